@@ -1,0 +1,35 @@
+"""Continual learning of idioms (CLoNE) and mining of conventional expressions (NICE).
+
+Each command is a function here, over plain dictionaries. Its module loads on first use, so that
+`import clonetk` does not import torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from clonetk.core.errors import ClonetkError as ClonetkError
+from clonetk.core.errors import DataError as DataError
+from clonetk.core.errors import UsageError as UsageError
+from clonetk.core.jsonl import read_records as read_records
+from clonetk.core.jsonl import write_records as write_records
+from clonetk.core.signature import VERSION
+
+if TYPE_CHECKING:
+    from clonetk.core.rows import BadRows as BadRows
+
+__version__ = VERSION
+
+# Public name -> module. Each also has a line under TYPE_CHECKING, for editors and type checkers.
+_HOMES = {
+    "BadRows": "clonetk.core.rows",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'clonetk' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_HOMES])

@@ -1,0 +1,112 @@
+"""The `clonetk` program: the table of commands, and how every one of them ends."""
+
+import inspect
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from clonetk.cli.console import reporting
+from clonetk.core.errors import ClonetkError
+from clonetk.core.signature import VERSION
+
+# `clonetk mine-nice` is the function `mine_nice` in `cli/mine_nice.py`.
+COMMANDS: tuple[str, ...] = (
+    # CLoNE
+    # NICE
+    # Reports
+)
+
+_QUIET = inspect.Parameter(
+    "quiet",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=False,
+    annotation=Annotated[bool, typer.Option("--quiet", "-q", help="Show nothing but errors.")],
+)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"clonetk {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def clonetk(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+    quiet: _QUIET.annotation = False,  # type: ignore[name-defined]
+) -> None:
+    """Continual learning of idioms, and mining of conventional expressions, over JSON Lines.
+
+    \b
+    Examples:
+      clonetk mask vnc.csv | clonetk stream | clonetk train --strategy er | clonetk evaluate
+      clonetk mine-nice corpus/ | clonetk substitute > nice.jsonl
+    """
+
+
+def _guarded(name: str, function: Callable[..., None]) -> Callable[..., None]:
+    """Give a command `--quiet`, its messages, and its exit codes."""
+
+    @wraps(function)
+    def run(context: typer.Context, quiet: bool, **arguments: Any) -> None:
+        # Of several processes, the first speaks for all.
+        quiet = quiet or context.find_root().params["quiet"] or os.getenv("RANK", "0") != "0"
+        with reporting(name, quiet) as stderr, warnings.catch_warnings():
+            if quiet:
+                warnings.simplefilter("ignore")
+            try:
+                function(**arguments)
+                sys.stdout.flush()
+            except KeyboardInterrupt:
+                raise typer.Exit(130) from None
+            except BrokenPipeError:
+                _abandon_stdout()
+                raise typer.Exit(141) from None
+            except ClonetkError as error:
+                stderr.say(str(error), logging.ERROR)
+                raise typer.Exit(error.exit_code) from None
+            except OSError as error:
+                where = f"{error.filename}: " if error.filename else ""
+                stderr.say(f"{where}{error.strerror or error}", logging.ERROR)
+                _abandon_stdout()
+                raise typer.Exit(1) from None
+
+    context = inspect.Parameter("context", _QUIET.KEYWORD_ONLY, annotation=typer.Context)
+    parameters = [*inspect.signature(function).parameters.values(), _QUIET, context]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _abandon_stdout() -> None:
+    """Drop output that cannot be written, or Python would try again at exit and say so."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+for _name in COMMANDS:
+    _module = _name.replace("-", "_")
+    app.command(_name)(_guarded(_name, getattr(import_module(f"clonetk.cli.{_module}"), _module)))
+
+
+def main() -> None:
+    app(prog_name="clonetk")

@@ -1,0 +1,34 @@
+"""What the commands share: their common options, and writing records to stdout."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from clonetk.core.jsonl import write_records
+
+Files = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[FILE]...", help="Input files; stdin if none is named, or for -."),
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seed of every random choice.")]
+SkipBad = Annotated[
+    bool, typer.Option("--skip-bad", help="Count and pass over rows that cannot be used.")
+]
+Rejects = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Keep those rows here with the reason; implies --skip-bad."),
+]
+
+
+def emit(records: Iterable[Mapping[str, Any]], flush: bool = False) -> None:
+    """Write records to stdout. `flush` sends each at once, for those that are slow to come."""
+    stdout = sys.stdout.buffer
+    if not flush:
+        write_records(records, stdout)
+        return
+    for record in records:
+        write_records([record], stdout)
+        stdout.flush()

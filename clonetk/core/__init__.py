@@ -1,0 +1,1 @@
+"""Records, files, errors and signatures: what every command stands on."""

@@ -1,0 +1,28 @@
+"""Showing users' text safely, and comparing the names that they give to things."""
+
+import re
+import unicodedata
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    r"""Spell out control characters, so that text cannot steer a terminal: ESC becomes `\x1b`."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def excerpt(value: object, width: int = 60) -> str:
+    """A value in quotes, cut to fit in a message."""
+    text = " ".join(str(value)[: 4 * width].split())
+    return f'"{text[: width - 1]}…"' if len(text) > width else f'"{text}"'
+
+
+def fold(name: str) -> str:
+    """A header or label without its case, spacing or Unicode form: " Verb-Noun" is "verb_noun"."""
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "_", plain).strip("_")
+
+
+def counted(number: int, noun: str) -> str:
+    """`counted(1, "row")` is "1 row", and `counted(1200, "row")` is "1,200 rows"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""Idiom data sets, masking and streams."""

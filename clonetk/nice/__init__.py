@@ -1,0 +1,1 @@
+"""Mining conventional expressions from a corpus, and testing them."""

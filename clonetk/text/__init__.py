@@ -1,0 +1,1 @@
+"""Tokens, sentences, lemmas, tags, and locating an expression."""

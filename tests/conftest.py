@@ -1,0 +1,50 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+from typer.testing import CliRunner
+
+from benchmarks.measure import data_folder
+from clonetk.cli.app import app
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Result:
+    code: int
+    stdout: bytes
+    stderr: str
+
+    @property
+    def records(self):
+        assert self.code == 0, self.stderr
+        return [json.loads(line) for line in self.stdout.split(b"\n") if line]
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run a command in this process. `stdin` is text, bytes, or a list of records."""
+
+    def run(*arguments, stdin=b""):
+        if isinstance(stdin, list):
+            stdin = "".join(json.dumps(record) + "\n" for record in stdin)
+        result = CliRunner().invoke(app, list(map(str, arguments)), stdin, catch_exceptions=False)
+        return Result(result.exit_code, result.stdout_bytes, result.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data sets."""
+    if not data_folder().is_dir():
+        pytest.skip("needs the real data sets: set CLONETK_DATA to their folder")
+    return data_folder()
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLONETK_CACHE", str(tmp_path / "cache"))
