@@ -10,8 +10,11 @@ from clonetk.core.strings import excerpt
 
 MASK = "<mask>"
 SPLITS = ("train", "dev", "test")
-RUN_FIELDS = ("run", "model", "strategy", "memory", "seed", "total_steps", "held_out")
-"""What a prediction says about the run that made it. Scores repeat these."""
+RUN_FIELDS = ("run", "setup", "model", "strategy", "memory", "seed", "total_steps", "held_out")
+"""What a prediction says about the run that made it. Scores repeat these.
+
+Runs that differ only in seed and stream share a `setup`, such as "flan-t5-small er memory=50".
+"""
 
 # Kind -> the fields that show it. A record is of the first kind that fits.
 _KINDS = {

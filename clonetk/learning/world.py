@@ -1,0 +1,106 @@
+"""The processes that train together. One process alone is a world too, so no caller branches."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+
+from clonetk.core.errors import ClonetkError, DataError, UsageError
+from clonetk.models.loading import pick_device
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class World:
+    """Every process sees every batch, works on its `share`, and must call the rest in step."""
+
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+    sharded: bool = False
+    """Whether the launcher asked for FSDP."""
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def share(self, items: Sequence[T]) -> list[T]:
+        """This process's items, which may be none."""
+        return list(items[self.rank :: self.size])
+
+    def join(self, mine: Sequence[T]) -> list[T]:
+        """The inverse of `share`: every process's results, in the order of the items."""
+        shares = self.gather(list(mine))
+        total = sum(map(len, shares))
+        return [shares[place % self.size][place // self.size] for place in range(total)]
+
+    def gather(self, value: T) -> list[T]:
+        """Each process's value, by rank."""
+        values: list[Any] = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def sum_(self, tensors: Iterable[torch.Tensor]) -> None:
+        """Replace each tensor, in place, by its sum over the processes."""
+        for tensor in tensors if self.size > 1 else ():
+            moved = tensor.to(self.device)
+            dist.all_reduce(moved)
+            if moved is not tensor:
+                tensor.copy_(moved)
+
+    def any(self, flag: bool) -> bool:
+        count = torch.tensor(int(flag))
+        self.sum_([count])
+        return bool(count)
+
+    def on_main(self, action: Callable[[], T]) -> T:
+        """Act in the first process alone. All get its result, or its error, so none hangs."""
+        if self.size == 1:
+            return action()
+        outcome: Any = None
+        try:
+            outcome = action() if self.is_main else None
+        except ClonetkError as error:
+            outcome = error
+        except OSError as error:
+            outcome = DataError(str(error))
+        outcome = self.gather(outcome)[0]
+        if isinstance(outcome, ClonetkError):
+            raise outcome
+        result: T = outcome
+        return result
+
+
+def launched_processes() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
+@contextmanager
+def joined_world(device: str) -> Iterator[World]:
+    """Join the processes that `accelerate launch` or `torchrun` started, if there are any."""
+    for variable, name in (("DEEPSPEED", "DeepSpeed"), ("MEGATRON_LM", "Megatron-LM")):
+        if os.environ.get(f"ACCELERATE_USE_{variable}") == "true":
+            raise UsageError(f"{name} is not supported", "Launch data-parallel, or with FSDP.")
+    chosen = pick_device(device)
+    if launched_processes() == 1:
+        yield World(chosen)
+        return
+    if chosen.index is not None or chosen.type == "mps":
+        cause = f"several processes cannot share --device {chosen}"
+        raise UsageError(cause, "Give --device auto, and choose GPUs with accelerate's --gpu_ids.")
+    from accelerate import PartialState
+
+    ours = not dist.is_initialized()
+    state = PartialState(cpu=chosen.type == "cpu")
+    sharded = os.environ.get("ACCELERATE_USE_FSDP") == "true"
+    yield World(state.device, state.process_index, state.num_processes, sharded)
+    if ours:
+        state.wait_for_everyone()
+        state.destroy_process_group()
+        PartialState._reset_state()

@@ -1,0 +1,56 @@
+"""What a model is asked and what it answers, free of any tokenizer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from clonetk.core.records import parts
+
+PROMPT = "Fill in the mask in the given sentence with an idiom: {sentence}"
+"""Appendix B's prompt for fine-tuned models."""
+
+CHAT_PROMPT = (
+    "Fill in the mask in the given sentences with an idiom. Please return the whole given "
+    "sentence with <mask> replaced by an idiom. Sentence: {sentence}"
+)
+"""Appendix B's prompt for chat models."""
+
+
+@dataclass(frozen=True)
+class Blank:
+    """The text on each side of a mask. It holds no answer, so a model cannot peek at one."""
+
+    left: str
+    right: str
+
+
+@dataclass(frozen=True)
+class Example:
+    """A blank, the phrase that fills it, and the idiom of which that phrase is a form."""
+
+    blank: Blank
+    phrase: str
+    task: str
+
+    @classmethod
+    def of(cls, record: Mapping[str, Any]) -> Self:
+        left, phrase, right = parts(record)
+        return cls(Blank(left, right), phrase, str(record.get("task", "")))
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A phrase for a blank. `score` is a log probability; `task` is the idiom, if one was chosen."""
+
+    phrase: str
+    score: float | None = None
+    task: str | None = None
+
+
+def around_sentence(prompt: str) -> tuple[str, str]:
+    """A prompt's text before and after `{sentence}`. Without that mark, it all comes before."""
+    for mark in ("{sentence}", "[sentence]"):
+        if mark in prompt:
+            before, _, after = prompt.partition(mark)
+            return before, after
+    return f"{prompt.rstrip()} ".lstrip(), ""

@@ -1,0 +1,116 @@
+"""Loading hub models safely (no remote code, no pickles), with errors that name the cause."""
+
+import difflib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import transformers
+
+from clonetk.core.errors import DataError, UsageError
+
+_WELL_KNOWN = (
+    "google/flan-t5-small",
+    "google/flan-t5-base",
+    "google/flan-t5-large",
+    "google-t5/t5-small",
+    "facebook/bart-base",
+    "FacebookAI/roberta-base",
+    "bigscience/T0_3B",
+    "sentence-transformers/all-MiniLM-L6-v2",
+)
+
+
+@contextmanager
+def loading_errors(name: str) -> Iterator[None]:
+    """Quieten transformers, and turn its failures to load `name` into one clear error."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    if name.startswith(("/", "./", "../", "~")) and not os.path.isdir(name):
+        raise DataError("there is no such folder", "Check the path of the model.", name)
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise DataError(*_diagnose(name, error), f"model {name}") from None
+
+
+def load_config(name: str) -> Any:
+    with loading_errors(name):
+        return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+
+
+def load_tokenizer(name: str) -> Any:
+    with loading_errors(name):
+        return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+
+
+def load_model(name: str, auto_class: Any, dtype: Any = torch.float32, **options: Any) -> Any:
+    """A model in evaluation mode, on the CPU. One that lacks some of its weights is refused."""
+    with loading_errors(name):
+        model, report = auto_class.from_pretrained(
+            name,
+            dtype=dtype,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+            **options,
+        )
+    if missing := sorted(key for key in report["missing_keys"] if "pooler." not in key):
+        cause = f"it lacks weights that {type(model).__name__} needs, such as {missing[0]}"
+        raise DataError(cause, "Name a model that was saved for this use.", f"model {name}")
+    # flan-T5 has a head of its own while its config says tied; whatever trusts the config ruins it.
+    head = model.get_output_embeddings()
+    if head is not None and head.weight is not model.get_input_embeddings().weight:
+        model.config.tie_word_embeddings = False
+    return model.eval()
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    """The device that `--device` names; "auto" is a GPU when there is one."""
+    present = torch.accelerator.current_accelerator(check_available=True)
+    if name == "auto":
+        return present or torch.device("cpu")
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise UsageError(f"{name!r} is no device", "Give auto, cpu, cuda, cuda:N or mps.") from None
+    if device.type != "cpu" and not (
+        present
+        and present.type == device.type
+        and (device.index or 0) < torch.accelerator.device_count()
+    ):
+        raise UsageError(f"torch finds no device {name} here", "Give --device auto or cpu.")
+    return device
+
+
+def _diagnose(name: str, error: BaseException) -> tuple[str, str]:
+    # A refused download says "check your connection"; the reason is further down the chain.
+    chain: list[BaseException] = [error]
+    while (inner := chain[-1].__cause__ or chain[-1].__context__) and inner not in chain:
+        chain.append(inner)
+    kinds = " ".join(type(link).__name__ for link in chain)
+    statuses = {getattr(getattr(link, "response", None), "status_code", 0) for link in chain}
+    text = " ".join(str(error).split())
+    if "trust_remote_code" in text:
+        return "it needs to run code of its own, which clonetk never does", "Choose another model."
+    if "safetensors" in text:
+        return (
+            "it has no safetensors weights, and clonetk never loads pickles",
+            "If you trust it, load it with transformers, call save_pretrained(DIR), and name DIR.",
+        )
+    if "GatedRepo" in kinds:
+        return "it is gated", "Accept its terms on the hub, and set HF_TOKEN."
+    if statuses & {401, 403, 404} or "Validation" in kinds:
+        near = [known for known in difflib.get_close_matches(name, _WELL_KNOWN, 1) if known != name]
+        fix = (
+            f"Did you mean {near[0]}?" if near else "Check the name; a private one needs HF_TOKEN."
+        )
+        return "it is not a folder, and the hub does not have it or refuses it", fix
+    if any(kind in kinds for kind in ("Connect", "Offline", "Timeout", "LocalEntryNotFound")):
+        return (
+            "it is not in the cache, and the hub cannot be reached",
+            "Check the network and HF_HUB_OFFLINE, or name a folder that holds the model.",
+        )
+    return f"it cannot be loaded ({text[:200]})", "Name a transformers model, or its folder."
