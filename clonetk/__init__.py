@@ -16,12 +16,20 @@ from clonetk.core.signature import VERSION
 
 if TYPE_CHECKING:
     from clonetk.core.rows import BadRows as BadRows
+    from clonetk.idioms.columns import Columns as Columns
+    from clonetk.idioms.formats import read_dataset as read_dataset
+    from clonetk.idioms.masking import mask as mask
+    from clonetk.idioms.streams import stream as stream
 
 __version__ = VERSION
 
 # Public name -> module. Each also has a line under TYPE_CHECKING, for editors and type checkers.
 _HOMES = {
     "BadRows": "clonetk.core.rows",
+    "Columns": "clonetk.idioms.columns",
+    "read_dataset": "clonetk.idioms.formats",
+    "mask": "clonetk.idioms.masking",
+    "stream": "clonetk.idioms.streams",
 }
 
 

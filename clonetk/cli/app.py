@@ -19,6 +19,8 @@ from clonetk.core.signature import VERSION
 # `clonetk mine-nice` is the function `mine_nice` in `cli/mine_nice.py`.
 COMMANDS: tuple[str, ...] = (
     # CLoNE
+    "mask",
+    "stream",
     # NICE
     # Reports
 )

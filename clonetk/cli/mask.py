@@ -1,0 +1,94 @@
+"""`clonetk mask`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from clonetk.cli.common import Files, Rejects, Seed, SkipBad, emit
+
+
+def _column(what: str) -> Any:
+    return typer.Option(metavar="NAME", help=f"The column or field that holds {what}.")
+
+
+def _labels(what: str) -> Any:
+    return typer.Option(metavar="LABEL", help=f"A label that means {what}; may be repeated.")
+
+
+def _share(split: str) -> Any:
+    return typer.Option(min=0, max=1, help=f"Each idiom's share for {split}, in a drawn split.")
+
+
+def mask(
+    files: Files = None,
+    sentence_column: Annotated[str | None, _column("the sentence")] = None,
+    idiom_column: Annotated[str | None, _column("the idiom")] = None,
+    label_column: Annotated[str | None, _column("figurative or literal")] = None,
+    id_column: Annotated[str | None, _column("the row's id")] = None,
+    split_column: Annotated[str | None, _column("train, dev or test")] = None,
+    span_column: Annotated[str | None, _column("the idiom's [start, end)")] = None,
+    start_column: Annotated[str | None, _column("the idiom's first offset")] = None,
+    end_column: Annotated[str | None, _column("the offset after the idiom")] = None,
+    figurative: Annotated[list[str] | None, _labels("figurative")] = None,
+    literal: Annotated[list[str] | None, _labels("literal")] = None,
+    bnc: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The BNC's XML edition, for VNC-Tokens.")
+    ] = None,
+    locator: Annotated[
+        Literal["rules", "nltk"],
+        typer.Option(help="How to find an idiom that has no span; nltk needs NLTK's data."),
+    ] = "rules",
+    split: Annotated[
+        Literal["train", "dev", "test"] | None,
+        typer.Option(help="Put rows that have no split in this one, instead of drawing one."),
+    ] = None,
+    resplit: Annotated[
+        bool, typer.Option("--resplit", help="Ignore the splits that the data set gives.")
+    ] = False,
+    test_share: Annotated[float, _share("test")] = 0.1,
+    dev_share: Annotated[float, _share("dev")] = 0.1,
+    seed: Seed = 0,
+    skip_bad: SkipBad = False,
+    rejects: Rejects = None,
+) -> None:
+    """Turn an idiom data set into examples, each with its idiom masked.
+
+    Reads MAGPIE, SemEval-2013 5b, VNC-Tokens, occurrences from `find`, and any CSV, TSV, xlsx or
+    JSON Lines with a sentence and an idiom. Only figurative uses are kept.
+
+    \b
+    Examples:
+      clonetk mask vnc.csv > examples.jsonl
+      clonetk mask mine.xlsx --sentence-column Satz --idiom-column Wendung
+    """
+    from clonetk.core.rows import BadRows
+    from clonetk.idioms import masking
+    from clonetk.idioms.columns import Columns
+    from clonetk.idioms.formats import read_dataset
+
+    columns = Columns(
+        sentence=sentence_column,
+        idiom=idiom_column,
+        label=label_column,
+        id=id_column,
+        split=split_column,
+        span=span_column,
+        start=start_column,
+        end=end_column,
+    )
+    with BadRows(skip_bad, rejects) as bad:
+        examples = masking.mask(
+            read_dataset(files, columns=columns, bnc=bnc, bad=bad),
+            columns=columns,
+            figurative=figurative or (),
+            literal=literal or (),
+            locator=locator,
+            split=split,
+            resplit=resplit,
+            test_share=test_share,
+            dev_share=dev_share,
+            seed=seed,
+            bad=bad,
+        )
+        emit(examples)

@@ -1,0 +1,40 @@
+"""`clonetk stream`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from clonetk.cli.common import Files, Seed, emit
+from clonetk.core.errors import UsageError
+
+
+def stream(
+    files: Files = None,
+    boundary: Annotated[
+        bool, typer.Option("--boundary", help="One task after another (the default).")
+    ] = False,
+    no_boundary: Annotated[
+        bool, typer.Option("--no-boundary", help="Each task fades into the next.")
+    ] = False,
+    offline: Annotated[bool, typer.Option("--offline", help="All tasks shuffled.")] = False,
+    order: Annotated[
+        Literal["random", "frequency", "given"],
+        typer.Option(help="The order of the tasks: seeded, largest first, or as in the input."),
+    ] = "random",
+    seed: Seed = 0,
+) -> None:
+    """Put the training examples in the order to learn them.
+
+    Held-out examples follow, as they came.
+
+    \b
+    Example:
+      clonetk mask vnc.csv | clonetk stream --no-boundary > stream.jsonl
+    """
+    from clonetk.core.jsonl import read_records
+    from clonetk.idioms import streams
+
+    if boundary + no_boundary + offline > 1:
+        raise UsageError("give only one of --boundary, --no-boundary and --offline")
+    kind = "offline" if offline else "no-boundary" if no_boundary else "boundary"
+    emit(streams.stream(read_records(files), kind=kind, order=order, seed=seed))

@@ -1,0 +1,53 @@
+"""Reading idiom data sets. A format is one module here, and one line in `FORMATS`.
+
+A format's `recognises(source)` looks at the start of a file, and its `read(source, reading)`
+yields rows with a `sentence` and an `idiom`, and perhaps an `id`, `label`, `span` and `split`.
+"""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from clonetk.core.files import Input, PathLike, Paths, open_inputs
+from clonetk.core.rows import BadRows, Row
+from clonetk.idioms.columns import Columns
+from clonetk.idioms.formats import own, semeval, vnc
+from clonetk.idioms.formats.reading import Reading
+from clonetk.idioms.labels import split_of_file
+
+log = logging.getLogger(__name__)
+
+# The first that recognises a file reads it. MAGPIE is JSON Lines, and is known record by record.
+FORMATS: tuple[tuple[Callable[[Input], bool], Callable[[Input, Reading], Iterator[Row]]], ...] = (
+    (own.is_json, own.read_json),
+    (semeval.recognises, semeval.read),
+    (vnc.recognises, vnc.read),
+    (own.is_table, own.read_table),
+)
+
+
+def read_dataset(
+    paths: Paths = None,
+    *,
+    columns: Columns | None = None,
+    bnc: PathLike | None = None,
+    bad: BadRows | None = None,
+) -> Iterator[Row]:
+    """The rows of idiom data sets in any of the known formats, ready for `mask`.
+
+    `bnc` is the folder of the British National Corpus, which VNC-Tokens points into.
+    """
+    reading = Reading(columns or Columns(), None if bnc is None else Path(bnc), bad)
+    listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
+    # A lone test.csv is more often a trial than a test set; beside train.csv it is a test set.
+    splits = {split_of_file(os.fspath(path)) for path in listed}
+    by_name = len(splits) > 1 and None not in splits
+    if by_name:
+        log.info("Rows without a split take the one in their file's name.")
+    for source in open_inputs(listed):
+        read = next(read for recognises, read in FORMATS if recognises(source))
+        for row in read(source, reading):
+            if by_name and "split" not in reading.columns.among(row):
+                row["split"] = split_of_file(source.name)
+            yield row

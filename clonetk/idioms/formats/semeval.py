@@ -1,0 +1,55 @@
+"""SemEval-2013 Task 5b: id, idiom, label and a passage with the idiom in <b>…</b>, between tabs."""
+
+import logging
+import re
+from collections.abc import Iterator
+
+from clonetk.core.errors import DataError
+from clonetk.core.files import Input
+from clonetk.core.rows import Row, reject
+from clonetk.core.strings import excerpt
+from clonetk.idioms.formats.reading import Reading
+from clonetk.idioms.labels import split_of_file
+
+log = logging.getLogger(__name__)
+
+_TAG = re.compile("</?b>", re.IGNORECASE)
+_AS_SPREADSHEETS_QUOTE = re.compile(r'"[^"]*+(?:""[^"]*+)++"')
+
+
+def recognises(source: Input) -> bool:
+    rows = [line.rstrip().split("\t") for line in source.preview().split("\n", 20)[:20]]
+    return any(len(cells) == 4 and "</b>" in cells[3].lower() for cells in rows)
+
+
+def read(source: Input, reading: Reading) -> Iterator[Row]:
+    split, begun = split_of_file(source.name), False
+    for number, line in enumerate(source.lines(), 1):
+        if not line.strip():
+            continue
+        if not begun and "</b>" not in line.lower() and not line.lstrip()[0].isdigit():
+            log.info("%s: passed over as a heading: %s.", source.where(number), excerpt(line))
+            continue
+        if not begun and split is None:
+            log.warning("SemEval's split is in a file's name, and %s shows none.", source.name)
+        begun = True
+        try:
+            yield Row({**_fields(line), "split": split}, source.name, number)
+        except DataError as error:
+            reject(reading.bad, DataError(error.cause, error.fix, source.where(number)), line)
+
+
+def _fields(line: str) -> dict[str, object]:
+    cells = line.lstrip("\ufeff").rstrip().split("\t")
+    if len(cells) != 4:
+        fix = "A SemEval row is an id, an idiom, a label and a passage, with tabs between."
+        raise DataError(f"the row has {len(cells)} cells, not 4", fix)
+    passage = cells[3].strip()
+    if _AS_SPREADSHEETS_QUOTE.fullmatch(passage):
+        passage = passage[1:-1].replace('""', '"')
+    tags, pieces = [tag.lower() for tag in _TAG.findall(passage)], _TAG.split(passage)
+    if not tags or tags != ["<b>", "</b>"] * (len(tags) // 2):
+        raise DataError("the idiom is not marked with <b> and </b>", "Mend the passage.")
+    sentence = "".join(pieces)
+    span = [len(pieces[0]), len(sentence) - len(pieces[-1])]
+    return dict(zip(("id", "idiom", "label"), cells, strict=False), sentence=sentence, span=span)

@@ -1,0 +1,165 @@
+"""Masking (CLoNE, section 3.2): each figurative use becomes an example with one mask."""
+
+import logging
+import tempfile
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import IO, Any
+
+import orjson
+
+from clonetk.core.errors import DataError, UsageError
+from clonetk.core.progress import track
+from clonetk.core.records import MASK, SPLITS, kind_of, require
+from clonetk.core.rows import BadRows, Record, reject, where
+from clonetk.core.strings import counted, excerpt
+from clonetk.idioms.columns import Columns
+from clonetk.idioms.labels import FIGURATIVE, LITERAL, Labels
+from clonetk.idioms.uses import Use, UseReader
+from clonetk.text.locators import Locator, locator_named
+
+log = logging.getLogger(__name__)
+
+
+def mask(
+    rows: Iterable[Mapping[str, Any]],
+    *,
+    columns: Columns | None = None,
+    figurative: Iterable[str] = (),
+    literal: Iterable[str] = (),
+    locator: str = "rules",
+    split: str | None = None,
+    resplit: bool = False,
+    test_share: float = 0.1,
+    dev_share: float = 0.1,
+    seed: int = 0,
+    bad: BadRows | None = None,
+) -> Iterator[Record]:
+    """Turn rows with a sentence and an idiom into examples.
+
+    A row without a split gets `split`, or else a seeded one; `resplit` treats every row so. The
+    examples wait in a temporary file until all rows are read, since each gives its idiom's counts.
+    """
+    if split not in (None, *SPLITS):
+        raise UsageError(f"the split {excerpt(split)} is not train, dev or test")
+    if min(test_share, dev_share) < 0 or not test_share + dev_share < 1:
+        raise UsageError("--test-share and --dev-share must leave a share to train on")
+    reader = UseReader(columns or Columns(), Labels(figurative, literal))
+    counts: Counter[tuple[str, str]] = Counter()
+    uses = _figurative_uses(rows, reader, locator_named(locator), counts, bad)
+    return _examples(uses, counts, split, resplit, (test_share, dev_share, seed))
+
+
+def _figurative_uses(
+    rows: Iterable[Mapping[str, Any]],
+    reader: UseReader,
+    locate: Locator,
+    counts: Counter[tuple[str, str]],
+    bad: BadRows | None,
+) -> Iterator[Use]:
+    """The uses, each with a span. `counts` gathers how often each task has each label."""
+    cut_words, first_cut = 0, ""
+    for number, row in enumerate(track(rows, "Masking"), 1):
+        if number == 1 and kind_of(row) in ("expressions", "measures") and "rank" in row:
+            require(row, ("sentence",), "occurrences")
+        try:
+            task, meaning, use = reader.read(row, number)
+            if use and use.span is None:
+                use = _located(use, locate)
+            elif use and use.span and _cuts_a_word(use.sentence, use.span):
+                cut_words += 1
+                first_cut = first_cut or f"{where(row)}: {excerpt(use.sentence[slice(*use.span)])}"
+        except DataError as error:
+            reject(bad, DataError(error.cause, error.fix, where(row) or f"row {number}"), row)
+            continue
+        counts[task, meaning] += 1
+        if use:
+            yield use
+    if cut_words:
+        log.warning(
+            "%s began or ended inside a word, first %s. A span counts characters from 0, and "
+            "excludes its end.",
+            counted(cut_words, "span"),
+            first_cut,
+        )
+    if reader.unlabelled:
+        log.info("%s had no label column: taken as figurative.", counted(reader.unlabelled, "row"))
+
+
+def _located(use: Use, locate: Locator) -> Use:
+    if span := locate(use.sentence, use.task):
+        return use._replace(span=span)
+    cause = f"{excerpt(use.task)} was not found in {excerpt(use.sentence, 200)}"
+    raise DataError(cause, "Check the idiom, or give its place in a `span` column.")
+
+
+def _cuts_a_word(sentence: str, span: tuple[int, int]) -> bool:
+    """Only in scripts with capitals: many others put no spaces between words."""
+    for edge in span:
+        if 0 < edge < len(sentence) and (after := sentence[edge]) != " ":
+            before = sentence[edge - 1]
+            if unicodedata.combining(after) or (before.swapcase() != before and after.islower()):
+                return True
+    return False
+
+
+def _examples(
+    uses: Iterable[Use],
+    counts: Counter[tuple[str, str]],
+    default_split: str | None,
+    resplit: bool,
+    splitting: tuple[float, float, int],
+) -> Iterator[Record]:
+    sizes: Counter[str] = Counter()
+    with tempfile.TemporaryFile() as spool:
+        unsplit = 0
+        for name, task, sentence, span, split, others in uses:
+            split = (None if resplit else split) or default_split
+            unsplit += split is None
+            use = (name, task, sentence, span, split, others)
+            spool.write(orjson.dumps(use, default=str, option=orjson.OPT_APPEND_NEWLINE))
+        if not spool.tell():
+            fix = "--figurative names the labels to keep." if counts else "Check the input."
+            raise DataError(f"there is no figurative use. {_left_out(counts)}".strip(), fix)
+        if unsplit:
+            from clonetk.idioms.splits import Splitter
+
+            splitter = Splitter(((use[1], use[2], use[4]) for use in _replay(spool)), *splitting)
+        for name, task, sentence, (start, end), split, others in _replay(spool):
+            split = split or splitter.split_of(task, sentence)
+            sizes[split] += 1
+            yield {
+                "id": name,
+                "task": task,
+                "split": split,
+                "sentence": sentence,
+                "span": [start, end],
+                "target": sentence[start:end],
+                "input": f"{sentence[:start]}{MASK}{sentence[end:]}",
+                "figurative_uses": counts[task, FIGURATIVE],
+                "literal_uses": counts[task, LITERAL],
+                **others,
+            }
+    tasks = sum(meaning == FIGURATIVE for _, meaning in counts)
+    shares = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS)
+    summary = f"{counted(sizes.total(), 'example')} of {counted(tasks, 'idiom')}: {shares}."
+    if unsplit:
+        summary += f" The split of {unsplit:,} was drawn with seed {splitting[2]}."
+    log.info("%s", f"{summary} {_left_out(counts)}".strip())
+
+
+def _replay(spool: IO[bytes]) -> Iterator[Any]:
+    spool.seek(0)
+    return map(orjson.loads, spool)
+
+
+def _left_out(counts: Counter[tuple[str, str]]) -> str:
+    meanings: Counter[str] = Counter()
+    for (_, meaning), count in counts.items():
+        if meaning != FIGURATIVE:
+            meanings[meaning if meaning == LITERAL else f"labelled {meaning}"] += count
+    listed = [f"{count:,} {meaning}" for meaning, count in meanings.most_common(8)]
+    if rest := meanings.total() - sum(count for _, count in meanings.most_common(8)):
+        listed.append(f"{rest:,} with other labels")
+    return f"Left out: {', '.join(listed)}." if listed else ""

@@ -1,0 +1,77 @@
+"""A seeded split within each task, with no sentence on both sides."""
+
+import hashlib
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from clonetk.text.tokens import normalise, written_words
+
+
+def sentence_key(sentence: str) -> str:
+    """What two copies of a sentence share, whatever their case, spacing and punctuation."""
+    return " ".join(filter(None, written_words(normalise(sentence)))) or sentence
+
+
+class Splitter:
+    """Decides the split of each use that has none, from all the (task, sentence, split) there are.
+
+    A sentence draws a number from its text and the seed, and each task's lowest draws are held
+    out. So the order of the rows does not matter, and eight bytes a row are all that is kept.
+    """
+
+    def __init__(
+        self, uses: Iterable[tuple[str, str, str | None]], test: float, dev: float, seed: int
+    ) -> None:
+        self._seed = str(seed).encode()
+        self._shares = test, dev
+        open_draws: dict[str, array[int]] = defaultdict(lambda: array("Q"))
+        published: dict[str, array[int]] = defaultdict(lambda: array("Q"))
+        for task, sentence, split in uses:
+            (published[split] if split else open_draws[task]).append(self._draw(sentence))
+        shared = _shared([*open_draws.values(), *published.values()])
+        # A sentence under several idioms, or with a published split, must be decided only once.
+        self._decided = {
+            draw: split
+            for split in sorted(published)
+            for draw in published[split]
+            if draw in shared
+        }
+        self._cuts: dict[str, tuple[int, int]] = {}
+        for task in sorted(open_draws):
+            draws = sorted(set(open_draws[task]))
+            self._cuts[task] = self._cut(draws)
+            self._decided.update({draw: self._side(task, draw) for draw in draws if draw in shared})
+
+    def split_of(self, task: str, sentence: str) -> str:
+        return self._side(task, self._draw(sentence))
+
+    def _draw(self, sentence: str) -> int:
+        text = sentence_key(sentence).encode(errors="surrogatepass")
+        return int.from_bytes(hashlib.blake2b(text, digest_size=8, key=self._seed).digest())
+
+    def _side(self, task: str, draw: int) -> str:
+        test, dev = self._cuts[task]
+        return self._decided.get(draw) or (
+            "test" if draw < test else "dev" if draw < dev else "train"
+        )
+
+    def _cut(self, draws: list[int]) -> tuple[int, int]:
+        """The draws below which a task's sentences go to test, and to dev."""
+        taken = Counter(self._decided[draw] for draw in draws if draw in self._decided)
+        free = [draw for draw in draws if draw not in self._decided]
+        spare = max(len(free) - (0 if taken["train"] else 1), 0)
+        test, dev = (int(share * len(draws) + 0.5) for share in self._shares)
+        test = min(max(max(test, self._shares[0] > 0) - taken["test"], 0), spare)
+        dev = min(max(dev - taken["dev"], 0), spare - test)
+        free.append(2**64)
+        return free[test], free[test + dev]
+
+
+def _shared(groups: "list[array[int]]") -> set[int]:
+    """The numbers that stand in more than one group."""
+    import numpy as np
+
+    distinct = [np.unique(np.frombuffer(group, dtype=np.uint64)) for group in groups]
+    numbers, counts = np.unique(np.concatenate(distinct), return_counts=True)
+    return set(numbers[counts > 1].tolist())

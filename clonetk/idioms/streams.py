@@ -1,0 +1,123 @@
+"""Streams (CLoNE, section 4.2): the order in which a learner meets the training examples."""
+
+import logging
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import NormalDist
+from typing import Any
+
+from clonetk.core.errors import DataError, UsageError
+from clonetk.core.rows import Record, where
+from clonetk.core.strings import counted, excerpt
+from clonetk.idioms.examples import checked_examples, split_sizes
+from clonetk.idioms.splits import sentence_key
+
+log = logging.getLogger(__name__)
+
+ORDERS = ("random", "frequency", "given")
+
+
+def boundary(sizes: Sequence[int], rng: random.Random) -> list[int]:
+    """Each task whole, one after another. Like the others, it gives each example's task."""
+    return [task for task, size in enumerate(sizes) for _ in range(size)]
+
+
+def no_boundary(sizes: Sequence[int], rng: random.Random) -> list[int]:
+    """Task i arrives as a Gaussian with μ = |Tᵢ|/2 + Σₖ₍ₖ<ᵢ₎|Tₖ| and σ = |Tᵢ|/2.
+
+    Its k-th example falls due where its cumulative distribution reaches (k + ½)/|Tᵢ|. Taking them
+    as they fall due fills each batch greedily, whatever its size, and loses neither tail.
+    """
+    due, before = [], 0
+    for task, size in enumerate(sizes):
+        arrival = NormalDist(mu=before + size / 2, sigma=size / 2)
+        due += [(arrival.inv_cdf((k + 0.5) / size), task) for k in range(size)]
+        before += size
+    return [task for _, task in sorted(due)]
+
+
+def offline(sizes: Sequence[int], rng: random.Random) -> list[int]:
+    """All tasks shuffled together."""
+    tasks = boundary(sizes, rng)
+    rng.shuffle(tasks)
+    return tasks
+
+
+STREAMS: dict[str, Callable[[Sequence[int], random.Random], list[int]]] = {
+    "boundary": boundary,
+    "no-boundary": no_boundary,
+    "offline": offline,
+}
+
+
+def stream(
+    examples: Iterable[Mapping[str, Any]],
+    *,
+    kind: str = "boundary",
+    order: str = "random",
+    seed: int = 0,
+) -> list[Record]:
+    """The training examples in the order to learn them, and then the held-out ones as they came.
+
+    `kind` is "boundary", "no-boundary" or "offline". `order` is that of the tasks: "random",
+    "frequency" (largest first) or "given" (as they first appear).
+    """
+    for value, known in ((kind, STREAMS), (order, ORDERS)):
+        if value not in known:
+            raise UsageError(f"{excerpt(value)} is not one of {', '.join(known)}")
+    rows = checked_examples(examples)
+    training: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    for row in rows:
+        if row["split"] == "train":
+            training[row["task"]].append(row)
+    if not training:
+        fix = "Give `clonetk mask` the training file too, or --resplit."
+        raise DataError("no example is in the train split", fix)
+    rng = random.Random(seed)
+    tasks = list(training) if order == "given" else sorted(training)
+    if order == "random":
+        rng.shuffle(tasks)
+    elif order == "frequency":
+        tasks.sort(key=lambda task: -len(training[task]))
+    queues = [training[task] for task in tasks]
+    for queue in queues:
+        rng.shuffle(queue)
+    ordered = [queues[task].pop() for task in STREAMS[kind](list(map(len, queues)), rng)]
+    held_out = [row for row in rows if row["split"] != "train"]
+    _warn_of_faults(ordered, held_out)
+    log.info("%s, %s: %s.", counted(len(tasks), "task"), kind, split_sizes(rows))
+    return [{**row, "stream": kind} for row in ordered + held_out]
+
+
+def _warn_of_faults(
+    training: Sequence[Mapping[str, Any]], held_out: Sequence[Mapping[str, Any]]
+) -> None:
+    if not held_out:
+        log.warning(
+            "Nothing is held out, so `clonetk train` will have nothing to predict. Give "
+            "`clonetk mask` the test file too, or --resplit."
+        )
+        return
+    seen = {hash(sentence_key(row["sentence"])) for row in training if "sentence" in row}
+    leaks = [r for r in held_out if "sentence" in r and hash(sentence_key(r["sentence"])) in seen]
+    if leaks:
+        log.warning(
+            "The training data also holds the sentence of %s (%s), first %s. "
+            "`clonetk mask --resplit` keeps them apart.",
+            counted(len(leaks), "held-out example"),
+            split_sizes(leaks, ("dev", "test")),
+            where(leaks[0]),
+        )
+    if untaught := {row["task"] for row in held_out} - {row["task"] for row in training}:
+        first = excerpt(min(untaught))
+        log.warning(
+            "No training example for %s, such as %s.", counted(len(untaught), "task"), first
+        )
+    ids = Counter(str(row["id"]) for row in (*training, *held_out) if "id" in row)
+    if repeated := [name for name, count in ids.items() if count > 1]:
+        log.warning(
+            "Several examples share an id (%s, such as %s). Was a file given twice?",
+            counted(len(repeated), "id"),
+            excerpt(min(repeated)),
+        )

@@ -1,0 +1,136 @@
+"""One use of an idiom, out of a row of any data set."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from clonetk.core.errors import DataError
+from clonetk.core.records import kind_of, parts, text_field
+from clonetk.core.rows import Record
+from clonetk.core.strings import excerpt, fold
+from clonetk.idioms.columns import Columns
+from clonetk.idioms.formats import magpie
+from clonetk.idioms.labels import FIGURATIVE, Labels, split_named
+
+COUNTS = ("figurative_uses", "literal_uses")
+
+_WRITTEN = ("id", "task", "split", "sentence", "span", "target", "input")
+_SPAN = re.compile(r"[\[(]?\s*(\d{1,9})(?:\s*[,;:\-–]\s*|\s+)(\d{1,9})\s*[\])]?")
+_WHOLE_NUMBER = re.compile(r"(\d{1,15})(?:\.0+)?")
+_STRAIGHT = str.maketrans("’‘", "''", "\u200b\ufeff")
+
+
+class Use(NamedTuple):
+    """`span` and `split` are None where the data set does not give them."""
+
+    id: str
+    task: str
+    sentence: str
+    span: tuple[int, int] | None
+    split: str | None
+    others: Record
+
+
+class Layout(NamedTuple):
+    """What the fields of a row are for. `others` maps those that pass through to their names."""
+
+    roles: dict[str, str]
+    others: dict[str, str]
+    offsets: str | None
+
+
+class UseReader:
+    """Reads rows as uses. Spellings of an idiom that differ in case or spacing are one task."""
+
+    def __init__(self, columns: Columns, labels: Labels) -> None:
+        self.unlabelled = 0
+        self._columns, self._labels = columns, labels
+        self._tasks: dict[str, str] = {}
+        self._task = lru_cache(maxsize=2**14)(self._name_task)
+        self._layout = lru_cache(maxsize=256)(self._lay_out)
+
+    def read(self, row: Mapping[str, Any], number: int) -> tuple[str, str, Use | None]:
+        """The row's task, the meaning of its label, and the use if that is figurative."""
+        layout = self._layout(tuple(row))
+        if layout is None:
+            raise self._not_a_use(row)
+        roles = layout.roles
+        if type(row[roles["sentence"]]) is list:
+            row = magpie.flatten(row, roles["sentence"], layout.offsets)
+        elif layout.offsets:
+            name = roles["sentence"]
+            row = magpie.flatten({**row, name: [row[name]]}, name, layout.offsets)
+        task = self._task(text_field(row, roles["idiom"]))
+        if "label" not in roles:
+            self.unlabelled += COUNTS[0] not in row
+        elif (meaning := self._labels.meaning(row[roles["label"]])) != FIGURATIVE:
+            return task, meaning, None
+        sentence = text_field(row, roles["sentence"])
+        others = {name: row[field] for field, name in layout.others.items()}
+        for name in COUNTS:
+            if name in others:
+                others[name] = _whole_number(others[name], name)
+        given = row[roles["id"]] if "id" in roles else None
+        use = Use(
+            str(number) if given is None else str(given).strip() or str(number),
+            task,
+            sentence,
+            _span(row, roles, sentence),
+            split_named(row[roles["split"]]) if "split" in roles else None,
+            others,
+        )
+        return task, FIGURATIVE, use
+
+    def _not_a_use(self, row: Mapping[str, Any]) -> DataError:
+        lacking = self._columns.lacking(row)
+        cause = f"the record has no {' or '.join(lacking)}, only {excerpt(', '.join(row), 120)}"
+        if kind_of(row) in ("scores", "forgetting"):
+            return DataError(cause, "These are results: check the order of the pipe.")
+        return DataError(cause, self._columns.advice(lacking))
+
+    def _name_task(self, idiom: str) -> str:
+        name = " ".join(unicodedata.normalize("NFC", idiom).translate(_STRAIGHT).split())
+        if not fold(name):
+            raise DataError("the idiom is empty", "Name it on every row.")
+        return self._tasks.setdefault(fold(name), name)
+
+    def _lay_out(self, fields: tuple[str, ...]) -> Layout | None:
+        if self._columns.lacking(fields):
+            return None
+        roles = self._columns.among(fields)
+        offsets = next((field for field in fields if fold(field) == "offsets"), None)
+        others = {field: field for field in fields if field not in (*roles.values(), offsets)}
+        if "expression" in fields:
+            others["expression"] = "expression"
+        for field in _WRITTEN:
+            if field in others and COUNTS[0] in fields:
+                del others[field]
+            elif field in others:
+                others[field] = f"original_{field}"
+        return Layout(roles, others, offsets)
+
+
+def _span(row: Mapping[str, Any], roles: dict[str, str], sentence: str) -> tuple[int, int] | None:
+    if "start" in roles:
+        ends = [row[roles["start"]], row[roles["end"]]]
+        blank = all(end is None or not str(end).strip() for end in ends)
+        span = None if blank else [_whole_number(end, "an offset") for end in ends]
+    else:
+        span = row.get(roles.get("span", "span"))
+    if isinstance(span, str):
+        match = _SPAN.fullmatch(span.strip())
+        span = [int(match[1]), int(match[2])] if match else span.strip() or None
+    if span is None:
+        return None
+    before, phrase, _ = parts({"sentence": sentence, "span": span})
+    if phrase.isspace():
+        raise DataError(f"the span {span} holds only spaces", "It is [start, end) in characters.")
+    return span[1] - len(phrase.lstrip()), len(before) + len(phrase.rstrip())
+
+
+def _whole_number(value: object, what: str) -> int:
+    if match := _WHOLE_NUMBER.fullmatch(str(value).strip()):
+        return int(match[1])
+    raise DataError(f"{what} must be a whole number, not {excerpt(value)}", "Mend the row.")
