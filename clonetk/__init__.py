@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from clonetk.idioms.formats import read_dataset as read_dataset
     from clonetk.idioms.masking import mask as mask
     from clonetk.idioms.streams import stream as stream
+    from clonetk.models.chat import ApiChat as ApiChat
+    from clonetk.models.translation import translate as translate
+    from clonetk.report.sheets import sheet as sheet
+    from clonetk.report.tallying import tally as tally
 
 __version__ = VERSION
 
@@ -30,6 +34,10 @@ _HOMES = {
     "read_dataset": "clonetk.idioms.formats",
     "mask": "clonetk.idioms.masking",
     "stream": "clonetk.idioms.streams",
+    "translate": "clonetk.models.translation",
+    "ApiChat": "clonetk.models.chat",
+    "sheet": "clonetk.report.sheets",
+    "tally": "clonetk.report.tallying",
 }
 
 

@@ -23,6 +23,9 @@ COMMANDS: tuple[str, ...] = (
     "stream",
     # NICE
     # Reports
+    "translate",
+    "sheet",
+    "tally",
 )
 
 _QUIET = inspect.Parameter(

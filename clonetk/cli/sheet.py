@@ -1,0 +1,43 @@
+"""`clonetk sheet`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from clonetk.cli.common import Files
+
+
+def sheet(
+    files: Files = None,
+    examples: Annotated[
+        int, typer.Option(min=0, max=50, help="Sentences to show for each candidate.")
+    ] = 3,
+    substitutions: Annotated[
+        int, typer.Option(min=0, help="Substitutions to show for each candidate.")
+    ] = 5,
+    language: Annotated[
+        str | None, typer.Option(metavar="CODE", help="Only the translations into this language.")
+    ] = None,
+    separator: Annotated[
+        str, typer.Option(metavar="MARK", help="Give ';' where Excel writes decimal commas.")
+    ] = ",",
+) -> None:
+    """Write a CSV in which people judge candidates or rate translations.
+
+    \b
+    Examples:
+      clonetk mine-nice corpus/ --top 300 | clonetk sheet > candidates.csv
+      clonetk sheet translations.jsonl --language hi > hindi.csv
+    """
+    from clonetk.nice.expressions import read_expressions
+    from clonetk.report import sheets
+
+    text = sheets.sheet(
+        read_expressions(files),
+        examples=examples,
+        substitutions=substitutions,
+        language=language,
+        separator=separator,
+    )
+    sys.stdout.buffer.write(text.encode())

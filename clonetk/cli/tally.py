@@ -1,0 +1,41 @@
+"""`clonetk tally`."""
+
+from typing import Annotated
+
+import typer
+
+from clonetk.cli.common import Files, Rejects, SkipBad, emit
+from clonetk.core.rows import BadRows
+
+
+def tally(
+    files: Files = None,
+    min_votes: Annotated[
+        int | None,
+        typer.Option(min=1, help="Yeses that accept a candidate.  [default: every judge's]"),
+    ] = None,
+    blank_is_no: Annotated[
+        bool, typer.Option("--blank-is-no", help="Judges marked only the candidates they accept.")
+    ] = False,
+    keep_all: Annotated[
+        bool, typer.Option("--keep-all", help="Write every row's record, with its answers.")
+    ] = False,
+    skip_bad: SkipBad = False,
+    rejects: Rejects = None,
+) -> None:
+    """Count filled sheets, one for each judge (CSV or xlsx).
+
+    Writes the candidates that were accepted, or the scores of translations.
+
+    \b
+    Example:
+      clonetk tally asha.csv ben.xlsx carla.csv | clonetk substitute > nice.jsonl
+    """
+    from clonetk.report import tallying
+
+    with BadRows(skip_bad, rejects) as bad:
+        emit(
+            tallying.tally(
+                files, min_votes=min_votes, blank_is_no=blank_is_no, keep_all=keep_all, bad=bad
+            )
+        )
