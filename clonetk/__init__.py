@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from clonetk.models.translation import translate as translate
     from clonetk.report.sheets import sheet as sheet
     from clonetk.report.tallying import tally as tally
+    from clonetk.scoring.evaluation import evaluate as evaluate
+    from clonetk.scoring.forgetting import forget as forget
 
 __version__ = VERSION
 
@@ -38,6 +40,8 @@ _HOMES = {
     "ApiChat": "clonetk.models.chat",
     "sheet": "clonetk.report.sheets",
     "tally": "clonetk.report.tallying",
+    "evaluate": "clonetk.scoring.evaluation",
+    "forget": "clonetk.scoring.forgetting",
 }
 
 

@@ -21,6 +21,8 @@ COMMANDS: tuple[str, ...] = (
     # CLoNE
     "mask",
     "stream",
+    "evaluate",
+    "forget",
     # NICE
     # Reports
     "translate",

@@ -1,0 +1,45 @@
+"""`clonetk evaluate`."""
+
+from typing import Annotated
+
+import typer
+
+from clonetk.cli.common import Files, Seed, emit
+from clonetk.cli.scoring_options import CaseSensitive, Partial
+
+
+def evaluate(
+    files: Files = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="task|step|task,step", help="Score each of these apart."),
+    ] = None,
+    case_sensitive: CaseSensitive = False,
+    partial: Partial = False,
+    resamples: Annotated[
+        int, typer.Option(min=1, max=10**7, help="Bootstrap samples for accuracy's 95% interval.")
+    ] = 10_000,
+    seed: Seed = 0,
+) -> None:
+    """Score predictions: accuracy, BLEU and ROUGE.
+
+    Each run is scored at its last step. Another system's output needs only `target` and
+    `prediction`.
+
+    \b
+    Examples:
+      clonetk evaluate < predictions.jsonl
+      clonetk evaluate --by task,step vanilla.jsonl er.jsonl
+    """
+    from clonetk.core.jsonl import read_records
+    from clonetk.scoring import evaluation
+
+    scores = evaluation.evaluate(
+        read_records(files),
+        by=",".join(by or ()),
+        case_sensitive=case_sensitive,
+        partial=partial,
+        resamples=resamples,
+        seed=seed,
+    )
+    emit(scores)

@@ -1,0 +1,62 @@
+"""Accuracy (CLoNE, section 3.3): every word matches, whatever spaces a tokeniser has added."""
+
+import unicodedata
+from functools import lru_cache
+
+import regex
+
+_PLAIN = str.maketrans("’‘´ʼ‐‑“”", "''''--\"\"", "\u00ad\u200b\ufeff")
+# Chinese and Japanese put no spaces between words, so there each character counts as one.
+_WORD = r"[[\p{L}\p{M}\p{N}\u200c\u200d]--[\p{Han}\p{Hiragana}\p{Katakana}]]+"
+_PIECE = regex.compile(rf"{_WORD}|\S", regex.V1)
+_TOKEN = regex.compile(rf"{_WORD}(?:(?:['\-]|(?<=\d)[.,](?=\d)){_WORD})*|\S", regex.V1)
+_ADDED_SPACE = regex.compile(
+    r"(?<=\w)(?: ?(n) ?(') ?(t)\b| ?(') ?(s|re|ve|ll|d|m)\b| (-) (?=\w))", regex.IGNORECASE
+)
+_SPLIT_WORD = regex.compile(r"\b(can(?= not\b)|(?:gon|wan)(?= na\b)|got(?= ta\b)) ", regex.I)
+
+
+def is_correct(target: str, prediction: str, case_sensitive: bool = False) -> bool:
+    """Whether the words and punctuation are the same, in the same order.
+
+    >>> is_correct("It 's a hair's - breadth", "it’s a hair's-breadth")
+    True
+    >>> is_correct("spilled the beans", "spill the beans")
+    False
+    """
+    return target == prediction or (
+        _pieces(target, case_sensitive) == _pieces(prediction, case_sensitive)
+    )
+
+
+def tokens(text: str, case_sensitive: bool = False) -> list[str]:
+    """Words and punctuation marks, with "do n't" and "well - read" put together again."""
+    found: list[str] = _TOKEN.findall(_plain(text, case_sensitive))
+    return found
+
+
+def bootstrap_interval(correct: int, total: int, resamples: int, seed: int) -> tuple[float, float]:
+    """The 95% percentile bootstrap interval of an accuracy.
+
+    The number right in a resample of right and wrong answers is binomial, so it is drawn as such.
+    """
+    import numpy as np
+
+    draws = np.random.default_rng(seed).binomial(total, correct / total, resamples)
+    low, high = np.quantile(draws, (0.025, 0.975), method="inverted_cdf")
+    return min(int(low), correct) / total, max(int(high), correct) / total
+
+
+@lru_cache(maxsize=2**14)
+def _pieces(phrase: str, case_sensitive: bool) -> tuple[str, ...]:
+    return tuple(_PIECE.findall(_plain(phrase, case_sensitive)))
+
+
+def _plain(text: str, case_sensitive: bool) -> str:
+    text = " ".join((text if case_sensitive else text.lower()).split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_PLAIN))
+    if "'" in text or " - " in text:
+        text = _ADDED_SPACE.sub(lambda match: "".join(match.groups("")), text)
+    joined: str = _SPLIT_WORD.sub(r"\1", text)
+    return joined

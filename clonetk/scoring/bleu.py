@@ -1,0 +1,54 @@
+"""BLEU from sacrebleu, over tokens, with effective order so that short phrases can score 100."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from itertools import islice
+from typing import Any
+
+Tokens = Sequence[str]
+
+_BATCH = 500
+
+
+def sentence_bleu(target: Tokens, prediction: Tokens) -> float:
+    """Unsmoothed, so it is 0 unless an n-gram of the highest order that fits is matched."""
+    return _sentence_bleu(" ".join(target), " ".join(prediction))
+
+
+def corpus_bleu(pairs: Iterable[tuple[Tokens, Tokens]]) -> float:
+    """BLEU of (target, prediction) pairs. The counts are summed by batches, to bound memory."""
+    correct, total, length, target_length = [0] * 4, [0] * 4, 0, 0
+    lines = ((" ".join(target), " ".join(prediction)) for target, prediction in pairs)
+    while batch := list(islice(lines, _BATCH)):
+        targets, predictions = zip(*batch, strict=True)
+        part = _metric("exp").corpus_score(predictions, [targets])
+        correct = [a + b for a, b in zip(correct, part.counts, strict=True)]
+        total = [a + b for a, b in zip(total, part.totals, strict=True)]
+        length, target_length = length + part.sys_len, target_length + part.ref_len
+    result = _metric("exp").compute_bleu(
+        correct, total, length, target_length, smooth_method="exp", effective_order=True
+    )
+    return _rounded(result.score)
+
+
+def bleu_version() -> str:
+    import sacrebleu
+
+    return str(sacrebleu.__version__)
+
+
+@lru_cache(maxsize=2**14)
+def _sentence_bleu(target: str, prediction: str) -> float:
+    return _rounded(_metric("none").sentence_score(prediction, [target]).score)
+
+
+@cache
+def _metric(smoothing: str) -> Any:
+    from sacrebleu.metrics import BLEU
+
+    return BLEU(tokenize="none", smooth_method=smoothing, effective_order=True, force=True)
+
+
+def _rounded(score: float) -> float:
+    """sacrebleu's perfect score is 100.00000000000004."""
+    return round(score, 10)

@@ -1,0 +1,155 @@
+"""Forgetting: the standard measures, and the formula as CLoNE prints it (section 4.3)."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from clonetk.core.errors import DataError, UsageError
+from clonetk.core.rows import Record, where
+from clonetk.core.signature import signature
+from clonetk.core.strings import counted, excerpt
+from clonetk.scoring.runs import (
+    Prediction,
+    Run,
+    count_correct,
+    group_runs,
+    task_fields,
+    whole_field,
+)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Curve:
+    """One task's accuracy at each step where it was predicted. `end` is None if never taught."""
+
+    fields: Record
+    end: int | None
+    accuracy: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def last(self) -> int:
+        return max(self.accuracy)
+
+    @property
+    def step_at_end(self) -> int | None:
+        """The first checkpoint from the task's end on, if there is one before the last."""
+        since = (step for step in self.accuracy if self.ended_by(step) and step < self.last)
+        return min(since, default=None)
+
+    def ended_by(self, step: int) -> bool:
+        return self.end is not None and self.end <= step
+
+
+def forgetting(curve: Curve) -> float | None:
+    """Best earlier accuracy minus final accuracy (Chaudhry et al. 2018)."""
+    if curve.step_at_end is None:
+        return None
+    *earlier, final = curve.accuracy.values()
+    return max(earlier) - final
+
+
+def forgetting_as_printed(curve: Curve) -> float:
+    """Final accuracy minus the lowest: 1 for a task learned and kept, 0 for one learned and lost."""
+    return curve.accuracy[curve.last] - min(curve.accuracy.values())
+
+
+def backward_transfer(curve: Curve) -> float | None:
+    """Final accuracy minus that at the task's end."""
+    step = curve.step_at_end
+    return None if step is None else curve.accuracy[curve.last] - curve.accuracy[step]
+
+
+def anytime_accuracy(curves: list[Curve], full: Iterable[int]) -> float | None:
+    """The mean, over full checkpoints, of the mean accuracy on the tasks ended by then."""
+    return _mean(_mean(c.accuracy.get(step) for c in curves if c.ended_by(step)) for step in full)
+
+
+def forget(
+    predictions: Iterable[Prediction],
+    *,
+    by: str | None = None,
+    case_sensitive: bool = False,
+    partial: bool = False,
+) -> list[Record]:
+    """The forgetting of each run, or with `by="task"` of each of its tasks."""
+    if by not in (None, "task"):
+        raise UsageError(f"cannot measure forgetting by {excerpt(by)}", "Use --by task.")
+    results = []
+    runs = group_runs(predictions, partial, needs=("task", "step"))
+    for run in runs:
+        curves = _curves(run, case_sensitive)
+        _explain(run, curves)
+        full = [step for step in run.full if step is not None]
+        for group in [[curve] for curve in curves] if by else [curves]:
+            results.append(
+                {
+                    **run.fields,
+                    "step": run.last,
+                    **(group[0].fields if by else {"tasks": len(curves)}),
+                    "forgetting": _mean(map(forgetting, group)),
+                    "forgetting_as_printed": _mean(map(forgetting_as_printed, group)),
+                    "backward_transfer": _mean(map(backward_transfer, group)),
+                    "anytime_accuracy": anytime_accuracy(group, full),
+                    "signature": signature(case_sensitive=case_sensitive),
+                }
+            )
+    return results
+
+
+def _curves(run: Run, case_sensitive: bool) -> list[Curve]:
+    if len(run.steps) < 2:
+        raise DataError(
+            f"{run.name} has one checkpoint, and forgetting compares several",
+            "Run `clonetk train` with --checkpoints 2 or more; `clonetk evaluate` scores this one.",
+            where(run.steps[run.last][0]),
+        )
+    curves = {
+        task: Curve(task_fields(rows), whole_field(rows[0], "task_end"))
+        for task, rows in run.by_task(run.last).items()
+    }
+    if all(curve.end is None for curve in curves.values()):
+        fix = "Add the step by which each task's training examples had passed."
+        raise DataError(f'{run.name} gives no "task_end"', fix, where(run.steps[run.last][0]))
+    for step in run.steps:
+        for task, rows in run.by_task(step).items():
+            if task not in curves or step is None:
+                continue
+            for row in rows:
+                if whole_field(row, "task_end") != curves[task].end:
+                    cause = f'{excerpt(task)} has more than one "task_end" in {run.name}'
+                    raise DataError(cause, 'Give each run a "run" of its own.', where(row))
+            curves[task].accuracy[step] = count_correct(rows, case_sensitive) / len(rows)
+    return list(curves.values())
+
+
+def _explain(run: Run, curves: list[Curve]) -> None:
+    """Say which tasks the measures rest on, and why any is null."""
+    ended = [curve for curve in curves if curve.ended_by(curve.last - 1)]
+    measured = [curve for curve in ended if curve.step_at_end is not None]
+    log.info(
+        "In %s, %s of %s ended before the last of %s. The others have no forgetting or backward "
+        "transfer.",
+        run.name,
+        f"{len(ended):,}",
+        counted(len(curves), "task"),
+        counted(len(run.steps), "checkpoint"),
+    )
+    if unseen := len(ended) - len(measured):
+        log.warning(
+            "Left out of those two measures: %s with no checkpoint between its end and the last.",
+            counted(unseen, "task"),
+        )
+    if late := sum(curve.step_at_end != curve.end for curve in measured):
+        log.warning(
+            "For %s with no checkpoint at its end, the next one stands in.", counted(late, "task")
+        )
+    if run.fields["stream"] == "offline":
+        log.warning("In an offline stream all tasks end near the last step: little can be lost.")
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None

@@ -1,0 +1,196 @@
+"""Grouping predictions into runs and checkpoints, and refusing those that would mislead."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from clonetk.core.errors import DataError
+from clonetk.core.records import RUN_FIELDS, require, text_field
+from clonetk.core.rows import Record, where
+from clonetk.core.strings import counted, excerpt
+from clonetk.scoring.accuracy import is_correct
+
+log = logging.getLogger(__name__)
+
+Prediction = Mapping[str, Any]
+Steps = dict[int | None, list[Prediction]]
+
+TASK_FIELDS = ("task_position", "task_size", "task_end", "figurative_uses", "literal_uses")
+
+_IDENTITY = (*RUN_FIELDS, "stream", "signature")
+_KNOWN = {*_IDENTITY, *TASK_FIELDS, "split", "step", "task", "id", "sentence", "span", "input"}
+
+
+@dataclass
+class Run:
+    """One run's predictions on one split.
+
+    `steps` is in rising order, with the one key None for predictions that have no step. `full`
+    lists the steps at which every held-out example was predicted, and ends with the last step.
+    """
+
+    fields: Record
+    steps: Steps
+    full: list[int | None]
+
+    @property
+    def name(self) -> str:
+        return _name(self.fields)
+
+    @property
+    def last(self) -> int | None:
+        return self.full[-1]
+
+    def by_task(self, step: int | None) -> dict[str, list[Prediction]]:
+        """A step's predictions by task, in the stream's order where that is known."""
+        tasks: dict[str, list[Prediction]] = defaultdict(list)
+        for prediction in self.steps[step]:
+            require(prediction, ("task",), "predictions")
+            tasks[text_field(prediction, "task")].append(prediction)
+        places = {task: whole_field(rows[0], "task_position") for task, rows in tasks.items()}
+        order = sorted(tasks, key=lambda task: (places[task] is None, places[task] or 0))
+        return {task: tasks[task] for task in order}
+
+
+def group_runs(
+    predictions: Iterable[Prediction], partial: bool = False, needs: Sequence[str] = ()
+) -> list[Run]:
+    """Predictions that differ in any of the run's fields, or in their split, are kept apart.
+
+    A run that was cut short is refused, or with `partial` ends at its last full checkpoint.
+    `needs` names the fields that every prediction must have besides `target` and `prediction`.
+    """
+    groups: dict[str, dict[str, Steps]] = defaultdict(dict)
+    wanted, unanswered = ("target", "prediction", *needs), 0
+    for record in predictions:
+        require(record, wanted, "predictions")
+        if not text_field(record, "target").strip():
+            raise DataError('"target" is empty', "Mend the record.", where(record))
+        unanswered += record["prediction"] is None or not text_field(record, "prediction").strip()
+        splits = groups[repr([record.get(field) for field in _IDENTITY])]
+        steps = splits.setdefault(repr(record.get("split")), {})
+        steps.setdefault(whole_field(record, "step"), []).append(record)
+    if not groups:
+        raise DataError("there are no predictions", "`clonetk train` writes them.")
+    if unanswered:
+        log.info("Empty answers count as wrong: %s.", counted(unanswered, "prediction"))
+    return [
+        _run(steps, list(splits.values()), partial)
+        for splits in groups.values()
+        for steps in splits.values()
+    ]
+
+
+def answer(prediction: Prediction) -> str:
+    """The predicted phrase; empty where the system gave none."""
+    return prediction["prediction"] or ""
+
+
+def count_correct(predictions: Iterable[Prediction], case_sensitive: bool = False) -> int:
+    return sum(is_correct(row["target"], answer(row), case_sensitive) for row in predictions)
+
+
+def task_fields(predictions: Sequence[Prediction]) -> Record:
+    """What one task's predictions say about the task."""
+    first = predictions[0]
+    return {field: first[field] for field in ("task", *TASK_FIELDS) if field in first}
+
+
+def whole_field(record: Prediction, field: str) -> int | None:
+    """A count, or None where the field is null or absent. pandas writes 8 as 8.0."""
+    value = record.get(field)
+    if value is None or (type(value) is int and value >= 0):
+        return value
+    if isinstance(value, float) and value.is_integer() and 0 <= value < 2**53:
+        return int(value)
+    cause = f'"{field}" must be a whole number from 0 up, not {excerpt(repr(value))}'
+    raise DataError(cause, "Mend the record.", where(record))
+
+
+def _run(steps: Steps, splits: list[Steps], partial: bool) -> Run:
+    first = next(iter(steps.values()))[0]
+    if None in steps and len(steps) > 1:
+        cause = f'only some predictions of {_name(first)} have a "step"'
+        raise DataError(cause, 'Give each system a "run" of its own.', where(steps[None][0]))
+    steps = {step: steps[step] for step in sorted(steps, key=lambda step: step or 0)}
+    last = next(reversed(steps))
+    held_out = whole_field(first, "held_out")
+    if held_out is None:
+        full = _steps_with_every_task(steps)
+    else:
+        # `predict` counts the examples of all the splits that it was given.
+        sizes = {step: sum(len(split.get(step, ())) for split in splits) for step in steps}
+        full = [step for step, rows in steps.items() if held_out in (len(rows), sizes[step])]
+    _refuse_repeats(steps, held_out, full)
+    total = whole_field(first, "total_steps")
+    early = last is not None and total is not None and last < total
+    if early or last not in full:
+        if early:
+            cause = f"it ends at step {last:,} of {total:,}"
+        elif held_out is None:
+            cause = "its last step lacks tasks that earlier steps have"
+        else:
+            cause = f"its last step has {len(steps[last]):,} of {counted(held_out, 'prediction')}"
+        cause = f"{_name(first)} was cut short: {cause}"
+        if not full and early:
+            fix = "It has no full checkpoint to score; run it again."
+            raise DataError(cause, fix, where(steps[last][-1]))
+        if not partial:
+            fix = "Run it again, or give --partial to use what there is."
+            raise DataError(cause, fix, where(steps[last][-1]))
+        full = full or [step for step, rows in steps.items() if _same_tasks(rows, steps[last])]
+        steps = {step: rows for step, rows in steps.items() if (step or 0) <= (full[-1] or 0)}
+        upto = "" if last is None else f", up to step {full[-1]:,}"
+        log.warning("%s. Using what there is%s.", cause[0].upper() + cause[1:], upto)
+    return Run(_fields(steps), steps, full)
+
+
+def _steps_with_every_task(steps: Steps) -> list[int | None]:
+    tasks = {step: {str(row.get("task")) for row in rows} for step, rows in steps.items()}
+    every = set().union(*tasks.values())
+    return [step for step in steps if tasks[step] == every]
+
+
+def _same_tasks(some: list[Prediction], others: list[Prediction]) -> bool:
+    first, second = (Counter(str(row.get("task")) for row in rows) for rows in (some, others))
+    return first == second
+
+
+def _refuse_repeats(steps: Steps, held_out: int | None, full: list[int | None]) -> None:
+    def key(row: Prediction) -> int:
+        return hash(repr([row.get(field) for field in ("id", "task", "sentence", "span")]))
+
+    # A data set may itself repeat an example; a checkpoint of the right size shows how often.
+    allowed = Counter(map(key, steps[full[-1]]) if full and held_out is not None else ())
+    for step, rows in steps.items():
+        seen: Counter[int] = Counter()
+        for number, row in enumerate(rows, 1):
+            repeated = False
+            if row.get("id") is not None:
+                seen[example := key(row)] += 1
+                repeated = seen[example] > max(allowed[example], 1)
+            if repeated or (held_out is not None and number > held_out):
+                at = "" if step is None else f" at step {step:,}"
+                what = f"example {excerpt(row['id'])} twice" if repeated else 'more than "held_out"'
+                fix = 'Was it concatenated twice? Keep one copy, or give each its own "run".'
+                raise DataError(f"{_name(row)} predicts {what}{at}", fix, where(row))
+
+
+def _fields(steps: Steps) -> Record:
+    """The run's fields, and any unknown ones on which all its predictions agree."""
+    first, *rest = chain.from_iterable(steps.values())
+    fields = {field: first.get(field) for field in (*RUN_FIELDS, "stream", "split")}
+    for field, value in first.items():
+        unknown = field not in _KNOWN and field not in ("target", "prediction")
+        if unknown and rest and all(row.get(field) == value for row in rest):
+            fields[field] = value
+    if "signature" in first:
+        fields["run_signature"] = first["signature"]
+    return fields
+
+
+def _name(fields: Prediction) -> str:
+    return "the run" if fields.get("run") is None else f"run {excerpt(fields['run'])}"

@@ -1,0 +1,74 @@
+"""Words as the locator sees them, and the closed classes of English that its rules name."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+
+from clonetk.text.lemmas import lemmas
+from clonetk.text.tokens import normalise
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+ARTICLES = _set("a an the")
+POSSESSIVES = _set("my your his her its our their thy whose 's")
+REFLEXIVES = _set(
+    "oneself myself yourself himself herself itself ourselves yourselves themselves thyself"
+)
+PRONOUNS = _set("i you he she it we they me him her us them")
+PARTICLES = _set("up down in out on off over away back around round about through aside")
+PREPOSITIONS = PARTICLES | _set(
+    "of to for with at by from into onto upon under against across behind between without like"
+)
+CONJUNCTIONS = _set("and or but as if when while because than that which who where so")
+AUXILIARIES = _set(
+    "be is are was were am been being get gets got getting have has had having will would can "
+    "could shall should may might must 's 're 'm 've 'd 'll"
+)
+FUNCTION_WORDS = ARTICLES | POSSESSIVES | PRONOUNS | PREPOSITIONS | CONJUNCTIONS
+
+_LETTER = r"[[\p{L}\p{M}\p{N}\u00ad\u200c\u200d]--[\p{Han}\p{Hiragana}\p{Katakana}]]"
+_CLITIC = rf"(?:n['’‘´]t|['’‘´](?:s|re|ve|ll|d|m))(?!{_LETTER})"
+_WORD = regex.compile(
+    rf"{_CLITIC}|{_LETTER}+(?=n['’‘´]t(?!{_LETTER}))|{_LETTER}+|\p{{L}}|&", regex.V1 | regex.I
+)
+_SHORT_FORMS = {
+    "n't": "not", "ca": "can", "wo": "will", "'ll": "will", "'d": "would", "'ve": "have",
+    "'re": "be", "'m": "be", "'s": "be", "&": "and", "n": "and", "upon": "on",
+}
+_BRITISH = regex.compile(r"(?<=\w{3})(?:our|ise|ence)$|(?<=\w{2}[bt])re$|^grey$")
+_AMERICAN = {"our": "or", "ise": "ize", "ence": "ense", "re": "er", "grey": "gray"}
+
+
+class Word(NamedTuple):
+    """A normalised word and its place. `before` is what stands between it and the word before."""
+
+    form: str
+    start: int
+    end: int
+    before: str
+
+
+def words_of(text: str) -> list[Word]:
+    """Hyphens separate words, and clitics are words: "hair's-breadth" is hair, 's, breadth."""
+    words, end = [], 0
+    for match in _WORD.finditer(text):
+        words.append(Word(normalise(match[0]), *match.span(), text[end : match.start()]))
+        end = match.end()
+    return words
+
+
+@lru_cache(maxsize=2**16)
+def readings(form: str) -> frozenset[str]:
+    """A word's lemmas, in both British and American spelling, and in full if it is contracted."""
+    if form in _SHORT_FORMS:
+        return frozenset((form, _SHORT_FORMS[form]))
+    if form in FUNCTION_WORDS:
+        return frozenset((form,))
+    found = lemmas(form)
+    if form.endswith("in") and len(form) > 4:
+        found |= lemmas(form + "g")
+    return found | {_BRITISH.sub(lambda ending: _AMERICAN[ending[0]], lemma) for lemma in found}
