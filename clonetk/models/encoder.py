@@ -1,0 +1,146 @@
+"""A frozen masked or encoder-decoder model, read at the mask."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from clonetk.core.errors import DataError
+from clonetk.models.blanks import Blank
+from clonetk.models.loading import load_config, load_model, load_tokenizer
+from clonetk.models.prompts import Prompter, Source
+
+MASKS = 3
+"""How many masks a masked model is shown. An encoder-decoder's one mask spans any length."""
+WINDOW = 128
+_LENGTH_STEP = 8
+_BATCH_TOKENS = 1024
+
+
+class MaskEncoder:
+    """Turns each blank into one vector: `width` features, then the head's input at each mask.
+
+    The features are four hidden states, each scaled to mean 0 and variance 1: the masks' mean
+    three quarters of the way up; the last layer at the first mask; the last layer at the last
+    mask (for an encoder-decoder, the decoder about to write the phrase); and the last layer's
+    mean over the sentence.
+    """
+
+    def __init__(self, name: str, device: torch.device, precision: str = "auto") -> None:
+        config = load_config(name)
+        self._decodes: bool = config.is_encoder_decoder
+        if not self._decodes and type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+            cause = "it is neither a masked model nor an encoder-decoder"
+            raise DataError(cause, "Name a model of the BERT, T5 or BART kind.", f"model {name}")
+        auto = "AutoModelForSeq2SeqLM" if self._decodes else "AutoModelForMaskedLM"
+        half = precision == "bf16" or (precision == "auto" and _has_bf16(device))
+        dtype = torch.bfloat16 if half else torch.float32
+        self.model = load_model(name, getattr(transformers, auto), dtype).to(device)
+        self.device = device
+        self._head = self.model.get_output_embeddings()
+        positions = getattr(config, "max_position_embeddings", None) or 2 * WINDOW
+        # RoBERTa's positions start at 2.
+        window = min(WINDOW, (positions - 2) // _LENGTH_STEP * _LENGTH_STEP)
+        self.prompter = Prompter(load_tokenizer(name), max_tokens=window)
+        self.masks = 1 if self._decodes else MASKS
+        features, heads = self._read([self.prompter.source(Blank("", ""), self.masks)])
+        self.width: int = features.shape[1]
+        self.size: int = self.width + heads.shape[1]
+
+    def encode(self, blanks: Sequence[Blank]) -> Tensor:
+        """A row for each blank, in float32 on the CPU.
+
+        A sentence's padding depends on its own length alone, so its batch mates do not change
+        how its sums are rounded.
+        """
+        sources = [self.prompter.source(blank, self.masks) for blank in blanks]
+        by_length = defaultdict(list)
+        for place, source in enumerate(sources):
+            by_length[_padded(source)].append(place)
+        vectors = torch.empty(len(blanks), self.size)
+        for length, places in by_length.items():
+            rows = _BATCH_TOKENS // length
+            for start in range(0, len(places), rows):
+                batch = places[start : start + rows]
+                vectors[batch] = torch.cat(self._read([sources[at] for at in batch]), 1).cpu()
+        if not vectors.isfinite().all():
+            cause = "the model's hidden states are not finite"
+            raise DataError(cause, "Try --precision fp32, or another --model.")
+        return vectors
+
+    def output_vectors(self, phrase: str) -> Tensor:
+        """The head's rows for the phrase's first token, for its last, and their mean over all."""
+        ids = self.prompter.text(f" {phrase}") or [self.prompter.mask_id]
+        rows = self._head.weight.detach()[ids].float().cpu()
+        return torch.stack([rows[0], rows[-1], rows.mean(0)])
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder)
+        self.prompter.tokenizer.save_pretrained(folder)
+
+    def _read(self, sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
+        ids = torch.full((len(sources), _padded(sources[0])), self._padding)
+        real = torch.zeros_like(ids)
+        for row, source in enumerate(sources):
+            ids[row, : len(source.ids)] = torch.tensor(source.ids)
+            real[row, : len(source.ids)] = 1
+        ids, real = ids.to(self.device), real.to(self.device)
+        rows = torch.arange(len(sources), device=self.device)[:, None]
+        masks = torch.tensor([range(s.mask, s.mask + self.masks) for s in sources]).to(self.device)
+        if self._decodes:
+            written, writing = self._decoder_input(ids, masks)
+            output, head = self._run(ids, real, decoder_input_ids=written, use_cache=False)
+            layers, head = output.encoder_hidden_states, head[rows, writing]
+            ending = head[:, 0]
+        else:
+            output, head = self._run(ids, real)
+            layers, head = output.hidden_states, head[rows, masks]
+            ending = layers[-1][rows, masks][:, -1]
+        inner, last = layers[3 * (len(layers) - 1) // 4].float(), layers[-1].float()
+        context = (last * real[..., None]).sum(1) / real.sum(1, keepdim=True)
+        states = (inner[rows, masks].mean(1), last[rows, masks][:, 0], ending.float(), context)
+        scaled = [torch.layer_norm(state, state.shape[1:]) for state in states]
+        return torch.cat(scaled, 1), head.float().flatten(1)
+
+    def _decoder_input(self, ids: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+        """What the decoder reads, and the place where it is about to write the phrase.
+
+        T5 writes the phrase after the sentinel; BART writes it after copying the left context.
+        """
+        if self.prompter.sentinels:
+            labels = torch.full_like(ids[:, :2], self.prompter.mask_id)
+            return self.model.prepare_decoder_input_ids_from_labels(labels), torch.ones_like(masks)
+        return self.model.prepare_decoder_input_ids_from_labels(ids), masks
+
+    def _run(self, ids: Tensor, real: Tensor, **inputs: Any) -> tuple[Any, Tensor]:
+        """The model's output and its head's input. No logits are made: they cost 30% of a pass."""
+        caught = []
+
+        def catch(_head: Any, arguments: tuple[Tensor]) -> Tensor:
+            caught.append(arguments[0])
+            return arguments[0][:, :0]
+
+        with torch.no_grad(), self._head.register_forward_pre_hook(catch):
+            output = self.model(ids, attention_mask=real, output_hidden_states=True, **inputs)
+        if not caught:
+            cause = f"the output layer of {type(self.model).__name__} cannot be read"
+            raise DataError(cause, "Name a model of the BERT, T5 or BART kind.")
+        return output, caught[0]
+
+    @property
+    def _padding(self) -> int:
+        return self.prompter.tokenizer.pad_token_id or 0
+
+
+def _padded(source: Source) -> int:
+    return -(-len(source.ids) // _LENGTH_STEP) * _LENGTH_STEP
+
+
+def _has_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
