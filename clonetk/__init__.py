@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from clonetk.idioms.formats import read_dataset as read_dataset
     from clonetk.idioms.masking import mask as mask
     from clonetk.idioms.streams import stream as stream
+    from clonetk.learning.attention import attention as attention
+    from clonetk.learning.predicting import predict as predict
+    from clonetk.learning.training import train as train
     from clonetk.models.chat import ApiChat as ApiChat
     from clonetk.models.translation import translate as translate
     from clonetk.report.sheets import sheet as sheet
@@ -31,6 +34,9 @@ __version__ = VERSION
 
 # Public name -> module. Each also has a line under TYPE_CHECKING, for editors and type checkers.
 _HOMES = {
+    "attention": "clonetk.learning.attention",
+    "predict": "clonetk.learning.predicting",
+    "train": "clonetk.learning.training",
     "BadRows": "clonetk.core.rows",
     "Columns": "clonetk.idioms.columns",
     "read_dataset": "clonetk.idioms.formats",

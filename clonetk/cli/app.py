@@ -21,6 +21,9 @@ COMMANDS: tuple[str, ...] = (
     # CLoNE
     "mask",
     "stream",
+    "train",
+    "predict",
+    "attention",
     "evaluate",
     "forget",
     # NICE

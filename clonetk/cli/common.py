@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -20,6 +20,17 @@ SkipBad = Annotated[
 Rejects = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Keep those rows here with the reason; implies --skip-bad."),
+]
+Device = Annotated[
+    str, typer.Option(metavar="NAME", help="auto (a GPU if there is one), cpu, cuda:N or mps.")
+]
+Split = Annotated[
+    Literal["train", "dev", "test", "all"],
+    typer.Option(help="The examples to take, where there are splits."),
+]
+RunLabel = Annotated[
+    str | None,
+    typer.Option("--run", metavar="LABEL", help="Label of the run; by default, its settings."),
 ]
 
 

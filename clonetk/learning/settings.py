@@ -68,6 +68,10 @@ class Settings:
         values.setdefault("candidates", 4 * values["replay_size"])
         return cls(**{name: value for name, value in values.items() if name in heeded})
 
+    @property
+    def fine_tunes(self) -> bool:
+        return "lr" in STRATEGIES[self.strategy].settings
+
     def deciding(self) -> dict[str, Any]:
         """The settings that decide the result, beyond rounding and dropout's draws."""
         names = (*_ALWAYS, *STRATEGIES[self.strategy].settings)
@@ -77,6 +81,7 @@ class Settings:
         """The model, the strategy, and what differs from the defaults, less the seed."""
         usual = dataclasses.replace(
             Settings(self.model, self.strategy, seed=self.seed),
+            precision="fp32",
             replay_size=self.batch_size,
             candidates=4 * self.replay_size,
         )

@@ -40,11 +40,15 @@ class Example:
 
 @dataclass(frozen=True)
 class Guess:
-    """A phrase for a blank. `score` is a log probability; `task` is the idiom, if one was chosen."""
+    """A phrase for a blank. `score` is a log probability; `task` is the idiom, if chosen."""
 
     phrase: str
     score: float | None = None
     task: str | None = None
+
+    def fields(self) -> dict[str, str]:
+        """What a prediction record says of it."""
+        return {"prediction": self.phrase} | ({"predicted_task": self.task} if self.task else {})
 
 
 def around_sentence(prompt: str) -> tuple[str, str]:

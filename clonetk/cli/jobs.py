@@ -1,0 +1,55 @@
+"""What a long job needs from its process: time to save when told to stop, and a clean stdout."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+
+_STOPPING = (signal.SIGINT, signal.SIGTERM)
+_SECONDS_OF_ECHO = 1.0
+
+
+class Signals:
+    """Defers SIGTERM and Ctrl-C once training has begun. A second Ctrl-C leaves at once."""
+
+    def __init__(self) -> None:
+        self.exit_code = 128 + signal.SIGTERM
+        self._training = False
+        self._since: float | None = None
+
+    def asked_to_stop(self) -> bool:
+        self._training = True
+        return self._since is not None
+
+    def receive(self, number: int, frame: object) -> None:
+        if not self._training:
+            raise SystemExit(128 + number)
+        if self._since is None:
+            self._since, self.exit_code = time.monotonic(), 128 + number
+        # A launcher passes on the Ctrl-C that the terminal has already sent to its processes.
+        elif number == signal.SIGINT and time.monotonic() - self._since > _SECONDS_OF_ECHO:
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def stop_requests(enabled: bool) -> Iterator[Signals]:
+    signals = Signals()
+    before = {number: signal.signal(number, signals.receive) for number in _STOPPING if enabled}
+    try:
+        yield signals
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def private_stdout(enabled: bool) -> Iterator[None]:
+    """Keep stdout for records: Gloo and NCCL print their greetings to descriptor 1."""
+    if not enabled:
+        yield
+        return
+    with open(os.dup(1), "w") as records, redirect_stdout(records):
+        os.dup2(sys.stderr.fileno(), 1)
+        yield

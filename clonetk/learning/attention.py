@@ -1,0 +1,170 @@
+"""`attention`: where the decoder looks while it writes the phrase (Table 6 of CLoNE).
+
+Weights are averaged over layers and heads, at the steps that write the phrase's tokens. The
+decoder's start token, the prompt and `</s>` draw much attention and are no part of the sentence,
+so each pair of shares is taken of the rest, and what those tokens drew is reported beside it.
+"""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from clonetk.core.errors import DataError
+from clonetk.core.files import PathLike
+from clonetk.core.progress import progress
+from clonetk.core.records import MASK, require, text_field
+from clonetk.core.rows import Record
+from clonetk.core.signature import digest, signature
+from clonetk.learning.questions import blank_of, of_split
+from clonetk.learning.runs import open_run
+from clonetk.models.loading import pick_device
+from clonetk.models.networks import network_for
+from clonetk.models.prompts import Prompter, Source
+from clonetk.models.seq2seq import Filler
+from clonetk.scoring.accuracy import is_correct
+
+log = logging.getLogger(__name__)
+
+SHARES = (
+    "decoder_context",
+    "decoder_phrase",
+    "cross_context",
+    "cross_mask",
+    "decoder_left_out",
+    "cross_left_out",
+)
+_AT_ONCE = 16
+
+Word = tuple[str, list[int]]
+"""A word, and the places of its tokens."""
+
+
+def attention(
+    records: Iterable[Record],
+    model: PathLike,
+    *,
+    split: str = "test",
+    beams: int = 5,
+    top_words: int = 3,
+    summary: bool = False,
+    device: str = "auto",
+) -> Iterator[Record]:
+    """One record an example (none with `summary`), then the means for correct, wrong and all."""
+    saved = open_run(model)
+    if saved.settings.get("target") != "sentence":
+        cause = "the run does not write whole sentences, so its decoder has no context to attend to"
+        raise DataError(cause, "Fine-tune one with `train --target sentence`.", str(model))
+    asked = of_split(records, split)
+    for record in asked:
+        require(record, ("target",), "examples")
+    filler = Filler(str(model), saved.settings["prompt"], "sentence", attn_implementation="eager")
+    filler.model.to(pick_device(device))
+    network = network_for(filler.model)
+    fields = saved.fields | {"step": saved.fields["total_steps"], "held_out": len(asked)}
+    fields["signature"] = signature(run=digest(saved.fields["signature"], 8), beams=beams)
+
+    rows = []
+    with progress("Decoding", len(asked)) as advance:
+        for start in range(0, len(asked), _AT_ONCE):
+            batch = asked[start : start + _AT_ONCE]
+            sources = [filler.prompter.source(blank_of(record)) for record in batch]
+            found = filler.write(network, sources, beams)
+            for record, source, ((written, _), *_) in zip(batch, sources, found, strict=True):
+                phrase = filler.phrase(source, written)
+                correct = is_correct(text_field(record, "target"), phrase)
+                row = {"prediction": phrase, "correct": correct}
+                rows.append(row | _looks(filler, source, written, phrase, top_words))
+                if not summary:
+                    yield record | rows[-1] | fields
+            advance(len(batch))
+    yield from (fields | means for means in _summaries(rows))
+
+
+def shares(own: Tensor, cross: Tensor, phrase: Sequence[int], source: Source, skip: int) -> Record:
+    """Table 6's shares, from [step, key] weights. Step t writes token t, and key t + 1 reads it.
+
+    `skip` is how many of the decoder's first keys are start tokens.
+    """
+    own, cross = own[list(phrase)].mean(0), cross[list(phrase)].mean(0)
+    before, within = float(own[skip : phrase[0] + 1].sum()), float(own[phrase[0] + 1 :].sum())
+    sentence, mask = float(cross[source.start : source.end].sum()), float(cross[source.mask])
+    in_phrase = within / (before + within) if before + within else None
+    return {
+        "decoder_context": None if in_phrase is None else 1 - in_phrase,
+        "decoder_phrase": in_phrase,
+        "cross_context": 1 - mask / sentence,
+        "cross_mask": mask / sentence,
+        "decoder_left_out": 1 - before - within,
+        "cross_left_out": 1 - sentence,
+    }
+
+
+@torch.no_grad()
+def _looks(filler: Filler, source: Source, written: list[int], phrase: str, top: int) -> Record:
+    model, prompter = filler.model, filler.prompter
+    # Beam search reorders its attentions at every step; one pass over the winner needs no undoing.
+    ids = {"input_ids": [source.ids], "labels": [written]}
+    inputs: dict[str, Any] = {k: torch.tensor(v, device=model.device) for k, v in ids.items()}
+    output = model(**inputs, output_attentions=True)
+    own, cross = (
+        torch.cat(layers).float().mean((0, 1)).cpu()
+        for layers in (output.decoder_attentions, output.cross_attentions)
+    )
+    context = [
+        *_words(prompter, source.ids, source.start, source.mask),
+        (MASK, [source.mask]),
+        *_words(prompter, source.ids, source.mask + 1, source.end),
+    ]
+    words = _words(prompter, written, 0, len(written))
+    by_word = torch.stack([cross[:, places].sum(1) for _, places in context], 1)
+    looks: Record = {**dict.fromkeys(SHARES), "top_words": []}
+    if places := _phrase_places(prompter, source, written, phrase):
+        looks |= shares(own, cross, places, source, 1 + len(prompter.opening))
+        ranked = (context[place] for place in by_word[places].mean(0).argsort(descending=True))
+        named = (re.sub(r"^\W+|\W+$", "", word) for word, at in ranked if at != [source.mask])
+        looks["top_words"] = [word for word in named if word][:top]
+    return looks | {
+        "source_words": [word for word, _ in context],
+        "output_words": [word for word, _ in words],
+        "cross_attention": [[round(x, 4) for x in by_word[at].mean(0).tolist()] for _, at in words],
+    }
+
+
+def _words(prompter: Prompter, ids: list[int], start: int, end: int) -> list[Word]:
+    groups: list[list[int]] = []
+    for place in range(start, end):
+        if ids[place] not in prompter.control:
+            if not groups or prompter.tokenizer.convert_ids_to_tokens(ids[place])[0] in "▁Ġ ":
+                groups.append([])
+            groups[-1].append(place)
+    words = [(prompter.decode([ids[place] for place in at]).strip(), at) for at in groups]
+    return [word for word in words if word[0]]
+
+
+def _phrase_places(prompter: Prompter, source: Source, ids: list[int], phrase: str) -> list[int]:
+    """The tokens that spell the phrase, where it stands nearest to the blank."""
+    pattern = r"\s*".join(map(re.escape, phrase.split()))
+    blank = len(prompter.decode(source.ids[source.start : source.mask]))
+    matches = re.finditer(pattern, prompter.decode(ids)) if pattern else ()
+    match = min(matches, key=lambda match: abs(match.start() - blank), default=None)
+    if match is None:
+        return []
+    ends = [len(prompter.decode(ids[:count])) for count in range(len(ids) + 1)]
+    return [t for t in range(len(ids)) if ends[t] < match.end() and ends[t + 1] > match.start()]
+
+
+def _summaries(rows: list[Record]) -> Iterator[Record]:
+    if silent := sum(row["cross_mask"] is None for row in rows):
+        log.warning("%d of %d generations hold no phrase, and have no shares.", silent, len(rows))
+    for generation, verdicts in {"correct": [True], "wrong": [False], "all": [True, False]}.items():
+        group = [row for row in rows if row["correct"] in verdicts]
+        values = {name: [row[name] for row in group if row[name] is not None] for name in SHARES}
+        if not group:
+            log.warning("No generation was %s, so those shares are null.", generation)
+        means = {name: fmean(found) if found else None for name, found in values.items()}
+        yield {"generation": generation, "n": len(group), **means}

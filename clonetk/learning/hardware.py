@@ -1,0 +1,45 @@
+"""Fitting a run to its machine: the precision, the allocator, and running out of memory."""
+
+import ctypes
+import dataclasses
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from clonetk.core.errors import DataError, UsageError
+from clonetk.learning.settings import Settings
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def with_precision(settings: Settings, device: torch.device) -> Settings:
+    """Settle `--precision auto`: bf16 on a GPU that has it. fp16 is never used; T5 overflows."""
+    has_bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    if settings.precision == "bf16" and device.type == "cuda" and not has_bf16:
+        raise UsageError("this GPU has no bf16", "Give --precision fp32.")
+    if settings.precision != "auto":
+        return settings
+    return dataclasses.replace(settings, precision="bf16" if has_bf16 else "fp32")
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. Otherwise each step's gradients are fresh pages to zero."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+@contextmanager
+def memory_advice(fix: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        signs = ("out of memory", "can't allocate memory")
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
+            sign in str(error) for sign in signs
+        ):
+            raise DataError("out of memory", fix) from None
+        raise

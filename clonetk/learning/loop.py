@@ -1,0 +1,84 @@
+"""The training loop: learn a batch, predict what is due, save when a checkpoint is full."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from clonetk.core.errors import ClonetkError
+from clonetk.core.progress import progress
+from clonetk.core.rows import Record
+from clonetk.learning.epochs import BestEpoch
+from clonetk.learning.learner import Learner
+from clonetk.learning.run_folder import RunFolder
+from clonetk.learning.schedule import Schedule
+from clonetk.learning.world import World
+from clonetk.models.blanks import Example
+
+
+class Stopped(ClonetkError):
+    """The run was asked to stop, and has saved its place."""
+
+    exit_code = 130
+
+
+@dataclass
+class Loop:
+    learner: Learner
+    schedule: Schedule
+    held_out: Sequence[Record]
+    fields: Record
+    """What each prediction says about the run."""
+    world: World
+    folder: RunFolder | None
+    best: BestEpoch | None
+
+    def run(self, done: int, should_stop: Callable[[], bool]) -> Iterator[Record]:
+        """Go on from step `done`. The first process yields the predictions."""
+        schedule, folder = self.schedule, self.folder
+        if folder and done:
+            for name, part in self._parts().items():
+                part.restore(folder.load(done, name))
+        with progress("Training", schedule.total_steps - done) as advance:
+            for start, batch in schedule.batches(self.fields["seed"]):
+                if start < done:
+                    continue
+                self.learner.learn(batch, start)
+                step = start + len(batch)
+                if self.best and step % len(schedule.examples) == 0:
+                    self.best.end_of(step // len(schedule.examples))
+                predictions = self._predict(step)
+                stopping = step < schedule.total_steps and self.world.any(should_stop())
+                if folder:
+                    self._store(folder, step, predictions, stopping)
+                advance(len(batch))
+                yield from predictions if self.world.is_main else ()
+                if stopping:
+                    fix = "It is saved: the same command with --resume goes on." if folder else ""
+                    raise Stopped(f"stopped at step {step:,} of {schedule.total_steps:,}", fix)
+
+    def _predict(self, step: int) -> list[Record]:
+        due = self.schedule.due(step, self.held_out)
+        if not due:
+            return []
+        guesses = self.learner.predict([Example.of(record).blank for record in due])
+        at_step = {**self.fields, "step": step}
+        if self.best and step == self.schedule.total_steps:
+            at_step["best_epoch"] = self.best.epoch
+        return [
+            record | guess.fields() | at_step | self.schedule.task_fields(record["task"])
+            for record, (guess, *_) in zip(due, guesses, strict=True)
+        ]
+
+    def _store(self, folder: RunFolder, step: int, new: list[Record], stopping: bool) -> None:
+        if new:
+            self.world.on_main(partial(folder.append, new))
+        if step == self.schedule.total_steps:
+            if not self.world.is_main:
+                self.learner.export(folder.staging)
+            self.world.on_main(partial(folder.finish, self.learner.export, self.fields))
+        elif stopping or step in self.schedule.full:
+            states = {name: part.state() for name, part in self._parts().items()}
+            self.world.on_main(partial(folder.save, step, states))
+
+    def _parts(self) -> dict[str, Learner | BestEpoch]:
+        return {"learner": self.learner, **({"best-epoch": self.best} if self.best else {})}

@@ -1,0 +1,184 @@
+"""`predict`: filling blanks with a saved run, an untuned model, or a chat model."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+from clonetk.core.errors import DataError, UsageError
+from clonetk.core.progress import track
+from clonetk.core.records import MASK
+from clonetk.core.rows import Record
+from clonetk.core.signature import digest, signature
+from clonetk.core.strings import counted
+from clonetk.learning.questions import blank_of, of_split
+from clonetk.models.blanks import CHAT_PROMPT, PROMPT, Blank, Guess, around_sentence
+from clonetk.models.chat import MAX_TOKENS, ApiChat, Chat
+from clonetk.models.recover import recover_phrase
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 512
+
+
+@dataclass
+class _Answerer:
+    answer: Callable[[Sequence[Blank]], Iterator[Record]]
+    fields: Record
+    settings: Record
+
+
+def predict(
+    records: Iterable[Record],
+    model: str,
+    *,
+    split: str = "test",
+    top_k: int = 1,
+    beams: int | None = None,
+    prompt: str | None = None,
+    run: str | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    api: str | None = None,
+    max_tokens: int = MAX_TOKENS,
+    seed: int = 0,
+    **api_options: Any,
+) -> Iterator[Record]:
+    """Fill the blank of each example, or of each record whose `input` holds one `<mask>`.
+
+    `model` is a saved run's folder, a hub name, or with `api` the name that a server knows.
+    `api_options` go to `ApiChat`.
+    """
+    if top_k < 1 or (beams is not None and beams < 1):
+        raise UsageError("--top-k and --beams must be 1 or more")
+    asked = of_split(records, split)
+    blanks = list(map(blank_of, asked))
+    if api or _is_chat_model(model):
+        if top_k > 1 or (beams or 1) > 1:
+            raise UsageError("a chat model gives one reply", "Leave out --top-k and --beams.")
+        chat = _chat(model, api, device, max_tokens, seed, api_options)
+        answerer = _chatting(chat, model, CHAT_PROMPT if prompt is None else prompt, seed)
+        answerer.settings["max_tokens"] = max_tokens
+    else:
+        answerer = _filling(model, top_k, beams, prompt, device, precision, seed)
+
+    fields, data = answerer.fields, digest([[blank.left, blank.right] for blank in blanks], 8)
+    name = fields.get("run", fields["setup"])
+    fields |= {
+        "run": run or f"{name} predict #{digest([model, api, answerer.settings, data], 6)}",
+        "step": fields["total_steps"],
+        "held_out": len(asked),
+        "signature": signature(model=fields["model"], **answerer.settings, data=data),
+    }
+    answers = track(answerer.answer(blanks), "Predicting", len(blanks))
+    for record, answer in zip(asked, answers, strict=True):
+        yield record | answer | fields
+    log.info("Filled in %s with %s.", counted(len(asked), "blank"), fields["setup"])
+
+
+def _untuned(model: str, seed: int, changes: Record) -> Record:
+    words = [f"{name}={value}" for name, value in changes.items() if value]
+    setup = " ".join([PurePath(model).name, "zero-shot", *words])
+    fields = {"setup": setup, "model": model, "strategy": "zero-shot", "memory": 0, "seed": seed}
+    return {**fields, "stream": None, "total_steps": 0}
+
+
+def _is_chat_model(model: str) -> bool:
+    from clonetk.learning.runs import find_run
+    from clonetk.models.loading import load_config, load_tokenizer
+
+    if find_run(model) or load_config(model).is_encoder_decoder:
+        return False
+    if not load_tokenizer(model).chat_template:
+        cause = "it is neither an encoder-decoder nor a chat model, so it cannot write a phrase"
+        fix = "A masked model can be taught idioms with `train --strategy analytic`."
+        raise DataError(cause, fix, f"model {model}")
+    return True
+
+
+def _chat(
+    model: str, api: str | None, device: str, max_tokens: int, seed: int, options: Record
+) -> Chat:
+    if api:
+        return ApiChat(api, model, max_tokens=max_tokens, seed=seed, **options)
+    from clonetk.models.chat_local import LocalChat
+
+    return LocalChat(model, device, max_tokens=max_tokens)
+
+
+def _chatting(chat: Chat, model: str, prompt: str, seed: int) -> _Answerer:
+    before, after = around_sentence(prompt)
+
+    def answer(blanks: Sequence[Blank]) -> Iterator[Record]:
+        # A sentence's own "<mask>" must not look like a second blank.
+        sides = [[side.replace(MASK, "‹mask›") for side in (b.left, b.right)] for b in blanks]
+        prompts = [f"{before}{left}{MASK}{right}{after}" for left, right in sides]
+        faults = Counter[str]()
+        for (left, right), reply in zip(sides, chat.replies(prompts), strict=True):
+            phrase = "" if reply.status == "refused" else recover_phrase(left, right, reply.text)
+            faults[reply.status] += 1
+            yield {"prediction": phrase, "reply": reply.text, "status": reply.status}
+        del faults["ok"]
+        if faults:
+            told = ", ".join(f"{count:,} {status}" for status, count in faults.items())
+            log.warning('Replies that will count against the model: %s. See "status".', told)
+
+    changes = {"prompt": prompt != CHAT_PROMPT and digest(prompt, 6)}
+    settings = {"prompt": digest(prompt, 6), "seed": seed}
+    return _Answerer(answer, _untuned(model, seed, changes), settings)
+
+
+def _filling(
+    model: str,
+    top_k: int,
+    beams: int | None,
+    prompt: str | None,
+    device: str,
+    precision: str,
+    seed: int,
+) -> _Answerer:
+    from clonetk.learning.hardware import memory_advice, with_precision
+    from clonetk.learning.runs import build_learner, find_run
+    from clonetk.learning.settings import Settings
+    from clonetk.learning.world import World
+    from clonetk.models.loading import pick_device
+
+    saved, world = find_run(model), World(pick_device(device))
+    # An untuned model may answer with the phrase or with the sentence; this target reads both.
+    usual = {**saved.settings, "lora": 0} if saved else {"model": model, "target": "sentence"}
+    given = {"beams": beams, "prompt": prompt, "precision": precision.replace("auto", "") or None}
+    settings = with_precision(Settings.chosen(given, usual), world.device)
+    advice = partial(memory_advice, "Give fewer --beams, a lower --top-k, or --device cpu.")
+    with advice():
+        learner = build_learner(settings, world, saved)
+
+    def answer(blanks: Sequence[Blank]) -> Iterator[Record]:
+        for start in range(0, len(blanks), _AT_ONCE):
+            with advice():
+                found = learner.predict(blanks[start : start + _AT_ONCE], top_k)
+            for guesses in found:
+                yield guesses[0].fields() | (_ranked(guesses) if top_k > 1 else {})
+
+    changes = {
+        "beams": settings.beams != usual.get("beams", 1) and settings.beams,
+        "prompt": settings.prompt != usual.get("prompt", PROMPT) and digest(settings.prompt, 6),
+    }
+    fields = _untuned(model, seed, changes)
+    used = {"beams": settings.beams, "prompt": digest(settings.prompt, 6)}
+    used = {**used, "precision": settings.precision} if settings.fine_tunes else {}
+    if saved:
+        setup = saved.fields["setup"] + fields["setup"].partition(" zero-shot")[2]
+        fields = {**saved.fields, "setup": setup}
+        used["run"] = digest(saved.fields["signature"], 8)
+    return _Answerer(answer, fields, used)
+
+
+def _ranked(guesses: list[Guess]) -> Record:
+    ranked = sorted(guesses, key=lambda guess: -(guess.score or 0.0))
+    return {
+        "alternatives": [guess.phrase for guess in ranked],
+        "alternative_scores": [guess.score and round(guess.score, 4) for guess in ranked],
+    }

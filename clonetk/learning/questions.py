@@ -1,0 +1,64 @@
+"""What `predict` and `attention` are asked about: examples, or plain lines that hold a mask."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from clonetk.core.errors import DataError, UsageError
+from clonetk.core.files import Paths, open_inputs
+from clonetk.core.jsonl import records_of
+from clonetk.core.records import MASK, SPLITS, parts, require, text_field
+from clonetk.core.rows import Record, Row, where
+from clonetk.core.strings import counted
+from clonetk.models.blanks import Blank
+
+log = logging.getLogger(__name__)
+
+
+def read_questions(paths: Paths) -> Iterator[Record]:
+    """Records as they are, and each plain line as the `input` of one."""
+    count = 0
+    for source in open_inputs(paths):
+        if source.is_json:
+            yield from records_of(source)
+            continue
+        for number, line in enumerate(source.lines(), 1):
+            if line.strip():
+                count += 1
+                yield Row({"id": str(count), "input": line.strip()}, source.name, number)
+
+
+def blank_of(record: Record) -> Blank:
+    if "prediction" in record:
+        cause = "these are predictions, and this command reads examples"
+        raise DataError(cause, "Give it what `clonetk mask` wrote.", where(record))
+    if "span" in record or "input" not in record:
+        require(record, ("sentence", "span"), "examples")
+        left, _, right = parts(record)
+        return Blank(left, right)
+    sides = text_field(record, "input").split(MASK)
+    if len(sides) != 2:
+        cause = f"the text holds {MASK} {counted(len(sides) - 1, 'time')}"
+        fix = "It needs exactly one. A data set goes through `clonetk mask` first."
+        raise DataError(cause, fix, where(record))
+    return Blank(*sides)
+
+
+def of_split(records: Iterable[Record], split: str) -> list[Record]:
+    """The records of a split, or of "all". Those that have no split are always kept."""
+    if split not in (*SPLITS, "all"):
+        raise UsageError(f"--split cannot be {split}", "Give train, dev, test or all.")
+    kept, others = [], Counter[str]()
+    for record in records:
+        blank_of(record)
+        if split == "all" or record.get("split") in (split, None):
+            kept.append(record)
+        else:
+            others[str(record["split"])] += 1
+    passed = ", ".join(f"{count:,} {name}" for name, count in others.items())
+    if not kept:
+        cause = f"there are no {split} examples" + (f", only {passed}" if others else "")
+        raise DataError(cause, "Choose others with --split, such as --split all.")
+    if others:
+        log.info("Taking the %s split, and passing over %s.", split, passed)
+    return kept

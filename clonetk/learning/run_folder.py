@@ -1,0 +1,178 @@
+"""The folder that `train --out` writes, safe against a kill or a full disk at any moment.
+
+`clonetk.json` alone says what counts: which checkpoint, and how many bytes of predictions. It is
+replaced in one rename, after all that it names is on disk, and before anything older is removed.
+"""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import orjson
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from clonetk.core.errors import DataError, UsageError
+from clonetk.core.folders import read_manifest, write_manifest
+from clonetk.core.jsonl import write_records
+from clonetk.core.rows import Record
+from clonetk.core.strings import excerpt
+from clonetk.learning.learner import State
+from clonetk.learning.runs import RUN_FORMAT
+from clonetk.learning.settings import flag
+
+
+class RunFolder:
+    """Only the first process writes. Any may `load` a checkpoint."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._state = path / "clonetk-state"
+        self._predictions = self._state / "predictions.jsonl"
+        self._lock = FileLock(path / ".clonetk.lock", timeout=0)
+        self._manifest: dict[str, Any] = {}
+        self.staging = self._state / "final"
+        """Where the learner exports to, before `finish` moves the files up."""
+
+    def claim(self, identity: Record, resume: bool, force: bool) -> tuple[int, bool]:
+        """Take the folder for the run that `identity` describes: (steps done, is it finished)."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except Timeout:
+            fix = "Wait for it, or give each job an --out of its own."
+            raise DataError("another job is using this folder", fix, str(self.path)) from None
+        old = read_manifest(self.path, "run", RUN_FORMAT)
+        if old is None and [*self.path.glob("*.safetensors"), *self.path.glob("config.json")]:
+            cause = "the folder holds a model or a config.json that clonetk did not write"
+            raise UsageError(cause, "Name another --out.", str(self.path))
+        if old and old["step"] and not force:
+            if not resume:
+                state = "a finished run" if old["finished"] else "an unfinished run"
+                fix = "Give --resume to go on from it, --force to replace it, or another --out."
+                raise UsageError(f"the folder holds {state}", fix, str(self.path))
+            if differences := _differences(old, identity):
+                cause = f"the run was begun otherwise: {'; '.join(differences)}"
+                fix = "Repeat the first command, or give --force in place of --resume."
+                raise UsageError(cause, fix, str(self.path))
+            self._manifest = old
+        else:
+            self._manifest = {**identity, "files": old["files"] if old else []}
+        return self._manifest.get("step", 0), self._manifest.get("finished", False)
+
+    def begin(self) -> None:
+        """Clear what does not count. Call it once the model has loaded, so a typo costs nothing."""
+        if "step" not in self._manifest:
+            self._commit(step=0, finished=False, prediction_bytes=0)
+            for name in self._manifest["files"]:
+                (self.path / Path(name).name).unlink(missing_ok=True)
+        self._state.mkdir(exist_ok=True)
+        self._sweep()
+        with open(self._predictions, "ab") as file:
+            file.truncate(self._manifest["prediction_bytes"])
+
+    def release(self) -> None:
+        self._lock.release()
+
+    def predictions(self) -> Iterator[Record]:
+        """Those written up to the last checkpoint."""
+        size = self._manifest.get("prediction_bytes", 0)
+        if not size:
+            return
+        if not self._predictions.is_file() or self._predictions.stat().st_size < size:
+            fix = "Start again, with --force."
+            raise DataError("the run's predictions are missing", fix, str(self._predictions))
+        with open(self._predictions, "rb") as file:
+            while file.tell() < size:
+                yield orjson.loads(file.readline())
+
+    def append(self, predictions: Sequence[Record]) -> None:
+        with self._writing(), open(self._predictions, "ab") as file:
+            write_records(predictions, file)
+
+    def save(self, step: int, states: Mapping[str, State]) -> None:
+        folder = self._checkpoint(step)
+        with self._writing():
+            folder.mkdir()
+            for name, state in states.items():
+                tensors = {key: tensor.contiguous() for key, tensor in state.tensors.items()}
+                save_file(tensors, folder / f"{name}.safetensors")
+                (folder / f"{name}.json").write_bytes(orjson.dumps(state.values))
+            _sync(*folder.iterdir(), folder, self._predictions, self._state)
+            self._commit(step=step, prediction_bytes=self._predictions.stat().st_size)
+
+    def load(self, step: int, name: str) -> State:
+        folder = self._checkpoint(step)
+        try:
+            values = orjson.loads((folder / f"{name}.json").read_bytes())
+            return State(load_file(folder / f"{name}.safetensors"), values)
+        except (OSError, ValueError, SafetensorError) as error:
+            fix = "Several machines must share the folder. If it is damaged, give --force."
+            raise DataError(f"the checkpoint cannot be read ({error})", fix, str(folder)) from None
+
+    def finish(self, export: Callable[[Path], None], fields: Record) -> None:
+        with self._writing():
+            self.staging.mkdir()
+            export(self.staging)
+            files = sorted(self.staging.iterdir())
+            _sync(*files, self._predictions)
+            self._commit(files=[file.name for file in files])
+            for file in files:
+                file.replace(self.path / file.name)
+            size = self._predictions.stat().st_size
+            step = fields["total_steps"]
+            self._commit(step=step, finished=True, prediction_bytes=size, fields=fields)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, SafetensorError) as error:
+            fix = "Make room, and go on from the last checkpoint with --resume."
+            raise DataError(f"the run cannot be saved ({error})", fix, str(self.path)) from None
+        finally:
+            self._sweep()
+
+    def _commit(self, **changes: Any) -> None:
+        _sync(self.path)
+        manifest = {**self._manifest, **changes}
+        write_manifest(self.path, "run", RUN_FORMAT, manifest)
+        self._manifest = manifest
+        _sync(self.path)
+
+    def _sweep(self) -> None:
+        # Read from disk, since an interruption may have come between a rename and our note of it.
+        manifest = read_manifest(self.path, "run", RUN_FORMAT) or self._manifest
+        current = None if manifest["finished"] else self._checkpoint(manifest["step"])
+        for entry in self._state.iterdir():
+            if entry.is_dir() and entry != current:
+                shutil.rmtree(entry)
+
+    def _checkpoint(self, step: int) -> Path:
+        return self._state / f"checkpoint-{step}"
+
+
+def _differences(old: Record, new: Record) -> list[str]:
+    found = [] if old["stream"] == new["stream"] else ["the stream is another"]
+    before, now = ({**side["settings"], **side["options"]} for side in (old, new))
+    for name in before:
+        if name in now and before[name] != now[name]:
+            found.append(f"{flag(name)} was {_shown(before[name])} and is {_shown(now[name])}")
+    return found
+
+
+def _shown(value: object) -> str:
+    return "not given" if value is None else excerpt(value)
+
+
+def _sync(*paths: Path) -> None:
+    for path in paths if os.name == "posix" else ():
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

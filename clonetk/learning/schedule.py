@@ -1,0 +1,128 @@
+"""A stream as `train` sees it: what is learned in which batch, and what is predicted when."""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from clonetk.core.errors import DataError, UsageError
+from clonetk.core.records import SPLITS, require, text_field
+from clonetk.core.rows import Record, where
+from clonetk.core.signature import digest
+from clonetk.core.strings import counted, excerpt
+from clonetk.models.blanks import Example
+
+log = logging.getLogger(__name__)
+
+_PASSED_PERCENT = 98
+
+
+@dataclass(frozen=True)
+class Stream:
+    kind: str
+    splits: dict[str, list[Record]]
+
+    @classmethod
+    def read(cls, records: Iterable[Record]) -> "Stream":
+        """Check the records, and sort them by split, keeping their order."""
+        splits: dict[str, list[Record]] = {split: [] for split in SPLITS}
+        kind, ids = None, set()
+        for record in records:
+            require(record, ("stream", "id", "task", "split", "sentence", "span"), "stream")
+            Example.of(record)
+            kind = kind or text_field(record, "stream")
+            key = (str(record["id"]), text_field(record, "task"))
+            if "prediction" in record:
+                cause = "these are predictions, and this command reads examples in a stream"
+            elif record["split"] not in SPLITS:
+                cause = f"the split {excerpt(record['split'])} is not train, dev or test"
+            elif record["stream"] != kind:
+                cause = f"a {kind} stream goes on as a {record['stream']} one"
+            elif key in ids:
+                cause = f"the example {excerpt(record['id'])} comes twice"
+            else:
+                ids.add(key)
+                splits[record["split"]].append(record)
+                continue
+            raise DataError(cause, "Give one stream, as `clonetk stream` wrote it.", where(record))
+        if kind is None or not splits["train"]:
+            fix = "To fill in examples without learning any, use `clonetk predict`."
+            raise DataError("the stream has no training examples", fix)
+        return cls(kind, splits)
+
+    def fingerprint(self) -> str:
+        return digest([self.kind, self.splits])
+
+    def warn_of_leaks(self, split: str) -> None:
+        def plain(record: Record) -> str:
+            return " ".join(record["sentence"].casefold().split())
+
+        learned = set(map(plain, self.splits["train"]))
+        if leaks := [record for record in self.splits[split] if plain(record) in learned]:
+            log.warning(
+                "The training data also holds %s, which flatters the scores; the first is %s.",
+                counted(len(leaks), f"{split} sentence"),
+                where(leaks[0]),
+            )
+
+
+class Schedule:
+    """A step is a count of stream examples seen; checkpoints fall between batches."""
+
+    def __init__(self, stream: Stream, batch_size: int, epochs: int, checkpoints: int) -> None:
+        if checkpoints < 1:
+            raise UsageError("--checkpoints must be 1 or more")
+        if epochs > 1 and stream.kind != "offline":
+            cause = f"--epochs {epochs} needs an offline stream, and this one is {stream.kind}"
+            raise UsageError(cause, "Use `clonetk stream --offline`; a continual run is one pass.")
+        self.examples = list(map(Example.of, stream.splits["train"]))
+        self.batch_size, self.epochs = batch_size, epochs
+        size = len(self.examples)
+        self.total_steps = size * epochs
+        steps = [
+            epoch * size + min(start + batch_size, size)
+            for epoch in range(epochs)
+            for start in range(0, size, batch_size)
+        ]
+        marks = range(1, min(checkpoints, len(steps)) + 1)
+        self.full = {steps[math.ceil(mark * len(steps) / len(marks)) - 1] for mark in marks}
+        """The steps at which every held-out example is predicted."""
+        self._at_task_ends = checkpoints > 1
+
+        places = defaultdict(list)
+        for place, example in enumerate(self.examples):
+            places[example.task].append(place)
+        percent = 100 if stream.kind == "boundary" else _PASSED_PERCENT
+        self._tasks: dict[str, Record] = {}
+        by_centre = sorted(places, key=lambda task: sum(places[task]) / len(places[task]))
+        for position, task in enumerate(by_centre):
+            last = places[task][-(-percent * len(places[task]) // 100) - 1]
+            end = steps[last // batch_size] if epochs == 1 else self.total_steps
+            self._tasks[task] = _task_fields(position, len(places[task]), end)
+
+    def task_fields(self, task: str) -> Record:
+        return self._tasks.get(task) or _task_fields(None, 0, None)
+
+    def batches(self, seed: int) -> Iterator[tuple[int, Sequence[Example]]]:
+        """Each batch, after the step at which it starts. Later passes are reshuffled."""
+        examples = list(self.examples)
+        for epoch in range(self.epochs):
+            if epoch:
+                Random(f"{seed} epoch {epoch}").shuffle(examples)
+            for start in range(0, len(examples), self.batch_size):
+                yield epoch * len(examples) + start, examples[start : start + self.batch_size]
+
+    def due(self, step: int, held_out: Sequence[Record]) -> list[Record]:
+        """The held-out examples to predict at `step`."""
+        if step in self.full:
+            return list(held_out)
+        ended = {task for task, fields in self._tasks.items() if fields["task_end"] == step}
+        if not (ended and self._at_task_ends):
+            return []
+        return [record for record in held_out if record["task"] in ended]
+
+
+def _task_fields(position: int | None, size: int, end: int | None) -> Record:
+    return {"task_position": position, "task_size": size, "task_end": end}

@@ -1,0 +1,16 @@
+"""Experience replay (Robins 1995): learn from each batch together with one drawn from memory."""
+
+from random import Random
+
+from clonetk.learning.finetuning import FineTuner
+from clonetk.learning.losses import Item, cross_entropy
+
+
+class ExperienceReplay(FineTuner):
+    def gradient(self, batch: list[Item], random: Random) -> list[Item]:
+        replayed = self.memory.draw(self.settings.replay_size, random)
+        self.trainee.backward(cross_entropy(batch + replayed))
+        return batch
+
+
+build = ExperienceReplay

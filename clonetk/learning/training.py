@@ -1,0 +1,177 @@
+"""`train`: check the request, name the run, and set the loop going."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from clonetk.core.errors import DataError, UsageError
+from clonetk.core.files import PathLike
+from clonetk.core.rows import Record
+from clonetk.core.signature import digest, signature
+from clonetk.core.strings import counted
+from clonetk.learning.epochs import BestEpoch
+from clonetk.learning.finetuning import FineTuner
+from clonetk.learning.hardware import keep_freed_memory, memory_advice, with_precision
+from clonetk.learning.learner import Learner
+from clonetk.learning.loop import Loop
+from clonetk.learning.run_folder import RunFolder
+from clonetk.learning.runs import SavedRun, build_learner, open_run
+from clonetk.learning.schedule import Schedule, Stream
+from clonetk.learning.settings import Settings
+from clonetk.learning.world import joined_world
+from clonetk.models.blanks import Example
+
+log = logging.getLogger(__name__)
+
+_LESS_MEMORY = (
+    "Each of these needs less: --micro-batch 1, --gradient-checkpointing, --precision bf16, "
+    "--optimizer adafactor, --lora 16."
+)
+
+
+def train(
+    records: Iterable[Record],
+    *,
+    checkpoints: int = 5,
+    eval_split: str = "test",
+    out: PathLike | None = None,
+    resume: bool = False,
+    force: bool = False,
+    from_run: PathLike | None = None,
+    run: str | None = None,
+    device: str = "auto",
+    should_stop: Callable[[], bool] = lambda: False,
+    **settings: Any,
+) -> Iterator[Record]:
+    """Learn a stream in its order, yielding predictions at each checkpoint as it is reached.
+
+    `settings` are the fields of `Settings`, such as `strategy="er", memory=10`. Nothing happens
+    until the result is iterated. When `should_stop()` is true after a batch, the run saves its
+    place in `out` and raises `Stopped`.
+    """
+    began = time.monotonic()
+    _check_request(eval_split, out, resume, force, from_run)
+    base = open_run(from_run) if from_run else None
+    chosen = _settings(settings, base)
+    stream = Stream.read(records)
+    schedule = Schedule(stream, chosen.batch_size, chosen.epochs, checkpoints)
+    held_out = _held_out(stream, eval_split, saving=out is not None)
+
+    with joined_world(device) as world, ExitStack() as stack, memory_advice(_LESS_MEMORY):
+        if world.sharded and not chosen.fine_tunes:
+            cause = f"--strategy {chosen.strategy} trains no weights, so FSDP has nothing to shard"
+            raise UsageError(cause, "Launch data-parallel instead.")
+        chosen = with_precision(chosen, world.device)
+        options = {"checkpoints": checkpoints, "eval_split": eval_split, "run": run}
+        identity: Record = {
+            "settings": chosen.deciding(),
+            "options": {**options, "from": base and base.fields["run"]},
+            "stream": stream.fingerprint(),
+        }
+        folder, done = RunFolder(Path(out)) if out else None, 0
+        if folder:
+            stack.callback(folder.release)
+            done, finished = world.on_main(partial(folder.claim, identity, resume, force))
+            if done:
+                log.info("Taking up %s at step %d of %d.", out, done, schedule.total_steps)
+            yield from folder.predictions()
+            if finished:
+                return
+        if world.device.type == "cpu" and chosen.fine_tunes:
+            keep_freed_memory()
+        learner = build_learner(chosen, world, base)
+        if folder:
+            world.on_main(folder.begin)
+        fields = _run_fields(chosen, learner, identity, stream.kind)
+        fields |= {"total_steps": schedule.total_steps, "held_out": len(held_out)}
+        best = _best_epoch(learner, stream, chosen.epochs, eval_split)
+        processes = f" in {world.size} processes" if world.size > 1 else ""
+        log.info("Training %s on %s%s.", fields["run"], world.device.type, processes)
+        loop = Loop(learner, schedule, held_out, fields, world, folder, best)
+        yield from loop.run(done, should_stop)
+    log.info(
+        "Learned %s in %.0f s, and predicted %s at %s.%s",
+        counted(schedule.total_steps, "example"),
+        time.monotonic() - began,
+        counted(len(held_out), f"{eval_split} example"),
+        counted(len(schedule.full), "full checkpoint"),
+        f" The run is in {out}." if out else "",
+    )
+
+
+def _check_request(
+    eval_split: str, out: PathLike | None, resume: bool, force: bool, base: PathLike | None
+) -> None:
+    if eval_split not in ("test", "dev"):
+        raise UsageError(f"--eval-split cannot be {eval_split}", "Give test or dev.")
+    if resume and force:
+        raise UsageError("--resume keeps a run and --force replaces it", "Give one of them.")
+    if (resume or force) and out is None:
+        raise UsageError("--resume and --force need a run's folder", "Name it with --out.")
+    if out and base and Path(out).resolve() == Path(base).resolve():
+        raise UsageError("--out would replace the run that --from reads", "Name another folder.")
+
+
+def _settings(given: dict[str, Any], base: SavedRun | None) -> Settings:
+    chosen = Settings.chosen(given, base.settings if base else None)
+    if base:
+        if chosen.model != base.settings["model"]:
+            raise UsageError(f"--from goes on with {base.settings['model']}", "Leave out --model.")
+        if chosen.fine_tunes != Settings(**base.settings).fine_tunes:
+            cause = f"a run of {base.settings['strategy']} cannot go on as {chosen.strategy}"
+            raise UsageError(cause, "To use its weights alone, name its folder with --model.")
+    if "candidates" in chosen.deciding():
+        choice = min(chosen.candidates, chosen.memory)
+        if choice < 1.5 * chosen.replay_size:
+            log.warning(
+                "MIR picks %d of only %d candidates, which is next to plain ER. "
+                "Lower --replay-size, or raise --memory and --candidates.",
+                min(chosen.replay_size, choice),
+                choice,
+            )
+    return chosen
+
+
+def _held_out(stream: Stream, split: str, saving: bool) -> list[Record]:
+    if not stream.splits[split]:
+        cause = f"the stream holds out no {split} examples, so there is nothing to predict"
+        if not saving:
+            other = "dev" if split == "test" else "test"
+            fix = "`clonetk mask` makes the splits; to train without predicting, give --out."
+            raise DataError(cause, f"Give --eval-split {other}." if stream.splits[other] else fix)
+        log.warning("%s.", cause.capitalize())
+    stream.warn_of_leaks(split)
+    return stream.splits[split]
+
+
+def _best_epoch(learner: Learner, stream: Stream, epochs: int, split: str) -> BestEpoch | None:
+    if epochs == 1 or not isinstance(learner, FineTuner):
+        return None
+    if not stream.splits["dev"]:
+        log.warning("There are no dev examples to choose an epoch by, so the last is kept.")
+        return None
+    if split == "dev":
+        log.warning("The epoch is chosen on dev, which flatters scores on dev.")
+    return BestEpoch(learner, list(map(Example.of, stream.splits["dev"])), epochs)
+
+
+def _run_fields(settings: Settings, learner: Learner, identity: Record, kind: str) -> Record:
+    deciding, options = settings.deciding(), identity["options"]
+    origin = options["from"] and digest(options["from"], 6)
+    setup = settings.setup() + (f" from={origin}" if origin else "")
+    if isinstance(learner, FineTuner):
+        deciding |= {"lr": learner.trainee.lr, "prompt": digest(settings.prompt, 6)}
+    return {
+        "run": options["run"] or f"{setup} {kind} seed={settings.seed} #{digest(identity, 6)}",
+        "setup": setup,
+        "model": settings.model,
+        "strategy": settings.strategy,
+        "memory": deciding.get("memory", 0),
+        "seed": settings.seed,
+        "stream": kind,
+        "signature": signature(**deciding, base=origin, data=identity["stream"][:8]),
+    }
