@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from clonetk.idioms.columns import Columns as Columns
     from clonetk.idioms.formats import read_dataset as read_dataset
     from clonetk.idioms.masking import mask as mask
+    from clonetk.idioms.selection import select as select
     from clonetk.idioms.streams import stream as stream
     from clonetk.learning.attention import attention as attention
     from clonetk.learning.predicting import predict as predict
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from clonetk.report.sheets import sheet as sheet
     from clonetk.report.tallying import tally as tally
     from clonetk.scoring.evaluation import evaluate as evaluate
+    from clonetk.scoring.factors import factors as factors
     from clonetk.scoring.forgetting import forget as forget
 
 __version__ = VERSION
@@ -48,6 +50,8 @@ _HOMES = {
     "tally": "clonetk.report.tallying",
     "evaluate": "clonetk.scoring.evaluation",
     "forget": "clonetk.scoring.forgetting",
+    "factors": "clonetk.scoring.factors",
+    "select": "clonetk.idioms.selection",
 }
 
 

@@ -20,12 +20,14 @@ from clonetk.core.signature import VERSION
 COMMANDS: tuple[str, ...] = (
     # CLoNE
     "mask",
+    "select",
     "stream",
     "train",
     "predict",
     "attention",
     "evaluate",
     "forget",
+    "factors",
     # NICE
     # Reports
     "translate",

@@ -52,7 +52,7 @@ def forgetting(curve: Curve) -> float | None:
 
 
 def forgetting_as_printed(curve: Curve) -> float:
-    """Final accuracy minus the lowest: 1 for a task learned and kept, 0 for one learned and lost."""
+    """Final accuracy minus the lowest: 1 for a task learned and kept, 0 if learned and lost."""
     return curve.accuracy[curve.last] - min(curve.accuracy.values())
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from clonetk.text.locate_pattern import Order, Pattern, Term, pattern_of
+from clonetk.text.locate_pattern import LONGEST_IDIOM, Order, Pattern, Term, pattern_of
 from clonetk.text.locate_words import (
     ARTICLES,
     AUXILIARIES,
@@ -67,6 +67,8 @@ def is_form_of(phrase: str, idiom: str | None, example: str) -> bool:
 
     `example` is a known form. It stands in for the idiom where that is missing or a mere label.
     """
+    if max(len(words_of(text)) for text in (phrase, idiom or "", example)) > LONGEST_IDIOM:
+        return False
     if idiom is None or locate(example, idiom) is None:
         idiom = example
     words, pattern = words_of(phrase), pattern_of(idiom)
@@ -105,7 +107,8 @@ def _match(words: Sequence[Word], order: Order) -> Match | None:
             options = [Match(order.cost + cost, ())] if k == 0 else []
             for previous in range(max(start - WIDEST_GAP, 0), start + 1) if k else ():
                 before = reached[k].get(previous)
-                if before and (gap := _gap(words, previous, start, term, k == order.verb)) < 99:
+                gap = _gap(words, previous, start, term, k == order.verb) if before else None
+                if before and gap is not None:
                     options.append(Match(before.cost + gap + cost, before.places))
             if options:
                 best = min(options)
@@ -123,9 +126,11 @@ def _candidates(
     for at, word in enumerate(words):
         if word.form == term.form:
             yield at, at + 1, 1, 0
-        elif word.form[0] == term.form[0] and solid in readings(word.form):
+            continue
+        found = readings(word.form)
+        if solid in found:
             yield at, at + 1, 2, _INFLECTED
-        elif not term.readings.isdisjoint(readings(word.form)):
+        elif not term.readings.isdisjoint(found):
             yield at, at + 1, 1, 0 if k == verb else _INFLECTED
         # "goal posts" for "goalposts"
         if len(word.form) > 1 and term.form.startswith(word.form) and at + 1 < len(words):
@@ -134,13 +139,13 @@ def _candidates(
                 yield at, at + 2, 1, _INFLECTED
 
 
-def _gap(words: Sequence[Word], start: int, end: int, term: Term, fronted: bool) -> float:
-    """The cost of words[start:end] standing before a term; infinite across a sentence's end."""
+def _gap(words: Sequence[Word], start: int, end: int, term: Term, fronted: bool) -> float | None:
+    """The cost of words[start:end] standing before a term; None across a sentence's end."""
     cost = 0.0
     for at in range(start, end + 1):
         marks = words[at].before
         if _ends_sentence(words[at - 1], marks):
-            return float("inf")
+            return None
         if any(mark in marks for mark in ",;:—–()"):
             cost += _PUNCTUATION
     forms = [word.form for word in words[start:end]]
@@ -172,11 +177,11 @@ def _extent(words: Sequence[Word], pattern: Pattern, order: Order, match: Match)
     def joins(at: int) -> bool:
         return 0 < at < len(words) and not words[at].before.strip(" \u00a0\n\t-")
 
-    if head.slot or order.verb is not None:
-        # The owner belongs to the idiom: "their bluff was called", "anyone's guess".
-        if joins(first) and words[first - 1].form in POSSESSIVES - {"whose"}:
-            first -= 2 if words[first - 1].form == "'s" and first > 1 else 1
-    if order.verb is None:
+    # Where the idiom has room for an owner, the owner is part of it: "their bluff was called".
+    owned = not POSSESSIVES.isdisjoint(head.optional)
+    if owned and joins(first) and words[first - 1].form in POSSESSIVES - {"whose"}:
+        first -= 2 if words[first - 1].form == "'s" and first > 1 else 1
+    if order.verb is None and not owned:
         for form in reversed(head.optional):
             before = words[first - 1].form if joins(first) else ""
             first -= before == form or {before, form} == {"a", "an"}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from clonetk.core.errors import DataError
 from clonetk.text.lemmas import word_classes
 from clonetk.text.locate_words import (
     ARTICLES,
@@ -56,18 +57,24 @@ class Pattern(NamedTuple):
 def pattern_of(idiom: str) -> Pattern:
     """Read "spill_bean", "pull someone's leg", "take [sb] for a ride" or "hit the hay/sack"."""
     terms, after = _terms(idiom)
-    if not 0 < len(terms) <= LONGEST_IDIOM:
+    if len(terms) > LONGEST_IDIOM:
+        cause = f"the idiom is longer than the limit of {LONGEST_IDIOM} words"
+        raise DataError(cause, "Is that the right column?")
+    if not terms:
         # An idiom such as "a something" is nothing but its optional words.
         terms = tuple(Term(word.form, readings(word.form)) for word in words_of(idiom))
+        terms = terms[:LONGEST_IDIOM]
         return Pattern((Order(terms),) if terms else (), (), False)
     first = terms[0]
-    verbal = len(terms) > 1 and set(first.optional) <= {"to"} and first.form not in PREPOSITIONS
+    verbal = (
+        len(terms) > 1 and set(first.optional) <= {"to", "not"} and first.form not in PREPOSITIONS
+    )
     verbal = verbal and ("VERB" in word_classes(first.form) or "_" in idiom)
     if not verbal and "_" not in idiom:
         return Pattern((Order(terms),), after, False)
     if "_" in idiom and len(terms) == 2:
         # verb_noun says nothing of a determiner or an owner between the two.
-        terms = (first, terms[1]._replace(optional=("the", "a"), slot=False))
+        terms = (first, terms[1]._replace(optional=("the", "a", "'s"), slot=False))
     return Pattern((Order(terms), *(_moved(terms) if verbal else ())), after, verbal)
 
 
@@ -109,8 +116,8 @@ def _pieces(idiom: str) -> Iterator[tuple[str, bool, bool]]:
 
 
 def _is_citation_word(first: str, second: str) -> bool:
-    """The "to" of "to kick the bucket", and the "be" of "be in hot water"."""
-    return first == "be" or (first == "to" and "VERB" in word_classes(second))
+    """The first word of "to kick the bucket", "be in hot water" and "not give a fig"."""
+    return first == "be" or (first in ("to", "not") and "VERB" in word_classes(second))
 
 
 def _moved(terms: tuple[Term, ...]) -> Iterator[Order]:
@@ -125,8 +132,8 @@ def _moved(terms: tuple[Term, ...]) -> Iterator[Order]:
     )
     if particle and end:
         yield Order((verb, *rest[:end], *particle, *rest[end:]), 1)
-    elif end and end == len(rest) - 1 and rest[end].form in PARTICLES:
-        yield Order((verb, rest[end], *rest[:end]), 1)
+    elif 0 < end < len(rest) and rest[end].form in PARTICLES:
+        yield Order((verb, rest[end], *rest[:end], *rest[end + 1 :]), 1)
     # The object may stop short of the preposition: "the slate was wiped clean".
     for size in range(1, end + 1):
         yield Order((*rest[:size], verb, *particle, *rest[size:]), 0, size)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import regex
 
-from clonetk.text.lemmas import lemmas
+from clonetk.text.lemmas import lemmas, word_classes
 from clonetk.text.tokens import normalise
 
 
@@ -36,8 +36,18 @@ _WORD = regex.compile(
     rf"{_CLITIC}|{_LETTER}+(?=n['’‘´]t(?!{_LETTER}))|{_LETTER}+|\p{{L}}|&", regex.V1 | regex.I
 )
 _SHORT_FORMS = {
-    "n't": "not", "ca": "can", "wo": "will", "'ll": "will", "'d": "would", "'ve": "have",
-    "'re": "be", "'m": "be", "'s": "be", "&": "and", "n": "and", "upon": "on",
+    "n't": "not",
+    "ca": "can",
+    "wo": "will",
+    "'ll": "will",
+    "'d": "would",
+    "'ve": "have",
+    "'re": "be",
+    "'m": "be",
+    "'s": "be",
+    "&": "and",
+    "n": "and",
+    "upon": "on",
 }
 _BRITISH = regex.compile(r"(?<=\w{3})(?:our|ise|ence)$|(?<=\w{2}[bt])re$|^grey$")
 _AMERICAN = {"our": "or", "ise": "ize", "ence": "ense", "re": "er", "grey": "gray"}
@@ -69,6 +79,6 @@ def readings(form: str) -> frozenset[str]:
     if form in FUNCTION_WORDS:
         return frozenset((form,))
     found = lemmas(form)
-    if form.endswith("in") and len(form) > 4:
+    if form.endswith("in") and len(form) > 4 and not word_classes(form):  # spillin'
         found |= lemmas(form + "g")
     return found | {_BRITISH.sub(lambda ending: _AMERICAN[ending[0]], lemma) for lemma in found}

@@ -1,0 +1,34 @@
+"""`clonetk factors`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from clonetk.cli.common import Files, emit
+from clonetk.cli.scoring_options import CaseSensitive, Partial
+
+
+def factors(
+    files: Files = None,
+    length: Annotated[
+        Literal["target", "idiom"],
+        typer.Option(help="Count length as a task's mean target, or as its idiom's name."),
+    ] = "target",
+    case_sensitive: CaseSensitive = False,
+    partial: Partial = False,
+) -> None:
+    """Regress each task's accuracy on what might explain it.
+
+    The factors are position in the stream, number of training examples, degree of
+    compositionality, and length.
+
+    \b
+    Example:
+      clonetk factors vanilla.jsonl er.jsonl | clonetk table
+    """
+    from clonetk.core.jsonl import read_records
+    from clonetk.scoring.factors import factors as regress
+
+    emit(
+        regress(read_records(files), length=length, case_sensitive=case_sensitive, partial=partial)
+    )

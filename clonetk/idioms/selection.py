@@ -1,0 +1,115 @@
+"""Choosing the tasks of a continual data set (CLoNE, section 4.2 and Table 7)."""
+
+import logging
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from clonetk.core.errors import DataError, UsageError
+from clonetk.core.records import require, text_field
+from clonetk.core.rows import Record, where
+from clonetk.core.strings import counted, excerpt
+from clonetk.idioms.examples import checked_examples, split_sizes
+
+log = logging.getLogger(__name__)
+
+
+def select(
+    examples: Iterable[Mapping[str, Any]],
+    *,
+    scores: Iterable[Mapping[str, Any]] | None = None,
+    min_accuracy: float = 0.8,
+    min_scored: int = 5,
+    min_examples: int = 0,
+    min_test: int = 0,
+    tasks: int | None = None,
+    max_train: int | None = None,
+    max_dev: int | None = None,
+    max_test: int | None = None,
+    seed: int = 0,
+) -> list[Record]:
+    """The examples, in their order, of the tasks that meet every condition given.
+
+    `scores` are those of `evaluate(by="task")`. `tasks` draws that many of the tasks that
+    qualify, and each `max_` caps a task's examples in one split with a seeded sample.
+    """
+    caps = {"train": max_train, "dev": max_dev, "test": max_test}
+    if (tasks is not None and tasks < 1) or any((cap or 0) < 0 for cap in caps.values()):
+        raise UsageError("--tasks must be at least 1, and a cap at least 0")
+    rows = checked_examples(examples)
+    places: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for place, row in enumerate(rows):
+        places[row["task"]][row["split"]].append(place)
+    chosen = [
+        task
+        for task, splits in sorted(places.items())
+        if sum(map(len, splits.values())) >= min_examples and len(splits["test"]) >= min_test
+    ]
+    if not chosen:
+        raise DataError("no task has that many examples", "Lower --min-examples or --min-test.")
+    if scores is not None:
+        chosen = _learnable(chosen, _by_task(scores), min_accuracy, min_scored)
+    if tasks is not None:
+        if tasks > len(chosen):
+            cause = f"{tasks:,} tasks were asked for, but the conditions leave {len(chosen):,}"
+            raise DataError(cause, "Lower --tasks, or loosen the conditions.")
+        chosen = random.Random(seed).sample(chosen, tasks)
+    kept = []
+    for task in chosen:
+        for split, found in places[task].items():
+            # Seeded apart, so that a task's examples do not depend on which others were chosen.
+            random.Random(f"{seed} {split} {task}").shuffle(found)
+            kept += found[: caps[split]]
+    if not kept:
+        raise DataError("the caps leave no example", "Raise --max-train or --max-test.")
+    selected = [dict(rows[place]) for place in sorted(kept)]
+    log.info(
+        "%s: %s. Left out: %s, and %s in all.",
+        counted(len(chosen), "task"),
+        split_sizes(selected),
+        counted(len(places) - len(chosen), "task"),
+        counted(len(rows) - len(selected), "example"),
+    )
+    return selected
+
+
+def _by_task(scores: Iterable[Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
+    found: dict[str, Mapping[str, Any]] = {}
+    for score in scores:
+        require(score, ("accuracy", "n"), "scores")
+        if "task" not in score:
+            fix = "Make them with `clonetk evaluate --by task`."
+            raise DataError("these scores are of whole runs, not of tasks", fix, where(score))
+        accuracy, n = score["accuracy"], score["n"]
+        if not ({type(accuracy), type(n)} <= {int, float} and 0 <= accuracy <= 1):
+            cause = '"accuracy" must be a number from 0 to 1, and "n" a number'
+            raise DataError(cause, "Mend the record.", where(score))
+        if (task := text_field(score, "task")) in found:
+            fix = "Give the scores of one run on one split, from `clonetk evaluate --by task`."
+            raise DataError(f"{excerpt(task)} is scored more than once", fix, where(score))
+        found[task] = score
+    if any(score.get("split") == "test" for score in found.values()):
+        log.warning(
+            "Choosing tasks by their test accuracy flatters later test scores. Score the dev "
+            "split instead: `clonetk train --eval-split dev`."
+        )
+    return found
+
+
+def _learnable(
+    tasks: list[str], scores: dict[str, Mapping[str, Any]], min_accuracy: float, min_scored: int
+) -> list[str]:
+    scored = [task for task in tasks if task in scores]
+    if not scored:
+        raise DataError("the scores name none of these tasks", "Are they of another data set?")
+    enough = [task for task in scored if scores[task]["n"] >= min_scored]
+    passed = [task for task in enough if scores[task]["accuracy"] > min_accuracy]
+    account = (
+        f"{counted(len(tasks), 'task')}: {len(scored):,} scored, {len(enough):,} of them on at "
+        f"least {counted(min_scored, 'example')}, and {len(passed):,} of those above {min_accuracy}"
+    )
+    if not passed:
+        raise DataError(f"no task qualifies. {account}", "Lower --min-accuracy or --min-scored.")
+    log.info("%s.", account)
+    return passed
