@@ -26,6 +26,11 @@ if TYPE_CHECKING:
     from clonetk.learning.training import train as train
     from clonetk.models.chat import ApiChat as ApiChat
     from clonetk.models.translation import translate as translate
+    from clonetk.nice.expressions import read_expressions as read_expressions
+    from clonetk.nice.finding import find as find
+    from clonetk.nice.gold import score_ranking as score_ranking
+    from clonetk.nice.mining import mine_nice as mine_nice
+    from clonetk.nice.substitution import substitute as substitute
     from clonetk.report.sheets import sheet as sheet
     from clonetk.report.tallying import tally as tally
     from clonetk.scoring.evaluation import evaluate as evaluate
@@ -40,6 +45,11 @@ _HOMES = {
     "predict": "clonetk.learning.predicting",
     "train": "clonetk.learning.training",
     "BadRows": "clonetk.core.rows",
+    "read_expressions": "clonetk.nice.expressions",
+    "mine_nice": "clonetk.nice.mining",
+    "score_ranking": "clonetk.nice.gold",
+    "substitute": "clonetk.nice.substitution",
+    "find": "clonetk.nice.finding",
     "Columns": "clonetk.idioms.columns",
     "read_dataset": "clonetk.idioms.formats",
     "mask": "clonetk.idioms.masking",

@@ -29,6 +29,9 @@ COMMANDS: tuple[str, ...] = (
     "forget",
     "factors",
     # NICE
+    "mine-nice",
+    "substitute",
+    "find",
     # Reports
     "translate",
     "sheet",

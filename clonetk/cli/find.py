@@ -1,0 +1,73 @@
+"""`clonetk find`"""
+
+from typing import Annotated
+
+import typer
+
+from clonetk.cli.common import Rejects, Seed, SkipBad, emit
+from clonetk.cli.mine_nice import English, Lines
+from clonetk.core.errors import UsageError
+from clonetk.core.rows import BadRows
+
+
+def find(
+    corpus: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[CORPUS]...",
+            help="Files or folders; if none, the corpus that the records were mined from.",
+        ),
+    ] = None,
+    expressions: Annotated[
+        str, typer.Option(metavar="FILE", help="Mined records or a list; - is stdin.")
+    ] = "-",
+    per_expression: Annotated[
+        int, typer.Option(min=0, help="Take a seeded sample of this many of each; 0 for all.")
+    ] = 0,
+    inflect: Annotated[
+        bool, typer.Option("--inflect", help="Match other forms of English words and pronouns.")
+    ] = False,
+    min_words: Annotated[
+        int, typer.Option(min=0, help="Pass over shorter sentences; 0 for no limit.")
+    ] = 4,
+    max_words: Annotated[
+        int, typer.Option(min=0, help="Pass over longer sentences; 0 for no limit.")
+    ] = 80,
+    index: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Use this index, if it is the corpus's.")
+    ] = None,
+    english: English = None,
+    lines: Lines = "auto",
+    seed: Seed = 0,
+    skip_bad: SkipBad = False,
+    rejects: Rejects = None,
+) -> None:
+    """Find the sentences of a corpus that use the expressions on stdin.
+
+    \b
+    Examples:
+      clonetk find corpus/ --inflect < idioms.txt
+      clonetk mine-nice corpus/ --top 20 | clonetk find corpus/ --per-expression 60 | clonetk mask
+    """
+    from clonetk.nice import finding
+    from clonetk.nice.expressions import read_expressions
+
+    if "-" in (corpus or ()) and expressions == "-":
+        cause = "stdin cannot hold both the list and the corpus"
+        raise UsageError(cause, "Give --expressions FILE.")
+    with BadRows(skip_bad, rejects) as bad:
+        emit(
+            finding.find(
+                read_expressions(expressions, bad),
+                corpus,
+                per_expression=per_expression,
+                inflect=inflect,
+                min_words=min_words,
+                max_words=max_words,
+                english=english,
+                index=index,
+                lines=lines,
+                seed=seed,
+                bad=bad,
+            )
+        )

@@ -1,0 +1,138 @@
+"""`clonetk mine-nice`"""
+
+import logging
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from clonetk.cli.common import Rejects, Seed, SkipBad, emit
+from clonetk.core.rows import BadRows
+
+if TYPE_CHECKING:
+    from clonetk.core.rows import Record
+
+log = logging.getLogger(__name__)
+
+Lines = Annotated[
+    Literal["auto", "wrapped", "sentences"],
+    typer.Option(help="Whether a line break in raw text is a space (wrapped) or ends a sentence."),
+]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        min=1, help="Threads; every core by default. word2vec repeats exactly only with 1."
+    ),
+]
+English = Annotated[
+    bool | None,
+    typer.Option(help="Turn the English-only steps on or off; by default the corpus decides."),
+]
+
+
+def mine_nice(
+    corpus: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[CORPUS]...",
+            help="Files or folders of raw text, BNC XML, CoNLL-U or JSON Lines; stdin if none.",
+        ),
+    ] = None,
+    top: Annotated[int, typer.Option(min=0, help="How many to write; 0 for all.")] = 300,
+    rank: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="combined, paper (distance alone), frequency, pmi or mdl."
+        ),
+    ] = "combined",
+    keep_all: Annotated[
+        bool, typer.Option("--keep-all", help="Keep names, compounds and known idioms too.")
+    ] = False,
+    idioms: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="Known idioms to leave out: a list or MAGPIE. Repeatable."
+        ),
+    ] = None,
+    min_words: Annotated[int, typer.Option(min=2, help="Write none shorter than this.")] = 2,
+    english: English = None,
+    gold: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Report precision against this list, on stderr."),
+    ] = None,
+    index: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Keep the index here, and not in the cache.")
+    ] = None,
+    lines: Lines = "auto",
+    theta: Annotated[
+        float, typer.Option(min=1, help="Merge where P(ab) / (P(a) P(b)) is above this ratio.")
+    ] = 10,
+    min_count: Annotated[int, typer.Option(min=2, help="Fewest uses of a unit or vector.")] = 5,
+    max_words: Annotated[int, typer.Option(min=2, max=32, help="Most words in a unit.")] = 8,
+    epochs: Annotated[
+        int | None,
+        typer.Option(min=1, help="Passes of word2vec; by default 3, more for a small corpus."),
+    ] = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    skip_bad: SkipBad = False,
+    rejects: Rejects = None,
+    list_cache: Annotated[
+        bool, typer.Option("--list-cache", help="List the indexes in the cache, and stop.")
+    ] = False,
+    clear_cache: Annotated[
+        bool, typer.Option("--clear-cache", help="Delete the indexes in the cache, and stop.")
+    ] = False,
+) -> None:
+    """Mine a corpus for candidate conventional expressions, best first.
+
+    \b
+    Examples:
+      clonetk mine-nice corpus/ --top 300 > candidates.jsonl
+      clonetk mine-nice corpus/ --rank paper --idioms magpie.jsonl --gold lexicon.txt
+    """
+    from clonetk.core.errors import UsageError
+    from clonetk.nice import mining, store
+    from clonetk.nice.expressions import read_expressions
+    from clonetk.nice.gold import score_ranking
+
+    if list_cache or clear_cache:
+        if corpus or index or (list_cache and clear_cache):
+            raise UsageError("--list-cache and --clear-cache each stand alone", "Drop the rest.")
+        if clear_cache:
+            store.clear_cache()
+        emit(store.cached_indexes() if list_cache else [])
+        return
+    lexicon = list(read_expressions(gold)) if gold else None
+    with BadRows(skip_bad, rejects) as bad:
+        records = mining.mine_nice(
+            corpus,
+            top=top,
+            rank=rank,
+            keep_all=keep_all,
+            idioms=read_expressions(idioms) if idioms else None,
+            min_words=min_words,
+            english=english,
+            index=index,
+            lines=lines,
+            theta=theta,
+            min_count=min_count,
+            max_words=max_words,
+            epochs=epochs,
+            seed=seed,
+            workers=workers,
+            bad=bad,
+        )
+    if lexicon is not None:
+        for scores in score_ranking(records, lexicon):
+            _report(scores)
+    emit(records)
+
+
+def _report(scores: "Record") -> None:
+    which = "all" if scores["min_words"] == 2 else f"{scores['min_words']} words and more"
+    if not scores["entries"]:
+        log.info("Gold, %s: none of %d is an entry, so precision is 0.", which, scores["n"])
+        return
+    at = ", ".join(f"P@{k} {value:.3f}" for k, value in scores["precision_at"].items())
+    average = f"average precision {scores['average_precision']:.3f}"
+    log.info("Gold, %s: precision at k: %s; %s.", which, at, average)

@@ -1,0 +1,76 @@
+"""`clonetk substitute`"""
+
+from typing import Annotated
+
+import typer
+
+from clonetk.cli.common import Device, Files, Rejects, Seed, SkipBad, emit
+from clonetk.cli.mine_nice import English, Lines, Workers
+from clonetk.core.errors import UsageError
+from clonetk.core.rows import BadRows
+
+
+def substitute(
+    files: Files = None,
+    corpus: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="The corpus, for a list of your own. Repeatable."),
+    ] = None,
+    index: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Use this index; with --corpus, keep its index here."),
+    ] = None,
+    baselines: Annotated[
+        int, typer.Option(min=0, help="Add this many each of an, vn, random and matched.")
+    ] = 0,
+    neighbours: Annotated[
+        int, typer.Option(min=1, max=1000, help="Nearest neighbours tried for each word.")
+    ] = 10,
+    sentences: Annotated[
+        int, typer.Option(min=1, help="Most sentences embedded for an expression or substitution.")
+    ] = 5,
+    semantic: Annotated[
+        bool,
+        typer.Option(help="Measure semantic shift, which needs the model and most of the time."),
+    ] = True,
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help="A sentence-transformers model: hub name or folder.")
+    ] = "sentence-transformers/all-MiniLM-L6-v2",
+    device: Device = "auto",
+    english: English = None,
+    lines: Lines = "auto",
+    seed: Seed = 0,
+    workers: Workers = None,
+    skip_bad: SkipBad = False,
+    rejects: Rejects = None,
+) -> None:
+    """Measure how expressions bear substitution: naturalness and semantic shift.
+
+    \b
+    Examples:
+      clonetk mine-nice corpus/ --rank paper | clonetk substitute --baselines 100
+      clonetk substitute my-list.txt --corpus corpus/
+    """
+    from clonetk.nice import substitution
+    from clonetk.nice.expressions import read_expressions
+
+    if "-" in (corpus or ()) and "-" in (files or ["-"]):
+        raise UsageError("stdin cannot hold both the list and the corpus", "Name a file for one.")
+    with BadRows(skip_bad, rejects) as bad:
+        records = substitution.substitute(
+            read_expressions(files, bad),
+            corpus=corpus,
+            index=index,
+            baselines=baselines,
+            neighbours=neighbours,
+            sentences=sentences,
+            semantic=semantic,
+            model=model,
+            device=device,
+            english=english,
+            lines=lines,
+            seed=seed,
+            workers=workers,
+            bad=bad,
+        )
+    emit(records)

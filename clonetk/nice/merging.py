@@ -1,0 +1,176 @@
+"""Repeated merging of neighbouring units whose PMI passes θ (section 3 of the NICE paper)."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from clonetk.core.progress import track
+from clonetk.nice.arrays import FIRST_WORD, Floats, Ids, Longs, Mask, compiled, in_parts
+
+PASSES = 5
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass
+class Lexicon:
+    """The merged units. Ids below `types` are single tokens, and unit i has the id `types + i`.
+
+    Each unit has its words, the two units that first formed it, and that merge's PMI in bits.
+    """
+
+    types: int
+    words: list[tuple[int, ...]] = field(default_factory=list)
+    parts: list[tuple[int, int]] = field(default_factory=list)
+    pmi: list[float] = field(default_factory=list)
+    _ids: dict[tuple[int, ...], int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.types + len(self.words)
+
+    def spelling(self, unit: int) -> tuple[int, ...]:
+        """The words of any unit."""
+        return (unit,) if unit < self.types else self.words[unit - self.types]
+
+    def join(self, left: int, right: int, pmi: float) -> int:
+        """The id of two units joined. The same words get the same id by any path."""
+        words = self.spelling(left) + self.spelling(right)
+        unit = self._ids.setdefault(words, len(self))
+        if unit == len(self):
+            self.words.append(words)
+            self.parts.append((left, right))
+            self.pmi.append(pmi)
+        return unit
+
+
+def merge(
+    tokens: Ids, types: int, *, theta: float, min_count: int, max_words: int, workers: int = 1
+) -> tuple[Ids, Lexicon]:
+    """Segment a corpus into units, which never cross punctuation.
+
+    Each pass counts neighbouring units afresh, and merges a pair seen `min_count` times or more
+    when P(ab) / (P(a) P(b)) > θ. Where two such pairs overlap, the stronger one is merged.
+    """
+    lexicon = Lexicon(types)
+    units = np.array(tokens)
+    lengths = np.ones(types, dtype=np.int64)
+    for _ in track(range(PASSES), "merging"):
+        counts = count_units(units, len(lexicon))
+        pairs, together = _count_pairs(units, counts, min_count, workers)
+        left, right = pairs >> 32, pairs & 0xFFFFFFFF
+        ratio = together / counts[left] * counts.sum() / counts[right]
+        chosen = (ratio > theta) & (lengths[left] + lengths[right] <= max_words)
+        if not chosen.any():
+            break
+        pmi = np.log2(ratio[chosen])
+        joined = map(lexicon.join, left[chosen].tolist(), right[chosen].tolist(), pmi.tolist())
+        merged = np.fromiter(joined, dtype=np.int32)
+        added = np.fromiter(map(len, lexicon.words[len(lengths) - types :]), dtype=np.int64)
+        lengths = np.append(lengths, added)
+        units = _merge_everywhere(units, pairs[chosen], pmi, merged, workers)
+    return units, lexicon
+
+
+@compiled
+def count_units(units: Ids, size: int) -> Longs:
+    """How often each unit occurs, with 0 for punctuation."""
+    counts = np.zeros(size, dtype=np.int64)
+    for unit in units:
+        counts[unit] += 1
+    for mark in range(FIRST_WORD):
+        counts[mark] = 0
+    return counts
+
+
+def _count_pairs(units: Ids, counts: Longs, min_count: int, workers: int) -> tuple[Longs, Longs]:
+    """The frequent pairs, as `left << 32 | right`, and their counts, found by sorting.
+
+    Each thread takes the pairs whose left unit lies in its own range of ids.
+    """
+    frequent = counts >= min_count
+    below = np.append(0, np.cumsum(counts))
+    shares = np.linspace(0, below[-1], min(workers, 8) + 1)
+
+    def count(low: int, high: int) -> tuple[Longs, Longs]:
+        pairs = np.empty(below[high] - below[low] + 1, dtype=np.int64)
+        pairs = pairs[: _list_pairs(units, frequent, low, high, pairs)]
+        pairs.sort()
+        return _long_runs(pairs, min_count)
+
+    pairs, together = zip(*in_parts(count, np.searchsorted(below, shares), workers), strict=True)
+    return np.concatenate(pairs), np.concatenate(together)
+
+
+@compiled
+def _list_pairs(units: Ids, frequent: Mask, low: int, high: int, pairs: Longs) -> int:
+    size = 0
+    for at in range(len(units) - 1):
+        left, right = units[at], units[at + 1]
+        pairs[size] = np.int64(left) << 32 | right
+        size += frequent[left] & frequent[right] & (low <= left) & (left < high)
+    return size
+
+
+@compiled
+def _long_runs(values: Longs, least: int) -> tuple[Longs, Longs]:
+    kept = np.empty(len(values) // least, dtype=np.int64)
+    lengths = np.empty(len(kept), dtype=np.int64)
+    size = start = 0
+    for at in range(1, len(values) + 1):
+        if at == len(values) or values[at] != values[start]:
+            if at - start >= least:
+                kept[size], lengths[size] = values[start], at - start
+                size += 1
+            start = at
+    return kept[:size].copy(), lengths[:size].copy()
+
+
+def _merge_everywhere(units: Ids, pairs: Longs, strength: Floats, merged: Ids, workers: int) -> Ids:
+    slots = _hash_pairs(pairs, 1 << (8 * len(pairs)).bit_length())
+    edges = [_next_mark(units, len(units) * part // workers) for part in range(1, workers)]
+
+    def rewrite(low: int, high: int) -> Ids:
+        return units[low : low + _merge_pairs(units[low:high], slots, pairs, strength, merged)]
+
+    return np.concatenate(in_parts(rewrite, [0, *edges, len(units)], workers))
+
+
+@compiled
+def _next_mark(units: Ids, at: int) -> int:
+    while at < len(units) and units[at] >= FIRST_WORD:
+        at += 1
+    return at
+
+
+@compiled
+def _slot(slots: Ids, pairs: Longs, pair: int) -> int:
+    slot = np.int64(np.uint64(pair) * _SPREAD >> np.uint64(32)) & (len(slots) - 1)
+    while slots[slot] >= 0 and pairs[slots[slot]] != pair:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@compiled
+def _hash_pairs(pairs: Longs, size: int) -> Ids:
+    slots = np.full(size, -1, dtype=np.int32)
+    for number in range(len(pairs)):
+        slots[_slot(slots, pairs, pairs[number])] = number
+    return slots
+
+
+@compiled
+def _merge_pairs(units: Ids, slots: Ids, pairs: Longs, strength: Floats, merged: Ids) -> int:
+    """Merge in place from the left, unless the next pair is stronger. Gives the new length."""
+    size, here = 0, -1
+    taken = False
+    for at in range(len(units) + 1):
+        ahead = -1
+        if at + 1 < len(units):
+            ahead = slots[_slot(slots, pairs, np.int64(units[at]) << 32 | units[at + 1])]
+        if taken:
+            taken = False
+        elif at:
+            taken = here >= 0 and (ahead < 0 or strength[here] >= strength[ahead])
+            units[size] = merged[here] if taken else units[at - 1]
+            size += 1
+        here = ahead
+    return size

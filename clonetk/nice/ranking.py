@@ -1,0 +1,43 @@
+"""The ways to rank candidates. Each is a function of the signals that their records carry."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from clonetk.nice.arrays import Floats
+
+Signals = Mapping[str, Floats]
+
+SIGNALS = (
+    "count",
+    "segmented_count",
+    "pmi",
+    "mdl_gain",
+    "distance",
+    "residual",
+    "resistance",
+    "opening",
+    "closure",
+    "left_nesting",
+    "right_nesting",
+    "dispersion",
+)
+
+
+def combined(signals: Signals) -> Floats:
+    """A product, so that a candidate must be all of these at once."""
+    established = np.log(signals["count"]) * signals["dispersion"]
+    opaque = np.sqrt(signals["distance"] * signals["residual"])
+    nesting = np.maximum(signals["left_nesting"], signals["right_nesting"])
+    whole = np.sqrt(signals["closure"]) * (1 - nesting**2)
+    score: Floats = established * opaque * signals["resistance"] * whole
+    return score
+
+
+RANKINGS: dict[str, Callable[[Signals], Floats]] = {
+    "combined": combined,
+    "paper": lambda signals: signals["distance"],
+    "frequency": lambda signals: signals["count"],
+    "pmi": lambda signals: signals["pmi"],
+    "mdl": lambda signals: signals["mdl_gain"],
+}

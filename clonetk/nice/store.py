@@ -1,0 +1,185 @@
+"""Making indexes, deciding when one may be reused, and the cache that keeps them."""
+
+import logging
+import os
+import shutil
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from clonetk.core.cache import cache_folder
+from clonetk.core.errors import DataError, UsageError
+from clonetk.core.files import PathLike
+from clonetk.core.folders import MANIFEST, read_manifest, write_manifest
+from clonetk.core.rows import BadRows
+from clonetk.core.signature import VERSION, digest
+from clonetk.core.strings import excerpt
+from clonetk.nice.corpus import Corpus
+from clonetk.nice.encoding import encode
+from clonetk.nice.expressions import Expression, named_index
+from clonetk.nice.index import FORMAT, VOCABULARY, Index, save_arrays
+from clonetk.nice.ngrams import Ngrams
+from clonetk.text.sentences import Lines
+
+log = logging.getLogger(__name__)
+
+Arrays = dict[str, NDArray[Any]]
+Mine = Callable[[Ngrams, Arrays], Arrays]
+"""Makes further arrays from a corpus's n-grams and its own arrays."""
+
+
+def index_of(
+    corpus: Corpus,
+    lines: Lines,
+    *,
+    folder: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    mine: Mine | None = None,
+    bad: BadRows | None = None,
+) -> Index:
+    """The index of a corpus under these settings: the stored one if it matches, or a new one."""
+    wanted = {"corpus": corpus.key, "lines": lines, "settings": settings, "clonetk": VERSION}
+    name = f"{corpus.key}-{digest(wanted, 8)}"
+    place = Path(os.path.realpath(folder)) if folder else cache_folder("indexes") / name
+    stored = _stored(place)
+    if stored and all(stored.manifest.get(field) == value for field, value in wanted.items()):
+        log.info("Reusing the index in %s", place)
+        _report_skipped(stored, corpus, bad)
+        return stored
+    _refuse_if_not_ours(place)
+    with _staged(place) as stage:
+        skipped_before = bad.count if bad else 0
+        encoded, vocabulary = encode(corpus.documents(lines, bad))
+        if not len(encoded.tokens):
+            fix = "If it comes from a pipe, the command before this one failed."
+            raise DataError("the corpus holds no words", fix, corpus.names[0])
+        (stage / VOCABULARY).write_bytes("\n".join(vocabulary).encode())
+        arrays = save_arrays(stage, vars(encoded))
+        del encoded
+        lookup = Ngrams.of(arrays["tokens"], len(vocabulary))
+        arrays |= save_arrays(stage, {name: getattr(lookup, name) for name in Ngrams._fields[1:]})
+        del lookup
+        if mine:
+            ngrams = Ngrams(*(arrays[name] for name in Ngrams._fields))
+            arrays |= save_arrays(stage, mine(ngrams, arrays))
+        skipped = (bad.count if bad else 0) - skipped_before
+        facts = {"sources": corpus.names, "skipped": skipped, "arrays": list(arrays)}
+        write_manifest(stage, "index", FORMAT, wanted | facts)
+    how = "" if folder else "; `clonetk mine-nice --clear-cache` deletes it"
+    log.info("Kept the index in %s (%s)%s", place, size_of(place), how)
+    return Index(place)
+
+
+def any_index_of(
+    corpus: Corpus, lines: Lines, hint: PathLike | None = None, bad: BadRows | None = None
+) -> Index:
+    """An index of the corpus for look-ups: the one at `hint`, any in the cache, or a new one."""
+    wanted = {"corpus": corpus.key, "lines": lines, "clonetk": VERSION}
+    cached = sorted(cache_folder("indexes").glob(f"{corpus.key}-*"))
+    for place in [Path(hint), *cached] if hint else cached:
+        stored = _stored(place)
+        if stored and all(stored.manifest.get(field) == value for field, value in wanted.items()):
+            log.info("Using the index in %s", place)
+            _report_skipped(stored, corpus, bad)
+            return stored
+    return index_of(corpus, lines, bad=bad)
+
+
+def index_named_by(expressions: Sequence[Expression], flag: str) -> Index:
+    """The index that mined records came from. `flag` is how to name a corpus instead."""
+    folder = named_index(expressions)
+    if folder is None:
+        several = any(item.record.get("index") for item in expressions)
+        cause = f"the expressions name {'several indexes' if several else 'no index'}"
+        raise UsageError(cause, f"Name the corpus to look them up in: {flag}.")
+    index = Index(folder)
+    counts = index.counts([index.encode(item.forms) for item in expressions])
+    for item, count in zip(expressions, counts.tolist(), strict=True):
+        mined = item.record.get("count") if item.record.get("index") else None
+        if isinstance(mined, int) and mined != count:
+            cause = (
+                f"{excerpt(item.record['expression'])} was counted {mined:,} times, but is in "
+                f"{folder} {count:,} times: the index or the record has changed"
+            )
+            raise DataError(cause, f"Mine again, or name the corpus: {flag}.", item.where)
+    return index
+
+
+def cached_indexes() -> list[dict[str, Any]]:
+    """The folder, size, first source and settings of each index in the cache."""
+    found = []
+    for place in sorted(cache_folder("indexes").glob("*")):
+        manifest = stored.manifest if (stored := _stored(place)) else {}
+        sources = manifest.get("sources", [None])
+        about = {"index": str(place), "bytes": _bytes(place), "source": sources[0]}
+        found.append(about | {"files": len(manifest.get("sources", []))})
+        found[-1] |= manifest.get("settings") or {}
+    return found
+
+
+def clear_cache() -> None:
+    """Delete every index in the cache. Those kept elsewhere with `index=` stay."""
+    folder = cache_folder("indexes")
+    size = size_of(folder)
+    if folder.is_dir():
+        shutil.rmtree(folder)
+    log.info("Deleted %s of indexes from %s", size, folder)
+
+
+def size_of(folder: Path) -> str:
+    """A folder's size, for a message."""
+    return f"{_bytes(folder) / 1e6:,.1f} MB"
+
+
+def _bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def _stored(place: Path) -> Index | None:
+    try:
+        return Index(place)
+    except DataError:
+        return None
+
+
+def _report_skipped(index: Index, corpus: Corpus, bad: BadRows | None) -> None:
+    """If the index lacks bad rows, read the corpus again, to refuse or count them as before."""
+    if index.manifest["skipped"]:
+        for document in corpus.documents(bad=bad):
+            deque(document.blocks, maxlen=0)
+
+
+def _refuse_if_not_ours(place: Path) -> None:
+    """An index is replaced whole, so the folder must hold nothing else."""
+    if not place.exists():
+        return
+    if not place.is_dir():
+        raise UsageError("this is a file", "Give --index a new or empty folder.", str(place))
+    if place.parent == cache_folder("indexes"):
+        return
+    manifest = read_manifest(place, "index", FORMAT) or {}
+    ours = {f"{name}.npy" for name in manifest.get("arrays", [])}
+    ours |= {MANIFEST, VOCABULARY, ".DS_Store"} if manifest else set()
+    if others := sorted(set(os.listdir(place)) - ours):
+        cause = f"the folder holds files that are no part of an index, such as {others[0]}"
+        raise UsageError(cause, "Give --index a new or empty folder.", str(place))
+    if manifest:
+        log.info("The index in %s is for another corpus or settings, and is made again.", place)
+
+
+@contextmanager
+def _staged(place: Path) -> Iterator[Path]:
+    """Build beside `place` and move in at the end, so that no one opens half an index."""
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{place.name}.", dir=place.parent) as scratch:
+        stage = Path(scratch, "new")
+        stage.mkdir()
+        yield stage
+        if place.exists():
+            place.rename(Path(scratch, "old"))
+        stage.rename(place)

@@ -1,0 +1,164 @@
+"""Sentence boundaries, decided for a whole document at once.
+
+A *chunk* is whatever stands between two spaces, such as `(Mr.` or `done!"`. As in Punkt, a boundary
+depends only on the chunks on its two sides, so each distinct chunk is examined once and the
+document is then an array of their traits.
+"""
+
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+Lines = Literal["auto", "wrapped", "sentences"]
+"""What a line break means: a space (`wrapped`), a sentence's end, or whichever the text shows."""
+
+ENDS, STARTS_LOWER, STARTS_UPPER, CLOSER = 1, 2, 4, 8
+
+LONGEST_SENTENCE = 1000
+PIECE = 40
+"""Text that runs on for more than LONGEST_SENTENCE chunks is shown in pieces of this many."""
+
+_WINDOW = 20_000
+_WIDTHS = (30, 200)
+_ABBREVIATIONS = frozenset(
+    [
+        "mr",
+        "mrs",
+        "ms",
+        "messrs",
+        "dr",
+        "prof",
+        "rev",
+        "st",
+        "sr",
+        "jr",
+        "hon",
+        "capt",
+        "col",
+        "gen",
+        "lt",
+        "lieut",
+        "sgt",
+        "maj",
+        "gov",
+        "sen",
+        "mt",
+        "vs",
+        "cf",
+        "viz",
+        "vol",
+        "pp",
+        "fig",
+        "mme",
+        "mlle",
+        "mm",
+        "hr",
+        "fr",
+        "nr",
+        "bzw",
+        "ca",
+        "vgl",
+    ]
+)
+_CLOSERS = "\"'’”»«›)]}_*“"
+_STOPS = ".!?…।॥؟۔。！？"
+_FIRST_LETTER = regex.compile(r"[\p{L}\p{N}]")
+_INITIALS = regex.compile(r"(?:\p{L}\p{M}*\.)+\p{L}\p{M}*|(?!I)\p{Lu}\p{M}*")
+
+
+def traits(chunk: str) -> int:
+    """The flags (ENDS and so on) that say how a chunk bears on sentence boundaries."""
+    flags, start = 0, 0
+    if not chunk[0].isalnum():
+        first = _FIRST_LETTER.search(chunk)
+        start = first.start() if first else 0
+    if chunk[start].islower():
+        flags = STARTS_LOWER
+    elif chunk[start].isupper():
+        flags = STARTS_UPPER
+    bare = chunk.rstrip(_CLOSERS)
+    if not bare:
+        return CLOSER if chunk[0] in "’”»›)]" else 0
+    if bare[-1] not in _STOPS:
+        return flags
+    stem = bare[start:-1]
+    if chunk[-1] == "." and (stem.lower() in _ABBREVIATIONS or _INITIALS.fullmatch(stem)):
+        return flags
+    return flags | ENDS
+
+
+def sentence_starts(
+    flags: NDArray[np.uint8], breaks: NDArray[np.uint8], widths: NDArray[np.uint8], lines: Lines
+) -> NDArray[np.bool_]:
+    """Mark the chunks that begin a sentence.
+
+    For each chunk of a document, `flags` holds its traits, `breaks` the number of line breaks
+    before it and `widths` its length. The layout is judged stretch by stretch, because a file may
+    be many texts joined together.
+    """
+    starts = np.zeros(len(flags), dtype=np.bool_)
+    windows = max(1, len(flags) // _WINDOW)
+    edges = [len(flags) * window // windows for window in range(windows + 1)]
+    for low, high in pairwise(edges):
+        part = slice(max(0, low - 2), high)
+        found = _starts(flags[part], breaks[part], widths[part], lines)
+        starts[low:high] = found[low - part.start :]
+    starts[:1] = True
+    return starts
+
+
+def _starts(
+    flags: NDArray[np.uint8], breaks: NDArray[np.uint8], widths: NDArray[np.uint8], lines: Lines
+) -> NDArray[np.bool_]:
+    ends = flags & ENDS > 0
+    closers = flags & CLOSER > 0
+    ends[1:] |= ends[:-1] & closers[1:]
+    starts = np.zeros(len(flags), dtype=np.bool_)
+    starts[1:] = ends[:-1] & ~closers[1:]
+    if (flags & STARTS_UPPER).any():
+        starts &= flags & STARTS_LOWER == 0
+    hard = breaks > 0
+    if lines == "wrapped":
+        hard = breaks > 1
+    elif lines == "auto":
+        hard[_wrapping_breaks(flags, breaks, widths, ends)] = False
+    return starts | hard
+
+
+def _wrapping_breaks(
+    flags: NDArray[np.uint8],
+    breaks: NDArray[np.uint8],
+    widths: NDArray[np.uint8],
+    ends: NDArray[np.bool_],
+) -> NDArray[np.intp]:
+    """The chunks whose line break is there only because the line before was full."""
+    firsts = np.flatnonzero(breaks[1:]) + 1
+    single = breaks[firsts] == 1
+    unfinished = single & ~ends[firsts - 1]
+    if unfinished.sum() <= 0.3 * single.sum():
+        return firsts[:0]
+    lengths = np.diff(np.cumsum(widths + np.int64(1))[firsts - 1], prepend=0)
+    margin = np.quantile(lengths[single], 0.9)
+    fill = (lengths + widths[firsts]) / margin
+    lower = flags[firsts] & STARTS_LOWER > 0
+    if (flags & STARTS_UPPER).any() and ends.any():
+        wrapped = lower[unfinished].mean() > 0.5
+    else:
+        wrapped = _WIDTHS[0] <= margin <= _WIDTHS[1] and (fill[unfinished] > 0.95).mean() > 0.8
+    if not wrapped:
+        return firsts[:0]
+    return firsts[single & (lower | (fill > 0.5))]
+
+
+def cut_run_ons(starts: NDArray[np.intp], total: int) -> NDArray[np.intp]:
+    """Add starts inside sentences too long to show, as in a corpus without punctuation."""
+    ends = np.append(starts[1:], total)
+    long = ends - starts > LONGEST_SENTENCE
+    cuts = [
+        np.arange(start + PIECE, end, PIECE)
+        for start, end in zip(starts[long], ends[long], strict=True)
+    ]
+    return np.sort(np.concatenate([starts, *cuts])) if cuts else starts

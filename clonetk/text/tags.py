@@ -1,0 +1,31 @@
+"""English parts of speech, as BNC (C5) tags, from the tagger that HanTa bundles."""
+
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+
+def tag(words: list[str]) -> list[str]:
+    """The tag of each word of a sentence, or of a stretch of one."""
+    tags: list[str] = _tagger().tag_sent([_plain(word) for word in words], taglevel=0)
+    return tags
+
+
+@lru_cache(maxsize=2**17)
+def possible_tags(word: str) -> frozenset[str]:
+    """The tags that a word has with any likelihood, out of context."""
+    return frozenset(name for name, _ in _tagger().tag_word(_plain(word), casesensitive=False))
+
+
+def _plain(word: str) -> str:
+    """The tagger knows "I" only as a capital, and its time grows fast with a word's length."""
+    return "I" if word == "i" else word[-24:]
+
+
+@cache
+def _tagger() -> Any:
+    from HanTa import HanoverTagger
+
+    # The model is a pickle, and by its bare name HanTa would look in the working folder first.
+    model = Path(HanoverTagger.__file__).with_name("morphmodel_en.pgz")
+    return HanoverTagger.HanoverTagger(str(model))
