@@ -137,7 +137,9 @@ def _same(cell: str, text: str) -> bool:
         "".join(filter(str.isalnum, unicodedata.normalize("NFKD", string).casefold()))
         for string in (cell, printable(" ".join(text.split())))
     )
-    if "?" not in cell or text.isascii():
+    if shown == meant or text.isascii():
         return shown == meant
+    if re.search("[Â-ð][^\x00-\x7f]", cell):  # UTF-8 that was opened as a code page.
+        return re.findall("[A-Za-z0-9]", cell) == re.findall("[A-Za-z0-9]", text)
     letters = iter(meant)
-    return all(letter in letters for letter in shown)
+    return "?" in cell and all(letter in letters for letter in shown)
