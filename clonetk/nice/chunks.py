@@ -8,6 +8,9 @@ import numpy as np
 
 from clonetk.nice.arrays import Bytes, Ids, Longs, compiled
 
+Numbered = tuple[Ids, Bytes, list[str]]
+"""Each chunk's id, the line breaks before each (2 at most), and the chunks not seen before."""
+
 _SPACE, _NEWLINE = 32, 10
 
 
@@ -30,8 +33,8 @@ class ChunkTable:
         """Where each chunk begins in `text`, and where the last one ends."""
         return self._edges[: self.size + 1]
 
-    def add(self, data: bytes) -> tuple[Ids, Bytes, list[str]]:
-        """Give each chunk's id, the line breaks before each (2 at most), and the new chunks."""
+    def add(self, data: bytes) -> Numbered:
+        """Number the chunks of a block that ends where a chunk ends."""
         self._make_room(len(data))
         known = len(self.text)
         ids, breaks = self._number(data)

@@ -1,19 +1,22 @@
 """Encode documents as the integer arrays that the index stores."""
 
 from array import array
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from clonetk.core.errors import DataError
 from clonetk.nice.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Bytes, Ids, Longs, Mask, compiled
-from clonetk.nice.chunks import ChunkTable
+from clonetk.nice.chunks import ChunkTable, Numbered
 from clonetk.text.sentences import Lines, cut_run_ons, sentence_starts, traits
 from clonetk.text.tokens import PUNCTUATION, normalise, written_words
 
 LONGEST_CHUNK = 1 << 20
 MOST_TOKENS = 2**31 - 1
+_AHEAD = 12
 _SPACES = dict.fromkeys("\u00a0\u2002\u2003\u2007\u2009\u200a\u200b\u202f\u3000\ufeff", " ")
 _NEWLINES = {"\x85": "\n", "\u2028": "\n", "\u2029": "\n\n"}
 
@@ -48,42 +51,54 @@ class Encoded:
 def encode(documents: Iterable[Document]) -> tuple[Encoded, list[str]]:
     """Encode a corpus, and give its vocabulary by token id."""
     encoder = _Encoder()
-    for document in documents:
-        encoder.add(document)
+    steps: deque[Document | Future[Numbered]] = deque()
+    # One thread numbers chunks, without the GIL, while this one tokenises the new ones.
+    with ThreadPoolExecutor(1) as numberer:
+        for document in documents:
+            for data in _whole_chunks(document):
+                steps.append(numberer.submit(encoder.table.add, data))
+                while len(steps) > _AHEAD:
+                    encoder.take(steps.popleft())
+            steps.append(document)
+        for step in steps:
+            encoder.take(step)
     return encoder.finish(), list(encoder.vocabulary)
 
 
 class _Encoder:
     def __init__(self) -> None:
         self.vocabulary = {"": SENTENCE_END, PUNCTUATION: PAUSE}
-        self._table = ChunkTable()
+        self.table = ChunkTable()
         # A token's code is twice its id, plus one if it is written with a capital.
         self._word_codes = {"": 2 * PAUSE}
         self._codes = array("i")
         self._code_edges = array("q", [0])
+        self._ids, self._breaks = array("i"), bytearray()
         self._traits = bytearray()
         self._widths = bytearray()
         self._chunks, self._tokens, self._capitals = array("i"), array("i"), bytearray()
         self._sentence_chunks, self._sentence_tokens = array("i"), array("i")
         self._document_sentences = array("i", [0])
 
-    def add(self, document: Document) -> None:
-        ids, breaks = array("i"), bytearray()
-        for data in _whole_chunks(document):
-            block_ids, block_breaks, new = self._table.add(data)
+    def take(self, step: "Document | Future[Numbered]") -> None:
+        """Take a block of the current document or, at its end, the document itself."""
+        if not isinstance(step, Document):
+            ids, breaks, new = step.result()
             self._learn(new)
-            ids.frombytes(block_ids.view(np.uint8).data)
-            breaks += block_breaks.data
-        if ids:
-            self._append(np.asarray(ids), np.asarray(breaks), document)
+            self._ids.frombytes(ids.view(np.uint8).data)
+            self._breaks += breaks.data
+            return
+        if self._ids:
+            self._append(np.asarray(self._ids), np.asarray(self._breaks), step)
+        self._ids, self._breaks = array("i"), bytearray()
         self._document_sentences.append(len(self._sentence_chunks))
 
     def finish(self) -> Encoded:
         self._sentence_chunks.append(len(self._chunks))
         self._sentence_tokens.append(len(self._tokens))
         return Encoded(
-            self._table.text,
-            self._table.edges,
+            self.table.text,
+            self.table.edges,
             np.asarray(self._chunks),
             np.asarray(self._tokens),
             np.frombuffer(self._capitals, dtype=np.bool_),
@@ -117,10 +132,8 @@ class _Encoder:
             ids, begins, starts, np.asarray(self._codes), np.asarray(self._code_edges)
         )
         if max(len(self._tokens) + len(tokens), len(self._chunks) + len(ids)) > MOST_TOKENS:
-            raise DataError(
-                f"{document.name}: the corpus passes the limit of {MOST_TOKENS:,} tokens here. "
-                "Mine it in parts."
-            )
+            cause = f"the corpus here passes the limit of {MOST_TOKENS:,} tokens"
+            raise DataError(cause, "Mine it in parts.", document.name)
         self._sentence_chunks.frombytes((starts + len(self._chunks)).astype(np.int32).tobytes())
         self._sentence_tokens.frombytes((firsts + len(self._tokens)).astype(np.int32).tobytes())
         self._chunks.frombytes(ids.view(np.uint8).data)
@@ -134,16 +147,14 @@ def _whole_chunks(document: Document) -> Iterator[bytes]:
     for block in document.blocks:
         if not block.isascii():
             for odd, plain in (_SPACES | _NEWLINES).items():
-                block = block.replace(odd, plain)
+                block = block.replace(odd, plain) if odd in block else block
         data = rest + block.encode(errors="replace")
         whole = data[: max(map(data.rfind, b" \n\t")) + 1].rstrip()
         rest = data[len(whole) :]
         tail = rest.lstrip()
         if len(tail) > LONGEST_CHUNK:
-            raise DataError(
-                f"{document.name}: over {LONGEST_CHUNK:,} bytes pass without a space. "
-                "Give text with spaces between its words."
-            )
+            cause = f"more than the limit of {LONGEST_CHUNK:,} bytes pass without a space"
+            raise DataError(cause, "Give text with spaces between its words.", document.name)
         if len(tail) < len(rest):
             rest = b" " + b"\n" * min(2, rest.count(b"\n")) + tail
         yield whole

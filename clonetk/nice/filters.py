@@ -16,27 +16,8 @@ _NEVER_NAMES = frozenset(
 )
 _CONTEXTS = 3
 _WINDOW = 3
-_LIGHT_VERBS = frozenset(
-    [
-        "take",
-        "takes",
-        "took",
-        "taken",
-        "taking",
-        "make",
-        "makes",
-        "made",
-        "making",
-        "give",
-        "gives",
-        "gave",
-        "given",
-        "giving",
-        "have",
-        "has",
-        "had",
-        "having",
-    ]
+_LIGHT_VERB = re.compile(
+    "tak(es?|en|ing)|took|mak(es?|ing)|made|giv(es?|en|ing)|gave|ha(ve|s|d|ving)"
 )
 # A word's class is one letter: Noun, Adjective, Verb, Particle, Determiner, or Object pronoun.
 _CLASSES = {"NN": "N", "AJ0": "A", "VV": "V", "AVP": "P", "AT0": "D", "PNP": "O"}
@@ -123,7 +104,7 @@ class Filters:
 
 def word_class(word: str, word_tag: str) -> str:
     """The letter by which `_PATTERNS` know a tagged word."""
-    if word in _LIGHT_VERBS and word_tag.startswith("V"):
+    if _LIGHT_VERB.fullmatch(word) and word_tag.startswith("V"):
         return "L"
     return _CLASSES.get(word_tag) or _CLASSES.get(word_tag[:2], "-")
 

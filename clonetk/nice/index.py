@@ -18,22 +18,7 @@ from clonetk.text.tokens import PUNCTUATION, tokenise
 FORMAT = 1
 VOCABULARY = "vocabulary.txt"
 _REMAKE = "Run `clonetk mine-nice` on the corpus again, or name the corpus."
-_COMMONEST_ENGLISH = [
-    "the",
-    "of",
-    "and",
-    "to",
-    "a",
-    "in",
-    "that",
-    "is",
-    "was",
-    "it",
-    "he",
-    "for",
-    "with",
-    "you",
-]
+_COMMONEST_ENGLISH = "the of and to a in that is was it he for with you"
 
 
 class Occurrence(NamedTuple):
@@ -88,7 +73,7 @@ class Index:
     @cached_property
     def is_english(self) -> bool:
         """Whether 14 very common words make up an eighth of it. In English they make a quarter."""
-        known = [self.ids[word] for word in _COMMONEST_ENGLISH if word in self.ids]
+        known = [self.ids[word] for word in _COMMONEST_ENGLISH.split() if word in self.ids]
         return bool(8 * self.word_counts[known].sum() >= self.word_counts.sum())
 
     @cached_property

@@ -29,6 +29,7 @@ def prune(units: Ids, lexicon: Lexicon, word_counts: Longs, min_count: int) -> t
     uses go too. Gives the corpus segmented anew, and the bits that each surviving unit saves.
     """
     counts = count_units(units, len(lexicon))
+    marks = len(units) - int(counts.sum())
     kept = counts > 0
     kept[: lexicon.types] = True
     parts = np.zeros((len(lexicon), 2), dtype=np.int32)
@@ -36,8 +37,7 @@ def prune(units: Ids, lexicon: Lexicon, word_counts: Longs, min_count: int) -> t
     longest = max(map(len, lexicon.words), default=1)
     spelling = spelling_bits(lexicon, word_counts)
     gains = _drop_units(counts, kept, parts, spelling, lexicon.types, min_count, longest)
-    size = int(counts.sum()) + len(units) - int(count_units(units, len(lexicon)).sum())
-    return _resegment(units, kept, parts, size, longest), gains
+    return _resegment(units, kept, parts, int(counts.sum()) + marks, longest), gains
 
 
 @compiled

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from clonetk.core.progress import track
-from clonetk.nice.arrays import FIRST_WORD, Floats, Ids, Longs, Mask, compiled, in_parts
+from clonetk.nice.arrays import FIRST_WORD, Floats, Ids, Longs, compiled, even_edges, in_parts
 
 PASSES = 5
+_MOST_COUNTERS = 8
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -34,8 +35,9 @@ class Lexicon:
     def join(self, left: int, right: int, pmi: float) -> int:
         """The id of two units joined. The same words get the same id by any path."""
         words = self.spelling(left) + self.spelling(right)
-        unit = self._ids.setdefault(words, len(self))
-        if unit == len(self):
+        new = self.types + len(self.words)
+        unit = self._ids.setdefault(words, new)
+        if unit == new:
             self.words.append(words)
             self.parts.append((left, right))
             self.pmi.append(pmi)
@@ -82,56 +84,60 @@ def count_units(units: Ids, size: int) -> Longs:
 
 
 def _count_pairs(units: Ids, counts: Longs, min_count: int, workers: int) -> tuple[Longs, Longs]:
-    """The frequent pairs, as `left << 32 | right`, and their counts, found by sorting.
+    """The pairs seen `min_count` times or more, as `left << 32 | right`, and their counts.
 
     Each thread takes the pairs whose left unit lies in its own range of ids.
     """
-    frequent = counts >= min_count
     below = np.append(0, np.cumsum(counts))
-    shares = np.linspace(0, below[-1], min(workers, 8) + 1)
+    edges = np.searchsorted(below, even_edges(below[-1], min(workers, _MOST_COUNTERS)))
 
     def count(low: int, high: int) -> tuple[Longs, Longs]:
-        pairs = np.empty(below[high] - below[low] + 1, dtype=np.int64)
-        pairs = pairs[: _list_pairs(units, frequent, low, high, pairs)]
-        pairs.sort()
-        return _long_runs(pairs, min_count)
+        followers = np.empty(below[high] - below[low] + 1, dtype=np.int32)
+        return _count_followers(
+            units, below[low : high + 1] - below[low], low, followers, len(counts), min_count
+        )
 
-    pairs, together = zip(*in_parts(count, np.searchsorted(below, shares), workers), strict=True)
+    pairs, together = zip(*in_parts(count, edges, workers), strict=True)
     return np.concatenate(pairs), np.concatenate(together)
 
 
 @compiled
-def _list_pairs(units: Ids, frequent: Mask, low: int, high: int, pairs: Longs) -> int:
-    size = 0
+def _count_followers(
+    units: Ids, edges: Longs, low: int, followers: Ids, size: int, least: int
+) -> tuple[Longs, Longs]:
+    """Gather what follows each left unit from `low` on, then tally one left unit at a time."""
+    lefts = len(edges) - 1
+    free = edges.copy()
     for at in range(len(units) - 1):
-        left, right = units[at], units[at + 1]
-        pairs[size] = np.int64(left) << 32 | right
-        size += frequent[left] & frequent[right] & (low <= left) & (left < high)
-    return size
-
-
-@compiled
-def _long_runs(values: Longs, least: int) -> tuple[Longs, Longs]:
-    kept = np.empty(len(values) // least, dtype=np.int64)
-    lengths = np.empty(len(kept), dtype=np.int64)
-    size = start = 0
-    for at in range(1, len(values) + 1):
-        if at == len(values) or values[at] != values[start]:
-            if at - start >= least:
-                kept[size], lengths[size] = values[start], at - start
-                size += 1
-            start = at
-    return kept[:size].copy(), lengths[:size].copy()
+        # Other units write to a spare last place, which is cheaper than a branch.
+        ours = (units[at] >= max(low, FIRST_WORD)) & (units[at] < low + lefts)
+        left = (units[at] - low) * ours + lefts * (1 - ours)
+        followers[free[left]] = units[at + 1]
+        free[left] += ours
+    tally = np.zeros(size, dtype=np.int32)
+    pairs = np.empty(len(followers) // least, dtype=np.int64)
+    together = np.empty(len(pairs), dtype=np.int64)
+    found = 0
+    for left in range(lefts):
+        for at in range(edges[left], free[left]):
+            tally[followers[at]] += 1
+        for at in range(edges[left], free[left]):
+            right = followers[at]
+            if (tally[right] >= least) & (right >= FIRST_WORD):
+                pairs[found], together[found] = (low + left) << 32 | right, tally[right]
+                found += 1
+            tally[right] = 0
+    return pairs[:found], together[:found]
 
 
 def _merge_everywhere(units: Ids, pairs: Longs, strength: Floats, merged: Ids, workers: int) -> Ids:
     slots = _hash_pairs(pairs, 1 << (8 * len(pairs)).bit_length())
-    edges = [_next_mark(units, len(units) * part // workers) for part in range(1, workers)]
+    edges = [_next_mark(units, edge) for edge in even_edges(len(units), workers)[1:]]
 
     def rewrite(low: int, high: int) -> Ids:
         return units[low : low + _merge_pairs(units[low:high], slots, pairs, strength, merged)]
 
-    return np.concatenate(in_parts(rewrite, [0, *edges, len(units)], workers))
+    return np.concatenate(in_parts(rewrite, [0, *edges], workers))
 
 
 @compiled

@@ -23,45 +23,9 @@ PIECE = 40
 
 _WINDOW = 20_000
 _WIDTHS = (30, 200)
-_ABBREVIATIONS = frozenset(
-    [
-        "mr",
-        "mrs",
-        "ms",
-        "messrs",
-        "dr",
-        "prof",
-        "rev",
-        "st",
-        "sr",
-        "jr",
-        "hon",
-        "capt",
-        "col",
-        "gen",
-        "lt",
-        "lieut",
-        "sgt",
-        "maj",
-        "gov",
-        "sen",
-        "mt",
-        "vs",
-        "cf",
-        "viz",
-        "vol",
-        "pp",
-        "fig",
-        "mme",
-        "mlle",
-        "mm",
-        "hr",
-        "fr",
-        "nr",
-        "bzw",
-        "ca",
-        "vgl",
-    ]
+_ABBREVIATION = regex.compile(
+    "mr|mrs|ms|messrs|dr|prof|rev|st|sr|jr|hon|capt|col|gen|lt|lieut|sgt|maj|gov|sen|mt|vs|cf|viz|"
+    "vol|pp|fig|mme|mlle|mm|hr|fr|nr|bzw|ca|vgl"
 )
 _CLOSERS = "\"'’”»«›)]}_*“"
 _STOPS = ".!?…।॥؟۔。！？"
@@ -85,7 +49,7 @@ def traits(chunk: str) -> int:
     if bare[-1] not in _STOPS:
         return flags
     stem = bare[start:-1]
-    if chunk[-1] == "." and (stem.lower() in _ABBREVIATIONS or _INITIALS.fullmatch(stem)):
+    if chunk[-1] == "." and (_ABBREVIATION.fullmatch(stem.lower()) or _INITIALS.fullmatch(stem)):
         return flags
     return flags | ENDS
 
