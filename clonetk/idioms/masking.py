@@ -1,6 +1,7 @@
 """Masking (CLoNE, section 3.2): each figurative use becomes an example with one mask."""
 
 import logging
+import re
 import tempfile
 import unicodedata
 from collections import Counter
@@ -20,6 +21,10 @@ from clonetk.idioms.uses import Use, UseReader
 from clonetk.text.locators import Locator, locator_named
 
 log = logging.getLogger(__name__)
+
+_LOOSE_WORDS = 5
+_LOOSE = "%s located with many words between, first %s. A `span` column settles such rows."
+_CUT = "%s began or ended inside a word, first %s. A span is [start, end) in characters, from 0."
 
 
 def mask(
@@ -59,39 +64,44 @@ def _figurative_uses(
     bad: BadRows | None,
 ) -> Iterator[Use]:
     """The uses, each with a span. `counts` gathers how often each task has each label."""
-    cut_words, first_cut = 0, ""
+    doubts: Counter[str] = Counter()
+    firsts: dict[str, str] = {}
     for number, row in enumerate(track(rows, "Masking"), 1):
         if number == 1 and kind_of(row) in ("expressions", "measures") and "rank" in row:
             require(row, ("sentence",), "occurrences")
         try:
             task, meaning, use = reader.read(row, number)
-            if use and use.span is None:
-                use = _located(use, locate)
-            elif use and use.span and _cuts_a_word(use.sentence, use.span):
-                cut_words += 1
-                first_cut = first_cut or f"{where(row)}: {excerpt(use.sentence[slice(*use.span)])}"
+            span = use and (use.span or _located(use, locate))
         except DataError as error:
             reject(bad, DataError(error.cause, error.fix, where(row) or f"row {number}"), row)
             continue
         counts[task, meaning] += 1
-        if use:
-            yield use
-    if cut_words:
-        log.warning(
-            "%s began or ended inside a word, first %s. A span counts characters from 0, and "
-            "excludes its end.",
-            counted(cut_words, "span"),
-            first_cut,
-        )
+        if use and span:
+            if doubt := _doubt(use, span):
+                doubts[doubt] += 1
+                firsts.setdefault(doubt, f"{where(row)}: {excerpt(use.sentence[slice(*span)])}")
+            yield use if use.span else use._replace(span=span)
+    for doubt, count in doubts.items():
+        log.warning(doubt, counted(count, "span"), firsts[doubt])
     if reader.unlabelled:
-        log.info("%s had no label column: taken as figurative.", counted(reader.unlabelled, "row"))
+        unlabelled = counted(reader.unlabelled, "unlabelled row")
+        log.warning("Took %s as figurative. --label-column names a column of labels.", unlabelled)
 
 
-def _located(use: Use, locate: Locator) -> Use:
+def _located(use: Use, locate: Locator) -> tuple[int, int]:
     if span := locate(use.sentence, use.task):
-        return use._replace(span=span)
+        return span
     cause = f"{excerpt(use.task)} was not found in {excerpt(use.sentence, 200)}"
     raise DataError(cause, "Check the idiom, or give its place in a `span` column.")
+
+
+def _doubt(use: Use, span: tuple[int, int]) -> str | None:
+    """The warning that a span deserves, if any."""
+    if use.span:
+        return _CUT if _cuts_a_word(use.sentence, span) else None
+    phrase = use.sentence[slice(*span)]
+    found, named = (len(re.findall(r"[^\s_-]+", text)) for text in (phrase, use.task))
+    return _LOOSE if found - named > _LOOSE_WORDS else None
 
 
 def _cuts_a_word(sentence: str, span: tuple[int, int]) -> bool:

@@ -64,7 +64,8 @@ class UseReader:
             row = magpie.flatten({**row, name: [row[name]]}, name, layout.offsets)
         task = self._task(text_field(row, roles["idiom"]))
         if "label" not in roles:
-            self.unlabelled += COUNTS[0] not in row
+            # Examples are figurative already, and occurrences of an expression have no labels.
+            self.unlabelled += kind_of(row) not in ("examples", "stream", "occurrences")
         elif (meaning := self._labels.meaning(row[roles["label"]])) != FIGURATIVE:
             return task, meaning, None
         sentence = text_field(row, roles["sentence"])
@@ -104,8 +105,9 @@ class UseReader:
         others = {field: field for field in fields if field not in (*roles.values(), offsets)}
         if "expression" in fields:
             others["expression"] = "expression"
+        is_example = COUNTS[0] in fields or {"task", "span", "target"} <= set(fields)
         for field in _WRITTEN:
-            if field in others and COUNTS[0] in fields:
+            if field in others and is_example:
                 del others[field]
             elif field in others:
                 others[field] = f"original_{field}"

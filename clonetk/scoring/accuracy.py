@@ -5,11 +5,12 @@ from functools import lru_cache
 
 import regex
 
+from clonetk.text.locate_words import UNSPACED
+
 _PLAIN = str.maketrans("’‘´ʼ‐‑“”", "''''--\"\"", "\u00ad\u200b\ufeff")
-# Chinese and Japanese put no spaces between words, so there each character counts as one.
-_WORD = r"[[\p{L}\p{M}\p{N}\u200c\u200d]--[\p{Han}\p{Hiragana}\p{Katakana}]]+"
-_PIECE = regex.compile(rf"{_WORD}|\S", regex.V1)
-_TOKEN = regex.compile(rf"{_WORD}(?:(?:['\-]|(?<=\d)[.,](?=\d)){_WORD})*|\S", regex.V1)
+_WORD = rf"[^\W_{UNSPACED}]+"
+_PIECE = regex.compile(rf"{_WORD}|\S")
+_TOKEN = regex.compile(rf"{_WORD}(?:(?:['\-]|(?<=\d)[.,](?=\d)){_WORD})*|\S")
 _ADDED_SPACE = regex.compile(
     r"(?<=\w)(?: ?(n) ?(') ?(t)\b| ?(') ?(s|re|ve|ll|d|m)\b| (-) (?=\w))", regex.IGNORECASE
 )

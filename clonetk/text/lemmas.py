@@ -5,6 +5,8 @@ from functools import lru_cache
 from clonetk.text.tokens import normalise
 
 _LONGEST_WORD = 40
+# An unknown word is guessed at only if it looks inflected.
+_ENDINGS = {"NOUN": ("s",), "VERB": ("s", "ed", "ing"), "ADJ": ("er", "est")}
 
 
 @lru_cache(maxsize=2**16)
@@ -21,9 +23,9 @@ def lemmas(word: str) -> frozenset[str]:
     plain = normalise(word)
     found = [lemma for forms in lemminflect.getAllLemmas(plain).values() for lemma in forms]
     if not found and plain.isascii() and plain.isalpha() and 3 < len(plain) <= _LONGEST_WORD:
-        guesses = ["NOUN"] * plain.endswith("s") + ["VERB"] * plain.endswith(("s", "ed", "ing"))
-        for part in guesses:
-            found += lemminflect.getAllLemmasOOV(plain, part).get(part, ())
+        for part, endings in _ENDINGS.items():
+            if plain.endswith(endings):
+                found += lemminflect.getAllLemmasOOV(plain, part).get(part, ())
     return frozenset([plain, *found])
 
 

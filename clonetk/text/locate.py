@@ -100,14 +100,14 @@ def _match(words: Sequence[Word], order: Order) -> Match | None:
     terms = order.terms
     # reached[k] maps the word after the k-th term to the cheapest match that ends there.
     reached: list[dict[int, Match]] = [{} for _ in range(len(terms) + 1)]
-    for k, term in enumerate(terms):
+    for k in range(len(terms)):
         if k and not reached[k]:
             continue
         for start, end, taken, cost in _candidates(words, terms, k, order.verb or 0):
             options = [Match(order.cost + cost, ())] if k == 0 else []
             for previous in range(max(start - WIDEST_GAP, 0), start + 1) if k else ():
                 before = reached[k].get(previous)
-                gap = _gap(words, previous, start, term, k == order.verb) if before else None
+                gap = _gap(words, previous, start, order, k) if before else None
                 if before and gap is not None:
                     options.append(Match(before.cost + gap + cost, before.places))
             if options:
@@ -139,16 +139,18 @@ def _candidates(
                 yield at, at + 2, 1, _INFLECTED
 
 
-def _gap(words: Sequence[Word], start: int, end: int, term: Term, fronted: bool) -> float | None:
-    """The cost of words[start:end] standing before a term; None across a sentence's end."""
-    cost = 0.0
+def _gap(words: Sequence[Word], start: int, end: int, order: Order, k: int) -> float | None:
+    """The cost of words[start:end] standing before term k, or None if they cannot."""
+    term, fronted, cost = order.terms[k], k == order.verb, 0.0
+    forms = [word.form for word in words[start:end]]
+    if not (fronted or term.slot) and _leaves_the_phrase(order.terms[k - 1], forms):
+        return None
     for at in range(start, end + 1):
         marks = words[at].before
         if _ends_sentence(words[at - 1], marks):
             return None
         if any(mark in marks for mark in ",;:—–()"):
             cost += _PUNCTUATION
-    forms = [word.form for word in words[start:end]]
     for form in forms:
         if form in term.optional or (term.optional and form in _DETERMINERS):
             cost += _OPTIONAL_WORD * (form not in term.optional)
@@ -162,6 +164,13 @@ def _gap(words: Sequence[Word], start: int, end: int, term: Term, fronted: bool)
         passive = not AUXILIARIES.isdisjoint(forms) and not words[end].form.endswith("ing")
         return cost + (_PASSIVE if passive else _FRONTED)
     return cost + (_MISSING_ARTICLE if term.optional and not forms else 0)
+
+
+def _leaves_the_phrase(previous: Term, gap: Sequence[str]) -> bool:
+    """As in "in [the park at the] end" and "kicked [the dog and filled a] bucket"."""
+    breaks = PREPOSITIONS | CONJUNCTIONS if previous.form in PREPOSITIONS else CONJUNCTIONS
+    place = next((at for at, form in enumerate(gap) if at and form in breaks), len(gap))
+    return not ARTICLES.isdisjoint(gap[place:])
 
 
 def _ends_sentence(word: Word, marks: str) -> bool:

@@ -20,7 +20,10 @@ from clonetk.text.locate_words import (
 
 LONGEST_IDIOM = 40
 
-_SLOT = re.compile(r"(\[[^\]]*\]|<[^>]*>|\{[^}]*\}|\.\.\.|…|\*)(?:['’]s)?|\(([^)]*)\)")
+_SLOT = re.compile(
+    r"(\[[^\[\]]*\]|<[^<>]*>|\{[^{}]*\}|\.\.\.|…|\*|\bs\.(?:o|b|th)\b\.?|(?<![^ ])[XY]\b(?!-))"
+    r"(['’]s)?|\(([^()]*)\)"
+)
 _PLACEHOLDERS = frozenset(["someone", "somebody", "something", "sb", "sth", "smb", "smth"])
 
 
@@ -110,9 +113,11 @@ def _pieces(idiom: str) -> Iterator[tuple[str, bool, bool]]:
             yield word.form, False, "/" in word.before
         if match:
             end = match.end()
-            yield from ((word.form, True, False) for word in words_of(match[2] or ""))
+            yield from ((word.form, True, False) for word in words_of(match[3] or ""))
             if match[1]:
                 yield "", True, False
+            if match[2]:
+                yield "'s", True, False
 
 
 def _is_citation_word(first: str, second: str) -> bool:

@@ -8,6 +8,9 @@ import regex
 from clonetk.text.lemmas import lemmas, word_classes
 from clonetk.text.tokens import normalise
 
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
+"""Scripts with no spaces between words, in which each character counts as one."""
+
 
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
@@ -30,10 +33,12 @@ AUXILIARIES = _set(
 )
 FUNCTION_WORDS = ARTICLES | POSSESSIVES | PRONOUNS | PREPOSITIONS | CONJUNCTIONS
 
-_LETTER = r"[[\p{L}\p{M}\p{N}\u00ad\u200c\u200d]--[\p{Han}\p{Hiragana}\p{Katakana}]]"
-_CLITIC = rf"(?:n['’‘´]t|['’‘´](?:s|re|ve|ll|d|m))(?!{_LETTER})"
+_LETTER = rf"[^\W_{UNSPACED}]"
+_NOT = rf"[nN]['’‘´][tT](?!{_LETTER})"
+_CLITIC = rf"{_NOT}|['’‘´](?i:s|re|ve|ll|d|m)(?!{_LETTER})"
 _WORD = regex.compile(
-    rf"{_CLITIC}|{_LETTER}+(?=n['’‘´]t(?!{_LETTER}))|{_LETTER}+|\p{{L}}|&", regex.V1 | regex.I
+    rf"[a-zA-Z]++(?![\w'’‘´\u00ad])|{_CLITIC}|{_LETTER}+(?={_NOT})"
+    rf"|{_LETTER}+(?:\u00ad{_LETTER}+)*|[\p{{L}}&]"
 )
 _SHORT_FORMS = {
     "n't": "not",
@@ -66,7 +71,9 @@ def words_of(text: str) -> list[Word]:
     """Hyphens separate words, and clitics are words: "hair's-breadth" is hair, 's, breadth."""
     words, end = [], 0
     for match in _WORD.finditer(text):
-        words.append(Word(normalise(match[0]), *match.span(), text[end : match.start()]))
+        words.append(
+            Word(normalise(match[0]), match.start(), match.end(), text[end : match.start()])
+        )
         end = match.end()
     return words
 

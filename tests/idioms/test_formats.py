@@ -1,0 +1,126 @@
+import csv
+import gzip
+import io
+import json
+from collections import Counter
+
+import openpyxl
+import pytest
+
+TABLE = [
+    ["id", "idiom", "label", "sentence"],
+    ["1", "break_ice", "I", 'Zoé said, "I broke the ice; it’s fine."'],
+    ["2", "foot_bill", "I", "Who will foot\nthe bill?"],
+    ["3", "foot_bill", "L", "He put a foot on the bill."],
+]
+
+
+def table(rows=TABLE, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return text.getvalue()
+
+
+def workbook():
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    for row in [["My idioms"], [], *TABLE]:
+        book.active.append([int(cell) if cell.isdigit() else cell for cell in row])
+    book.save(data)
+    return data.getvalue()
+
+
+SAVED = {
+    "bom": lambda: table().encode("utf-8-sig"),
+    "utf-16": lambda: table(delimiter="\t").encode("utf-16"),
+    "windows": lambda: table(delimiter=";").replace("\n", "\r\n").encode("cp1252"),
+    "title": lambda: table([["Idioms, 2024"], [], TABLE[0], [], *TABLE[1:], [""] * 4]),
+    "headers": lambda: table([[" ID", "Idiom ", "LABEL", " Text "], *TABLE[1:]]),
+    "gzip": lambda: gzip.compress(table().encode()),
+    "xlsx": workbook,
+    "array": lambda: json.dumps([dict(zip(TABLE[0], r, strict=True)) for r in TABLE[1:]], indent=1),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_table_as_people_save_it(cli, way):
+    clean = cli("mask", stdin=table()).records
+    assert [example["target"] for example in clean] == ["broke the ice", "foot\nthe bill"]
+    assert cli("mask", stdin=SAVED[way]()).records == clean
+
+
+def test_unusual_headers(cli):
+    text = table([["Nr", "Wendung", "Art", "Satz"], *TABLE[1:]])
+    assert "--sentence-column and --idiom-column" in cli("mask", stdin=text).stderr
+    flags = ["--sentence-column", "satz", "--idiom-column", "Wendung", "--id-column", "Nr"]
+    named = cli("mask", *flags, "--label-column", "Art", stdin=text)
+    assert named.records == cli("mask", stdin=table()).records
+    assert '--label-column "Typ"' in cli("mask", *flags, "--label-column", "Typ", stdin=text).stderr
+
+
+def test_an_unnamed_label_column_draws_a_warning(cli):
+    result = cli("mask", stdin=table([["id", "idiom", "reading", "sentence"], *TABLE[1:]]))
+    assert len(result.records) == 3
+    assert "warning" in result.stderr and "--label-column" in result.stderr
+
+
+def test_files_named_for_splits(cli, tmp_path):
+    (train := tmp_path / "my train.csv").write_text(table(TABLE[:2]), encoding="utf-8")
+    (test := tmp_path / "test.csv").write_text(table(TABLE[::2]), encoding="utf-8")
+    assert [example["split"] for example in cli("mask", train, test).records] == ["train", "test"]
+    assert cli("mask", test).records[0]["split"] == "train"
+
+
+def test_magpie(cli):
+    row = {
+        "context": ["One.", "Two.", "The ice was broken.", "Four.", "Five."],
+        "id": 0,
+        "idiom": "break the ice",
+        "label": "i",
+        "offsets": [[12, 18], [4, 7]],
+        "split": "development",
+        "confidence": 0.75,
+    }
+    result = cli("mask", stdin=[row, {**row, "label": "f"}, {**row, "label": "l"}])
+    (example,) = result.records
+    assert (example["id"], example["split"], example["input"]) == ("0", "dev", "The <mask>.")
+    assert (example["confidence"], example["literal_uses"]) == (0.75, 1)
+    assert "false_extraction" in result.stderr
+    assert "pairs of numbers" in cli("mask", stdin=[{**row, "offsets": [1, 2]}]).stderr
+
+
+def test_semeval(cli, tmp_path):
+    (path := tmp_path / "subtask5b_en_lexsample_dev.txt").write_text(
+        '1\tin the bag\tfiguratively\t" It is <b>in</b> <b>the</b> old <b>bag</b> . \n'
+        '2\tin the bag\tfiguratively\t"""So"" : <b>in the bag</b> !"\n'
+        "3\tin the bag\tboth\tIt is <b>in</b> <b>the</b> <b>bag</b> .\n"
+        "4\tin the bag\tliterally\tIt is not marked .\n"
+    )
+    assert "line 4: the idiom is not marked" in cli("mask", path).stderr
+    examples = cli("mask", path, "--skip-bad").records
+    assert [(e["split"], e["input"], e["target"]) for e in examples] == [
+        ("dev", '" It is <mask> .', "in the old bag"),
+        ("dev", '"So" : <mask> !', "in the bag"),
+    ]
+    assert "shows none" in cli("mask", "--skip-bad", stdin=path.read_bytes()).stderr
+
+
+def test_vnc_tokens(cli, tmp_path):
+    (folder := tmp_path / "Texts" / "K" / "K2").mkdir(parents=True)
+    (folder / "K2D.xml").write_text(
+        '<bncDoc><wtext><s n="7_1"><w>Al </w><w>blew </w><w>his </w><w>top</w><c>.</c></s>'
+        '<s n="8"><w>Wind </w><w>blew </w><w>the </w><w>top</w></s></wtext></bncDoc>'
+    )
+    rows = "I blow_top K/K2/K2D 7_1\nL blow_top K/K2/K2D 8\nQ blow_top K/K2/K2D 8\n"
+    (example,) = cli("mask", "--bnc", tmp_path, stdin=rows).records
+    assert (example["input"], example["source"]) == ("Al <mask>.", "K2D:7_1")
+    assert example["literal_uses"] == 1
+    without = cli("mask", stdin=rows)
+    assert without.code == 2 and "--bnc" in without.stderr
+    for row, cause in (("K/K2/K2D 9", "has no sentence 9"), ("A/A0/A00 1", "no A/A0/A00.xml")):
+        assert cause in cli("mask", "--bnc", tmp_path, stdin=f"{rows}I blow_top {row}").stderr
+
+
+def test_real_data_sets(cli, shared):
+    assert len(cli("mask", shared / "magpie.jsonl.gz").records) == 34_138
+    semeval = cli("mask", *shared.glob("semeval5b/*lexsample*")).records
+    assert Counter(e["split"] for e in semeval) == {"train": 719, "dev": 181, "test": 299}

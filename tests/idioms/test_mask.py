@@ -1,0 +1,164 @@
+import json
+import random
+from collections import Counter, defaultdict
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.measure import ROOT
+from clonetk import DataError, mask
+
+SAMPLE = ROOT / "samples" / "vnc.csv"
+ROW = {"idiom": "break the ice", "sentence": "Zoé broke the ice."}
+
+
+def test_an_example(cli):
+    rows = [{**ROW, "id": 7, "label": "I", "genre": "news"}, {**ROW, "label": "L"}]
+    result = cli("mask", stdin=[*rows, {**ROW, "label": "?"}])
+    assert result.records == [
+        {
+            "id": "7",
+            "task": "break the ice",
+            "split": "train",
+            "sentence": "Zoé broke the ice.",
+            "span": [4, 17],
+            "target": "broke the ice",
+            "input": "Zoé <mask>.",
+            "figurative_uses": 1,
+            "literal_uses": 1,
+            "genre": "news",
+        }
+    ]
+    assert 'Left out: 1 literal, 1 labelled "?"' in result.stderr
+
+
+def test_its_own_output_comes_back_unchanged(cli):
+    once = cli("mask", SAMPLE)
+    assert len(once.records) == 216
+    assert cli("mask", "--seed", 5, stdin=once.stdout).stdout == once.stdout
+
+
+def test_occurrences_keep_their_span_and_source():
+    found = {"id": "a", "expression": "on and on", "sentence": "on and on and on", "source": "x:1"}
+    (example,) = mask([{**found, "span": [7, 16]}])
+    assert (example["task"], example["input"]) == ("on and on", "on and <mask>")
+    assert example["source"] == "x:1"
+    assert list(mask([example])) == [example]
+
+
+@pytest.mark.parametrize("label", ["I", " idiomatic ", "Figuratively", 1, "1", True, "1.0"])
+def test_spellings_of_figurative(label):
+    (example,) = mask([{**ROW, "label": label}, {**ROW, "label": "Literally"}])
+    assert example["literal_uses"] == 1
+
+
+def test_an_unknown_label_is_never_guessed():
+    rows = [{**ROW, "id": label, "label": label} for label in ("0", "1", "F", "-1")]
+    for row in rows[2:]:
+        with pytest.raises(DataError, match="--figurative"):
+            list(mask([row]))
+    (example,) = mask(rows, figurative=["0"], literal=["1"])
+    assert (example["id"], example["literal_uses"]) == ("0", 1)
+
+
+def test_spellings_of_an_idiom_are_one_task():
+    idioms = ["lose one's head", " Lose  one’s\u00a0head"]
+    examples = mask({"idiom": idiom, "sentence": "I lost my head."} for idiom in idioms)
+    assert [(e["task"], e["figurative_uses"]) for e in examples] == [("lose one's head", 2)] * 2
+
+
+@pytest.mark.parametrize(
+    "place", [{"span": "[4, 9]"}, {"Span": "4-9"}, {"start": "4", "end": 9.0}, {"span": [3, 10]}]
+)
+def test_a_given_position_is_used(place):
+    assert next(mask([{**ROW, **place}]))["target"] == "broke"
+
+
+def test_doubtful_spans_draw_a_warning(cli):
+    assert "inside a word" in cli("mask", stdin=[{**ROW, "span": [4, 16]}]).stderr
+    loose = {**ROW, "sentence": "We broke six big old green glass jugs of ice."}
+    assert "many words between" in cli("mask", stdin=[loose]).stderr
+
+
+def test_a_column_named_like_a_field_is_kept():
+    (example,) = mask([{**ROW, "target": "fr"}])
+    assert (example["target"], example["original_target"]) == ("broke the ice", "fr")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"sentence": "No idiom here."}, "was not found"),
+        ({"sentence": None}, "must be a string"),
+        ({"idiom": " "}, "the idiom is empty"),
+        ({"label": ""}, "the label is empty"),
+        ({"span": [4, 99]}, "not in a sentence of 18"),
+        ({"span": "somewhere"}, "not in a sentence"),
+        ({"split": "fold1"}, "not train, dev or test"),
+    ],
+)
+def test_a_bad_row_is_an_error_or_is_kept_with_its_reason(cli, tmp_path, change, cause):
+    rows = [ROW, {**ROW, **change}]
+    refused = cli("mask", stdin=rows)
+    assert (refused.code, refused.stdout) == (1, b"")
+    assert "line 2" in refused.stderr and cause in refused.stderr
+    (example,) = cli("mask", "--rejects", tmp_path / "bad.jsonl", stdin=rows).records
+    assert example["figurative_uses"] == 1
+    reject = json.loads((tmp_path / "bad.jsonl").read_bytes())
+    assert reject["row"] == rows[1] and cause in reject["reason"]
+
+
+def test_rejects_never_overwrite_the_input(cli, tmp_path):
+    (path := tmp_path / "rows.jsonl").write_text(json.dumps(ROW))
+    assert cli("mask", path, "--rejects", path).code == 2
+    assert json.loads(path.read_text()) == ROW
+
+
+def test_wrong_pipes(cli):
+    mined = {"expression": "on and on", "rank": 1, "example": "It went on and on."}
+    assert "clonetk find" in cli("mask", stdin=[mined]).stderr
+    assert "order of the pipe" in cli("mask", stdin=[{"accuracy": 1}]).stderr
+    assert "no figurative use" in cli("mask", stdin=[{**ROW, "label": "L"}]).stderr
+
+
+def use(task, number, **fields):
+    return {
+        "id": f"{task}{number}",
+        "idiom": task,
+        "sentence": f"x {number}",
+        "span": [0, 1],
+    } | fields
+
+
+def test_the_split_is_within_each_task_and_ignores_the_order_of_rows():
+    rows = [use(task, n + size) for task, size in (("a", 100), ("b", 20)) for n in range(size)]
+    rows += [use("c", 1), use("d", 2), use("d", 3)]
+
+    def splits(seed):
+        return {(e["task"], e["id"]): e["split"] for e in mask(rows, seed=seed)}
+
+    first = splits(0)
+    assert Counter(f"{task} {split}" for (task, _), split in first.items()) == {
+        "a train": 80, "a dev": 10, "a test": 10, "b train": 16, "b dev": 2, "b test": 2,
+        "c train": 1, "d train": 1, "d test": 1,
+    }
+    random.Random(0).shuffle(rows)
+    assert splits(0) == first != splits(1)
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 15), st.booleans()), min_size=1))
+def test_no_sentence_is_on_both_sides(uses):
+    rows = [use(task, n, sentence=f"X  {n}!" if loud else f"x {n}") for task, n, loud in uses]
+    rows.append(use("z", 3, split="dev"))
+    sides = defaultdict(set)
+    for example in mask(rows, test_share=0.3):
+        sides[example["id"][1:]].add(example["split"])
+    assert all(len(splits) == 1 for splits in sides.values())
+
+
+def test_published_splits_are_kept_unless_asked_otherwise():
+    rows = [use("a", n, split="Validation") for n in range(10)]
+    assert {e["split"] for e in mask(rows, split="test")} == {"dev"}
+    assert {e["split"] for e in mask(rows, resplit=True)} == {"train", "dev", "test"}
+    assert {e["split"] for e in mask(rows, resplit=True, split="test")} == {"test"}

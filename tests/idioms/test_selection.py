@@ -1,0 +1,63 @@
+import json
+from collections import Counter
+
+import pytest
+
+from clonetk import DataError, select
+
+EXAMPLES = [
+    {"id": f"{task}{n}", "task": task, "split": "test" if n < size // 5 else "train"}
+    for task, size in {"a": 5, "b": 10, "c": 20, "d": 40}.items()
+    for n in range(size)
+]
+
+
+def chosen(**options):
+    return "".join(sorted({example["task"] for example in select(EXAMPLES, **options)}))
+
+
+def scores(**tasks):
+    return [{"task": task, "accuracy": value, "n": n} for task, (value, n) in tasks.items()]
+
+
+def test_accuracy_must_be_above_the_threshold_on_enough_examples():
+    given = scores(a=(0.9, 5), b=(0.8, 50), c=(1, 4))
+    assert chosen(scores=given) == "a"
+    assert chosen(scores=given, min_accuracy=0.5, min_scored=4, min_examples=10) == "bc"
+
+
+def test_sizes_and_samples():
+    assert chosen(min_examples=20) == chosen(min_test=4) == "cd"
+    assert {chosen(min_examples=10, tasks=2, seed=seed) for seed in range(20)} == {"bc", "bd", "cd"}
+
+
+def test_caps_keep_the_order_and_do_not_depend_on_other_tasks():
+    capped = select(EXAMPLES, max_train=6, max_test=1)
+    assert Counter(e["task"] for e in capped) == {"a": 5, "b": 7, "c": 7, "d": 7}
+    assert capped == sorted(capped, key=EXAMPLES.index)
+    assert select(EXAMPLES, max_train=6, max_test=1, min_examples=40) == capped[-7:]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tasks": 5}, "leave 4"),
+        ({"min_examples": 41}, "no task has that many"),
+        ({"scores": scores(a=(0.1, 9))}, "no task qualifies"),
+        ({"scores": scores(z=(1, 9))}, "none of these tasks"),
+        ({"scores": scores(a=(90, 9))}, "from 0 to 1"),
+        ({"scores": scores(a=(1, 9)) * 2}, "more than once"),
+        ({"scores": [{"accuracy": 1, "n": 9}]}, "--by task"),
+        ({"scores": [{"target": "a", "prediction": "a"}]}, "clonetk evaluate"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(DataError, match=message):
+        select(EXAMPLES, **options)
+
+
+def test_the_summary_and_the_warning_about_test_scores(cli, tmp_path):
+    (path := tmp_path / "s.jsonl").write_text(json.dumps({**scores(b=(1, 9))[0], "split": "test"}))
+    result = cli("select", "--scores", path, stdin=EXAMPLES)
+    assert "1 task: 8 train, 0 dev, 2 test" in result.stderr and "flatters" in result.stderr
+    assert cli("select", "--min-accuracy", 0.5, stdin=EXAMPLES).code == 2

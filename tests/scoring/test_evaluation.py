@@ -1,0 +1,127 @@
+import math
+
+import numpy as np
+import pytest
+import sacrebleu
+from hypothesis import given
+from hypothesis import strategies as st
+from rouge_score.rouge_scorer import RougeScorer
+
+from clonetk import DataError, evaluate
+from clonetk.scoring.accuracy import bootstrap_interval, is_correct
+from clonetk.scoring.rouge import rouge_l
+
+MEASURES = ("phrase_bleu", "phrase_corpus_bleu", "total_bleu", "phrase_rouge", "total_rouge")
+
+
+def row(target, prediction, before="then we all ", after=" at last ."):
+    span = [len(before), len(before) + len(target)]
+    sentence = before + target + after
+    return {"target": target, "prediction": prediction, "sentence": sentence, "span": span}
+
+
+@pytest.mark.parametrize(
+    ("target", "prediction", "expected"),
+    [
+        ("It 's on the house", "it’s on  the house ", True),
+        ("do n't hold your breath", "Don't hold your breath", True),
+        ("well - heeled", "well-heeled", True),
+        ("hook , line", "hook, line", True),
+        ("gon na crack", "gonna crack", True),
+        ("déjà vu", "de\u0301ja\u0300\u00a0vu", True),
+        ("画蛇添足", "画 蛇 添 足", True),
+        ("fall apart", "fall a part", False),
+        ("broke the ice", "break the ice", False),
+        ("broke the ice", "broke the ice.", False),
+        ("नाक कटना", "नाक काटना", False),
+    ],
+)
+def test_is_correct(target, prediction, expected):
+    assert is_correct(target, prediction) is expected
+
+
+def test_scores_by_hand():
+    rows = [row("broke the ice", "Broke the ice"), row("hit the open road", "hit the road")]
+    (score,) = evaluate(rows)
+    assert (score["n"], score["accuracy"]) == (2, 0.5)
+    assert score["phrase_bleu"] == 50  # The second has no trigram right, and is not smoothed.
+    assert score["phrase_rouge"] == pytest.approx((100 + 100 * 6 / 7) / 2)
+    assert score["total_rouge"] == pytest.approx((100 + 100 * 16 / 17) / 2)
+    precisions = (6 / 6) * (3 / 4) * (1 / 2)
+    expected = 100 * math.exp(1 - 7 / 6) * precisions ** (1 / 3)
+    assert score["phrase_corpus_bleu"] == pytest.approx(expected)
+    (strict,) = evaluate(rows, case_sensitive=True)
+    assert strict["accuracy"] == 0 and strict["signature"] != score["signature"]
+
+
+def test_idiom_accuracy_accepts_another_form():
+    answers = ("broke the ice", "breaks the ice", "broke the bank", None)
+    (score,) = evaluate({**row("broke the ice", a), "task": "break_ice"} for a in answers)
+    assert (score["accuracy"], score["idiom_accuracy"]) == (0.25, 0.5)
+
+
+@given(st.text("aé नाक語'.-<>_", min_size=1).filter(str.strip))
+def test_a_perfect_answer_scores_100_at_any_length_in_any_script(phrase):
+    (score,) = evaluate([row(phrase, f" {phrase}")], resamples=10)
+    assert [score[measure] for measure in MEASURES] == [100] * 5
+
+
+PHRASES = st.lists(st.sampled_from(["up", "in", "the", "air", "on"]), min_size=1).map(" ".join)
+
+
+@given(st.lists(st.tuples(PHRASES, PHRASES), min_size=1, max_size=6))
+def test_scores_agree_with_the_libraries_used_plainly(pairs):
+    rows = [row(*pair) for pair in pairs]
+    (score,) = evaluate(rows, resamples=10)
+    spliced = [f"then we all {prediction} at last ." for _, prediction in pairs]
+    sentences = [r["sentence"] for r in rows]
+    rouge = RougeScorer(["rougeL"]).score
+    expected = {
+        "phrase_bleu": [sacrebleu.sentence_bleu(p, [t], "none").score for t, p in pairs],
+        "total_bleu": sacrebleu.corpus_bleu(spliced, [sentences]).score,
+        "phrase_rouge": [100 * rouge(*pair)["rougeL"].fmeasure for pair in pairs],
+        "total_rouge": [100 * r["rougeL"].fmeasure for r in map(rouge, sentences, spliced)],
+    }
+    for measure, values in expected.items():
+        assert score[measure] == pytest.approx(np.mean(values))
+
+
+def test_corpus_bleu_is_the_same_over_many_batches():
+    rows = [row("up in the air", "up in the air" if n < 700 else "on air") for n in range(1100)]
+    plain = sacrebleu.corpus_bleu([r["prediction"] for r in rows], [[r["target"] for r in rows]])
+    assert evaluate(rows)[0]["phrase_corpus_bleu"] == pytest.approx(plain.score)
+
+
+def test_rouge_reads_any_script_and_has_a_limit():
+    assert rouge_l(["नाक", "कटना"], ["नाक", "रखना"]) == 50
+    with pytest.raises(DataError, match="limit"):
+        rouge_l(["aa", "bb"] * 2000, ["bb", "aa"] * 2000)
+
+
+def test_the_interval_is_that_of_resampling_the_answers():
+    answers = np.arange(200) < 60
+    means = np.random.default_rng(1).choice(answers, (5000, 200)).mean(axis=1)
+    interval = bootstrap_interval(60, 200, 10_000, 0)
+    assert interval == pytest.approx(np.quantile(means, (0.025, 0.975)), abs=0.006)
+    assert interval == bootstrap_interval(60, 200, 10_000, 0)
+
+
+def test_another_systems_output(cli):
+    result = cli("evaluate", stdin=[{"target": "at sea", "prediction": "at sea"}])
+    (score,) = result.records
+    assert (score["accuracy"], score["total_bleu"], score["step"]) == (1, None, None)
+    assert "total_bleu and total_rouge are null" in result.stderr
+    masked = {"target": "at sea", "prediction": "at sea", "input": "I am <mask>."}
+    assert evaluate([masked])[0]["total_bleu"] == 100
+
+
+def test_a_span_that_is_not_the_target_is_refused():
+    with pytest.raises(DataError, match="but the target is"):
+        evaluate([{**row("at sea", "at sea"), "span": [0, 4]}])
+
+
+def test_wrong_pipes(cli):
+    example = {"task": "at sea", "span": [0, 6], "target": "at sea"}
+    assert "clonetk stream | clonetk train" in cli("evaluate", stdin=[example]).stderr
+    assert "cut short" in cli("evaluate", stdin='{"target": "at sea", "pre').stderr
+    assert cli("evaluate", "--by", "idiom", stdin=[row("a", "a")]).code == 2
