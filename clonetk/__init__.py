@@ -31,7 +31,9 @@ if TYPE_CHECKING:
     from clonetk.nice.gold import score_ranking as score_ranking
     from clonetk.nice.mining import mine_nice as mine_nice
     from clonetk.nice.substitution import substitute as substitute
+    from clonetk.report.plots import plot as plot
     from clonetk.report.sheets import sheet as sheet
+    from clonetk.report.tables import table as table
     from clonetk.report.tallying import tally as tally
     from clonetk.scoring.evaluation import evaluate as evaluate
     from clonetk.scoring.factors import factors as factors
@@ -62,6 +64,8 @@ _HOMES = {
     "forget": "clonetk.scoring.forgetting",
     "factors": "clonetk.scoring.factors",
     "select": "clonetk.idioms.selection",
+    "table": "clonetk.report.tables",
+    "plot": "clonetk.report.plots",
 }
 
 

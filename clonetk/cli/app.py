@@ -36,6 +36,8 @@ COMMANDS: tuple[str, ...] = (
     "translate",
     "sheet",
     "tally",
+    "table",
+    "plot",
 )
 
 _QUIET = inspect.Parameter(

@@ -1,6 +1,7 @@
 """`clonetk sheet`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,6 +17,10 @@ def sheet(
     substitutions: Annotated[
         int, typer.Option(min=0, help="Substitutions to show for each candidate.")
     ] = 5,
+    index: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to look those up.  [default: the records' index]"),
+    ] = None,
     language: Annotated[
         str | None, typer.Option(metavar="CODE", help="Only the translations into this language.")
     ] = None,
@@ -37,6 +42,7 @@ def sheet(
         read_expressions(files),
         examples=examples,
         substitutions=substitutions,
+        index=index,
         language=language,
         separator=separator,
     )

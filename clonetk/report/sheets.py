@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from clonetk.core.errors import DataError, UsageError
+from clonetk.core.files import PathLike
 from clonetk.core.records import kind_of, parts, require, text_field
 from clonetk.core.rows import where
 from clonetk.core.signature import digest
@@ -26,12 +27,14 @@ def sheet(
     *,
     examples: int = 3,
     substitutions: int = 5,
+    index: PathLike | None = None,
     language: str | None = None,
     separator: str = ",",
 ) -> str:
     """The text of a CSV with a row for each candidate or translation. Save it as UTF-8.
 
     It opens with a byte order mark, without which Excel would take it for a local code page.
+    Sentences and substitutions come from the records, and from `index` or the one that they name.
     """
     if separator not in _SEPARATORS:
         raise UsageError(f"the separator is {excerpt(separator)}", "Give , or ; in quotes.")
@@ -45,7 +48,7 @@ def sheet(
     elif language is not None:
         raise UsageError("--language picks among translations, and these are not translations")
     else:
-        rows = _candidate_rows(given, examples, substitutions)
+        rows = _candidate_rows(given, examples, substitutions, index)
     return "\ufeff" + to_csv(rows, separator)
 
 
@@ -61,7 +64,7 @@ def shown_sentence(record: Mapping[str, Any]) -> str:
 
 
 def _candidate_rows(
-    records: list[Mapping[str, Any]], examples: int, substitutions: int
+    records: list[Mapping[str, Any]], examples: int, substitutions: int, index: PathLike | None
 ) -> list[list[Cell]]:
     for record in records:
         require(record, ["expression"], "expressions")
@@ -80,7 +83,7 @@ def _candidate_rows(
     rows: list[list[Cell]] = [
         ["expression", "verdict", "comment", *headings, "substitutions", "record"]
     ]
-    shown = evidence_for(candidates, examples, substitutions)
+    shown = evidence_for(candidates, examples, substitutions, index)
     for position, (record, (sentences, nearest)) in enumerate(zip(candidates, shown, strict=True)):
         padded = sentences + [""] * (examples - len(sentences))
         rows.append([_name(record), "", "", *padded, " | ".join(nearest), pack(position, record)])

@@ -1,0 +1,65 @@
+"""`clonetk plot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clonetk.cli.common import Files
+from clonetk.cli.scoring_options import CaseSensitive, Partial
+from clonetk.core.jsonl import read_records
+
+
+def plot(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save it: PNG, SVG or PDF.")],
+    files: Files = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="stream, curves, matrix, scores, attention, measures or ratings.  "
+            "[default: what the input calls for]",
+        ),
+    ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(metavar="FIELD", help="The score or measure to draw.  [default: the paper's]"),
+    ] = None,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Draw this task's curves; repeat it for more."),
+    ] = None,
+    example: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="The example of an attention map.")
+    ] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="A title above it.")] = None,
+    size: Annotated[
+        tuple[float, float] | None, typer.Option(metavar="WIDTH HEIGHT", help="Size in inches.")
+    ] = None,
+    dpi: Annotated[int, typer.Option(min=20, max=2400, help="Pixels to an inch.")] = 150,
+    case_sensitive: CaseSensitive = False,
+    partial: Partial = False,
+) -> None:
+    """Draw a stream, learning curves, an attention map, or the NICE study's figures.
+
+    \b
+    Examples:
+      clonetk plot vanilla.jsonl er.jsonl --out figure2.pdf
+      clonetk plot er.jsonl --kind matrix --out matrix.png
+      clonetk substitute nice.jsonl --baselines 90 | clonetk plot --out boxes.svg
+    """
+    from clonetk.report import plots
+
+    plots.plot(
+        read_records(files),
+        out,
+        kind=kind,
+        metric=metric,
+        tasks=task or (),
+        example=example,
+        title=title,
+        size=size,
+        dpi=dpi,
+        case_sensitive=case_sensitive,
+        partial=partial,
+    )

@@ -1,0 +1,78 @@
+"""`clonetk table`."""
+
+import shutil
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from clonetk.cli.common import Files
+from clonetk.cli.scoring_options import CaseSensitive, Partial
+from clonetk.core.jsonl import read_records
+
+
+def table(
+    files: Files = None,
+    format: Annotated[
+        Literal["terminal", "markdown", "latex", "csv"], typer.Option(help="How to write it.")
+    ] = "terminal",
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="scores, tasks, factors, wrong, attention, sizes, measures, ratings or records.  "
+            "[default: what the input calls for]",
+        ),
+    ] = None,
+    rows: Annotated[
+        str, typer.Option(metavar="FIELDS", help="What names a row, such as file,strategy.")
+    ] = "",
+    columns: Annotated[
+        str, typer.Option(metavar="FIELDS", help="What to show, such as accuracy,forgetting.")
+    ] = "",
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="RUN", help="Test predictions against this run, strategy or model."),
+    ] = None,
+    pair_by: Annotated[
+        Literal["example", "task"], typer.Option(help="What that test takes as independent.")
+    ] = "example",
+    intervals: Annotated[
+        bool, typer.Option(help="Show a single seed's interval or standard error.")
+    ] = True,
+    standardised: Annotated[
+        bool, typer.Option("--standardised", help="Show factors' standardised coefficients.")
+    ] = False,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=0, help="Most records, or wrong answers a run (10); 0 for all."),
+    ] = None,
+    case_sensitive: CaseSensitive = False,
+    partial: Partial = False,
+) -> None:
+    """Lay out any results as the papers do.
+
+    \b
+    Examples:
+      clonetk table runs/*.jsonl --baseline vanilla --format latex > table3.tex
+      clonetk table predictions.jsonl --kind wrong
+      clonetk substitute nice.jsonl --baselines 90 | clonetk table
+    """
+    from clonetk.report import tables
+
+    text = tables.table(
+        read_records(files),
+        kind=kind,
+        format=format,
+        rows=rows,
+        columns=columns,
+        baseline=baseline,
+        pair_by=pair_by,
+        intervals=intervals,
+        standardised=standardised,
+        limit=limit,
+        case_sensitive=case_sensitive,
+        partial=partial,
+        width=shutil.get_terminal_size().columns if sys.stdout.isatty() else None,
+    )
+    sys.stdout.buffer.write(text.encode())

@@ -1,0 +1,130 @@
+"""Sorting any mix of results by kind, and scoring the predictions among them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from clonetk.core.errors import DataError
+from clonetk.core.records import RUN_FIELDS, kind_of, require
+from clonetk.core.rows import Record, Row, where
+from clonetk.core.strings import excerpt
+
+if TYPE_CHECKING:
+    from clonetk.scoring.runs import Run
+
+Result = Mapping[str, Any]
+
+# Results that no other command reads. Kind -> the fields that show it, and the command behind it.
+_FINAL_KINDS = {
+    "factors": ({"r_squared"}, "factors"),
+    "attention": ({"generation", "cross_mask"}, "attention"),
+    "maps": ({"cross_attention"}, "attention` without `--summary"),
+    "ratings": ({"language", "rated_0"}, "tally"),
+}
+
+
+@dataclass
+class Results:
+    """Records by kind. `case_sensitive` and `partial` say how predictions are scored."""
+
+    by_kind: dict[str, list[Result]]
+    case_sensitive: bool = False
+    partial: bool = False
+
+    @classmethod
+    def of(cls, records: Iterable[Result], **scoring: bool) -> "Results":
+        by_kind: dict[str, list[Result]] = {}
+        for record in records:
+            final = (kind for kind, (own, _) in _FINAL_KINDS.items() if own <= record.keys())
+            by_kind.setdefault(next(final, kind_of(record) or "records"), []).append(record)
+        if not by_kind:
+            raise DataError("there are no results", "Give what another clonetk command wrote.")
+        return cls(by_kind, **scoring)
+
+    def having(self, *kinds: str) -> list[Result]:
+        return [record for kind in kinds for record in self.by_kind.get(kind, ())]
+
+    def needing(self, kind: str, *others: str) -> list[Result]:
+        """The records of these kinds. If there are none, say which command is missing."""
+        if found := self.having(kind, *others):
+            return found
+        first = next(iter(self.by_kind.values()))[0]
+        if kind in _FINAL_KINDS:
+            fix = f"This needs what `clonetk {_FINAL_KINDS[kind][1]}` writes."
+            raise DataError(f"the input holds no {kind}", fix, where(first))
+        shows = {"scores": "accuracy", "predictions": "prediction", "measures": "naturalness"}
+        require(first, [shows.get(kind, "stream" if kind == "stream" else "span")], kind)
+        raise DataError(f"the input holds no {kind}", "Check --kind.", where(first))
+
+    @cached_property
+    def runs(self) -> "list[Run]":
+        from clonetk.scoring.runs import group_runs
+
+        predictions = self.having("predictions")
+        return group_runs(predictions, self.partial) if predictions else []
+
+    def scores(self, by: tuple[str, ...] = (), forgetting: bool = False) -> list[Result]:
+        """The scores and forgetting that were given, then those of the predictions."""
+        from clonetk.scoring.evaluation import evaluate
+        from clonetk.scoring.forgetting import forget
+
+        self.needing("scores", "forgetting", "predictions")
+        found = self.having("scores", "forgetting")
+        options: dict[str, Any] = {"case_sensitive": self.case_sensitive, "partial": self.partial}
+        for run in self.runs:
+            rows = [row for step in run.steps.values() for row in step]
+            # The run has passed its checks whole; one split of it alone has fewer than `held_out`.
+            size = {"held_out": len(run.steps[run.last]), "total_steps": run.last}
+            if any(run.fields[field] not in (None, value) for field, value in size.items()):
+                rows = [{**row, **size} for row in rows]
+            made = evaluate(rows, by=by, **options)
+            continual = len(run.steps) > 1 and run.fields["stream"] != "offline"
+            if forgetting and continual and "task_end" in rows[0]:
+                made += forget(rows, by="task" if "task" in by else None, **options)
+            own = {field: run.fields[field] for field in size}
+            found += [located(record | own, run.steps[run.last][0]) for record in made]
+        return found
+
+
+def located(fields: Record, origin: Result) -> Record:
+    """`fields` as if read where `origin` was."""
+    return Row(fields, origin.source, origin.line) if isinstance(origin, Row) else fields
+
+
+def value_of(record: Result, field: str) -> Any:
+    """A field, or None. "file" is the name of the record's file, if it has no such field."""
+    if field == "file" and field not in record and isinstance(record, Row):
+        return PurePath(record.source).name.removesuffix(".gz").removesuffix(".jsonl")
+    return record.get(field)
+
+
+def number_of(record: Result, field: str) -> float | None:
+    """A field that must be a number or null."""
+    value = record.get(field)
+    if value is None or (isinstance(value, float) and not math.isfinite(value)):
+        return None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        cause = f'"{field}" must be a number, not {excerpt(value)}'
+        raise DataError(cause, "Mend the record, or name another field.", where(record))
+    return value
+
+
+def key_of(record: Result, fields: Iterable[str]) -> tuple[str, ...]:
+    """Some fields' values, in a form that can be hashed whatever they are."""
+    return tuple(repr(value_of(record, field)) for field in fields)
+
+
+def run_key(record: Result) -> tuple[str, ...]:
+    """What tells one run's results on one split from another's."""
+    return key_of(record, (*RUN_FIELDS, "stream", "split", "run_signature", "dataset"))
+
+
+def grouped(records: Iterable[Result], *fields: str) -> list[list[Result]]:
+    """The records that agree on `fields`, in order of first appearance."""
+    groups: dict[tuple[str, ...], list[Result]] = {}
+    for record in records:
+        groups.setdefault(key_of(record, fields), []).append(record)
+    return list(groups.values())

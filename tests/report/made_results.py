@@ -1,0 +1,64 @@
+"""Small results whose right answers are plain to see."""
+
+TASKS = ("break the ice", "cut corners", "lose face")
+NASTY = '[/bold] $\\frac{$ 50% a_b *x* #1 & ~^ | <mask> \x1b[31m `"q"` -- हिंदी 😀 é'
+
+
+def run(right, strategy="vanilla", stream="boundary", seed=0, tasks=TASKS, **fields):
+    """Predictions on four examples a task. `right[k][t]` of task t's are right at step 10k + 10."""
+    fields = {
+        "run": f"tiny {strategy} {stream} seed={seed}",
+        "model": "org/tiny",
+        "strategy": strategy,
+        "memory": 10 * (strategy == "er"),
+        "seed": seed,
+        "stream": stream,
+        "total_steps": 10 * len(right),
+        "held_out": 4 * len(tasks),
+        **fields,
+    }
+    return [
+        {
+            "id": f"{place}-{number}",
+            "task": task,
+            "split": "test",
+            "sentence": f"They {task} {number} times.",
+            "span": [5, 5 + len(task)],
+            "target": task,
+            "prediction": task if number < counts[place] else "go",
+            "step": 10 * step,
+            "task_position": place + 1,
+            "task_end": 10 * place + 10,
+            **fields,
+        }
+        for step, counts in enumerate(right, 1)
+        for place, task in enumerate(tasks)
+        for number in range(4)
+    ]
+
+
+FORGETFUL = [(4, 0, 0), (2, 4, 0), (0, 2, 4)]
+STEADY = [(4, 0, 0), (4, 4, 0), (4, 4, 4)]
+
+MEASURES = [
+    {"expression": f"{group} {value}", "group": group, "naturalness": value}
+    for group, values in {"an": [4, 5, 600, None], "nice": [0, 2, 3]}.items()
+    for value in values
+]
+RATINGS = [
+    {"language": "hi", "score": 62.5, "n": 4, "rated_0": 1, "rated_1": 1, "rated_2": 2},
+    {"language": "hi", "expression": NASTY, "score": 62.5, "rated_0": 1, "rated_1": 1},
+]
+ATTENTION = [
+    {
+        "id": "7",
+        "target": "cut corners",
+        "prediction": NASTY,
+        "cross_mask": 0.25,
+        "top_words": ["They"],
+        "source_words": ["They", "<mask>", NASTY],
+        "output_words": ["They", "$x^$"],
+        "cross_attention": [[0.5, 0.25, 0.25], [0.0, 0.25, 0.75]],
+    },
+    {"generation": "all", "n": 1, "cross_context": 0.75, "cross_mask": 0.25},
+]
