@@ -1,5 +1,6 @@
 import json
 from dataclasses import dataclass
+from functools import cache
 
 import pytest
 from hypothesis import settings
@@ -48,3 +49,15 @@ def shared():
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CLONETK_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """`tiny("t5")` is the folder of a tiny random model."""
+    from tiny_models import save_tiny_model
+
+    @cache
+    def folder(kind, dropout=0.0):
+        return save_tiny_model(kind, tmp_path_factory.mktemp("models") / f"tiny-{kind}", dropout)
+
+    return folder

@@ -80,6 +80,7 @@ def train(
                 log.info("Taking up %s at step %d of %d.", out, done, schedule.total_steps)
             yield from folder.predictions()
             if finished:
+                world.on_main(folder.begin)
                 return
         if world.device.type == "cpu" and chosen.fine_tunes:
             keep_freed_memory()

@@ -50,5 +50,5 @@ def network_for(model: Any, recompute: bool = False) -> Packed | Padded:
         network.recompute = recompute
         return network.eval()
     if recompute:
-        model.gradient_checkpointing_enable({"use_reentrant": False})
+        model.activation_checkpointing_enable()
     return Padded(model).eval()

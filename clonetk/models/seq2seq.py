@@ -52,15 +52,16 @@ class Filler:
         positions = getattr(self.model.config, "max_position_embeddings", 1024)
         room = min(512, positions - MAX_PHRASE_TOKENS)
         self.prompter = Prompter(load_tokenizer(name), prompt, room)
+        self._lead = self._own_lead()
 
     def phrase_ids(self, example: Example) -> list[int]:
         return self.prompter.text(" " + example.phrase)
 
     def labels(self, example: Example, source: Source) -> list[int]:
-        """What the decoder is taught to write. T5's phrase follows its mask, as in pretraining."""
+        """What the decoder is taught to write."""
         prompter, phrase = self.prompter, self.phrase_ids(example)[: MAX_PHRASE_TOKENS - 2]
         if self.target == "phrase":
-            body = prompter.sentinels[:1] + phrase
+            body = self._lead + phrase
         else:
             left, right = _sides(source)
             body = left + phrase + right
@@ -115,6 +116,19 @@ class Filler:
         text = text.strip().removeprefix(prompter.decode(source.ids[: source.start]).strip())
         left, right = map(prompter.decode, _sides(source))
         return recover_phrase(left + " " * bool(left), right, text)
+
+    @torch.no_grad()
+    def _own_lead(self) -> list[int]:
+        """The mask, if the model writes it before its answer: T5 does, and flan-T5 does not.
+
+        Teaching the other habit would spend the first steps, and early tasks, on a formality.
+        """
+        mask = self.prompter.sentinels[:1]
+        if not mask or self.target != "phrase":
+            return []
+        inputs = model_inputs(self.model, [self.prompter.source(Blank("It was ", " today.")).ids])
+        logits = self.model(**inputs, labels=torch.tensor([mask], device=self.model.device)).logits
+        return mask if int(logits.argmax()) == mask[0] else []
 
     def _limit(self, source: Source) -> int:
         return MAX_PHRASE_TOKENS + (source.end - source.start if self.target == "sentence" else 0)

@@ -1,0 +1,121 @@
+import pytest
+import torch
+import transformers
+
+import clonetk
+from clonetk.learning.attention import shares
+from clonetk.models.prompts import Source
+from tiny_models import QUICK, tiny_stream
+
+STREAM = tiny_stream("offline", train=120, test=4, one_form=True)
+
+
+def saved_run(model, folder, **options):
+    options = {**QUICK, "lr": 0.005, "epochs": 2, "checkpoints": 1, **options}
+    return folder, list(clonetk.train(STREAM, model=model, out=folder, **options))
+
+
+@pytest.fixture(scope="module")
+def run(tiny, tmp_path_factory):
+    return saved_run(tiny("flan"), tmp_path_factory.mktemp("run"), lora=8)
+
+
+@pytest.fixture(scope="module")
+def sentence_run(tiny, tmp_path_factory):
+    return saved_run(tiny("bart"), tmp_path_factory.mktemp("run"), target="sentence", epochs=3)
+
+
+def test_a_saved_run_answers_as_it_did_in_training(cli, run):
+    folder, trained = run
+    predicted = cli("predict", "--model", folder, stdin=STREAM).records
+    assert [p["prediction"] for p in predicted] == [p["prediction"] for p in trained]
+    (score,) = cli("evaluate", stdin=predicted).records
+    assert (score["n"], score["setup"]) == (12, trained[0]["setup"])
+    assert score["accuracy"] > 0.9
+    assert len(cli("predict", "--model", folder, "--split", "dev", stdin=STREAM).records) == 6
+
+
+def test_plain_lines_with_ranked_alternatives(cli, run):
+    lines = "the firm bank <mask> so shares .\n\nthe idea habit <mask> so custom .\n"
+    first, second = cli("predict", "--model", run[0], "--top-k", 3, stdin=lines).records
+    assert (first["prediction"], second["prediction"]) == ("go public", "take root")
+    assert first["alternatives"][0] == "go public"
+    assert len(set(first["alternatives"])) == 3
+    assert first["alternative_scores"] == sorted(first["alternative_scores"], reverse=True)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(run[0])
+    inputs = tokenizer(
+        "the firm bank<extra_id_0> so shares .", text_target="go public", return_tensors="pt"
+    )
+    loss = transformers.AutoModelForSeq2SeqLM.from_pretrained(run[0])(**inputs).loss.item()
+    assert first["alternative_scores"][0] == pytest.approx(-3 * loss, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("stdin", "message"),
+    [
+        ("a <mask> b\nno blank\n", "line 2: the text holds <mask> 0 times"),
+        ("<mask> and <mask>\n", "2 times"),
+        (STREAM[:5], "only 5 train"),
+        ([{"expression": "take root"}], "clonetk find CORPUS | clonetk mask"),
+    ],
+)
+def test_what_has_no_single_blank_is_refused(cli, run, stdin, message):
+    result = cli("predict", "--model", run[0], stdin=stdin)
+    assert result.code == 1
+    assert message in result.stderr
+
+
+@pytest.mark.pretrained
+def test_a_real_model_learns_an_idiom_and_survives_saving(cli, tmp_path):
+    def example(number, person, split):
+        left = f"{person} could not keep the secret, and so at dinner "
+        sentence, span = f"{left}spilled the beans.", [len(left), len(left) + 17]
+        fields = {"task": "spill the beans", "split": split, "stream": "offline"}
+        return {"id": number, "sentence": sentence, "span": span, **fields}
+
+    stream = [example(n, f"Guest {n}", "train") for n in range(12)] + [example(99, "She", "test")]
+    (untuned,) = cli("predict", "--model", "google/flan-t5-small", stdin=stream).records
+    assert (untuned["strategy"], untuned["step"]) == ("zero-shot", 0)
+    assert untuned["prediction"] != "spilled the beans"
+    flags = ["--batch-size", 2, "--checkpoints", 1, "--out", tmp_path]
+    (trained,) = cli("train", *flags, stdin=stream).records
+    (reloaded,) = cli("predict", "--model", tmp_path, stdin=stream).records
+    assert trained["prediction"] == reloaded["prediction"] == "spilled the beans"
+
+
+def test_attention_shares_by_hand():
+    # The decoder wrote "context phrase phrase"; the source is "prompt word <mask> </s>".
+    own = torch.tensor([[1, 0, 0], [0.6, 0.4, 0], [0.4, 0.2, 0.4]])
+    cross = torch.tensor([[1, 0, 0, 0], [0.1, 0.5, 0.1, 0.3], [0.1, 0.4, 0.2, 0.3]])
+    assert shares(own, cross, [1, 2], Source([0] * 4, 1, 2, 3), skip=1) == pytest.approx(
+        {
+            "decoder_context": 0.6,
+            "decoder_phrase": 0.4,
+            "cross_context": 0.75,
+            "cross_mask": 0.25,
+            "decoder_left_out": 0.5,
+            "cross_left_out": 0.4,
+        }
+    )
+
+
+def test_attention_reports_each_example_and_the_three_groups(cli, sentence_run):
+    *rows, correct, wrong, everything = cli(
+        "attention", "--model", sentence_run[0], stdin=STREAM
+    ).records
+    assert [row["id"] for row in rows] == [p["id"] for p in sentence_run[1]]
+    assert correct["n"] + wrong["n"] == everything["n"] == 12
+    assert correct["n"] == sum(row["prediction"] == row["target"] for row in rows) > 0
+    scored = [row for row in rows if row["cross_mask"] is not None]
+    assert everything["cross_mask"] == pytest.approx(
+        sum(r["cross_mask"] for r in scored) / len(scored)
+    )
+    for row in scored:
+        assert " ".join(row["source_words"]) == row["sentence"].replace(row["target"], "<mask>")
+        assert set(row["top_words"]) <= set(row["source_words"]) - {"<mask>", "."}
+        shape = (len(row["output_words"]), len(row["source_words"]))
+        assert torch.tensor(row["cross_attention"]).shape == shape
+
+
+def test_attention_needs_a_run_that_writes_sentences(cli, run):
+    assert "--target sentence" in cli("attention", "--model", run[0], stdin=STREAM).stderr

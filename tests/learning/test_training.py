@@ -1,0 +1,172 @@
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+
+import clonetk
+from clonetk.learning.epochs import BestEpoch
+from clonetk.learning.schedule import Schedule, Stream
+from clonetk.learning.trainee import Trainee
+from tiny_models import FINE_TUNING, QUICK, saved_tensors, tiny_stream
+
+
+def accuracy(predictions):
+    last = [p for p in predictions if p["step"] == p["total_steps"]]
+    return sum(p["prediction"] == p["target"] for p in last) / len(last)
+
+
+def train(stream, model, **options):
+    return list(clonetk.train(stream, model=model, **{**QUICK, **options}))
+
+
+def test_checkpoints_are_full_or_at_a_tasks_end(tiny):
+    predictions = train(tiny_stream(), tiny("t5"), batch_size=4, checkpoints=2)
+    # 33 examples make 9 batches: full after the 5th and 9th; tasks end at 11, 22 and 33.
+    assert Counter(p["step"] for p in predictions) == {12: 3, 20: 9, 24: 3, 33: 9}
+    assert {p["task"] for p in predictions if p["step"] == 24} == {"go public"}
+    assert {
+        (p["task"], p["task_position"], p["task_size"], p["task_end"]) for p in predictions
+    } == {
+        ("take root", 0, 11, 12),
+        ("go public", 1, 11, 24),
+        ("under fire", 2, 11, 33),
+    }
+    assert {(p["total_steps"], p["held_out"], p["split"]) for p in predictions} == {(33, 9, "test")}
+
+
+def test_without_boundaries_a_task_ends_at_98_percent():
+    template = tiny_stream("no-boundary")[0]
+    tasks = "a" * 49 + "b" * 30 + "a"
+    stream = Stream.read({**template, "id": n, "task": task} for n, task in enumerate(tasks))
+    assert Schedule(stream, 4, 1, 5).task_fields("a")["task_end"] == 52
+
+
+def test_one_checkpoint_writes_the_last_alone_and_changes_nothing(tiny):
+    once, often = (train(tiny_stream(), tiny("t5", 0.1), checkpoints=n) for n in (1, 5))
+    assert [p["step"] for p in once] == [33] * 9
+    assert [p["prediction"] for p in once] == [p["prediction"] for p in often[-9:]]
+
+
+def test_the_seed_decides_and_labels_tell_runs_apart(tiny, tmp_path):
+    runs = [
+        train(tiny_stream(), tiny("t5", 0.1), strategy="er", out=tmp_path / str(n), **options)
+        for n, options in enumerate([{}, {}, {"seed": 1}, {"memory": 3}])
+    ]
+    weights = [
+        saved_tensors(tmp_path / str(n))["model.safetensors/shared.weight"] for n in range(3)
+    ]
+    assert runs[0] == runs[1]
+    assert torch.equal(weights[0], weights[1])
+    assert not torch.equal(weights[0], weights[2])
+    assert len({run[0]["run"] for run in runs}) == 3
+    assert len({run[0]["setup"] for run in runs}) == 2
+
+
+@pytest.mark.parametrize("kind", ["t5", "flan", "bart", "mbart"])
+def test_each_family_learns_and_plain_transformers_loads_the_run(tiny, tmp_path, kind):
+    stream = tiny_stream("offline", train=120, test=8, one_form=True)
+    predictions = train(stream, tiny(kind), lr=0.005, epochs=2, checkpoints=1, out=tmp_path)
+    assert accuracy(predictions) > 0.9
+
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(tmp_path)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    for p in predictions[:6]:
+        mask = "<mask>" if "bart" in kind else "<extra_id_0>"
+        inputs = tokenizer(p["sentence"].replace(" " + p["target"], mask), return_tensors="pt")
+        written = model.generate(**inputs, max_new_tokens=10)[0]
+        assert tokenizer.decode(written, skip_special_tokens=True).strip() == p["prediction"]
+
+
+def test_vanilla_forgets_and_replay_does_not(tiny):
+    stream = tiny_stream(train=160, test=8, one_form=True)
+    vanilla, er = (
+        train(stream, tiny("flan"), strategy=strategy, lr=0.005, checkpoints=1)
+        for strategy in ("vanilla", "er")
+    )
+    assert accuracy(vanilla) < 0.5
+    assert accuracy(er) > 0.8
+
+
+@pytest.mark.parametrize("strategy", FINE_TUNING)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"lora": 2, "gradient_checkpointing": True, "precision": "bf16", "optimizer": "sgd"},
+        {"optimizer": "adafactor", "micro_batch": 3},
+    ],
+)
+def test_memory_savers_work_with_every_strategy(tiny, tmp_path, strategy, options):
+    stream, model = tiny_stream(), tiny("flan", 0.1)
+    train(stream, model, strategy=strategy, checkpoints=1, out=tmp_path, **options)
+    before, after = saved_tensors(Path(model)), saved_tensors(tmp_path)
+    assert before.keys() == after.keys()
+    changed = {name for name in before if not torch.equal(before[name], after[name])}
+    assert any("encoder.block.0.layer.1.DenseReluDense.wi_0" in name for name in changed)
+    assert ("model.safetensors/shared.weight" in changed) == ("lora" not in options)
+
+
+def test_the_best_epoch_on_dev_is_kept(tiny, tmp_path, monkeypatch):
+    verdicts = iter([False] * 6 + [True] * 6 + [False] * 6)
+    stream = tiny_stream("offline")
+    train([r for r in stream if r["split"] != "dev"], tiny("t5"), epochs=2, out=tmp_path / "two")
+    monkeypatch.setattr(f"{BestEpoch.__module__}.is_correct", lambda *_: next(verdicts))
+    predictions = train(stream, tiny("t5"), epochs=3, checkpoints=1, out=tmp_path / "three")
+    assert {(p["best_epoch"], p["step"]) for p in predictions} == {(2, 99)}
+    torch.testing.assert_close(saved_tensors(tmp_path / "three"), saved_tensors(tmp_path / "two"))
+
+
+def test_a_saved_run_learns_more_and_remembers_by_its_memory(tiny, tmp_path):
+    stream = tiny_stream(train=160, test=8, one_form=True)
+    late = [r for r in stream if r["task"] == "under fire" or r["split"] == "test"]
+    early = [r for r in stream if r["task"] != "under fire"]
+    train(early, tiny("flan"), strategy="er", lr=0.005, checkpoints=1, out=tmp_path)
+    predictions = list(clonetk.train(late, from_run=tmp_path, checkpoints=1))
+    assert accuracy(predictions) > 0.8
+    assert (predictions[0]["strategy"], predictions[0]["task_end"]) == ("er", None)
+    with pytest.raises(clonetk.UsageError, match="cannot go on as analytic"):
+        list(clonetk.train(late, from_run=tmp_path, strategy="analytic"))
+
+
+STREAM = tiny_stream()
+
+
+@pytest.mark.parametrize(
+    ("records", "flags", "code", "message"),
+    [
+        ([{k: v for k, v in STREAM[0].items() if k != "stream"}], [], 1, "`clonetk stream`"),
+        ([{"idiom": "take root"}], [], 1, "`clonetk mask | clonetk stream`"),
+        (STREAM[:33], [], 1, "holds out no test examples"),
+        (STREAM[:39], [], 1, "--eval-split dev"),
+        (STREAM[33:], [], 1, "no training examples"),
+        (STREAM * 2, [], 1, "line 49: the example"),
+        ([{**STREAM[0], "span": [5, 500]}], [], 1, "line 1: the span"),
+        (STREAM, ["--epochs", 2], 2, "stream --offline"),
+        (STREAM, ["--strategy", "ewc"], 2, "vanilla, er"),
+        (STREAM, ["--lr", "nan"], 2, "--lr cannot be nan"),
+        (STREAM, ["--resume"], 2, "--out"),
+        (STREAM, ["--lr", 1e30, "--optimizer", "sgd", "--checkpoints", 1], 1, "--lr"),
+    ],
+)
+def test_refusals_name_the_fix(cli, tiny, records, flags, code, message):
+    result = cli("train", "--model", tiny("bart"), *flags, stdin=records)
+    assert (result.code, result.stdout) == (code, b"")
+    assert message in result.stderr
+
+
+def test_warnings(cli, tiny):
+    leak = {**STREAM[0], "id": "leak", "split": "test"}
+    odd = {**STREAM[0], "id": "odd", "sentence": "so naïve", "span": [3, 8]}
+    flags = ["--strategy", "er-mir", "--memory", 10, "--alpha", 1, "--checkpoints", 1]
+    result = cli("train", "--model", tiny("t5"), *flags, stdin=[*STREAM, leak, odd])
+    assert result.code == 0
+    for message in ("1 test sentence", "8 of only 10 candidates", "no use of --alpha", "naïve"):
+        assert message in result.stderr
+
+
+def test_running_out_of_memory_names_the_flags_that_help(cli, tiny, monkeypatch):
+    monkeypatch.setattr(Trainee, "step", lambda self: torch.empty(2**50))
+    result = cli("train", "--model", tiny("t5"), stdin=STREAM)
+    assert result.code == 1
+    assert "--micro-batch" in result.stderr
