@@ -42,7 +42,7 @@ def curves(request: Request) -> Figure:
             shown = {id(score): score for score in stream if score.get(field) == value}
             for number, group in enumerate(groups):
                 _curve(axes, [score for score in group if id(score) in shown], metric, number)
-            _describe(axes, list(shown.values()))
+            _describe(axes, list(shown.values()), _positions(scores))
             axes.set_ylim(*_limits(metric, scores))
         name = f"\n{label(stream[0]['stream'])}" if stream[0].get("stream") else ""
         row[0].set_ylabel(title_of(metric) + name)
@@ -146,10 +146,14 @@ def _panels(scores: list[Result], tasks: Sequence[str]) -> list[tuple[str, objec
         raise UsageError(f"no task is called {excerpt(unknown[0])}", fix)
     if tasks or not names:
         return [("task", task) for task in tasks] or [("task", None)]
-    places = sorted({at for s in scores if (at := number_of(s, "task_position")) is not None})
+    places = _positions(scores)
     field, values = ("task_position", places) if places else ("task", names)
     chosen = dict.fromkeys([0, (len(values) - 1) // 2, len(values) - 1])
     return [(field, values[place]) for place in chosen]
+
+
+def _positions(scores: list[Result]) -> list[float]:
+    return sorted({at for s in scores if (at := number_of(s, "task_position")) is not None})
 
 
 def _curve(axes: Axes, scores: list[Result], metric: str, number: int) -> None:
@@ -169,15 +173,15 @@ def _curve(axes: Axes, scores: list[Result], metric: str, number: int) -> None:
         log.warning("The %s of %s share no step.", counted(seeds, "seed"), scores[0].get("run"))
 
 
-def _describe(axes: Axes, scores: list[Result]) -> None:
+def _describe(axes: Axes, scores: list[Result], positions: list[float]) -> None:
     """Name a panel's task, and mark its end, as far as the runs agree on them."""
 
     def agreed(field: str) -> object:
         return scores[0].get(field) if len(grouped(scores, field)) == 1 else None
 
     place, task, end = agreed("task_position"), agreed("task"), agreed("task_end")
-    words = [f"Task {place}"] * (place is not None) + [label(task, 28)] * (task is not None)
-    axes.set_title(": ".join(words))
+    words = [f"Task {n} of {len(positions)}" for n, at in enumerate(positions, 1) if at == place]
+    axes.set_title(": ".join(words + [label(task, 24)] * (task is not None)))
     if isinstance(end, int):
         axes.axvline(end, color="0.6", linestyle=":", linewidth=1, zorder=0)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))

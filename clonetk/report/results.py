@@ -1,7 +1,9 @@
 """Sorting any mix of results by kind, and scoring the predictions among them."""
 
+import logging
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
@@ -10,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 from clonetk.core.errors import DataError
 from clonetk.core.records import RUN_FIELDS, kind_of, require
 from clonetk.core.rows import Record, Row, where
-from clonetk.core.strings import excerpt
+from clonetk.core.strings import counted, excerpt
 
 if TYPE_CHECKING:
     from clonetk.scoring.runs import Run
+
+log = logging.getLogger(__name__)
 
 Result = Mapping[str, Any]
 
@@ -68,25 +72,42 @@ class Results:
 
     def scores(self, by: tuple[str, ...] = (), forgetting: bool = False) -> list[Result]:
         """The scores and forgetting that were given, then those of the predictions."""
+        self.needing("scores", "forgetting", "predictions")
+        runs = self.runs
+        with _without_notes("clonetk.scoring"):
+            made = [score for run in runs for score in self._scored(run, by, forgetting)]
+        if runs:
+            log.info("Scored the predictions of %s.", counted(len(runs), "run"))
+        return self.having("scores", "forgetting") + made
+
+    def _scored(self, run: "Run", by: tuple[str, ...], forgetting: bool) -> list[Record]:
         from clonetk.scoring.evaluation import evaluate
         from clonetk.scoring.forgetting import forget
 
-        self.needing("scores", "forgetting", "predictions")
-        found = self.having("scores", "forgetting")
+        rows = [row for step in run.steps.values() for row in step]
+        # The run has passed its checks, but may be one split of several, or have been shortened.
+        size = {"held_out": len(run.steps[run.last]), "total_steps": run.last}
+        if any(run.fields[field] not in (None, value) for field, value in size.items()):
+            rows = [located({**row, **size}, row) for row in rows]
         options: dict[str, Any] = {"case_sensitive": self.case_sensitive, "partial": self.partial}
-        for run in self.runs:
-            rows = [row for step in run.steps.values() for row in step]
-            # The run has passed its checks whole; one split of it alone has fewer than `held_out`.
-            size = {"held_out": len(run.steps[run.last]), "total_steps": run.last}
-            if any(run.fields[field] not in (None, value) for field, value in size.items()):
-                rows = [{**row, **size} for row in rows]
-            made = evaluate(rows, by=by, **options)
-            continual = len(run.steps) > 1 and run.fields["stream"] != "offline"
-            if forgetting and continual and "task_end" in rows[0]:
-                made += forget(rows, by="task" if "task" in by else None, **options)
-            own = {field: run.fields[field] for field in size}
-            found += [located(record | own, run.steps[run.last][0]) for record in made]
-        return found
+        made = evaluate(rows, by=by, **options)
+        continual = len(run.steps) > 1 and run.fields["stream"] != "offline"
+        if forgetting and continual and any(row.get("task_end") is not None for row in rows):
+            made += forget(rows, by="task" if "task" in by else None, **options)
+        own = {field: run.fields[field] for field in size}
+        return [located(record | own, rows[-1]) for record in made]
+
+
+@contextmanager
+def _without_notes(logger: str) -> Iterator[None]:
+    """Let only warnings through: a table of 30 runs would otherwise open with 60 summaries."""
+    source = logging.getLogger(logger)
+    level = source.level
+    source.setLevel(max(logging.WARNING, source.getEffectiveLevel()))
+    try:
+        yield
+    finally:
+        source.setLevel(level)
 
 
 def located(fields: Record, origin: Result) -> Record:

@@ -38,7 +38,7 @@ def factors_table(
     table = ScoreTable(merged(runs.values()), rows)
     table.add_seeds()
     for factor in dict.fromkeys(str(record["factor"]) for record in records):
-        table.add_field(factor, errors, ".2f" if standardised else ".2g")
+        table.add_field(factor, errors, ".2f" if standardised else ".4f")
     table.add_field("r_squared")
     table.add_field("tasks", style="g")
     kind = "Standardised" if standardised else "Raw"

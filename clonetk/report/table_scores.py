@@ -122,7 +122,7 @@ def _figure(runs: list[Result], field: str, intervals: bool, style: str) -> Figu
     if len(values) < len(runs):
         name = excerpt(runs[0].get("run"))
         log.warning("Only %d of the %d seeds of %s have %s.", len(values), len(runs), name, field)
-    figure = Figure.mean(values, style)
+    figure = Figure.mean(values[:1] if style == "g" and len(set(values)) == 1 else values, style)
     if intervals and len(runs) == 1:
         low, high, error = (number_of(runs[0], f"{field}_{end}") for end in ("low", "high", "se"))
         figure.interval = None if low is None or high is None else (low, high)

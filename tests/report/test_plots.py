@@ -18,9 +18,9 @@ def test_curves_follow_early_and_late_tasks_and_average_seeds():
     records = run(FORGETFUL) + run(STEADY, "er") + run(FORGETFUL, "er", seed=1)
     figure = clonetk.plot(records)
     assert [axes.get_title() for axes in figure.axes] == [
-        "Task 1: break the ice",
-        "Task 2: cut corners",
-        "Task 3: lose face",
+        "Task 1 of 3: break the ice",
+        "Task 2 of 3: cut corners",
+        "Task 3 of 3: lose face",
     ]
     assert heights(figure.axes[0]) == [pytest.approx([100, 50, 0]), pytest.approx([100, 75, 50])]
     assert [text.get_text() for text in figure.legends[0].texts] == ["vanilla", "er, memory 10"]
