@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from clonetk.core.errors import DataError
 from clonetk.text.locate_pattern import LONGEST_IDIOM, Order, Pattern, Term, pattern_of
 from clonetk.text.locate_words import (
     ARTICLES,
@@ -23,6 +24,8 @@ from clonetk.text.locate_words import (
 
 WIDEST_GAP = 10
 """Words that may stand between two words of the idiom."""
+
+LONGEST_SENTENCE = 10_000
 
 # What each departure costs. One inserted word is the unit.
 _OPTIONAL_WORD = 0.1
@@ -55,6 +58,9 @@ def locate(sentence: str, idiom: str) -> tuple[int, int] | None:
     (5, 24)
     """
     words, pattern = words_of(sentence), pattern_of(idiom)
+    if len(words) > LONGEST_SENTENCE:
+        cause = f"the sentence is longer than the locator's limit of {LONGEST_SENTENCE:,} words"
+        raise DataError(cause, "Split the text into sentences, or give a `span`.")
     if not (found := _best(words, pattern)):
         return None
     first, last = _extent(words, pattern, *found)

@@ -52,9 +52,13 @@ def _tools() -> tuple[Any, Any]:
         lemmatise = WordNetLemmatizer().lemmatize
         lemmatise("beans", "n")
         return _tagger(), lemmatise
-    except LookupError:
-        fix = "Run `python -m nltk.downloader wordnet averaged_perceptron_tagger_eng`, or use "
-        raise UsageError("NLTK's WordNet or tagger is missing", f"{fix}--locator rules.") from None
+    except LookupError as error:
+        cause = "NLTK's WordNet or tagger is missing"
+        fix = "Run `python -m nltk.downloader wordnet averaged_perceptron_tagger_eng`"
+        if "writable by" in str(error):
+            cause = "NLTK refuses its data because other accounts can write to it"
+            fix = "Make the nltk_data folder private with `chmod -R go-w`"
+        raise UsageError(cause, f"{fix}, or use --locator rules.") from None
 
 
 def _tagger() -> Any:

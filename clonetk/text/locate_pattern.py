@@ -19,6 +19,7 @@ from clonetk.text.locate_words import (
 )
 
 LONGEST_IDIOM = 40
+_LONGEST_OBJECT = 4
 
 _SLOT = re.compile(
     r"(\[[^\[\]]*\]|<[^<>]*>|\{[^{}]*\}|\.\.\.|…|\*|\bs\.(?:o|b|th)\b\.?|(?<![^ ])[XY]\b(?!-))"
@@ -140,5 +141,5 @@ def _moved(terms: tuple[Term, ...]) -> Iterator[Order]:
     elif 0 < end < len(rest) and rest[end].form in PARTICLES:
         yield Order((verb, rest[end], *rest[:end], *rest[end + 1 :]), 1)
     # The object may stop short of the preposition: "the slate was wiped clean".
-    for size in range(1, end + 1):
+    for size in range(1, min(end, _LONGEST_OBJECT) + 1):
         yield Order((*rest[:size], verb, *particle, *rest[size:]), 0, size)

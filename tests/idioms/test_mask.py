@@ -140,8 +140,15 @@ def test_the_split_is_within_each_task_and_ignores_the_order_of_rows():
 
     first = splits(0)
     assert Counter(f"{task} {split}" for (task, _), split in first.items()) == {
-        "a train": 80, "a dev": 10, "a test": 10, "b train": 16, "b dev": 2, "b test": 2,
-        "c train": 1, "d train": 1, "d test": 1,
+        "a train": 80,
+        "a dev": 10,
+        "a test": 10,
+        "b train": 16,
+        "b dev": 2,
+        "b test": 2,
+        "c train": 1,
+        "d train": 1,
+        "d test": 1,
     }
     random.Random(0).shuffle(rows)
     assert splits(0) == first != splits(1)

@@ -12,9 +12,17 @@ RIGHT = {10: {"a": 3}, 15: {"a": 4, "b": 1, "c": 0}, 20: {"b": 4}, 30: {"a": 1, 
 def run(right=RIGHT, **fields):
     return [
         {
-            "id": f"{task}{n}", "task": task, "target": task, "split": "test",
-            "prediction": task if n < count else "no", "step": step, "task_end": ENDS[task],
-            "run": "r", "total_steps": 30, "held_out": 12, **fields,
+            "id": f"{task}{n}",
+            "task": task,
+            "target": task,
+            "split": "test",
+            "prediction": task if n < count else "no",
+            "step": step,
+            "task_end": ENDS[task],
+            "run": "r",
+            "total_steps": 30,
+            "held_out": 12,
+            **fields,
         }
         for step, tasks in right.items()
         for task, count in tasks.items()

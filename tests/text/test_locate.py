@@ -75,7 +75,9 @@ def test_does_not_invent_a_span(idiom, sentence):
     assert locate(sentence, idiom) is None
 
 
-def test_a_sentence_in_the_idiom_column_is_refused():
+def test_limits():
+    with pytest.raises(DataError, match="limit of 10,000 words"):
+        locate("broke the ice " * 3400, "break_ice")
     with pytest.raises(DataError, match="limit of 40 words"):
         locate("word", "word " * 41)
 
