@@ -66,8 +66,14 @@ def mine_nice(
     theta: Annotated[
         float, typer.Option(min=1, help="Merge where P(ab) / (P(a) P(b)) is above this ratio.")
     ] = 10,
-    min_count: Annotated[int, typer.Option(min=2, help="Fewest uses of a unit or vector.")] = 5,
+    min_count: Annotated[
+        int | None,
+        typer.Option(min=2, help="Fewest uses of a unit; by default 5, or 1 in 4 million words."),
+    ] = None,
     max_words: Annotated[int, typer.Option(min=2, max=32, help="Most words in a unit.")] = 8,
+    triples: Annotated[
+        bool, typer.Option(help='Also merge three words at once, to reach such as "now and then".')
+    ] = True,
     epochs: Annotated[
         int | None,
         typer.Option(min=1, help="Passes of word2vec; by default 3, more for a small corpus."),
@@ -117,6 +123,7 @@ def mine_nice(
             theta=theta,
             min_count=min_count,
             max_words=max_words,
+            triples=triples,
             epochs=epochs,
             seed=seed,
             workers=workers,

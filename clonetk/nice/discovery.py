@@ -1,6 +1,5 @@
 """The costly part of mining, whose results the index keeps: units, vectors and signals."""
 
-import logging
 import math
 from dataclasses import dataclass
 
@@ -16,49 +15,57 @@ from clonetk.nice.merging import Lexicon, count_units, merge
 from clonetk.nice.neighbours import NEIGHBOURS, nearest_words, substitution_counts
 from clonetk.nice.ngrams import Ngrams
 from clonetk.nice.store import Arrays
-
-log = logging.getLogger(__name__)
+from clonetk.nice.triples import find_triples
 
 _LEAST_EPOCHS, _MOST_EPOCHS = 3, 30
 _WORDS_TO_SEE = 3_000_000
+_LEAST_COUNT = 5
+_WORDS_PER_COUNT = 4_000_000
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What decides the candidates and their vectors. `epochs=None` suits them to the corpus."""
+    """What decides the candidates and their vectors. None leaves a value to the corpus's size."""
 
-    theta: float = 10
-    min_count: int = 5
+    theta: float = 10.0
+    min_count: int | None = None
     max_words: int = 8
+    triples: bool = True
     epochs: int | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
         if not 1 <= self.theta < math.inf:
             raise UsageError("--theta is a ratio of probabilities", "Give 1 or more, such as 10.")
-        if min(self.min_count, self.max_words) < 2 or (self.epochs is not None and self.epochs < 1):
-            raise UsageError(
-                "--min-count and --max-words must be 2 or more, and --epochs 1 or more"
-            )
+        if self.max_words < 2 or (self.min_count is not None and self.min_count < 2):
+            raise UsageError("--min-count and --max-words must be 2 or more")
+        if self.epochs is not None and self.epochs < 1:
+            raise UsageError("--epochs must be 1 or more")
 
+    def min_count_for(self, words: int) -> int:
+        """By default 5, or once in four million words, since chance repeats grow with a corpus."""
+        return self.min_count or max(_LEAST_COUNT, round(words / _WORDS_PER_COUNT))
 
-def default_epochs(words: int) -> int:
-    """3 passes over a million words or more, and up to 30 over less."""
-    return min(max(round(_WORDS_TO_SEE / words), _LEAST_EPOCHS), _MOST_EPOCHS)
+    def epochs_for(self, words: int) -> int:
+        """By default 3 passes over a million words or more, and up to 30 over less."""
+        return self.epochs or min(max(round(_WORDS_TO_SEE / words), _LEAST_EPOCHS), _MOST_EPOCHS)
 
 
 def segment(ngrams: Ngrams, settings: Settings, workers: int) -> tuple[Ids, Lexicon, Floats]:
     """Everything before word2vec: the segmented corpus, its units, and each unit's MDL gain."""
-    word_counts = count_units(ngrams.tokens, len(ngrams.bigram_edges) - 1)
+    word_counts = ngrams.word_counts()
+    min_count = settings.min_count_for(int(word_counts.sum()))
+    triples = settings.triples and settings.max_words >= 3
     units, lexicon = merge(
         ngrams.tokens,
         len(word_counts),
         theta=settings.theta,
-        min_count=settings.min_count,
+        min_count=min_count,
         max_words=settings.max_words,
+        triples=find_triples(ngrams, settings.theta, min_count) if triples else None,
         workers=workers,
     )
-    units, gains = prune(units, lexicon, word_counts, settings.min_count)
+    units, gains = prune(units, lexicon, word_counts, min_count)
     return units, lexicon, gains
 
 
@@ -66,15 +73,17 @@ def discover(ngrams: Ngrams, corpus: Arrays, settings: Settings, workers: int) -
     """The arrays that mining adds to an index: words' vectors, and a column for each signal."""
     units, lexicon, gains = segment(ngrams, settings, workers)
     counts = count_units(units, len(lexicon))
-    word_counts = count_units(ngrams.tokens, lexicon.types)
-    if counts.max() < settings.min_count:
-        cause = f"no word of the corpus occurs {settings.min_count} times"
+    word_counts = ngrams.word_counts()
+    words = int(word_counts.sum())
+    min_count = settings.min_count_for(words)
+    if counts.max() < min_count:
+        cause = f"the corpus is too small: no word of it occurs {min_count} times"
         raise DataError(cause, "Give more text, or lower --min-count.")
     all_vectors, rows = vectors.train(
         units,
         counts,
-        min_count=settings.min_count,
-        epochs=settings.epochs or default_epochs(int(word_counts.sum())),
+        min_count=min_count,
+        epochs=settings.epochs_for(words),
         seed=settings.seed,
         workers=workers,
     )

@@ -66,9 +66,7 @@ class Index:
     @cached_property
     def word_counts(self) -> Longs:
         """How often each token id occurs, with 0 for punctuation."""
-        counts = self.ngrams.token_counts()
-        counts[:FIRST_WORD] = 0
-        return counts
+        return self.ngrams.word_counts()
 
     @cached_property
     def is_english(self) -> bool:

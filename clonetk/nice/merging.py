@@ -1,11 +1,13 @@
 """Repeated merging of neighbouring units whose PMI passes θ (section 3 of the NICE paper)."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from clonetk.core.progress import track
 from clonetk.nice.arrays import FIRST_WORD, Floats, Ids, Longs, compiled, even_edges, in_parts
+from clonetk.nice.triples import Triples
 
 PASSES = 5
 _MOST_COUNTERS = 8
@@ -41,33 +43,41 @@ class Lexicon:
             self.words.append(words)
             self.parts.append((left, right))
             self.pmi.append(pmi)
+        elif math.isnan(self.pmi[unit - self.types]):
+            self.pmi[unit - self.types] = pmi
         return unit
 
 
 def merge(
-    tokens: Ids, types: int, *, theta: float, min_count: int, max_words: int, workers: int = 1
+    tokens: Ids,
+    types: int,
+    *,
+    theta: float,
+    min_count: int,
+    max_words: int,
+    triples: Triples | None = None,
+    workers: int = 1,
 ) -> tuple[Ids, Lexicon]:
     """Segment a corpus into units, which never cross punctuation.
 
     Each pass counts neighbouring units afresh, and merges a pair seen `min_count` times or more
     when P(ab) / (P(a) P(b)) > θ. Where two such pairs overlap, the stronger one is merged.
+    `triples` are merged wherever the first pass has left their words free.
     """
     lexicon = Lexicon(types)
     units = np.array(tokens)
-    lengths = np.ones(types, dtype=np.int64)
-    for _ in track(range(PASSES), "merging"):
+    for done in track(range(PASSES), "merging"):
+        if done == 1 and triples is not None:
+            units = _merge_triples(units, triples, lexicon)
+        lengths = np.append(np.ones(types), np.fromiter(map(len, lexicon.words), dtype=np.int64))
         counts = count_units(units, len(lexicon))
         pairs, together = _count_pairs(units, counts, min_count, workers)
         left, right = pairs >> 32, pairs & 0xFFFFFFFF
         ratio = together / counts[left] * counts.sum() / counts[right]
         chosen = (ratio > theta) & (lengths[left] + lengths[right] <= max_words)
-        if not chosen.any():
-            break
         pmi = np.log2(ratio[chosen])
         joined = map(lexicon.join, left[chosen].tolist(), right[chosen].tolist(), pmi.tolist())
         merged = np.fromiter(joined, dtype=np.int32)
-        added = np.fromiter(map(len, lexicon.words[len(lengths) - types :]), dtype=np.int64)
-        lengths = np.append(lengths, added)
         units = _merge_everywhere(units, pairs[chosen], pmi, merged, workers)
     return units, lexicon
 
@@ -131,13 +141,50 @@ def _count_followers(
 
 
 def _merge_everywhere(units: Ids, pairs: Longs, strength: Floats, merged: Ids, workers: int) -> Ids:
-    slots = _hash_pairs(pairs, 1 << (8 * len(pairs)).bit_length())
+    slots = _table(pairs)
     edges = [_next_mark(units, edge) for edge in even_edges(len(units), workers)[1:]]
 
     def rewrite(low: int, high: int) -> Ids:
         return units[low : low + _merge_pairs(units[low:high], slots, pairs, strength, merged)]
 
     return np.concatenate(in_parts(rewrite, [0, *edges], workers))
+
+
+def _merge_triples(units: Ids, triples: Triples, lexicon: Lexicon) -> Ids:
+    """A triple's first two words get an id, so that it has two parts, but never stand as a unit."""
+    a, b, c = triples.words.T.astype(np.int64)
+    pairs, pair_numbers = np.unique(a << 32 | b, return_inverse=True)
+    wholes = pair_numbers << 32 | c
+    merged = [
+        lexicon.join(lexicon.join(first, second, math.nan), third, pmi)
+        for (first, second, third), pmi in zip(
+            triples.words.tolist(), triples.pmi.tolist(), strict=True
+        )
+    ]
+    tables = _table(pairs), pairs, _table(wholes), wholes
+    return units[: _replace_triples(units, *tables, np.array(merged, dtype=np.int32))]
+
+
+def _table(pairs: Longs) -> Ids:
+    """A sparse hash table that gives a pair's place in `pairs`."""
+    return _hash_pairs(pairs, 1 << (8 * len(pairs)).bit_length())
+
+
+@compiled
+def _replace_triples(
+    units: Ids, pair_slots: Ids, pairs: Longs, whole_slots: Ids, wholes: Longs, merged: Ids
+) -> int:
+    size = at = 0
+    while at < len(units):
+        found = -1
+        if at + 2 < len(units):
+            found = pair_slots[_slot(pair_slots, pairs, np.int64(units[at]) << 32 | units[at + 1])]
+        if found >= 0:
+            found = whole_slots[_slot(whole_slots, wholes, found << 32 | units[at + 2])]
+        units[size] = merged[found] if found >= 0 else units[at]
+        size += 1
+        at += 3 if found >= 0 else 1
+    return size
 
 
 @compiled

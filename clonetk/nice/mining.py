@@ -43,8 +43,9 @@ def mine_nice(
     index: PathLike | None = None,
     lines: Lines = "auto",
     theta: float = 10,
-    min_count: int = 5,
+    min_count: int | None = None,
     max_words: int = 8,
+    triples: bool = True,
     epochs: int | None = None,
     seed: int = 0,
     workers: int | None = None,
@@ -60,7 +61,7 @@ def mine_nice(
     if top < 0 or min_words > max_words:
         raise UsageError("--top cannot be negative, nor --min-words above --max-words")
     known = entries(idioms) if idioms is not None else set()
-    settings = Settings(float(theta), min_count, max_words, epochs, seed)
+    settings = Settings(float(theta), min_count, max_words, triples, epochs, seed)
     mined = mined_index(corpus, settings, lines=lines, folder=index, workers=workers, bad=bad)
     if len(mined["candidate_edges"]) == 1:
         raise DataError(
@@ -95,7 +96,9 @@ def mine_nice(
     for place, record in enumerate(records, 1):
         example = mined.sentence(int(mined.sentence_numbers(np.array([record["example"]]))[0]))
         record.update(rank=place, example=example, index=str(mined.folder), signature=stamp)
-    _summarise(records, total, int(mined.word_counts.sum()), left_out)
+    words = int(mined.word_counts.sum())
+    found = f"{counted(total, 'candidate')} used {settings.min_count_for(words)} times or more"
+    _summarise(records, f"{found} in {counted(words, 'word')}", left_out)
     return records
 
 
@@ -170,8 +173,7 @@ def _say_what_is_off(index: Index, english: bool, has_idioms: bool) -> None:
         log.info("Known idioms were not removed: --idioms FILE does that.")
 
 
-def _summarise(records: list[Record], total: int, words: int, left_out: Counter[str]) -> None:
-    found = f"{counted(total, 'candidate')} in {counted(words, 'word')}"
+def _summarise(records: list[Record], found: str, left_out: Counter[str]) -> None:
     passed = ", ".join(f"{left_out[name]:,} {name}" for name in CATEGORIES if left_out[name])
     log.info("Wrote %s of %s.%s", f"{len(records):,}", found, passed and f" Left out: {passed}.")
     if unknown := sum(record["distance"] is None for record in records):

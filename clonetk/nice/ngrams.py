@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clonetk.nice.arrays import Ids, Longs, Phrases, compiled
+from clonetk.nice.arrays import FIRST_WORD, Ids, Longs, Phrases, compiled
 
 
 class Ngrams(NamedTuple):
@@ -29,6 +29,12 @@ class Ngrams(NamedTuple):
     def token_counts(self) -> Longs:
         """How often each token id occurs."""
         return np.diff(self.posting_edges[self.bigram_edges]).astype(np.int64)
+
+    def word_counts(self) -> Longs:
+        """The same, with 0 for punctuation."""
+        counts = self.token_counts()
+        counts[:FIRST_WORD] = 0
+        return counts
 
     def counts(self, phrases: Phrases) -> Longs:
         """How often each phrase occurs, overlaps included. A negative id matches nothing."""

@@ -23,14 +23,20 @@ SIGNALS = (
     "dispersion",
 )
 
+# "in spite of" never ends a clause, and should not score 0 for that.
+_SOME_CLOSURE = 0.02
+
 
 def combined(signals: Signals) -> Floats:
-    """A product, so that a candidate must be all of these at once."""
-    established = np.log(signals["count"]) * signals["dispersion"]
-    opaque = np.sqrt(signals["distance"] * signals["residual"])
+    """Frequent, not predictable from its words, and hard to vary: all at once, so a product.
+
+    Being a whole phrase and widely spread are checks on those three, and count for less.
+    """
+    opacity = np.sqrt(signals["distance"] * signals["residual"])
     nesting = np.maximum(signals["left_nesting"], signals["right_nesting"])
-    whole = np.sqrt(signals["closure"]) * (1 - nesting**2)
-    score: Floats = established * opaque * signals["resistance"] * whole
+    wholeness = np.sqrt(signals["closure"] + _SOME_CLOSURE) * (1 - nesting**2)
+    checks = np.sqrt(wholeness * signals["dispersion"])
+    score: Floats = np.log(signals["count"]) * opacity * signals["resistance"] * checks
     return score
 
 
