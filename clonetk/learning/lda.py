@@ -16,30 +16,32 @@ from clonetk.learning.forms import candidates
 from clonetk.learning.sums import Sums
 
 WEIGHTS = {
-    "idiom": 0.28,
-    "shape": 0.48,
-    "form": 0.07,
-    "form_prior": 0.9,
+    "idiom": 0.42,
+    "shape": 0.52,
+    "form": 0.2,
     "idiom_prior": 1.0,
-    "idiom_scarcity": 0.0,
-    "first_token": 0.24,
+    "form_prior": 0.75,
+    "first_token": 0.13,
     "last_token": 0.12,
-    "all_tokens": 0.24,
+    "all_tokens": 0.22,
+    "rival_token": 0.24,
 }
 """Fitted by tests/benchmarks/tune_analytic.py, which also compares values of `Smoothing`."""
 
 
 @dataclass(frozen=True)
 class Smoothing:
-    ridge: float = 2.5
+    ridge: float = 3.5
     """How many times its own variance is added to each feature's."""
     between: float = 0.3
     """How much of the covariance between idioms stays in: 0 is plain LDA, 1 is least squares."""
-    offset: float = 8.0
+    idiom: float = 16.0
+    """An idiom's mean, measured on this many examples, moves halfway to the mean of all."""
+    offset: float = 25.0
     """An offset measured on this many examples is halved."""
-    discount: float = 0.85
+    discount: float = 0.9
     """What each form's count loses, since a wording seen once seldom comes again."""
-    unseen: float = 1.0
+    unseen: float = 3.0
     """The count that an idiom spreads over its inflections, seen or not."""
 
 
@@ -65,15 +67,15 @@ class Discriminant:
         means = _summed(totals, self._idiom[seen]) / sizes[:, None]
         shared = covariance(sums.scatter, self._centre[:width], means, sizes, smoothing)
         self._root = torch.linalg.cholesky(shared)
-        self._split(self._whitened(totals), counts.float(), smoothing.offset)
+        self._split(self._whitened(totals), counts.float(), smoothing)
 
         size = sizes[self._idiom].float()
+        self._shares = counts.float() / size
         wording = torch.tensor([(c.wording - smoothing.discount) / c.inflections for c in found])
         kept = (counts.float() - smoothing.discount).clamp(min=0)
         self._priors = {
             "form_prior": ((kept + smoothing.unseen * wording / size) / size).log(),
             "idiom_prior": size.log(),
-            "idiom_scarcity": size.rsqrt(),
         }
         self._tokens = torch.stack([output_vectors(candidate.phrase) for candidate in found], 1)
 
@@ -84,6 +86,9 @@ class Discriminant:
         heads = centred[:, self._width :].unflatten(1, (-1, self._tokens.shape[2]))
         terms = {name: points @ part.T - halves for name, (part, halves) in self._parts.items()}
         terms["first_token"] = heads[:, 0] @ self._tokens[0].T
+        # The first token says more about which form of an idiom fits than about which idiom.
+        usual = _summed((terms["first_token"] * self._shares).T, self._idiom)[self._idiom].T
+        terms["rival_token"] = terms["first_token"] - usual
         terms["last_token"] = heads[:, -1] @ self._tokens[1].T
         terms["all_tokens"] = heads.mean(1) @ self._tokens[2].T
         return terms | {name: row.expand(len(vectors), -1) for name, row in self._priors.items()}
@@ -96,17 +101,18 @@ class Discriminant:
         whitened: Tensor = torch.linalg.solve_triangular(self._root, rows.float().T, upper=False)
         return whitened.T
 
-    def _split(self, seen_totals: Tensor, counts: Tensor, offset: float) -> None:
+    def _split(self, seen_totals: Tensor, counts: Tensor, smoothing: Smoothing) -> None:
         """Split each mean in three. Moving a mean by d adds x·d, less half its gain in length²."""
         totals = seen_totals.new_zeros(len(counts), self._width)
         totals[self._seen] = seen_totals
-        counts = counts[:, None]
+        counts, offset = counts[:, None], smoothing.offset
         sizes = _summed(counts, self._idiom)
         idiom = (_summed(totals, self._idiom) / sizes)[self._idiom]
         apart = totals - counts * idiom
         shape = (_summed(apart, self._shape) / (_summed(counts, self._shape) + offset))[self._shape]
         shape -= (_summed(counts * shape, self._idiom) / sizes)[self._idiom]
         form = (apart - counts * shape) / (counts + offset)
+        idiom *= (sizes / (sizes + smoothing.idiom))[self._idiom]
         self._parts: dict[str, tuple[Tensor, Tensor]] = {}
         mean = torch.zeros_like(idiom)
         for name, part in (("idiom", idiom), ("shape", shape), ("form", form)):

@@ -27,18 +27,17 @@ class MaskEncoder:
     The features are four hidden states, each scaled to mean 0 and variance 1: the masks' mean
     three quarters of the way up; the last layer at the first mask; the last layer at the last
     mask (for an encoder-decoder, the decoder about to write the phrase); and the last layer's
-    mean over the sentence.
+    mean over the sentence. Without a `dtype`, it runs in bf16 where the hardware has that.
     """
 
-    def __init__(self, name: str, device: torch.device, precision: str = "auto") -> None:
+    def __init__(self, name: str, device: torch.device, dtype: torch.dtype | None = None) -> None:
         config = load_config(name)
         self._decodes: bool = config.is_encoder_decoder
         if not self._decodes and type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
             cause = "it is neither a masked model nor an encoder-decoder"
             raise DataError(cause, "Name a model of the BERT, T5 or BART kind.", f"model {name}")
         auto = "AutoModelForSeq2SeqLM" if self._decodes else "AutoModelForMaskedLM"
-        half = precision == "bf16" or (precision == "auto" and _has_bf16(device))
-        dtype = torch.bfloat16 if half else torch.float32
+        dtype = dtype or (torch.bfloat16 if _has_bf16(device) else torch.float32)
         self.model = load_model(name, getattr(transformers, auto), dtype).to(device)
         self.device = device
         self._head = self.model.get_output_embeddings()
@@ -69,7 +68,7 @@ class MaskEncoder:
                 vectors[batch] = torch.cat(self._read([sources[at] for at in batch]), 1).cpu()
         if not vectors.isfinite().all():
             cause = "the model's hidden states are not finite"
-            raise DataError(cause, "Try --precision fp32, or another --model.")
+            raise DataError(cause, "Name another --model.")
         return vectors
 
     def output_vectors(self, phrase: str) -> Tensor:

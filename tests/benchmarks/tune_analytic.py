@@ -101,7 +101,10 @@ def loss(folds, weights):
 
 
 def fit(sets, without=()):
-    """The weights with the least loss. It is convex: a conditional logit."""
+    """The weights with the least loss. It is convex: a conditional logit.
+
+    The idioms' prior keeps Bayes's weight of 1, since sets of even size say nothing about it.
+    """
     kept = torch.tensor([name not in without for name in WEIGHTS])
     weights = torch.tensor(list(WEIGHTS.values()), requires_grad=True)
     search = torch.optim.LBFGS([weights], max_iter=25, line_search_fn="strong_wolfe")
@@ -110,6 +113,7 @@ def fit(sets, without=()):
         search.zero_grad()
         value = sum(loss(folds, weights * kept) for folds in sets)
         value.backward()
+        weights.grad[list(WEIGHTS).index("idiom_prior")] = 0
         return value
 
     search.step(total)
@@ -155,8 +159,8 @@ def main():
     weights = fit(sets)
     row("fitted on all", [cell(folds, weights) for folds in sets])
     print({name: round(float(weight), 2) for name, weight in zip(WEIGHTS, weights, strict=True)})
-    for part in ("shape", "form", "form_prior", "idiom_", "_token"):
-        without = [name for name in WEIGHTS if name == part or ("_" in part and part in name)]
+    for part in ("shape", "form", "form_prior", "token"):
+        without = [name for name in WEIGHTS if part in (name, name.split("_")[-1].rstrip("s"))]
         weights = fit(sets, without)
         row(f"without {part}", [cell(folds, weights) for folds in sets])
     for label, smoothing in varied.items():

@@ -44,7 +44,7 @@ def terms_of(vectors, smoothing):
 
 
 def test_unsmoothed_idiom_scores_are_those_of_scikit_learn(vectors):
-    terms = terms_of(vectors, Smoothing(ridge=0, between=0))
+    terms = terms_of(vectors, Smoothing(ridge=0, between=0, idiom=0))
     reference = LinearDiscriminantAnalysis(solver="lsqr").fit(vectors[:, :WIDTH], TASKS)
     scores = [terms[task]["idiom"] + terms[task]["idiom_prior"] for task in reference.classes_]
     ours = torch.tensor(np.stack(scores, 1)).softmax(1)
@@ -52,7 +52,7 @@ def test_unsmoothed_idiom_scores_are_those_of_scikit_learn(vectors):
 
 
 def test_the_parts_add_up_to_the_gaussian_score_of_each_form(vectors):
-    terms = terms_of(vectors, Smoothing(ridge=2, between=0.25, offset=1e-6))
+    terms = terms_of(vectors, Smoothing(ridge=2, between=0.25, idiom=0, offset=1e-6))
     points = vectors[:, :WIDTH] - vectors[:, :WIDTH].mean(0)
     idiom_means = np.stack([points[task == TASKS].mean(0) for task in TASKS])
     variances = (len(points) * points.var(0) + points.var(0).mean()) / (len(points) + 1)
@@ -63,6 +63,11 @@ def test_the_parts_add_up_to_the_gaussian_score_of_each_form(vectors):
         expected = (points - mean / 2) @ np.linalg.solve(shared, mean)
         ours = sum(terms[text][name] for name in ("idiom", "shape", "form"))
         assert np.allclose(ours, expected, atol=1e-3)
+
+
+def test_a_mean_of_few_examples_shrinks_toward_the_mean_of_all(vectors):
+    plain, shrunk = (terms_of(vectors, Smoothing(idiom=k))["under fire"]["idiom"] for k in (0, 25))
+    assert np.allclose(shrunk - shrunk.mean(), (plain - plain.mean()) / 2, atol=1e-4)
 
 
 def test_an_unseen_inflection_borrows_its_shape_from_another_idiom(vectors):
@@ -81,6 +86,8 @@ def test_priors_and_token_scores_match_a_hand_computation(vectors):
     assert terms["gone public"]["form_prior"][0] == pytest.approx(np.log(spread / 42))
     first, second = (vectors - vectors.mean(0))[:, WIDTH:].T * len("under fire")
     assert np.allclose(terms["under fire"]["first_token"], first, atol=1e-3)
+    rival = first / len("under fire") * (11 - (30 * 9 + 12 * 11) / 42)
+    assert np.allclose(terms["went public"]["rival_token"], rival, atol=1e-3)
     assert np.allclose(terms["under fire"]["last_token"], 2 * second, atol=1e-3)
     assert np.allclose(terms["under fire"]["all_tokens"], 3 * (first + second), atol=1e-3)
 

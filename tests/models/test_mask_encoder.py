@@ -12,7 +12,8 @@ CPU = torch.device("cpu")
 
 @pytest.fixture(scope="module", params=KINDS)
 def encoder(request, tmp_path_factory):
-    return MaskEncoder(save_frozen_model(request.param, tmp_path_factory.mktemp("m")), CPU, "fp32")
+    folder = save_frozen_model(request.param, tmp_path_factory.mktemp("m"))
+    return MaskEncoder(folder, CPU, torch.float32)
 
 
 def test_vectors_are_the_states_of_a_plain_unpadded_pass(encoder):

@@ -73,15 +73,12 @@ class Analytic:
 
     def export(self, folder: Path) -> None:
         state = self.state()
-
-        def write() -> None:
+        if self.world.is_main:
             self.encoder.save(folder)
             with atomic_write(folder / _TENSORS) as file:
                 file.write(safetensors.torch.save(state.tensors))
             with atomic_write(folder / _VALUES) as file:
                 file.write(orjson.dumps(state.values))
-
-        self.world.on_main(write)
 
     def _absorb(self) -> None:
         if self._waiting:
@@ -99,7 +96,7 @@ class Analytic:
 
 
 def build(settings: Settings, world: World, saved: Path | None) -> Analytic:
-    encoder = MaskEncoder(str(saved or settings.model), world.device, settings.precision)
+    encoder = MaskEncoder(str(saved or settings.model), world.device)
     learner = Analytic(encoder, world)
     if saved:
         try:
