@@ -34,7 +34,7 @@ def predict(
     run: RunLabel = None,
     device: Device = "auto",
     precision: Annotated[
-        Literal["auto", "fp32", "bf16"], typer.Option(help="Of an encoder-decoder's arithmetic.")
+        Literal["auto", "fp32", "bf16"], typer.Option(help="auto is bf16 on a GPU that has it.")
     ] = "auto",
     api: chat_options.Api = None,
     key_variable: chat_options.KeyVariable = chat.KEY_VARIABLE,

@@ -149,7 +149,7 @@ def _filling(
     saved, world = find_run(model), World(pick_device(device))
     # An untuned model may answer with the phrase or with the sentence; this target reads both.
     usual = {**saved.settings, "lora": 0} if saved else {"model": model, "target": "sentence"}
-    given = {"beams": beams, "prompt": prompt, "precision": precision.replace("auto", "") or None}
+    given = {"beams": beams, "prompt": prompt, "precision": precision}
     settings = with_precision(Settings.chosen(given, usual), world.device)
     advice = partial(memory_advice, "Give fewer --beams, a lower --top-k, or --device cpu.")
     with advice():
@@ -167,8 +167,9 @@ def _filling(
         "prompt": settings.prompt != usual.get("prompt", PROMPT) and digest(settings.prompt, 6),
     }
     fields = _untuned(model, seed, changes)
-    used = {"beams": settings.beams, "prompt": digest(settings.prompt, 6)}
-    used = {**used, "precision": settings.precision} if settings.fine_tunes else {}
+    used: Record = {"precision": settings.precision}
+    if settings.fine_tunes:
+        used |= {"beams": settings.beams, "prompt": digest(settings.prompt, 6)}
     if saved:
         setup = saved.fields["setup"] + fields["setup"].partition(" zero-shot")[2]
         fields = {**saved.fields, "setup": setup}

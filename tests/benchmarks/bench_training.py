@@ -37,11 +37,11 @@ def learner_of(model):
     return build_learner(settings, World(torch.device("cpu")), None)
 
 
-def filler_of(model):
+def filler_of(model, prompt=None):
     from clonetk.models.blanks import PROMPT
     from clonetk.models.seq2seq import Filler
 
-    return Filler(model, PROMPT, "phrase")
+    return Filler(model, PROMPT if prompt is None else prompt, "phrase")
 
 
 def train_ours(stream, model):

@@ -1,0 +1,62 @@
+# make            both pipelines on the sample data, in a few minutes
+# make table3     one table or figure of CLoNE (clone.mk lists them); `make clone` for all
+# make nice       the NICE study (nice.mk), which stops where people must fill in a sheet
+#
+# make table3 DATA=~/idioms.csv MODEL=google/flan-t5-base SEEDS="0 1 2"
+#
+# Results go under OUT, in a folder named for the settings, so changing one never reuses a file.
+# Paths are relative to this folder, and make allows no spaces in them.
+.DEFAULT_GOAL := demo
+.PHONY: demo demo-clone demo-nice clean
+.SECONDARY:
+.SUFFIXES:
+SHELL := bash -o pipefail
+include ../tests/venv.mk
+
+OUT ?= out
+DATA ?= vnc.csv
+MODEL ?= google/flan-t5-small
+SEEDS ?= 0
+# By default, the 60,000 words of news that gensim installs.
+CORPUS ?= $(OUT)/lee_background.txt
+
+# With a clonetk of your own (CLONETK=clonetk), nothing is installed.
+ifndef CLONETK
+CLONETK = $(BIN)/clonetk
+READY = $(INSTALLED)
+PYTHON_WITH_GENSIM = $(BIN)/python
+endif
+PYTHON_WITH_GENSIM ?= $(PYTHON)
+
+# End a recipe with this: the file gets its name only when it is whole.
+SAVE = > $@.part && mv $@.part $@
+# $(call folder,NAME,SETTINGS)
+folder = $(OUT)/$(1)-$(firstword $(shell printf %s '$(subst ','\'',$(2))' | cksum))
+
+include clone.mk
+include nice.mk
+
+DEMO_RUNS = $(foreach run,vanilla er analytic,$(RUNS)/$(run).boundary.0.jsonl)
+
+demo: $(DEMO_RUNS) $(NICE)/demo.jsonl demo-clone demo-nice
+
+demo-clone: $(DEMO_RUNS)
+	@printf '\nCLoNE: idioms learned one after another, with no help, with replay, and in closed form\n'
+	@$(CLONETK) table --quiet $^ --columns accuracy,idiom_accuracy,forgetting
+
+demo-nice: $(NICE)/demo.jsonl
+	@printf '\nNICE: candidate expressions. A corpus this small shows the steps, and no more\n'
+	@$(CLONETK) table --quiet $< --kind records \
+		--columns rank,expression,count,distance,naturalness,semantic_distance
+
+$(NICE)/demo.jsonl: $(CORPUS) | $(READY)
+	@mkdir -p $(@D)
+	$(CLONETK) mine-nice $(CORPUS) --top 15 | $(CLONETK) substitute $(SAVE)
+
+$(OUT)/lee_background.txt: | $(READY)
+	@mkdir -p $(@D)
+	cat "$$($(PYTHON_WITH_GENSIM) -c \
+		'from gensim.test.utils import datapath; print(datapath("lee_background.cor"))')" $(SAVE)
+
+clean:
+	rm -rf out

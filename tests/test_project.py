@@ -1,0 +1,99 @@
+"""The rules that hold for the whole package: imports, exits, help and public names."""
+
+import ast
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import clonetk
+from clonetk.cli.app import COMMANDS
+
+PACKAGE = Path(clonetk.__file__).parent
+SAMPLE = PACKAGE.parent / "samples" / "vnc.csv"
+PROGRAM = [sys.executable, "-m", "clonetk"]
+# report stands above nice, because a sheet shows sentences from the index.
+LAYERS = ["core", "text", "models scoring", "learning nice idioms", "report", "cli"]
+HEIGHT = {name: height for height, layer in enumerate(LAYERS) for name in layer.split()}
+
+
+def modules():
+    for path in PACKAGE.glob("*/**/*.py"):
+        yield path, path.relative_to(PACKAGE).parts[0], ast.parse(path.read_text("utf-8"))
+
+
+def test_imports_point_one_way():
+    for path, home, tree in modules():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                assert not getattr(node, "level", 0), path
+                for top, other, *_ in (f"{start}{a.name}.".split(".") for a in node.names):
+                    if top == "clonetk" and other != home:
+                        assert HEIGHT[other] < HEIGHT[home], f"{path} imports {other}"
+
+
+def test_only_the_command_line_prints_or_exits():
+    for path, home, tree in modules():
+        used = {ast.unparse(n) for n in ast.walk(tree) if isinstance(n, ast.Name | ast.Attribute)}
+        if home != "cli":
+            assert not used & {"print", "sys.exit", "SystemExit", "sys.stdout", "typer"}, path
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_an_example_and_a_function(cli, command):
+    text = cli(command, "--help").stdout.decode()
+    assert f"clonetk {command}" in text.partition("Example")[2]
+    assert callable(getattr(clonetk, command.replace("-", "_")))
+
+
+def test_light_commands_never_import_the_heavy_libraries():
+    script = f"""
+import sys, clonetk, clonetk.cli.app
+stream = clonetk.stream(clonetk.mask(clonetk.read_dataset({str(SAMPLE)!r})))
+held = [r for r in stream if r["split"] == "test"]
+run = [r | dict(prediction="x", step=step, task_end=1) for step in (1, 2) for r in held]
+assert list(clonetk.evaluate(run)) and list(clonetk.forget(run))
+print(*{{"torch", "transformers", "gensim"}} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_version_and_completion(cli):
+    assert cli("--version").stdout.decode() == f"clonetk {clonetk.__version__}\n"
+    asked = {"_CLONETK_COMPLETE": "complete_bash", "COMP_WORDS": "clonetk mi", "COMP_CWORD": "1"}
+    assert subprocess.check_output(PROGRAM, env=os.environ | asked).split() == [b"mine-nice"]
+
+
+def test_a_closed_pipe_ends_quietly():
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    result = subprocess.run([*PROGRAM, "mask", "-q", SAMPLE], stdout=write_end, stderr=-1)
+    os.close(write_end)
+    assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_waiting_on_a_terminal_says_so_and_ctrl_c_exits_130():
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([*PROGRAM, "stream"], stdin=theirs, stderr=subprocess.PIPE) as process:
+        assert b"Waiting for input" in process.stderr.readline()
+        process.send_signal(2)
+        assert (process.wait(), process.stderr.read()) == (130, b"")
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_the_c_locale_changes_nothing(cli):
+    row = "idiom,sentence\nसिर खाना,वह सिर खाना चाहता है\n".encode()
+    plain = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    output = subprocess.check_output([*PROGRAM, "mask"], input=row, env=os.environ | plain)
+    assert output == cli("mask", stdin=row).stdout != b""
+
+
+def test_text_in_a_message_stays_text(cli):
+    result = cli("stream", stdin="[/bold] :smile: \x1b[2J\n")
+    assert r"[/bold] :smile: \x1b[2J" in result.stderr
+    assert cli("--quiet", "mask", SAMPLE).stderr == ""
