@@ -88,11 +88,11 @@ def parts(record: Mapping[str, Any]) -> tuple[str, str, str]:
     """The sentence before its span, in it, and after it."""
     sentence, span = text_field(record, "sentence"), record["span"]
     if not (
-        isinstance(span, list | tuple)
-        and len(span) == 2
-        and all(type(offset) is int for offset in span)
-        and 0 <= span[0] < span[1] <= len(sentence)
+        isinstance(span, list | tuple) and len(span) == 2 and type(span[0]) is type(span[1]) is int
     ):
+        cause = f"the span {excerpt(span)} is not a list of two integers"
+        raise DataError(cause, "A span is [start, end) in characters.", where(record))
+    if not 0 <= span[0] < span[1] <= len(sentence):
         cause = f"the span {excerpt(span)} is not in a sentence of {len(sentence)} characters"
         raise DataError(cause, "A span is [start, end) in characters.", where(record))
     return sentence[: span[0]], sentence[span[0] : span[1]], sentence[span[1] :]

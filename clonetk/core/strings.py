@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -21,6 +22,15 @@ def fold(name: str) -> str:
     """A header or label without its case, spacing or Unicode form: " Verb-Noun" is "verb_noun"."""
     plain = unicodedata.normalize("NFKC", name).casefold()
     return re.sub(r"[\s_\-\u200b\ufeff]+", "_", plain).strip("_")
+
+
+def look_alikes(names: Iterable[str]) -> str:
+    """Two names that `fold` makes the same, written out for a message; "" if there are none."""
+    seen: dict[str, str] = {}
+    for name in sorted(set(names)):
+        if (other := seen.setdefault(fold(name), name)) != name:
+            return f"{other[:60]!a} and {name[:60]!a}"
+    return ""
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,5 +1,6 @@
 """Reading examples, for the commands that only reorder or choose among them."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 from clonetk.core.errors import DataError
 from clonetk.core.records import SPLITS, parts, require, text_field
 from clonetk.core.rows import where
-from clonetk.core.strings import excerpt
+from clonetk.core.strings import excerpt, look_alikes
+
+log = logging.getLogger(__name__)
 
 
 def checked_examples(records: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
@@ -20,13 +23,15 @@ def checked_examples(records: Iterable[Mapping[str, Any]]) -> list[Mapping[str, 
             raise DataError(cause, "Give it what `clonetk mask` writes.", where(record))
         text_field(record, "task")
         if record["split"] not in SPLITS:
-            cause = f"the split {excerpt(record['split'])} is not train, dev or test"
+            cause = f"the split {excerpt(repr(record['split']))} is not train, dev or test"
             raise DataError(cause, "Put `clonetk mask` before this command.", where(record))
         if "sentence" in record:
             parts(record) if "span" in record else text_field(record, "sentence")
         examples.append(record)
     if not examples:
         raise DataError("there are no examples", "`clonetk mask` writes them.")
+    if twins := look_alikes(example["task"] for example in examples):
+        log.warning("%s count as two tasks. `clonetk mask` would make them one.", twins)
     return examples
 
 

@@ -3,7 +3,6 @@
 import logging
 import re
 import tempfile
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
@@ -17,6 +16,7 @@ from clonetk.core.rows import BadRows, Record, reject, where
 from clonetk.core.strings import counted, excerpt
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.labels import FIGURATIVE, LITERAL, Labels
+from clonetk.idioms.spans import Span, cuts_a_word
 from clonetk.idioms.uses import Use, UseReader
 from clonetk.text.locators import Locator, locator_named
 
@@ -88,30 +88,20 @@ def _figurative_uses(
         log.warning("Took %s as figurative. --label-column names a column of labels.", unlabelled)
 
 
-def _located(use: Use, locate: Locator) -> tuple[int, int]:
+def _located(use: Use, locate: Locator) -> Span:
     if span := locate(use.sentence, use.task):
         return span
     cause = f"{excerpt(use.task)} was not found in {excerpt(use.sentence, 200)}"
     raise DataError(cause, "Check the idiom, or give its place in a `span` column.")
 
 
-def _doubt(use: Use, span: tuple[int, int]) -> str | None:
+def _doubt(use: Use, span: Span) -> str | None:
     """The warning that a span deserves, if any."""
     if use.span:
-        return _CUT if _cuts_a_word(use.sentence, span) else None
+        return _CUT if cuts_a_word(use.sentence, span) else None
     phrase = use.sentence[slice(*span)]
     found, named = (len(re.findall(r"[^\s_-]+", text)) for text in (phrase, use.task))
     return _LOOSE if found - named > _LOOSE_WORDS else None
-
-
-def _cuts_a_word(sentence: str, span: tuple[int, int]) -> bool:
-    """Only in scripts with capitals: many others put no spaces between words."""
-    for edge in span:
-        if 0 < edge < len(sentence) and (after := sentence[edge]) != " ":
-            before = sentence[edge - 1]
-            if unicodedata.combining(after) or (before.swapcase() != before and after.islower()):
-                return True
-    return False
 
 
 def _examples(
@@ -129,9 +119,11 @@ def _examples(
             unsplit += split is None
             use = (name, task, sentence, span, split, others)
             spool.write(orjson.dumps(use, default=str, option=orjson.OPT_APPEND_NEWLINE))
+        if not counts:
+            raise DataError("the input has no rows that can be used")
         if not spool.tell():
-            fix = "--figurative names the labels to keep." if counts else "Check the input."
-            raise DataError(f"there is no figurative use. {_left_out(counts)}".strip(), fix)
+            fix = "--figurative names the labels to keep."
+            raise DataError(f"there is no figurative use. {_left_out(counts)}", fix)
         if unsplit:
             from clonetk.idioms.splits import Splitter
 

@@ -1,24 +1,22 @@
 """One use of an idiom, out of a row of any data set."""
 
-import re
 import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from clonetk.core.errors import DataError
-from clonetk.core.records import kind_of, parts, text_field
+from clonetk.core.records import kind_of, text_field
 from clonetk.core.rows import Record
 from clonetk.core.strings import excerpt, fold
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.formats import magpie
 from clonetk.idioms.labels import FIGURATIVE, Labels, split_named
+from clonetk.idioms.spans import Span, fit_span, read_span, whole_number
 
 COUNTS = ("figurative_uses", "literal_uses")
 
 _WRITTEN = ("id", "task", "split", "sentence", "span", "target", "input")
-_SPAN = re.compile(r"[\[(]?\s*(\d{1,9})(?:\s*[,;:\-–]\s*|\s+)(\d{1,9})\s*[\])]?")
-_WHOLE_NUMBER = re.compile(r"(\d{1,15})(?:\.0+)?")
 _STRAIGHT = str.maketrans("’‘", "''", "\u200b\ufeff")
 
 
@@ -28,7 +26,7 @@ class Use(NamedTuple):
     id: str
     task: str
     sentence: str
-    span: tuple[int, int] | None
+    span: Span | None
     split: str | None
     others: Record
 
@@ -69,16 +67,22 @@ class UseReader:
         elif (meaning := self._labels.meaning(row[roles["label"]])) != FIGURATIVE:
             return task, meaning, None
         sentence = text_field(row, roles["sentence"])
+        if "start" in roles:
+            span = read_span((row[roles["start"]], row[roles["end"]]))
+        else:
+            span = read_span(row.get(roles.get("span", "span")))
+        if span:
+            sentence, span = fit_span(sentence, span)
         others = {name: row[field] for field, name in layout.others.items()}
         for name in COUNTS:
             if name in others:
-                others[name] = _whole_number(others[name], name)
+                others[name] = whole_number(others[name], name)
         given = row[roles["id"]] if "id" in roles else None
         use = Use(
             str(number) if given is None else str(given).strip() or str(number),
             task,
             sentence,
-            _span(row, roles, sentence),
+            span,
             split_named(row[roles["split"]]) if "split" in roles else None,
             others,
         )
@@ -112,27 +116,3 @@ class UseReader:
             elif field in others:
                 others[field] = f"original_{field}"
         return Layout(roles, others, offsets)
-
-
-def _span(row: Mapping[str, Any], roles: dict[str, str], sentence: str) -> tuple[int, int] | None:
-    if "start" in roles:
-        ends = [row[roles["start"]], row[roles["end"]]]
-        blank = all(end is None or not str(end).strip() for end in ends)
-        span = None if blank else [_whole_number(end, "an offset") for end in ends]
-    else:
-        span = row.get(roles.get("span", "span"))
-    if isinstance(span, str):
-        match = _SPAN.fullmatch(span.strip())
-        span = [int(match[1]), int(match[2])] if match else span.strip() or None
-    if span is None:
-        return None
-    before, phrase, _ = parts({"sentence": sentence, "span": span})
-    if phrase.isspace():
-        raise DataError(f"the span {span} holds only spaces", "It is [start, end) in characters.")
-    return span[1] - len(phrase.lstrip()), len(before) + len(phrase.rstrip())
-
-
-def _whole_number(value: object, what: str) -> int:
-    if match := _WHOLE_NUMBER.fullmatch(str(value).strip()):
-        return int(match[1])
-    raise DataError(f"{what} must be a whole number, not {excerpt(value)}", "Mend the row.")

@@ -4,13 +4,14 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 from clonetk.core.errors import DataError
 from clonetk.core.records import RUN_FIELDS, require, text_field
 from clonetk.core.rows import Record, where
-from clonetk.core.strings import counted, excerpt
+from clonetk.core.strings import counted, excerpt, fold, look_alikes
 from clonetk.scoring.accuracy import is_correct
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ TASK_FIELDS = ("task_position", "task_size", "task_end", "figurative_uses", "lit
 
 _IDENTITY = (*RUN_FIELDS, "stream", "signature")
 _KNOWN = {*_IDENTITY, *TASK_FIELDS, "split", "step", "task", "id", "sentence", "span", "input"}
+_folded = lru_cache(maxsize=64)(fold)
 
 
 @dataclass
@@ -65,16 +67,21 @@ def group_runs(
     """
     groups: dict[str, dict[str, Steps]] = defaultdict(dict)
     wanted, unanswered = ("target", "prediction", *needs), 0
+    tasks: set[str] = set()
     for record in predictions:
         require(record, wanted, "predictions")
         if not text_field(record, "target").strip():
             raise DataError('"target" is empty', "Mend the record.", where(record))
         unanswered += record["prediction"] is None or not text_field(record, "prediction").strip()
         splits = groups[repr([record.get(field) for field in _IDENTITY])]
-        steps = splits.setdefault(repr(record.get("split")), {})
+        steps = splits.setdefault(_folded(str(record.get("split"))), {})
+        if isinstance(task := record.get("task"), str):
+            tasks.add(task)
         steps.setdefault(whole_field(record, "step"), []).append(record)
     if not groups:
         raise DataError("there are no predictions", "`clonetk train` writes them.")
+    if twins := look_alikes(tasks):
+        log.warning("%s count as two tasks. Spell them alike if they are one.", twins)
     if unanswered:
         log.info("Empty answers count as wrong: %s.", counted(unanswered, "prediction"))
     return [

@@ -104,6 +104,12 @@ def test_semeval(cli, tmp_path):
     assert "shows none" in cli("mask", "--skip-bad", stdin=path.read_bytes()).stderr
 
 
+def test_markup_in_a_users_own_table_is_text(cli):
+    rows = [*TABLE[::3], ["4", "break_ice", "I", "I <b>really</b> broke the ice."]]
+    (example,) = cli("mask", stdin=table(rows, delimiter="\t")).records
+    assert example["input"] == "I <b>really</b> <mask>."
+
+
 def test_vnc_tokens(cli, tmp_path):
     (folder := tmp_path / "Texts" / "K" / "K2").mkdir(parents=True)
     (folder / "K2D.xml").write_text(

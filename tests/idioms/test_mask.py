@@ -1,5 +1,6 @@
 import json
 import random
+import unicodedata
 from collections import Counter, defaultdict
 
 import pytest
@@ -69,10 +70,25 @@ def test_spellings_of_an_idiom_are_one_task():
 
 
 @pytest.mark.parametrize(
-    "place", [{"span": "[4, 9]"}, {"Span": "4-9"}, {"start": "4", "end": 9.0}, {"span": [3, 10]}]
+    "place",
+    [
+        {"span": "[4, 9]"},
+        {"Span": "4-9"},
+        {"start": "4", "end": 9.0},
+        {"span": [3, 10]},
+        {"offsets": [["6", "9"], [4.0, 5.0]]},
+    ],
 )
 def test_a_given_position_is_used(place):
     assert next(mask([{**ROW, **place}]))["target"] == "broke"
+
+
+@pytest.mark.parametrize(("saved", "counted"), [("NFD", "NFC"), ("NFC", "NFD"), ("NFD", "NFD")])
+def test_offsets_outlive_a_change_of_unicode_form(saved, counted):
+    start = len(unicodedata.normalize(counted, "Zoé "))
+    sentence = unicodedata.normalize(saved, ROW["sentence"])
+    (example,) = mask([{**ROW, "sentence": sentence, "span": [start, start + 13]}])
+    assert example["target"] == "broke the ice"
 
 
 def test_doubtful_spans_draw_a_warning(cli):
@@ -94,7 +110,7 @@ def test_a_column_named_like_a_field_is_kept():
         ({"idiom": " "}, "the idiom is empty"),
         ({"label": ""}, "the label is empty"),
         ({"span": [4, 99]}, "not in a sentence of 18"),
-        ({"span": "somewhere"}, "not in a sentence"),
+        ({"span": "somewhere"}, "not two offsets"),
         ({"split": "fold1"}, "not train, dev or test"),
     ],
 )

@@ -75,6 +75,7 @@ def test_warnings(cli):
     assert "also holds the sentence of 1 held-out" in cli("stream", stdin=leak).stderr
     assert "share an id" in cli("stream", stdin=[train, test, train]).stderr
     assert "No training example" in cli("stream", stdin=[train, {**test, "task": "new"}]).stderr
+    assert "two tasks" in cli("stream", stdin=[train, {**test, "task": "T0"}]).stderr
     assert "warning" not in cli("stream", stdin=[train, test]).stderr
 
 
@@ -86,6 +87,7 @@ def test_warnings(cli):
         ([{"task": "a", "split": "test", "prediction": "a"}], "a run's results"),
         ([{"task": "a", "split": "test"}], "no example is in the train split"),
         ([{"task": "a", "split": "train", "sentence": "a", "span": [0, 2]}], "span"),
+        ([{"task": "a", "split": "train", "sentence": "a", "span": [0, 1.0]}], "two integers"),
         ("", "empty"),
     ],
 )

@@ -93,6 +93,13 @@ def test_one_run_over_two_splits():
     assert values(evaluate(rows), "split", "n") == [("dev", 4), ("test", 8)]
 
 
+def test_other_spellings_of_a_split_or_a_task(cli):
+    rows = run()
+    rows[-1] |= {"split": " TEST", "task": "C"}
+    result = cli("evaluate", stdin=rows)
+    assert values(result.records, "n") == [(12,)] and "'C' and 'c' count as two" in result.stderr
+
+
 def test_a_field_that_the_whole_run_shares_passes_through():
     assert evaluate(run(corpus="news"))[0]["corpus"] == "news"
 

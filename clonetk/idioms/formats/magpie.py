@@ -5,6 +5,7 @@ from typing import Any
 
 from clonetk.core.errors import DataError
 from clonetk.core.strings import excerpt
+from clonetk.idioms.spans import whole_number
 
 
 def flatten(record: Mapping[str, Any], context: str, offsets: str | None) -> dict[str, Any]:
@@ -18,7 +19,7 @@ def flatten(record: Mapping[str, Any], context: str, offsets: str | None) -> dic
     if pairs := flat.pop(offsets, None) if offsets else None:
         try:
             starts, ends = zip(*pairs, strict=True)
-            flat["span"] = [min(starts), max(ends)]
+            flat["span"] = (min(map(whole_number, starts)), max(map(whole_number, ends)))
         except (TypeError, ValueError):
             cause = f"the offsets {excerpt(pairs)} are not pairs of numbers"
             raise DataError(cause, "Write them as [[start, end], ...].") from None

@@ -18,8 +18,11 @@ _AS_SPREADSHEETS_QUOTE = re.compile(r'"[^"]*+(?:""[^"]*+)++"')
 
 
 def recognises(source: Input) -> bool:
-    rows = [line.rstrip().split("\t") for line in source.preview().split("\n", 20)[:20]]
-    return any(len(cells) == 4 and "</b>" in cells[3].lower() for cells in rows)
+    """Most rows must be marked: a user's own table may hold a stray <b> as plain text."""
+    lines = source.preview().split("\n", 20)[:20]
+    rows = [cells for line in lines if len(cells := line.rstrip().split("\t")) == 4]
+    marked = sum("</b>" in cells[3].lower() for cells in rows)
+    return marked > 0 and 2 * marked >= len(rows)
 
 
 def read(source: Input, reading: Reading) -> Iterator[Row]:
