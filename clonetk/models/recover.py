@@ -16,8 +16,8 @@ from clonetk.core.records import MASK
 _MATCH, _DROPPED, _ADDED = 5, 2, 6
 _NEAREST = 200
 """Characters of context, on each side, that are aligned."""
-_EVIDENCE = 16
-"""A side counts as repeated when it scores half of a perfect match on this many characters."""
+_EVIDENCE = (4, 8)
+"""A side counts as repeated when it scores as half its characters would, within these bounds."""
 
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
 _EDGES = '*_`"“”«»[]()<>.,;:!?…—–। '
@@ -43,8 +43,8 @@ def _between(left: str, right: str, line: str) -> tuple[int, str]:
     before, after = _letters(left)[0][-_NEAREST:], _letters(right)[0][:_NEAREST]
     offsets.append(len(line))
     inside_word = np.array([0 < at < len(line) and _joined(line, at) for at in offsets])
-    starts = _alignments(before, letters)
-    ends = _alignments(after[::-1], letters[::-1])[::-1]
+    starts = _alignments(before, letters, inside_word)
+    ends = _alignments(after[::-1], letters[::-1], inside_word[::-1])[::-1]
     # A gap lies between words, unless the sentence's own did not: Chinese has no spaces.
     if not (left and _in_word(left[-1])):
         starts[inside_word] = 0
@@ -62,16 +62,19 @@ def _between(left: str, right: str, line: str) -> tuple[int, str]:
     return int(totals[end]), _bare(phrase)
 
 
-def _alignments(context: list[int], reply: list[int]) -> NDArray[np.int64]:
+def _alignments(
+    context: list[int], reply: list[int], inside_word: NDArray[np.bool_]
+) -> NDArray[np.int64]:
     """For each place in the reply, the Smith-Waterman score of the context ending there, or 0."""
     letters = np.array(reply, dtype=np.int64)
     ramp = _ADDED * np.arange(len(reply) + 1)
-    row = np.zeros(len(reply) + 1, dtype=np.int64)
+    row = fresh = -_ADDED * inside_word.astype(np.int64)  # "He" is not repeated by "the".
     for letter in context:
-        matched = np.where(letters == letter, row[:-1] + _MATCH, 0)
-        row = np.maximum(row - _DROPPED, np.concatenate(([0], matched)))
+        matched = np.where(letters == letter, row[:-1] + _MATCH, -_ADDED)
+        row = np.maximum(np.maximum(row - _DROPPED, fresh), np.concatenate(([0], matched)))
         row = np.maximum.accumulate(row + ramp) - ramp
-    return np.where(2 * row >= _MATCH * min(len(context), _EVIDENCE), row, 0)
+    enough = min(len(context), np.clip(len(context) / 2, *_EVIDENCE))
+    return np.where(row >= _MATCH * enough, row, 0)
 
 
 def _letters(text: str) -> tuple[list[int], list[int]]:

@@ -11,7 +11,7 @@ from clonetk.core.errors import DataError, UsageError
 from clonetk.core.progress import track
 from clonetk.core.records import require, text_field
 from clonetk.core.rows import Record, where
-from clonetk.core.signature import signature
+from clonetk.core.signature import digest, signature
 from clonetk.core.strings import counted, excerpt
 from clonetk.models.chat import MAX_TOKENS, Chat, Reply
 from clonetk.models.translation_languages import Language
@@ -56,6 +56,7 @@ def translate(
         translator: Translator = partial(_by_command, command, origin)
         # Its arguments may hold a key, so the program's name alone is recorded.
         system = system or next((word for word in command.split() if "=" not in word), "command")
+        settings["command"] = digest(command, 8)
     elif chat is not None:
         translator, system = partial(_by_chat, chat, origin), system or model or "chat"
     else:

@@ -27,9 +27,10 @@ _SCALES = {
 
 @dataclass
 class Judgement:
-    """One row. `value` is 1 or 0 for yes or no, or a rating; None is a blank."""
+    """One row. It was written at `position` of `total`. `value` is 1 or 0, a rating, or None."""
 
     position: int
+    total: int
     record: Record
     value: int | None
     comment: str
@@ -101,7 +102,7 @@ def _judgement(row: TableRow, columns: dict[str, str], question: str) -> Judgeme
         return DataError(cause, fix, f"{row.source}, cell {row.cell(columns[role])}")
 
     try:
-        position, record = unpack(row[columns["record"]])
+        position, total, record = unpack(row[columns["record"]])
     except ValueError as error:
         fix = "Copy it from the blank sheet, or remove a row that was added."
         raise fault("record", f"the cell {error}", fix) from None
@@ -120,14 +121,14 @@ def _judgement(row: TableRow, columns: dict[str, str], question: str) -> Judgeme
         fix = f"Write {allowed}, or leave it blank."
         raise fault(question, f"{excerpt(answer)} is not a {question}", fix)
     comment = row[columns["comment"]].strip() if "comment" in columns else ""
-    return Judgement(position, record, scale.get(_plain(answer)), comment, row.number)
+    return Judgement(position, total, record, scale.get(_plain(answer)), comment, row.number)
 
 
 def _plain(answer: str) -> str:
     """An answer less its dress: " Yes. " is "yes", and "2,0" and "२" are "2"."""
     text = "_".join(unicodedata.normalize("NFKC", answer).casefold().split())
     text = re.sub(r"^['’]|[\u200b\ufe0f\ufeff]|(?<=\w)[.!]$", "", text)
-    number = re.fullmatch(r"(\d)([.,]0+)?", text)
+    number = re.fullmatch(r"(\d)([.,]0+)?(e\+?0+)?", text)
     return str(int(number[1])) if number else text
 
 

@@ -5,6 +5,7 @@ import logging
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from clonetk.core.errors import DataError, UsageError
 from clonetk.core.records import MASK
@@ -45,6 +46,7 @@ def stream(request: Request) -> Figure:
         name = label(ordered[0]["stream"]).capitalize()
         alike = sum(each[0]["stream"] == ordered[0]["stream"] for each in streams)
         axes.set_title(f"{name} ({label(value_of(ordered[0], 'file'))})" if alike > 1 else name)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.set_xlabel("Place in the stream")
     return figure
 

@@ -75,6 +75,7 @@ def ratings(request: Request) -> Figure:
         ticks.append("\n".join([*lines, score]))
     axes.set_xticks(range(len(totals)), ticks)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.margins(y=0.1)
     axes.set_ylabel("Ratings")
     figure.legend(loc="outside lower center", ncols=3)
     return figure

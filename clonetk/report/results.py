@@ -43,7 +43,10 @@ class Results:
         by_kind: dict[str, list[Result]] = {}
         for record in records:
             final = (kind for kind, (own, _) in _FINAL_KINDS.items() if own <= record.keys())
-            by_kind.setdefault(next(final, kind_of(record) or "records"), []).append(record)
+            kind = next(final, kind_of(record))
+            if kind is None or (kind == "predictions" and "target" not in record):
+                kind = "records"
+            by_kind.setdefault(kind, []).append(record)
         if not by_kind:
             raise DataError("there are no results", "Give what another clonetk command wrote.")
         return cls(by_kind, **scoring)

@@ -86,7 +86,8 @@ def _candidate_rows(
     shown = evidence_for(candidates, examples, substitutions, index)
     for position, (record, (sentences, nearest)) in enumerate(zip(candidates, shown, strict=True)):
         padded = sentences + [""] * (examples - len(sentences))
-        rows.append([_name(record), "", "", *padded, " | ".join(nearest), pack(position, record)])
+        packed = pack(position, len(candidates), record)
+        rows.append([_name(record), "", "", *padded, " | ".join(nearest), packed])
     log.info("%s. Each judge fills `verdict` with yes or no.", counted(len(rows) - 1, "candidate"))
     return rows
 
@@ -105,9 +106,10 @@ def _translation_rows(records: list[Mapping[str, Any]], language: str | None) ->
     rows: list[list[Cell]] = [
         ["expression", "language", "sentence", "translation", "rating", "comment", "record"]
     ]
-    for position, record in enumerate(_distinct(chosen)):
+    chosen = _distinct(chosen)
+    for position, record in enumerate(chosen):
         texts = [record["language"], shown_sentence(record), record["translation"]]
-        rows.append([_name(record), *texts, "", "", pack(position, record)])
+        rows.append([_name(record), *texts, "", "", pack(position, len(chosen), record)])
     log.info(
         "%s. Each judge fills `rating` for the marked expression alone: 0 (wrong or literal), "
         "1 (partly right or unnatural) or 2 (right and natural).",

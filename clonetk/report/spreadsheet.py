@@ -36,9 +36,9 @@ def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
 
 
-def pack(position: int, record: Mapping[str, Any]) -> str:
-    """A record and its place, in letters and digits that no spreadsheet or code page alters."""
-    data = orjson.dumps([position, record], option=orjson.OPT_SERIALIZE_NUMPY)
+def pack(position: int, total: int, record: Mapping[str, Any]) -> str:
+    """A record and its place among `total`, in letters and digits that no code page alters."""
+    data = orjson.dumps([position, total, record], option=orjson.OPT_SERIALIZE_NUMPY)
     cell = _FORMAT + base64.b32encode(zlib.compress(data, 9)).decode().rstrip("=").lower()
     if len(cell) > _LONGEST_CELL or len(data) > MAX_LINE:
         cause = "the record is too large for a spreadsheet's cell"
@@ -46,7 +46,7 @@ def pack(position: int, record: Mapping[str, Any]) -> str:
     return cell
 
 
-def unpack(cell: str) -> tuple[int, Record]:
+def unpack(cell: str) -> tuple[int, int, Record]:
     """Undo `pack`. zlib's checksum makes any damage a ValueError."""
     text = "".join(cell.split()).lower().lstrip("'")
     if not text.startswith(_FORMAT):
@@ -55,12 +55,12 @@ def unpack(cell: str) -> tuple[int, Record]:
     body, unpacker = text.removeprefix(_FORMAT), zlib.decompressobj()
     try:
         data = base64.b32decode(body + "=" * (-len(body) % 8), casefold=True)
-        position, record = orjson.loads(unpacker.decompress(data, MAX_LINE))
+        position, total, record = orjson.loads(unpacker.decompress(data, MAX_LINE))
     except (ValueError, TypeError, zlib.error):
         raise ValueError("is damaged") from None
-    if not (unpacker.eof and isinstance(position, int) and isinstance(record, dict)):
+    if not (unpacker.eof and type(position) is type(total) is int and isinstance(record, dict)):
         raise ValueError("is damaged")
-    return position, record
+    return position, total, record
 
 
 def _inert(text: str, separator: str) -> str:

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 _WRONG_SHOWN = 10
 # The fields worth listing, of records that are not summed up.
 _LISTED = (
+    ("input", "prediction"),
     ("expression", "language", "sentence", "translation"),
     ("expression", "sentence", "source"),
     ("rank", "expression", "count", "score", "distance", "example"),

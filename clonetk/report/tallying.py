@@ -77,6 +77,12 @@ def _items(sheets: list[FilledSheet]) -> list[_Item]:
         if blank := [row.row for row in sheet.judgements.values() if row.value is None]:
             what = counted(len(blank), f"blank {sheet.question}")
             log.warning("%s has %s, first in row %d; not counted.", sheet.name, what, blank[0])
+    for sheet in sheets:
+        # Every judge is asked about every candidate, but translations are shared out by language.
+        asked = [len(items)] * (sheet.question == "verdict")
+        expected = max([*asked, *(row.total for row in sheet.judgements.values())])
+        if (missing := expected - len(sheet.judgements)) > 0:
+            log.warning("%s lacks %s of the %d.", sheet.name, counted(missing, "row"), expected)
     return list(items.values())
 
 
@@ -84,9 +90,6 @@ def _tally_verdicts(
     sheets: list[FilledSheet], min_votes: int, blank_is_no: bool, keep_all: bool
 ) -> list[Record]:
     items = _items(sheets)
-    for sheet in sheets:
-        if missing := len(items) - len(sheet.judgements):
-            log.warning("%s lacks %s of the other sheets.", sheet.name, counted(missing, "row"))
     kappa = _agreement(items, "")
     settings = signature(judges=len(sheets), min_votes=min_votes, blank_is_no=blank_is_no)
     records = []

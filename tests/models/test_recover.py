@@ -39,6 +39,8 @@ def test_the_context_may_be_touched(reply):
         ("We will ", " .", "We will call it a day!", "call it a day"),
         ("He has a ", " with us.", "He has an axe to grind with us.", "axe to grind"),
         ("It went on ", " on Monday", "It went on on and on on Monday", "on and on"),
+        ("He ", ".", "hit the roof", "hit the roof"),
+        ("They ", ".", "missed the boat", "missed the boat"),
         ("He saw the ", " the next day.", "kick the bucket", "kick the bucket"),
         (
             "On that dark day he really ",

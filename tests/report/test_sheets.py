@@ -91,8 +91,8 @@ def test_no_cell_is_a_formula_whichever_separator_is_assumed(cells, separator):
 
 @given(st.dictionaries(st.text(), st.text() | st.floats(0, 1) | st.none(), max_size=4), st.data())
 def test_a_packed_record_comes_back_whole_or_not_at_all(record, data):
-    cell = pack(7, record)
-    assert unpack(cell) == unpack(f" {cell.upper()} ") == (7, record)
+    cell = pack(7, 9, record)
+    assert unpack(cell) == unpack(f" {cell.upper()} ") == (7, 9, record)
     with pytest.raises(ValueError):
         unpack(cell[: data.draw(st.integers(0, len(cell) - 1))])
 
@@ -147,11 +147,12 @@ def test_a_deleted_row_is_not_accepted(cli, save):
     rows = filled(CANDIDATES, "yyyy")
     result = cli("tally", save(rows), save(rows[:-1]))
     assert len(result.records) == 3 and "lacks 1 row" in result.stderr
+    assert "lacks 1 row of the 4" in cli("tally", save(filled(TRANSLATIONS, "2222")[:-1])).stderr
 
 
 def test_translation_scores(cli, save):
     first = save(filled(TRANSLATIONS, ["2", "1,0", "२", "0"]))
-    second = save(filled(TRANSLATIONS, ["2", "", "2.0", ""]))
+    second = save(filled(TRANSLATIONS, ["2E+00", "", "2.0", ""]))
     records = cli("tally", first, second).records
     fields = ("language", "expression", "score", "n", "blank", "imperfect")
     assert [tuple(map(record.get, fields)) for record in records] == [
@@ -193,6 +194,19 @@ def test_what_cannot_be_read_is_named(save, rows, message):
 def test_unreadable_answers_may_be_skipped(cli, save):
     result = cli("tally", save(filled(CANDIDATES, "y?yn")), "--skip-bad")
     assert len(result.records) == 2 and "Skipped 1 row" in result.stderr
+
+
+def test_sentences_and_substitutions_come_from_the_index(tmp_path, caplog):
+    places = [f"She sat {word} the {noun}." for word in ("by", "on") for noun in ("fire", "wall")]
+    (tmp_path / "corpus.txt").write_text(" ".join([*places, "By, on, the, fire, wall."] * 40))
+    [mined, *_] = clonetk.mine_nice(tmp_path / "corpus.txt", theta=1, keep_all=True, workers=1)
+    record = {"expression": "By the fire", "index": mined["index"]}
+    row = dict(zip(*rows_of([record], substitutions=2), strict=True))
+    assert (row["example 1"], row["example 2"]) == ("She sat [[by the fire]].", "")
+    assert set(row["substitutions"].split(" | ")) == {"by the wall", "on the fire"}
+    moved = [record | {"index": str(tmp_path / "gone")}]
+    assert rows_of(moved)[1][3] == "" and "give --index" in caplog.text
+    assert rows_of(moved, index=mined["index"])[1][3] == row["example 1"]
 
 
 def test_wrong_pipes(cli, save):
