@@ -28,8 +28,8 @@ class Layer(nn.Module):
         for norm, attention, view in zip(self.norms, self.attentions, views, strict=True):
             states = norm(states + dropout(attention(states, view), rate))
         inner = dropout(self.act(self.up(states)), self.inner_rate * self.training)
-        states = self.last_norm(states + dropout(self.down(inner), rate))
-        return states
+        result: Tensor = self.last_norm(states + dropout(self.down(inner), rate))
+        return result
 
 
 class PackedBart(Packed):
