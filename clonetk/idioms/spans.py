@@ -4,11 +4,11 @@ import re
 import unicodedata
 
 from clonetk.core.errors import DataError
-from clonetk.core.records import parts
 from clonetk.core.strings import excerpt
 
 Span = tuple[int, int]
 
+_FIX = "A span is [start, end) in characters."
 _PAIR = re.compile(r"[\[(]?\s*(\d{1,9})(?:\s*[,;:\-–]\s*|\s+)(\d{1,9})\s*[\])]?")
 _WHOLE_NUMBER = re.compile(r"(\d{1,15})(?:\.0+)?")
 
@@ -42,9 +42,12 @@ def fit_span(sentence: str, span: Span) -> tuple[str, Span]:
     if not sentence.isascii() and not _is_tidy(sentence, span):
         forms = (unicodedata.normalize("NFC", sentence), unicodedata.normalize("NFD", sentence))
         sentence = next((form for form in forms if _is_tidy(form, span)), sentence)
-    phrase = parts({"sentence": sentence, "span": list(span)})[1]
+    if not 0 <= span[0] < span[1] <= len(sentence):
+        cause = f"the span {list(span)} is not in a sentence of {len(sentence)} characters"
+        raise DataError(cause, _FIX)
+    phrase = sentence[span[0] : span[1]]
     if phrase.isspace():
-        raise DataError("the span holds only spaces", "A span is [start, end) in characters.")
+        raise DataError("the span holds only spaces", _FIX)
     return sentence, (span[1] - len(phrase.lstrip()), span[0] + len(phrase.rstrip()))
 
 

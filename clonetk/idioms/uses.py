@@ -55,23 +55,21 @@ class UseReader:
         if layout is None:
             raise self._not_a_use(row)
         roles = layout.roles
-        if type(row[roles["sentence"]]) is list:
-            row = magpie.flatten(row, roles["sentence"], layout.offsets)
-        elif layout.offsets:
-            name = roles["sentence"]
-            row = magpie.flatten({**row, name: [row[name]]}, name, layout.offsets)
         task = self._task(text_field(row, roles["idiom"]))
-        if "label" not in roles:
+        sentence = row[roles["sentence"]]
+        is_magpie = type(sentence) is list
+        if "label" in roles:
+            label = row[roles["label"]]
+            meaning = self._labels.meaning(magpie.plain_label(label) if is_magpie else label)
+            if meaning != FIGURATIVE:
+                return task, meaning, None
+        else:
             # Examples are figurative already, and occurrences of an expression have no labels.
             self.unlabelled += kind_of(row) not in ("examples", "stream", "occurrences")
-        elif (meaning := self._labels.meaning(row[roles["label"]])) != FIGURATIVE:
-            return task, meaning, None
-        sentence = text_field(row, roles["sentence"])
-        if "start" in roles:
-            span = read_span((row[roles["start"]], row[roles["end"]]))
-        else:
-            span = read_span(row.get(roles.get("span", "span")))
-        if span:
+        if is_magpie:
+            sentence = magpie.middle_sentence(sentence)
+        sentence = text_field({"sentence": sentence}, "sentence")
+        if span := _span(row, layout):
             sentence, span = fit_span(sentence, span)
         others = {name: row[field] for field, name in layout.others.items()}
         for name in COUNTS:
@@ -116,3 +114,11 @@ class UseReader:
             elif field in others:
                 others[field] = f"original_{field}"
         return Layout(roles, others, offsets)
+
+
+def _span(row: Mapping[str, Any], layout: Layout) -> Span | None:
+    if "start" in layout.roles:
+        return read_span((row[layout.roles["start"]], row[layout.roles["end"]]))
+    if "span" in layout.roles:
+        return read_span(row[layout.roles["span"]])
+    return magpie.span_of(row[layout.offsets]) if layout.offsets and row[layout.offsets] else None

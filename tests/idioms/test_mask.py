@@ -106,6 +106,7 @@ def test_a_column_named_like_a_field_is_kept():
     ("change", "cause"),
     [
         ({"sentence": "No idiom here."}, "was not found"),
+        ({"offsets": [[4, 9], [-1, 3]]}, "not in a sentence"),
         ({"sentence": None}, "must be a string"),
         ({"idiom": " "}, "the idiom is empty"),
         ({"label": ""}, "the label is empty"),
