@@ -92,7 +92,7 @@ def _described(record: Result) -> Record:
     # Another system's runs may say nothing of themselves but their names.
     anonymous = record.get("model") is None and record.get("strategy") is None
     own = {"settings": " ".join(settings) or None, "only_name": anonymous and record.get("run")}
-    return {**own, "training": training, **record}
+    return {**record, **own, "training": training}
 
 
 def _clash(group: Sequence[Result], by_step: bool) -> list[Result]:
