@@ -39,24 +39,16 @@ def evaluate(
     signed = signature(
         case_sensitive=case_sensitive, resamples=resamples, seed=seed, sacrebleu=bleu_version()
     )
-    scores, total = [], sum(len(rows) for _, rows in groups)
-    with progress("Scoring", total) as advance:
-        for fields, rows in groups:
-            correct = count_correct(rows, case_sensitive)
-            low, high = bootstrap_interval(correct, len(rows), resamples, seed)
-            scores.append(
-                {
-                    **fields,
-                    "n": len(rows),
-                    "accuracy": correct / len(rows),
-                    "accuracy_low": low,
-                    "accuracy_high": high,
-                    "idiom_accuracy": fmean(map(_is_right_idiom, rows)),
-                    **_phrase_scores(rows, case_sensitive),
-                    **_total_scores(rows, case_sensitive, advance),
-                    "signature": signed,
-                }
-            )
+    scores = [
+        fields
+        | _accuracies(rows, case_sensitive, resamples, seed)
+        | _phrase_scores(rows, case_sensitive)
+        for fields, rows in groups
+    ]
+    total = sum(len(rows) for _, rows in groups)
+    with progress("Scoring sentences", total) as advance:
+        for score, (_, rows) in zip(scores, groups, strict=True):
+            score.update(_total_scores(rows, case_sensitive, advance), signature=signed)
     if any(score["total_bleu"] is None for score in scores):
         log.warning(
             'total_bleu and total_rouge are null where a prediction lacks "sentence" and "span", '
@@ -76,6 +68,20 @@ def _groups(run: Run, by_task: bool, by_step: bool) -> Iterator[tuple[Record, li
                 yield {**run.fields, "step": step, **task_fields(rows)}, rows
         else:
             yield {**run.fields, "step": step}, run.steps[step]
+
+
+def _accuracies(
+    rows: Sequence[Prediction], case_sensitive: bool, resamples: int, seed: int
+) -> Record:
+    correct = count_correct(rows, case_sensitive)
+    low, high = bootstrap_interval(correct, len(rows), resamples, seed)
+    return {
+        "n": len(rows),
+        "accuracy": correct / len(rows),
+        "accuracy_low": low,
+        "accuracy_high": high,
+        "idiom_accuracy": fmean(map(_is_right_idiom, rows)),
+    }
 
 
 def _is_right_idiom(row: Prediction) -> bool:

@@ -104,6 +104,12 @@ def test_semeval(cli, tmp_path):
     assert "shows none" in cli("mask", "--skip-bad", stdin=path.read_bytes()).stderr
 
 
+def test_semeval_with_every_cell_quoted(cli):
+    rows = [["1", "at sea", "figuratively", 'I am <b>at</b> <b>sea</b> . "']]
+    (example,) = cli("mask", stdin=table(rows, delimiter="\t", quoting=csv.QUOTE_ALL)).records
+    assert (example["id"], example["task"], example["input"]) == ("1", "at sea", 'I am <mask> . "')
+
+
 def test_markup_in_a_users_own_table_is_text(cli):
     rows = [*TABLE[::3], ["4", "break_ice", "I", "I <b>really</b> broke the ice."]]
     (example,) = cli("mask", stdin=table(rows, delimiter="\t")).records

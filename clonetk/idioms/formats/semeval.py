@@ -48,7 +48,11 @@ def _fields(line: str) -> dict[str, object]:
         fix = "A SemEval row is an id, an idiom, a label and a passage, with tabs between."
         raise DataError(f"the row has {len(cells)} cells, not 4", fix)
     passage = cells[3].strip()
-    if _AS_SPREADSHEETS_QUOTE.fullmatch(passage):
+    # The published files quote nothing, and a passage may open and close with a quotation mark.
+    if all(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in cells[1:]):
+        cells = [cell[1:-1] if cell.startswith('"') else cell for cell in cells]
+        passage = cells[3].replace('""', '"').strip()
+    elif _AS_SPREADSHEETS_QUOTE.fullmatch(passage):
         passage = passage[1:-1].replace('""', '"')
     tags, pieces = [tag.lower() for tag in _TAG.findall(passage)], _TAG.split(passage)
     if not tags or tags != ["<b>", "</b>"] * (len(tags) // 2):
