@@ -26,7 +26,8 @@ def conllu_sentences(source: Input, bad: BadRows | None = None) -> Iterator[str]
 
     A multiword token (French "du") stands for its parts, and empty nodes are not text.
     """
-    text, forms, covered = "", [], 0
+    forms: list[str] = []
+    text, covered = "", 0
     for number, line in enumerate(chain(source.lines(), [""]), 1):
         line = line.lstrip("\ufeff")
         if not line.strip():

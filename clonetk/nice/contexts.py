@@ -86,7 +86,7 @@ def _describe(
         found = occurrences(ngrams, words[start : start + length])
         row = table[number]
         row[0] = len(found)
-        row[1], row[2] = _side(tokens, found, np.int64(-1), tally)
+        row[1], row[2] = _side(tokens, found, -1, tally)
         row[3], row[4] = _side(tokens, found, length, tally)
         row[5] = _dispersion(found, len(tokens), tally)
         row[6] = _example(found, sentence_tokens)
@@ -132,13 +132,13 @@ def _dispersion(found: Ids, size: int, tally: Longs) -> float:
 @compiled
 def _example(found: Ids, sentence_tokens: Ids) -> int:
     """Of a few occurrences, the one whose sentence is nearest a readable length."""
-    best, least = found[0], np.int64(2**31)
+    best, least = found[0], 2**31
     for position in found[:: len(found) // _EXAMPLES_TRIED + 1]:
         low, high = 0, len(sentence_tokens) - 1
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (middle, high) if sentence_tokens[middle] <= position else (low, middle)
-        miss = abs(np.int64(sentence_tokens[high]) - sentence_tokens[low] - _EXAMPLE_LENGTH)
+        miss = abs(sentence_tokens[high] - sentence_tokens[low] - _EXAMPLE_LENGTH)
         if miss < least:
             best, least = position, miss
     return int(best)

@@ -12,13 +12,14 @@ from clonetk.nice.arrays import Floats, Ids, Phrases
 from clonetk.nice.contexts import context_signals
 from clonetk.nice.mdl import prune
 from clonetk.nice.merging import Lexicon, count_units, merge
-from clonetk.nice.neighbours import NEIGHBOURS, nearest_words, substitution_counts
+from clonetk.nice.neighbours import nearest_words, substitution_counts
 from clonetk.nice.ngrams import Ngrams
 from clonetk.nice.store import Arrays
 from clonetk.nice.triples import find_triples
 
 _LEAST_EPOCHS, _MOST_EPOCHS = 3, 30
 _WORDS_TO_SEE = 3_000_000
+_RIVALS = 20
 _LEAST_COUNT = 5
 _WORDS_PER_COUNT = 4_000_000
 
@@ -79,7 +80,7 @@ def discover(ngrams: Ngrams, corpus: Arrays, settings: Settings, workers: int) -
     if counts.max() < min_count:
         cause = f"the corpus is too small: no word of it occurs {min_count} times"
         raise DataError(cause, "Give more text, or lower --min-count.")
-    all_vectors, rows = vectors.train(
+    all_vectors, outputs, rows = vectors.train(
         units,
         counts,
         min_count=min_count,
@@ -96,14 +97,14 @@ def discover(ngrams: Ngrams, corpus: Arrays, settings: Settings, workers: int) -
     arrays |= {"candidate_words": phrases.words, "candidate_edges": phrases.edges}
     if not len(kept):
         return arrays
-    own, uses = all_vectors[rows[lexicon.types + kept]], counts[lexicon.types + kept]
+    own, uses = rows[lexicon.types + kept], counts[lexicon.types + kept]
     with progress("signals", 3) as advance:
         columns, capitals = context_signals(ngrams, phrases, corpus, workers)
         advance(1)
-        columns["distance"] = vectors.distances(own, phrases, all_vectors, rows)
-        columns["residual"] = vectors.residuals(own, phrases, all_vectors, rows, uses)
+        columns["distance"] = vectors.distances(all_vectors[own], phrases, all_vectors, rows)
+        columns["residual"] = vectors.residuals(outputs[own], phrases, outputs, rows, uses)
         advance(1)
-        nearest = nearest_words(phrases.words, all_vectors, word_rows, word_counts, NEIGHBOURS)
+        nearest = nearest_words(phrases.words, all_vectors, word_rows, word_counts, _RIVALS)
         rivals = substitution_counts(ngrams, phrases, nearest, workers).sum(axis=1)
         total = columns["count"] + np.add.reduceat(rivals, phrases.edges[:-1])
         columns["resistance"] = columns["count"] / total

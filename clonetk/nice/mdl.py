@@ -80,7 +80,7 @@ def _drop_units(
             if not kept[unit]:
                 continue
             uses = counts[unit]
-            size = _split(unit, kept, parts, stack, pieces, np.int64(0))
+            size = _split(unit, kept, parts, stack, pieces, 0)
             grown = total + uses * (size - 1)
             gain = _n_log_n(grown) - _n_log_n(total) + _n_log_n(uses) - spelling[unit]
             for piece in pieces[:size]:
@@ -100,11 +100,11 @@ def _drop_units(
 def _resegment(units: Ids, kept: Mask, parts: Ids, length: int, longest: int) -> Ids:
     out = np.empty(length, dtype=np.int32)
     stack = np.empty(longest + 1, dtype=np.int32)
-    size = np.int64(0)
+    size = 0
     for unit in units:
         if kept[unit]:
             out[size] = unit
             size += 1
         else:
-            size = _split(np.int64(unit), kept, parts, stack, out, size)
+            size = _split(unit, kept, parts, stack, out, size)
     return out

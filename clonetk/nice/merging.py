@@ -199,7 +199,7 @@ def _slot(slots: Ids, pairs: Longs, pair: int) -> int:
     slot = np.int64(np.uint64(pair) * _SPREAD >> np.uint64(32)) & (len(slots) - 1)
     while slots[slot] >= 0 and pairs[slots[slot]] != pair:
         slot = (slot + 1) & (len(slots) - 1)
-    return slot
+    return int(slot)
 
 
 @compiled

@@ -23,20 +23,15 @@ SIGNALS = (
     "dispersion",
 )
 
-# "in spite of" never ends a clause, and should not score 0 for that.
-_SOME_CLOSURE = 0.02
-
 
 def combined(signals: Signals) -> Floats:
-    """Frequent, not predictable from its words, and hard to vary: all at once, so a product.
-
-    Being a whole phrase and widely spread are checks on those three, and count for less.
-    """
-    opacity = np.sqrt(signals["distance"] * signals["residual"])
+    """Established, opaque, hard to vary and whole: all at once, so a product."""
+    established = np.log(signals["count"]) * signals["dispersion"]
+    opaque = np.sqrt(signals["distance"] * signals["residual"])
     nesting = np.maximum(signals["left_nesting"], signals["right_nesting"])
-    wholeness = np.sqrt(signals["closure"] + _SOME_CLOSURE) * (1 - nesting**2)
-    checks = np.sqrt(wholeness * signals["dispersion"])
-    score: Floats = np.log(signals["count"]) * opacity * signals["resistance"] * checks
+    # A phrase that cannot end a clause ("beginning to") keeps a fifth; one that can, nearly all.
+    can_close = (signals["closure"] + 0.01) / (signals["closure"] + 0.05)
+    score: Floats = established * opaque * signals["resistance"] * can_close * (1 - nesting**2)
     return score
 
 

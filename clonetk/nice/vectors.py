@@ -43,8 +43,12 @@ def write_segmented(units: Ids, rows: Ids, path: Path) -> None:
 
 def train(
     units: Ids, counts: Longs, *, min_count: int, epochs: int, seed: int, workers: int
-) -> tuple[Vectors, Ids]:
-    """Train word2vec. Gives the vectors, and each unit's row among them (-1 if it is too rare)."""
+) -> tuple[Vectors, Vectors, Ids]:
+    """Train word2vec.
+
+    Gives the usual vectors; the output vectors, by which a context predicts a unit; and each
+    unit's row in both, or -1 if it is too rare.
+    """
     from gensim.models import Word2Vec
     from gensim.models.callbacks import CallbackAny2Vec
 
@@ -67,7 +71,7 @@ def train(
             corpus_file=os.fspath(path), total_words=total, epochs=epochs, callbacks=[Report()]
         )
     order = [model.wv.key_to_index[name] for name in names]
-    return model.wv.vectors[order], rows
+    return model.wv.vectors[order], model.syn1neg[order], rows
 
 
 def _names(rows: Ids) -> NDArray[np.uint8]:
@@ -97,7 +101,7 @@ def distances(own: Vectors, phrases: Phrases, vectors: Vectors, rows: Ids) -> Fl
         shape=(len(own), len(vectors)),
     )
     cosines = np.einsum("ij,ij->i", unit_length(own), unit_length(membership @ vectors))
-    return 1 - np.asarray(cosines, dtype=np.float64)
+    return _distance(cosines)
 
 
 def residuals(own: Vectors, phrases: Phrases, vectors: Vectors, rows: Ids, uses: Longs) -> Floats:
@@ -107,11 +111,11 @@ def residuals(own: Vectors, phrases: Phrases, vectors: Vectors, rows: Ids, uses:
     "he" nor "said" does, and so does every phrase like it. So the way that words combine is learned
     from the candidates themselves, by ridge regression from the first, last and mean word vector.
     """
-    centre = unit_length(vectors).mean(axis=0)
-    table = np.vstack([unit_length(unit_length(vectors) - centre), np.zeros_like(centre)])
+    centre = _directions(vectors).mean(axis=0)
+    table = np.vstack([_directions(_directions(vectors) - centre), np.zeros_like(centre)])
     word_rows, size = rows[phrases.words], len(own)
     lengths = np.diff(phrases.edges).astype(np.float32)
-    target = unit_length(unit_length(own) - centre)
+    target = _directions(_directions(own) - centre)
     weights = np.log1p(uses / 4).astype(np.float32)[:, None] ** 2
 
     def inputs(low: int) -> Vectors:
@@ -132,4 +136,14 @@ def residuals(own: Vectors, phrases: Phrases, vectors: Vectors, rows: Ids, uses:
         moments += weighted @ target[low : low + _PHRASES]
     composition = np.linalg.solve(gram, moments).astype(np.float32)
     expected = np.vstack([inputs(low) @ composition for low in range(0, size, _PHRASES)])
-    return 1 - np.asarray(np.einsum("ij,ij->i", unit_length(expected), target), dtype=np.float64)
+    return _distance(np.einsum("ij,ij->i", _directions(expected), target))
+
+
+def _directions(vectors: Vectors) -> Vectors:
+    """A unit that always stands alone has no context to learn from, and its row stays zero."""
+    return np.nan_to_num(unit_length(vectors), copy=False)
+
+
+def _distance(cosines: Vectors) -> Floats:
+    """Rounding can carry a cosine past 1."""
+    return 1 - np.minimum(cosines, 1).astype(np.float64)

@@ -114,7 +114,8 @@ def _wrapping_breaks(
         wrapped = _WIDTHS[0] <= margin <= _WIDTHS[1] and (fill[unfinished] > 0.95).mean() > 0.8
     if not wrapped:
         return firsts[:0]
-    return firsts[single & (lower | (fill > 0.5))]
+    soft: NDArray[np.intp] = firsts[single & (lower | (fill > 0.5))]
+    return soft
 
 
 def cut_run_ons(starts: NDArray[np.intp], total: int) -> NDArray[np.intp]:

@@ -135,7 +135,7 @@ def test_bnc(indexed):
 
 
 def test_xml_entities_are_not_expanded_and_other_markup_is_not_read_as_words(indexed):
-    with pytest.raises(DataError, match="(?i)entit"):
+    with pytest.raises(DataError, match=r"(?i)entit"):
         indexed('<!DOCTYPE bncDoc [<!ENTITY e "ha">]>' + BNC.replace("&amp;", "&e;"))
     with pytest.raises(DataError, match="not BNC XML"):
         indexed('<?xml version="1.0"?><TEI><p>Some text.</p></TEI>')

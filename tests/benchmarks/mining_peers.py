@@ -1,0 +1,58 @@
+"""The steps that the mining benchmarks time, each of which can run as a process of its own."""
+
+import gzip
+import os
+import re
+import sys
+from pathlib import Path
+
+WORD = re.compile(r"\w+(?:['’-]\w+)*")
+
+
+def phrases(folder):
+    """Two passes of gensim's Phrases, given every advantage: one regex pass, then all in memory."""
+    from gensim.models.phrases import Phrases
+
+    lines = []
+    for path in sorted(Path(folder).iterdir()):
+        with gzip.open(path, "rt", encoding="utf-8-sig") as file:
+            lines += (WORD.findall(line.lower()) for line in file)
+    first = Phrases(lines, delimiter=" ")
+    return first, Phrases(first[lines], delimiter=" ")
+
+
+def before_word2vec(folder, index, segmented):
+    """Hash, read, tokenise, index, merge and prune, and write the corpus that word2vec reads."""
+    import numpy as np
+
+    from clonetk.nice.arrays import cores
+    from clonetk.nice.corpus import open_corpus
+    from clonetk.nice.discovery import Settings, segment
+    from clonetk.nice.merging import count_units
+    from clonetk.nice.store import index_of
+    from clonetk.nice.vectors import write_segmented
+
+    def mine(ngrams, arrays):
+        units, lexicon, _ = segment(ngrams, Settings(), cores())
+        known = count_units(units, len(lexicon)) >= Settings().min_count_for(
+            ngrams.word_counts().sum()
+        )
+        write_segmented(units, np.where(known, np.cumsum(known) - 1, -1), Path(segmented))
+        return {}
+
+    with open_corpus(folder) as corpus:
+        index_of(corpus, "auto", folder=index, mine=mine)
+
+
+def word2vec(segmented, epochs, settings):
+    """A bare Word2Vec in its fastest mode, with the settings that mine-nice uses."""
+    import json
+
+    from gensim.models import Word2Vec
+
+    workers = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    Word2Vec(corpus_file=segmented, epochs=int(epochs), workers=workers, **json.loads(settings))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

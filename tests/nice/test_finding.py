@@ -1,0 +1,144 @@
+import json
+import shutil
+import unicodedata
+
+import openpyxl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from clonetk import find, read_expressions
+from clonetk.core.errors import DataError
+from clonetk.nice.expressions import checked
+from clonetk.text.tokens import PUNCTUATION, phrase_forms, tokenise
+
+DECOMPOSED = unicodedata.normalize("NFD", "Déjà vu")
+TEXT = f"""At last the rain stopped, and at\u00a0last we left.
+It was over at, last of all, noon. At last!
+“Café or not, it’s {DECOMPOSED} again,” she said of the <mask> in it.
+He kicked the bucket in the spring. They will kick the buckets to the wall.
+She made up her mind to go. Well, well, that is the end of it.
+वह अपनी माँ की आँखों का तारा है।
+"""
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    (tmp_path / "texts").mkdir()
+    (tmp_path / "texts" / "a.txt").write_text("Nothing is in the first file of the two.")
+    (tmp_path / "texts" / "b.txt").write_text(TEXT)
+    return tmp_path / "texts"
+
+
+def marked(records):
+    return [record["sentence"][slice(*record["span"])] for record in records]
+
+
+def test_spans_keep_the_text_as_written(corpus):
+    listed = ["at last", "It's déjà vu", "आँखों का तारा", "well, well"]
+    records = list(find(listed, corpus))
+    assert marked(records) == [
+        "At last",
+        "at last",
+        f"it’s {DECOMPOSED}",
+        "आँखों का तारा",
+        "Well, well",
+    ]
+    assert records[0]["sentence"] == "At last the rain stopped, and at last we left."
+    assert {record["source"] for record in records} == {str(corpus / "b.txt")}
+    assert len({record["id"] for record in records}) == len(records)
+
+
+def test_sentences_of_useless_length_are_passed_over_and_counted(cli, corpus):
+    assert "Passed over 1 occurrence" in cli("find", corpus, stdin="at last\n").stderr
+    assert len(list(find(["at last"], corpus, min_words=0))) == 3
+    with pytest.raises(DataError, match="too short or too long"):
+        list(find(["at last"], corpus, max_words=5))
+
+
+def test_inflect(corpus):
+    listed = ["kick the bucket", "make up one's mind"]
+    with pytest.raises(DataError, match="--inflect"):
+        list(find(listed, corpus))
+    found = marked(find(listed, corpus, inflect=True))
+    assert found == ["kicked the bucket", "kick the buckets", "made up her mind"]
+
+
+def test_a_sample_depends_on_the_seed_and_not_on_the_rest_of_the_list(story):
+    def sample(listed, seed):
+        records = find(listed, story, per_expression=7, seed=seed)
+        return [record["id"] for record in records if record["expression"] == "as it were"]
+
+    assert len(sample(["as it were"], 0)) == 7
+    assert sample(["as it were"], 0) == sample(["old box", "as it were"], 0)
+    assert sample(["as it were"], 0) != sample(["as it were"], 1)
+
+
+def test_mined_records_use_their_index_and_feed_mask(cli, story, mined, tmp_path):
+    moved = shutil.copy(story, tmp_path / "moved.txt")
+    result = cli("find", moved, "--per-expression", 10, stdin=[mined[0] | {"note": "kept"}])
+    assert f"Using the index in {mined[0]['index']}" in result.stderr
+    assert {(record["source"], record["note"]) for record in result.records} == {
+        (str(moved), "kept")
+    }
+    examples = cli("mask", stdin=result.records).records
+    assert [example["target"].lower() for example in examples] == [mined[0]["expression"]] * 10
+
+
+def test_another_corpus_is_not_served_from_the_records_index(corpus, mined):
+    assert marked(find([mined[0] | {"expression": "at last"}], corpus)) == ["At last", "at last"]
+
+
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.sampled_from([*"ab AB  .,“’-_\n", "é", "e\u0301", "İ", "\u200d"]), max_size=60))
+def test_every_word_is_found_where_it_stands(indexed, letters):
+    text = "a " + "".join(letters)
+    index = indexed(text)
+    found = [index.occurrence(at, 1) for at, token in enumerate(index["tokens"]) if token > 1]
+    written = [text[t.start : t.end] for t in tokenise(text) if t.form != PUNCTUATION]
+    assert [sentence[slice(*span)] for sentence, span, _ in found] == written
+
+
+LIST = ["At last", "déjà vu", "well, well"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\n".join(LIST).encode(),
+        "\r\n\r\n".join(f" {text} " for text in LIST).encode("utf-16"),
+        "\n".join(LIST).replace(" ", "\u00a0").encode("cp1252"),
+        unicodedata.normalize("NFD", "\n".join(["# Mine", *LIST, "at last"])).encode("utf-8-sig"),
+        "".join(f'"{text}"\n' for text in LIST).encode(),
+        ("My list\n Idiom ;note\n" + "".join(f"{text};x\n" for text in LIST)).encode(),
+        json.dumps([{"idiom": text} for text in LIST]).encode(),
+    ],
+)
+def test_every_form_of_a_list_reads_alike(tmp_path, content):
+    (tmp_path / "list").write_bytes(content)
+    found = checked(read_expressions(tmp_path / "list"))
+    assert [item.record["expression"] for item in found] == LIST
+    assert [item.forms for item in found] == [phrase_forms(text) for text in LIST]
+
+
+def test_a_list_in_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    for text in ["Expression", *LIST]:
+        book.active.append([text])
+    book.save(tmp_path / "list.xlsx")
+    assert [row["expression"] for row in read_expressions(tmp_path / "list.xlsx")] == LIST
+
+
+@pytest.mark.parametrize(
+    ("listed", "message"),
+    [
+        ("at last\t12\n", "line 1: .* several columns"),
+        ("at last\n?!\n", "line 2: .* has no words"),
+        ("word " * 60, "limit of 50 words"),
+        ('{"task": "x", "prediction": "y"}\n', "these are predictions"),
+    ],
+)
+def test_a_list_that_cannot_be_used_says_why(tmp_path, listed, message):
+    (tmp_path / "list").write_text(listed)
+    with pytest.raises(DataError, match=message):
+        checked(read_expressions(tmp_path / "list"))
