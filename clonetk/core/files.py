@@ -54,8 +54,14 @@ class Input:
 
     @property
     def is_json(self) -> bool:
-        """Whether it opens like a JSON object or an array of them, and not like "[sic] ..."."""
-        start = "".join(self.preview()[:4096].split())
+        """Whether it opens like a JSON object or an array of them, and not like "[sic] ...".
+
+        Records under a comment or a code fence count too, so that they are never read as text.
+        """
+        opening = self.preview()[:4096]
+        if any(line.startswith('{"') for line in opening.split("\n", 3)[1:3]):
+            return True
+        start = "".join(opening.split())
         return start.startswith(('{"', "{}", "{'", "[{")) or start == "[]"
 
     def preview(self) -> str:
