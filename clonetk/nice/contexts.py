@@ -124,8 +124,8 @@ def _dispersion(found: Ids, size: int, tally: Longs) -> float:
         part = np.int64(position) * PARTS // size
         together += tally[part]
         tally[part] += 1
-    for part in range(PARTS):
-        tally[part] = 0
+    for used in range(PARTS):
+        tally[used] = 0
     return 1 - math.sqrt(2 * together / max(len(found) * (len(found) - 1), 1))
 
 

@@ -28,10 +28,13 @@ def combined(signals: Signals) -> Floats:
     """Established, opaque, hard to vary and whole: all at once, so a product."""
     established = np.log(signals["count"]) * signals["dispersion"]
     opaque = np.sqrt(signals["distance"] * signals["residual"])
-    nesting = np.maximum(signals["left_nesting"], signals["right_nesting"])
     # A phrase that cannot end a clause ("beginning to") keeps a fifth; one that can, nearly all.
     can_close = (signals["closure"] + 0.01) / (signals["closure"] + 0.05)
-    score: Floats = established * opaque * signals["resistance"] * can_close * (1 - nesting**2)
+    # A fragment ("by way") has most of its uses beside one word, or inside other units.
+    free = 1 - np.maximum(signals["left_nesting"], signals["right_nesting"])
+    alone = signals["segmented_count"] / signals["count"]
+    whole = can_close * np.minimum(1, 2 * free) * np.minimum(1, 2 * alone)
+    score: Floats = established * opaque * signals["resistance"] * whole
     return score
 
 

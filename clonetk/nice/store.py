@@ -80,6 +80,9 @@ def any_index_of(
 ) -> Index:
     """An index of the corpus for look-ups: the one at `hint`, any in the cache, or a new one."""
     wanted = {"corpus": corpus.key, "lines": lines, "clonetk": VERSION}
+    if hint and lines == "auto" and (named := _stored(Path(hint))):
+        same_corpus = named.manifest["corpus"] == corpus.key
+        wanted["lines"] = named.manifest["lines"] if same_corpus else lines
     cached = sorted(cache_folder("indexes").glob(f"{corpus.key}-*"))
     for place in [Path(hint), *cached] if hint else cached:
         stored = _stored(place)

@@ -151,6 +151,11 @@ def test_a_record_without_text_is_refused_even_when_an_index_skipped_it(indexed)
         indexed(content)
 
 
+def test_records_under_a_comment_are_not_read_as_prose(indexed):
+    with pytest.raises(DataError, match="line 1: this is not JSON Lines"):
+        indexed('// exported\n{"text": "One two."}\n')
+
+
 def test_an_empty_corpus_is_an_error(indexed):
     with pytest.raises(DataError, match="no words"):
         indexed("... \n")

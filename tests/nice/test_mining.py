@@ -49,7 +49,8 @@ def test_a_ranking_sorts_by_its_field_with_nulls_last(story, mined, rank, field)
 def test_the_default_score_can_be_worked_out_from_the_record(mined):
     r = mined[0]
     nesting = max(r["left_nesting"], r["right_nesting"])
-    checks = (r["closure"] + 0.01) / (r["closure"] + 0.05) * (1 - nesting**2) * r["dispersion"]
+    checks = (r["closure"] + 0.01) / (r["closure"] + 0.05) * r["dispersion"]
+    checks *= min(1, 2 * (1 - nesting)) * min(1, 2 * r["segmented_count"] / r["count"])
     main = math.log(r["count"]) * r["resistance"] * (r["distance"] * r["residual"]) ** 0.5
     assert r["score"] == pytest.approx(main * checks, rel=1e-3)
 
