@@ -62,8 +62,12 @@ class Filters:
             return "idiom"
         if not self._english or not _could_be_compound(words):
             return None
-        votes = [_compound(words, tags) for tags in self._tags_in_context(phrase)]
-        return next((vote for vote in votes if 2 * votes.count(vote) > len(votes)), None)
+        votes = []
+        for tags in self._tags_in_context(phrase):
+            votes.append(_compound(words, tags))
+            if 2 * votes.count(votes[-1]) > _CONTEXTS:
+                return votes[-1]
+        return None
 
     def _is_named(self, words: list[str], capitals: Sequence[float]) -> bool:
         """A number or, in English, any name. Elsewhere all must be names, for German's nouns."""

@@ -18,7 +18,7 @@ from clonetk.text.tokens import PUNCTUATION, tokenise
 FORMAT = 1
 VOCABULARY = "vocabulary.txt"
 _REMAKE = "Run `clonetk mine-nice` on the corpus again, or name the corpus."
-_COMMONEST_ENGLISH = "the of and to a in that is was it he for with you"
+_COMMONEST_ENGLISH = "the of and to in that is was it he she his her they we for with you"
 
 
 class Occurrence(NamedTuple):
@@ -70,9 +70,9 @@ class Index:
 
     @cached_property
     def is_english(self) -> bool:
-        """Whether 14 very common words make up an eighth of it. In English they make a quarter."""
+        """Whether a few very common words make up a twelfth of it. In English, a quarter."""
         known = [self.ids[word] for word in _COMMONEST_ENGLISH.split() if word in self.ids]
-        return bool(8 * self.word_counts[known].sum() >= self.word_counts.sum())
+        return bool(12 * self.word_counts[known].sum() >= self.word_counts.sum())
 
     @cached_property
     def is_cased(self) -> bool:
