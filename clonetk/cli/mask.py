@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 import typer
 
 from clonetk.cli.common import Files, Rejects, Seed, SkipBad, emit
-from clonetk.core.errors import UsageError
 
 
 def _column(what: str) -> Any:
@@ -68,8 +67,6 @@ def mask(
     from clonetk.idioms.columns import Columns
     from clonetk.idioms.formats import read_dataset
 
-    if rejects and rejects.resolve() in (Path(file).resolve() for file in files or ()):
-        raise UsageError("--rejects would overwrite an input", "Name another file.", str(rejects))
     columns = Columns(
         sentence=sentence_column,
         idiom=idiom_column,

@@ -81,6 +81,7 @@ def train(
     optimizer: Annotated[
         Literal["adamw", "adafactor", "sgd"] | None, _setting("The optimiser.", Settings.optimizer)
     ] = None,
+    momentum: Annotated[float | None, _setting("AdamW's beta 1.", Settings.momentum)] = None,
     lora: Annotated[
         int | None, _setting("Train LoRA adapters of this rank alone.", metavar="RANK")
     ] = None,

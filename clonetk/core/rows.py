@@ -1,19 +1,22 @@
 """Records that remember where they were read, and what becomes of those that cannot be used."""
 
 import logging
+import os
 from collections.abc import Mapping
 from types import TracebackType
 from typing import Any, BinaryIO, Self
 
 import orjson
 
-from clonetk.core.errors import DataError
+from clonetk.core.errors import DataError, UsageError
 from clonetk.core.files import PathLike
 from clonetk.core.strings import counted
 
 log = logging.getLogger(__name__)
 
 Record = dict[str, Any]
+
+_REJECT = b'{"where":'
 
 
 class Row(dict[str, Any]):
@@ -53,6 +56,11 @@ class BadRows:
 
     def __enter__(self) -> Self:
         if self._path is not None:
+            if os.path.isfile(self._path):
+                with open(self._path, "rb") as old:
+                    if old.read(len(_REJECT)) not in (b"", _REJECT):
+                        cause = "--rejects would overwrite a file that holds something else"
+                        raise UsageError(cause, "Name another file.", os.fspath(self._path))
             self._file = open(self._path, "wb")
         return self
 

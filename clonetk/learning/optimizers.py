@@ -26,15 +26,15 @@ def learning_rate(settings: Settings, config: Any) -> float:
     return 1e-3 if config.d_model < 1024 else 1e-4
 
 
-def make_optimizer(name: str, parameters: Sequence[Tensor], lr: float) -> Optimizer:
-    if name == "adafactor":
+def make_optimizer(settings: Settings, parameters: Sequence[Tensor], lr: float) -> Optimizer:
+    if settings.optimizer == "adafactor":
         from transformers.optimization import Adafactor
 
         adafactor: Optimizer = Adafactor(parameters, lr, scale_parameter=False, relative_step=False)
         return adafactor
-    if name == "sgd":
+    if settings.optimizer == "sgd":
         return torch.optim.SGD(parameters, lr)
-    return torch.optim.AdamW(parameters, lr, fused=True)
+    return torch.optim.AdamW(parameters, lr, (settings.momentum, 0.999), fused=True)
 
 
 def optimizer_state(optimizer: Optimizer, named: dict[str, Tensor], world: World) -> State:

@@ -23,7 +23,7 @@ _CHOICES = {
     "optimizer": ("adamw", "adafactor", "sgd"),
     "precision": ("auto", "fp32", "bf16"),
 }
-_MAY_BE_ZERO = ("seed", "memory", "alpha", "beta", "lora")
+_MAY_BE_ZERO = ("seed", "memory", "alpha", "beta", "lora", "momentum")
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class Settings:
     beams: int = 1
     prompt: str = PROMPT
     optimizer: str = "adamw"
+    momentum: float = 0.5
+    """AdamW's β₁. At the usual 0.9, a task of a few batches is learned only during the next."""
     lora: int = 0
     precision: str = "auto"
     seed: int = 0
@@ -60,6 +62,8 @@ class Settings:
         values = {**(inherited or {}), **given}
         entry = STRATEGIES[values.get("strategy", cls.strategy)]
         heeded = {*_ALWAYS, *entry.settings, *(_MACHINE if "lr" in entry.settings else ())}
+        if values.get("optimizer", cls.optimizer) != "adamw" and "momentum" in given:
+            raise UsageError("--momentum is AdamW's", "Leave it out, or give --optimizer adamw.")
         if idle := [flag(name) for name in given if name not in heeded]:
             strategy = values.get("strategy", cls.strategy)
             log.warning("--strategy %s makes no use of %s.", strategy, ", ".join(idle))
@@ -101,6 +105,8 @@ def _check(name: str, value: Any) -> None:
         raise TypeError(f"{name!r} is not a setting")
     if name in _CHOICES and value not in _CHOICES[name]:
         raise UsageError(f"{flag(name)} cannot be {value}", f"Give {', '.join(_CHOICES[name])}.")
+    if name == "momentum" and value >= 1:
+        raise UsageError(f"--momentum cannot be {value}", "Give a number from 0 up to 1.")
     if isinstance(value, int | float) and not isinstance(value, bool):
         least = "0 or more" if name in _MAY_BE_ZERO else "above 0"
         if not math.isfinite(value) or value < 0 or (value == 0 and name not in _MAY_BE_ZERO):

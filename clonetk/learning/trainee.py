@@ -32,7 +32,7 @@ class Trainee:
             name: weight for name, weight in model.named_parameters() if weight.requires_grad
         }
         self.parameters = list(self.named.values())
-        self.optimizer = make_optimizer(settings.optimizer, self.parameters, lr)
+        self.optimizer = make_optimizer(settings, self.parameters, lr)
 
     def autocast(self) -> AbstractContextManager[Any]:
         bf16 = self.settings.precision == "bf16"
@@ -100,7 +100,7 @@ class Trainee:
             for weight in self.parameters:
                 assert weight.grad is not None
                 true = weight.clone()
-                stand_in = make_optimizer(self.settings.optimizer, [weight], self.lr)
+                stand_in = make_optimizer(self.settings, [weight], self.lr)
                 stand_in.state[weight] = {
                     key: value.clone() if isinstance(value, Tensor) else value
                     for key, value in self.optimizer.state.get(weight, {}).items()

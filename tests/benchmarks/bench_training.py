@@ -66,6 +66,7 @@ def trainer_for(filler, train, folder, **options):
         per_device_train_batch_size=BATCH,
         num_train_epochs=1,
         weight_decay=0.01,
+        adam_beta1=0.5,
         lr_scheduler_type="constant",
         max_grad_norm=0,
         optim="adamw_torch_fused",

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clonetk import BadRows, DataError, read_records, write_records
+from clonetk import BadRows, DataError, UsageError, read_records, write_records
 from clonetk.core.decoding import decode
 from clonetk.core.files import open_input
 from clonetk.core.folders import atomic_write, read_manifest, write_manifest
@@ -98,6 +98,10 @@ def test_skipped_rows_are_kept_with_their_reason(saved, tmp_path):
         assert list(read_records(saved("oops\n" + LINES), bad)) == RECORDS
     (reject,) = read_records(tmp_path / "rejects")
     assert (bad.count, reject["row"], reject["where"][-6:]) == (1, "oops", "line 1")
+    with pytest.raises(UsageError, match="would overwrite"), BadRows(rejects=saved(LINES)):
+        pass
+    with BadRows(rejects=tmp_path / "rejects"):
+        assert (tmp_path / "rejects").read_bytes() == b""
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ class Entry:
     model: str = "google/flan-t5-small"
 
 
-_TUNING = ("lr", "epochs", "target", "beams", "prompt", "optimizer", "lora", "precision")
+_WRITING = ("target", "beams", "prompt")
+_TUNING = ("lr", "epochs", *_WRITING, "optimizer", "momentum", "lora", "precision")
 _REPLAY = (*_TUNING, "memory", "replay_size")
 
 STRATEGIES = {
