@@ -13,8 +13,11 @@ from clonetk.core.errors import UsageError
 from clonetk.nice import vectors
 from clonetk.nice.arrays import Phrases
 from clonetk.nice.contexts import context_signals
+from clonetk.nice.corpus import open_corpus
+from clonetk.nice.discovery import Settings, segment
 from clonetk.nice.filters import Filters
 from clonetk.nice.index import Index
+from clonetk.nice.store import index_of
 from clonetk.nice.triples import find_triples
 from clonetk.text.tokens import phrase_forms
 
@@ -201,3 +204,12 @@ def test_the_first_index_format_still_opens():
     occurrences = list(find(records[:1], min_words=0))
     assert len(occurrences) == stored[0]["count"]
     assert stored[0]["example"] in [occurrence["sentence"] for occurrence in occurrences]
+
+
+def test_the_papers_examples_form_in_the_novels(shared):
+    with open_corpus(shared / "novels") as corpus:
+        index = index_of(corpus, "auto")
+    _, lexicon, gains = segment(index.ngrams, Settings(), workers=2)
+    found = {index.spell(lexicon.spelling(unit)) for unit in np.flatnonzero(gains)}
+    assert {"as a matter of course", "a moment or two", "as far as i know"} <= found
+    assert {"a second glance", "now and then"} <= found
