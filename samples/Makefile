@@ -7,7 +7,7 @@
 # Results go under OUT, in a folder named for the settings, so changing one never reuses a file.
 # Paths are relative to this folder, and make allows no spaces in them.
 .DEFAULT_GOAL := demo
-.PHONY: demo demo-clone demo-nice clean
+.PHONY: demo clean
 .SECONDARY:
 .SUFFIXES:
 SHELL := bash -o pipefail
@@ -36,22 +36,26 @@ folder = $(OUT)/$(1)-$(firstword $(shell printf %s '$(subst ','\'',$(2))' | cksu
 include clone.mk
 include nice.mk
 
-DEMO_RUNS = $(foreach run,vanilla er analytic,$(RUNS)/$(run).boundary.0.jsonl)
+DEMO = $(OUT)/demo
+DEMO_RUNS = $(DEMO)/vanilla.jsonl $(DEMO)/er.jsonl $(DEMO)/analytic.jsonl
 
-demo: $(DEMO_RUNS) $(NICE)/demo.jsonl demo-clone demo-nice
-
-demo-clone: $(DEMO_RUNS)
-	@printf '\nCLoNE: idioms learned one after another, with no help, with replay, and in closed form\n'
-	@$(CLONETK) table --quiet $^ --columns accuracy,idiom_accuracy,forgetting
-
-demo-nice: $(NICE)/demo.jsonl
-	@printf '\nNICE: candidate expressions. A corpus this small shows the steps, and no more\n'
-	@$(CLONETK) table --quiet $< --kind records \
+demo: $(DEMO_RUNS) $(DEMO)/nice.jsonl
+	@printf '\nCLoNE: six idioms learned in turn, with no help, with replay, and in closed form\n\n'
+	@$(CLONETK) table --quiet $(DEMO_RUNS) --rows strategy --columns accuracy,forgetting
+	@printf '\nNICE: candidate expressions. So small a corpus shows the steps, and no more\n\n'
+	@$(CLONETK) table --quiet $(DEMO)/nice.jsonl --kind records \
 		--columns rank,expression,count,distance,naturalness,semantic_distance
 
-$(NICE)/demo.jsonl: $(CORPUS) | $(READY)
+$(DEMO)/stream.jsonl: vnc.csv | $(READY)
 	@mkdir -p $(@D)
-	$(CLONETK) mine-nice $(CORPUS) --top 15 | $(CLONETK) substitute $(SAVE)
+	$(CLONETK) mask $< --test-share 0.2 --dev-share 0 | $(CLONETK) stream $(SAVE)
+
+$(DEMO_RUNS): $(DEMO)/%.jsonl: $(DEMO)/stream.jsonl
+	$(CLONETK) train $< --strategy $* $(SAVE)
+
+$(DEMO)/nice.jsonl: $(OUT)/lee_background.txt | $(READY)
+	@mkdir -p $(@D)
+	$(CLONETK) mine-nice $< --top 15 | $(CLONETK) substitute $(SAVE)
 
 $(OUT)/lee_background.txt: | $(READY)
 	@mkdir -p $(@D)

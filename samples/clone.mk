@@ -24,7 +24,7 @@ ZERO_SHOT ?= HuggingFaceTB/SmolLM2-135M-Instruct
 MEMORY ?= 10
 REPLAY_SIZE ?= 4
 EPOCHS ?= 3
-# More flags for mask, for fine-tuning, and for the zero-shot model (--api URL).
+# More flags for mask, for train, and for the zero-shot model (--api URL).
 MASK_FLAGS ?=
 TRAIN_FLAGS ?=
 PREDICT_FLAGS ?=
@@ -112,7 +112,7 @@ WORK = $@.$$(cksum < $< | cut -d ' ' -f 1).run
 train = $(CLONETK) train $< $(1) --out $(WORK) --resume $(SAVE)
 tuned = --model $(1) $(TRAIN_FLAGS)
 flags.vanilla = $(call tuned,$(MODEL))
-flags.analytic = --model $(ENCODER)
+flags.analytic = $(call tuned,$(ENCODER))
 flags = $(or $(flags.$(1)),$(flags.vanilla) --memory $(MEMORY) --replay-size $(REPLAY_SIZE))
 OFFLINE = --epochs $(EPOCHS) --checkpoints 1
 

@@ -6,7 +6,7 @@
 .NOTPARALLEL:
 include venv.mk
 
-BENCHMARKS ?= pipe training mining
+BENCHMARKS ?= pipe locator training mining ranking
 
 all: lint types test
 

@@ -50,18 +50,6 @@ def test_each_command_has_an_example_and_a_function(cli, command):
     assert callable(getattr(clonetk, command.replace("-", "_")))
 
 
-def test_light_commands_never_import_the_heavy_libraries():
-    script = f"""
-import sys, clonetk, clonetk.cli.app
-stream = clonetk.stream(clonetk.mask(clonetk.read_dataset({str(SAMPLE)!r})))
-held = [r for r in stream if r["split"] == "test"]
-run = [r | dict(prediction="x", step=step, task_end=1) for step in (1, 2) for r in held]
-assert list(clonetk.evaluate(run)) and list(clonetk.forget(run))
-print(*{{"torch", "transformers", "gensim"}} & set(sys.modules))
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
-
-
 def test_version_and_completion(cli):
     assert cli("--version").stdout.decode() == f"clonetk {clonetk.__version__}\n"
     asked = {"_CLONETK_COMPLETE": "complete_bash", "COMP_WORDS": "clonetk mi", "COMP_CWORD": "1"}

@@ -84,7 +84,8 @@ def _guarded(name: str, function: Callable[..., None]) -> Callable[..., None]:
     @wraps(function)
     def run(context: typer.Context, quiet: bool, **arguments: Any) -> None:
         # Of several processes, the first speaks for all.
-        quiet = quiet or context.find_root().params["quiet"] or os.getenv("RANK", "0") != "0"
+        follower = os.getenv("WORLD_SIZE", "1") != "1" and os.getenv("RANK", "0") != "0"
+        quiet = quiet or context.find_root().params["quiet"] or follower
         with reporting(name, quiet) as stderr, warnings.catch_warnings():
             if quiet:
                 warnings.simplefilter("ignore")

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from clonetk.core.errors import DataError
-from clonetk.core.records import kind_of, text_field
+from clonetk.core.records import RUN_FIELDS, kind_of, text_field
 from clonetk.core.rows import Record
 from clonetk.core.strings import excerpt, fold
 from clonetk.idioms.columns import Columns
@@ -17,6 +17,7 @@ from clonetk.idioms.spans import Span, fit_span, read_span, whole_number
 COUNTS = ("figurative_uses", "literal_uses")
 
 _WRITTEN = ("id", "task", "split", "sentence", "span", "target", "input")
+_WRITTEN_LATER = (*RUN_FIELDS, "stream", "step", "prediction", "accuracy", "forgetting")
 _STRAIGHT = str.maketrans("’‘", "''", "\u200b\ufeff")
 
 
@@ -65,7 +66,8 @@ class UseReader:
                 return task, meaning, None
         else:
             # Examples are figurative already, and occurrences of an expression have no labels.
-            self.unlabelled += kind_of(row) not in ("examples", "stream", "occurrences")
+            found = kind_of(row) == "occurrences" and {"span", "source"} <= row.keys()
+            self.unlabelled += not found and kind_of(row) not in ("examples", "stream")
         if is_magpie:
             sentence = magpie.middle_sentence(sentence)
         sentence = text_field({"sentence": sentence}, "sentence")
@@ -112,6 +114,9 @@ class UseReader:
             if field in others and is_example:
                 del others[field]
             elif field in others:
+                others[field] = f"original_{field}"
+        for field in _WRITTEN_LATER:
+            if field in others and not is_example:
                 others[field] = f"original_{field}"
         return Layout(roles, others, offsets)
 

@@ -39,6 +39,7 @@ SHARES = (
     "cross_left_out",
 )
 _AT_ONCE = 16
+_SPACES = "▁Ġ "
 
 Word = tuple[str, list[int]]
 """A word, and the places of its tokens."""
@@ -139,9 +140,12 @@ def _words(prompter: Prompter, ids: list[int], start: int, end: int) -> list[Wor
     groups: list[list[int]] = []
     for place in range(start, end):
         if ids[place] not in prompter.control:
-            if not groups or prompter.tokenizer.convert_ids_to_tokens(ids[place])[0] in "▁Ġ ":
+            token = prompter.tokenizer.convert_ids_to_tokens(ids[place])
+            if not groups or token[0] in _SPACES:
                 groups.append([])
-            groups[-1].append(place)
+            # T5 spells "a" as a bare space and a letter, and that space soaks up attention.
+            if token.strip(_SPACES):
+                groups[-1].append(place)
     words = [(prompter.decode([ids[place] for place in at]).strip(), at) for at in groups]
     return [word for word in words if word[0]]
 

@@ -42,8 +42,11 @@ class FineTuner:
         self.trainee = Trainee(self.filler.model, settings, lr, world)
         self.memory: Reservoir[Item] = Reservoir(settings.deciding().get("memory", 0))
         self._warned = False
-        if saved:
-            self._restore_memory(orjson.loads((saved / _MEMORY_FILE).read_bytes()))
+        if saved and self.memory.capacity:
+            if (saved / _MEMORY_FILE).exists():
+                self._restore_memory(orjson.loads((saved / _MEMORY_FILE).read_bytes()))
+            else:
+                log.warning("%s has no %s, so replay starts empty.", saved, _MEMORY_FILE)
 
     def gradient(self, batch: list[Item], random: Random) -> list[Item]:
         """Leave the gradient to follow in `self.trainee`; return the batch as memory keeps it."""

@@ -15,8 +15,13 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def with_precision(settings: Settings, device: torch.device) -> Settings:
-    """Settle `--precision auto`: bf16 on a GPU that has it. fp16 is never used; T5 overflows."""
+    """Settle `--precision auto`: bf16 on a GPU that has it, and for a frozen model on such a CPU.
+
+    fp16 is never used, because T5 overflows in it.
+    """
     has_bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type == "cpu" and not settings.fine_tunes:
+        has_bf16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     if settings.precision == "bf16" and device.type == "cuda" and not has_bf16:
         raise UsageError("this GPU has no bf16", "Give --precision fp32.")
     if settings.precision != "auto":

@@ -73,6 +73,7 @@ class Loop:
         if new:
             self.world.on_main(partial(folder.append, new))
         if step == self.schedule.total_steps:
+            self.world.on_main(folder.stage)
             if not self.world.is_main:
                 self.learner.export(folder.staging)
             self.world.on_main(partial(folder.finish, self.learner.export, self.fields))

@@ -148,7 +148,11 @@ def _filling(
 
     saved, world = find_run(model), World(pick_device(device))
     # An untuned model may answer with the phrase or with the sentence; this target reads both.
-    usual = {**saved.settings, "lora": 0} if saved else {"model": model, "target": "sentence"}
+    usual = (
+        {**saved.settings, "lora": 0, "memory": 0}
+        if saved
+        else {"model": model, "target": "sentence"}
+    )
     given = {"beams": beams, "prompt": prompt, "precision": precision}
     settings = with_precision(Settings.chosen(given, usual), world.device)
     advice = partial(memory_advice, "Give fewer --beams, a lower --top-k, or --device cpu.")

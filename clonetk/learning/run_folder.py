@@ -114,9 +114,12 @@ class RunFolder:
             fix = "Several machines must share the folder. If it is damaged, give --force."
             raise DataError(f"the checkpoint cannot be read ({error})", fix, str(folder)) from None
 
+    def stage(self) -> None:
+        """Make `staging`. This may fail, so it comes before the processes export together."""
+        self.staging.mkdir()
+
     def finish(self, export: Callable[[Path], None], fields: Record) -> None:
         with self._writing():
-            self.staging.mkdir()
             export(self.staging)
             files = sorted(self.staging.iterdir())
             _sync(*files, self._predictions)

@@ -31,9 +31,9 @@ class Stream:
         kind, ids = None, set()
         for record in records:
             require(record, ("stream", "id", "task", "split", "sentence", "span"), "stream")
-            Example.of(record)
+            example = Example.of(record)
             kind = kind or text_field(record, "stream")
-            key = (str(record["id"]), text_field(record, "task"))
+            key = (str(record["id"]), text_field(record, "task"), str(record["split"]), example)
             if "prediction" in record:
                 cause = "these are predictions, and this command reads examples in a stream"
             elif record["split"] not in SPLITS:

@@ -85,7 +85,7 @@ class Settings:
         """The model, the strategy, and what differs from the defaults, less the seed."""
         usual = dataclasses.replace(
             Settings(self.model, self.strategy, seed=self.seed),
-            precision="fp32",
+            precision="fp32" if self.fine_tunes else self.precision,
             replay_size=self.batch_size,
             candidates=4 * self.replay_size,
         )
@@ -105,6 +105,8 @@ def _check(name: str, value: Any) -> None:
         raise TypeError(f"{name!r} is not a setting")
     if name in _CHOICES and value not in _CHOICES[name]:
         raise UsageError(f"{flag(name)} cannot be {value}", f"Give {', '.join(_CHOICES[name])}.")
+    if name == "seed" and value >= 2**32:
+        raise UsageError(f"--seed cannot be {value}", "Give a number below 4,294,967,296.")
     if name == "momentum" and value >= 1:
         raise UsageError(f"--momentum cannot be {value}", "Give a number from 0 up to 1.")
     if isinstance(value, int | float) and not isinstance(value, bool):

@@ -54,7 +54,7 @@ def train(
     place in `out` and raises `Stopped`.
     """
     began = time.monotonic()
-    _check_request(eval_split, out, resume, force, from_run)
+    _check_request(eval_split, out, resume, force, from_run or settings.get("model"))
     base = open_run(from_run) if from_run else None
     chosen = _settings(settings, base)
     stream = Stream.read(records)
@@ -69,7 +69,7 @@ def train(
         options = {"checkpoints": checkpoints, "eval_split": eval_split, "run": run}
         identity: Record = {
             "settings": chosen.deciding(),
-            "options": {**options, "from": base and base.fields["run"]},
+            "options": {**options, "from": base and digest(base.fields["signature"], 8)},
             "stream": stream.fingerprint(),
         }
         folder, done = RunFolder(Path(out)) if out else None, 0
@@ -87,7 +87,7 @@ def train(
         learner = build_learner(chosen, world, base)
         if folder:
             world.on_main(folder.begin)
-        fields = _run_fields(chosen, learner, identity, stream.kind)
+        fields = _run_fields(chosen, learner, identity, stream.kind, base)
         fields |= {"total_steps": schedule.total_steps, "held_out": len(held_out)}
         best = _best_epoch(learner, stream, chosen.epochs, eval_split)
         processes = f" in {world.size} processes" if world.size > 1 else ""
@@ -114,7 +114,9 @@ def _check_request(
     if (resume or force) and out is None:
         raise UsageError("--resume and --force need a run's folder", "Name it with --out.")
     if out and base and Path(out).resolve() == Path(base).resolve():
-        raise UsageError("--out would replace the run that --from reads", "Name another folder.")
+        raise UsageError(
+            "--out would replace the model that the run starts from", "Name another folder."
+        )
 
 
 def _settings(given: dict[str, Any], base: SavedRun | None) -> Settings:
@@ -160,10 +162,11 @@ def _best_epoch(learner: Learner, stream: Stream, epochs: int, split: str) -> Be
     return BestEpoch(learner, list(map(Example.of, stream.splits["dev"])), epochs)
 
 
-def _run_fields(settings: Settings, learner: Learner, identity: Record, kind: str) -> Record:
+def _run_fields(
+    settings: Settings, learner: Learner, identity: Record, kind: str, base: SavedRun | None
+) -> Record:
     deciding, options = settings.deciding(), identity["options"]
-    origin = options["from"] and digest(options["from"], 6)
-    setup = settings.setup() + (f" from={origin}" if origin else "")
+    setup = settings.setup() + (f" from={digest(base.fields['setup'], 6)}" if base else "")
     if isinstance(learner, FineTuner):
         deciding |= {"lr": learner.trainee.lr, "prompt": digest(settings.prompt, 6)}
     return {
@@ -174,5 +177,5 @@ def _run_fields(settings: Settings, learner: Learner, identity: Record, kind: st
         "memory": deciding.get("memory", 0),
         "seed": settings.seed,
         "stream": kind,
-        "signature": signature(**deciding, base=origin, data=identity["stream"][:8]),
+        "signature": signature(**deciding, base=options["from"], data=identity["stream"][:8]),
     }

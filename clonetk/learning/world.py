@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -13,6 +14,9 @@ from clonetk.core.errors import ClonetkError, DataError, UsageError
 from clonetk.models.loading import pick_device
 
 T = TypeVar("T")
+
+# The others wait while the first process writes tens of gigabytes; NCCL allows ten minutes.
+_PATIENCE = timedelta(hours=2)
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ def joined_world(device: str) -> Iterator[World]:
     from accelerate import PartialState
 
     ours = not dist.is_initialized()
-    state = PartialState(cpu=chosen.type == "cpu")
+    state = PartialState(cpu=chosen.type == "cpu", timeout=_PATIENCE)
     sharded = os.environ.get("ACCELERATE_USE_FSDP") == "true"
     yield World(state.device, state.process_index, state.num_processes, sharded)
     if ours:

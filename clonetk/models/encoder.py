@@ -27,17 +27,16 @@ class MaskEncoder:
     The features are four hidden states, each scaled to mean 0 and variance 1: the masks' mean
     three quarters of the way up; the last layer at the first mask; the last layer at the last
     mask (for an encoder-decoder, the decoder about to write the phrase); and the last layer's
-    mean over the sentence. Without a `dtype`, it runs in bf16 where the hardware has that.
+    mean over the sentence.
     """
 
-    def __init__(self, name: str, device: torch.device, dtype: torch.dtype | None = None) -> None:
+    def __init__(self, name: str, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
         config = load_config(name)
         self._decodes: bool = config.is_encoder_decoder
         if not self._decodes and type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING:
             cause = "it is neither a masked model nor an encoder-decoder"
             raise DataError(cause, "Name a model of the BERT, T5 or BART kind.", f"model {name}")
         auto = "AutoModelForSeq2SeqLM" if self._decodes else "AutoModelForMaskedLM"
-        dtype = dtype or (torch.bfloat16 if _has_bf16(device) else torch.float32)
         self.model = load_model(name, getattr(transformers, auto), dtype).to(device)
         self.device = device
         self._head = self.model.get_output_embeddings()
@@ -137,9 +136,3 @@ class MaskEncoder:
 
 def _padded(source: Source) -> int:
     return -(-len(source.ids) // _LENGTH_STEP) * _LENGTH_STEP
-
-
-def _has_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
 
 from clonetk.core.errors import DataError, UsageError
 
@@ -32,6 +33,9 @@ def loading_errors(name: str) -> Iterator[None]:
         raise DataError("there is no such folder", "Check the path of the model.", name)
     try:
         yield
+    except SafetensorError as error:
+        fix = "Copy or download it again."
+        raise DataError(f"its weights are damaged ({error})", fix, f"model {name}") from None
     except (OSError, ValueError) as error:
         raise DataError(*_diagnose(name, error), f"model {name}") from None
 
@@ -43,7 +47,12 @@ def load_config(name: str) -> Any:
 
 def load_tokenizer(name: str) -> Any:
     with loading_errors(name):
-        return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    # Without its files, transformers makes up a tokenizer that knows next to nothing.
+    if len(tokenizer) - len(tokenizer.all_special_ids) < 3:
+        fix = "Save the tokenizer there too, with save_pretrained."
+        raise DataError("it has no tokenizer files", fix, f"model {name}")
+    return tokenizer
 
 
 def load_model(name: str, auto_class: Any, dtype: Any = torch.float32, **options: Any) -> Any:
@@ -98,7 +107,8 @@ def _diagnose(name: str, error: BaseException) -> tuple[str, str]:
     if "safetensors" in text:
         return (
             "it has no safetensors weights, and clonetk never loads pickles",
-            "If you trust it, load it with transformers, call save_pretrained(DIR), and name DIR.",
+            "If you trust it, load it and its tokenizer with transformers, call "
+            "save_pretrained(DIR) on both, and name DIR.",
         )
     if "GatedRepo" in kinds:
         return "it is gated", "Accept its terms on the hub, and set HF_TOKEN."

@@ -64,6 +64,8 @@ def factors(
 
 def _regress(run: Run, measures: dict[str, Factor], case_sensitive: bool) -> list[Record]:
     tasks = list(run.by_task(run.last).values())
+    if run.fields["stream"] == "offline":
+        log.warning("In %s, an offline run, position is an accident of the shuffle.", run.name)
     given = [name for name in measures if any(measures[name](rows) is not None for rows in tasks)]
     complete = [rows for rows in tasks if all(measures[name](rows) is not None for name in given)]
     if len(complete) < len(tasks):

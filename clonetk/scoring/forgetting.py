@@ -82,7 +82,7 @@ def forget(
     for run in runs:
         curves = _curves(run, case_sensitive)
         _explain(run, curves)
-        full = [step for step in run.full if step is not None]
+        full = _checkpoints(run, curves)
         for group in [[curve] for curve in curves] if by else [curves]:
             results.append(
                 {
@@ -123,6 +123,16 @@ def _curves(run: Run, case_sensitive: bool) -> list[Curve]:
                     raise DataError(cause, 'Give each run a "run" of its own.', where(row))
             curves[task].accuracy[step] = count_correct(rows, case_sensitive) / len(rows)
     return list(curves.values())
+
+
+def _checkpoints(run: Run, curves: list[Curve]) -> list[int]:
+    """The full ones. Other systems often score only the tasks seen so far, which is enough here."""
+    steps = run.steps if run.fields["held_out"] is None and len(run.full) == 1 else run.full
+    return [
+        step
+        for step in steps
+        if step is not None and all(step in c.accuracy for c in curves if c.ended_by(step))
+    ]
 
 
 def _explain(run: Run, curves: list[Curve]) -> None:

@@ -194,6 +194,8 @@ def _fields(steps: Steps) -> Record:
         unknown = field not in _KNOWN and field not in ("target", "prediction")
         if unknown and rest and all(row.get(field) == value for row in rest):
             fields[field] = value
+    if "best_epoch" in (last := next(reversed(steps.values()))[0]):
+        fields["best_epoch"] = last["best_epoch"]
     if "signature" in first:
         fields["run_signature"] = first["signature"]
     return fields

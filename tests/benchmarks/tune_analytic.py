@@ -145,7 +145,7 @@ def main():
         for value in values.split(",")
     }
     smoothings = {Smoothing(), *varied.values()}
-    encoder = MaskEncoder(options.model, CPU.device)
+    encoder = MaskEncoder(options.model, CPU.device, torch.bfloat16)
     results = {
         f"{name} ({len(examples)})": held_out_terms(
             encoder, examples, encoded(encoder, examples, options.cache), smoothings

@@ -186,3 +186,12 @@ def test_published_splits_are_kept_unless_asked_otherwise():
     assert {e["split"] for e in mask(rows, split="test")} == {"dev"}
     assert {e["split"] for e in mask(rows, resplit=True)} == {"train", "dev", "test"}
     assert {e["split"] for e in mask(rows, resplit=True, split="test")} == {"test"}
+
+
+def test_a_users_column_never_passes_for_a_later_commands_field(cli):
+    result = cli(
+        "mask", stdin="expression,sentence,accuracy,model\nhit the road,We hit the road.,1,m\n"
+    )
+    (example,) = cli("stream", stdin=result.stdout).records
+    assert (example["original_accuracy"], example["original_model"]) == ("1", "m")
+    assert "label" in result.stderr

@@ -1,3 +1,5 @@
+import os
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -163,6 +165,33 @@ def test_warnings(cli, tiny):
     assert result.code == 0
     for message in ("1 test sentence", "8 of only 10 candidates", "no use of --alpha", "naïve"):
         assert message in result.stderr
+
+
+def test_ids_may_restart_in_each_split(cli, tiny):
+    stream = [{**r, "id": "1"} if r is STREAM[0] or r is STREAM[39] else r for r in STREAM]
+    assert len(cli("train", "--model", tiny("t5"), "--checkpoints", 1, stdin=stream).records) == 9
+
+
+def test_an_incomplete_model_folder_is_refused_and_never_replaced(cli, tiny, tmp_path):
+    folder = shutil.copytree(tiny("t5"), tmp_path / "model")
+    command = ["train", "--model", folder]
+    assert "starts from" in cli(*command, "--out", folder, "--force", stdin=STREAM).stderr
+    for file in folder.glob("tokenizer*"):
+        file.unlink()
+    assert "no tokenizer files" in cli(*command, stdin=STREAM).stderr
+    os.truncate(folder / "model.safetensors", 5000)
+    assert "weights are damaged" in cli(*command, stdin=STREAM).stderr
+
+
+def test_runs_from_different_bases_are_told_apart_and_share_a_setup(tiny, tmp_path):
+    children = []
+    for seed in (0, 1):
+        base = tmp_path / str(seed)
+        train(STREAM, tiny("t5"), strategy="er", seed=seed, run="base", checkpoints=1, out=base)
+        (base / "clonetk-memory.json").unlink()
+        children.append(next(clonetk.train(STREAM, from_run=base, seed=0, checkpoints=1)))
+    assert children[0]["run"] != children[1]["run"]
+    assert children[0]["setup"] == children[1]["setup"]
 
 
 def test_running_out_of_memory_names_the_flags_that_help(cli, tiny, monkeypatch):

@@ -71,7 +71,7 @@ def test_a_model_that_only_continues_text_is_refused(tmp_path):
 
 
 def test_states_that_overflow_are_refused(tmp_path):
-    encoder = MaskEncoder(save_frozen_model("bert", tmp_path), CPU)
+    encoder = MaskEncoder(save_frozen_model("bert", tmp_path), CPU, torch.bfloat16)
     encoder.model.get_input_embeddings().weight.data.fill_(float("inf"))
     with pytest.raises(DataError, match="not finite"):
         encoder.encode([Blank("the ", ".")])

@@ -150,3 +150,14 @@ def test_a_data_set_that_repeats_an_id_is_still_scored():
 def test_forget_refuses(rows, message):
     with pytest.raises(DataError, match=message):
         forget(rows)
+
+
+def test_anytime_accuracy_of_a_system_that_scores_only_the_tasks_seen_so_far(cli):
+    rows = [
+        {"task": str(end), "task_end": end, "step": step, "target": "a"}
+        | {"prediction": "a" if end == step else "b"}
+        for step in (1, 2, 3)
+        for end in range(1, step + 1)
+    ]
+    (result,) = cli("forget", stdin=rows).records
+    assert result["anytime_accuracy"] == pytest.approx((1 + 1 / 2 + 1 / 3) / 3)

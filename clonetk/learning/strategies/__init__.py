@@ -21,5 +21,5 @@ STRATEGIES = {
     "er-mir": Entry("er_mir", (*_REPLAY, "candidates")),
     "agem": Entry("agem", _REPLAY),
     "der++": Entry("derpp", (*_REPLAY, "alpha", "beta")),
-    "analytic": Entry("analytic", (), "FacebookAI/roberta-base"),
+    "analytic": Entry("analytic", ("precision",), "FacebookAI/roberta-base"),
 }

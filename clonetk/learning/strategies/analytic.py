@@ -96,7 +96,8 @@ class Analytic:
 
 
 def build(settings: Settings, world: World, saved: Path | None) -> Analytic:
-    encoder = MaskEncoder(str(saved or settings.model), world.device)
+    dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
+    encoder = MaskEncoder(str(saved or settings.model), world.device, dtype)
     learner = Analytic(encoder, world)
     if saved:
         try:
