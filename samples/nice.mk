@@ -18,8 +18,8 @@ RATINGS ?=
 
 NICE := $(call folder,nice,$(CORPUS) $(TOP) $(MINE_FLAGS))
 JUDGED := $(call folder,judged,$(NICE) $(VERDICTS) $(BASELINES) $(LANGUAGES) $(TRANSLATE_FLAGS))
-CORPUS_FILES := $(CORPUS) $(shell find $(CORPUS) -type d 2> /dev/null)
-.PHONY: nice nice-sample nice-measures nice-ratings
+CORPUS_FILES = $(NICE)/corpus.sums
+.PHONY: always nice nice-sample nice-measures nice-ratings
 
 ifeq ($(VERDICTS),)
 nice: $(NICE)/candidates.csv
@@ -46,8 +46,13 @@ nice-ratings: $(RATINGS) | $(READY)
 	$(CLONETK) plot $(JUDGED)/ratings.jsonl --out $(JUDGED)/figure3.$(FIGURE)
 	$(CLONETK) table $(JUDGED)/ratings.jsonl --format $(FORMAT)
 
-$(NICE)/candidates.jsonl: $(CORPUS_FILES) | $(READY)
+# Rewritten only when a file of the corpus has changed, come or gone.
+$(CORPUS_FILES): $(CORPUS) always
 	@mkdir -p $(@D)
+	@find -L $(CORPUS) -type f -exec cksum {} + | sort > $@.part
+	@cmp -s $@.part $@ && rm $@.part || mv $@.part $@
+
+$(NICE)/candidates.jsonl: $(CORPUS_FILES) | $(READY)
 	$(CLONETK) mine-nice $(CORPUS) --top $(TOP) $(MINE_FLAGS) $(SAVE)
 
 # No prerequisite but order: a newer corpus must not overwrite a sheet that is being filled in.

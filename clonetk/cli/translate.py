@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from clonetk.cli import chat_options as options
-from clonetk.cli.common import Files, Seed, emit
+from clonetk.cli.common import Device, Files, Seed, emit
 from clonetk.core.errors import UsageError
 from clonetk.core.jsonl import read_records
 from clonetk.models import chat
@@ -35,7 +35,7 @@ def translate(
         str | None, typer.Option(metavar="NAME", help="What the records call the translator.")
     ] = None,
     beams: Annotated[int, typer.Option(min=1, help="Beam width of a translation model.")] = 4,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    device: Device = "auto",
     max_tokens: options.MaxTokens = chat.MAX_TOKENS,
     api: options.Api = None,
     key_variable: options.KeyVariable = chat.KEY_VARIABLE,

@@ -10,6 +10,7 @@ from clonetk.core.strings import excerpt
 
 MASK = "<mask>"
 SPLITS = ("train", "dev", "test")
+COMPARISON_GROUPS = ("an", "vn", "random", "matched")
 RUN_FIELDS = ("run", "setup", "model", "strategy", "memory", "seed", "total_steps", "held_out")
 """What a prediction says about the run that made it. Scores repeat these.
 
@@ -23,9 +24,9 @@ _KINDS = {
     "predictions": {"prediction"},
     "stream": {"stream", "task", "span"},
     "examples": {"task", "span", "target"},
+    "measures": {"expression", "naturalness"},
     "translations": {"translation"},
     "occurrences": {"expression", "sentence"},
-    "measures": {"expression", "naturalness"},
     "expressions": {"expression"},
     "data": {"idiom"},
 }

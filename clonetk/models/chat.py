@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
+from typing import Any, Literal, Protocol, get_args
 
 import orjson
 
@@ -14,9 +14,6 @@ from clonetk.core.cache import cache_folder
 from clonetk.core.errors import UsageError
 from clonetk.core.folders import atomic_write
 from clonetk.core.signature import digest
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +36,7 @@ class Reply:
     @classmethod
     def of(cls, text: str, truncated: bool = False) -> "Reply":
         """The reply in a model's output, less the reasoning that some put before it."""
-        text = re.sub(r"\A\s*<think>.*?(</think>|\Z)", "", text, flags=re.DOTALL).strip()
+        text = re.sub(r"\A.*?</think>|\A\s*<think>.*\Z", "", text, flags=re.DOTALL).strip()
         return cls(text, "truncated" if truncated else "ok" if text else "empty")
 
 

@@ -83,16 +83,17 @@ class Endpoint:
                 fix = "Check the URL, and that the server is running."
             else:
                 body = _parsed(text)
-                if status == 200:
+                if status == 200 and not _failed_midway(body):
                     return self._reply(body, text)
                 problem = _problem(body, text)
                 if problem.get("code") in _FILTERED:
                     return Reply(str(problem["message"]), "refused")
                 if status in (400, 422) and self._gives_up_parameter(problem, sent):
                     continue
-                cause = f"the server answered {status}: {excerpt(problem['message'], 300)}"
+                message = self._redacted(str(problem["message"]))
+                cause = f"the server answered {status}: {excerpt(message, 300)}"
                 fix = self._fix(status)
-                passing = status in (408, 409, 429) or status >= 500
+                passing = status in (200, 408, 409, 429) or status >= 500
                 if not passing or problem.get("code") == "insufficient_quota":
                     raise DataError(cause, fix, self.identity)
                 asked = retry_after(headers)
@@ -118,7 +119,11 @@ class Endpoint:
                 if len(data) > MAX_LINE:
                     cause = f"the answer is larger than the limit of {MAX_LINE:,} bytes"
                     raise DataError(cause, "Check the URL.", self.identity)
-        return response.status_code, response.headers, self._redacted(data.decode(errors="replace"))
+        text = data.decode(errors="replace")
+        # A stand-in key such as "anything" may be a word of a good reply; real keys are longer.
+        if response.status_code != 200 or len(self._key) >= 20:
+            text = self._redacted(text)
+        return response.status_code, response.headers, text
 
     def _reply(self, body: Any, text: str) -> Reply:
         try:
@@ -131,7 +136,7 @@ class Endpoint:
                 content = "".join(part["text"] for part in content if part["type"] == "text")
             return Reply.of(content, ending == "length")
         except (LookupError, TypeError, AttributeError):
-            cause = f"the answer is not a chat completion: {excerpt(text, 200)}"
+            cause = f"the answer is not a chat completion: {excerpt(self._redacted(text), 200)}"
             raise DataError(cause, "Check the URL; most end in /v1.", self.identity) from None
 
     def _adapted(self, request: Mapping[str, Any]) -> dict[str, Any]:
@@ -160,6 +165,15 @@ class Endpoint:
     def _redacted(self, text: str) -> str:
         # A shorter key is a stand-in such as "none", and may well be a word of the reply.
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def _failed_midway(body: Any) -> bool:
+    """Some servers have sent 200 by the time that the model fails."""
+    with suppress(LookupError, TypeError, AttributeError):
+        choice = body["choices"][0]
+        endings = ("error", "abort", "insufficient_system_resource")
+        return bool(choice.get("error")) or choice.get("finish_reason") in endings
+    return False
 
 
 def retry_after(headers: Mapping[str, str]) -> float:

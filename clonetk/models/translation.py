@@ -54,8 +54,9 @@ def translate(
         if len(targets) > 1 and "{to}" not in command:
             log.warning("The command has no {to}, so it is not told which language to write.")
         translator: Translator = partial(_by_command, command, origin)
-        # Its arguments may hold a key, so the program's name alone is recorded.
-        system = system or next((word for word in command.split() if "=" not in word), "command")
+        # Its arguments may hold a key, so the program's name and a hash are recorded.
+        program = next((word for word in command.split() if "=" not in word), "command")
+        system = system or f"{program}-{digest(command, 4)}"
         settings["command"] = digest(command, 8)
     elif chat is not None:
         translator, system = partial(_by_chat, chat, origin), system or model or "chat"

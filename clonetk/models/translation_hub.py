@@ -1,5 +1,6 @@
 """Translating with a hub model. Each family has its own way of being told the languages."""
 
+import logging
 import re
 import unicodedata
 import warnings
@@ -14,6 +15,8 @@ from clonetk.core.strings import excerpt
 from clonetk.models.chat import Reply
 from clonetk.models.loading import load_config, load_model, load_tokenizer, pick_device
 from clonetk.models.translation_languages import Language
+
+log = logging.getLogger(__name__)
 
 _BATCH = 16
 _T5_LANGUAGES = {"de": "German", "fr": "French", "ro": "Romanian"}
@@ -36,6 +39,10 @@ def _code(language: Language, codes: Iterable[str], verb: str) -> str:
 
 
 def _t5(tokenizer: Any, source: Language, target: Language) -> Direction:
+    # MADLAD-400 is a T5 too, and names its languages with tokens such as "<2fr>".
+    vocabulary = tokenizer.get_vocab()
+    if codes := [token[2:-1] for token in vocabulary if re.fullmatch("<2[a-z]{2,3}>", token)]:
+        return Direction(f"<2{_code(target, codes, 'write')}> ")
     _code(source, ["en"], "read")
     name = _T5_LANGUAGES[_code(target, _T5_LANGUAGES, "write")]
     return Direction(f"translate English to {name}: ")
@@ -135,4 +142,6 @@ class HubTranslator:
                     skip_special_tokens=True,
                     clean_up_tokenization_spaces=False,
                 )
+                if self._tokenizer.unk_token_id in ids:
+                    log.warning("The model could not spell some characters of %s.", excerpt(text))
                 yield Reply.of(text, truncated=self._tokenizer.eos_token_id not in ids)

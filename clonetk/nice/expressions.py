@@ -111,9 +111,12 @@ def _text_and_forms(record: Mapping[str, Any]) -> tuple[str, tuple[str, ...]]:
 
 def _has_header(source: Input) -> bool:
     """Whether one of the first lines has a cell such as "expression"."""
-    for line in source.preview().lstrip().split("\n", 10)[:10]:
+    lines = source.preview().lstrip().split("\n", 10)[:10]
+    for above, line in enumerate(lines):
         cells = line.replace(";", ",").replace("\t", ",").replace("|", ",").split(",")
         if _is_header([fold(cell.strip(' "')) for cell in cells]):
+            if above and len(cells) == 1:
+                log.warning("%s is taken as a header, and all above it as a title.", excerpt(line))
             return True
     return False
 

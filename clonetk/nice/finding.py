@@ -11,7 +11,7 @@ from clonetk.core.files import PathLike, Paths
 from clonetk.core.progress import track
 from clonetk.core.rows import BadRows, Record
 from clonetk.core.signature import signature
-from clonetk.core.strings import counted
+from clonetk.core.strings import counted, fold
 from clonetk.nice.arrays import Ids
 from clonetk.nice.corpus import open_corpus
 from clonetk.nice.expressions import (
@@ -38,8 +38,10 @@ _LEFT_BEHIND = {
     *Naturalness._fields,
     *Shift._fields,
     *("score", "category", "example", "index", "substitutions", "substitution_counts"),
-    "mining_signature",
+    *("mining_signature", "substituted_words", "matched_count"),
 }
+# A row of a data set describes one sentence, and says nothing of the others that we find.
+_OF_A_SENTENCE = {"sentence", "context", "text", "span", "offsets", "label", "split", "target"}
 
 
 def find(
@@ -131,7 +133,10 @@ def _usable(index: Index, positions: Ids, length: int, least: int, most: int) ->
 def _records(
     index: Index, item: Expression, positions: Ids, sources: Sequence[str]
 ) -> Iterator[Record]:
-    fields = {name: value for name, value in item.record.items() if name not in _LEFT_BEHIND}
+    ours = _LEFT_BEHIND if "signature" in item.record else ()
+    fields = {name: value for name, value in item.record.items() if name not in ours}
+    if _OF_A_SENTENCE.intersection(map(fold, fields)):
+        fields = {"expression": fields["expression"]}
     for position in positions.tolist():
         if found := index.occurrence(position, len(item.forms)):
             yield fields | {

@@ -24,10 +24,15 @@ def other_forms(word: str) -> set[str]:
     for_pronoun = [forms.split() for words, forms in _PRONOUNS if word in words.split()]
     if for_pronoun:
         return {form for forms in for_pronoun for form in forms}
-    forms = set(lemmas(word))
-    for lemma in lemmas(word):
+    # Degree changes an expression: "at best" has no form "at good".
+    readings = lemminflect.getAllLemmas(word)
+    graded = {lemma for part in ("ADJ", "ADV") for lemma in readings.get(part, ())} - {word}
+    forms = set(lemmas(word) - graded)
+    for lemma in lemmas(word) - graded:
         known = lemminflect.getAllInflections(lemma)
-        forms.update(form.lower() for spellings in known.values() for form in spellings)
+        for tag, spellings in known.items():
+            if not tag.startswith(("JJ", "RB")):
+                forms.update(map(str.lower, spellings))
         if not known and f"{lemma}s" != word and lemma in lemmas(f"{lemma}s"):
             forms.add(f"{lemma}s")
     return forms

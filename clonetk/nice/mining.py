@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import islice
-from typing import get_args
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from clonetk.nice.expressions import Listed, entries, expression_id
 from clonetk.nice.filters import CATEGORIES, Filters
 from clonetk.nice.index import Index
 from clonetk.nice.ranking import RANKINGS, SIGNALS
-from clonetk.nice.store import index_of
+from clonetk.nice.store import index_of, mined_from
 from clonetk.text.sentences import Lines
 
 log = logging.getLogger(__name__)
@@ -106,17 +105,19 @@ def mined_index(
     corpus: Paths,
     settings: Settings,
     *,
+    preferred: PathLike | None = None,
     lines: Lines = "auto",
     folder: PathLike | None = None,
     workers: int | None = None,
     bad: BadRows | None = None,
 ) -> Index:
-    """A corpus's index with its candidates and vectors, made now unless it is stored."""
-    if lines not in get_args(Lines):
-        raise UsageError(f"--lines cannot be {lines!r}", "Give auto, wrapped or sentences.")
+    """A corpus's index with its candidates and vectors, made now unless it is stored.
+
+    The folder `preferred` serves if it was mined from this corpus, whatever its settings.
+    """
     threads = workers or cores()
     with open_corpus(corpus) as opened:
-        index = index_of(
+        index = mined_from(opened, preferred, lines, bad) or index_of(
             opened,
             lines,
             folder=folder,

@@ -2,13 +2,14 @@
 
 import logging
 import os
+import re
 import shutil
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from numpy.typing import NDArray
 
@@ -43,6 +44,8 @@ def index_of(
     bad: BadRows | None = None,
 ) -> Index:
     """The index of a corpus under these settings: the stored one if it matches, or a new one."""
+    if lines not in get_args(Lines):
+        raise UsageError(f"--lines cannot be {lines!r}", "Give auto, wrapped or sentences.")
     wanted = {"corpus": corpus.key, "lines": lines, "settings": settings, "clonetk": VERSION}
     name = f"{corpus.key}-{digest(wanted, 8)}"
     place = Path(os.path.realpath(folder)) if folder else cache_folder("indexes") / name
@@ -50,6 +53,9 @@ def index_of(
     if stored and all(stored.manifest.get(field) == value for field, value in wanted.items()):
         log.info("Reusing the index in %s", place)
         _report_skipped(stored, corpus, bad)
+        if stored.manifest["sources"] != corpus.names:
+            stored.manifest["sources"] = corpus.names
+            write_manifest(place, "index", FORMAT, stored.manifest)
         return stored
     _refuse_if_not_ours(place)
     with _staged(place) as stage:
@@ -93,6 +99,20 @@ def any_index_of(
     return index_of(corpus, lines, bad=bad)
 
 
+def mined_from(
+    corpus: Corpus, folder: PathLike | None, lines: Lines, bad: BadRows | None
+) -> Index | None:
+    """The index in `folder`, if it has vectors and was made from this corpus."""
+    stored = _stored(Path(folder)) if folder else None
+    if not (stored and stored.is_mined and stored.manifest["corpus"] == corpus.key):
+        return None
+    if lines not in ("auto", stored.manifest["lines"]):
+        return None
+    log.info("Using the index in %s", folder)
+    _report_skipped(stored, corpus, bad)
+    return stored
+
+
 def index_named_by(expressions: Sequence[Expression], flag: str) -> Index:
     """The index that mined records came from. `flag` is how to name a corpus instead."""
     folder = named_index(expressions)
@@ -116,7 +136,7 @@ def index_named_by(expressions: Sequence[Expression], flag: str) -> Index:
 def cached_indexes() -> list[dict[str, Any]]:
     """The folder, size, first source and settings of each index in the cache."""
     found = []
-    for place in sorted(cache_folder("indexes").glob("*")):
+    for place in sorted(filter(_is_cached, cache_folder("indexes").glob("*"))):
         manifest = stored.manifest if (stored := _stored(place)) else {}
         sources = manifest.get("sources", [None])
         about = {"index": str(place), "bytes": _bytes(place), "source": sources[0]}
@@ -128,15 +148,21 @@ def cached_indexes() -> list[dict[str, Any]]:
 def clear_cache() -> None:
     """Delete every index in the cache. Those kept elsewhere with `index=` stay."""
     folder = cache_folder("indexes")
-    size = size_of(folder)
-    if folder.is_dir():
-        shutil.rmtree(folder)
-    log.info("Deleted %s of indexes from %s", size, folder)
+    before = _bytes(folder)
+    for place in filter(_is_cached, folder.glob("*")):
+        shutil.rmtree(place)
+    log.info("Deleted %.1f MB of indexes from %s", (before - _bytes(folder)) / 1e6, folder)
 
 
 def size_of(folder: Path) -> str:
     """A folder's size, for a message."""
     return f"{_bytes(folder) / 1e6:,.1f} MB"
+
+
+def _is_cached(place: Path) -> bool:
+    """Whether it has a name that we give in the cache, to an index or to one half built."""
+    named = re.fullmatch(r"\.?[0-9a-f]{16}-[0-9a-f]{8}(\..+)?", place.name)
+    return bool(named) and place.parent == cache_folder("indexes")
 
 
 def _bytes(folder: Path) -> int:
@@ -163,7 +189,7 @@ def _refuse_if_not_ours(place: Path) -> None:
         return
     if not place.is_dir():
         raise UsageError("this is a file", "Give --index a new or empty folder.", str(place))
-    if place.parent == cache_folder("indexes"):
+    if _is_cached(place):
         return
     manifest = read_manifest(place, "index", FORMAT) or {}
     ours = {f"{name}.npy" for name in manifest.get("arrays", [])}

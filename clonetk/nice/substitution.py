@@ -6,13 +6,21 @@ from collections.abc import Sequence
 
 from clonetk.core.errors import DataError, UsageError
 from clonetk.core.files import PathLike, Paths
+from clonetk.core.records import COMPARISON_GROUPS
 from clonetk.core.rows import BadRows, Record
 from clonetk.core.signature import signature
 from clonetk.core.strings import counted
 from clonetk.models.embedding import DEFAULT_MODEL, load_embedder
 from clonetk.nice.baselines import draw_baselines
 from clonetk.nice.discovery import Settings
-from clonetk.nice.expressions import Expression, Listed, checked, examples, expression_id
+from clonetk.nice.expressions import (
+    Expression,
+    Listed,
+    checked,
+    examples,
+    expression_id,
+    named_index,
+)
 from clonetk.nice.index import Index
 from clonetk.nice.mining import mined_index
 from clonetk.nice.naturalness import Phrase, naturalness, substitutions
@@ -51,8 +59,16 @@ def substitute(
         raise UsageError("--neighbours and --sentences must be 1 or more, --baselines 0 or more")
     given = checked(expressions, bad)
     if corpus:
-        settings = Settings(seed=seed)
-        stored = mined_index(corpus, settings, lines=lines, folder=index, workers=workers, bad=bad)
+        own = index or named_index(given)
+        stored = mined_index(
+            corpus,
+            Settings(seed=seed),
+            preferred=own,
+            lines=lines,
+            folder=index,
+            workers=workers,
+            bad=bad,
+        )
     else:
         stored = Index(index) if index else index_named_by(given, "--corpus PATH")
     if not stored.is_mined:
@@ -81,22 +97,31 @@ def substitute(
         sentences=sentences if semantic else None,
         model=model if semantic else None,
         baselines=baselines,
+        english=english if baselines else None,
         sample_seed=seed,
     )
     records = []
-    for item, count, others, shift in zip(items, counts, changed, shifts, strict=True):
+    for item, phrase, count, others, shift in zip(
+        items, phrases, counts, changed, shifts, strict=True
+    ):
         others = others if count else []
         uses = [other.uses for other in others]
-        words = sum(form != PUNCTUATION for form in item.forms)
         record = item.record | {"group": item.record.get("group") or "nice", "count": count}
         if "signature" in record:
             record.setdefault("mining_signature", record["signature"])
-        record |= naturalness(count, uses, words)._asdict() | shift._asdict()
+        record |= naturalness(count, uses, _words(item))._asdict() | shift._asdict()
         record["substitutions"] = [stored.spell(other.phrase) for other in others]
         record["substitution_counts"] = uses
+        record["substituted_words"] = sum(
+            any(other.phrase[at] != word for other in others) for at, word in enumerate(phrase)
+        )
         records.append(record | {"index": str(stored.folder), "signature": stamp})
     _summarise(items, records, semantic)
     return records
+
+
+def _words(item: Expression) -> int:
+    return sum(form != PUNCTUATION for form in item.forms)
 
 
 def _refuse_if_all_absent(given: Sequence[Expression], index: Index) -> None:
@@ -110,12 +135,13 @@ def _comparisons(
 ) -> list[Expression]:
     if not size:
         return []
-    if any("|rank:combined" in str(item.record.get("signature")) for item in given):
+    stamps = (item.record.get(name) for item in given for name in ("signature", "mining_signature"))
+    if any("|rank:combined" in str(stamp) for stamp in stamps):
         log.warning(
             "These were ranked partly by how they resist substitution, so comparing their "
             "naturalness with the groups' is circular. For a fair test, mine with --rank paper."
         )
-    if any(item.record.get("group") in ("an", "vn", "random", "matched") for item in given):
+    if any(item.record.get("group") in COMPARISON_GROUPS for item in given):
         raise UsageError("the input has comparison groups already", "Drop --baselines.")
     by_phrase: dict[Phrase, Expression] = {index.encode(item.forms): item for item in given}
     attested = [p for p, n in zip(by_phrase, index.counts(list(by_phrase)), strict=True) if n]
@@ -126,6 +152,7 @@ def _comparisons(
         record |= {"group": group}
         if partner:
             record["matched_to"] = by_phrase[partner].record["expression"]
+            record["matched_count"] = int(index.counts([partner])[0])
         items.append(Expression(record, forms, ""))
     return items
 
@@ -138,6 +165,21 @@ def _summarise(items: Sequence[Expression], records: Sequence[Record], semantic:
     if bare := [item for item, record in pairs if record["count"] and not record["substitutions"]]:
         what = counted(len(bare), "expression")
         log.warning("No word of %s has a vector, so measures are null: %s", what, examples(bare))
+    partly = Counter(r["group"] for item, r in pairs if 0 < r["substituted_words"] < _words(item))
+    if partly:
+        log.warning(
+            "A word with no vector is not substituted, which lowers naturalness. That is so in %s; "
+            'see "substituted_words".',
+            ", ".join(f"{size:,} {group}" for group, size in partly.items()),
+        )
+    ratios = [r["count"] / r["matched_count"] for r in records if r.get("matched_count")]
+    if far := sum(not 2 / 3 <= ratio <= 3 / 2 for ratio in ratios):
+        log.warning(
+            "The corpus has no good match for %d of %d: their counts differ by over half. See "
+            '"matched_count".',
+            far,
+            len(ratios),
+        )
     sizes = Counter(str(record["group"]) for record in records)
     log.info("Measured %s.", ", ".join(f"{size:,} {group}" for group, size in sizes.items()))
     lone = Counter(

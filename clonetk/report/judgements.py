@@ -1,5 +1,6 @@
 """Reading one judge's filled sheet, as a spreadsheet saved it."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from clonetk.core.strings import excerpt, fold, printable
 from clonetk.core.tables import NoHeaderError, TableRow, read_table
 from clonetk.report.sheets import item_key, shown_sentence
 from clonetk.report.spreadsheet import unpack
+
+log = logging.getLogger(__name__)
 
 _TICKS = {"✓", "✔", "✅", "☑", "√"}
 _YES = {"y", "yes", "x", "1", "t", "true", "ok", "accept", "accepted", "nice", *_TICKS}
@@ -73,6 +76,10 @@ def read_sheet(source: Input, bad: BadRows | None = None) -> FilledSheet:
     if "x" in marks and marks.keys() & _TICKS:
         cause = '"x" means yes, but beside ticks it may mean no'
         raise DataError(cause, "Write yes or no.", f"{source.name}, cell {marks['x']}")
+    values = {judgement.value for judgement in filled.judgements.values()}
+    if "x" in marks and len(marks) > 1 and len(values) == 1:
+        where_x = f"{source.name}, cell {marks['x']}"
+        log.warning('%s: "x" counts as yes. This sheet has no no; did "x" mean that?', where_x)
     if all(judgement.value is None for judgement in filled.judgements.values()):
         fix = "Fill it in and save it, or leave this sheet out."
         raise DataError(f"no {filled.question or 'row'} is filled in", fix, source.name)

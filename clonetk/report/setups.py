@@ -87,6 +87,7 @@ def _described(record: Result) -> Record:
     """The record with `settings` (those that are not the defaults) and `training`."""
     words = str(record.get("setup") or "").split(" ")
     settings = [word for word in words if "=" in word and not word.startswith("memory=")]
+    settings += ["case-sensitive"] * ("|case_sensitive:yes" in str(record.get("signature")))
     stream = record.get("stream")
     training = None if str(stream) in STREAMS else stream or "none"
     # Another system's runs may say nothing of themselves but their names.

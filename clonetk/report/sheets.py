@@ -7,7 +7,7 @@ from typing import Any
 
 from clonetk.core.errors import DataError, UsageError
 from clonetk.core.files import PathLike
-from clonetk.core.records import kind_of, parts, require, text_field
+from clonetk.core.records import COMPARISON_GROUPS, kind_of, parts, require, text_field
 from clonetk.core.rows import where
 from clonetk.core.signature import digest
 from clonetk.core.strings import counted, excerpt
@@ -73,7 +73,7 @@ def _candidate_rows(
             cause = f"these are {kind_of(record)}, and a sheet holds candidates or translations"
             fix = "Put `clonetk translate` before it, or give the candidates alone."
             raise DataError(cause, fix, where(record))
-    candidates = [record for record in records if record.get("group", "nice") == "nice"]
+    candidates = [record for record in records if record.get("group") not in COMPARISON_GROUPS]
     if not candidates:
         raise DataError("every expression is from a comparison group", "Give the candidates.")
     if controls := len(records) - len(candidates):

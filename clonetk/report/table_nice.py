@@ -81,6 +81,11 @@ def ratings_table(records: Sequence[Result], by_expression: bool) -> Grid:
     detailed = [record for record in records if record.get("expression") is not None]
     note = "A score is the mean of the 0/1/2 ratings, over 2, as a percentage."
     if detailed and (by_expression or len(detailed) == len(records)):
+        if twice := [same for same in grouped(detailed, *labels, "expression") if len(same) > 1]:
+            cause = f"{excerpt(twice[0][0]['expression'])} has two scores in one language"
+            raise DataError(
+                cause, "Give all the sheets to one `clonetk tally`.", where(twice[0][1])
+            )
         languages = grouped(detailed, *labels)
         names = [" ".join(str(group[0].get(label)) for label in labels) for group in languages]
         scores = [{str(record["expression"]): _score(record) for record in g} for g in languages]

@@ -82,7 +82,7 @@ def _starts(
     ends[1:] |= ends[:-1] & closers[1:]
     starts = np.zeros(len(flags), dtype=np.bool_)
     starts[1:] = ends[:-1] & ~closers[1:]
-    if (flags & STARTS_UPPER).any():
+    if _is_cased(flags, ends):
         starts &= flags & STARTS_LOWER == 0
     hard = breaks > 0
     if lines == "wrapped":
@@ -90,6 +90,12 @@ def _starts(
     elif lines == "auto":
         hard[_wrapping_breaks(flags, breaks, widths, ends)] = False
     return starts | hard
+
+
+def _is_cased(flags: NDArray[np.uint8], ends: NDArray[np.bool_]) -> bool:
+    """Whether sentences begin with capitals. A lower-cased corpus may still hold a few."""
+    after_ends = flags[1:][ends[:-1]] & STARTS_UPPER > 0
+    return bool(after_ends.sum() > 0.25 * len(after_ends))
 
 
 def _wrapping_breaks(
@@ -108,7 +114,7 @@ def _wrapping_breaks(
     margin = np.quantile(lengths[single], 0.9)
     fill = (lengths + widths[firsts]) / margin
     lower = flags[firsts] & STARTS_LOWER > 0
-    if (flags & STARTS_UPPER).any() and ends.any():
+    if _is_cased(flags, ends):
         wrapped = lower[unfinished].mean() > 0.5
     else:
         wrapped = _WIDTHS[0] <= margin <= _WIDTHS[1] and (fill[unfinished] > 0.95).mean() > 0.8

@@ -179,3 +179,10 @@ def test_no_key_is_sent_when_there_is_none(monkeypatch):
 def test_a_url_needs_a_scheme():
     with pytest.raises(UsageError, match="not a URL"):
         ApiChat("v1", "tiny")
+
+
+def test_a_failure_inside_a_200_is_tried_again_and_a_stand_in_key_stays_a_word(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "anything")
+    answers = in_turn(completion("", "error"), "Hm.</think>It is anything but easy.")
+    with serving(answers) as server:
+        assert ask(server) == [Reply("It is anything but easy.", "ok")]

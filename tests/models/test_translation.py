@@ -137,7 +137,10 @@ def test_a_command_translates_line_for_line(cli):
         for code in ("fr", "hi")
         for name, text in zip("abc", ["Home at last.", "$(x) of course", "Home at last."])  # noqa: B905
     ]
-    assert result.records[0].items() >= (FOUND[0] | {"system": "sed", "status": "ok"}).items()
+    assert result.records[0].items() >= (FOUND[0] | {"status": "ok"}).items()
+    other = cli("translate", "--to", "fr", "--command", "sed s/a/b/", stdin=FOUND).records
+    systems = {result.records[0]["system"], other[0]["system"]}
+    assert [system[:4] for system in systems] == ["sed-", "sed-"]
     assert "into Hindi: 2 not in its script" in result.stderr
 
 

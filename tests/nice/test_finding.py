@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from clonetk import find, read_expressions
 from clonetk.core.errors import DataError
 from clonetk.nice.expressions import checked
+from clonetk.nice.inflection import other_forms
 from clonetk.text.tokens import PUNCTUATION, phrase_forms, tokenise
 
 DECOMPOSED = unicodedata.normalize("NFD", "Déjà vu")
@@ -142,3 +143,37 @@ def test_a_list_that_cannot_be_used_says_why(tmp_path, listed, message):
     (tmp_path / "list").write_text(listed)
     with pytest.raises(DataError, match=message):
         checked(read_expressions(tmp_path / "list"))
+
+
+def test_a_stray_capital_does_not_join_the_lines_of_a_lower_cased_corpus(indexed):
+    lines = [f"omega {'word ' * (n % 9)}alpha\n" for n in range(60)]
+    index = indexed("".join(lines) + "acme inc. rose N points\n")
+    assert index.counts([index.encode(["alpha", "omega"])]).tolist() == [0]
+
+
+def test_a_data_sets_labels_stay_behind_and_a_lists_columns_come_along(cli, story):
+    rows = [
+        {"idiom": "as it were", "label": "l", "split": "test", "context": ["x"]},
+        {"expression": "by and large", "category": "mine"},
+    ]
+    first, second = cli("find", story, "--per-expression", 1, stdin=rows).records
+    assert not {"label", "split", "context"} & first.keys()
+    assert second["category"] == "mine"
+
+
+def test_inflection_leaves_degree_alone():
+    assert not {"good", "better", "well"} & other_forms("best")
+
+
+def test_a_reused_index_names_files_as_they_are_now_and_clearing_spares_others(
+    cli, story, tmp_path
+):
+    for name in ("old.txt", "new.txt"):
+        (tmp_path / name).write_bytes(story.read_bytes())
+        mined = cli("mine-nice", tmp_path / name, "--top", 1, "--epochs", 1)
+    assert "Reusing" in mined.stderr
+    assert cli("find", stdin=mined.stdout).records[0]["source"].endswith("new.txt")
+    notes = tmp_path / "cache" / "indexes" / "notes"
+    notes.mkdir()
+    cli("mine-nice", "--clear-cache")
+    assert list(notes.parent.iterdir()) == [notes]

@@ -126,3 +126,10 @@ def test_the_real_model_keeps_order_and_reads_control_tokens_as_text():
     rows = load_embedder()([*sentences, "a [SEP] b", "a [ SEP ] b"])
     assert rows[0] @ rows[2] > rows[0] @ rows[1] + 0.3
     assert rows[3] @ rows[4] == pytest.approx(1, abs=1e-4)
+
+
+def test_naming_the_corpus_keeps_the_index_that_the_records_came_from(cli, story, mined):
+    flags = ["--corpus", story, "--no-semantic", "--neighbours", 3]
+    for record in cli("substitute", *flags, stdin=mined[:20]).records:
+        assert record["index"] == mined[0]["index"]
+        assert len(record["substitutions"]) == 3 * record["substituted_words"]
