@@ -93,6 +93,9 @@ class Stderr(logging.Handler):
 def _progress_line(description: str, done: int, total: int | None, seconds: float) -> str:
     if not total or not done:
         return f"{description}: {done:,}"
+    if done == 1:
+        # Results often come in batches, and the first has borne the cost of a whole one.
+        return f"{description}: 1 of {total:,}"
     left = timedelta(seconds=round(seconds * max(total - done, 0) / done))
     return f"{description}: {done:,} of {total:,}, {left} left"
 
