@@ -29,7 +29,7 @@ def tally(
 
     \b
     Example:
-      clonetk tally asha.csv ben.xlsx carla.csv | clonetk substitute > nice.jsonl
+      clonetk tally judge1.csv judge2.xlsx judge3.csv | clonetk substitute > nice.jsonl
     """
     from clonetk.report import tallying
 
