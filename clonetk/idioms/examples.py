@@ -8,7 +8,7 @@ from typing import Any
 from clonetk.core.errors import DataError
 from clonetk.core.records import SPLITS, parts, require, text_field
 from clonetk.core.rows import where
-from clonetk.core.strings import excerpt, look_alikes
+from clonetk.core.strings import look_alikes
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ def checked_examples(records: Iterable[Mapping[str, Any]]) -> list[Mapping[str, 
             raise DataError(cause, "Give it what `clonetk mask` writes.", where(record))
         text_field(record, "task")
         if record["split"] not in SPLITS:
-            cause = f"the split {excerpt(repr(record['split']))} is not train, dev or test"
+            cause = f"the split {record['split']!r:.60} is not train, dev or test"
             raise DataError(cause, "Put `clonetk mask` before this command.", where(record))
         if "sentence" in record:
             parts(record) if "span" in record else text_field(record, "sentence")

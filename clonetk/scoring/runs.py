@@ -113,7 +113,7 @@ def whole_field(record: Prediction, field: str) -> int | None:
         return value
     if isinstance(value, float) and value.is_integer() and 0 <= value < 2**53:
         return int(value)
-    cause = f'"{field}" must be a whole number from 0 up, not {excerpt(repr(value))}'
+    cause = f'"{field}" must be a whole number from 0 up, not {value!r:.60}'
     raise DataError(cause, "Mend the record.", where(record))
 
 
