@@ -79,12 +79,11 @@ def matrix(request: Request) -> Figure:
             if (end := task[0].get("task_end")) in steps and len(tasks) <= _MOST_NAMED:
                 axes.plot(steps.index(end), row, "o", color="white", mec="black", ms=3, mew=0.5)
         image = axes.imshow(cells, vmin=low, vmax=high, aspect="auto", interpolation="nearest")
-        for axis, names, limit in (
-            (axes.xaxis, steps, 12),
-            (axes.yaxis, [task[0]["task"] for task in tasks], _MOST_NAMED),
-        ):
-            places = range(0, len(names), -(-len(names) // limit))
-            axis.set_ticks(places, [label(names[place], 28) for place in places])
+        full = np.flatnonzero(~np.isnan(cells).any(0)).tolist()
+        columns = _at_most(12, full if len(full) > 1 else range(len(steps)))
+        axes.set_xticks(columns, [str(steps[column]) for column in columns], rotation=90)
+        rows = _at_most(_MOST_NAMED, range(len(tasks)))
+        axes.set_yticks(rows, [label(tasks[row][0]["task"], 28) for row in rows])
         axes.set(xlabel=_STEPS, title=label(run[0].get("run") or run[0].get("strategy") or "", 60))
     figure.colorbar(image, ax=figure.axes, label=f"{title_of(metric)} (grey: not predicted)")
     return figure
@@ -150,6 +149,10 @@ def _panels(scores: list[Result], tasks: Sequence[str]) -> list[tuple[str, objec
     field, values = ("task_position", places) if places else ("task", names)
     chosen = dict.fromkeys([0, (len(values) - 1) // 2, len(values) - 1])
     return [(field, values[place]) for place in chosen]
+
+
+def _at_most(limit: int, places: Sequence[int]) -> Sequence[int]:
+    return places[:: -(-len(places) // limit)]
 
 
 def _positions(scores: list[Result]) -> list[float]:

@@ -36,8 +36,9 @@ def test_scores_by_step_give_one_curve():
 
 def test_the_matrix_leaves_gaps_where_nothing_was_predicted():
     records = [r for r in run(FORGETFUL) if r["step"] > 10 or r["task_position"] == 1]
-    cells = clonetk.plot(records, kind="matrix").axes[0].images[0].get_array()
-    assert cells.tolist() == [[1, 0.5, 0], [None, 1, 0.5], [None, 0, 1]]
+    axes = clonetk.plot(records, kind="matrix").axes[0]
+    assert axes.images[0].get_array().tolist() == [[1, 0.5, 0], [None, 1, 0.5], [None, 0, 1]]
+    assert [tick.get_text() for tick in axes.get_xticklabels()] == ["20", "30"]
 
 
 def test_final_scores_are_bars():
