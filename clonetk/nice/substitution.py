@@ -148,8 +148,11 @@ def _comparisons(
     items = []
     for group, phrase, partner in draw_baselines(index, attested, size, seed, english):
         forms = tuple(index.vocabulary[word] for word in phrase)
-        record = {"id": f"{group}-{expression_id(forms)}", "expression": " ".join(forms)}
-        record |= {"group": group}
+        record: Record = {
+            "id": f"{group}-{expression_id(forms)}",
+            "expression": " ".join(forms),
+            "group": group,
+        }
         if partner:
             record["matched_to"] = by_phrase[partner].record["expression"]
             record["matched_count"] = int(index.counts([partner])[0])
