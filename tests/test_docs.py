@@ -35,7 +35,7 @@ def test_links_lead_to_files():
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.stem)
 def test_examples_run(page, tmp_path):
     """Those fenced as `sh` or `python`, in a copy of samples/. `console` is for the slow ones."""
     folder = shutil.copytree(ROOT / "samples", tmp_path / "s", ignore=shutil.ignore_patterns("out"))
