@@ -50,8 +50,9 @@ $(DEMO)/stream.jsonl: vnc.csv | $(READY)
 	@mkdir -p $(@D)
 	$(CLONETK) mask $< --test-share 0.2 --dev-share 0 | $(CLONETK) stream $(SAVE)
 
+# Small batches give each idiom a dozen steps, in which replay has time to work.
 $(DEMO_RUNS): $(DEMO)/%.jsonl: $(DEMO)/stream.jsonl
-	$(CLONETK) train $< --strategy $* $(SAVE)
+	$(CLONETK) train $< --strategy $* --batch-size 4 --checkpoints 3 $(SAVE)
 
 $(DEMO)/nice.jsonl: $(OUT)/lee_background.txt | $(READY)
 	@mkdir -p $(@D)

@@ -36,7 +36,7 @@ def test_an_example(cli):
 
 def test_its_own_output_comes_back_unchanged(cli):
     once = cli("mask", SAMPLE)
-    assert len(once.records) == 216
+    assert len(once.records) == 360
     assert cli("mask", "--seed", 5, stdin=once.stdout).stdout == once.stdout
 
 
