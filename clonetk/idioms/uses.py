@@ -66,8 +66,9 @@ class UseReader:
                 return task, meaning, None
         else:
             # Examples are figurative already, and occurrences of an expression have no labels.
-            found = kind_of(row) == "occurrences" and {"span", "source"} <= row.keys()
-            self.unlabelled += not found and kind_of(row) not in ("examples", "stream")
+            kind = kind_of(row)
+            found = kind == "occurrences" and {"span", "source"} <= row.keys()
+            self.unlabelled += not found and kind not in ("examples", "stream")
         if is_magpie:
             sentence = magpie.middle_sentence(sentence)
         sentence = text_field({"sentence": sentence}, "sentence")

@@ -62,6 +62,11 @@ def label(value: object, width: int = 40) -> str:
     return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
+def at_most(limit: int, places: Sequence[int]) -> Sequence[int]:
+    """Evenly spaced places, few enough to label."""
+    return places[:: -(-len(places) // limit)]
+
+
 @contextmanager
 def styled() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():

@@ -11,7 +11,7 @@ from clonetk.core.errors import DataError, UsageError
 from clonetk.core.records import MASK
 from clonetk.core.rows import where
 from clonetk.core.strings import excerpt
-from clonetk.report.drawing import Request, label
+from clonetk.report.drawing import Request, at_most, label
 from clonetk.report.results import Result, grouped, value_of
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def stream(request: Request) -> Figure:
             colour = colours.setdefault(task, colormaps["tab10"](len(colours) % 10))
             width = min(max(300 / len(ordered), 0.4), 4)
             axes.vlines(places[task], row - 0.42, row + 0.42, colors=[colour], linewidth=width)
-        named = range(0, len(tasks), -(-len(tasks) // _MOST_NAMED))
+        named = at_most(_MOST_NAMED, range(len(tasks)))
         axes.set_yticks(named, [label(tasks[row], 28) for row in named])
         axes.set_ylim(len(tasks) - 0.4, -0.6)
         axes.margins(x=0.01)

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from clonetk.core.errors import DataError, UsageError
 from clonetk.core.strings import counted, excerpt
-from clonetk.report.drawing import COLOURS, MARKERS, Request, label
+from clonetk.report.drawing import COLOURS, MARKERS, Request, at_most, label
 from clonetk.report.grid import Figure as Number
 from clonetk.report.grid import title_of
 from clonetk.report.results import Result, grouped, number_of
@@ -80,9 +80,9 @@ def matrix(request: Request) -> Figure:
                 axes.plot(steps.index(end), row, "o", color="white", mec="black", ms=3, mew=0.5)
         image = axes.imshow(cells, vmin=low, vmax=high, aspect="auto", interpolation="nearest")
         full = np.flatnonzero(~np.isnan(cells).any(0)).tolist()
-        columns = _at_most(12, full if len(full) > 1 else range(len(steps)))
+        columns = at_most(12, full if len(full) > 1 else range(len(steps)))
         axes.set_xticks(columns, [str(steps[column]) for column in columns], rotation=90)
-        rows = _at_most(_MOST_NAMED, range(len(tasks)))
+        rows = at_most(_MOST_NAMED, range(len(tasks)))
         axes.set_yticks(rows, [label(tasks[row][0]["task"], 28) for row in rows])
         axes.set(xlabel=_STEPS, title=label(run[0].get("run") or run[0].get("strategy") or "", 60))
     figure.colorbar(image, ax=figure.axes, label=f"{title_of(metric)} (grey: not predicted)")
@@ -149,10 +149,6 @@ def _panels(scores: list[Result], tasks: Sequence[str]) -> list[tuple[str, objec
     field, values = ("task_position", places) if places else ("task", names)
     chosen = dict.fromkeys([0, (len(values) - 1) // 2, len(values) - 1])
     return [(field, values[place]) for place in chosen]
-
-
-def _at_most(limit: int, places: Sequence[int]) -> Sequence[int]:
-    return places[:: -(-len(places) // limit)]
 
 
 def _positions(scores: list[Result]) -> list[float]:

@@ -11,7 +11,7 @@ from clonetk.core.files import PathLike
 from clonetk.core.strings import excerpt
 from clonetk.report import plot_examples, plot_nice, plot_runs
 from clonetk.report.drawing import FORMATS, Request, label, save, styled
-from clonetk.report.results import Result, Results, key_of, run_key
+from clonetk.report.results import Result, Results, task_key
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +93,7 @@ def _kind(results: Results) -> str:
         raise UsageError(cause, "Choose one with --kind.")
     steps: dict[tuple[str, ...], str] = {}
     for record in results.having("predictions", "scores"):
-        run, step = run_key(record) + key_of(record, ["task"]), repr(record.get("step"))
+        run, step = task_key(record), repr(record.get("step"))
         if steps.setdefault(run, step) != step:
             return "curves"
     return figures[0]

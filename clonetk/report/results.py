@@ -146,6 +146,11 @@ def run_key(record: Result) -> tuple[str, ...]:
     return key_of(record, (*RUN_FIELDS, "stream", "split", "run_signature", "dataset"))
 
 
+def task_key(record: Result) -> tuple[str, ...]:
+    """The same, and one task's from another's."""
+    return run_key(record) + key_of(record, ["task"])
+
+
 def grouped(records: Iterable[Result], *fields: str) -> list[list[Result]]:
     """The records that agree on `fields`, in order of first appearance."""
     groups: dict[tuple[str, ...], list[Result]] = {}

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from clonetk.core.errors import DataError
 from clonetk.core.rows import Record, where
 from clonetk.core.strings import excerpt
-from clonetk.report.results import Result, grouped, key_of, located, run_key, value_of
+from clonetk.report.results import Result, grouped, located, task_key, value_of
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def merged(records: Iterable[Result]) -> list[Result]:
     joined: dict[tuple[str, ...], Record] = {}
     steps: dict[tuple[str, ...], object] = {}
     for record in records:
-        key = run_key(record) + key_of(record, ["task"])
+        key = task_key(record)
         # Forgetting from elsewhere may name no step; it belongs with the last.
         step = record.get("step") if "step" in record else steps.get(key)
         steps[key] = step

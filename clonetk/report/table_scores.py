@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from clonetk.core.errors import UsageError
 from clonetk.core.strings import counted, excerpt
 from clonetk.report.grid import Cell, Column, Figure, Grid, cell_of, title_of
-from clonetk.report.results import Result, grouped, key_of, number_of, run_key, value_of
+from clonetk.report.results import Result, grouped, key_of, number_of, task_key, value_of
 from clonetk.report.setups import STREAMS, label_of, setups
 
 log = logging.getLogger(__name__)
@@ -107,7 +107,7 @@ def check_fields(records: Sequence[Result], fields: Sequence[str], flag: str) ->
 def _last_steps(records: Sequence[Result]) -> list[Result]:
     last: dict[tuple[str, ...], Result] = {}
     for record in records:
-        key = run_key(record) + key_of(record, ["task"])
+        key = task_key(record)
         if (number_of(record, "step") or 0) >= (number_of(last.get(key, {}), "step") or 0):
             last[key] = record
     if earlier := len(records) - len(last):
