@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
 import orjson
 
@@ -69,6 +69,17 @@ class Learner(Protocol):
         Include the model and its tokenizer, so that plain transformers can load `folder` and the
         run does not depend on the hub. The learner is not used afterwards.
         """
+
+
+@runtime_checkable
+class Estimator(Protocol):
+    """A learner may add these, so that many small checkpoints cost it little."""
+
+    def expect(self, training: Sequence[Blank], held_out: Sequence[Blank]) -> None:
+        """Hear which blanks are to come, in order, so as to encode them in large batches."""
+
+    def estimate(self, blanks: Sequence[Blank], top_k: int = 1) -> list[list[Guess]]:
+        """Like `predict`, but it may be approximate. It serves checkpoints that are not full."""
 
 
 def answer_fields(guesses: Sequence[Guess], top_k: int) -> PredictionRecord:

@@ -8,7 +8,7 @@ from pathlib import Path
 from clonetk.core import ClonetkError, progress
 from clonetk.learning.distributed.world import World
 from clonetk.learning.finetune.epochs import BestEpoch
-from clonetk.learning.learner import Learner, answer_fields
+from clonetk.learning.learner import Estimator, Learner, answer_fields
 from clonetk.learning.run_folder import RunFolder
 from clonetk.learning.schedule import Schedule
 from clonetk.models.blanks import Example
@@ -43,6 +43,9 @@ class Loop:
         if folder and done:
             for name, part in self._parts().items():
                 part.restore(folder.load(done, name))
+        if isinstance(self.learner, Estimator):
+            training = [example.blank for example in schedule.examples[done:]]
+            self.learner.expect(training, [Example.of(record).blank for record in self.held_out])
         with progress("Training", schedule.total_steps - done) as advance:
             for start, batch in schedule.batches(self.fields["seed"]):
                 if start < done:
@@ -65,7 +68,10 @@ class Loop:
         due = self.schedule.due(step, self.held_out)
         if not due:
             return []
-        guesses = self.learner.predict([Example.of(record).blank for record in due], self.top_k)
+        predict = self.learner.predict
+        if step not in self.schedule.full and isinstance(self.learner, Estimator):
+            predict = self.learner.estimate
+        guesses = predict([Example.of(record).blank for record in due], self.top_k)
         at_step = self.fields | {"step": step}
         if self.best and step == self.schedule.total_steps:
             at_step["best_epoch"] = self.best.epoch
