@@ -35,6 +35,9 @@ def mask(
     end_column: Annotated[str | None, _column("the offset after the idiom")] = None,
     figurative: Annotated[list[str] | None, _labels("figurative")] = None,
     literal: Annotated[list[str] | None, _labels("literal")] = None,
+    keep_literal: Annotated[
+        bool, typer.Option("--keep-literal", help="Write literal uses too, each with its `usage`.")
+    ] = False,
     bnc: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The BNC's XML edition, for VNC-Tokens.")
     ] = None,
@@ -59,7 +62,7 @@ def mask(
     """Turn an idiom data set into examples, each with its idiom masked.
 
     Reads MAGPIE, SemEval-2013 5b, VNC-Tokens, occurrences from `find`, and any CSV, TSV, xlsx or
-    JSON Lines with a sentence and an idiom. Only figurative uses are kept.
+    JSON Lines with a sentence and an idiom. Literal uses need --keep-literal.
 
     \b
     Examples:
@@ -82,6 +85,7 @@ def mask(
             columns=columns,
             figurative=figurative or (),
             literal=literal or (),
+            keep_literal=keep_literal,
             locator=locator,
             language=language,
             split=split,

@@ -23,6 +23,9 @@ def stream(
         Literal["random", "frequency", "given"],
         typer.Option(help="The order of the tasks: seeded, largest first, or as in the input."),
     ] = "random",
+    keep_literal: Annotated[
+        bool, typer.Option("--keep-literal", help="Stream literal uses too, to learn and score.")
+    ] = False,
     seed: Seed = 0,
 ) -> None:
     """Put the training examples in the order to learn them.
@@ -36,4 +39,5 @@ def stream(
     if [boundary, no_boundary, offline].count(True) > 1:
         raise UsageError("give only one of --boundary, --no-boundary and --offline")
     kind = "offline" if offline else "no-boundary" if no_boundary else "boundary"
-    emit(clonetk.stream(read_records(files), kind=kind, order=order, seed=seed))
+    examples = read_records(files)
+    emit(clonetk.stream(examples, kind=kind, order=order, keep_literal=keep_literal, seed=seed))

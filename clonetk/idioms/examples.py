@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from clonetk.core import DataError, log, look_alikes
+from clonetk.idioms.labels import FIGURATIVE, LITERAL
 from clonetk.records import SPLITS, checked, kind_of, parts, where
 from clonetk.records.schemas import results
 from clonetk.records.schemas.examples import ExampleRecord
@@ -33,6 +34,11 @@ def checked_examples(records: Iterable[Mapping[str, Any]]) -> list[ExampleRecord
     if twins := look_alikes(example["task"] for example in examples):
         log.warning("%s count as two tasks. `clonetk mask` would make them one.", twins)
     return examples
+
+
+def usage_of(example: ExampleRecord) -> str:
+    """FIGURATIVE or LITERAL. A user's own `usage` may hold anything."""
+    return LITERAL if example.get("usage") == LITERAL else FIGURATIVE
 
 
 def split_sizes(examples: Iterable[ExampleRecord], splits: Sequence[str] = SPLITS) -> str:

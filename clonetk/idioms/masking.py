@@ -3,27 +3,21 @@
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, islice
-from typing import IO, Any
-
-import orjson
+from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, track
-from clonetk.core.json_text import dumps, loads
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.doubts import Doubts
 from clonetk.idioms.label_columns import with_unlabelled_columns
 from clonetk.idioms.labels import FIGURATIVE, LITERAL, Labels
-from clonetk.idioms.sets import SetId
 from clonetk.idioms.spans import Span
+from clonetk.idioms.spool import Spool
 from clonetk.idioms.uses import Use, UseReader
 from clonetk.records import MASK, SPLITS, BadRows, kind_of, reject, require, where
 from clonetk.records.schemas.association import AssociationRecord
 from clonetk.records.schemas.examples import ExampleRecord
 from clonetk.records.schemas.expressions import ExpressionRecord, MeasureRecord, OccurrenceRecord
 from clonetk.text.patterns.locators import locator_named
-
-_BATCH_SIZE = 64
 
 _EXPRESSION_KINDS = (ExpressionRecord, MeasureRecord, AssociationRecord)
 
@@ -34,6 +28,7 @@ def mask(
     columns: Columns | None = None,
     figurative: Iterable[str] = (),
     literal: Iterable[str] = (),
+    keep_literal: bool = False,
     locator: str = "rules",
     language: str | None = None,
     split: str | None = None,
@@ -48,6 +43,7 @@ def mask(
     A row without a split gets `split`, or else a seeded one; `resplit` treats every row so. The
     examples wait in a temporary file until all rows are read, since each gives its idiom's counts.
     `language` is that in which idioms are located, and overrules a row's own `language`.
+    `keep_literal` also writes the literal uses, and gives every example its `usage`.
     """
     if split not in (None, *SPLITS):
         raise UsageError(f"the split {excerpt(split)} is not train, dev or test")
@@ -57,11 +53,11 @@ def mask(
     locate = _locating(locator, language)
     counts: Counter[tuple[str, str]] = Counter()
     inspected = with_unlabelled_columns(track(rows, "Masking"), columns, labels)
-    uses = _figurative_uses(inspected, UseReader(columns, labels), locate, counts, bad)
-    return _examples(uses, counts, split, resplit, (test_share, dev_share, seed))
+    uses = _located_uses(inspected, UseReader(columns, labels, keep_literal), locate, counts, bad)
+    return _examples(uses, counts, keep_literal, split, resplit, (test_share, dev_share, seed))
 
 
-def _figurative_uses(
+def _located_uses(
     rows: Iterable[tuple[Mapping[str, Any], tuple[str, ...]]],
     reader: UseReader,
     locate: Callable[[Use], Span],
@@ -112,34 +108,29 @@ def _locating(locator: str, language: str | None) -> Callable[[Use], Span]:
 def _examples(
     uses: Iterable[Use],
     counts: Counter[tuple[str, str]],
+    keep_literal: bool,
     default_split: str | None,
     resplit: bool,
     splitting: tuple[float, float, int],
 ) -> Iterator[ExampleRecord]:
-    set_id, size, unsplit = SetId(), 0, 0
+    kept = (FIGURATIVE, LITERAL) if keep_literal else (FIGURATIVE,)
     sizes: Counter[str] = Counter()
-    with tempfile.TemporaryFile() as spool:
-        uses = iter(uses)
-        while batch := list(islice(uses, _BATCH_SIZE)):
-            waiting = []
-            for name, task, sentence, span, split, others, _ in batch:
-                if split := (None if resplit else split) or default_split:
-                    set_id.add(task, split, sentence, list(span or ()))
-                else:
-                    unsplit += 1
-                waiting.append((name, task, sentence, span, split, others))
-            size += len(waiting)
-            spool.write(dumps(waiting, orjson.OPT_APPEND_NEWLINE, default=str))
+    predicted_held_out = 0
+    with tempfile.TemporaryFile() as file:
+        spool = Spool(file)
+        spool.add(uses, default_split, resplit)
         if not counts:
             raise DataError("the input has no rows that can be used")
-        if not size:
+        if not spool.sizes:
             fix = "--figurative names the labels to keep."
-            raise DataError(f"there is no figurative use. {_left_out(counts)}", fix)
-        drawn = iter(_drawn_splits(spool, splitting, set_id) if unsplit else ())
-        name_of_set = str(set_id)
-        for name, task, sentence, (start, end), split, others in _reread(spool):
-            split = split or next(drawn)
+            raise DataError(f"there is no {' or '.join(kept)} use. {_left_out(counts, kept)}", fix)
+        spool.draw_splits(*splitting)
+        sets = {usage: (size, str(spool.set_ids[usage])) for usage, size in spool.sizes.items()}
+        for name, task, sentence, (start, end), split, others, usage, is_predicted in spool:
             sizes[split] += 1
+            if is_predicted and split != "train":
+                predicted_held_out += 1
+            set_size, set_id = sets[usage]
             example: ExampleRecord = {
                 "id": name,
                 "task": task,
@@ -150,43 +141,33 @@ def _examples(
                 "input": f"{sentence[:start]}{MASK}{sentence[end:]}",
                 "figurative_uses": counts[task, FIGURATIVE],
                 "literal_uses": counts[task, LITERAL],
-                "set_size": size,
-                "set_id": name_of_set,
+                "set_size": set_size,
+                "set_id": set_id,
             }
+            if keep_literal:
+                example["usage"] = usage
             example.update(others)
             yield example
-    tasks = sum(meaning == FIGURATIVE for _, meaning in counts)
+    if predicted_held_out:
+        log.warning(
+            "The label of %s is only a prediction, so scores on them are not scores on labelled "
+            "data. --split train keeps harvested text for training alone.",
+            counted(predicted_held_out, "held-out example"),
+        )
+    tasks = len({task for task, meaning in counts if meaning in kept})
     shares = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS)
-    summary = f"{counted(size, 'example')} of {counted(tasks, 'idiom')}: {shares}."
-    if unsplit:
-        summary += f" The split of {unsplit:,} was drawn with seed {splitting[2]}."
-    log.info("%s", f"{summary} {_left_out(counts)}".strip())
+    summary = f"{counted(sizes.total(), 'example')} of {counted(tasks, 'idiom')}: {shares}."
+    if keep_literal:
+        summary += f" {spool.sizes[FIGURATIVE]:,} figurative, {spool.sizes[LITERAL]:,} literal."
+    if spool.unsplit:
+        summary += f" The split of {spool.unsplit.total():,} was drawn with seed {splitting[2]}."
+    log.info("%s", f"{summary} {_left_out(counts, kept)}".strip())
 
 
-def _drawn_splits(
-    spool: IO[bytes], splitting: tuple[float, float, int], set_id: SetId
-) -> list[str]:
-    """The split of each waiting use that has none, in their order. They are added to `set_id`."""
-    from clonetk.idioms.splits import Splitter
-
-    splitter = Splitter(((use[1], use[2], use[4]) for use in _reread(spool)), *splitting)
-    drawn = []
-    for _, task, sentence, span, split, _ in _reread(spool):
-        if not split:
-            drawn.append(splitter.split_of(task, sentence))
-            set_id.add(task, drawn[-1], sentence, span)
-    return drawn
-
-
-def _reread(spool: IO[bytes]) -> Iterator[Any]:
-    spool.seek(0)
-    return chain.from_iterable(map(loads, spool))
-
-
-def _left_out(counts: Counter[tuple[str, str]]) -> str:
+def _left_out(counts: Counter[tuple[str, str]], kept: tuple[str, ...]) -> str:
     meanings: Counter[str] = Counter()
     for (_, meaning), count in counts.items():
-        if meaning != FIGURATIVE:
+        if meaning not in kept:
             meanings[meaning if meaning == LITERAL else f"labelled {meaning}"] += count
     listed = [f"{count:,} {meaning}" for meaning, count in meanings.most_common(8)]
     if rest := meanings.total() - sum(count for _, count in meanings.most_common(8)):

@@ -1,13 +1,14 @@
 """Choosing the tasks of a continual data set (CLoNE, section 4.2 and Table 7)."""
 
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
-from clonetk.idioms.examples import checked_examples, split_sizes
+from clonetk.idioms.examples import checked_examples, split_sizes, usage_of
 from clonetk.idioms.filters import matching, of_tasks
+from clonetk.idioms.labels import FIGURATIVE, LITERAL
 from clonetk.idioms.sets import SetId, missing_examples
 from clonetk.records import checked, extended, located, require
 from clonetk.records import where as place_of
@@ -38,6 +39,7 @@ def select(
     qualify, and each `max_` caps a task's examples in one split with a seeded sample. `best` keeps
     that many tasks with the highest scores, even if fewer are above `min_accuracy`. `where` holds
     conditions such as "genre=news"; it and `task_names` apply before anything is counted.
+    Literal uses follow their tasks. They meet no minimum, and are capped apart.
     """
     caps = {"train": max_train, "dev": max_dev, "test": max_test}
     if (tasks is not None and tasks < 1) or any((cap or 0) < 0 for cap in caps.values()):
@@ -45,16 +47,17 @@ def select(
     if best is not None and (best < 1 or scores is None):
         raise UsageError("--best must be at least 1, and needs --scores FILE")
     given = checked_examples(examples)
-    missing = missing_examples(given)
+    missing = {
+        usage: missing_examples(row for row in given if usage_of(row) == usage)
+        for usage in (FIGURATIVE, LITERAL)
+    }
     rows = matching(of_tasks(given, task_names), where)
-    places: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for place, row in enumerate(rows):
-        places[row["task"]][row["split"]].append(place)
-    chosen = [
-        task
-        for task, splits in sorted(places.items())
-        if sum(map(len, splits.values())) >= min_examples and len(splits["test"]) >= min_test
-    ]
+    countable = [row for row in rows if usage_of(row) == FIGURATIVE] or rows
+    sizes = Counter(row["task"] for row in countable)
+    tested = Counter(row["task"] for row in countable if row["split"] == "test")
+    # A task with only literal uses is never drawn, since it would add nothing to a stream.
+    candidates = sorted({row["task"] for row in (rows if tasks is None else countable)})
+    chosen = [t for t in candidates if sizes[t] >= min_examples and tested[t] >= min_test]
     if not chosen:
         raise DataError("no task has that many examples", "Lower --min-examples or --min-test.")
     if scores is not None:
@@ -64,9 +67,12 @@ def select(
             cause = f"{tasks:,} tasks were asked for, but the conditions leave {len(chosen):,}"
             raise DataError(cause, "Lower --tasks, or loosen the conditions.")
         chosen = random.Random(seed).sample(chosen, tasks)
+    places: dict[str, dict[tuple[str, str], list[int]]] = defaultdict(lambda: defaultdict(list))
+    for place, row in enumerate(rows):
+        places[row["task"]][row["split"], usage_of(row)].append(place)
     kept = []
     for task in chosen:
-        for split, found in places[task].items():
+        for (split, _), found in places[task].items():
             # Each task has its own seed, so its sample does not depend on the other tasks.
             random.Random(f"{seed} {split} {task}").shuffle(found)
             kept += found[: caps[split]]
@@ -83,13 +89,16 @@ def select(
     return selected
 
 
-def _as_a_set(rows: list[ExampleRecord], missing: int) -> list[ExampleRecord]:
-    """The rows as a new set. It still counts what its source lacked, so that later steps warn."""
-    name = SetId()
+def _as_a_set(rows: list[ExampleRecord], missing: Mapping[str, int]) -> list[ExampleRecord]:
+    """The rows of each usage as a new set, which still counts what its source lacked."""
+    names: dict[str, SetId] = defaultdict(SetId)
     for row in rows:
-        name.add(row["task"], row["split"], row.get("sentence"), row.get("span"))
-    fields = ExampleRecord(set_size=len(rows) + missing, set_id=str(name))
-    return [extended(row, fields) for row in rows]
+        names[usage_of(row)].add(row["task"], row["split"], row.get("sentence"), row.get("span"))
+    fields = {
+        usage: ExampleRecord(set_size=size + missing[usage], set_id=str(names[usage]))
+        for usage, size in Counter(map(usage_of, rows)).items()
+    }
+    return [extended(row, fields[usage_of(row)]) for row in rows]
 
 
 def _by_task(scores: Iterable[Mapping[str, Any]]) -> dict[str, ScoreRecord]:

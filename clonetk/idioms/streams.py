@@ -7,7 +7,8 @@ from statistics import NormalDist
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
-from clonetk.idioms.examples import checked_examples, split_sizes
+from clonetk.idioms.examples import checked_examples, split_sizes, usage_of
+from clonetk.idioms.labels import FIGURATIVE
 from clonetk.idioms.sets import missing_examples, warn_of_leaks
 from clonetk.records import extended
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
@@ -53,17 +54,21 @@ def stream(
     *,
     kind: str = "boundary",
     order: str = "random",
+    keep_literal: bool = False,
     seed: int = 0,
 ) -> list[StreamRecord]:
     """The training examples in the order to learn them, and then the held-out ones as they came.
 
     `kind` is "boundary", "no-boundary" or "offline". `order` is that of the tasks: "random",
-    "frequency" (largest first) or "given" (as they first appear).
+    "frequency" (largest first) or "given" (as they first appear). Literal uses are left out,
+    unless `keep_literal`.
     """
     for value, known in ((kind, STREAMS), (order, ORDERS)):
         if value not in known:
             raise UsageError(f"{excerpt(value)} is not one of {', '.join(known)}")
     rows = checked_examples(examples)
+    if not keep_literal:
+        rows = _figurative(rows)
     missing_examples(rows)
     training: dict[str, list[ExampleRecord]] = defaultdict(list)
     for row in rows:
@@ -87,6 +92,16 @@ def stream(
     log.info("%s, %s: %s.", counted(len(tasks), "task"), kind, split_sizes(rows))
     added = StreamRecord(stream=kind, stream_seed=seed)
     return [extended(row, added) for row in ordered + held_out]
+
+
+def _figurative(examples: list[ExampleRecord]) -> list[ExampleRecord]:
+    kept = [example for example in examples if usage_of(example) == FIGURATIVE]
+    fix = "CLoNE is defined on figurative uses; `clonetk stream --keep-literal` takes both."
+    if not kept:
+        raise DataError("every example is a literal use", fix)
+    if len(kept) < len(examples):
+        log.warning("Left out %s. %s", counted(len(examples) - len(kept), "literal use"), fix)
+    return kept
 
 
 def _warn_of_faults(training: Sequence[ExampleRecord], held_out: Sequence[ExampleRecord]) -> None:

@@ -32,6 +32,8 @@ _WRITTEN_LATER = (
     *("accuracy", "forgetting"),
 )
 _UNAMBIGUOUS_HEADERS = ("idiomatic", "is_idiomatic", "figurative", "is_figurative")
+_PREDICTED = "predicted_usage"
+_USUAL_LABELS = Labels()
 _STRAIGHT = str.maketrans("’‘", "''", "\u200b\ufeff")
 
 
@@ -45,6 +47,9 @@ class Use(NamedTuple):
     split: str | None
     others: Record
     language: str | None
+    usage: str
+    is_predicted: bool
+    """Whether `usage` is what `detect` predicted, and not a label."""
 
 
 class Layout(NamedTuple):
@@ -55,13 +60,15 @@ class Layout(NamedTuple):
     offsets: str | None
     language: str | None
     needs_label: bool
+    is_predicted: bool
 
 
 class UseReader:
     """Reads rows as uses. Spellings of an idiom that differ in case or spacing are one task."""
 
-    def __init__(self, columns: Columns, labels: Labels) -> None:
-        self._unlabelled = 0
+    def __init__(self, columns: Columns, labels: Labels, keep_literal: bool = False) -> None:
+        self._keep_literal = keep_literal
+        self._unlabelled = self._predicted = 0
         self._assumed: dict[tuple[str, str, str], dict[str, str]] = {}
         """For each column and pair of bare labels, the first row with each meaning."""
         self._columns, self._labels = columns, labels
@@ -72,7 +79,7 @@ class UseReader:
     def read(
         self, row: Mapping[str, Any], number: int, not_labels: tuple[str, ...] = ()
     ) -> tuple[str, str, Use | None]:
-        """The row's task, the meaning of its label, and the use if that is figurative.
+        """The row's task, the meaning of its label, and the use if it is to be kept.
 
         `not_labels` are columns that only have a label's header.
         """
@@ -83,7 +90,11 @@ class UseReader:
         task = self._task(text_field(row, roles["idiom"]))
         sentence = row[roles["sentence"]]
         is_magpie = type(sentence) is list
-        if "label" in roles:
+        meaning = FIGURATIVE
+        if layout.is_predicted:
+            meaning = _USUAL_LABELS.meaning(row[roles["label"]])
+            self._predicted += 1
+        elif "label" in roles:
             label = row[roles["label"]]
             meaning = self._labels.meaning(magpie.plain_label(label) if is_magpie else label)
             if pair := self._labels.assumed_pair(label):
@@ -91,10 +102,10 @@ class UseReader:
                 if meaning not in examples:
                     place = where(row) or f"row {number}"
                     examples[meaning] = f"{place}, {excerpt(task)} in {excerpt(sentence, 200)}"
-            if meaning != FIGURATIVE:
-                return task, meaning, None
         elif layout.needs_label:
             self._unlabelled += 1
+        if meaning != FIGURATIVE and not (self._keep_literal and meaning == LITERAL):
+            return task, meaning, None
         if is_magpie:
             sentence = magpie.middle_sentence(sentence)
         sentence = text_field({"sentence": sentence}, "sentence")
@@ -110,14 +121,17 @@ class UseReader:
         language = None
         if layout.language and not span and isinstance(row[layout.language], str):
             language = _known_language(row[layout.language])
-        use = Use(use_id or str(number), task, sentence, span, split, others, language)
-        return task, FIGURATIVE, use
+        use_id, is_predicted = use_id or str(number), layout.is_predicted
+        use = Use(use_id, task, sentence, span, split, others, language, meaning, is_predicted)
+        return task, meaning, use
 
     def report_assumptions(self) -> None:
         """Say what was taken as figurative where the data does not say so in words."""
         if self._unlabelled:
             rows = counted(self._unlabelled, "unlabelled row")
             log.warning("Took %s as figurative. --label-column names a column of labels.", rows)
+        if self._predicted:
+            log.info("Took `predicted_usage` as the label of %s.", counted(self._predicted, "row"))
         for (column, yes, no), examples in self._assumed.items():
             meaning = FIGURATIVE if FIGURATIVE in examples else LITERAL
             log.log(
@@ -145,6 +159,12 @@ class UseReader:
         if self._columns.lacking(fields):
             return None
         roles = self._columns.among(field for field in fields if field not in not_labels)
+        kind = kind_of(dict.fromkeys(fields))
+        # Examples are figurative already. Other rows take what `detect` made of them.
+        is_example = kind in (ExampleRecord, StreamRecord)
+        needs_label = not (is_example or self._columns.has_no_labels)
+        if needs_label and _PREDICTED in fields:
+            roles.setdefault("label", _PREDICTED)
         offsets = next((field for field in fields if fold(field) == "offsets"), None)
         others = {field: field for field in fields if field not in (*roles.values(), offsets)}
         if "expression" in fields:
@@ -155,15 +175,16 @@ class UseReader:
             others = {field: field for field in others if field not in _WRITTEN}
         else:
             others |= {f: _renamed(f, fields) for f in others if _is_reserved(f)}
-        # Examples are figurative already, and the occurrences that `find` writes have no labels.
-        kind = kind_of(dict.fromkeys(fields))
+        if self._keep_literal and "usage" in others:
+            others["usage"] = _renamed("usage", fields)
+        # The occurrences that `find` writes have no labels, which matters only if one is written.
         found = kind in (OccurrenceRecord, TranslationRecord) and {"span", "source"} <= set(fields)
-        needs_label = not found and kind not in (ExampleRecord, StreamRecord)
-        needs_label = needs_label and not self._columns.has_no_labels
+        needs_label = needs_label and (self._keep_literal or not found)
         # A translation's `language` is not that of its sentence.
         languages = (field for field in fields if fold(field) in ("language", "lang"))
         language = None if kind is TranslationRecord else next(languages, None)
-        return Layout(roles, others, offsets, language, needs_label)
+        is_predicted = roles.get("label") == _PREDICTED
+        return Layout(roles, others, offsets, language, needs_label, is_predicted)
 
 
 def _is_reserved(field: str) -> bool:

@@ -30,6 +30,8 @@ class ExampleRecord(TypedDict, total=False):
     literal_uses: int
     set_size: Label
     set_id: Label
+    usage: str
+    """From `mask --keep-literal`: "figurative" or "literal". Without it, a use is figurative."""
 
 
 class StreamRecord(ExampleRecord, total=False):
