@@ -89,6 +89,13 @@ def mine_nice(
     triples: Annotated[
         bool, typer.Option(help='Also merge three words at once, to reach such as "now and then".')
     ] = True,
+    vectors: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="word2vec (the default), or counts, which are faster and the same in every run.",
+        ),
+    ] = None,
     epochs: Annotated[
         int | None,
         typer.Option(min=1, help="Passes of word2vec; by default 3, more for a small corpus."),
@@ -146,6 +153,7 @@ def mine_nice(
             min_count=min_count,
             max_words=max_words,
             triples=triples,
+            vectors=vectors,
             epochs=epochs,
             seed=seed,
             workers=workers,

@@ -1,12 +1,12 @@
 """The costly part of mining, whose results the index keeps: units, vectors and signals."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from clonetk.core import DataError, UsageError, progress
-from clonetk.corpus.arrays import Arrays, Floats, Ids, Phrases
+from clonetk.corpus.arrays import Arrays, Floats, Ids, Longs, Phrases
 from clonetk.corpus.ngrams import Ngrams
 from clonetk.nice.mining import repeats, vectors
 from clonetk.nice.mining.contexts import context_signals
@@ -15,6 +15,8 @@ from clonetk.nice.mining.merging import Lexicon, count_units, merge
 from clonetk.nice.mining.neighbours import nearest_words, substitution_counts
 from clonetk.nice.mining.triples import find_triples
 
+VECTORS = ("word2vec", "counts")
+DEFAULT_VECTORS = "word2vec"
 _LEAST_EPOCHS, _MOST_EPOCHS = 3, 30
 _WORDS_TO_SEE = 3_000_000
 NEIGHBOURS_TRIED = 20
@@ -32,6 +34,7 @@ class MiningSettings:
     triples: bool = True
     epochs: int | None = None
     seed: int = 0
+    vectors: str = DEFAULT_VECTORS
 
     def __post_init__(self) -> None:
         if not 1 <= self.theta < math.inf:
@@ -40,6 +43,20 @@ class MiningSettings:
             raise UsageError("--min-count and --max-words must be 2 or more")
         if self.epochs is not None and self.epochs < 1:
             raise UsageError("--epochs must be 1 or more")
+        if self.vectors not in VECTORS:
+            raise UsageError(f"there are no vectors {self.vectors!r}", "Give word2vec or counts.")
+
+    def recorded(self, workers: int) -> dict[str, object]:
+        """What decides the result, for an index's manifest and a signature.
+
+        Settings that name no `vectors` are word2vec's, so that indexes of any release are reused.
+        """
+        settings = asdict(self)
+        if self.vectors == "counts":
+            del settings["epochs"], settings["seed"]
+            return settings
+        del settings["vectors"]
+        return settings | {"repeatable": workers == 1}
 
     def min_count_for(self, words: int) -> int:
         """By default 5, or once in four million words, since chance repeats grow with a corpus."""
@@ -51,7 +68,7 @@ class MiningSettings:
 
 
 def segment(ngrams: Ngrams, settings: MiningSettings, workers: int) -> tuple[Ids, Lexicon, Floats]:
-    """Everything before word2vec: the segmented corpus, its units, and each unit's MDL gain."""
+    """Everything before the vectors: the segmented corpus, its units, and each unit's MDL gain."""
     word_counts = ngrams.word_counts()
     min_count = settings.min_count_for(int(word_counts.sum()))
     triples = settings.triples and settings.max_words >= 3
@@ -96,32 +113,22 @@ def _discover(ngrams: Ngrams, corpus: Arrays, settings: MiningSettings, workers:
     if counts.max() < min_count:
         cause = f"the corpus is too small: no word of it occurs {min_count} times"
         raise DataError(cause, "Give more text, or lower --min-count.")
-    all_vectors, outputs, rows = vectors.train(
-        units,
-        counts,
-        min_count=min_count,
-        epochs=settings.epochs_for(words),
-        seed=settings.seed,
-        workers=workers,
-    )
+    unit_vectors = _unit_vectors(units, counts, lexicon, settings, words, workers)
     del units
-    # Rows follow unit ids, so the words' vectors come first.
-    word_rows = rows[: lexicon.types]
-    arrays: Arrays = {"vectors": all_vectors[: word_rows.max() + 1], "vector_rows": word_rows}
+    arrays = unit_vectors.of_words(lexicon.types)
     kept = np.flatnonzero(counts[lexicon.types :])
     phrases = Phrases.of([lexicon.words[unit] for unit in kept])
     arrays |= {"candidate_words": phrases.words, "candidate_edges": phrases.edges}
     if not len(kept):
         return arrays
-    own, uses = rows[lexicon.types + kept], counts[lexicon.types + kept]
+    uses = counts[lexicon.types + kept]
     with progress("signals", 3) as advance:
         columns, capitals = context_signals(ngrams, phrases, corpus, workers)
         advance(1)
-        columns["distance"] = vectors.distances(all_vectors[own], phrases, all_vectors, rows)
-        columns["residual"] = vectors.residuals(outputs[own], phrases, outputs, rows, uses)
+        columns |= unit_vectors.signals(lexicon.types + kept, phrases, uses)
         advance(1)
         nearest = nearest_words(
-            phrases.words, all_vectors, word_rows, word_counts, NEIGHBOURS_TRIED
+            phrases.words, arrays["vectors"], arrays["vector_rows"], word_counts, NEIGHBOURS_TRIED
         )
         substituted = substitution_counts(ngrams, phrases, nearest, workers).sum(axis=1)
         total = columns["count"] + np.add.reduceat(substituted, phrases.edges[:-1])
@@ -133,3 +140,19 @@ def _discover(ngrams: Ngrams, corpus: Arrays, settings: MiningSettings, workers:
         "capitals": capitals,
     }
     return arrays | {f"candidate_{name}": column for name, column in columns.items()}
+
+
+def _unit_vectors(
+    units: Ids, counts: Longs, lexicon: Lexicon, settings: MiningSettings, words: int, workers: int
+) -> vectors.UnitVectors:
+    min_count = settings.min_count_for(words)
+    if settings.vectors == "word2vec":
+        epochs = settings.epochs_for(words)
+        return vectors.train(
+            units, counts, min_count=min_count, epochs=epochs, seed=settings.seed, workers=workers
+        )
+    with progress("vectors", 2) as advance:
+        axes = vectors.choose_axes(counts, Phrases.of(lexicon.words), min_count)
+        table = vectors.count_contexts(units, axes)
+        advance(1)
+        return vectors.reduce_table(table, axes, workers)

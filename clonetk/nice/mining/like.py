@@ -11,6 +11,7 @@ from clonetk.core import digest
 from clonetk.corpus.arrays import Floats, Mask
 from clonetk.nice.expressions import Expressions
 from clonetk.nice.mining.examples import Words, find_examples
+from clonetk.nice.mining.vectors import one_blas_thread
 from clonetk.text.tokens import phrase_forms
 
 _PENALTY = 25.0
@@ -115,8 +116,9 @@ def fit_log_odds(
         return float(loss + _PENALTY / 2 * coefficients[1:] @ coefficients[1:]), gradient
 
     start = np.zeros(dense.stop + indicators.shape[1])
-    fitted = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", tol=1e-7)
-    return log_odds(fitted.x), fitted.x[dense]
+    with one_blas_thread():
+        fitted = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", tol=1e-7)
+        return log_odds(fitted.x), fitted.x[dense]
 
 
 def _word_features(words: Sequence[Words]) -> tuple[list[Floats], list[Any]]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from clonetk.corpus.arrays import Ids, Longs, Phrases, compiled, even_edges, in_parts
 from clonetk.corpus.ngrams import Ngrams, count
-from clonetk.nice.mining.vectors import Vectors, unit_length
+from clonetk.nice.mining.vectors import Vectors, one_blas_thread, unit_length
 
 NEIGHBOURS = 10
 POOL = 15_000
@@ -13,6 +13,7 @@ POOL = 15_000
 _BLOCK = 512
 
 
+@one_blas_thread()
 def nearest_words(words: Ids, vectors: Vectors, rows: Ids, word_counts: Longs, k: int) -> Ids:
     """For each word, the `k` other words nearest by cosine, nearest first; -1 where there is none.
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from itertools import islice
 
 import numpy as np
@@ -19,7 +18,7 @@ from clonetk.nice.indexes import reading_settings
 from clonetk.nice.mining.candidates.stored import candidate_table
 from clonetk.nice.mining.candidates.table import Table
 from clonetk.nice.mining.candidates.types import FORMULA, TYPES
-from clonetk.nice.mining.discovery import MiningSettings, discover
+from clonetk.nice.mining.discovery import DEFAULT_VECTORS, MiningSettings, discover
 from clonetk.nice.mining.filters import CATEGORIES, Filters
 from clonetk.nice.mining.ranking import DEFAULT_RANKING, RANKINGS
 from clonetk.nice.mining.rows import candidate_record, likeness_to
@@ -53,6 +52,7 @@ def mine_nice(
     min_count: int | None = None,
     max_words: int = 8,
     triples: bool = True,
+    vectors: str | None = None,
     epochs: int | None = None,
     seed: int = 0,
     workers: int | None = None,
@@ -62,7 +62,8 @@ def mine_nice(
 
     The arguments from `lines` on decide the index, which is reused while they and the corpus stay
     the same. Those before it only choose and order what is written. `like` holds examples,
-    or verdicts: the other candidates are then ranked by their likeness to those.
+    or verdicts: the other candidates are then ranked by their likeness to those. `vectors` is
+    "word2vec" or "counts"; the paper's ranking and `epochs` each imply word2vec.
     """
     if rank not in RANKINGS:
         raise UsageError(f"there is no ranking {rank!r}", f"Give one of {', '.join(RANKINGS)}.")
@@ -72,7 +73,11 @@ def mine_nice(
         raise UsageError("--top cannot be negative, nor --min-words above --max-words")
     known = lexicon_forms(idioms) if idioms is not None else set()
     examples = None if like is None else list(like)
-    settings = MiningSettings(float(theta), min_count, max_words, triples, epochs, seed)
+    if vectors is None:
+        vectors = "word2vec" if rank == "paper" or epochs is not None else DEFAULT_VECTORS
+    settings = MiningSettings(float(theta), min_count, max_words, triples, epochs, seed, vectors)
+    if vectors == "counts" and (epochs is not None or seed):
+        log.warning("--epochs and --seed affect only --vectors word2vec; counts never vary.")
     options = CorpusOptions(lines, corpus_format, text_column, metadata, where, language)
     mined = mined_index(corpus, settings, options=options, folder=index, workers=workers, bad=bad)
     english = mined.is_english if english is None else english
@@ -150,7 +155,7 @@ def mined_index(
         index = mined_from(opened, preferred, bad) or index_of(
             opened,
             folder=folder,
-            settings=asdict(settings) | {"repeatable": threads == 1},
+            settings=settings.recorded(threads),
             mine=lambda ngrams, arrays: discover(ngrams, arrays, settings, threads),
             bad=bad,
         )

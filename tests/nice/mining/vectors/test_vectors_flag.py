@@ -1,0 +1,45 @@
+import subprocess
+import sys
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+from clonetk import mine_nice
+from clonetk.core import UsageError
+
+WITHOUT_GENSIM = """
+import sys
+sys.modules["gensim"] = None
+from clonetk.cli.app import main
+main()
+"""
+
+
+def test_count_vectors_give_the_same_records_on_any_threads_and_seed(story, tmp_path):
+    runs = []
+    for number in (1, 3):
+        with threadpool_limits(number):
+            flags = {"workers": number, "seed": number, "index": tmp_path / str(number)}
+            records = mine_nice(story, vectors="counts", top=0, keep_all=True, **flags)
+        runs.append([record | {"index": None} for record in records])
+    assert runs[0] == runs[1]
+    assert {"by and large", "as it were"} <= {record["expression"] for record in runs[0]}
+    assert "|triples:yes|vectors:counts|rank:combined|" in runs[0][0]["signature"]
+
+
+def test_count_vectors_need_no_gensim_and_warn_of_its_flags(story, tmp_path):
+    flags = ["--vectors", "counts", "--epochs", "2", "--top", "1", "--index", tmp_path / "index"]
+    command = [sys.executable, "-c", WITHOUT_GENSIM, "mine-nice", story, *flags, "--no-english"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "--epochs and --seed affect only --vectors word2vec" in result.stderr
+    assert "epochs" not in result.stdout
+
+
+def test_epochs_imply_word2vec_whose_signature_names_no_vectors(mined):
+    assert "|triples:yes|epochs:5|seed:0|repeatable:yes|rank:combined|" in mined[0]["signature"]
+
+
+def test_unknown_vectors_are_refused(story):
+    with pytest.raises(UsageError, match="there are no vectors 'glove'"):
+        mine_nice(story, vectors="glove")
