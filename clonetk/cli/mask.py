@@ -33,6 +33,12 @@ def mask(
     span_column: Annotated[str | None, _column("the idiom's [start, end)")] = None,
     start_column: Annotated[str | None, _column("the idiom's first offset")] = None,
     end_column: Annotated[str | None, _column("the offset after the idiom")] = None,
+    tokens_column: Annotated[str | None, _column("the tokens, in a tagged file")] = None,
+    tags_column: Annotated[str | None, _column("their BIO tags")] = None,
+    tag_names: Annotated[
+        str | None,
+        typer.Option(metavar="TAGS", help="What the tags 0, 1, 2... stand for, such as O,B,I."),
+    ] = None,
     figurative: Annotated[list[str] | None, _labels("figurative")] = None,
     literal: Annotated[list[str] | None, _labels("literal")] = None,
     keep_literal: Annotated[
@@ -61,8 +67,9 @@ def mask(
 ) -> None:
     """Turn an idiom data set into examples, each with its idiom masked.
 
-    Reads MAGPIE, SemEval-2013 5b, VNC-Tokens, occurrences from `find`, and any CSV, TSV, xlsx or
-    JSON Lines with a sentence and an idiom. Literal uses need --keep-literal.
+    Reads MAGPIE, SemEval-2013 5b and 2022 Task 2, VNC-Tokens, PARSEME's .cupt, BIO files, rows of
+    tokens and tags, occurrences from `find`, and any CSV, TSV, xlsx, Parquet or JSON Lines with a
+    sentence and an idiom. Literal uses need --keep-literal.
 
     \b
     Examples:
@@ -80,8 +87,18 @@ def mask(
         end=end_column,
     )
     with BadRows(skip_bad, rejects) as bad:
+        rows = clonetk.read_dataset(
+            files,
+            columns=columns,
+            bnc=bnc,
+            language=language,
+            tokens_column=tokens_column,
+            tags_column=tags_column,
+            tag_names=tag_names or (),
+            bad=bad,
+        )
         examples = clonetk.mask(
-            clonetk.read_dataset(files, columns=columns, bnc=bnc, bad=bad),
+            rows,
             columns=columns,
             figurative=figurative or (),
             literal=literal or (),

@@ -25,6 +25,20 @@ _SPLITS = {
 }
 
 
+class FormatLabel(str):
+    """A label in plain words, where a format settles what the file's own label means.
+
+    A user who names the labels names them as they are `written`.
+    """
+
+    written: str
+
+    def __new__(cls, meaning: str, written: str = "") -> "FormatLabel":
+        label = super().__new__(cls, meaning)
+        label.written = written
+        return label
+
+
 class Labels:
     """Reads a label as FIGURATIVE, as LITERAL, or as itself where it is neither.
 
@@ -33,7 +47,7 @@ class Labels:
     """
 
     def __init__(self, figurative: Iterable[str] = (), literal: Iterable[str] = ()) -> None:
-        figurative, literal = set(map(_key, figurative)), set(map(_key, literal))
+        figurative, literal = set(map(label_key, figurative)), set(map(label_key, literal))
         if both := figurative & literal:
             raise UsageError(f"{excerpt(min(both))} is named by both --figurative and --literal")
         self.are_named = bool(figurative or literal)
@@ -53,20 +67,22 @@ class Labels:
         }
 
     def knows(self, label: object) -> bool:
-        return _key(str(label)) in self._meanings
+        return label_key(str(label)) in self._meanings
 
     def assumed_pair(self, label: object) -> tuple[str, str] | None:
         """For a label such as 0 or 1, the two that are taken as figurative and as literal.
 
         None if the label says what it means, or the user did.
         """
-        key = _key(str(label))
+        key = label_key(str(label))
         if key not in _OPPOSITES or self.are_named:
             return None
         return (key, _OPPOSITES[key]) if key in _YES_AND_NO else (_OPPOSITES[key], key)
 
     def meaning(self, label: object) -> str:
-        key = "" if label is None else _key(str(label))
+        if self.are_named and isinstance(label, FormatLabel):
+            return self._meanings.get(label_key(label.written)) or self._unnamed(label)
+        key = "" if label is None else label_key(str(label))
         if key in self._meanings:
             return self._meanings[key]
         if not key:
@@ -79,9 +95,12 @@ class Labels:
         )
         raise DataError(f"the label {excerpt(label)} is not one that clonetk knows", fix)
 
+    def _unnamed(self, label: FormatLabel) -> str:
+        return excerpt(label.written) if self._allows_unknown else self.meaning(str(label))
+
 
 @lru_cache(maxsize=1024)
-def _key(label: str) -> str:
+def label_key(label: str) -> str:
     # pandas writes 1 as 1.0. `fold` drops a minus sign, and -1 is not 1.
     label = re.sub(r"^(-?\d+)\.0+$", r"\1", label.strip())
     return label if label.startswith("-") else fold(label)
@@ -89,7 +108,7 @@ def _key(label: str) -> str:
 
 def split_named(value: object) -> str | None:
     """One of train, dev and test for any spelling of these, and None for an empty value."""
-    key = "" if value is None else _key(str(value))
+    key = "" if value is None else label_key(str(value))
     if key and key not in _SPLITS:
         raise DataError(f"the split {excerpt(value)} is not train, dev or test", "Rename it.")
     return _SPLITS.get(key)

@@ -34,12 +34,12 @@ def read_span(value: object) -> Span | None:
     raise DataError(f"the span {excerpt(value)} is not two offsets", "Write it as [start, end].")
 
 
-def fit_span(sentence: str, span: Span) -> tuple[str, Span]:
+def fit_span(sentence: str, span: Span, is_exact: bool = False) -> tuple[str, Span]:
     """The sentence in the Unicode form that the span counts, and the span less spaces at its ends.
 
     Saving a file may compose or decompose its accents, which moves the text but not the offsets.
     """
-    if not sentence.isascii() and not _is_tidy(sentence, span):
+    if not sentence.isascii() and not is_exact and not _is_tidy(sentence, span):
         forms = (normalize("NFC", sentence), normalize("NFD", sentence))
         sentence = next((form for form in forms if _is_tidy(form, span)), sentence)
     check_span(sentence, *span)

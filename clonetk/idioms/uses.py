@@ -110,7 +110,8 @@ class UseReader:
             sentence = magpie.middle_sentence(sentence)
         sentence = text_field({"sentence": sentence}, "sentence")
         if span := _span(row, layout):
-            sentence, span = fit_span(sentence, span)
+            # The span of a tagged word is exact, even where it is only a part of "don't".
+            sentence, span = fit_span(sentence, span, is_exact="gaps" in layout.others)
         others = {name: row[field] for field, name in layout.others.items()}
         for name in _COUNTS:
             if name in others:

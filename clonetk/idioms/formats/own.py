@@ -1,15 +1,17 @@
-"""A user's own data: JSON Lines, or a table with a header."""
+"""Rows in JSON Lines, or in a table with a header: a user's own, or those of a known data set."""
 
 from collections.abc import Iterator, Sequence
 
 from clonetk.core import DataError
 from clonetk.core.files import Input
 from clonetk.idioms.formats.reading import Reading
+from clonetk.idioms.formats.row_formats import converted, row_format
 from clonetk.records import Row, records_of, tables
 
 
 def read(source: Input, reading: Reading) -> Iterator[Row]:
-    return records_of(source, reading.bad) if source.is_json else _table(source, reading)
+    rows = records_of(source, reading.bad) if source.is_json else _table(source, reading)
+    return converted(rows, reading)
 
 
 def _table(source: Input, reading: Reading) -> Iterator[Row]:
@@ -19,7 +21,7 @@ def _table(source: Input, reading: Reading) -> Iterator[Row]:
         nonlocal fewest_lacking
         lacking = reading.columns.lacking(cells)
         fewest_lacking = min(fewest_lacking, lacking, key=len)
-        return not lacking
+        return not lacking or row_format(cells, reading) is not None
 
     try:
         yield from tables.read_table(source, is_header, reading.bad)

@@ -3,11 +3,24 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from clonetk.core.files import Input
 from clonetk.idioms.columns import Columns
-from clonetk.records import BadRows
+from clonetk.records import BadRows, tables
 
 
 class Reading(NamedTuple):
     columns: Columns
     bnc: Path | None
     bad: BadRows | None
+    language: str | None
+    tokens_column: str | None
+    tags_column: str | None
+    tag_names: tuple[str, ...]
+    """What the tags 0, 1, 2 and so on stand for."""
+    task_names: dict[tuple[str, ...], str]
+    """The name given to each sorted list of lemmas, so that later files use the same."""
+
+
+def has_own_header(source: Input, reading: Reading) -> bool:
+    """Whether the file is a table with a sentence and an idiom, whatever else it looks like."""
+    return tables.has_header(source, lambda cells: not reading.columns.lacking(cells))

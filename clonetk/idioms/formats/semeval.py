@@ -13,7 +13,7 @@ _TAG = re.compile("</?b>", re.IGNORECASE)
 _AS_SPREADSHEETS_QUOTE = re.compile(r'"[^"]*+(?:""[^"]*+)++"')
 
 
-def recognises(source: Input) -> bool:
+def recognises(source: Input, reading: Reading) -> bool:
     """Most rows must be marked: a user's own table may hold a stray <b> as plain text."""
     lines = source.preview().split("\n", 20)[:20]
     rows = [cells for line in lines if len(cells := line.rstrip().split("\t")) == 4]

@@ -18,7 +18,7 @@ _ROW = re.compile(
 _TEXTS = ("", "Texts", "download/Texts", "2554/download/Texts")
 
 
-def recognises(source: Input) -> bool:
+def recognises(source: Input, reading: Reading) -> bool:
     return not source.is_json and any(map(_ROW.fullmatch, source.preview().split("\n", 5)[:5]))
 
 

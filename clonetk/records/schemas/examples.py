@@ -30,6 +30,10 @@ class ExampleRecord(TypedDict, total=False):
     literal_uses: int
     set_size: Label
     set_id: Label
+    mwe_category: str | None
+    gaps: list[list[int]]
+    """From a tagged file: the stretches of the span that are not words of the expression."""
+    sentence_id: object
     usage: str
     """From `mask --keep-literal`: "figurative" or "literal". Without it, a use is figurative."""
 

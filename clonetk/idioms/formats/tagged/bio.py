@@ -1,0 +1,107 @@
+"""A word and its tag on each line, and a blank line after each sentence, as in ID10M."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from clonetk.core import DataError, log
+from clonetk.core.files import Input
+from clonetk.idioms.formats.reading import Reading, has_own_header
+from clonetk.idioms.formats.tagged.bio_columns import BioColumns, bio_columns, is_comment
+from clonetk.idioms.formats.tagged.rows import expression_rows
+from clonetk.idioms.formats.tagged.sentences import Sentence, Word, running_text
+from clonetk.idioms.formats.tagged.tags import TagReader
+from clonetk.records import Row, reject
+
+_LONG_SENTENCE = 1000
+
+_Line = tuple[int, str, list[str]]
+"""A line's number, its text and its cells."""
+
+
+def recognises(source: Input, reading: Reading) -> bool:
+    if source.is_json or source.is_zip or bio_columns(source, reading) is None:
+        return False
+    return not has_own_header(source, reading)
+
+
+def read(source: Input, reading: Reading) -> Iterator[Row]:
+    return expression_rows(_sentences(source, reading), reading)
+
+
+def _sentences(source: Input, reading: Reading) -> Iterator[Sentence]:
+    columns = bio_columns(source, reading)
+    assert columns is not None
+    if columns.has_other_tags:
+        log.warning(
+            "%s has several columns of tags, and column %d is read. --tags-column takes the "
+            "number or header of another.",
+            source.name,
+            columns.tag + 1,
+        )
+    tags = TagReader(reading.tag_names)
+    longest = 0
+    for comments, lines in _blocks(source, columns):
+        longest = max(longest, len(lines))
+        try:
+            yield _sentence(lines, comments, columns, tags, source)
+        except DataError as error:
+            reject(reading.bad, error, "\n".join(line for _, line, _ in lines))
+    tags.report()
+    if longest > _LONG_SENTENCE:
+        fix = "A blank line ends each sentence."
+        log.warning("%s has a sentence of %s words. %s", source.name, f"{longest:,}", fix)
+
+
+def _blocks(source: Input, columns: BioColumns) -> Iterator[tuple[dict[str, str], list[_Line]]]:
+    """Each sentence's comments, such as `# text = ...`, and its lines."""
+    comments: dict[str, str] = {}
+    lines: list[_Line] = []
+    marks: list[str] = []
+    for number, line in enumerate(chain(source.lines(), [""]), 1):
+        if number <= columns.header_line:
+            continue
+        line = line.lstrip("\ufeff")
+        cells = columns.cells(line)
+        is_word = any(map(str.strip, cells)) and not line.startswith("-DOCSTART-")
+        is_word = is_word and cells != columns.header and not is_comment(line, cells)
+        if lines and (not is_word or columns.begins_a_sentence(marks, cells)):
+            yield comments, lines
+            comments, lines = {}, []
+        if is_word:
+            given = [cell.strip() for cell in cells[: columns.word]]
+            marks = given if any(given) else marks
+            lines.append((number, line, cells))
+        elif line.startswith("#"):
+            key, _, value = line[1:].partition("=")
+            comments[key.strip()] = value.strip()
+
+
+def _sentence(
+    lines: list[_Line],
+    comments: dict[str, str],
+    columns: BioColumns,
+    tags: TagReader,
+    source: Input,
+) -> Sentence:
+    from clonetk.corpus.formats.tokens import lemma_or_none
+
+    for number, _, cells in lines:
+        if len(cells) <= columns.tag or not columns.is_tag(cells[columns.tag]):
+            cause = f"column {columns.tag + 1} of the line holds no BIO tag"
+            fix = "Each line has a word and a tag such as O, B-IDIOM or I-IDIOM."
+            raise DataError(cause, fix, source.where(number))
+    fields = Row({}, source.name, lines[0][0])
+    try:
+        expressions = tags.expressions([cells[columns.tag] for _, _, cells in lines], fields.where)
+    except DataError as error:
+        raise DataError(error.cause, error.fix, fields.where) from None
+    forms = [cells[columns.word] for _, _, cells in lines]
+    text, spans = running_text(forms, comments.get("text", ""))
+    words = []
+    for (_, _, cells), form, span in zip(lines, forms, spans, strict=True):
+        has_lemma = columns.lemma is not None and columns.lemma < len(cells)
+        lemma = lemma_or_none(cells[columns.lemma or 0].strip()) if has_lemma else ""
+        words.append(Word(form.strip(), lemma, span))
+    if name := comments.get("sent_id"):
+        fields["sentence_id"] = name
+    return Sentence(text, words, expressions, fields)

@@ -1,0 +1,122 @@
+"""Reading a sentence's tags as expressions: BIO, IOB1, IO, BIOES, BILOU, or numbers."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from clonetk.core import DataError, UsageError, counted, excerpt, log
+from clonetk.idioms.formats.tagged.sentences import Expression
+
+TAG = re.compile(r"O|([BIESLU])(?:[-_](.+)|[_~])?", re.IGNORECASE)
+NUMBER = re.compile(r"(-?[0-9]{1,9})(?:\.0+)?")
+
+_POSITIONS = {"L": "E", "U": "S"}
+_NAME_THEM = "Say what the numbers stand for, as in --tag-names O,B-IDIOM,I-IDIOM."
+
+
+def checked_tag_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    """The tags in a list, or in a text with commas between them."""
+    tags = tuple(names.replace(",", " ").split() if isinstance(names, str) else names)
+    if wrong := [tag for tag in tags if not TAG.fullmatch(tag)]:
+        raise UsageError(f"{excerpt(wrong[0])} in --tag-names is not a BIO tag", _NAME_THEM)
+    return tags
+
+
+@dataclass
+class _Chunk:
+    words: list[int]
+    category: str
+    may_resume: bool
+    """Whether it began with a B that IOB1 would not need, so that a later I must belong to it."""
+
+
+class TagReader:
+    """Reads one file's tags, and notes what had to be assumed."""
+
+    def __init__(self, tag_names: Sequence[str]) -> None:
+        self._names = tag_names
+        self._numbered = ""
+        self._resumed: list[str] = []
+
+    def expressions(self, tags: Sequence[object], where: str) -> list[Expression]:
+        written = [str(tag).strip() for tag in tags]
+        if written and all(map(NUMBER.fullmatch, written)):
+            written = self._named([int(float(tag)) for tag in written], where)
+        if wrong := [tag for tag in written if not TAG.fullmatch(tag)]:
+            fix = "Tags look like O, B-IDIOM and I-IDIOM. --tags-column names another column."
+            raise DataError(f"{excerpt(wrong[0])} is not a BIO tag", fix)
+        # Lower case marks what stands in the gap of another expression: B o b i I.
+        outer = [place for place, tag in enumerate(written) if tag[0] in "BIEL"]
+        in_gap = {
+            place
+            for before, after in pairwise(outer)
+            if written[after][0] != "B"
+            for place in range(before + 1, after)
+            if written[place][0].islower()
+        }
+        chunks = _chunks([(at, tag) for at, tag in enumerate(written) if at not in in_gap])
+        for chunk in chunks:
+            if any(written[at] == "O" for at in range(chunk.words[0], chunk.words[-1])):
+                self._resumed.append(where)
+        if in_gap:
+            chunks += _chunks([(at, t if at in in_gap else "O") for at, t in enumerate(written)])
+        return sorted(Expression(chunk.words, chunk.category) for chunk in chunks)
+
+    def report(self) -> None:
+        if self._numbered:
+            log.warning(
+                "%s: the tag 0 is read as outside an expression, and 1 and 2 as its words. "
+                "--tag-names says what the numbers stand for.",
+                self._numbered,
+            )
+        if self._resumed:
+            log.warning(
+                "An I tag follows an O in %s, first %s. Each is read as one expression with a gap.",
+                counted(len(self._resumed), "expression"),
+                self._resumed[0],
+            )
+
+    def _named(self, numbers: list[int], where: str) -> list[str]:
+        count = len(self._names) or 3
+        if wrong := [number for number in numbers if not 0 <= number < count]:
+            raise DataError(f"the tag {wrong[0]} has no name", _NAME_THEM)
+        if self._names:
+            return [self._names[number] for number in numbers]
+        # Either 1 begins an expression and 2 goes on with it, or 1 marks all its words.
+        tags = []
+        for before, number, after in zip([0, *numbers], numbers, [*numbers[1:], 0], strict=False):
+            if (before, number) == (0, 2):
+                raise DataError("the tags 0, 1 and 2 cannot mean O, B and I here", _NAME_THEM)
+            goes_on = number == 2 or (before == number == 1 and after != 2)
+            tags.append("I" if goes_on else "B" if number else "O")
+        self._numbered = self._numbered or where
+        return tags
+
+
+def _chunks(tags: list[tuple[int, str]]) -> list[_Chunk]:
+    chunks: list[_Chunk] = []
+    unfinished: dict[str, _Chunk] = {}
+    previous: _Chunk | None = None
+    for place, tag in tags:
+        if tag in ("O", "o"):
+            previous = None
+            continue
+        position, category = _POSITIONS.get(tag[0].upper(), tag[0].upper()), tag[2:]
+        # Some files give the category on the first word alone.
+        key = category.casefold() if category or not chunks else chunks[-1].category.casefold()
+        chunk = unfinished.get(key)
+        if position in "IE" and chunk and (chunk is previous or chunk.may_resume):
+            chunk.words.append(place)
+        else:
+            # In IOB1, a B only parts an expression from one that began with an I just before it.
+            is_iob1 = chunk is not None and chunk is previous and not chunk.may_resume
+            chunk = _Chunk([place], category, may_resume=position == "B" and not is_iob1)
+            chunks.append(chunk)
+            key = category.casefold()
+        if position in "BI":
+            unfinished[key] = chunk
+        elif position == "E":
+            unfinished.pop(key, None)
+        previous = chunk
+    return chunks
