@@ -32,6 +32,7 @@ from .nice.substitution.measuring import substitute as substitute
 from .records.jsonl import read_records as read_records
 from .records.jsonl import write_records as write_records
 from .records.rows import BadRows as BadRows
+from .report.export.exporting import export as export
 from .report.plots.plot import plot as plot
 from .report.tables.table import table as table
 from .scoring.evaluation import evaluate as evaluate

@@ -1,0 +1,28 @@
+"""BIO: a word and its tag on each line. A word has one tag, so spans cannot overlap."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from clonetk.idioms.formats.tagged.sentences import running_text
+from clonetk.report.export.marks import MarkedSentence
+from clonetk.report.export.words import one_line, warn_of_changes, word_spans, words_of
+
+
+def lines(sentences: Sequence[MarkedSentence]) -> Iterator[str]:
+    warn_of_changes(sentences)
+    for sentence in sentences:
+        text, words = one_line(sentence.text), word_spans(sentence)
+        tags = ["O"] * len(words)
+        for mark in sentence.marks:
+            first, *rest = words_of(mark, words, with_gaps=True)
+            tags[first] = f"B-{mark.tag}"
+            for place in rest:
+                tags[place] = f"I-{mark.tag}"
+        forms = [text[start:end] for start, end in words]
+        if running_text(forms)[0] != text.strip():
+            # The usual spacing would change the text, so each word keeps its own, as in ID10M.
+            starts = [start for start, _ in words]
+            forms = [text[start:end] for start, end in pairwise(starts)] + [f"{forms[-1]} "]
+        for form, tag in zip(forms, tags, strict=True):
+            yield f"{form}\t{tag}"
+        yield ""

@@ -1,0 +1,84 @@
+"""`export`. A format of marked-up text is one module here, and one line in `MARKUPS`."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from clonetk.core import UsageError, counted, excerpt, log
+from clonetk.core.files import PathLike
+from clonetk.core.folders import atomic_write
+from clonetk.core.strings import without_surrogates
+from clonetk.report.export import bio, cupt, inline_xml, marks
+from clonetk.report.export.dataset import require_empty, write_dataset
+
+
+class Markup(NamedTuple):
+    """`clash` is None for a format that can mark any two spans."""
+
+    lines: Callable[[Sequence[marks.MarkedSentence]], Iterator[str]]
+    clash: marks.Clash | None
+
+
+MARKUPS = {
+    "cupt": Markup(cupt.lines, None),
+    "bio": Markup(bio.lines, marks.overlap),
+    "xml": Markup(inline_xml.lines, marks.cross),
+}
+_PACKED = (".gz", ".bz2", ".xz", ".zst")
+
+
+def export(
+    records: Iterable[Mapping[str, Any]], *, to: str, out: PathLike | None = None
+) -> str | None:
+    """Write occurrences as "cupt", "bio" or "xml", or examples as a "dataset" folder.
+
+    Without `out`, marked-up text is returned. `out` must not exist yet, unless it is an empty
+    folder for a data set.
+    """
+    if to != "dataset" and to not in MARKUPS:
+        raise UsageError(f"{excerpt(to)} is not one of {', '.join(MARKUPS)}, dataset")
+    path = None if out is None else Path(out)
+    if to == "dataset":
+        if path is None:
+            raise UsageError("a data set is a folder", "Name it with --out DIR.")
+        require_empty(path)
+        write_dataset(records, path)
+        return None
+    if path is None:
+        return _marked_up(records, to)
+    if path.suffix in _PACKED:
+        raise UsageError("--out is not compressed", "Leave it out, and pipe into gzip.", str(path))
+    _require_new(path)
+    text = _marked_up(records, to)
+    # The command before this one in the pipe may have run for hours.
+    _require_new(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(path) as file:
+        file.write(text.encode())
+    return None
+
+
+def _marked_up(records: Iterable[Mapping[str, Any]], to: str) -> str:
+    sentences = marks.marked_sentences(records)
+    dropped = marks.resolve_overlaps(sentences, MARKUPS[to].clash)
+    text = without_surrogates("".join(f"{line}\n" for line in MARKUPS[to].lines(sentences)))
+    if dropped:
+        log.warning(
+            "Left out %s for overlapping another, such as %s (%s). A figurative use is kept before "
+            "a literal one, then the longer, then the earlier. --to cupt keeps them all.",
+            counted(len(dropped), "occurrence"),
+            excerpt(dropped[0].expression),
+            dropped[0].where or "a record",
+        )
+    kept = [mark for sentence in sentences for mark in sentence.marks]
+    summary = f"Marked {counted(len(kept), 'occurrence')} in {counted(len(sentences), 'sentence')}"
+    if literal := sum(mark.is_literal for mark in kept):
+        summary += f", {literal:,} of them as literal"
+    log.info("%s.", summary)
+    return text
+
+
+def _require_new(path: Path) -> None:
+    if os.path.lexists(path):
+        raise UsageError("this exists already", "Remove it, or give another --out.", str(path))

@@ -1,0 +1,144 @@
+"""Occurrences joined into sentences, and the choice among those that overlap."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from clonetk.core import DataError, counted, excerpt, log
+from clonetk.idioms.labels import LITERAL
+from clonetk.idioms.spans import Span, fit_span
+from clonetk.records import checked, number_field, parts, where
+from clonetk.records.schemas.expressions import OccurrenceRecord
+
+_PLACE_FIELDS = ("source", "line", "sentence_id")
+
+
+class Mark(NamedTuple):
+    """One occurrence. What its record does not say is empty, or None."""
+
+    span: Span
+    gaps: tuple[Span, ...]
+    expression: str
+    category: str
+    usage: str
+    predicted_usage: str
+    figurative_probability: float | None
+    where: str
+
+    @property
+    def is_literal(self) -> bool:
+        return (self.usage or self.predicted_usage) == LITERAL
+
+    @property
+    def tag(self) -> str:
+        """Its category, in a form that cannot disturb a file of columns."""
+        if self.is_literal:
+            return "LITERAL"
+        return re.sub(r"[^\w.-]+", "_", self.category) or "IDIOM"
+
+
+class MarkedSentence(NamedTuple):
+    """`place` has whichever of `source`, `line` and `sentence_id` the records give."""
+
+    text: str
+    place: dict[str, str]
+    marks: list[Mark]
+
+
+Clash = Callable[[Span, Span], bool]
+"""Says whether a format is unable to mark both of two spans."""
+
+
+def overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
+
+
+def cross(one: Span, other: Span) -> bool:
+    """Whether they overlap, and neither holds the other."""
+    return one[0] < other[0] < one[1] < other[1] or other[0] < one[0] < other[1] < one[1]
+
+
+def marked_sentences(records: Iterable[Mapping[str, Any]]) -> list[MarkedSentence]:
+    """Each sentence once, in corpus order if all have a line, and otherwise as they first come."""
+    sentences: dict[tuple[object, ...], MarkedSentence] = {}
+    seen, repeats = set(), 0
+    for record in records:
+        text = checked(record, OccurrenceRecord, "sentence", "span")["sentence"]
+        mark = _mark(record)
+        place = {field: value for field in _PLACE_FIELDS if (value := _text(record, field))}
+        key = (text, *place.items())
+        sentence = sentences.setdefault(key, MarkedSentence(text, place, []))
+        identity = (key, mark.span, mark.gaps, mark.expression, mark.tag)
+        if identity in seen:
+            repeats += 1
+        else:
+            seen.add(identity)
+            sentence.marks.append(mark)
+    if not sentences:
+        raise DataError("there are no occurrences", "`clonetk find` or `clonetk mask` writes them.")
+    if repeats:
+        log.warning("Passed over %s of an occurrence already marked.", counted(repeats, "repeat"))
+    joined = list(sentences.values())
+    if all(re.fullmatch("[0-9]{1,18}", each.place.get("line", "")) for each in joined):
+        joined.sort(key=lambda each: (each.place.get("source", ""), int(each.place["line"])))
+    return joined
+
+
+def resolve_overlaps(sentences: Iterable[MarkedSentence], clash: Clash | None) -> list[Mark]:
+    """Take out each mark that clashes with a better one, and return those. Sort the others.
+
+    A figurative use is better than a literal one, then the longer, and then the earlier.
+    """
+    dropped = []
+    for sentence in sentences:
+        kept: list[Mark] = []
+        for mark in sorted(sentence.marks, key=_rank):
+            if clash and any(clash(mark.span, other.span) for other in kept):
+                dropped.append(mark)
+            else:
+                kept.append(mark)
+        sentence.marks[:] = sorted(kept, key=lambda mark: (mark.span[0], -mark.span[1]))
+    return dropped
+
+
+def _rank(mark: Mark) -> tuple[bool, int, int, str]:
+    start, end = mark.span
+    return mark.is_literal, start - end, start, mark.expression
+
+
+def _mark(record: Mapping[str, Any]) -> Mark:
+    parts(record)
+    try:
+        _, span = fit_span(record["sentence"], tuple(record["span"]), is_exact=True)
+        gaps = _gaps(record.get("gaps"), span) if "mwe_category" in record else ()
+    except DataError as error:
+        raise DataError(error.cause, error.fix, where(record)) from None
+    return Mark(
+        span=span,
+        gaps=gaps,
+        expression=_text(record, "task") or _text(record, "expression") or _text(record, "idiom"),
+        category=_text(record, "mwe_category"),
+        usage=_text(record, "usage"),
+        predicted_usage=_text(record, "predicted_usage"),
+        figurative_probability=number_field(record, "figurative_probability"),
+        where=where(record),
+    )
+
+
+def _gaps(given: Any, span: Span) -> tuple[Span, ...]:
+    try:
+        gaps = tuple((int(start), int(end)) for start, end in given or ())
+        if all(span[0] < start < end < span[1] for start, end in gaps):
+            return gaps
+    except (TypeError, ValueError, OverflowError):
+        pass
+    cause = f"the gaps {excerpt(given)} are not pairs of offsets inside the span"
+    raise DataError(cause, "If the span was edited, mend `gaps` or remove it.")
+
+
+def _text(record: Mapping[str, Any], field: str) -> str:
+    value = record.get(field)
+    # pandas writes 3 as 3.0.
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return "" if value is None else str(value)

@@ -1,0 +1,191 @@
+import gzip
+import random
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from clonetk import export, mask, read_dataset
+
+TEXT = "At long last, she let go."
+
+
+def found(phrase, sentence=TEXT, **fields):
+    start = sentence.index(phrase)
+    span = [start, start + len(phrase)]
+    return {"expression": phrase.lower(), "sentence": sentence, "span": span, **fields}
+
+
+def read_back(saved, records, to):
+    rows = read_dataset(saved(export(records, to=to)), language="en")
+    return list(mask(rows, keep_literal=True))
+
+
+def spans(records, *fields):
+    return sorted([record[field] for field in ("sentence", "span", *fields)] for record in records)
+
+
+def test_cupt_joins_a_sentences_occurrences():
+    records = [found("let go", source="a b.txt"), found("At long last", source="a b.txt")]
+    records.append(found("long last", source="a b.txt", predicted_usage="literal"))
+    assert export(records, to="cupt").replace("\t_" * 7, "").splitlines() == [
+        "# global.columns = ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC PARSEME:MWE",
+        "# source_sent_id = . a_b.txt 1",
+        "# text = At long last, she let go.",
+        "# expression_1 = at long last",
+        "# expression_2 = long last",
+        "# expression_3 = let go",
+        "1\tAt\t_\t1:IDIOM",
+        "2\tlong\t_\t1;2:LITERAL",
+        "3\tlast\tSpaceAfter=No\t1;2",
+        "4\t,\t_\t*",
+        "5\tshe\t_\t*",
+        "6\tlet\t_\t3:IDIOM",
+        "7\tgo\tSpaceAfter=No\t3",
+        "8\t.\t_\t*",
+        "",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("records", "tags"),
+    [
+        ([found("long last"), found("At long last")], "BIIOOOOO"),
+        ([found("she let"), found("At long"), found("long last")], "OBIOBIOO"),
+        ([found("last, she"), found("long last")], "OBIOOOOO"),
+        ([found("At long last", usage="literal"), found("long last")], "OBIOOOOO"),
+    ],
+)
+def test_bio_keeps_the_figurative_then_the_longer_then_the_earlier(cli, records, tags):
+    for order in (records, records[::-1]):
+        result = cli("export", "--to", "bio", stdin=order)
+        assert "".join(re.findall(r"\t(.)", result.stdout.decode())) == tags
+        assert "Left out 1 occurrence for overlapping" in result.stderr
+
+
+def test_xml_nests_what_it_can(cli):
+    records = [found("long", figurative_probability=0.0), found("At long last"), found("last, she")]
+    result = cli("export", "--to", "xml", stdin=[*records, records[1]])
+    assert result.stdout.decode().splitlines()[2] == (
+        '<s n="1"><mwe expression="at long last">At <mwe expression="long" '
+        'figurative_probability="0.0">long</mwe> last</mwe>, she let go.</s>'
+    )
+    assert "Left out 1 occurrence" in result.stderr and "1 repeat" in result.stderr
+
+
+def test_text_stays_text_in_xml(cli):
+    text, name = "a <mwe> & ]]> \r\n\t&amp; \x1b[0m \x9b", "\"'></mwe><x\n"
+    result = cli("export", "--to", "xml", stdin=[found("&", text, expression=name, source=name)])
+    (sentence,) = ElementTree.fromstring(result.stdout)
+    assert "".join(sentence.itertext()) == text.replace("\x1b", "\ufffd")
+    assert [(e.text, e.get("expression")) for e in sentence] == [("&", name)]
+    assert sentence.get("source") == name and "XML forbids" in result.stderr
+
+
+def test_sentences_come_in_corpus_order_and_copies_stay_apart():
+    places = [("b", 1), ("a", 10), ("a", 9)]
+    records = [found("let go", source=source, line=line) for source, line in places]
+    sentences = ElementTree.fromstring(export(records, to="xml"))
+    assert [(s.get("source"), int(s.get("line"))) for s in sentences] == sorted(places)
+
+
+PIECES = ["the", "Ice", "don't", "n’t", "été", "e\u0301", "1", "2-3", "O", "B-X", "word", "tag"]
+PIECES += [
+    "冰",
+    "打破",
+    "👍🏽",
+    "#",
+    "=",
+    '"',
+    '""',
+    "‘",
+    ",",
+    ".",
+    "...",
+    "(",
+    "--",
+    "_",
+    "*",
+    ";",
+]
+
+
+def random_sentence(rng, may_overlap):
+    """Occurrences in one sentence of awkward tokens, spaced in any way."""
+    text, words = "", []
+    for piece in ["We", "saw", *rng.choices(PIECES, k=rng.randint(1, 12))]:
+        spaces = ["", " ", " ", " ", "  ", "\xa0"] if len(words) > 1 else [" "]
+        if text and not (piece[0].isalpha() and text[-1].isalpha()):
+            text += rng.choice(spaces)
+        elif text:
+            text += " "
+        words.append((len(text), len(text) + len(piece)))
+        text += piece
+    records, free = [], 0
+    for number in range(rng.randint(1, 3)):
+        if free < len(words):
+            first = rng.randrange(free, len(words))
+            last = rng.randrange(first, len(words))
+            span = [words[first][0], words[last][1]]
+            usage = rng.choice(["figurative", "literal"])
+            free = 0 if may_overlap else last + 1
+            if text[slice(*span)].strip("_- \xa0"):
+                records.append({"task": f"t{number}", "sentence": text, "span": span})
+                records[-1]["usage"] = usage
+    return records
+
+
+@pytest.mark.parametrize("to", ["cupt", "bio"])
+def test_spans_survive_a_round_trip(saved, to):
+    rng = random.Random(0)
+    fields = ("usage", "task") if to == "cupt" else ("usage",)
+    for _ in range(40):
+        records = [found("go", usage="figurative", task="go", line=99)]
+        for line in range(8):
+            records += [{**r, "line": line} for r in random_sentence(rng, to == "cupt")]
+        assert spans(read_back(saved, records, to), *fields) == spans(records, *fields)
+
+
+@pytest.mark.parametrize("to", ["cupt", "bio"])
+def test_a_span_inside_a_word_and_a_line_break(saved, to):
+    (example,) = read_back(saved, [found("the ice", "She\tbroke\nthe ice's crust")], to)
+    assert example["input"] == "She broke <mask>'s crust"
+
+
+def test_gaps_are_left_unmarked_in_cupt_and_must_fit(cli, saved):
+    record = found("let it go", "I let it go", mwe_category="VID", gaps=[[6, 8]])
+    (example,) = read_back(saved, [record], "cupt")
+    assert (example["gaps"], example["mwe_category"]) == ([[6, 8]], "VID")
+    edited = cli("export", "--to", "cupt", stdin=[{**record, "span": [2, 5]}])
+    assert edited.code == 1 and "line 1: the gaps" in edited.stderr
+
+
+@pytest.mark.parametrize("name", ["parseme-en.cupt", "parseme-fr.cupt", "id10m-en.tsv"])
+def test_published_files_survive_a_round_trip(shared, saved, name):
+    path = shared / "tagged" / f"{name}.gz"
+    examples = list(mask(read_dataset(path)))
+    openings = re.findall(
+        rb"[\t;]\d:[A-Z][\w.]+(?=[;\n])|\tB-IDIOM", gzip.decompress(path.read_bytes())
+    )
+    assert len(examples) == len(openings)
+    fields = ("task", "gaps", "mwe_category")
+    assert spans(read_back(saved, examples, "cupt"), *fields) == spans(examples, *fields)
+    kept = spans(read_back(saved, examples, "bio"))
+    given = spans(examples)
+    assert all(span in given for span in kept)
+    for sentence, (start, end) in given:
+        assert any(text == sentence and start < b and a < end for text, (a, b) in kept)
+
+
+def test_a_file_is_never_overwritten_or_half_written(cli, tmp_path):
+    out = tmp_path / "new" / "a.xml"
+    bad = cli("export", "--to", "xml", "--out", out, stdin=[found("go"), {"sentence": "x"}])
+    assert bad.code == 1 and not out.parent.exists()
+    assert cli("export", "--to", "xml", "--out", out, stdin=[found("go")]).stdout == b""
+    assert cli("export", "--to", "bio", "--out", out, stdin=[found("go")]).code == 2
+    assert out.read_text() == export([found("go")], to="xml")
+    assert list(out.parent.iterdir()) == [out]
+
+
+def test_a_list_of_expressions_is_sent_to_find(cli):
+    assert "clonetk find" in cli("export", "--to", "bio", stdin=[{"expression": "let go"}]).stderr
