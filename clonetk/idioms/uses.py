@@ -111,7 +111,7 @@ class UseReader:
         sentence = text_field({"sentence": sentence}, "sentence")
         if span := _span(row, layout):
             # The span of a tagged word is exact, even where it is only a part of "don't".
-            sentence, span = fit_span(sentence, span, is_exact="gaps" in layout.others)
+            sentence, span = fit_span(sentence, span, "mwe_category" in layout.others)
         others = {name: row[field] for field, name in layout.others.items()}
         for name in _COUNTS:
             if name in others:

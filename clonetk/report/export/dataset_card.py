@@ -23,6 +23,7 @@ _FIELDS = {
     "figurative_probability": "A model's estimate that the use is figurative.",
     "mwe_category": "The expression's category in the tagged file that it came from.",
     "gaps": "The stretches of the span that are not words of the expression.",
+    "sentence_id": "The sentence's id or number in that file.",
     "figurative_uses": "How often the source uses the idiom figuratively.",
     "literal_uses": "How often the source uses it literally.",
     "set_size": "How many examples were written together with this one.",

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from clonetk.core import DataError, counted, excerpt, log
+from clonetk.core.accents import normalize
 from clonetk.idioms.labels import LITERAL
-from clonetk.idioms.spans import Span, fit_span
+from clonetk.idioms.spans import Span, cuts_a_word, fit_span
 from clonetk.records import checked, number_field, parts, where
 from clonetk.records.schemas.expressions import OccurrenceRecord
 
@@ -79,6 +80,9 @@ def marked_sentences(records: Iterable[Mapping[str, Any]]) -> list[MarkedSentenc
     if repeats:
         log.warning("Passed over %s of an occurrence already marked.", counted(repeats, "repeat"))
     joined = list(sentences.values())
+    if cut := [mark for each in joined for mark in each.marks if cuts_a_word(each.text, mark.span)]:
+        first = cut[0].where or excerpt(cut[0].expression)
+        log.warning("%s began or ended inside a word, first %s.", counted(len(cut), "span"), first)
     if all(re.fullmatch("[0-9]{1,18}", each.place.get("line", "")) for each in joined):
         joined.sort(key=lambda each: (each.place.get("source", ""), int(each.place["line"])))
     return joined
@@ -108,9 +112,10 @@ def _rank(mark: Mark) -> tuple[bool, int, int, str]:
 
 def _mark(record: Mapping[str, Any]) -> Mark:
     parts(record)
+    is_tagged = "mwe_category" in record
     try:
-        _, span = fit_span(record["sentence"], tuple(record["span"]), is_exact=True)
-        gaps = _gaps(record.get("gaps"), span) if "mwe_category" in record else ()
+        span = _span(record["sentence"], tuple(record["span"]), is_tagged)
+        gaps = _gaps(record.get("gaps"), span) if is_tagged else ()
     except DataError as error:
         raise DataError(error.cause, error.fix, where(record)) from None
     return Mark(
@@ -123,6 +128,17 @@ def _mark(record: Mapping[str, Any]) -> Mark:
         figurative_probability=number_field(record, "figurative_probability"),
         where=where(record),
     )
+
+
+def _span(text: str, given: Span, is_tagged: bool) -> Span:
+    """The span in `text` as it stands, even if it was counted before its accents were composed."""
+    counted_in, (start, end) = fit_span(text, given, is_exact=is_tagged)
+    if counted_in == text:
+        return start, end
+    for form in ("NFC", "NFD"):
+        if normalize(form, text) == text:
+            return len(normalize(form, counted_in[:start])), len(normalize(form, counted_in[:end]))
+    return fit_span(text, given, is_exact=True)[1]
 
 
 def _gaps(given: Any, span: Span) -> tuple[Span, ...]:

@@ -115,7 +115,7 @@ def random_sentence(rng, may_overlap):
     text, words = "", []
     for piece in ["We", "saw", *rng.choices(PIECES, k=rng.randint(1, 12))]:
         spaces = ["", " ", " ", " ", "  ", "\xa0"] if len(words) > 1 else [" "]
-        if text and not (piece[0].isalpha() and text[-1].isalpha()):
+        if text and not (piece[0].isalpha() and (text[-1].isalpha() or text[-1] == "\u0301")):
             text += rng.choice(spaces)
         elif text:
             text += " "
@@ -150,6 +150,13 @@ def test_spans_survive_a_round_trip(saved, to):
 def test_a_span_inside_a_word_and_a_line_break(saved, to):
     (example,) = read_back(saved, [found("the ice", "She\tbroke\nthe ice's crust")], to)
     assert example["input"] == "She broke <mask>'s crust"
+
+
+def test_offsets_outlive_a_change_of_unicode_form(cli):
+    records = [found("On", "On ice, Zoé let go"), found("let go", "On ice, Zoé let go")]
+    decomposed = [{**r, "sentence": r["sentence"].replace("é", "e\u0301")} for r in records]
+    assert export(decomposed, to="xml") == export(records, to="xml").replace("é", "e\u0301")
+    assert "inside a word" in cli("export", "--to", "xml", stdin=[found("las")]).stderr
 
 
 def test_gaps_are_left_unmarked_in_cupt_and_must_fit(cli, saved):

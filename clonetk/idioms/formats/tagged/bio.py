@@ -1,7 +1,7 @@
 """A word and its tag on each line, and a blank line after each sentence, as in ID10M."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, zip_longest
 
 from clonetk.core import DataError, log
 from clonetk.core.files import Input
@@ -56,7 +56,7 @@ def _blocks(source: Input, columns: BioColumns) -> Iterator[tuple[dict[str, str]
     """Each sentence's comments, such as `# text = ...`, and its lines."""
     comments: dict[str, str] = {}
     lines: list[_Line] = []
-    marks: list[str] = []
+    numbers: list[str] = []
     for number, line in enumerate(chain(source.lines(), [""]), 1):
         if number <= columns.header_line:
             continue
@@ -64,12 +64,12 @@ def _blocks(source: Input, columns: BioColumns) -> Iterator[tuple[dict[str, str]
         cells = columns.cells(line)
         is_word = any(map(str.strip, cells)) and not line.startswith("-DOCSTART-")
         is_word = is_word and cells != columns.header and not is_comment(line, cells)
-        if lines and (not is_word or columns.begins_a_sentence(marks, cells)):
+        if lines and (not is_word or columns.begins_a_sentence(numbers, cells)):
             yield comments, lines
             comments, lines = {}, []
         if is_word:
-            given = [cell.strip() for cell in cells[: columns.word]]
-            marks = given if any(given) else marks
+            given = map(str.strip, cells[: columns.word])
+            numbers = [new or old for new, old in zip_longest(given, numbers, fillvalue="")]
             lines.append((number, line, cells))
         elif line.startswith("#"):
             key, _, value = line[1:].partition("=")

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby
 
 from clonetk.core import fold
 from clonetk.core.files import Input
@@ -22,13 +22,14 @@ _MOST = 0.7
 
 @dataclass(frozen=True)
 class BioColumns:
-    """Columns count from 0. Those before `word` number the sentences, or the words (`counters`)."""
+    """Columns count from 0. `sentence_ids` and `counters` number the sentences and the words."""
 
     separator: str
     word: int
     tag: int
     lemma: int | None
-    counters: frozenset[int]
+    sentence_ids: list[int]
+    counters: list[int]
     header: list[str] | None
     header_line: int
     takes_numbers: bool
@@ -43,10 +44,9 @@ class BioColumns:
     def begins_a_sentence(self, earlier: Sequence[str], cells: Sequence[str]) -> bool:
         """Whether a sentence's number changes, or that of a word starts again."""
         for column, (before, cell) in enumerate(zip(earlier, map(str.strip, cells), strict=False)):
-            if column in self.counters:
-                if before.isdecimal() and cell in ("0", "1") and cell != _next(before):
-                    return True
-            elif cell and before and cell != before:
+            if column in self.counters and cell in ("0", "1") and cell != _next(before):
+                return True
+            if column in self.sentence_ids and cell and cell != before:
                 return True
         return False
 
@@ -84,22 +84,30 @@ def _columns(lines: list[str], separator: str, reading: Reading) -> BioColumns |
     table = [[row[at].strip() if at < len(row) else "" for row in rows] for at in range(width)]
     names = [fold(name) for name in header or ()]
     word = next((at for at, name in enumerate(names) if name in headers), None)
+    is_named = word is not None
     if word is None:
         word = next((at for at, column in enumerate(table) if not _is_numbering(column)), width)
-    tagged = [at for at in range(word + 1, width) if _holds_tags(table[at], takes_numbers)]
+    tagged = [at for at in range(width) if _holds_tags(table[at], takes_numbers)]
+    if not is_named and width == 2 and tagged == [0]:
+        word = 1
+    else:
+        tagged = [at for at in tagged if at > word] or [
+            at for at in tagged if is_named and at < word
+        ]
     if named := reading.tags_column:
         tagged = [at for at in tagged if fold(named) in (str(at + 1), *names[at : at + 1])]
-    if not tagged or any(map(_holds_phrases, table[word : tagged[-1]])):
+    if not tagged or any(map(_holds_phrases, table[word : max(word + 1, tagged[-1])])):
         return None
-    counters = frozenset(
-        at for at in range(word) if _mostly([b == _next(a) for a, b in pairwise(table[at])])
-    )
+    leading = [at for at in range(min(word, width)) if at not in tagged]
+    sentence_ids = [at for at in leading if _holds_sentence_ids(table[at])]
+    counters = [at for at in leading if at not in sentence_ids and _is_numbering(table[at])]
     lemma = names.index("lemma") if "lemma" in names else None
     return BioColumns(
         separator=separator,
         word=word,
         tag=tagged[-1],
         lemma=lemma,
+        sentence_ids=sentence_ids,
         counters=counters,
         header=header,
         header_line=header_line,
@@ -113,6 +121,10 @@ def _cells(line: str, separator: str) -> list[str]:
         return [unquoted(cell) for cell in line.split("\t")]
     if separator == " ":
         return line.split()
+    # A script may write the word , or " without the quotes that CSV asks for.
+    word, _, tag = line.rpartition(separator)
+    if word in (separator, '"') and TAG.fullmatch(tag):
+        return [word, tag]
     try:
         return next(csv.reader([line], delimiter=separator), [])
     except csv.Error:
@@ -137,6 +149,12 @@ def _holds_tags(column: Sequence[str], takes_numbers: bool) -> bool:
 
 def _holds_phrases(column: Sequence[str]) -> bool:
     return not _mostly([" " not in cell for cell in column])
+
+
+def _holds_sentence_ids(column: Sequence[str]) -> bool:
+    """An id stands on each word of its sentence, or on the first, and never comes back."""
+    runs = [value for value, _ in groupby(filter(None, column))]
+    return len(runs) == len(set(runs)) and 2 * len(runs) <= len(column)
 
 
 def _is_numbering(column: Sequence[str]) -> bool:

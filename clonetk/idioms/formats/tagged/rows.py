@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from clonetk.core import counted, fold, log
+from clonetk.core import DataError, counted, fold, log
 from clonetk.idioms.formats.reading import Reading
 from clonetk.idioms.formats.tagged.names import task_names
 from clonetk.idioms.formats.tagged.sentences import Expression, Sentence, Word
 from clonetk.idioms.labels import FIGURATIVE, LITERAL, FormatLabel
-from clonetk.records import Row
+from clonetk.records import Row, reject
 
 # Any other category marks an idiomatic use. PARSEME gives NotMWE to a candidate that is none.
 _LABELS = {"literal": LITERAL, "lit": LITERAL, "notmwe": "other"}
@@ -25,7 +25,11 @@ def expression_rows(sentences: Iterable[Sentence], reading: Reading) -> Iterator
     idiom = reading.columns.idiom or "idiom"
     for sentence in sentences:
         count, source = count + 1, sentence.fields.source
-        marked = [(each, words) for each in sentence.expressions if (words := _of(each, sentence))]
+        marked = [(each, _words_of(each, sentence)) for each in sentence.expressions]
+        if not all(words for _, words in marked):
+            error = DataError("an expression has no words", "Mend it.", sentence.fields.where)
+            reject(reading.bad, error, sentence.text)
+            continue
         if not marked and not reading.columns.lacking(sentence.fields):
             rows.append(sentence.fields)
         elif not marked:
@@ -50,7 +54,7 @@ def expression_rows(sentences: Iterable[Sentence], reading: Reading) -> Iterator
         _report(source, categories, count, unmarked)
 
 
-def _of(expression: Expression, sentence: Sentence) -> list[Word]:
+def _words_of(expression: Expression, sentence: Sentence) -> list[Word]:
     words = (sentence.words[place] for place in expression.words)
     return [word for word in words if word.form]
 

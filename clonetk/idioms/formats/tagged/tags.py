@@ -38,6 +38,8 @@ class TagReader:
         self._names = tag_names
         self._numbered = ""
         self._resumed: list[str] = []
+        self._headless: list[str] = []
+        self._begins_with_b = False
 
     def expressions(self, tags: Sequence[object], where: str) -> list[Expression]:
         written = [str(tag).strip() for tag in tags]
@@ -57,6 +59,9 @@ class TagReader:
         }
         chunks = _chunks([(at, tag) for at, tag in enumerate(written) if at not in in_gap])
         for chunk in chunks:
+            self._begins_with_b = self._begins_with_b or chunk.may_resume
+            if written[chunk.words[0]][0] in "IEL":
+                self._headless.append(where)
             if any(written[at] == "O" for at in range(chunk.words[0], chunk.words[-1])):
                 self._resumed.append(where)
         if in_gap:
@@ -69,6 +74,12 @@ class TagReader:
                 "%s: the tag 0 is read as outside an expression, and 1 and 2 as its words. "
                 "--tag-names says what the numbers stand for.",
                 self._numbered,
+            )
+        if self._headless and self._begins_with_b:
+            log.warning(
+                "The B tag is missing from %s, first %s. Is a sentence cut in two?",
+                counted(len(self._headless), "expression"),
+                self._headless[0],
             )
         if self._resumed:
             log.warning(

@@ -23,6 +23,9 @@ def twice(pattern, between="\n"):
     [
         twice("{word}\t{tag}"),
         twice("{word} {tag}"),
+        twice("{word},{tag}"),
+        twice("{tag}\t{word}"),
+        "shape\ttag\tword\n" + twice("x{n}\t{tag}\t{word}"),
         twice("{word}\t{tag}").replace("hit", "hit "),
         twice("{word}\t{tag}").lower().replace("ann", "Ann"),
         twice("{quoted}\t{tag}", between="\t\n"),
@@ -72,6 +75,14 @@ def test_a_damaged_line_spoils_only_its_sentence(cli):
     assert "line 3: column 2 of the line holds no BIO tag" in cli("mask", stdin=content).stderr
     result = cli("mask", "--skip-bad", stdin=content)
     assert len(result.records) == 1 and "Skipped 1 row" in result.stderr
+
+
+def test_a_sentence_cut_in_two_draws_a_warning(cli):
+    content = lines("{word}\t{tag}").replace("the\t", "\nthe\t")
+    assert (
+        "B tag is missing from 1 expression, first stdin, line 4"
+        in cli("mask", stdin=content).stderr
+    )
 
 
 def test_labels_that_look_like_tags_do_not_make_a_bio_file(saved):

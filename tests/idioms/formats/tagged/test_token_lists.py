@@ -76,6 +76,7 @@ def test_assumptions_about_tags_draw_a_warning(cli):
     [
         ({"tags": TAGS[1:]}, "4 tokens and 3 tags"),
         ({"tags": ["PRP", "VBZ", "VBG", "NNS"]}, '"PRP" is not a BIO tag'),
+        ({"tokens": ["a", "b", "", " "]}, "an expression has no words"),
         ({"tags": None}, '"tags" is not a list'),
         ({"tokens": [None] * 4}, "not a list of words"),
     ],
