@@ -53,7 +53,8 @@ def cuts_a_word(sentence: str, span: Span) -> bool:
     """Whether an end is inside a word. Scripts without capitals may lack spaces, so they pass."""
     for edge in span:
         if 0 < edge < len(sentence) and (after := sentence[edge]) != " ":
-            before = sentence[edge - 1]
+            if (before := sentence[edge - 1]) == " " and after.isascii():
+                continue
             in_word = before.swapcase() != before or unicodedata.combining(before)
             if unicodedata.combining(after) or (in_word and after.islower()):
                 return True

@@ -9,8 +9,8 @@ import orjson
 
 from clonetk.core.json_text import dumps, loads
 from clonetk.idioms.labels import FIGURATIVE, LITERAL
+from clonetk.idioms.masking.uses import Use
 from clonetk.idioms.sets import SetId
-from clonetk.idioms.uses import Use
 
 _BATCH_SIZE = 64
 
@@ -38,7 +38,7 @@ class Spool:
                 else:
                     self.unsplit[usage] += 1
                 waiting.append((name, task, sentence, span, split, others, usage, is_predicted))
-            self.sizes.update(use.usage for use in batch)
+            self.sizes.update([use.usage for use in batch])
             self._file.write(dumps(waiting, orjson.OPT_APPEND_NEWLINE, default=str))
 
     def draw_splits(self, test_share: float, dev_share: float, seed: int) -> None:
@@ -64,8 +64,12 @@ class Spool:
     def __iter__(self) -> Iterator[list[Any]]:
         """Each use's id, task, sentence, span, split, others, usage and is_predicted."""
         self._file.seek(0)
+        uses = chain.from_iterable(map(loads, self._file))
+        return self._with_drawn_splits(uses) if self.unsplit else uses
+
+    def _with_drawn_splits(self, uses: Iterable[list[Any]]) -> Iterator[list[Any]]:
         drawn = {usage: iter(splits) for usage, splits in self._drawn.items()}
-        for use in chain.from_iterable(map(loads, self._file)):
+        for use in uses:
             if not use[4]:
                 use[4] = next(drawn[use[6]], None)
             yield use

@@ -7,12 +7,12 @@ from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, track
 from clonetk.idioms.columns import Columns
-from clonetk.idioms.doubts import Doubts
-from clonetk.idioms.label_columns import with_unlabelled_columns
 from clonetk.idioms.labels import FIGURATIVE, LITERAL, Labels
+from clonetk.idioms.masking.doubts import Doubts
+from clonetk.idioms.masking.label_columns import with_unlabelled_columns
+from clonetk.idioms.masking.spool import Spool
+from clonetk.idioms.masking.uses import Use, UseReader
 from clonetk.idioms.spans import Span
-from clonetk.idioms.spool import Spool
-from clonetk.idioms.uses import Use, UseReader
 from clonetk.records import MASK, SPLITS, BadRows, kind_of, reject, require, where
 from clonetk.records.schemas.association import AssociationRecord
 from clonetk.records.schemas.examples import ExampleRecord

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
@@ -10,29 +10,12 @@ from clonetk.core.accents import normalize
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.formats import magpie
 from clonetk.idioms.labels import FIGURATIVE, LITERAL, Labels, split_named
-from clonetk.idioms.sets import SET_FIELDS
+from clonetk.idioms.masking.layouts import Layout, layout_of
 from clonetk.idioms.spans import Span, fit_span, read_span, whole_number
 from clonetk.records import Record, kind_of, text_field, where
-from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
-from clonetk.records.schemas.expressions import OccurrenceRecord, TranslationRecord
-from clonetk.records.schemas.results import (
-    SETTING_PREFIX,
-    ForgettingRecord,
-    ResultFields,
-    ScoreRecord,
-)
+from clonetk.records.schemas.results import ForgettingRecord, ScoreRecord
 
-_COUNTS = ("figurative_uses", "literal_uses")
-# A user's column is renamed if `mask` or a later command writes a field of that name.
-_WRITTEN = ("id", "task", "split", "sentence", "span", "target", "input", *SET_FIELDS)
-_WRITTEN_LATER = (
-    # The counts may be the user's own, and a `signature` is that of the command before.
-    *(field for field in ResultFields.__annotations__ if field not in (*_COUNTS, "signature")),
-    *("prediction", "predicted_task", "alternatives", "alternative_scores"),
-    *("accuracy", "forgetting"),
-)
 _UNAMBIGUOUS_HEADERS = ("idiomatic", "is_idiomatic", "figurative", "is_figurative")
-_PREDICTED = "predicted_usage"
 _USUAL_LABELS = Labels()
 _STRAIGHT = str.maketrans("’‘", "''", "\u200b\ufeff")
 
@@ -52,17 +35,6 @@ class Use(NamedTuple):
     """Whether `usage` is what `detect` predicted, and not a label."""
 
 
-class Layout(NamedTuple):
-    """What the fields of a row are for. `others` maps those that pass through to their names."""
-
-    roles: dict[str, str]
-    others: dict[str, str]
-    offsets: str | None
-    language: str | None
-    needs_label: bool
-    is_predicted: bool
-
-
 class UseReader:
     """Reads rows as uses. Spellings of an idiom that differ in case or spacing are one task."""
 
@@ -74,7 +46,8 @@ class UseReader:
         self._columns, self._labels = columns, labels
         self._tasks: dict[str, str] = {}
         self._task = lru_cache(maxsize=2**14)(self._name_task)
-        self._layout = lru_cache(maxsize=256)(self._lay_out)
+        self._text_label = lru_cache(maxsize=256)(self._read_label)
+        self._layout = lru_cache(maxsize=256)(partial(layout_of, columns, keep_literal))
 
     def read(
         self, row: Mapping[str, Any], number: int, not_labels: tuple[str, ...] = ()
@@ -96,8 +69,10 @@ class UseReader:
             self._predicted += 1
         elif "label" in roles:
             label = row[roles["label"]]
-            meaning = self._labels.meaning(magpie.plain_label(label) if is_magpie else label)
-            if pair := self._labels.assumed_pair(label):
+            # Text is hashable, and a data set has only a few labels.
+            read_label = self._text_label if type(label) is str else self._read_label
+            meaning, pair = read_label(label, is_magpie)
+            if pair:
                 examples = self._assumed.setdefault((roles["label"], *pair), {})
                 if meaning not in examples:
                     place = where(row) or f"row {number}"
@@ -111,19 +86,19 @@ class UseReader:
         sentence = text_field({"sentence": sentence}, "sentence")
         if span := _span(row, layout):
             # The span of a tagged word is exact, even where it is only a part of "don't".
-            sentence, span = fit_span(sentence, span, "mwe_category" in layout.others)
+            sentence, span = fit_span(sentence, span, layout.is_tagged)
         others = {name: row[field] for field, name in layout.others.items()}
-        for name in _COUNTS:
-            if name in others:
-                others[name] = whole_number(others[name], name)
+        for name in layout.counts:
+            others[name] = whole_number(others[name], name)
         given_id = row[roles["id"]] if "id" in roles else None
-        use_id = "" if given_id is None else str(given_id).strip()
+        use_id = ("" if given_id is None else str(given_id).strip()) or str(number)
         split = split_named(row[roles["split"]]) if "split" in roles else None
         language = None
         if layout.language and not span and isinstance(row[layout.language], str):
             language = _known_language(row[layout.language])
-        use_id, is_predicted = use_id or str(number), layout.is_predicted
-        use = Use(use_id, task, sentence, span, split, others, language, meaning, is_predicted)
+        use = Use(
+            use_id, task, sentence, span, split, others, language, meaning, layout.is_predicted
+        )
         return task, meaning, use
 
     def report_assumptions(self) -> None:
@@ -143,6 +118,10 @@ class UseReader:
                 f"reverse, give --figurative {no}; --figurative {yes} confirms this reading.",
             )
 
+    def _read_label(self, label: object, is_magpie: bool) -> tuple[str, tuple[str, str] | None]:
+        meaning = self._labels.meaning(magpie.plain_label(label) if is_magpie else label)
+        return meaning, self._labels.assumed_pair(label)
+
     def _not_a_use(self, row: Mapping[str, Any]) -> DataError:
         lacking = self._columns.lacking(row)
         cause = f"the record has no {' or '.join(lacking)}, only {excerpt(', '.join(row), 120)}"
@@ -155,47 +134,6 @@ class UseReader:
         if not fold(name):
             raise DataError("the idiom is empty", "Name it on every row.")
         return self._tasks.setdefault(fold(name), name)
-
-    def _lay_out(self, fields: tuple[str, ...], not_labels: tuple[str, ...]) -> Layout | None:
-        if self._columns.lacking(fields):
-            return None
-        roles = self._columns.among(field for field in fields if field not in not_labels)
-        kind = kind_of(dict.fromkeys(fields))
-        # Examples are figurative already. Other rows take what `detect` made of them.
-        is_example = kind in (ExampleRecord, StreamRecord)
-        needs_label = not (is_example or self._columns.has_no_labels)
-        if needs_label and _PREDICTED in fields:
-            roles.setdefault("label", _PREDICTED)
-        offsets = next((field for field in fields if fold(field) == "offsets"), None)
-        others = {field: field for field in fields if field not in (*roles.values(), offsets)}
-        if "expression" in fields:
-            others["expression"] = "expression"
-        # An example may have gained fields since, or lost some, but only `mask` writes the counts.
-        written = dict.fromkeys(field for field in fields if field in _WRITTEN)
-        if kind_of(written) is ExampleRecord or "figurative_uses" in fields:
-            others = {field: field for field in others if field not in _WRITTEN}
-        else:
-            others |= {f: _renamed(f, fields) for f in others if _is_reserved(f)}
-        if self._keep_literal and "usage" in others:
-            others["usage"] = _renamed("usage", fields)
-        # The occurrences that `find` writes have no labels, which matters only if one is written.
-        found = kind in (OccurrenceRecord, TranslationRecord) and {"span", "source"} <= set(fields)
-        needs_label = needs_label and (self._keep_literal or not found)
-        # A translation's `language` is not that of its sentence.
-        languages = (field for field in fields if fold(field) in ("language", "lang"))
-        language = None if kind is TranslationRecord else next(languages, None)
-        is_predicted = roles.get("label") == _PREDICTED
-        return Layout(roles, others, offsets, language, needs_label, is_predicted)
-
-
-def _is_reserved(field: str) -> bool:
-    return field in _WRITTEN + _WRITTEN_LATER or field.startswith(SETTING_PREFIX)
-
-
-def _renamed(field: str, taken: tuple[str, ...]) -> str:
-    while field in taken:
-        field = f"original_{field}"
-    return field
 
 
 @lru_cache(maxsize=256)

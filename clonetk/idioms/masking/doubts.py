@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from clonetk.core import counted, excerpt, log
+from clonetk.idioms.masking.uses import Use
 from clonetk.idioms.spans import Span, cuts_a_word
-from clonetk.idioms.uses import Use
 from clonetk.records import where
 
 _MOST_EXTRA_WORDS = 5
