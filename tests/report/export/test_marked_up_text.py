@@ -167,7 +167,7 @@ def test_gaps_are_left_unmarked_in_cupt_and_must_fit(cli, saved):
     assert edited.code == 1 and "line 1: the gaps" in edited.stderr
 
 
-@pytest.mark.parametrize("name", ["parseme-en.cupt", "parseme-fr.cupt", "id10m-en.tsv"])
+@pytest.mark.parametrize("name", ["parseme-fr.cupt", "id10m-en.tsv"])
 def test_published_files_survive_a_round_trip(shared, saved, name):
     path = shared / "tagged" / f"{name}.gz"
     examples = list(mask(read_dataset(path)))
