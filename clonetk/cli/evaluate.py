@@ -28,12 +28,13 @@ def evaluate(
     """Score predictions: accuracy, BLEU and ROUGE.
 
     Each run is scored at its last step. Another system's output needs only `target` and
-    `prediction`.
+    `prediction`. Uses with `usage` and `predicted_usage` get accuracy and macro F1.
 
     \b
     Examples:
       clonetk evaluate < predictions.jsonl
       clonetk evaluate --by task,step vanilla.jsonl er.jsonl
+      clonetk mask magpie.jsonl --keep-literal | clonetk detect | clonetk evaluate
     """
     scores = clonetk.evaluate(
         read_records(files),

@@ -22,8 +22,8 @@ def table(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="scores, tasks, factors, wrong, attention, sizes, measures, ratings, association, "
-            "concordance or records.  [default: what the input calls for]",
+            help="scores, tasks, usage, factors, wrong, attention, sizes, measures, ratings, "
+            "association, concordance or records.  [default: what the input calls for]",
         ),
     ] = None,
     rows: Annotated[

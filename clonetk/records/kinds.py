@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
 from clonetk.core import DataError, excerpt
 from clonetk.records.fields import Label, Name, NumberLabel
 from clonetk.records.rows import located, where
-from clonetk.records.schemas import association, examples, expressions, results
+from clonetk.records.schemas import association, examples, expressions, results, usage
 
 Schema = TypeVar("Schema", bound=Mapping[str, object])
 
@@ -35,6 +35,9 @@ KINDS: dict[type, Kind] = {
     ),
     results.ForgettingRecord: Kind(
         "forgetting measures", "forgetting step", "forget", ("predictions",)
+    ),
+    usage.UsageScoreRecord: Kind(
+        "scores of usage", "macro_f1 majority_accuracy", "evaluate", ("detected uses",)
     ),
     results.ScoreRecord: Kind("scores", "accuracy n", "evaluate", ("predictions",)),
     examples.StreamRecord: Kind(
@@ -66,6 +69,10 @@ KINDS: dict[type, Kind] = {
     ),
     expressions.ExpressionRecord: Kind("expressions", "expression", "mine-nice"),
     examples.DataRecord: Kind("rows of a data set", "idiom sentence"),
+    # Last, because an example or an occurrence stays one after `detect`.
+    usage.DetectionRecord: Kind(
+        "detected uses", "predicted_usage", "detect", ("examples", "occurrences")
+    ),
 }
 # Another system's records may have just one of the marks. It counts if no kind fits in full.
 _LONE_MARKS = {

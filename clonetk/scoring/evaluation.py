@@ -1,6 +1,7 @@
 """The scores of CLoNE's Tables 1 to 3: accuracy, and BLEU and ROUGE on phrase and sentence."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from statistics import fmean
 from typing import Any
 
@@ -13,6 +14,7 @@ from clonetk.scoring.bleu import bleu_version, corpus_bleu, sentence_bleu
 from clonetk.scoring.judge import Judge, targets_of
 from clonetk.scoring.rouge import rouge_l
 from clonetk.scoring.runs import Run, group_runs, task_fields
+from clonetk.scoring.usage import evaluate_usage, is_use
 
 RESAMPLES = 10_000
 
@@ -30,14 +32,21 @@ def evaluate(
     resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> list[Record]:
-    """Score each run's last step, or each "task", each "step", or both, as `by` says."""
+    """Score each run's last step, or each "task", each "step", or both, as `by` says.
+
+    Uses with `usage` and `predicted_usage` get the scores of a classifier instead.
+    """
     keys = {key.strip() for key in (by.split(",") if isinstance(by, str) else by)} - {""}
     if unknown := keys - {"task", "step"}:
         raise UsageError(f"cannot score by {excerpt(min(unknown))}", "Use task, step or task,step.")
     if resamples < 1:
         raise UsageError("--resamples must be at least 1")
     judge = Judge(case_sensitive=case_sensitive, language=language)
-    runs = group_runs(predictions, partial, needs=sorted(keys))
+    rest = iter(predictions)
+    first = list(islice(rest, 1))
+    if first and is_use(first[0]):
+        return list(map(dict, evaluate_usage(chain(first, rest), keys, resamples, seed)))
+    runs = group_runs(chain(first, rest), partial, needs=sorted(keys))
     scores = score_runs(runs, keys, judge, resamples, seed)
     total = sum(score["n"] for score in scores)
     log.info("Scored %s of %s.", counted(total, "prediction"), counted(len(runs), "run"))

@@ -26,6 +26,10 @@ TITLES = {
     "delta_p_left": "ΔP left",
     "delta_p_right": "ΔP right",
     "mrr": "MRR",
+    "macro_f1": "Macro F1",
+    "figurative_f1": "Figurative F1",
+    "literal_f1": "Literal F1",
+    "majority_macro_f1": "Majority macro F1",
     "n": "n",
     "r_squared": "R²",
 }

@@ -13,6 +13,7 @@ from clonetk.records.schemas.results import (
     FactorRecord,
     PredictionRecord,
 )
+from clonetk.records.schemas.usage import UsageScoreRecord
 from clonetk.report.results import SCORED, AnyRecord, Results
 from clonetk.report.setups import merged
 from clonetk.report.tables import clone, nice
@@ -22,6 +23,7 @@ from clonetk.report.tables.formats import as_csv, as_markdown, as_terminal
 from clonetk.report.tables.grid import Grid, TableRequest
 from clonetk.report.tables.latex import as_latex
 from clonetk.report.tables.scores import scores_table
+from clonetk.report.tables.usage import can_be_scored, usage_table
 from clonetk.scoring.judge import Judge
 
 
@@ -60,6 +62,7 @@ _SCORE_OPTIONS = ("rows", "columns", "baseline")
 TABLES = {
     "scores": Table(_scores, _SCORE_OPTIONS, SCORED),
     "tasks": Table(lambda request: _scores(request, by_task=True), _SCORE_OPTIONS),
+    "usage": Table(usage_table, ("rows", "columns"), (UsageScoreRecord,)),
     "factors": Table(clone.factors_table, ("rows", "standardised"), (FactorRecord,)),
     "wrong": Table(clone.wrong_table, ("limit",)),
     "attention": Table(clone.attention_table, (), (AttentionSummaryRecord, AttentionMapRecord)),
@@ -145,6 +148,8 @@ def _default_tables(results: Results, by_task: bool) -> list[str]:
             found.append("tasks" if by_task else "scores")
         elif kind in SCORED:
             found += ["tasks" if "task" in record else "scores" for record in records]
+        elif all(map(can_be_scored, records)):
+            found.append("usage")
         else:
             found.append(next((n for n, each in TABLES.items() if kind in each.schemas), "records"))
     return list(dict.fromkeys(found))

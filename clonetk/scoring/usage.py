@@ -1,0 +1,141 @@
+"""Scores of telling literal from figurative uses: accuracy, macro F1 and calibration."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from clonetk.core import DataError, UsageError, counted, log, signature
+from clonetk.records import checked, extended
+from clonetk.records.schemas.usage import (
+    FIGURATIVE,
+    USAGES,
+    DetectionRecord,
+    UsageScoreRecord,
+    idiom_of,
+)
+from clonetk.scoring.accuracy import bootstrap_interval
+from clonetk.scoring.runs.separation import file_names, source_of
+
+_BINS = 10
+LABELS = ("run", "system", "dataset", "split", "detector", "detection_signature")
+"""Records that differ in one of these are scored apart."""
+
+Confusion = Mapping[tuple[str, str], int]
+"""How often each true usage met each predicted one."""
+
+
+def is_use(record: Mapping[str, Any]) -> bool:
+    """Whether it is its usage that can be scored. A filled blank may carry these fields too."""
+    return ("predicted_usage" in record or "usage" in record) and "prediction" not in record
+
+
+def evaluate_usage(
+    records: Iterable[Mapping[str, Any]], by: set[str], resamples: int, seed: int
+) -> list[UsageScoreRecord]:
+    """A score for each file, detector and split, or for each idiom in those if `by` has "task"."""
+    if "step" in by:
+        raise UsageError("literal and figurative uses have no steps", "Leave out --by step.")
+    groups: dict[tuple[str, ...], list[DetectionRecord]] = {}
+    unlabelled = 0
+    for record in records:
+        use = checked(record, DetectionRecord, "predicted_usage")
+        if use.get("usage") is None:
+            unlabelled += 1
+            continue
+        task = str(idiom_of(use)) if "task" in by else ""
+        key = (source_of(use), task, *(repr(use.get(field)) for field in LABELS))
+        groups.setdefault(key, []).append(use)
+    if not groups:
+        fix = "`clonetk mask --keep-literal` and `clonetk tally` write it."
+        raise DataError('no record has a "usage" to compare "predicted_usage" with', fix)
+    if unlabelled:
+        log.warning('Left out %s with no "usage".', counted(unlabelled, "record"))
+    files = file_names({source_of(uses[0]) for uses in groups.values()})
+    scores = []
+    for uses in groups.values():
+        first: Mapping[str, Any] = uses[0]
+        labels = {field: first[field] for field in LABELS if field in first}
+        if len(files) > 1:
+            labels["file"] = files[source_of(first)]
+        if "task" in by:
+            labels["task"] = idiom_of(first)
+        score = _scores(uses, resamples, seed)
+        score["signature"] = signature(resamples=resamples, seed=seed)
+        scores.append(extended(labels, score))
+    _report([use for uses in groups.values() for use in uses])
+    return scores
+
+
+def macro_f1(confusion: Confusion) -> float:
+    """The mean F1 of the usages that occur, as truth or as prediction."""
+    scores = [f1_of(usage, confusion) for usage in USAGES]
+    return fmean(score for score in scores if score is not None)
+
+
+def f1_of(usage: str, confusion: Confusion) -> float | None:
+    """The F1 of one usage, or None if it is neither true nor predicted of any use."""
+    mentions = sum(count * pair.count(usage) for pair, count in confusion.items())
+    return 2 * confusion.get((usage, usage), 0) / mentions if mentions else None
+
+
+def calibration_error(probabilities: Sequence[float], outcomes: Sequence[bool]) -> float:
+    """The expected calibration error: the mean gap between probability and outcome in ten bins.
+
+    >>> calibration_error([0.75, 0.75, 0.25, 0.25], [True, True, True, False])
+    0.25
+    """
+    gaps = [0.0] * _BINS
+    for probability, outcome in zip(probabilities, outcomes, strict=True):
+        gaps[min(int(probability * _BINS), _BINS - 1)] += probability - outcome
+    return sum(map(abs, gaps)) / len(outcomes)
+
+
+def _scores(uses: Sequence[DetectionRecord], resamples: int, seed: int) -> UsageScoreRecord:
+    confusion = Counter((str(use["usage"]), use["predicted_usage"]) for use in uses)
+    correct = sum(confusion[usage, usage] for usage in USAGES)
+    truth = Counter(str(use["usage"]) for use in uses)
+    [(commonest, majority)] = truth.most_common(1)
+    low, high = bootstrap_interval(correct, len(uses), resamples, seed)
+    f1_low, f1_high = _macro_f1_interval(confusion, resamples, seed)
+    score = UsageScoreRecord(
+        n=len(uses),
+        accuracy=correct / len(uses),
+        accuracy_low=low,
+        accuracy_high=high,
+        macro_f1=macro_f1(confusion),
+        macro_f1_low=f1_low,
+        macro_f1_high=f1_high,
+        figurative_f1=f1_of("figurative", confusion),
+        literal_f1=f1_of("literal", confusion),
+        majority_accuracy=majority / len(uses),
+        majority_macro_f1=macro_f1({(usage, commonest): n for usage, n in truth.items()}),
+    )
+    given = [use.get("figurative_probability") for use in uses]
+    probabilities = [probability for probability in given if probability is not None]
+    if len(probabilities) == len(uses):
+        outcomes = [use["usage"] == FIGURATIVE for use in uses]
+        pairs = zip(probabilities, outcomes, strict=True)
+        score["brier"] = fmean((probability - outcome) ** 2 for probability, outcome in pairs)
+        score["calibration_error"] = calibration_error(probabilities, outcomes)
+    return score
+
+
+def _macro_f1_interval(confusion: Confusion, resamples: int, seed: int) -> tuple[float, float]:
+    """The 95% percentile bootstrap interval. A resample's confusion matrix is multinomial."""
+    import numpy as np
+
+    counts = np.array([confusion.get((truth, guess), 0) for truth in USAGES for guess in USAGES])
+    draws = np.random.default_rng(seed).multinomial(counts.sum(), counts / counts.sum(), resamples)
+    right, wrong = draws[:, [0, 3]], draws[:, [1, 2]].sum(1, keepdims=True)
+    mentions = 2 * right + wrong
+    scores = (2 * right / mentions.clip(1)).sum(1) / (mentions > 0).sum(1)
+    low, high = np.quantile(scores, (0.025, 0.975), method="inverted_cdf")
+    observed = macro_f1(confusion)
+    return min(float(low), observed), max(float(high), observed)
+
+
+def _report(uses: Sequence[DetectionRecord]) -> None:
+    log.info("Scored %s.", counted(len(uses), "use"))
+    if any("|only:" in str(use.get("detection_signature")) for use in uses):
+        log.warning("`detect --only` left some uses out, so these are not the detector's scores.")

@@ -1,0 +1,92 @@
+import json
+import random
+
+import pytest
+from sklearn import metrics
+
+import clonetk
+
+NAMES = {"f": "figurative", "l": "literal"}
+
+
+def detected(truth, guesses, **fields):
+    pairs = zip(truth, guesses, strict=True)
+    return [{"usage": NAMES[a], "predicted_usage": NAMES[b], **fields} for a, b in pairs]
+
+
+def test_scores_by_hand():
+    [score] = clonetk.evaluate(detected("ffffll", "ffflfl"))
+    assert (score["n"], score["figurative_f1"], score["literal_f1"]) == (6, 0.75, 0.5)
+    assert (score["accuracy"], score["macro_f1"]) == (4 / 6, 0.625)
+    assert (score["majority_accuracy"], score["majority_macro_f1"]) == (4 / 6, 0.4)
+    assert "brier" not in score
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 500])
+def test_scores_match_scikit_learn(size):
+    chance = random.Random(size)
+    uses = detected(chance.choices("ffl", k=size), chance.choices("fl", k=size))
+    uses = [use | {"figurative_probability": chance.random()} for use in uses]
+    truth, guesses, probabilities = ([use[field] for use in uses] for field in uses[0])
+    [score] = clonetk.evaluate(uses)
+    assert score["macro_f1"] == pytest.approx(metrics.f1_score(truth, guesses, average="macro"))
+    outcomes = [usage == "figurative" for usage in truth]
+    assert score["brier"] == pytest.approx(metrics.mean_squared_error(outcomes, probabilities))
+
+
+def test_the_interval_is_that_of_resampling_uses():
+    truth, guesses = "f" * 150 + "l" * 50, "f" * 135 + "l" * 50 + "f" * 15
+    chance, pairs, resampled = random.Random(0), list(zip(truth, guesses, strict=True)), []
+    for _ in range(2000):
+        drawn = chance.choices(pairs, k=200)
+        right = [drawn.count((usage, usage)) for usage in "fl"]
+        resampled.append(sum(count / (2 * count + 200 - sum(right)) for count in right))
+    [score] = clonetk.evaluate(detected(truth, guesses))
+    expected = [sorted(resampled)[place] for place in (50, 1950)]
+    assert [score["macro_f1_low"], score["macro_f1_high"]] == pytest.approx(expected, abs=0.01)
+
+
+def test_splits_heads_and_files_are_never_pooled(cli, tmp_path):
+    uses = detected("fl", "fl", split="train") + detected("fl", "lf", split="test")
+    uses += detected("fl", "ff", split="test", detection_signature="other")
+    assert [score["accuracy"] for score in clonetk.evaluate(uses)] == [1, 0, 0.5]
+    for name, guesses in (("a", "fl"), ("b", "lf")):
+        (tmp_path / name).write_text("\n".join(map(json.dumps, detected("fl", guesses))))
+    scores = cli("evaluate", tmp_path / "a", tmp_path / "b").records
+    assert [(score["file"], score["macro_f1"]) for score in scores] == [("a", 1), ("b", 0)]
+
+
+def test_by_task_takes_a_task_or_an_expression():
+    uses = detected("ff", "ff", task="hit the road") + detected("fl", "ff", expression="at sea")
+    scores = clonetk.evaluate(uses, by="task")
+    assert [(s["task"], s["accuracy"]) for s in scores] == [("hit the road", 1), ("at sea", 0.5)]
+
+
+def test_missing_and_odd_labels(cli):
+    unlabelled = {"usage": None, "predicted_usage": "literal"}
+    result = cli(
+        "evaluate", stdin=[unlabelled, {"usage": " Literal", "predicted_usage": "literal"}]
+    )
+    assert result.records[0]["n"] == 1 and "Left out 1 record" in result.stderr
+    assert "--keep-literal" in cli("evaluate", stdin=[unlabelled]).stderr
+    assert "figurative or literal" in cli("evaluate", stdin=[unlabelled | {"usage": 0}]).stderr
+    assert "clonetk detect" in cli("evaluate", stdin=[{"usage": "literal"}]).stderr
+
+
+def test_filled_blanks_that_carry_a_usage_are_scored_as_before():
+    [score] = clonetk.evaluate(detected("f", "l", target="at sea", prediction="at sea"))
+    assert score["accuracy"] == 1 and "macro_f1" not in score
+
+
+def test_a_table_of_scores_or_of_the_uses_themselves():
+    uses = detected("ffffll", "ffflfl", split="dev") + detected("fl", "fl", split="test")
+    expected = [
+        "| Split | n | Accuracy | Macro F1 | Majority accuracy | Majority macro F1 |",
+        "| --- | ---: | ---: | ---: | ---: | ---: |",
+        "| dev | 6 | 0.667 | 0.625 | 0.667 | 0.400 |",
+        "| test | 2 | 1.000 | 1.000 | 0.500 | 0.333 |",
+    ]
+    for records in (uses, clonetk.evaluate(uses)):
+        text = clonetk.table(records, format="markdown", intervals=False)
+        assert text.splitlines()[:4] == expected
+        assert "1.000 [1.000, 1.000]" in clonetk.table(records, columns="macro_f1")
