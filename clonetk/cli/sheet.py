@@ -28,13 +28,14 @@ def sheet(
         str, typer.Option(metavar="MARK", help="Give ';' where Excel writes decimal commas.")
     ] = ",",
 ) -> None:
-    """Write a CSV in which people judge candidates or wrong predictions, or rate translations.
+    """Write a CSV in which people judge candidates, occurrences, predictions or translations.
 
     \b
     Examples:
       clonetk mine-nice corpus/ --top 300 | clonetk sheet > candidates.csv
       clonetk sheet translations.jsonl --language hi > hindi.csv
       clonetk sheet predictions.jsonl > answers.csv
+      clonetk find corpus/ < idioms.txt | clonetk sheet > uses.csv
     """
     text = clonetk.sheet(
         clonetk.read_expressions(files),

@@ -13,10 +13,10 @@ def tally(
     files: Files = None,
     min_votes: Annotated[
         int | None,
-        typer.Option(min=1, help="Yeses that accept a candidate.  [default: every judge's]"),
+        typer.Option(min=1, help="Votes that decide a row.  [default: every judge's]"),
     ] = None,
     blank_is_no: Annotated[
-        bool, typer.Option("--blank-is-no", help="Judges marked only the candidates they accept.")
+        bool, typer.Option("--blank-is-no", help="Judges marked only the rows they accept.")
     ] = False,
     keep_all: Annotated[
         bool, typer.Option("--keep-all", help="Write every row's record, with its answers.")
@@ -27,12 +27,13 @@ def tally(
     """Count filled sheets, one for each judge (CSV or xlsx).
 
     Writes the candidates that were accepted, or the scores of translations, or all the predictions
-    with the accepted answers among their references.
+    with the accepted answers among their references, or occurrences with their usage.
 
     \b
     Examples:
       clonetk tally judge1.csv judge2.xlsx judge3.csv | clonetk substitute > nice.jsonl
       clonetk tally answers.csv | clonetk evaluate
+      clonetk tally uses.csv | clonetk detect --learn --out head/
     """
     with BadRows(skip_bad, rejects) as bad:
         emit(

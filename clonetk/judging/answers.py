@@ -17,6 +17,14 @@ SCALES = {
     "verdict": (dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0), "yes, no or ?"),
     "rating": ({"0": 0, "1": 1, "2": 2}, "0, 1, 2 or ?"),
 }
+_FIGURATIVE = {"figurative", "figuratively", "fig", "f", "idiomatic", "idiom", "i", "non-literal"}
+_LITERAL = {"literal", "literally", "lit", "l"}
+# Yes and no answer "is it figurative?". Here "f" is figurative, so "t" is no answer.
+USAGE_YES_AND_NO = dict.fromkeys(_YES - {"t"}, 1) | dict.fromkeys(_NO - {"f"}, 0)
+USAGE_SCALE = (
+    USAGE_YES_AND_NO | dict.fromkeys(_FIGURATIVE, 1) | dict.fromkeys(_LITERAL, 0),
+    "figurative, literal or ?",
+)
 
 
 def normalised(answer: str) -> str:

@@ -5,13 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from clonetk.core import DataError, excerpt, fold
+from clonetk.core import DataError, excerpt, fold, log
 from clonetk.core.accents import normalize
 from clonetk.core.files import Input
 from clonetk.judging import sheets
-from clonetk.judging.answers import SCALES, UNSURE, check_marks, normalised
+from clonetk.judging.answers import (
+    SCALES,
+    UNSURE,
+    USAGE_SCALE,
+    USAGE_YES_AND_NO,
+    check_marks,
+    normalised,
+)
 from clonetk.judging.corrections import typed_expression
 from clonetk.judging.predictions import CarriedPredictions, Question, share_in
+from clonetk.judging.usages import OCCURRENCE, UsageQuestion, question_about
 from clonetk.records import BadRows, reject
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.records.spreadsheet import one_line, unpack
@@ -49,6 +57,11 @@ class FilledSheet:
     def written(self) -> list[Judgement]:
         """The rows that `sheet` wrote."""
         return [row for row in self.judgements.values() if not row.is_added]
+
+    @property
+    def has_occurrences(self) -> bool:
+        """Whether it asks if uses are figurative (1) or literal (0)."""
+        return any(OCCURRENCE in row.record for row in self.judgements.values())
 
 
 def read_sheet(source: Input, bad: BadRows | None = None) -> FilledSheet:
@@ -88,8 +101,23 @@ def read_sheet(source: Input, bad: BadRows | None = None) -> FilledSheet:
     if values <= {None}:
         fix = "Fill it in and save it, or leave this sheet out."
         raise DataError(f"no {filled.question or 'row'} is filled in", fix, source.name)
+    if filled.has_occurrences:
+        _check_occurrences(filled, cell_of)
     _check_added_rows(filled)
     return filled
+
+
+def _check_occurrences(filled: FilledSheet, cell_of: dict[str, str]) -> None:
+    for row in filled.judgements.values():
+        if OCCURRENCE not in row.record:
+            cause = f'row {row.row} does not have an occurrence in its "record" cell'
+            raise DataError(cause, "Copy it from the blank sheet, or remove the row.", filled.name)
+    if cell := next((cell for word, cell in cell_of.items() if word in USAGE_YES_AND_NO), None):
+        log.warning(
+            "%s, cell %s: yes, 1 and x count as figurative, and no and 0 as literal.",
+            filled.name,
+            cell,
+        )
 
 
 def _check_added_rows(filled: FilledSheet) -> None:
@@ -135,6 +163,8 @@ def _judgement(row: TableRow, columns: dict[str, str], filled: FilledSheet) -> J
 
     def answered(record: sheets.Judged, position: int, total: int) -> Judgement:
         answer, (scale, allowed) = normalised(typed(question)), SCALES[question]
+        if OCCURRENCE in record:
+            scale, allowed = USAGE_SCALE
         if answer not in (*scale, UNSURE, ""):
             fix = f"Write {allowed}, or leave it blank."
             raise fault(question, f"{excerpt(typed(question))} is not a {question}", fix)
@@ -150,7 +180,8 @@ def _judgement(row: TableRow, columns: dict[str, str], filled: FilledSheet) -> J
         except DataError as error:
             raise fault(role, error.cause, error.fix) from None
 
-    if question == "verdict" and typed("expression") and not typed("record"):
+    is_added = typed("expression") and not typed("record") and "[[" not in typed("sentence")
+    if question == "verdict" and is_added:
         added = answered(ExpressionRecord(expression=phrase("expression")), 0, 0)
         if not typed(question):
             added.value = 1
@@ -163,6 +194,9 @@ def _judgement(row: TableRow, columns: dict[str, str], filled: FilledSheet) -> J
     except ValueError as error:
         fix = "Copy it from the blank sheet. Only an expression may be added without one."
         raise fault("record", f"the cell {error}", fix) from None
+    is_use = OCCURRENCE in fields
+    if is_use:
+        fields = dict(question_about(fields[OCCURRENCE]))
     if share := share_in(fields):
         filled.predictions.add(share, row.where)
         if not fields:
@@ -180,17 +214,21 @@ def _judgement(row: TableRow, columns: dict[str, str], filled: FilledSheet) -> J
     elif share:
         record = cast(Question, fields)
         expected = {"sentence": fields["blank"], "prediction": fields["expression"]}
+    elif is_use:
+        record = cast(UsageQuestion, fields)
+        expected = {"sentence": fields["blank"]}
     else:
         record = sheets.as_candidate(fields)
+    is_candidate = question == "verdict" and not (share or is_use)
     for role, text in expected.items():
         if role in columns and not _shows(row[columns[role]], text):
             cause = f"{excerpt(row[columns[role]])} stands where the record has {excerpt(text)}"
             fix = "Undo the edit, or the sort that left out some columns."
-            if question == "verdict" and not share:
+            if is_candidate:
                 fix += f' A correction goes in the column "{sheets.CORRECTION}".'
             raise fault(role, cause, fix)
     judgement = answered(record, position, total)
-    if question == "verdict" and not share:
+    if is_candidate:
         judgement.correction = phrase(sheets.CORRECTION)
     return judgement
 

@@ -1,4 +1,4 @@
-"""Sheets for people to judge: candidates (NICE, section 4), translations (6) or predictions."""
+"""Sheets to judge: candidates (NICE, section 4), translations (6), predictions or uses."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,6 +8,7 @@ from clonetk.core import DataError, UsageError, counted, digest, excerpt, log
 from clonetk.core.files import PathLike
 from clonetk.judging.evidence import evidence_for, forms_of, marked, shown_forms
 from clonetk.judging.predictions import is_prediction, prediction_rows
+from clonetk.judging.usages import OCCURRENCE, is_occurrence, usage_rows
 from clonetk.records import checked, kind_of, parts, text_field, where
 from clonetk.records.schemas.expressions import (
     COMPARISON_GROUPS,
@@ -37,7 +38,7 @@ def sheet(
     language: str | None = None,
     separator: str = ",",
 ) -> str:
-    """The text of a CSV with a row for each candidate, translation or wrong prediction.
+    """The text of a CSV with a row for each candidate, occurrence, translation or wrong answer.
 
     Save it as UTF-8. Without its byte order mark, Excel would take it for a local code page.
     Sentences and substitutions come from the records, and from `index` or the one that they name.
@@ -48,13 +49,16 @@ def sheet(
         raise UsageError("the numbers of examples and substitutions cannot be below 0")
     given = list(records)
     if not given:
-        raise DataError("there are no records", "Give candidates, translations or predictions.")
+        fix = "Give candidates, occurrences, translations or predictions."
+        raise DataError("there are no records", fix)
     if is_translation(given[0]):
         rows = _translation_rows(list(map(as_translation, given)), language)
     elif language is not None:
         raise UsageError("--language picks among translations, and these are not translations")
     elif is_prediction(given[0]) and not _is_candidate(given[0]):
         rows = prediction_rows(given)
+    elif is_occurrence(given[0]):
+        rows = usage_rows(given)
     else:
         rows = _candidate_rows(list(map(as_candidate, given)), examples, substitutions, index)
     return "\ufeff" + to_csv(rows, separator)
@@ -80,14 +84,16 @@ def as_translation(record: Mapping[str, Any]) -> TranslationRecord:
 def as_candidate(record: Mapping[str, Any]) -> ExpressionRecord:
     candidate = checked(record, ExpressionRecord, "expression")
     if kind_of(record) in (OccurrenceRecord, TranslationRecord):
-        cause = "these are occurrences, and a sheet holds candidates or translations"
-        fix = "Put `clonetk translate` before it, or give the candidates alone."
+        cause = 'this record has a "sentence", and the sheet is one of candidates'
+        fix = 'Give the candidates alone, or only occurrences, each with its "span".'
         raise DataError(cause, fix, where(record))
     return candidate
 
 
 def item_key(record: Judged, is_question: bool = False) -> str:
     """What makes two rows, on any judges' sheets, the same. `is_question` is for predictions."""
+    if OCCURRENCE in record:
+        return digest(record, 32)
     if is_question:
         return digest([record.get("blank"), record["expression"]], 32)
     if not is_translation(record):

@@ -1,4 +1,4 @@
-"""From sheets to accepted expressions (NICE, section 4), translation scores (6.1) or references."""
+"""From sheets to expressions (NICE, section 4), translation scores (6.1), references or usages."""
 
 import logging
 import os
@@ -10,6 +10,7 @@ from clonetk.judging.items import Item, agreement, items_of
 from clonetk.judging.judgements import FilledSheet, read_sheet
 from clonetk.judging.predictions import CarriedPredictions, credited
 from clonetk.judging.ratings import tally_ratings
+from clonetk.judging.usage_votes import tally_usages
 from clonetk.records import BadRows, Record, extended
 from clonetk.records.schemas.expressions import ExpressionRecord
 
@@ -27,6 +28,7 @@ def tally(
     Candidates give those with `min_votes` (by default, everybody's), and translations give scores
     for each language and then each expression. `keep_all` gives every row with its answers instead.
     Predictions all come back, with the answers that have `min_votes` added to `references`.
+    Occurrences come back with the `usage` that has `min_votes`.
     """
     filled: list[FilledSheet] = []
     for source in open_inputs(sheets):
@@ -35,6 +37,9 @@ def tally(
         filled.append(read_sheet(source, bad))
         if bool(filled[-1].predictions.total) != bool(filled[0].predictions.total):
             cause = f"only one of it and {filled[0].name} is a sheet of predictions"
+            raise DataError(cause, "Tally them apart.", source.name)
+        if filled[-1].has_occurrences != filled[0].has_occurrences:
+            cause = f"only one of it and {filled[0].name} is a sheet of occurrences"
             raise DataError(cause, "Tally them apart.", source.name)
         if filled[-1].question != filled[0].question:
             cause = f"it holds {filled[-1].question}s, and {filled[0].name} {filled[0].question}s"
@@ -47,6 +52,8 @@ def tally(
         cause = f"--min-votes is {min_votes}, with {counted(len(filled), 'sheet')}"
         raise UsageError(cause, f"Give 1 to {len(filled)}.")
     min_votes = min_votes or len(filled)
+    if filled[0].has_occurrences:
+        return list(map(dict, tally_usages(filled, min_votes, blank_is_no, keep_all)))
     if filled[0].predictions.total:
         carried = CarriedPredictions()
         for sheet in filled:

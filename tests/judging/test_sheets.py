@@ -233,8 +233,8 @@ def test_sentences_and_substitutions_come_from_the_index(tmp_path, caplog):
 
 def test_wrong_pipes(cli, save):
     assert "clonetk sheet" in cli("tally", stdin=CANDIDATES).stderr
-    occurrence = {"expression": "at last", "sentence": "Home at last.", "span": [5, 12]}
-    assert "clonetk translate" in cli("sheet", stdin=[occurrence]).stderr
+    occurrence = {"expression": "at last", "sentence": "Home at last."}
+    assert 'each with its "span"' in cli("sheet", stdin=[occurrence]).stderr
     mixed = cli("tally", save(filled(CANDIDATES, "yyyy")), save(filled(TRANSLATIONS, "2222")))
     assert mixed.code == 1 and "apart" in mixed.stderr
 

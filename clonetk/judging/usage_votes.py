@@ -1,0 +1,55 @@
+"""From people's verdicts on occurrences to records with a `usage`."""
+
+import logging
+from typing import cast
+
+from clonetk.core import counted, excerpt, log, signature
+from clonetk.judging.items import Item, agreement, items_of
+from clonetk.judging.judgements import FilledSheet
+from clonetk.judging.usages import UsageQuestion
+from clonetk.records import extended
+from clonetk.records.schemas.usage import FIGURATIVE, LITERAL, JudgedUseRecord
+
+
+def tally_usages(
+    sheets: list[FilledSheet], min_votes: int, blank_is_no: bool, keep_all: bool
+) -> list[JudgedUseRecord]:
+    """Each occurrence with the usage that has `min_votes`, and more votes than the other.
+
+    Those that have none are left out, unless `keep_all` gives them a null.
+    """
+    items = items_of(sheets, 0 if blank_is_no else None)
+    kappa = agreement(items, "")
+    settings = signature(judges=len(sheets), min_votes=min_votes, blank_is_no=blank_is_no)
+    records = []
+    for item in items:
+        verdict = _verdict(item, min_votes) | {"kappa": kappa, "tally_signature": settings}
+        records.append(extended(cast(UsageQuestion, item.record)["occurrence_to_judge"], verdict))
+    usages = [record["usage"] for record in records]
+    log.log(
+        logging.INFO if any(usages) else logging.WARNING,
+        f"Of {counted(len(items), 'occurrence')}, {usages.count(FIGURATIVE):,} are figurative and "
+        f"{usages.count(LITERAL):,} literal, each by at least {min_votes} of "
+        f"{counted(len(sheets), 'judge')}.",
+    )
+    if undecided := [record for record in records if record["usage"] is None]:
+        log.warning(
+            "Undecided: %s, first %s. --min-votes asks for fewer votes, and --keep-all writes all.",
+            counted(len(undecided), "occurrence"),
+            excerpt(undecided[0]["sentence"]),
+        )
+    return [record for record in records if keep_all or record["usage"]]
+
+
+def _verdict(item: Item, min_votes: int) -> JudgedUseRecord:
+    figurative, literal = item.given.count(1), item.given.count(0)
+    usage = None
+    if figurative != literal and max(figurative, literal) >= min_votes:
+        usage = FIGURATIVE if figurative > literal else LITERAL
+    return JudgedUseRecord(
+        usage=usage,
+        figurative_votes=figurative,
+        literal_votes=literal,
+        unsure=item.unsure,
+        comments=item.comments,
+    )
