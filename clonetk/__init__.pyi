@@ -8,6 +8,7 @@ from .idioms.formats import read_dataset as read_dataset
 from .idioms.masking import mask as mask
 from .idioms.selection import select as select
 from .idioms.streams import stream as stream
+from .idioms.usage.detecting import detect as detect
 from .judging.sheets import sheet as sheet
 from .judging.tallying import tally as tally
 from .learning.attention import attention as attention

@@ -23,6 +23,7 @@ from clonetk.core.encoding import reading_as
 COMMANDS = {
     # CLoNE
     "mask": "Turn an idiom data set into examples, each with its idiom masked.",
+    "detect": "Tell literal from figurative uses of idioms.",
     "select": "Choose the tasks of a continual data set.",
     "stream": "Put the training examples in the order to learn them.",
     "train": "Learn a stream in order, and predict its held-out examples at each checkpoint.",
@@ -39,7 +40,7 @@ COMMANDS = {
     # Reports
     "translate": "Add translations to occurrences, with a model, a chat API or any program.",
     "sheet": (
-        "Write a CSV in which people judge candidates or wrong predictions, or rate translations."
+        "Write a CSV in which people judge candidates, occurrences, predictions or translations."
     ),
     "tally": "Count filled sheets, one for each judge (CSV or xlsx).",
     "table": "Lay out any results as the papers do.",

@@ -1,0 +1,137 @@
+"""A fitted head, and the folder that stores it."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from clonetk.core import DataError
+from clonetk.core.files import PathLike
+from clonetk.core.folders import MANIFEST, atomic_write, read_manifest, write_manifest
+from clonetk.idioms.usage.ridge import Array, Fit, Sums
+
+if TYPE_CHECKING:
+    from clonetk.models.span_encoder import SpanEncoder
+
+KIND, FORMAT = "head", 1
+SHIPPED = "english"
+"""What `--model` calls the head that comes with clonetk, and the name of its folder."""
+
+_NUMBERS, _SUMS = "head.safetensors", "sums.safetensors"
+_PROBE = ("So they ", "took root", " here.")
+_PROBE_TOLERANCE = 0.02
+
+
+@dataclass
+class Head:
+    """`probe` is the encoder's vector for a fixed phrase, by which that encoder is known again.
+
+    `start` has the weights towards which the fit is drawn: zeros, or those of an earlier head.
+    """
+
+    name: str
+    encoder: str
+    language: str | None
+    probe: Array
+    start: Array
+    fit: Fit
+    credit: str | None = None
+
+    @classmethod
+    def load(cls, model: PathLike) -> Self:
+        folder = _folder_of(model)
+        manifest = read_manifest(folder, KIND, FORMAT)
+        if manifest is None:
+            cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+            fix = "--model takes what `detect --learn --out` wrote, and --encoder an encoder."
+            raise DataError(cause, fix, str(model))
+        numbers = _read(folder / _NUMBERS, "probe", "start", "weights", "calibration")
+        probe, start, weights, calibration = numbers
+        if "encoder" not in manifest:
+            raise _damaged(folder / MANIFEST)
+        fit = Fit(weights, *calibration.tolist())
+        name, language = folder.resolve().name, manifest.get("language")
+        return cls(name, manifest["encoder"], language, probe, start, fit, manifest.get("credit"))
+
+    def save(self, folder: Path, sums: Sums | None) -> None:
+        """Without its `sums` a head is small, but later verdicts cannot be added to them."""
+        folder.mkdir(parents=True, exist_ok=True)
+        weights, *calibration = self.fit
+        fields: dict[str, object] = {"encoder": self.encoder, "language": self.language}
+        if sums is not None:
+            upper = sums.scatter[np.triu_indices(len(weights))]
+            _write(folder / _SUMS, counts=sums.counts, totals=sums.totals, scatter=upper)
+            fields |= {"literal_uses": int(sums.counts[0]), "figurative_uses": int(sums.counts[1])}
+        numbers = {"probe": self.probe, "start": self.start, "weights": weights}
+        _write(folder / _NUMBERS, **numbers, calibration=np.array(calibration))
+        if self.credit:
+            fields["credit"] = self.credit
+        write_manifest(folder, KIND, FORMAT, fields)
+
+    @property
+    def digest(self) -> str:
+        weights, *calibration = self.fit
+        return hashlib.sha256(np.append(weights, calibration).tobytes()).hexdigest()[:12]
+
+    def load_encoder(self, name: str | None, device: str) -> "SpanEncoder":
+        """The head's encoder, from `name` if it has moved. Any other would give wrong answers."""
+        from clonetk.models.span_encoder import SpanEncoder
+
+        name = name or self.encoder
+        if Path(name).is_absolute() and not Path(name).is_dir():
+            fix = "Name the encoder's present folder with --encoder."
+            raise DataError("there is no such folder", fix, name)
+        encoder = SpanEncoder(name, device)
+        probe = probe_of(encoder)
+        limit = _PROBE_TOLERANCE * np.linalg.norm(self.probe)
+        if probe.shape != self.probe.shape or np.linalg.norm(probe - self.probe) > limit:
+            cause = f"it is not the encoder with which the head was fitted ({self.encoder})"
+            raise DataError(cause, "Name that one with --encoder, or fit a new head.", name)
+        return encoder
+
+
+def probe_of(encoder: "SpanEncoder") -> Array:
+    return np.asarray(encoder.encode([_PROBE])[0], dtype=np.float64)
+
+
+def load_sums(model: PathLike) -> Sums | None:
+    """The sums of a stored head, or None if it was saved without them."""
+    folder = _folder_of(model)
+    if "literal_uses" not in (read_manifest(folder, KIND, FORMAT) or {}):
+        return None
+    counts, totals, upper = _read(folder / _SUMS, "counts", "totals", "scatter")
+    width = totals.shape[1]
+    scatter = np.zeros((width, width))
+    scatter[np.triu_indices(width)] = upper
+    return Sums(counts, totals, scatter + np.triu(scatter, 1).T)
+
+
+def _folder_of(model: PathLike) -> Path:
+    """A folder of the user's own comes before the shipped head of the same name."""
+    is_shipped = model == SHIPPED and not Path(SHIPPED, MANIFEST).exists()
+    return shipped_folder() if is_shipped else Path(model)
+
+
+def shipped_folder() -> Path:
+    return Path(__file__).with_name(SHIPPED)
+
+
+def _read(path: Path, *names: str) -> list[Array]:
+    try:
+        arrays = load_file(path)
+        return [arrays[name].astype(np.float64) for name in names]
+    except (FileNotFoundError, SafetensorError, KeyError):
+        raise _damaged(path) from None
+
+
+def _write(path: Path, **arrays: Array) -> None:
+    with atomic_write(path) as file:
+        file.write(save(arrays))
+
+
+def _damaged(path: Path) -> DataError:
+    return DataError("the file is missing or damaged", "Fit the head again.", str(path))

@@ -1,0 +1,196 @@
+import itertools
+import json
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+import clonetk
+from frozen_models import KINDS, cued_examples, save_frozen_model
+
+FIXTURE = Path(__file__).parents[2] / "fixtures" / "head-1"
+
+
+def uses(each, seed):
+    """One idiom is always literal, so that even a random encoder can tell."""
+    records = []
+    for example in cued_examples(each, seed):
+        left, phrase = f"it the {example.blank.left}", example.phrase
+        usage = "literal" if example.task == "take root" else "figurative"
+        span = [len(left), len(left) + len(phrase)]
+        records.append(
+            {"sentence": left + phrase + example.blank.right, "span": span, "usage": usage}
+        )
+    return records
+
+
+def use(marked, **fields):
+    before, phrase, after = marked.split("|")
+    span = [len(before), len(before) + len(phrase)]
+    return {"sentence": before + phrase + after, "span": span, **fields}
+
+
+TRAIN, TEST = uses(20, 0), uses(5, 1)
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    return save_frozen_model("roberta", tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="module")
+def head(tmp_path_factory, encoder):
+    folder = tmp_path_factory.mktemp("heads") / "mine"
+    clonetk.detect(TRAIN, learn=True, out=folder, encoder=encoder)
+    return folder
+
+
+def stored(folder):
+    return [(folder / f"{name}.safetensors").read_bytes() for name in ("head", "sums")]
+
+
+def learnt(folder):
+    manifest = json.loads((folder / "clonetk.json").read_text())
+    return manifest["figurative_uses"] + manifest["literal_uses"]
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "gpt2"])
+def test_any_encoder_learns(kind, tmp_path, tiny):
+    encoder = tiny(kind) if kind == "gpt2" else save_frozen_model(kind, tmp_path / "encoder")
+    clonetk.detect(TRAIN, learn=True, out=tmp_path / "head", encoder=encoder)
+    [score] = clonetk.evaluate(clonetk.detect(TEST, model=tmp_path / "head"))
+    assert score["macro_f1"] == 1
+
+
+def test_records_keep_their_order_and_fields_and_only_filters(cli, head):
+    given = [record | {"mine": number} for number, record in enumerate(TEST * 3)]
+    found = cli("detect", "--model", head, stdin=given).records
+    assert [{key: record[key] for key in given[0]} for record in found] == given
+    for record in found:
+        assert (record["figurative_probability"] >= 0.5) == (record["usage"] == "figurative")
+    only = cli("detect", "--model", head, "--only", "literal", stdin=given)
+    assert [r["mine"] for r in only.records] == [
+        r["mine"] for r in given if r["usage"] == "literal"
+    ]
+    assert "30 figurative, 15 literal" in only.stderr
+    assert "left some uses out" in cli("evaluate", stdin=only.records).stderr
+
+
+def test_it_streams(head):
+    endless = clonetk.detect(itertools.cycle(TEST), model=head)
+    assert next(endless)["sentence"] == TEST[0]["sentence"]
+
+
+def test_any_order_in_any_instalments_gives_the_same_head(cli, head, encoder, tmp_path):
+    shuffled = random.Random(0).sample(TRAIN, len(TRAIN))
+    first = cli("detect", "--learn", "--out", tmp_path, "--encoder", encoder, stdin=shuffled[:25])
+    assert first.records == [] and stored(tmp_path) != stored(head)
+    for more in (shuffled[25:26], shuffled[26:]):
+        assert (
+            cli("detect", "--learn", "--model", tmp_path, "--out", tmp_path, stdin=more).code == 0
+        )
+    assert stored(tmp_path) == stored(head)
+
+
+def test_a_head_without_sums_is_a_starting_point(head, tmp_path):
+    from clonetk.idioms.usage.head import Head
+
+    Head.load(head).save(tmp_path / "small", sums=None)
+    two = [TRAIN[0], TRAIN[-1]]
+    clonetk.detect(two, learn=True, model=tmp_path / "small", out=tmp_path / "adjusted")
+    clonetk.detect(TRAIN[20:21], learn=True, model=tmp_path / "adjusted", out=tmp_path / "more")
+    assert Head.load(tmp_path / "more").start.tolist() == Head.load(head).fit.weights.tolist()
+    assert learnt(tmp_path / "more") == 3
+
+
+def test_far_text_and_line_breaks_change_nothing(head):
+    near = "so it " * 10 + "|took root| " + "the idea " * 10
+    texts = [near, near.replace(" ", " \n"), "the firm " * 5000 + near + "the bank " * 5000]
+    found = clonetk.detect(map(use, texts), model=head)
+    assert len({record["figurative_probability"] for record in found}) == 1
+
+
+def test_a_control_token_in_the_text_is_text(encoder):
+    from clonetk.models.span_encoder import SpanEncoder
+
+    ids, start, end = SpanEncoder(encoder).window("so </s> ", "took root", " <mask>")
+    assert (ids[0], ids[-1], end - start) == (0, 2, 2) and not {0, 2, 4} & set(ids[1:-1])
+
+
+def test_dev_and_test_uses_are_held_out_unless_there_are_no_others(cli, encoder, tmp_path):
+    def learn(records, *flags):
+        options = ["--out", tmp_path, "--force", "--encoder", encoder, *flags]
+        return cli("detect", "--learn", *options, stdin=records).stderr, learnt(tmp_path)
+
+    test = [record | {"split": "test"} for record in TEST]
+    mixed = [*TRAIN, *test, TRAIN[0] | {"usage": None}]
+    said, size = learn(mixed)
+    assert size == 60 and "Held out 15 uses" in said and 'Left out 1 record with no "usage"' in said
+    assert learn(mixed, "--split", "all")[1] == 75
+    said, size = learn(test)
+    assert size == 15 and "dev and test uses are learnt" in said
+    both = [*test, TRAIN[0] | {"split": "training"}]
+    assert len(cli("detect", "--model", tmp_path, "--split", "test", stdin=both).records) == 15
+
+
+def test_another_language_draws_one_warning(cli, head):
+    hindi = [use("वह हर दिन मेरा |सिर खाता| है")] * 40
+    assert cli("detect", "--model", head, stdin=hindi).stderr.count("seems to be in hi") == 1
+    english = [use("They said that the plant |took root|.")]
+    assert "seems" not in cli("detect", "--model", head, stdin=english).stderr
+
+
+def test_bad_records_are_named_or_skipped(cli, head):
+    given = [TEST[0], TEST[1] | {"span": [5, 999]}, {"expression": "take root"}]
+    assert "line 2" in cli("detect", "--model", head, stdin=given).stderr
+    assert "clonetk find" in cli("detect", "--model", head, stdin=given[2:]).stderr
+    skipped = cli("detect", "--model", head, "--skip-bad", stdin=given)
+    assert len(skipped.records) == 1 and "Skipped 2 rows" in skipped.stderr
+
+
+def test_refusals(cli, head, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    new, before = tmp_path / "new", stored(head)
+    damaged = shutil.copytree(head, tmp_path / "damaged")
+    (damaged / "head.safetensors").write_bytes(before[0][:200])
+    for flags, records, message in (
+        (["--learn"], TRAIN, "needs --out"),
+        (["--out", new], TRAIN, "for --learn"),
+        (["--learn", "--out", head], TRAIN, "already holds a head"),
+        (["--learn", "--out", tmp_path, "--force"], TRAIN, "is not a head"),
+        (["--learn", "--out", new], TRAIN[:5], "no use is figurative"),
+        (["--learn", "--out", new], [use("a |b| c")], "--keep-literal"),
+        (["--learn", "--out", new], [use("a |b| c", usage=1)], "figurative or literal"),
+        (["--model", new], TEST, "no such folder"),
+        (["--model", damaged], TEST, "damaged"),
+        (["--model", head, "--encoder", FIXTURE / "encoder"], TEST, "not the encoder"),
+        (["--model", head, "--split", "dev"], [TEST[0] | {"split": "test"}], "no records"),
+    ):
+        result = cli("detect", *flags, stdin=records)
+        assert result.code and message in " ".join(result.stderr.split()), flags
+    assert stored(head) == before and not new.exists()
+
+
+def test_a_head_of_format_1_opens_and_goes_on_learning(tmp_path):
+    expected = list(clonetk.read_records(FIXTURE / "detected.jsonl"))
+    options = {"model": FIXTURE / "head", "encoder": str(FIXTURE / "encoder")}
+    for old, new in zip(expected, clonetk.detect(expected, **options), strict=True):
+        assert new["figurative_probability"] == pytest.approx(
+            old["figurative_probability"], abs=1e-3
+        )
+    clonetk.detect(TEST, learn=True, out=tmp_path, **options)
+    assert learnt(tmp_path) == learnt(FIXTURE / "head") + len(TEST)
+
+
+@pytest.mark.pretrained
+def test_the_shipped_head_tells_plain_cases_apart():
+    pairs = [
+        ("A joke |broke the ice| at the meeting.", "The ship |broke the ice| on the frozen river."),
+        (
+            "He was left to |face the music| alone.",
+            "She put the kettle |on the back burner| to boil.",
+        ),
+    ]
+    found = clonetk.detect(use(text) for pair in pairs for text in pair)
+    assert [record["predicted_usage"] for record in found] == ["figurative", "literal"] * 2
