@@ -9,45 +9,36 @@ from clonetk.cli.common import Rejects, Seed, SkipBad, emit
 from clonetk.cli.options.corpus import (
     CorpusFormat,
     English,
+    ExpressionsFile,
+    Inflect,
     Language,
     Lines,
+    Loose,
     Metadata,
+    SearchedCorpus,
+    SearchedIndex,
     TextColumn,
     Where,
+    refuse_shared_stdin,
 )
-from clonetk.core import UsageError
 from clonetk.records import BadRows
 
 
 def find(
-    corpus: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[CORPUS]...",
-            help="Files or folders; if none, the corpus that the records were mined from.",
-        ),
-    ] = None,
-    expressions: Annotated[
-        str, typer.Option(metavar="FILE", help="Mined records or a list; - is stdin.")
-    ] = "-",
+    corpus: SearchedCorpus = None,
+    expressions: ExpressionsFile = "-",
     per_expression: Annotated[
         int, typer.Option(min=0, help="Take a seeded sample of this many of each; 0 for all.")
     ] = 0,
-    inflect: Annotated[
-        bool, typer.Option("--inflect", help="Match other forms of the words, too.")
-    ] = False,
-    loose: Annotated[
-        bool, typer.Option("--loose", help="Match inflected, interrupted and passive uses, too.")
-    ] = False,
+    inflect: Inflect = False,
+    loose: Loose = False,
     min_words: Annotated[
         int, typer.Option(min=0, help="Pass over shorter sentences; 0 for no limit.")
     ] = 4,
     max_words: Annotated[
         int, typer.Option(min=0, help="Pass over longer sentences; 0 for no limit.")
     ] = 80,
-    index: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Use this index, if it is the corpus's.")
-    ] = None,
+    index: SearchedIndex = None,
     english: English = None,
     lines: Lines = "auto",
     corpus_format: CorpusFormat = None,
@@ -66,9 +57,7 @@ def find(
       clonetk find corpus/ --loose < idioms.txt
       clonetk mine-nice corpus/ --top 20 | clonetk find corpus/ --per-expression 60 | clonetk mask
     """
-    if "-" in (corpus or ()) and expressions == "-":
-        cause = "stdin cannot hold both the list and the corpus"
-        raise UsageError(cause, "Give --expressions FILE.")
+    refuse_shared_stdin(corpus, expressions)
     with BadRows(skip_bad, rejects) as bad:
         occurrences = clonetk.find(
             clonetk.read_expressions(expressions, bad),

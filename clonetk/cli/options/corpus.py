@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from clonetk.core import UsageError
+
 Lines = Annotated[
     Literal["auto", "wrapped", "sentences"],
     typer.Option(help="Whether a line break in raw text is a space (wrapped) or ends a sentence."),
@@ -40,3 +42,27 @@ Language = Annotated[
     str | None,
     typer.Option(metavar="CODE", help="The language, such as fr; by default it is detected."),
 ]
+
+SearchedCorpus = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[CORPUS]...",
+        help="Files or folders; if none, the corpus that the records were mined from.",
+    ),
+]
+SearchedIndex = Annotated[
+    str | None, typer.Option(metavar="DIR", help="Use this index, if it is the corpus's.")
+]
+ExpressionsFile = Annotated[
+    str, typer.Option(metavar="FILE", help="Mined records or a list; - is stdin.")
+]
+Inflect = Annotated[bool, typer.Option("--inflect", help="Match other forms of the words, too.")]
+Loose = Annotated[
+    bool, typer.Option("--loose", help="Match inflected, interrupted and passive uses, too.")
+]
+
+
+def refuse_shared_stdin(corpus: list[str] | None, expressions: str) -> None:
+    if "-" in (corpus or ()) and expressions == "-":
+        cause = "stdin cannot hold both the list and the corpus"
+        raise UsageError(cause, "Give --expressions FILE.")
