@@ -27,8 +27,8 @@ from .models.translation.translating import translate as translate
 from .nice.association.measuring import measure as measure
 from .nice.expressions import read_expressions as read_expressions
 from .nice.finding import find as find
-from .nice.mining.gold import score_ranking as score_ranking
 from .nice.mining.pipeline import mine_nice as mine_nice
+from .nice.mining.ranking.gold import score_ranking as score_ranking
 from .nice.substitution.measuring import substitute as substitute
 from .records.jsonl import read_records as read_records
 from .records.jsonl import write_records as write_records

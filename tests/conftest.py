@@ -96,6 +96,12 @@ def indexed(tmp_path):
 
 
 @pytest.fixture
+def shard_bytes(monkeypatch):
+    """`shard_bytes(100)` cuts each corpus that is indexed afterwards into shards that small."""
+    return lambda size: monkeypatch.setattr("clonetk.corpus.building.plan.SHARD_BYTES", size)
+
+
+@pytest.fixture
 def fill_gpu_at(monkeypatch):
     """`fill_gpu_at(Class, "method")` makes that method fail as it does on a full GPU."""
     import torch

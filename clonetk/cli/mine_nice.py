@@ -102,6 +102,12 @@ def mine_nice(
     ] = None,
     seed: Seed = 0,
     workers: Workers = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Read and count on this Dask cluster, which shares the folders."
+        ),
+    ] = None,
     skip_bad: SkipBad = False,
     rejects: Rejects = None,
     list_cache: Annotated[
@@ -157,6 +163,7 @@ def mine_nice(
             epochs=epochs,
             seed=seed,
             workers=workers,
+            scheduler=scheduler,
             bad=bad,
         )
     if lexicon is not None:

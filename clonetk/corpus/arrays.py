@@ -32,6 +32,26 @@ def compiled(function: Callable[P, T]) -> Callable[P, T]:
         return cast("Callable[P, T]", numba.njit(nogil=True)(function))
 
 
+def read_only(values: NDArray[Any]) -> NDArray[Any]:
+    """A view like a stored array. A loop is compiled once for those, and once for any others."""
+    view = np.ascontiguousarray(values).view()
+    view.flags.writeable = False
+    return view
+
+
+def count_ids(ids: Ids, size: int) -> Longs:
+    """As `np.bincount`, which would first copy the ids at twice their size."""
+    counts = np.zeros(size, dtype=np.int64)
+    _count_ids(read_only(ids), counts)
+    return counts
+
+
+@compiled
+def _count_ids(ids: Ids, counts: Longs) -> None:
+    for each in ids:
+        counts[each] += 1
+
+
 def cores() -> int:
     """How many cores this process may use."""
     if hasattr(os, "sched_getaffinity"):
@@ -61,6 +81,11 @@ class Phrases(NamedTuple):
         """Pack sequences of ids."""
         words = np.fromiter(chain.from_iterable(phrases), dtype=np.int32)
         return cls(words, np.cumsum([0, *map(len, phrases)], dtype=np.int64))
+
+    @property
+    def size(self) -> int:
+        """How many sequences there are."""
+        return len(self.edges) - 1
 
     def phrase(self, number: int) -> tuple[int, ...]:
         """One sequence."""

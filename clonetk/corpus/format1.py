@@ -8,7 +8,6 @@ import regex
 
 from clonetk.core.accents import normalize
 from clonetk.corpus.arrays import Arrays
-from clonetk.corpus.ngrams import Ngrams
 from clonetk.text.tokens import PUNCTUATION
 
 _EDGES = {
@@ -45,8 +44,9 @@ def forms(phrase: str) -> tuple[str, ...]:
 
 def check(arrays: Arrays, vocabulary: Sequence[str], manifest: Mapping[str, Any]) -> None:
     """Raise ValueError unless the arrays agree with one another."""
-    ngrams = Ngrams(*(arrays[name] for name in Ngrams._fields))
-    size, documents = len(ngrams.tokens), arrays["document_sentences"]
+    tokens, postings = arrays["tokens"], arrays["postings"]
+    bigram_edges, posting_edges = arrays["bigram_edges"], arrays["posting_edges"]
+    size, documents = len(tokens), arrays["document_sentences"]
     ends = {name: len(arrays[items]) for name, items in _EDGES.items()}
     ends["document_sentences"] = len(arrays["sentence_tokens"]) - 1
     if "vectors" in arrays:
@@ -54,16 +54,17 @@ def check(arrays: Arrays, vocabulary: Sequence[str], manifest: Mapping[str, Any]
     for name, end in ends.items():
         if arrays[name][-1] != end or (np.diff(arrays[name]) < 0).any():
             raise ValueError(f"{name}.npy is out of order")
-    if len(vocabulary) + 1 != len(ngrams.bigram_edges):
+    if len(vocabulary) + 1 != len(bigram_edges):
         raise ValueError("the vocabulary does not fit the tokens")
     if len(documents) != len(manifest["sources"]) + 1:
         raise ValueError("the sources do not fit the documents")
-    if ngrams.postings.sum(dtype=np.int64) != size * (size - 1) // 2:
+    if postings.sum(dtype=np.int64) != size * (size - 1) // 2:
         raise ValueError("postings.npy does not hold each position once")
-    if ngrams.tokens.sum(dtype=np.int64) != ngrams.token_counts() @ np.arange(len(vocabulary)):
+    counts = np.diff(posting_edges[bigram_edges]).astype(np.int64)
+    if tokens.sum(dtype=np.int64) != counts @ np.arange(len(vocabulary)):
         raise ValueError("tokens.npy does not agree with the counts of the words")
-    firsts = ngrams.postings[ngrams.posting_edges[:-1]]
-    if not np.array_equal(ngrams.tokens[(firsts + 1) % size], ngrams.followers):
+    firsts = postings[posting_edges[:-1]]
+    if not np.array_equal(tokens[(firsts + 1) % size], arrays["followers"]):
         raise ValueError("followers.npy does not agree with the tokens")
     is_used = np.zeros(len(arrays["chunk_edges"]) - 1, dtype=np.bool_)
     is_used[arrays["chunks"]] = True

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from clonetk.core import log
 from clonetk.core.files import PathLike
 from clonetk.corpus import format1, layout, spelling
-from clonetk.corpus.arrays import FIRST_WORD, Arrays, Ids, Longs, Phrases
-from clonetk.corpus.ngrams import Ngrams, occurrences
+from clonetk.corpus.arrays import Arrays, Longs, Phrases
+from clonetk.corpus.shards.lookup import Lookup
+from clonetk.corpus.shards.ngrams import NO_SPANS
+from clonetk.corpus.shards.sequence import Shards, part_of
 from clonetk.text.elision import APOSTROPHES
 from clonetk.text.unspaced import has_unspaced
 
@@ -32,13 +34,20 @@ class Occurrence(NamedTuple):
 
 
 class Index:
-    """An open index. `index["tokens"]` is the array in `tokens.npy`."""
+    """An open index. `index["vectors"]` is the array in `vectors.npy`.
 
-    def __init__(self, folder: PathLike) -> None:
+    Positions, sentences and documents are numbered through the whole corpus, whatever its shards.
+    """
+
+    def __init__(self, folder: PathLike, *, is_new: bool = False) -> None:
         self.folder = Path(folder).absolute()
         self.manifest = layout.checked_manifest(self.folder)
-        self._arrays, self.vocabulary = layout.load(self.folder, self.manifest)
-        self.ngrams = Ngrams(*(self[name] for name in Ngrams._fields))
+        files, self._arrays, self.vocabulary = layout.load(self.folder, self.manifest, is_new)
+        self.shards = Shards(files)
+        self.tokens, self.capitals = self.shards.joined("tokens"), self.shards.joined("capitals")
+        self.sentence_count = self.shards.first_sentences[-1]
+        self.document_count = self.shards.first_documents[-1]
+        self.ngrams = Lookup(self.shards, len(self.vocabulary))
         self._is_format1 = self.manifest["format_version"] == 1
 
     def __getitem__(self, name: str) -> NDArray[Any]:
@@ -87,7 +96,8 @@ class Index:
     @cached_property
     def is_cased(self) -> bool:
         """Whether some words have capitals and some do not, so that capitals tell something."""
-        return bool(0 < np.count_nonzero(self["capitals"]) < 0.9 * self.word_counts.sum())
+        capitalised = sum(shard.capitalised() for shard in self.shards.in_turn())
+        return bool(0 < capitalised < 0.9 * self.word_counts.sum())
 
     @cached_property
     def language(self) -> str | None:
@@ -115,43 +125,33 @@ class Index:
         """The normalised lemmas that the corpus itself gives a word, commonest first."""
         if "lemma_text" not in self._arrays or token_id < 0:
             return ()
-        return tuple(map(bytes.decode, self._item("lemma", token_id).splitlines()))
+        return tuple(map(bytes.decode, _item(self._arrays, "lemma", token_id).splitlines()))
 
-    def _item(self, name: str, number: int) -> bytes:
-        start, end = self[f"{name}_edges"][number : number + 2]
-        return self[f"{name}_text"][start:end].tobytes()
-
-    def documents_of(self, positions: Ids) -> Longs:
+    def documents_of(self, positions: Longs) -> Longs:
         """The document in which each token stands."""
-        starts, numbers = self["document_sentences"], self.sentence_numbers(positions)
-        return np.searchsorted(starts, numbers.astype(starts.dtype), side="right") - 1
+        return self.shards.documents_of(positions)
 
     @cached_property
     def document_words(self) -> Longs:
         """The number of words in each document."""
-        edges = self["sentence_tokens"][self["document_sentences"]]
-        marks = np.flatnonzero(self["tokens"] < FIRST_WORD)
-        words: Longs = np.diff(edges - np.searchsorted(marks, edges))
-        return words
+        return self.shards.document_words()
 
     def metadata(self, document: int) -> dict[str, str]:
         """A document's metadata."""
-        stored = b"" if self._is_format1 else self._item("metadata", document)
+        part, own = part_of(self.shards.first_documents, document)
+        stored = b"" if self._is_format1 else _item(self.shards[part].arrays, "metadata", own)
         return orjson.loads(stored) if stored else {}
 
     def source_of(self, document: int) -> str:
         """The name of a document's file."""
-        file = document if self._is_format1 else self["document_files"][document]
+        part, own = part_of(self.shards.first_documents, document)
+        file = document if self._is_format1 else self.shards[part]["document_files"][own]
         return str(self.manifest["sources"][file])
 
     def mined_counts(self, phrases: Sequence[Sequence[int]]) -> Longs:
         """The counts that mining saw, in which a passage repeated across documents counts once."""
-        counts = self.counts(phrases)
-        if len(spans := self._arrays.get("repeated_spans", np.empty(0))):
-            for number in np.flatnonzero(counts).tolist():
-                found = occurrences(self.ngrams, np.array(phrases[number], dtype=np.int32))
-                counts[number] -= (np.searchsorted(spans.ravel(), found, side="right") % 2).sum()
-        return counts
+        spans = self._arrays.get("repeated_spans", NO_SPANS)
+        return self.ngrams.without(spans).counts(Phrases.of(phrases))
 
     def encode(self, forms: Iterable[str]) -> tuple[int, ...]:
         """The ids of normalised tokens, with -1 for a word that the corpus lacks."""
@@ -170,7 +170,7 @@ class Index:
 
     def _is_elided(self, phrase: tuple[int, ...], at: int) -> bool:
         """Whether a word mostly ends in an apostrophe before the phrase's next word."""
-        positions = occurrences(self.ngrams, np.array(phrase[at : at + 2], dtype=np.int32))
+        positions = self.ngrams.positions(phrase[at : at + 2])
         uses = [self.occurrence(place, 1) for place in positions[:_USES_FOR_SPELLING].tolist()]
         ends = [use.sentence[use.span[1] - 1] in APOSTROPHES for use in uses if use]
         return 2 * sum(ends) > len(ends)
@@ -179,52 +179,30 @@ class Index:
         """The exact count of each phrase in the unsegmented corpus."""
         return self.ngrams.counts(Phrases.of(phrases))
 
-    def sentence_numbers(self, positions: Ids) -> Longs:
+    def sentence_numbers(self, positions: Longs) -> Longs:
         """The sentence in which each token stands."""
-        starts = self["sentence_tokens"]
-        return np.searchsorted(starts, positions.astype(starts.dtype), side="right") - 1
+        return self.shards.sentence_numbers(positions)
 
-    def sentence_lengths(self, numbers: Longs) -> Ids:
+    def sentence_lengths(self, numbers: Longs) -> Longs:
         """The length of sentences in words, counted by their spaces."""
-        lengths: Ids = self["sentence_chunks"][numbers + 1] - self["sentence_chunks"][numbers]
-        return lengths
+        return self.shards.sentence_lengths(numbers)
 
     def sentence(self, number: int) -> str:
         """A sentence as written, with each run of white space as one space."""
-        return b"".join(self._written(self._chunks(number))).decode().removesuffix(" ")
-
-    def _chunks(self, number: int) -> Ids:
-        start, end = self["sentence_chunks"][number : number + 2]
-        return self["chunks"][start:end]
-
-    def _written(self, chunks: Ids) -> list[memoryview]:
-        text, edges = self["chunk_text"].data, self["chunk_edges"]
-        return [
-            text[part] for part in map(slice, edges[chunks].tolist(), edges[chunks + 1].tolist())
-        ]
+        part, own = part_of(self.shards.first_sentences, number)
+        return self.shards[part].sentence(own)
 
     def occurrence(self, position: int, length: int) -> Occurrence | None:
         """The `length` tokens at a position, or None if they straddle a cut in run-on text."""
-        number = int(self.sentence_numbers(np.array([position]))[0])
-        start, end = self["sentence_tokens"][number : number + 2]
-        if position + length > end:
+        part, own = part_of(self.shards.starts, position)
+        shard = self.shards[part]
+        if not (use := shard.use(own, length)):
             return None
-        is_word = self["tokens"][start : position + length] >= FIRST_WORD
-        first, last = int(is_word[: position - start].sum()), int(is_word.sum()) - 1
-        document = int(np.searchsorted(self["document_sentences"], np.int32(number), "right")) - 1
-        chunks = self._chunks(number)
-        written = self._written(chunks)
-        sentence = b"".join(written).decode().removesuffix(" ")
-        if self._is_format1:
-            spans = format1.word_spans(sentence)
-            return Occurrence(sentence, (spans[first][0], spans[last][1]), document)
-        ends = self["chunk_words"][chunks + 1]
-        words_so_far = (ends - self["chunk_words"][chunks]).cumsum()
+        before = int(shard.documents_before(np.array([use.number]))[0])
+        line = None if self._is_format1 else int(shard["sentence_lines"][use.number])
+        return Occurrence(use.sentence, use.span, self.shards.first_documents[part] + before, line)
 
-        def offset(word: int, side: int) -> int:
-            at = words_so_far.searchsorted(word, side="right")
-            in_chunk = self["word_spans"][ends[at] - (words_so_far[at] - word), side]
-            return len(b"".join(written[:at]).decode()) + int(in_chunk)
 
-        span = offset(first, 0), offset(last, 1)
-        return Occurrence(sentence, span, document, int(self["sentence_lines"][number]))
+def _item(arrays: Arrays, name: str, number: int) -> bytes:
+    start, end = arrays[f"{name}_edges"][number : number + 2]
+    return arrays[f"{name}_text"][start:end].tobytes()

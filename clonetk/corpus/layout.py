@@ -1,9 +1,8 @@
 """How an index lies on disk, and the checks that it is whole.
 
-In format 2 the manifest lists `shards`, each a folder of arrays for a run of whole documents, whose
-positions count from the shard's own start. It also lists `layers`, the arrays that belong to the
-whole corpus, such as the lemmas and what was mined. Token ids are those of the one vocabulary.
-Each array is listed with its CRC-32. This release writes one shard, in the index's own folder.
+The manifest lists `shards`, which hold the text, and `layers`, the arrays that belong to the whole
+corpus, such as the lemmas and what was mined. Each is listed with its CRC-32. In format 3 a shard
+is one file. Format 2 has one shard, with a file for each array.
 """
 
 import zlib
@@ -16,26 +15,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clonetk.core import DataError
-from clonetk.core.folders import atomic_write, read_manifest, write_manifest
+from clonetk.core.folders import MANIFEST, atomic_write, read_manifest, write_manifest
 from clonetk.corpus import format1
 from clonetk.corpus.arrays import Arrays, cores
+from clonetk.corpus.shards.bundles import is_whole, open_bundle
+from clonetk.corpus.shards.shard import ShardFile, mapped
 
-FORMAT = 2
+FORMAT = 3
 VOCABULARY = "vocabulary.txt"
 REMAKE = "Run `clonetk mine-nice` on the corpus again, or name the corpus."
 
 _FIELDS = {"corpus": str, "lines": str, "settings": dict | None, "sources": list, "skipped": int}
+_SHARDED_FIELDS = {
+    **_FIELDS,
+    "options": dict,
+    "language": str | None,
+    "vocabulary": int,
+    "shards": list,
+    "layers": dict,
+}
 _FIELDS_BY_FORMAT: dict[int, dict[str, Any]] = {
     1: {**_FIELDS, "arrays": list},
-    2: {
-        **_FIELDS,
-        "options": dict,
-        "language": str | None,
-        "vocabulary": int,
-        "shards": list,
-        "layers": dict,
-    },
+    2: _SHARDED_FIELDS,
+    3: _SHARDED_FIELDS,
 }
+_MOST_TOKENS_CHECKED = 2**27
+"""In a larger index, only shards that were written after the manifest are read through."""
 _TEXT_ARRAYS = (
     *format1.TEXT_ARRAYS,
     *[
@@ -49,11 +54,12 @@ _TEXT_ARRAYS = (
 )
 
 
-def save_arrays(folder: Path, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
-    """Store arrays, and give them back mapped, so that the originals' memory can be freed."""
+def save_arrays(folder: Path, arrays: Arrays) -> dict[str, int]:
+    """Store a layer's arrays, and give their checksums."""
+    arrays = {name: np.ascontiguousarray(values) for name, values in arrays.items()}
     for name, values in arrays.items():
-        np.save(folder / f"{name}.npy", np.ascontiguousarray(values), allow_pickle=False)
-    return {name: _mapped(folder, name) for name in arrays}
+        np.save(folder / f"{name}.npy", values, allow_pickle=False)
+    return checksums(arrays)
 
 
 def add_layer(folder: Path, name: str, arrays: Arrays) -> None:
@@ -63,7 +69,7 @@ def add_layer(folder: Path, name: str, arrays: Arrays) -> None:
             np.save(file, values, allow_pickle=False)
     manifest = checked_manifest(folder)
     manifest["layers"][name] = checksums(arrays)
-    write_manifest(folder, "index", FORMAT, manifest)
+    write_manifest(folder, "index", manifest["format_version"], manifest)
 
 
 def checksums(arrays: Arrays) -> dict[str, int]:
@@ -89,38 +95,51 @@ def checked_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def array_names(folder: Path, manifest: Mapping[str, Any]) -> list[str]:
-    """The arrays that a folder's manifest lists."""
+def file_names(folder: Path, manifest: Mapping[str, Any]) -> list[str]:
+    """The files that belong to the index that has this manifest."""
     try:
-        return list(manifest["arrays"] if manifest["format_version"] == 1 else _listed(manifest))
+        names = [f"{name}.npy" for name in _array_names(manifest)]
+        if manifest["format_version"] > 2:
+            names += [shard["file"] for shard in manifest["shards"]]
     except (LookupError, TypeError, ValueError):
         raise _damaged(folder, "its manifest does not list its arrays") from None
+    return [MANIFEST, VOCABULARY, *names]
 
 
-def load(folder: Path, manifest: Mapping[str, Any]) -> tuple[Arrays, list[str]]:
-    """An index's arrays, mapped, and its vocabulary. A damaged index is refused."""
-    if manifest["format_version"] > 1 and len(manifest["shards"]) > 1:
-        cause = "the index has several shards, and this release reads one"
-        raise DataError(cause, "Upgrade clonetk.", str(folder))
+def load(
+    folder: Path, manifest: Mapping[str, Any], is_new: bool = False
+) -> tuple[list[ShardFile], Arrays, list[str]]:
+    """An index's shards, its other arrays, mapped, and its vocabulary. A damaged one is refused.
+
+    The shards of an index that `is_new`, just written by this process, are not read through.
+    """
     try:
-        arrays = {name: _mapped(folder, name) for name in array_names(folder, manifest)}
+        arrays = {name: mapped(folder, name) for name in _array_names(manifest)}
         words = (folder / VOCABULARY).read_bytes()
         vocabulary = words.decode().split("\n")
         if manifest["format_version"] == 1:
             format1.check(arrays, vocabulary, manifest)
         else:
             _check(arrays, words, manifest)
+        if manifest["format_version"] > 2:
+            shards = _shard_files(folder, manifest, is_new)
+        else:
+            shards = [_only_shard(folder, arrays, manifest)]
         if "vectors" in arrays and not manifest["settings"]:
             raise ValueError("its manifest lacks the settings")
     except KeyError as error:
         raise _damaged(folder, f"its manifest lacks {error}") from None
     except (OSError, ValueError, EOFError, IndexError, TypeError) as error:
         raise _damaged(folder, str(error)) from None
-    return arrays, vocabulary
+    return shards, {n: a for n, a in arrays.items() if n not in _TEXT_ARRAYS}, vocabulary
+
+
+def _array_names(manifest: Mapping[str, Any]) -> list[str]:
+    return list(manifest["arrays"] if manifest["format_version"] == 1 else _listed(manifest))
 
 
 def _listed(manifest: Mapping[str, Any]) -> dict[str, int]:
-    listed = dict(manifest["shards"][0]["arrays"])
+    listed = dict(manifest["shards"][0]["arrays"]) if manifest["format_version"] == 2 else {}
     for layer in manifest["layers"].values():
         listed.update(layer)
     return listed
@@ -128,17 +147,50 @@ def _listed(manifest: Mapping[str, Any]) -> dict[str, int]:
 
 def _check(arrays: Arrays, vocabulary: bytes, manifest: Mapping[str, Any]) -> None:
     listed, found = _listed(manifest), checksums(arrays)
-    for name in (*_TEXT_ARRAYS, *listed):
+    needed = _TEXT_ARRAYS if manifest["format_version"] == 2 else ()
+    for name in (*needed, *listed):
         if listed[name] != found[name]:
             raise ValueError(f"{name}.npy has changed")
     if zlib.crc32(vocabulary) != manifest["vocabulary"]:
         raise ValueError(f"{VOCABULARY} has changed")
-    if arrays["document_files"].max() >= len(manifest["sources"]):
+
+
+def _only_shard(folder: Path, arrays: Arrays, manifest: Mapping[str, Any]) -> ShardFile:
+    if "document_files" in arrays:
+        _check_sources(arrays, manifest)
+    sizes = (len(arrays[name]) - 1 for name in ("sentence_tokens", "document_sentences"))
+    names = tuple(name for name in _TEXT_ARRAYS if name in arrays)
+    return ShardFile(folder, len(arrays["tokens"]), next(sizes), next(sizes), names)
+
+
+def _shard_files(folder: Path, manifest: Mapping[str, Any], is_new: bool) -> list[ShardFile]:
+    listed = manifest["shards"]
+    is_small = sum(shard["tokens"] for shard in listed) <= _MOST_TOKENS_CHECKED
+    written = (folder / MANIFEST).stat().st_mtime_ns
+
+    def checked(number: int) -> ShardFile:
+        shard = listed[number]
+        path = folder / shard["file"]
+        is_doubtful = not is_new and (is_small or path.stat().st_mtime_ns > written)
+        if is_doubtful and not is_whole(path):
+            raise ValueError(f"{path.name} has changed")
+        arrays, about, checksum = open_bundle(path)
+        # The last shard says so, and a shard that is lost from the list is thus noticed.
+        place = {"number": number, "is_last": number == len(listed) - 1}
+        if shard | place != {"file": path.name, "checksum": checksum, **about}:
+            raise ValueError(f"{path.name} is not the shard that its manifest lists")
+        _check_sources(arrays, manifest)
+        return ShardFile(path, shard["tokens"], shard["sentences"], shard["documents"])
+
+    if not listed:
+        raise ValueError("its manifest lists no shard")
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(checked, range(len(listed))))
+
+
+def _check_sources(arrays: Arrays, manifest: Mapping[str, Any]) -> None:
+    if (arrays["document_files"][-1:] >= len(manifest["sources"])).any():
         raise ValueError("its manifest lacks some of the sources")
-
-
-def _mapped(folder: Path, name: str) -> NDArray[Any]:
-    return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
 
 def _damaged(folder: Path, how: str) -> DataError:

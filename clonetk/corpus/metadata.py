@@ -16,13 +16,15 @@ _ID_KEYS = ("id", "doc_id", "document_id", "text_id", "xml:id", "xmlid", "doc")
 _FIX = 'Call the column of file names "file", or that of the documents\' ids "id".'
 
 
-def file_names(name: str) -> list[str]:
+def file_names(name: str, folder: str = "") -> list[str]:
     """What a user may call a file, from its whole path down to its name without suffixes.
+
+    A relative name counts from `folder`, or else from the working folder.
 
     >>> file_names("/texts/a.txt")
     ['/texts/a.txt', '/texts/a', 'texts/a.txt', 'texts/a', 'a.txt', 'a']
     """
-    parts = PurePath(_normal(os.path.abspath(name))).parts
+    parts = PurePath(_normal(os.path.abspath(os.path.join(folder, name)))).parts
     names = []
     for start in range(len(parts)):
         names.append((path := PurePath(*parts[start:])).as_posix())
@@ -62,6 +64,16 @@ class MetadataTable:
         self._matched += 1
         replaced = set(map(fold, row))
         return {key: value for key, value in metadata.items() if fold(key) not in replaced} | row
+
+    def totals(self) -> tuple[int, int, str]:
+        return self._matched, self._unmatched, self._first_unmatched
+
+    def add(self, totals: tuple[int, int, str]) -> None:
+        """Count the later documents that another copy of the table has seen."""
+        matched, unmatched, first = totals
+        self._matched += matched
+        self._unmatched += unmatched
+        self._first_unmatched = self._first_unmatched or first
 
     def report(self) -> None:
         first = excerpt(self._first_unmatched)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 
@@ -52,6 +53,24 @@ class Selection:
         self._seen += 1
         self._kept += is_kept
         return is_kept
+
+    def totals(self) -> dict[str, Any]:
+        return {
+            "unmet": {key: sorted(values) for key, values in self._unmet.items()},
+            "values": {key: sorted(values) for key, values in self._values.items()},
+            "keys": sorted(self._keys),
+            "kept": self._kept,
+            "seen": self._seen,
+        }
+
+    def add(self, totals: Mapping[str, Any]) -> None:
+        """Count the documents that another selection with these conditions has seen."""
+        for key in self._wanted:
+            self._unmet[key].intersection_update(totals["unmet"][key])
+            self._values[key].update(totals["values"][key])
+        self._keys.update(totals["keys"])
+        self._kept += totals["kept"]
+        self._seen += totals["seen"]
 
     def report(self) -> None:
         """Say how much was kept. A condition that no document met is probably mistyped."""

@@ -4,16 +4,19 @@ import hashlib
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from clonetk.core import DataError, counted, digest, log, track
 from clonetk.core.encoding import stated_encoding
 from clonetk.core.files import PathLike, Paths, listed, open_input
 from clonetk.core.folders import MANIFEST
+from clonetk.corpus.arrays import cores
 from clonetk.corpus.document import Document
 from clonetk.corpus.formats import FORMATS, format_by_suffix, format_named, format_of
 from clonetk.corpus.formats.reading import Reading
@@ -30,6 +33,12 @@ class Corpus:
     names: list[str]
     paths: list[Path]
     options: CorpusOptions
+    working_folder: str = field(default_factory=os.getcwd)
+    """Names count from here. A cluster's workers may stand elsewhere."""
+
+    @property
+    def metadata_path(self) -> Path | None:
+        return Path(self.working_folder, self.options.metadata) if self.options.metadata else None
 
     @cached_property
     def key(self) -> str:
@@ -38,7 +47,8 @@ class Corpus:
         That is a stated encoding, the formats that suffixes name, and the metadata file. The
         files' names count only where metadata or a condition goes by them.
         """
-        parts: list[object] = [_content_hash(path) for path in self.paths]
+        with ThreadPoolExecutor(cores()) as pool:
+            parts: list[object] = list(pool.map(_content_hash, self.paths))
         if encoding := stated_encoding():
             parts.append(encoding)
         if any(suggested := [format_by_suffix(name) for name in self.names]):
@@ -51,38 +61,75 @@ class Corpus:
 
     def documents(self, bad: BadRows | None = None) -> Iterator[Document]:
         """The documents of each file in turn. Read each before asking for the next."""
-        table = None
-        if self.options.metadata:
-            with open_input(self.options.metadata) as source:
-                table = MetadataTable(source)
-        selection = Selection(self.options.where) if self.options.where else None
-        number, names = -1, []
-        for document in self._all_documents(bad):
-            if (table or selection) and document.file != number:
-                number, names = document.file, file_names(self.names[document.file])
-            if table:
-                document = document._replace(metadata=table.added_to(document.metadata, names))
-            if not selection or selection.keeps(document.metadata, names):
-                yield document
-        if table:
-            table.report()
-        if selection:
-            selection.report()
+        reader = Reader(self, bad)
+        yield from reader.documents(track(range(len(self.paths)), "reading"))
+        reader.report()
 
-    def _all_documents(self, bad: BadRows | None) -> Iterator[Document]:
-        stated = self.options.corpus_format and format_named(self.options.corpus_format)
-        reading = Reading(bad, self.options.text_column, is_format_stated=bool(stated))
-        taken: Counter[str] = Counter()
-        for number, path in enumerate(track(self.paths, "reading")):
-            with open_input(path) as source:
-                source.name = self.names[number]
-                form = FORMATS[stated or format_of(source)]
-                taken[form.TITLE] += 1
-                for document in form.read(source, reading):
-                    yield document._replace(file=number)
-        for title, files in taken.items():
+
+class Reader:
+    """Reads some of a corpus's files, and counts what is to be reported at the end.
+
+    Where several readers share the files, one more adds up their `totals` and reports.
+    """
+
+    def __init__(self, corpus: Corpus, bad: BadRows | None) -> None:
+        self._corpus, options = corpus, corpus.options
+        self._stated = options.corpus_format and format_named(options.corpus_format)
+        self._reading = Reading(bad, options.text_column, is_format_stated=bool(self._stated))
+        self._formats: Counter[str] = Counter()
+        self._selection = Selection(options.where) if options.where else None
+        self._table = None
+        if options.metadata and corpus.metadata_path:
+            with open_input(corpus.metadata_path) as source:
+                source.name = os.fspath(options.metadata)
+                self._table = MetadataTable(source)
+
+    def documents(self, files: Iterable[int]) -> Iterator[Document]:
+        """The documents of the files that have these numbers."""
+        table, selection = self._table, self._selection
+        for number in files:
+            names = []
+            if table or selection:
+                names = file_names(self._corpus.names[number], self._corpus.working_folder)
+            for document in self._read(number):
+                if table:
+                    document = document._replace(metadata=table.added_to(document.metadata, names))
+                if not selection or selection.keeps(document.metadata, names):
+                    yield document
+
+    def _read(self, number: int) -> Iterator[Document]:
+        with open_input(self._corpus.paths[number]) as source:
+            source.name = self._corpus.names[number]
+            form = FORMATS[self._stated or format_of(source)]
+            self._formats[form.TITLE] += 1
+            for document in form.read(source, self._reading):
+                yield document._replace(file=number)
+
+    def totals(self) -> dict[str, Any]:
+        """What has been counted, as JSON can hold it."""
+        return {
+            "formats": self._formats,
+            "reading": self._reading.totals(),
+            "table": self._table and self._table.totals(),
+            "selection": self._selection and self._selection.totals(),
+        }
+
+    def add(self, totals: Mapping[str, Any]) -> None:
+        self._formats.update(totals["formats"])
+        self._reading.add(totals["reading"])
+        if self._table:
+            self._table.add(totals["table"])
+        if self._selection:
+            self._selection.add(totals["selection"])
+
+    def report(self) -> None:
+        for title, files in self._formats.items():
             log.info("Read %s as %s.", counted(files, "file"), title)
-        reading.report()
+        self._reading.report()
+        if self._table:
+            self._table.report()
+        if self._selection:
+            self._selection.report()
 
 
 @contextmanager
@@ -116,6 +163,13 @@ def _content_hash(path: PathLike) -> str:
 def _files(given: PathLike, pipe_copy: Path) -> list[tuple[str, Path]]:
     name = os.fspath(given)
     if name != "-" and os.path.isdir(name):
+        if os.path.isfile(os.path.join(name, MANIFEST)):
+            cause = "this is a folder that clonetk made, such as an index, and not a corpus"
+            fix = (
+                f"Name the texts, and give --index {name} to reuse their index. "
+                "With --index, `find`, `measure` and `substitute` need no texts."
+            )
+            raise DataError(cause, fix, name)
         found = [(_display_name(path), Path(path)) for path in sorted(_walk(name))]
         if not found:
             raise DataError("the folder holds no files", "Check the path.", name)

@@ -3,22 +3,27 @@
 import os
 import re
 import shutil
-import tempfile
 from collections import deque
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from clonetk.core import VERSION, DataError, UsageError, digest, log
 from clonetk.core.cache import cache_folder
 from clonetk.core.files import PathLike
-from clonetk.core.folders import MANIFEST, read_manifest, write_manifest
-from clonetk.corpus.building.writing import Mine, write_index
+from clonetk.core.folders import read_manifest, write_manifest
+from clonetk.corpus.arrays import Arrays, cores
+from clonetk.corpus.building.plan import Plan
+from clonetk.corpus.building.writing import write_text
 from clonetk.corpus.index import Index
-from clonetk.corpus.layout import FORMAT, VOCABULARY, array_names, checked_manifest
+from clonetk.corpus.layout import FORMAT, checked_manifest, file_names, save_arrays
+from clonetk.corpus.parallel.workers import Workers
 from clonetk.corpus.sources import Corpus
+from clonetk.corpus.staging import Stage, staged
 from clonetk.records import BadRows
+
+Mine = Callable[[Index, Workers], Arrays]
+"""Makes further arrays from the index of a corpus's text."""
 
 
 def index_of(
@@ -27,6 +32,7 @@ def index_of(
     folder: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     mine: Mine | None = None,
+    workers: Workers | None = None,
     bad: BadRows | None = None,
 ) -> Index:
     """The index of a corpus under these settings: the stored one if it matches, or a new one."""
@@ -37,14 +43,34 @@ def index_of(
         renamed = stored.manifest["sources"] != corpus.names
         _reuse(stored, corpus, bad, "Reusing")
         if renamed:
-            write_manifest(place, "index", FORMAT, stored.manifest)
+            write_manifest(place, "index", stored.manifest["format_version"], stored.manifest)
         return stored
     _refuse_if_not_ours(place)
-    with _staged(place) as stage:
-        write_manifest(stage, "index", FORMAT, wanted | write_index(stage, corpus, mine, bad))
+    workers = workers or Workers(cores())
+    text = _reading(corpus) | {"names": digest(corpus.names)}
+    with staged(place, text, Plan.of(corpus, workers.slots), workers) as stage:
+        index = _unmined(corpus, stage, workers, bad)
+        if mine:
+            layers = index.manifest["layers"]
+            layers["mining"] = save_arrays(stage.index, mine(index, workers))
+            write_manifest(stage.index, "index", FORMAT, index.manifest | wanted)
+        del index
     how = "" if folder else "; `clonetk mine-nice --clear-cache` deletes it"
     log.info("Kept the index in %s (%.1f MB)%s", place, _bytes(place) / 1e6, how)
-    return _with_language_named(Index(place))
+    return _with_language_named(Index(place, is_new=True))
+
+
+def _unmined(corpus: Corpus, stage: Stage, workers: Workers, bad: BadRows | None) -> Index:
+    """The corpus's text as an index in the stage, where an interrupted run may have left it."""
+    wanted = {**_reading(corpus), "settings": None}
+    if index := _matching(stage.index, wanted):
+        _report_skipped(index, corpus, bad)
+    else:
+        fields = write_text(corpus, stage.plan, stage.index, stage.drafts, workers, bad)
+        write_manifest(stage.index, "index", FORMAT, wanted | fields)
+        index = Index(stage.index, is_new=True)
+    shutil.rmtree(stage.drafts)
+    return index
 
 
 def any_index_of(corpus: Corpus, hint: PathLike | None = None, bad: BadRows | None = None) -> Index:
@@ -113,7 +139,10 @@ def _manifest(place: Path) -> dict[str, Any]:
 
 def _matching(place: Path, wanted: Mapping[str, Any]) -> Index | None:
     """The index at `place`, if its manifest has the wanted values and it is not damaged."""
-    if not wanted.items() <= _manifest(place).items():
+    manifest = _manifest(place)
+    if manifest.get("format_version") == 2:  # It holds the same, in other files.
+        manifest["format_version"] = FORMAT
+    if not wanted.items() <= manifest.items():
         return None
     try:
         return Index(place)
@@ -145,15 +174,19 @@ def _reading(corpus: Corpus) -> dict[str, Any]:
 
 
 def _reuse(index: Index, corpus: Corpus, bad: BadRows | None, verb: str = "Using") -> Index:
-    """If bad rows were left out of the index, read the corpus again to refuse or count them."""
     log.info("%s the index in %s", verb, index.folder)
     index.manifest["sources"] = corpus.names
+    _report_skipped(index, corpus, bad)
+    return _with_language_named(index)
+
+
+def _report_skipped(index: Index, corpus: Corpus, bad: BadRows | None) -> None:
+    """If bad rows were left out of the index, read the corpus again to refuse or count them."""
     if index.manifest["skipped"]:
         for document in corpus.documents(bad):
             for passage in document.passages:
                 if not isinstance(passage.text, str):
                     deque(passage.text, maxlen=0)
-    return _with_language_named(index)
 
 
 def _with_language_named(index: Index) -> Index:
@@ -178,11 +211,11 @@ def _refuse_if_not_ours(place: Path) -> None:
     ours = set()
     if manifest := read_manifest(place, "index", FORMAT):
         try:
-            arrays = array_names(place, checked_manifest(place))
+            names = file_names(place, checked_manifest(place))
         except DataError as error:
             fix = "Delete the folder, or give --index another."
             raise DataError(error.cause, fix, str(place)) from None
-        ours = {MANIFEST, VOCABULARY, ".DS_Store", *(f"{name}.npy" for name in arrays)}
+        ours = {".DS_Store", *names}
     if others := sorted(set(os.listdir(place)) - ours):
         cause = f"the folder holds files that are no part of an index, such as {others[0]}"
         raise UsageError(cause, "Give --index a new or empty folder.", str(place))
@@ -190,16 +223,3 @@ def _refuse_if_not_ours(place: Path) -> None:
         log.info(
             "The index in %s is for another corpus, settings or release, and is made again.", place
         )
-
-
-@contextmanager
-def _staged(place: Path) -> Iterator[Path]:
-    """Build beside `place` and move in at the end, so that no one opens half an index."""
-    place.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{place.name}.", dir=place.parent) as scratch:
-        stage = Path(scratch, "new")
-        stage.mkdir()
-        yield stage
-        if place.exists():
-            place.rename(Path(scratch, "old"))
-        stage.rename(place)

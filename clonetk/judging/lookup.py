@@ -8,7 +8,7 @@ from clonetk.core import DataError
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import checked_entries
 from clonetk.nice.matching import Matcher, Matches
-from clonetk.nice.mining.neighbours import NEIGHBOURS
+from clonetk.nice.mining.signals.neighbours import NEIGHBOURS
 from clonetk.nice.substitution.naturalness import Phrase, substitutions
 from clonetk.nice.substitution.phrases import commonest_phrase
 from clonetk.nice.substitution.word_kinds import WordKinds
@@ -39,7 +39,7 @@ def sentences(index: Index, matches: Matches, count: int) -> list[tuple[str, str
     chosen = []
     for stretch in np.array_split(np.arange(len(matches)), count):
         if sample := matches[stretch[:: len(stretch) // _SAMPLE_SIZE + 1]]:
-            lengths = index.sentence_lengths(index.sentence_numbers(sample.first.astype(np.int32)))
+            lengths = index.sentence_lengths(index.sentence_numbers(sample.first))
             best = np.abs(lengths - _IDEAL_WORDS).argmin()
             first, last = int(sample.first[best]), int(sample.last[best])
             if found := index.occurrence(first, last - first + 1):

@@ -86,7 +86,7 @@ def find(
     for number, entry in enumerate(track(given, "finding")):
         matches = matcher.matches(entry)
         if documents is not None:
-            matches = matches[documents[stored.documents_of(matches.first.astype(np.int32))]]
+            matches = matches[documents[stored.documents_of(matches.first)]]
         usable = _usable(stored, matches, min_words, max_words)
         unfit += len(matches) - len(usable)
         if 0 < per_expression < len(usable):
@@ -100,9 +100,9 @@ def find(
 
 def _usable(index: Index, matches: Matches, least: int, most: int) -> Matches:
     """The matches whose sentence has a useful length, and holds the whole expression."""
-    numbers = index.sentence_numbers(matches.first.astype(np.int32))
+    numbers = index.sentence_numbers(matches.first)
     words = index.sentence_lengths(numbers)
-    fits = matches.last < index["sentence_tokens"][numbers + 1]
+    fits = matches.last < index.shards.sentence_ends(numbers)
     if least:
         fits &= words >= np.maximum(least, matches.last - matches.first + 2)
     if most:

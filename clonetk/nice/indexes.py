@@ -64,7 +64,7 @@ def lemma_language(index: Index, named: str | None, english: bool | None) -> str
 
 def _detected(index: Index) -> str | None:
     """For an index that does not store its language."""
-    total = len(index["sentence_tokens"]) - 1
+    total = index.sentence_count
     return detect_language(" ".join(map(index.sentence, range(0, total, total // 200 + 1))))
 
 
@@ -77,7 +77,7 @@ def refuse_reading_options(options: CorpusOptions, flag: str) -> None:
 
 def _documents_where(index: Index, where: Iterable[str]) -> Mask:
     selection, names = Selection(where), cache(file_names)
-    documents = range(len(index["document_sentences"]) - 1)
+    documents = range(index.document_count)
     kept = [selection.keeps(index.metadata(d), names(index.source_of(d))) for d in documents]
     selection.report()
     return np.array(kept, dtype=bool)

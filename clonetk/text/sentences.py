@@ -1,11 +1,10 @@
-"""Sentence boundaries, decided for a whole document at once.
+"""Sentence boundaries, decided for a long stretch of text at once.
 
 A *chunk* is whatever stands between two spaces, such as `(Mr.` or `done!"`. As in Punkt, a boundary
 depends only on the chunks on its two sides, so each distinct chunk is examined once and the
 document is then an array of their traits.
 """
 
-from itertools import pairwise
 from string import ascii_letters
 from typing import Literal
 
@@ -96,29 +95,20 @@ def _ending(chunk: str, start: int) -> int:
     return ENDS | BEFORE_NUMBER if _BEFORE_NUMBER.fullmatch(stem.lower()) else ENDS
 
 
-def sentence_starts(
+def window_edges(chunks: int) -> NDArray[np.int64]:
+    """A file's layout is judged window by window, because it may be many texts joined together."""
+    windows = max(1, chunks // _WINDOW)
+    return chunks * np.arange(windows + 1) // windows
+
+
+def window_starts(
     flags: NDArray[np.uint16], breaks: NDArray[np.uint8], widths: NDArray[np.uint8], lines: Lines
 ) -> NDArray[np.bool_]:
-    """Mark the chunks that begin a sentence.
+    """Mark the chunks of a window that begin a sentence. The first two serve only as context.
 
-    For each chunk of a document, `flags` holds its traits, `breaks` the number of line breaks
-    before it and `widths` its length. The layout is judged stretch by stretch, because a file may
-    be many texts joined together.
+    For each chunk, `flags` holds its traits, `breaks` the number of line breaks before it and
+    `widths` its length.
     """
-    starts = np.zeros(len(flags), dtype=np.bool_)
-    windows = max(1, len(flags) // _WINDOW)
-    edges = [len(flags) * window // windows for window in range(windows + 1)]
-    for low, high in pairwise(edges):
-        part = slice(max(0, low - 2), high)
-        found = _starts(flags[part], breaks[part], widths[part], lines)
-        starts[low:high] = found[low - part.start :]
-    starts[:1] = True
-    return starts
-
-
-def _starts(
-    flags: NDArray[np.uint16], breaks: NDArray[np.uint8], widths: NDArray[np.uint8], lines: Lines
-) -> NDArray[np.bool_]:
     ends = flags & ENDS > 0
     closers = flags & CLOSER > 0
     ends[:-1] &= (flags[:-1] & BEFORE_NUMBER == 0) | (flags[1:] & STARTS_DIGIT == 0)

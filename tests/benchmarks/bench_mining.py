@@ -1,55 +1,27 @@
 """mine-nice on the novels, beside gensim's Phrases and Word2Vec: time, memory and reuse.
 
-`--ten-times DIR` adds a corpus ten times as large, which is written to DIR unless it is there.
+`--large DIR` adds a corpus of 500 million words, which is written to DIR unless it is there. Its
+index is made beside it, and needs 20 GB for a while. `--only-large` leaves the peers out.
 """
 
 import argparse
-import gzip
 import json
-import re
 import sys
 import tempfile
 import time
-import zlib
-from collections import Counter
 from pathlib import Path
 
+from grown_corpus import write_grown
 from measure import CLONETK, data, measure, report
 
 from clonetk.corpus.index import Index
-from clonetk.nice.mining.discovery import MiningSettings
-from clonetk.nice.mining.neighbours import NEIGHBOURS
+from clonetk.nice.mining.settings import MiningSettings
+from clonetk.nice.mining.signals.neighbours import NEIGHBOURS
 from clonetk.nice.mining.vectors import WORD2VEC
 from clonetk.nice.substitution.naturalness import substitutions
 
 PEERS = [sys.executable, Path(__file__).with_name("mining_peers.py")]
-COPIES = 10
-SHARED_WORDS = 2000
-
-
-def write_ten_times(novels, folder):
-    """The novels, and nine copies that each bring a vocabulary of their own.
-
-    In each copy, half of the words outside the 2,000 commonest, chosen by a hash, take that
-    copy's suffix. So vocabulary and n-grams grow with the corpus, as they do in real text.
-    """
-    folder.mkdir(parents=True)
-    texts = {path.name: gzip.decompress(path.read_bytes()) for path in sorted(novels.iterdir())}
-    counts = Counter()
-    for text in texts.values():
-        counts.update(re.findall(rb"[a-z]+", text.lower()))
-    rare = [word for word, _ in counts.most_common()[SHARED_WORDS:]]
-    renamings = [{}]
-    for copy in range(1, COPIES):
-        suffix = b"q" + bytes([ord("a") + copy])
-        chosen = [word for word in rare if zlib.crc32(word + suffix) % 1009 % 2]
-        renamings.append({form: form + suffix for word in chosen for form in (word, word.title())})
-    for name, text in texts.items():
-        pieces = re.split(rb"([A-Za-z]+)", text)
-        words = pieces[1::2]
-        for copy, renaming in enumerate(renamings):
-            pieces[1::2] = map(renaming.get, words, words)
-            (folder / f"{copy}-{name}").write_bytes(gzip.compress(b"".join(pieces), 1))
+COUNTS = ("--vectors", "counts")
 
 
 def mine(corpus, index, *flags):
@@ -62,10 +34,12 @@ def describe(name, cost, folder):
     size = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
     print(
         f"{name}: {index.word_counts.sum():,} words of {len(index.vocabulary):,} types, "
-        f"{len(index['candidate_edges']) - 1:,} merged units, {cost.seconds:.1f} s, "
+        f"{len(index['candidate_edges']) - 1:,} merged units, {len(index.shards)} shards, "
+        f"{cost.seconds:.1f} s, "
         f"{cost.cpu_seconds:.1f} CPU s, peak {cost.peak_megabytes:,.0f} MB, index {size:,.0f} MB",
         flush=True,
     )
+    return int(index.word_counts.sum())
 
 
 def seconds_to_count_substitutions(folder):
@@ -78,36 +52,50 @@ def seconds_to_count_substitutions(folder):
     return time.perf_counter() - began
 
 
+def beside_peers(novels, scratch, whole, words):
+    counting = seconds_to_count_substitutions(scratch / "novels")
+    report("counting 300 expressions' substitutions", counting, "mining", whole.seconds)
+    again = mine(novels, scratch / "novels", *COUNTS, "--top", 1000, "--rank", "pmi")
+    report("a second run", again.seconds, "the first", whole.seconds)
+
+    segmented = scratch / "segmented.txt"
+    measure([*PEERS, "before_vectors", novels, scratch / "segmented", segmented])
+    before = measure([*PEERS, "before_vectors", novels, scratch / "before"])
+    phrases = measure([*PEERS, "phrases", novels])
+    report("before the vectors", before.seconds, "Phrases", phrases.seconds)
+    report("before the vectors", before.cpu_seconds, "Phrases", phrases.cpu_seconds, "CPU s")
+    epochs = MiningSettings().epochs_for(words)
+    bare = measure([*PEERS, "word2vec", segmented, epochs, json.dumps(WORD2VEC)])
+    report("mine-nice --vectors counts", whole.seconds, "bare Word2Vec", bare.seconds)
+    report("the same", whole.cpu_seconds, "bare Word2Vec", bare.cpu_seconds, "CPU s")
+
+
+def beside_novels(large, novels, novel_words):
+    with tempfile.TemporaryDirectory(dir=large.parent) as name:
+        cost = mine(large, Path(name, "large"), *COUNTS)
+        millions = describe("the large corpus", cost, Path(name, "large")) / 1e6
+    name, peer = "a million words of it", novel_words / 1e6
+    report(name, cost.seconds / millions, "of the novels", novels.seconds / peer)
+    report(name, cost.cpu_seconds / millions, "of the novels", novels.cpu_seconds / peer, "CPU s")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ten-times", type=Path, metavar="DIR")
-    large = parser.parse_args().ten_times
-    novels = data("novels")
-    if large and not large.exists():
-        write_ten_times(novels, large)
+    parser.add_argument("--large", type=Path, metavar="DIR")
+    parser.add_argument("--only-large", action="store_true")
+    flags, novels = parser.parse_args(), data("novels")
+    if flags.large and not flags.large.exists():
+        write_grown(novels, flags.large, 500)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        mine(min(novels.iterdir()), scratch / "warm", "--epochs", 1)  # numba compiles only once.
-        whole = mine(novels, scratch / "novels")
-        describe("novels", whole, scratch / "novels")
-        counting = seconds_to_count_substitutions(scratch / "novels")
-        report("counting 300 expressions' substitutions", counting, "mining", whole.seconds)
-        again = mine(novels, scratch / "novels", "--top", 1000, "--rank", "paper")
-        report("a second run", again.seconds, "the first", whole.seconds)
-
-        segmented = scratch / "segmented.txt"
-        before = measure([*PEERS, "before_word2vec", novels, scratch / "before", segmented])
-        phrases = measure([*PEERS, "phrases", novels])
-        report("before word2vec", before.seconds, "Phrases", phrases.seconds)
-        report("before word2vec", before.cpu_seconds, "Phrases", phrases.cpu_seconds, "CPU s")
-        epochs = MiningSettings().epochs_for(int(Index(scratch / "novels").word_counts.sum()))
-        bare = measure([*PEERS, "word2vec", segmented, epochs, json.dumps(WORD2VEC)])
-        report("mine-nice", whole.seconds, "bare Word2Vec", bare.seconds)
-
-        if large:
-            tenfold = mine(large, scratch / "large")
-            describe("ten times", tenfold, scratch / "large")
-            report("ten times the text", tenfold.seconds, "the novels", whole.seconds)
+        # numba compiles only once. Two files, since one has no repeats to search for.
+        mine(min(novels.iterdir()), scratch / "warm", max(novels.iterdir()), *COUNTS)
+        whole = mine(novels, scratch / "novels", *COUNTS)
+        words = describe("novels", whole, scratch / "novels")
+        if not flags.only_large:
+            beside_peers(novels, scratch, whole, words)
+    if flags.large:
+        beside_novels(flags.large, whole, words)
 
 
 if __name__ == "__main__":

@@ -21,23 +21,25 @@ def phrases(folder):
     return first, Phrases(first[lines], delimiter=" ")
 
 
-def before_word2vec(folder, index, segmented):
-    """Hash, read, tokenise, index, merge and prune, and write the corpus that word2vec reads."""
+def before_vectors(folder, index, segmented=None):
+    """Hash, read, index, find repeats, merge and prune. Perhaps write what word2vec reads."""
     import numpy as np
 
-    from clonetk.corpus.arrays import cores
     from clonetk.corpus.sources import open_corpus
     from clonetk.corpus.store import index_of
-    from clonetk.nice.mining.discovery import MiningSettings, segment
-    from clonetk.nice.mining.merging import count_units
+    from clonetk.nice.mining.discovery import segment, segmented_corpus
+    from clonetk.nice.mining.repeats import repeated_spans
+    from clonetk.nice.mining.settings import MiningSettings
+    from clonetk.nice.mining.text import Text
     from clonetk.nice.mining.vectors import write_segmented
 
-    def mine(ngrams, arrays):
-        units, lexicon, _ = segment(ngrams, MiningSettings(), cores())
-        known = count_units(units, len(lexicon)) >= MiningSettings().min_count_for(
-            ngrams.word_counts().sum()
-        )
-        write_segmented(units, np.where(known, np.cumsum(known) - 1, -1), Path(segmented))
+    def mine(index, workers):
+        text, settings = Text(index, workers, repeated_spans(index, workers)), MiningSettings()
+        merged, pruned = segment(text, settings)
+        units = segmented_corpus(merged, pruned, workers)
+        if segmented:
+            known = pruned.counts >= settings.min_count_for(text.word_counts.sum())
+            write_segmented(units, np.where(known, np.cumsum(known) - 1, -1), Path(segmented))
         return {}
 
     with open_corpus(folder) as corpus:

@@ -10,10 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clonetk.core.errors import DataError
-from clonetk.corpus.building.blocks import LONGEST_CHUNK
-from clonetk.corpus.building.tokenising import encode
+from clonetk.corpus.building.blocks import LONGEST_CHUNK, Passages
+from clonetk.corpus.building.pieces import pieces_of
 from clonetk.corpus.document import Document, Passage
-from clonetk.corpus.options import CorpusOptions
 from clonetk.records.rows import BadRows
 from clonetk.text.tokens import phrase_forms
 
@@ -27,11 +26,11 @@ PROSE = " ".join(SENTENCES)
 
 
 def sentences(index):
-    return [index.sentence(n) for n in range(len(index["sentence_tokens"]) - 1)]
+    return [index.sentence(n) for n in range(index.sentence_count)]
 
 
 def words(index):
-    return [index.vocabulary[token] for token in index["tokens"]]
+    return [index.vocabulary[token] for token in index.tokens[:]]
 
 
 def count(index, phrase):
@@ -102,12 +101,11 @@ def test_text_without_spaces_is_refused(indexed):
 def test_where_blocks_are_cut_makes_no_difference(text, size):
     blocks = [text[at : at + size] for at in range(0, len(text), size)]
     whole, cut = (
-        encode([Document([Passage(given)])], CorpusOptions(language="en"), ["x"])
+        next(pieces_of([Document([Passage(given)])], Passages(["x"]), 2**20))
         for given in ([text], blocks)
     )
-    assert whole.vocabulary == cut.vocabulary
-    for name, values in whole.text.items():
-        assert values.tolist() == cut.text[name].tolist()
+    for name, values in whole.items():
+        assert values.tolist() == cut[name].tolist()
 
 
 def conllu(*rows):

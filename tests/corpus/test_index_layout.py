@@ -1,6 +1,7 @@
 """What an index stores about documents, and that a damaged one is never used."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -8,9 +9,10 @@ import numpy as np
 import pytest
 
 from clonetk.core import DataError
+from clonetk.corpus import layout
 from clonetk.corpus.document import Document, Passage
 from clonetk.corpus.index import Index
-from clonetk.corpus.sources import Corpus
+from clonetk.corpus.sources import Reader
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -18,7 +20,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 @pytest.fixture
 def from_documents(indexed, monkeypatch):
     def build(*documents):
-        monkeypatch.setattr(Corpus, "documents", lambda self, bad=None: iter(documents))
+        monkeypatch.setattr(Reader, "documents", lambda self, files: iter(documents))
         return indexed(repr(documents))
 
     return build
@@ -111,7 +113,51 @@ def test_an_array_that_is_half_zeroed_is_refused(tmp_path, fixture, name):
         Index(folder)
 
 
-@pytest.mark.parametrize("fixture", ["index-1", "index-2"])
+def test_format_3_still_opens():
+    index = Index(FIXTURES / "index-3")
+    assert (len(index.shards), index.language, index.is_mined) == (6, "en", True)
+    found = uses(index, "by and by")
+    assert found[0] == ("By and by the rain stopped.", (0, 9), 0, 1)
+    assert [use.document for use in found] == [0] * 6 + [1] * 6
+    assert (index.metadata(1), index.source_of(1)) == ({"author": "Bo"}, "tales.jsonl")
+    assert index.document_words.tolist() == [96, 96]
+    phrase = index.encode(index.forms("by and by"))
+    assert (index.counts([phrase])[0], index.mined_counts([phrase])[0]) == (12, 6)
+
+
+@pytest.mark.parametrize("damage", ["zeroed", "cut", "lost", "swapped", "unlisted"])
+def test_a_damaged_shard_is_refused(tmp_path, damage):
+    folder = shutil.copytree(FIXTURES / "index-3", tmp_path / "index")
+    first, *_, last = sorted(folder.glob("shard-*"))
+    data, manifest = last.read_bytes(), json.loads((folder / "clonetk.json").read_text())
+    changed = {
+        "zeroed": data[:-200] + bytes(200),
+        "cut": data[:-200],
+        "swapped": first.read_bytes(),
+    }
+    if damage in changed:
+        last.write_bytes(changed[damage])
+    elif damage == "lost":
+        last.unlink()
+    else:
+        del manifest["shards"][-1]
+        (folder / "clonetk.json").write_text(json.dumps(manifest))
+    with pytest.raises(DataError, match="the index is damaged"):
+        Index(folder)
+
+
+def test_a_large_index_reads_through_only_the_shards_written_since(tmp_path, monkeypatch):
+    folder = shutil.copytree(FIXTURES / "index-3", tmp_path / "index")
+    monkeypatch.setattr(layout, "_MOST_TOKENS_CHECKED", 10)
+    read = []
+    monkeypatch.setattr(layout, "is_whole", lambda path: read.append(path.name) or True)
+    for path in folder.iterdir():
+        os.utime(path, (0, 2 if path.name == "shard-00001.arrays" else 1))
+    Index(folder)
+    assert read == ["shard-00001.arrays"]
+
+
+@pytest.mark.parametrize("fixture", ["index-1", "index-2", "index-3"])
 def test_a_damaged_manifest_is_refused(tmp_path, fixture):
     folder = shutil.copytree(FIXTURES / fixture, tmp_path / "index")
     manifest = json.loads((folder / "clonetk.json").read_text())
@@ -125,9 +171,9 @@ def test_a_damaged_manifest_is_refused(tmp_path, fixture):
 
 def test_a_damaged_index_in_the_cache_is_made_again(indexed, caplog):
     text = "At last. " * 50
-    path = indexed(text).folder / "tokens.npy"
+    path = indexed(text).folder / "shard-00000.arrays"
     with open(path, "r+b") as file:
         file.seek(-200, 2)
         file.write(bytes(200))
     assert len(uses(indexed(text), "at last")) == 50
-    assert "tokens.npy has changed" in caplog.text
+    assert "shard-00000.arrays has changed" in caplog.text

@@ -8,7 +8,7 @@ FRENCH = "Je crois qu’il y a un chat. Elle rit parce qu'il dort, et parce que 
 
 
 def sentences(index):
-    return [index.sentence(n) for n in range(len(index["sentence_tokens"]) - 1)]
+    return [index.sentence(n) for n in range(index.sentence_count)]
 
 
 def marked(index, expression):

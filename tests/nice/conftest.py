@@ -1,8 +1,19 @@
 import random
+from itertools import pairwise
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from clonetk.corpus.arrays import SENTENCE_END
+from clonetk.corpus.parallel.workers import Workers
+from clonetk.corpus.shards.bundles import save_bundle
+from clonetk.corpus.shards.lookup import Lookup
+from clonetk.corpus.shards.ngrams import Ngrams
+from clonetk.corpus.shards.sequence import Shards
+from clonetk.corpus.shards.shard import ShardFile
 from clonetk.nice.mining.pipeline import mine_nice
+from clonetk.nice.mining.text import Text
 
 PEOPLE = ["he", "she", "the doctor", "the farmer", "a sailor", "the cook", "Mary Barton"]
 VERBS = ["saw", "found", "opened", "painted", "sold", "wanted", "carried", "washed", "lost"]
@@ -42,3 +53,32 @@ def mined(story):
     return mine_nice(
         story, top=0, keep_all=True, index=story.with_name("index"), epochs=5, workers=1
     )
+
+
+@pytest.fixture(scope="session")
+def workers(tmp_path_factory):
+    threads = Workers(2)
+    with threads.working_in(tmp_path_factory.mktemp("scratch")):
+        yield threads
+
+
+@pytest.fixture(scope="session")
+def text_of(workers):
+    """Token ids below `types` as a text, cut after sentences into at most so many shards."""
+
+    def build(tokens, types, shards=1):
+        tokens = np.array(tokens, dtype=np.int32)
+        ends = np.flatnonzero(tokens == SENTENCE_END) + 1
+        cuts = [part[-1] for part in np.array_split(ends, shards) if len(part)]
+        files = []
+        for low, high in pairwise([0, *cuts]):
+            leaders, places = np.unique(tokens[low:high], return_inverse=True)
+            [path] = workers.new_paths(1)
+            save_bundle(path, Ngrams.of(places.astype(np.int32), leaders)._asdict())
+            files.append(ShardFile(path, int(high - low), 0, 0))
+        index = SimpleNamespace(shards=Shards(files), vocabulary=range(types))
+        index.ngrams = Lookup(index.shards, types)
+        index.word_counts = index.ngrams.word_counts()
+        return Text(index, workers)
+
+    return build

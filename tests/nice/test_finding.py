@@ -127,7 +127,7 @@ def test_another_corpus_is_not_served_from_the_records_index(corpus, mined):
 def test_every_word_is_found_where_it_stands(indexed, letters):
     text = "a " + "".join(letters)
     index = indexed(text)
-    found = [index.occurrence(at, 1) for at, token in enumerate(index["tokens"]) if token > 1]
+    found = [index.occurrence(at, 1) for at, token in enumerate(index.tokens[:]) if token > 1]
     written = [text[t.start : t.end] for t in tokenise(text) if t.form != PUNCTUATION]
     assert [sentence[slice(*span)] for sentence, span, *_ in found] == written
 

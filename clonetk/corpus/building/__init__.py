@@ -1,1 +1,1 @@
-"""From documents to the arrays of an index: blocks, chunks, sentences and then tokens."""
+"""From documents to the shards of an index. `writing.py` lists the steps."""

@@ -28,19 +28,28 @@ class Passages:
         self.file_names = file_names
         self.lines = array("q")
         self.spans_lines, self.is_sentence = bytearray(), bytearray()
-        self.document_passages, self.document_files = array("q", [0]), array("i")
-        self.metadata_text, self.metadata_edges = bytearray(), array("q", [0])
         self.lemmas: Counter[tuple[str, str]] = Counter()
         """How often the corpus gives each form each lemma."""
+        self.is_finished = False
+        self.forget_finished()
 
-    def blocks(self, documents: Iterable[Document]) -> Iterator[bytes]:
-        """The text in blocks that end where a chunk ends, with PASSAGE_END after each passage."""
-        pending = bytearray()
+    def forget_finished(self) -> None:
+        """Between two blocks, drop all documents, and all passages but the one being read."""
+        del self.lines[:-1], self.spans_lines[:-1], self.is_sentence[:-1]
+        self.document_passages, self.document_files = array("q", [0]), array("i")
+        self.metadata_text, self.metadata_edges = bytearray(), array("q", [0])
+
+    def blocks(self, documents: Iterable[Document], most: int = _BLOCK) -> Iterator[bytes]:
+        """The text in blocks that end where a chunk ends, with PASSAGE_END after each passage.
+
+        A block has about a mebibyte, or `most` bytes if that is less.
+        """
+        pending, size = bytearray(), min(most, _BLOCK)
         for document in documents:
             for passage in document.passages:
                 self._note(passage)
-                for data in _encoded(passage, self.file_names[document.file]):
-                    if len(pending) >= _BLOCK:
+                for data in _split(_encoded(passage, self.file_names[document.file]), size):
+                    if len(pending) >= size:
                         yield bytes(pending)
                         pending.clear()
                     pending += data
@@ -50,6 +59,7 @@ class Passages:
             if document.metadata:
                 self.metadata_text += orjson.dumps(dict(document.metadata))
             self.metadata_edges.append(len(self.metadata_text))
+        self.is_finished = True
         yield bytes(pending)
 
     def _note(self, passage: Passage) -> None:
@@ -58,6 +68,15 @@ class Passages:
         self.is_sentence.append(passage.is_sentence)
         if passage.words:
             self.lemmas.update(passage.words)
+
+
+def _split(texts: Iterable[bytes], size: int) -> Iterator[bytes]:
+    for data in texts:
+        start = 0
+        while len(data) - start > 2 * size and (end := data.find(b" ", start + size) + 1):
+            yield data[start:end]
+            start = end
+        yield data[start:]
 
 
 def _encoded(passage: Passage, name: str) -> Iterable[bytes]:

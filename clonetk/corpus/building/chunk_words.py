@@ -1,11 +1,14 @@
-"""The tokens of each distinct chunk, and the vocabulary that they make up."""
+"""The tokens of each distinct chunk."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import compress, count
 
 import numpy as np
 
-from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Ids, Longs
+from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Arrays, Ids, Longs
+from clonetk.corpus.building.chunks import ChunkTable, packed
+from clonetk.corpus.building.plain_chunks import plain_chunks
 from clonetk.text.tokens import PUNCTUATION, Token, normalise, tokenise
 from clonetk.text.unspaced import NO_SPACE
 
@@ -29,6 +32,26 @@ class ChunkWords:
 
     def __len__(self) -> int:
         return len(self.edges) - 1
+
+    def add_many(self, chunks: Sequence[str]) -> Ids:
+        """As `add_chunks` on an empty table, but quicker, and in another order. Gives their ids."""
+        text = packed(chunks)
+        plain = plain_chunks(text.tobytes(), self.language)
+        forms = ChunkTable()
+        numbers, _ = forms.add(plain.forms.tobytes())
+        self.ids.update(zip(forms.distinct(), count(FIRST_WORD)))
+        codes = np.full(len(plain.is_word), 2 * PAUSE, dtype=np.int32)
+        codes[plain.is_word] = 2 * (numbers + FIRST_WORD) + plain.has_capital[plain.is_word]
+        lengths = np.diff(np.flatnonzero(text == ord(" ")), prepend=-1)
+        self.written += text[np.repeat(plain.is_plain, lengths)].tobytes()
+        self.written_edges.frombytes(np.cumsum(lengths[plain.is_plain]).tobytes())
+        self.edges.frombytes(plain.edges[1:].tobytes())
+        self.codes.frombytes(codes.tobytes())
+        self.spans.frombytes(plain.spans.tobytes())
+        self.add_chunks(compress(chunks, (~plain.is_plain).tolist()))
+        ids = np.empty(len(chunks), dtype=np.int32)
+        ids[np.argsort(~plain.is_plain, kind="stable")] = np.arange(len(chunks))
+        return ids
 
     def add_chunks(self, chunks: Iterable[str]) -> None:
         """Tokenise chunks. Most are one plain word, perhaps with punctuation around it."""
@@ -73,16 +96,11 @@ class ChunkWords:
         weights = np.repeat(chunk_counts, np.diff(self.edges))
         return np.bincount(np.array(self.codes) >> 1, weights, len(self.ids)).astype(np.int64)
 
-    def sorted_vocabulary(self, chunk_counts: Longs) -> tuple[list[str], Ids]:
-        """The words that occur, by falling count and then by spelling, and `codes` renumbered so.
-
-        Ids then do not depend on the order in which the corpus was read.
-        """
-        forms, counts = list(self.ids), self.token_counts(chunk_counts)
-        order = np.array(sorted(range(FIRST_WORD, len(forms)), key=forms.__getitem__), dtype=int)
-        order = order[np.argsort(-counts[order], kind="stable")]
-        order = np.concatenate([np.arange(FIRST_WORD), order[counts[order] > 0]])
-        new_ids = np.full(len(forms), PAUSE, dtype=np.int32)
-        new_ids[order] = np.arange(len(order))
-        codes = np.array(self.codes)
-        return [forms[old] for old in order.tolist()], 2 * new_ids[codes >> 1] + (codes & 1)
+    def arrays(self) -> Arrays:
+        return {
+            "chunk_text": np.array(self.written, dtype=np.uint8),
+            "chunk_edges": np.array(self.written_edges),
+            "code_edges": np.array(self.edges),
+            "codes": np.array(self.codes),
+            "word_spans": np.array(self.spans).reshape(-1, 2),
+        }

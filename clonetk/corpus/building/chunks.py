@@ -4,6 +4,8 @@ A *chunk* is whatever stands between two spaces. A corpus has about thirty times
 chunks than chunks, so the slow work of tokenising is done once for each distinct one.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from clonetk.corpus.arrays import Bytes, Ids, Longs, compiled
@@ -11,7 +13,23 @@ from clonetk.corpus.arrays import Bytes, Ids, Longs, compiled
 PASSAGE_END = "\x1e"
 """Stands after each passage. Like a space, it is no part of a chunk."""
 
+NEW_PASSAGE = 3
+"""Stands for the line breaks before a passage's first chunk. Any others count as 2 at most."""
+
 _SPACE, _NEWLINE, _PASSAGE_END = 32, 10, ord(PASSAGE_END)
+
+
+def packed(texts: Sequence[str]) -> Bytes:
+    """Chunks or words, each followed by a space."""
+    return np.frombuffer(" ".join([*texts, ""]).encode(), dtype=np.uint8)
+
+
+def listed_chunks(text: Bytes, ids: Ids | None = None) -> list[str]:
+    """What was `packed`: all of it, or those that have these ids."""
+    if ids is None:
+        return text.tobytes().decode().split(" ")[:-1]
+    edges = np.append(0, np.flatnonzero(text == _SPACE) + 1)
+    return [text[edges[at] : edges[at + 1] - 1].tobytes().decode() for at in ids.tolist()]
 
 
 class ChunkTable:
@@ -23,7 +41,13 @@ class ChunkTable:
         self._text: Bytes = np.empty(0, dtype=np.uint8)
         self._edges: Longs = np.zeros(1, dtype=np.int64)
         # The chunks so far, the passage, the line within it, and the breaks since the last chunk.
-        self._place = np.array([0, 0, 0, 2], dtype=np.int64)
+        self._place = np.array([0, 0, 0, NEW_PASSAGE], dtype=np.int64)
+
+    def successor(self) -> "ChunkTable":
+        """An empty table that goes on in the same line, and takes this passage as its first."""
+        table = ChunkTable()
+        table._place[2:] = self._place[2:]
+        return table
 
     @property
     def text(self) -> Bytes:
@@ -32,13 +56,13 @@ class ChunkTable:
 
     def distinct(self) -> list[str]:
         """Every distinct chunk, by its id."""
-        return self.text.tobytes().decode().split(" ")[:-1]
+        return listed_chunks(self.text)
 
     def add(self, data: bytes) -> tuple[Ids, Longs]:
         """Number the chunks of the next block, which must end where a chunk ends.
 
-        Gives their ids, and a row for each one that begins a line: its place among all chunks, its
-        passage, its line within that, and the line breaks before it (2 at most).
+        Gives their ids, and a row for the table's first and for each that begins a line: its place
+        among all chunks, its passage, its line within that, and the line breaks before it.
         """
         self._make_room(len(data))
         return self._number(data, self._place)
@@ -82,9 +106,9 @@ def _number(
     while at < len(data):
         if _is_space(data[at]):
             if data[at] == _NEWLINE:
-                line, breaks = line + 1, min(breaks + 1, 2)
+                line, breaks = line + 1, breaks + (breaks < 2)
             elif data[at] == _PASSAGE_END:
-                passage, line, breaks = passage + 1, 0, 2
+                passage, line, breaks = passage + 1, 0, NEW_PASSAGE
             at += 1
             continue
         start = at
@@ -111,7 +135,7 @@ def _number(
             slots[slot] = size
             size += 1
         ids[found] = slots[slot]
-        if breaks:
+        if breaks or before + found == 0:
             lines[begun, 0], lines[begun, 1] = before + found, passage
             lines[begun, 2], lines[begun, 3] = line, breaks
             begun, breaks = begun + 1, 0

@@ -1,27 +1,27 @@
-"""Cut documents into chunks and sentences, and note where in its file each sentence stands."""
+"""Finding the sentences in a corpus's pieces, and moving each cut to where a sentence begins."""
 
-from array import array
-from collections import deque
-from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clonetk.corpus.arrays import Bytes, Ids, Longs, Mask
-from clonetk.corpus.building.blocks import Passages
-from clonetk.corpus.building.chunks import ChunkTable
-from clonetk.corpus.document import Document
-from clonetk.text.sentences import Lines, cut_run_ons, sentence_starts, traits
+from clonetk.corpus.arrays import Arrays, Bytes, Ids, Longs, Mask
+from clonetk.corpus.building.chunks import NEW_PASSAGE, listed_chunks
+from clonetk.corpus.shards.bundles import open_bundle
+from clonetk.corpus.shards.joined import overlaps
+from clonetk.text.sentences import Lines, cut_run_ons, window_edges, window_starts
+from clonetk.text.unspaced import NO_SPACE
 
-_BLOCKS_AHEAD = 12
+_SAMPLES, _SAMPLE_CHUNKS = 20, 80
+_CONTEXT = 2
 
 
 @dataclass(frozen=True)
 class CutText:
-    """A corpus as a sequence of chunks."""
+    """A shard as a sequence of chunks."""
 
     distinct: list[str]
     """The chunks by id."""
@@ -29,60 +29,121 @@ class CutText:
     """The traits of each of those."""
     chunks: Ids
     breaks: Bytes
-    """The line breaks before each chunk, 2 at most."""
+    """The line breaks before each chunk."""
     begins: Mask
     """Whether each chunk begins a sentence."""
     starts: Longs
     """The first chunk of each sentence that is shown. Run-on text is shown in pieces."""
-    sentence_lines: Longs
-    document_chunks: Longs
+    arrays: Arrays
+    """What the index stores about sentences and documents."""
 
 
-def cut(documents: Iterable[Document], passages: Passages, lines: Lines) -> CutText:
-    """Read the documents through `passages`, and cut them."""
-    distinct, chunks, line_table = _numbered(passages.blocks(documents))
-    line_chunks, line_passages, line_numbers, line_breaks = line_table.T
-    breaks = np.zeros(len(chunks), dtype=np.uint8)
-    breaks[line_chunks] = line_breaks
-    first_lines = np.searchsorted(line_passages, np.arange(len(passages.lines) + 1))
-    passage_chunks = np.append(line_chunks, len(chunks))[first_lines]
-    document_chunks = passage_chunks[np.asarray(passages.document_passages)]
-    files = np.arange(len(passages.file_names) + 1)
-    file_chunks = document_chunks[np.searchsorted(passages.document_files, files)]
+class Pieces:
+    """A corpus's stored pieces. Chunks are numbered through them all."""
 
-    flags = np.fromiter(map(traits, distinct), dtype=np.uint16, count=len(distinct))
-    widths = np.minimum(np.fromiter(map(len, distinct), dtype=np.int64), 255).astype(np.uint8)
-    given = np.repeat(np.frombuffer(passages.is_sentence, dtype=np.bool_), np.diff(passage_chunks))
-    begins = np.zeros(len(chunks), dtype=np.bool_)
-    for low, high in pairwise(file_chunks.tolist()):
-        if not given[low:high].all():
-            ids = chunks[low:high]
-            found = sentence_starts(flags.take(ids), breaks[low:high], widths.take(ids), lines)
-            begins[low:high] = found & ~given[low:high]
-    begins[passage_chunks[passage_chunks < len(chunks)]] = True
-    starts = cut_run_ons(np.flatnonzero(begins), len(chunks))
+    def __init__(self, paths: Sequence[Path], lines: Lines) -> None:
+        self._paths, self._lines = paths, lines
+        self._edges = [0]
+        file_ends: dict[int, int] = {}
+        for number in range(len(paths)):
+            piece = self._open(number)
+            files, ends = piece["document_files"], piece["document_ends"] + self._edges[-1]
+            file_ends.update(zip(files.tolist(), ends.tolist(), strict=True))
+            self._edges.append(self._edges[-1] + len(piece["chunks"]))
+        self._file_edges = [0, *file_ends.values()]
 
-    spans_lines = np.frombuffer(passages.spans_lines, dtype=np.bool_)[line_passages]
-    in_file = np.asarray(passages.lines)[line_passages] + np.where(spans_lines, line_numbers, 0)
-    sentence_lines = in_file[np.searchsorted(line_chunks, starts, side="right") - 1]
-    return CutText(distinct, flags, chunks, breaks, begins, starts, sentence_lines, document_chunks)
+    def __len__(self) -> int:
+        return len(self._paths)
 
+    def _open(self, number: int) -> Arrays:
+        return open_bundle(self._paths[number]).arrays
 
-def _numbered(blocks: Iterable[bytes]) -> tuple[list[str], Ids, Longs]:
-    """One thread numbers chunks, without the GIL, while this one reads on."""
-    table, chunks, lines = ChunkTable(), array("i"), array("q")
+    def sample(self) -> str:
+        """Stretches from all over the corpus."""
+        total, chunks = self._edges[-1], []
+        for start in range(0, total, max(total // _SAMPLES, _SAMPLE_CHUNKS)):
+            for number, own in overlaps(self._edges, start, start + _SAMPLE_CHUNKS):
+                piece = self._open(number)
+                chunks += listed_chunks(piece["text"], piece["chunks"][own])
+        return " ".join(chunks).replace(f"{NO_SPACE} ", "")
 
-    def add(block: bytes) -> None:
-        ids, begun = table.add(block)
-        chunks.frombytes(ids.tobytes())
-        lines.frombytes(begun.tobytes())
+    def shard(self, number: int) -> CutText:
+        """The sentences that begin in a piece. The last of them may end in a later piece."""
+        low, begins = self._begins(*self._edges[number : number + 2])
+        starts = cut_run_ons(np.flatnonzero(begins), len(begins))
+        piece = self._open(number)
+        distinct, traits = listed_chunks(piece["text"]), [piece["traits"]]
+        chunks, breaks, lines = [piece["chunks"][:0]], [piece["breaks"][:0]], [starts[:0]]
+        for other, own in overlaps(self._edges, low, low + len(begins)):
+            part = self._open(other)
+            ids = part["chunks"][own]
+            if other != number:
+                used, places = np.unique(ids, return_inverse=True)
+                ids = (places + len(distinct)).astype(np.int32)
+                distinct += listed_chunks(part["text"], used)
+                traits.append(part["traits"][used])
+            chunks.append(ids)
+            breaks.append(part["breaks"][own])
+            firsts = starts + low - self._edges[other]
+            firsts = firsts[(firsts >= own.start) & (firsts < own.stop)]
+            lines.append(
+                part["line_numbers"][part["line_chunks"].searchsorted(firsts, "right") - 1]
+            )
+        ends = piece["document_ends"] + self._edges[number] - low
+        arrays: Arrays = {
+            "sentence_chunks": np.append(starts, len(begins)).astype(np.int32),
+            "sentence_lines": np.concatenate(lines),
+            "document_sentences": np.append(0, np.searchsorted(starts, ends)).astype(np.int32),
+            **{name: piece[name] for name in ("document_files", "metadata_text", "metadata_edges")},
+        }
+        columns = np.concatenate(traits), np.concatenate(chunks), np.concatenate(breaks)
+        return CutText(distinct, *columns, begins, starts, arrays)
 
-    waiting: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(1) as numberer:
-        for block in blocks:
-            waiting.append(numberer.submit(add, block))
-            if len(waiting) > _BLOCKS_AHEAD:
-                waiting.popleft().result()
-        for step in waiting:
-            step.result()
-    return table.distinct(), np.asarray(chunks), np.asarray(lines).reshape(-1, 4)
+    def _begins(self, start: int, end: int) -> tuple[int, Mask]:
+        """The first chunk from `start` that begins a sentence, and whether each from there does.
+
+        That goes on up to the first one from `end` that does.
+        """
+        found = [np.zeros(0, dtype=np.bool_)]
+        opened: dict[int, Arrays] = {}
+        for first, low, high in self._windows(start):
+            begins = self._window(first, low, high, opened)
+            inside = begins[max(start - low, 0) : max(end - low, 0)]
+            beyond = begins[max(end - low, 0) :]
+            found.append(inside)
+            if high >= end and not any(part.any() for part in found):
+                return end, found[0]
+            if beyond.any():
+                found.append(beyond[: beyond.argmax()])
+                break
+            found.append(beyond)
+        begins = np.concatenate(found)
+        skipped = int(begins.argmax()) if len(begins) else 0
+        return start + skipped, begins[skipped:]
+
+    def _windows(self, start: int) -> Iterator[tuple[int, int, int]]:
+        """From the window that has `start`: the first chunk of its file, and its own two edges."""
+        for file in range(bisect_right(self._file_edges, start), len(self._file_edges)):
+            first, end = self._file_edges[file - 1 : file + 1]
+            edges = first + window_edges(end - first)
+            for at in range(max(int(edges.searchsorted(start, "right")), 1), len(edges)):
+                if first < end:
+                    yield first, int(edges[at - 1]), int(edges[at])
+
+    def _window(self, first: int, low: int, high: int, opened: dict[int, Arrays]) -> Mask:
+        """Whether each chunk of a window begins a sentence. `opened` keeps the latest pieces."""
+        start, rows = max(first, low - _CONTEXT), []
+        for number, own in overlaps(self._edges, start, high):
+            if number not in opened:
+                opened.pop(number - 2, None)
+                opened[number] = self._open(number)
+            piece = opened[number]
+            flags, widths = (
+                piece[name].take(piece["chunks"][own]) for name in ("traits", "widths")
+            )
+            rows.append((flags, piece["breaks"][own], widths, piece["in_given_sentence"][own]))
+        flags, breaks, widths, given = map(np.concatenate, zip(*rows, strict=True))
+        begins: Mask = breaks == NEW_PASSAGE
+        if not given.all():
+            begins |= window_starts(flags, breaks, widths, self._lines) & ~given
+        return begins[low - start :]

@@ -6,7 +6,6 @@ import numpy as np
 import regex
 
 from clonetk.corpus.arrays import Longs
-from clonetk.corpus.building.chunk_words import ChunkWords
 from clonetk.corpus.building.cutting import CutText
 from clonetk.text.contractions import SECOND_PART, close_contractions
 from clonetk.text.elision import APOSTROPHES
@@ -22,38 +21,29 @@ _IDEOGRAPHIC = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー]")
 _CONTRACTION_STARTS = f"nN{APOSTROPHES}"
 
 
-def join_words(text: CutText, words: ChunkWords, chunk_counts: Longs) -> Longs:
-    """Replace each such pair in `text.chunks` by a joined chunk and an empty one.
+def joinable_pairs(text: CutText, language: str | None) -> tuple[Longs, Longs, Longs]:
+    """Where such a pair may stand, which distinct pair that is, and each one's two chunks."""
+    places = _places(text, language)
+    keys = text.chunks[places].astype(np.int64) << 32 | text.chunks[places + 1]
+    distinct, numbers = np.unique(keys, return_inverse=True)
+    return places, numbers, np.stack(np.divmod(distinct, 1 << 32), axis=1)
 
-    The joined chunk is shown as it was written. Gives the counts of the chunks afterwards.
+
+def joined_chunk(
+    first: str, second: str, language: str | None, count: Callable[[str], int]
+) -> tuple[str, list[Token]] | None:
+    """Two chunks as they are shown and their tokens as one, or None if they stay apart.
+
+    `count` tells how often the corpus has a word outside all such pairs.
     """
-    places = _places(text, words.language)
-    if not len(places):
-        return chunk_counts
-    pairs = np.stack([text.chunks[places], text.chunks[places + 1]], axis=1)
-    elsewhere = chunk_counts - np.bincount(pairs.ravel(), minlength=len(chunk_counts))
-    token_counts = words.token_counts(elsewhere)
-    counts = dict(zip(words.ids, token_counts.tolist(), strict=True))
-    keys, inverse = np.unique(pairs @ np.array([1 << 32, 1]), return_inverse=True)
-    joined = np.full(len(keys), -1)
-    for number, key in enumerate(keys.tolist()):
-        first, second = (text.distinct[chunk] for chunk in divmod(key, 1 << 32))
-        second, space = (second[:-1], "") if second[-1] == NO_SPACE else (second, " ")
-        if _IDEOGRAPHIC.match(first[-1]) and _IDEOGRAPHIC.match(second):
-            joined[number] = words.add(first + second + space, _recut(first + second))
-            continue
-        kept = _first_part(first, second, words.language, lambda form: counts.get(form, 0))
-        if kept is not None:
-            tokens = tokenise(kept + second, words.language)
-            shifted = [_shifted(token, len(kept), len(first) + 1) for token in tokens]
-            joined[number] = words.add(f"{first} {second}{space}", shifted)
-    is_joined = joined[inverse] >= 0
-    text.chunks[places[is_joined]] = joined[inverse[is_joined]]
-    text.chunks[places[is_joined] + 1] = words.add("", [])
-    size = len(words)
-    gained = np.bincount(joined[inverse[is_joined]], minlength=size)
-    lost = np.bincount(pairs[is_joined].ravel(), minlength=size)
-    return np.pad(chunk_counts, (0, size - len(chunk_counts))) + gained - lost
+    second, space = (second[:-1], "") if second[-1] == NO_SPACE else (second, " ")
+    if _IDEOGRAPHIC.match(first[-1]) and _IDEOGRAPHIC.match(second):
+        return first + second + space, _recut(first + second)
+    if (kept := _first_part(first, second, language, count)) is None:
+        return None
+    tokens = tokenise(kept + second, language)
+    shifted = [_shifted(token, len(kept), len(first) + 1) for token in tokens]
+    return f"{first} {second}{space}", shifted
 
 
 def _places(text: CutText, language: str | None) -> Longs:
@@ -62,8 +52,8 @@ def _places(text: CutText, language: str | None) -> Longs:
     is_second = np.zeros(len(text.chunks), dtype=np.bool_)
     is_second[wrapped] = text.traits[text.chunks[wrapped - 1]] & HYPHEN > 0
     if language in ("zh", "ja"):
-        ends = np.array([bool(_IDEOGRAPHIC.match(chunk[-1])) for chunk in text.distinct])
-        starts = np.array([bool(_IDEOGRAPHIC.match(chunk)) for chunk in text.distinct])
+        ends = np.array([bool(_IDEOGRAPHIC.match(chunk[-1])) for chunk in text.distinct], bool)
+        starts = np.array([bool(_IDEOGRAPHIC.match(chunk)) for chunk in text.distinct], bool)
         is_second[wrapped] |= ends[text.chunks[wrapped - 1]] & starts[text.chunks[wrapped]]
     if language in ("en", None):
         is_second_part = np.array(

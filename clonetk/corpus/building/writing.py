@@ -1,53 +1,53 @@
-"""Write a corpus's index into an empty folder."""
+"""Write a corpus's shards. Each step has a task for each, and keeps what an earlier run finished.
+
+1. `pieces.py` reads groups of files, and stores their text as numbered chunks.
+2. `cutting.py` finds the sentences, and `tokenising.py` counts each shard's words.
+3. `vocabulary.py` sums those counts, and numbers the words of the whole corpus.
+4. `finishing.py` writes each shard with those numbers.
+"""
 
 import zlib
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from clonetk.core import DataError
-from clonetk.corpus.arrays import Arrays
-from clonetk.corpus.building.tokenising import encode
-from clonetk.corpus.layout import VOCABULARY, checksums, save_arrays
-from clonetk.corpus.ngrams import Ngrams
+from clonetk.corpus.arrays import FIRST_WORD
+from clonetk.corpus.building.cutting import Pieces
+from clonetk.corpus.building.finishing import Finishing
+from clonetk.corpus.building.pieces import read_pieces
+from clonetk.corpus.building.plan import Plan
+from clonetk.corpus.building.tokenising import Tokenising
+from clonetk.corpus.building.vocabulary import Vocabulary, lemma_arrays
+from clonetk.corpus.layout import VOCABULARY, save_arrays
+from clonetk.corpus.parallel.workers import Workers
 from clonetk.corpus.sources import Corpus
 from clonetk.records import BadRows
-
-Mine = Callable[[Ngrams, Arrays], Arrays]
-"""Makes further arrays from a corpus's n-grams and its own arrays."""
+from clonetk.text.languages import detect_language
 
 
-def write_index(
-    folder: Path, corpus: Corpus, mine: Mine | None, bad: BadRows | None
+def write_text(
+    corpus: Corpus, plan: Plan, folder: Path, drafts: Path, workers: Workers, bad: BadRows | None
 ) -> dict[str, Any]:
-    """Write everything but the manifest, and give the fields with which that describes it."""
+    """Write an unmined index but for its manifest, and give the fields that describe it there."""
     skipped_before = bad.count if bad else 0
-    shard, lemmas, vocabulary, language = encode(
-        corpus.documents(bad), corpus.options, corpus.names
-    )
-    if not len(shard["tokens"]):
+    paths, given_lemmas = read_pieces(corpus, plan, drafts, workers, bad)
+    pieces = Pieces(paths, corpus.options.lines)
+    language = corpus.options.language or detect_language(pieces.sample())
+    paths = list(workers.map(Tokenising(pieces, language, drafts), range(len(paths)), "tokenising"))
+    vocabulary = Vocabulary(paths, language)
+    if len(vocabulary.words) == FIRST_WORD:
         fix = "If it comes from a pipe, the command before this one failed."
         raise DataError("the corpus holds no words", fix, corpus.names[0])
-    words = "\n".join(vocabulary).encode()
+    additions = enumerate(map(vocabulary.additions, paths))
+    shards = list(workers.map(Finishing(paths, folder), additions, "indexing", len(paths)))
+    words = "\n".join(vocabulary.words).encode()
     (folder / VOCABULARY).write_bytes(words)
-    shard = save_arrays(folder, shard)
-    lookup = Ngrams.of(shard["tokens"], len(vocabulary))
-    shard |= save_arrays(folder, {name: getattr(lookup, name) for name in Ngrams._fields[1:]})
-    del lookup
-    layers = {"lemmas": save_arrays(folder, lemmas)} if lemmas else {}
-    if mine:
-        ngrams = Ngrams(*(shard[name] for name in Ngrams._fields))
-        layers["mining"] = save_arrays(folder, mine(ngrams, shard))
-    sizes = {
-        "documents": len(shard["document_files"]),
-        "sentences": len(shard["sentence_lines"]),
-        "tokens": len(shard["tokens"]),
-    }
+    lemmas = lemma_arrays(given_lemmas, vocabulary.words, language)
     return {
         "sources": corpus.names,
         "skipped": (bad.count if bad else 0) - skipped_before,
         "language": language,
         "vocabulary": zlib.crc32(words),
-        "shards": [{"folder": ".", **sizes, "arrays": checksums(shard)}],
-        "layers": {name: checksums(arrays) for name, arrays in layers.items()},
+        "shards": shards,
+        "layers": {"lemmas": save_arrays(folder, lemmas)} if lemmas else {},
     }

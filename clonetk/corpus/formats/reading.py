@@ -1,11 +1,11 @@
 """What the readers of all formats share."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import IO
+from typing import IO, Any
 
 from clonetk.core import counted, excerpt, log
 from clonetk.core.files import Input
@@ -26,6 +26,16 @@ class Reading:
     empty_rows: int = 0
     gutenberg_words: int = 0
     apparatus_words: int = 0
+
+    def totals(self) -> dict[str, Any]:
+        counts = {name: value for name, value in vars(self).items() if type(value) is int}
+        return {"counts": counts, "columns": sorted(self.columns_taken)}
+
+    def add(self, totals: Mapping[str, Any]) -> None:
+        """Count what a pass over other files of the corpus has counted."""
+        for name, count in totals["counts"].items():
+            setattr(self, name, getattr(self, name) + count)
+        self.columns_taken.update(totals["columns"])
 
     def report(self) -> None:
         if self.columns_taken:

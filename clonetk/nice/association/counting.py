@@ -1,6 +1,6 @@
 """Counting the contingency table of an expression's words, in each part of a corpus."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,9 +56,10 @@ class TableCounter:
         found, done = [], 0
         # Each such window has a word other than the commonest, whose positions are never read.
         for _, offset in sorted(zip(counts, offsets, strict=True))[:-1]:
-            anchors = self._positions(places[offset])
-            tokens = self._index.ngrams.tokens
-            found.append(_windows(tokens, anchors, offset, marks, bits, self._bits, done))
+            for tokens, start, anchors in self._positions(places[offset]):
+                windows = _windows(tokens, anchors, offset, marks, bits, self._bits, done)
+                windows[0] += start
+                found.append(windows)
             done |= int(bits[offset])
         for place in places:
             self._bits[list(place)] = 0
@@ -67,14 +68,18 @@ class TableCounter:
 
     def _counts(self, word: Place) -> list[int]:
         if word not in self._word_counts:
-            positions = self._positions(word).astype(np.int64)
-            self._word_counts[word] = self._subcorpora.counts(positions)
+            in_shards = (
+                self._subcorpora.counts(positions.astype(np.int64) + start)
+                for _, start, positions in self._positions(word)
+            )
+            self._word_counts[word] = list(map(sum, zip(*in_shards, strict=True)))
         return self._word_counts[word]
 
-    def _positions(self, word: Place) -> Ids:
-        ngrams = self._index.ngrams
-        edges = [ngrams.posting_edges[ngrams.bigram_edges[token : token + 2]] for token in word]
-        return np.concatenate([ngrams.postings[start:end] for start, end in edges])
+    def _positions(self, word: Place) -> Iterator[tuple[Ids, int, Ids]]:
+        """Each shard's tokens, its first position, and where in it the word stands."""
+        shards = self._index.shards
+        for shard, start in zip(shards, shards.starts, strict=False):
+            yield shard["tokens"], start, np.concatenate(list(map(shard.ngrams.postings_of, word)))
 
 
 @compiled

@@ -19,8 +19,7 @@ class Subcorpora:
     """
 
     def __init__(self, index: Index, key: str | None, kept: Mask | None) -> None:
-        starts = index["sentence_tokens"][index["document_sentences"]]
-        self._starts = starts.astype(np.int64)
+        self._starts = starts = index.shards.document_edges()
         documents = np.arange(len(starts) - 1) if kept is None else np.flatnonzero(kept)
         self.names: list[str | None] = [None]
         numbers = [0] * len(documents)

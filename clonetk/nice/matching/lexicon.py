@@ -19,7 +19,7 @@ class Lexicon:
     def __init__(self, index: Index, language: str | None) -> None:
         self.index = index
         self.language = language
-        self.tokens = index["tokens"]
+        self.tokens = index.tokens
         self.counts = index.ngrams.token_counts()
         self._inflections: dict[str, frozenset[int]] = {}
         self._holders: dict[str, frozenset[int]] = {}

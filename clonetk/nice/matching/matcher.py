@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import numpy as np
 import regex
 
 from clonetk.corpus.arrays import PAUSE
@@ -66,7 +65,7 @@ class Matcher:
     def _as_written(self, text: str) -> Matches:
         groups = []
         for forms in self._index.tokenisations(text):
-            first = self._index.ngrams.positions(self._index.encode(forms)).astype(np.int64)
+            first = self._index.ngrams.positions(self._index.encode(forms))
             groups.append(Matches.unfilled(first, first + len(forms) - 1))
         return groups[0] if len(groups) == 1 else Matches.joined(groups).outermost()
 

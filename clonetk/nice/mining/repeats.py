@@ -1,9 +1,26 @@
-"""Passages that repeat an earlier document, such as a licence, which mining leaves out."""
+"""Passages that repeat an earlier document, such as a licence, which mining leaves out.
+
+Each shard's passages are hashed and stored. Each range of hashes is then compared over all shards,
+and each shard gathers the repeats that were found in it.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Arrays, Ids, Longs, compiled
+from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Ids, Longs, compiled, read_only
+from clonetk.corpus.index import Index
+from clonetk.corpus.parallel import tallies
+from clonetk.corpus.parallel.workers import Workers
+from clonetk.corpus.shards.bundles import open_bundle, save_bundle
+from clonetk.corpus.shards.joined import Joined
+from clonetk.corpus.shards.ngrams import NO_SPANS, spans_within
+from clonetk.corpus.shards.sequence import Shards
+from clonetk.corpus.shards.shard import ShardFile
 
 SHORTEST_PASSAGE = 12
 """In words. Anything shorter may well recur by chance, as "He said nothing." does."""
@@ -12,53 +29,88 @@ Hashes = NDArray[np.uint64]
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def repeated_spans(corpus: Arrays) -> Longs:
+def repeated_spans(index: Index, workers: Workers) -> Longs:
     """The start and end of each run of tokens that repeats an earlier document.
 
     A passage is a run of whole sentences with SHORTEST_PASSAGE words or more. The shortest one that
     begins at each sentence is compared, and the shortest that ends there.
     """
-    tokens = corpus["tokens"]
-    document_tokens = corpus["sentence_tokens"][corpus["document_sentences"]]
+    if index.document_count == 1:
+        return NO_SPANS
+    shards, description = index.shards, "finding repeats"
+    hashed = workers.new_paths(len(shards))
+    rows = sum(workers.map(partial(_hash, shards.files), list(enumerate(hashed)), description))
+    found = workers.new_paths(tallies.range_count(2 * rows, workers.slots))
+    ranges = pairwise(2**63 * part // len(found) for part in range(len(found) + 1))
+    workers.run(partial(_compare, hashed), list(zip(ranges, found, strict=True)), description)
+    spans = list(workers.map(partial(_gather, found), list(pairwise(shards.starts)), description))
+    tallies.delete([*hashed, *found])
+    return _union(np.concatenate(spans))
+
+
+def _hash(files: Sequence[ShardFile], item: tuple[int, Path]) -> int:
+    """Store the passages that begin or end in a shard, by their hash, and give their number."""
+    number, path = item
+    shards = Shards(files)
+    start, end = shards.starts[number : number + 2]
+    low, tokens = _with_margins(shards.joined("tokens"), start, end)
     edges = np.append(0, np.flatnonzero(tokens == SENTENCE_END) + 1)
-    documents = np.searchsorted(document_tokens, edges[:-1], side="right")
-    hashes, lengths = _sentence_hashes(tokens, edges)
-    depth = np.zeros(len(edges), dtype=np.int64)
+    hashes, lengths = _sentence_hashes(read_only(tokens), edges)
+    edges += low
+    documents = shards.documents_of(edges[:-1])
+    own = np.arange(*edges.searchsorted([start, end]))
+    parts = []
     for step in (1, -1):
         passages, others = _passage_hashes(hashes, lengths, documents, step)
-        own = np.flatnonzero(others >= 0)
-        _, first, same = np.unique(passages[own], return_index=True, return_inverse=True)
-        again = own[documents[own[first[same]]] < documents[own]]
-        np.add.at(depth, np.minimum(again, others[again]), 1)
-        np.add.at(depth, np.maximum(again, others[again]) + 1, -1)
-    is_repeated = np.cumsum(depth) > 0
-    return edges[np.flatnonzero(np.diff(is_repeated, prepend=False))].reshape(-1, 2)
+        # A passage of one sentence is the same both ways.
+        kept = own[(others[own] >= 0) & ((others[own] != own) | (step == 1))]
+        parts.append((passages[kept], kept, others[kept]))
+    passages, kept, others = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(passages)
+    kept, others = kept[order], others[order]
+    spans = np.stack([edges[np.minimum(kept, others)], edges[np.maximum(kept, others) + 1]], axis=1)
+    arrays = {"hashes": passages[order], "documents": documents[kept], "spans": spans}
+    save_bundle(path, arrays, summed=False)
+    return len(order)
 
 
-def without(corpus: Arrays, spans: Longs) -> Arrays:
-    """The tokens, capitals and sentence starts that are left."""
-    runs = np.diff(spans.ravel(), prepend=0, append=len(corpus["tokens"]))
-    is_kept = np.repeat(np.arange(len(runs)) % 2 == 0, runs)
-    starts = corpus["sentence_tokens"][:-1]
-    starts = starts[starts < len(is_kept)]
-    starts = np.append(starts[is_kept[starts]], len(is_kept))
-    moved = starts - _removed(spans)[np.searchsorted(spans[:, 1], starts, side="right")]
-    return {
-        "tokens": corpus["tokens"][is_kept],
-        "capitals": corpus["capitals"][is_kept],
-        "sentence_tokens": moved.astype(np.int32),
-    }
+def _with_margins(tokens: Joined, start: int, end: int) -> tuple[int, Ids]:
+    """A stretch with more than a passage on each side, and where that starts."""
+    low, high, step = start, end, 1024
+    while low and np.count_nonzero(tokens[low:start] == SENTENCE_END) <= SHORTEST_PASSAGE:
+        low, step = max(low - step, 0), 2 * step
+    while high < len(tokens) and (tokens[end:high] == SENTENCE_END).sum() < SHORTEST_PASSAGE:
+        high, step = min(high + step, len(tokens)), 2 * step
+    return low, tokens[low:high]
 
 
-def restored(positions: Longs, spans: Longs) -> Longs:
-    """Where tokens of what was left stand in the whole corpus."""
-    removed = _removed(spans)
-    return positions + removed[np.searchsorted(spans[:, 0] - removed[:-1], positions, side="right")]
+def _compare(hashed: Sequence[Path], item: tuple[tuple[int, int], Path]) -> None:
+    """Store the passages in a range of hashes that an earlier document has too."""
+    edges, path = item
+    parts = []
+    for arrays in (open_bundle(each).arrays for each in hashed):
+        own = slice(*arrays["hashes"].searchsorted(np.array(edges, dtype=np.uint64)))
+        parts.append([arrays[name][own].copy() for name in ("hashes", "documents", "spans")])
+    hashes, documents, spans = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(hashes, kind="stable")
+    hashes, documents = hashes[order], documents[order]
+    is_new = np.ones(len(hashes), dtype=np.bool_)
+    is_new[1:] = hashes[1:] != hashes[:-1]
+    earliest = np.minimum.reduceat(documents, np.flatnonzero(is_new))[np.cumsum(is_new) - 1]
+    save_bundle(path, {"spans": _union(spans[order[documents > earliest]])}, summed=False)
 
 
-def _removed(spans: Longs) -> Longs:
-    """How many tokens the first 0, 1, 2... spans hold."""
-    return np.append(0, np.cumsum(spans[:, 1] - spans[:, 0]))
+def _gather(found: Sequence[Path], edges: tuple[int, int]) -> Longs:
+    parts = [spans_within(open_bundle(path).arrays["spans"], *edges) for path in found]
+    return _union(np.concatenate(parts)) + edges[0]
+
+
+def _union(spans: Longs) -> Longs:
+    """Spans in order, with those that touch made one."""
+    starts, ends = np.sort(spans[:, 0]), np.sort(spans[:, 1])
+    gaps = np.flatnonzero(starts[1:] > ends[:-1])
+    columns = np.append(starts[:1], starts[gaps + 1]), np.append(ends[gaps], ends[-1:])
+    return np.stack(columns, axis=1)
 
 
 @compiled
@@ -84,8 +136,8 @@ def _sentence_hashes(tokens: Ids, edges: Longs) -> tuple[Hashes, Longs]:
 def _passage_hashes(
     hashes: Hashes, lengths: Longs, documents: Longs, step: int
 ) -> tuple[Hashes, Longs]:
-    """For each sentence, the shortest passage from it: its hash, and its other end or else -1."""
-    passages = np.zeros(len(hashes), dtype=np.uint64)
+    """For each sentence, the shortest passage from it: a 63-bit hash, and its other end or -1."""
+    passages = np.full(len(hashes), step + 1, dtype=np.uint64)
     others = np.full(len(hashes), -1, dtype=np.int64)
     for sentence in range(len(hashes)):
         other, words = sentence, 0
@@ -96,4 +148,5 @@ def _passage_hashes(
                 others[sentence] = other
                 break
             other += step
+        passages[sentence] >>= np.uint64(1)
     return passages, others

@@ -9,9 +9,9 @@ from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Expressions, checked_entries, expression_id
 from clonetk.nice.mining.candidates.table import Phrase, Table, unpacked
 from clonetk.nice.mining.candidates.types import TYPES
-from clonetk.nice.mining.examples import Words
-from clonetk.nice.mining.like import Likeness, like_scores
 from clonetk.nice.mining.ranking import SIGNALS
+from clonetk.nice.mining.ranking.examples import Words
+from clonetk.nice.mining.ranking.like import Likeness, like_scores
 from clonetk.records import extended
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.text.tokens import phrase_forms

@@ -52,12 +52,12 @@ def _tagged(index: Index, targets: Sequence[Phrase], size: int, seed: int) -> di
 
     parser = RegexpParser(_GRAMMAR)
     found: dict[str, Group] = {"an": {}, "vn": {}}
-    taken, total = set(targets), len(index["sentence_tokens"]) - 1
+    taken, total = set(targets), index.sentence_count
     rng = np.random.default_rng([seed, 0])
     for number in rng.choice(total, min(total, _SENTENCES_PER_DRAW * size), replace=False):
         if all(len(phrases) >= size for phrases in found.values()):
             break
-        words = [word or "," for word in written_words(index.sentence(number))]
+        words = [word or "," for word in written_words(index.sentence(int(number)))]
         words = [*words[:_LONGEST_TAGGED], "."]
         for chunk in parser.parse(list(zip(words, tag(words), strict=True))).subtrees():
             if chunk.label() in found:
@@ -69,7 +69,7 @@ def _tagged(index: Index, targets: Sequence[Phrase], size: int, seed: int) -> di
 
 def _random_ngrams(index: Index, length: int, draws: int, rng: np.random.Generator) -> Ids:
     """Runs of words from random places, a row each, so that common ones come up more often."""
-    tokens = index["tokens"]
+    tokens = index.tokens
     places = max(0, len(tokens) - length)
     starts = rng.choice(places, min(draws, places), replace=False)
     rows: Ids = tokens[starts[:, None] + np.arange(length)]

@@ -43,29 +43,30 @@ class Company:
         """
         if first not in self.common and second not in self.common:
             return True
-        by_chance = self.counts[first] * self.counts[second] / len(self._index["tokens"])
+        by_chance = int(self.counts[first]) * int(self.counts[second]) / len(self._index.tokens)
         return bool(self._index.counts([(first, second)])[0] > _LEAST_SHARE_OF_CHANCE * by_chance)
 
     def _mostly_has_capital(self, word: int) -> bool:
         """Within a sentence, as a name has. The English "I" is no name."""
         if not self._index.is_cased or self._index.vocabulary[word].partition("'")[0] == "i":
             return False
-        ngrams = self._index.ngrams
-        start, end = ngrams.posting_edges[ngrams.bigram_edges[word : word + 2]]
-        positions = ngrams.postings[start : end : (end - start) // _USES_FOR_CAPITALS + 1]
-        inside = positions[ngrams.tokens[positions - 1] >= FIRST_WORD]
-        return bool(2 * self._index["capitals"][inside].sum() > len(inside))
+        positions = self._index.ngrams.spread_sample(word, _USES_FOR_CAPITALS)
+        inside = positions[self._index.tokens[positions - 1] >= FIRST_WORD]
+        return bool(2 * self._index.capitals[inside].sum() > len(inside))
 
     @cached_property
     def _root_shares(self) -> list[Floats]:
         """For each side of each word, the roots of the shares of the common tokens and the rest."""
-        from scipy import sparse
-
-        ngrams, types = self._index.ngrams, len(self.counts)
-        stored = np.diff(ngrams.posting_edges), ngrams.followers, ngrams.bigram_edges
-        bigrams = sparse.csr_array(stored, shape=(types, types))
+        columns = np.full(len(self.counts), -1)
+        columns[self.common] = np.arange(len(self.common))
+        before, after = np.zeros((2, len(self.counts), len(self.common)), dtype=np.uint32)
+        for shard in self._index.shards.in_turn():
+            firsts, seconds, uses = shard.ngrams.bigrams()
+            for beside, words, others in ((before, seconds, firsts), (after, firsts, seconds)):
+                kept = np.flatnonzero(columns[others] >= 0)
+                beside[words[kept], columns[others[kept]]] += uses[kept].astype(np.uint32)
         sides = []
-        for beside in (bigrams[self.common].toarray().T, bigrams[:, self.common].toarray()):
-            counts = np.column_stack([beside, self.counts - beside.sum(axis=1)])
+        for beside in (before, after):
+            counts = np.column_stack([beside, self.counts - beside.sum(axis=1, dtype=np.int64)])
             sides.append(np.sqrt(counts / np.maximum(self.counts, 1)[:, None], dtype=np.float32))
         return sides

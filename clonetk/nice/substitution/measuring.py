@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from clonetk.core import DataError, UsageError, counted, log, signature
 from clonetk.core.files import PathLike, Paths
+from clonetk.corpus.arrays import cores
 from clonetk.corpus.index import Index
 from clonetk.corpus.options import CorpusOptions
+from clonetk.corpus.parallel.workers import Workers
 from clonetk.models.embedding import DEFAULT_MODEL, load_embedder
 from clonetk.nice.expressions import Entry, Expressions, checked_entries, expression_id, first_few
 from clonetk.nice.indexes import (
@@ -15,9 +17,9 @@ from clonetk.nice.indexes import (
     reading_settings,
     refuse_reading_options,
 )
-from clonetk.nice.mining.discovery import MiningSettings
-from clonetk.nice.mining.neighbours import NEIGHBOURS
 from clonetk.nice.mining.pipeline import mined_index
+from clonetk.nice.mining.settings import MiningSettings
+from clonetk.nice.mining.signals.neighbours import NEIGHBOURS
 from clonetk.nice.provenance import still_true
 from clonetk.nice.substitution.baselines import draw_baselines
 from clonetk.nice.substitution.naturalness import naturalness, substitutions, word_count
@@ -65,14 +67,9 @@ def substitute(
     given = checked_entries(expressions, bad)
     if corpus:
         settings, preferred = MiningSettings(seed=seed), index or index_folder(given)
+        threads = Workers(workers or cores())
         stored = mined_index(
-            corpus,
-            settings,
-            preferred,
-            options=options,
-            folder=index,
-            workers=workers,
-            bad=bad,
+            corpus, settings, threads, preferred=preferred, options=options, folder=index, bad=bad
         )
     elif options.where:
         cause = "--where needs vectors made from that part of the corpus"

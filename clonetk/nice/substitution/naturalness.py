@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from clonetk.corpus.arrays import FIRST_WORD, Phrases
 from clonetk.corpus.index import Index
-from clonetk.nice.mining.neighbours import nearest_words, substitution_counts
+from clonetk.nice.mining.signals.neighbours import nearest_words, substitution_counts
 from clonetk.nice.substitution.word_kinds import WordKinds
 from clonetk.records.schemas.expressions import MeasureRecord
 

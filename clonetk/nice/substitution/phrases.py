@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from clonetk.core import counted, log
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Entry, first_few
@@ -38,7 +36,7 @@ def as_phrases(entries: Sequence[Entry], index: Index) -> list[Entry]:
 
 def commonest_phrase(index: Index, matches: Matches) -> tuple[int, ...]:
     """The tokens that the matches most often are. There must be a match."""
-    tokens = np.asarray(index["tokens"])
+    tokens = index.tokens
     uses = Counter(
         tuple(tokens[first : last + 1].tolist())
         for first, last in zip(matches.first.tolist(), matches.last.tolist(), strict=True)

@@ -82,7 +82,9 @@ def sample_sentences(index: Index, phrase: Phrase, most: int, seed: int) -> list
     for at in np.argsort(unusual, kind="stable").tolist():
         if len(texts) == most:
             break
-        if numbers[at] not in texts and (found := index.occurrence(positions[at], len(phrase))):
+        if numbers[at] not in texts and (
+            found := index.occurrence(int(positions[at]), len(phrase))
+        ):
             text = _around(found.sentence, *found.span)
             if text not in texts.values():
                 texts[numbers[at]] = text

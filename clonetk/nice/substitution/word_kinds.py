@@ -9,7 +9,7 @@ import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Ids, Phrases
 from clonetk.corpus.index import Index
-from clonetk.nice.mining.neighbours import nearest_words
+from clonetk.nice.mining.signals.neighbours import nearest_words
 from clonetk.nice.substitution.company import Company
 from clonetk.text.tags import likeliest_tags, tag
 
@@ -113,7 +113,7 @@ class WordKinds:
 
     def _kinds_in(self, phrase: tuple[int, ...]) -> list[str]:
         """The commonest kind of each word over a few of the phrase's uses, or in it alone."""
-        tokens, positions = self._index["tokens"], self._index.ngrams.positions(phrase)
+        tokens, positions = self._index.tokens, self._index.ngrams.positions(phrase)
         windows = []
         for position in positions[:: len(positions) // _USES_TAGGED + 1].tolist():
             start = max(0, position - _WINDOW)

@@ -4,7 +4,7 @@ from scipy import sparse
 
 import clonetk
 from clonetk.corpus.spelling import tokenisations
-from clonetk.nice.mining.like import fit_log_odds, like_scores
+from clonetk.nice.mining.ranking.like import fit_log_odds, like_scores
 
 SIZE = 2000
 WORDS = [(f"a{number}", f"b{number}") for number in range(SIZE)]

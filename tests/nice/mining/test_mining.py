@@ -15,10 +15,12 @@ from clonetk.corpus.index import Index
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import index_of
 from clonetk.nice.mining import vectors
-from clonetk.nice.mining.contexts import context_signals
-from clonetk.nice.mining.discovery import MiningSettings, segment
-from clonetk.nice.mining.filters import Filters
-from clonetk.nice.mining.triples import find_triples
+from clonetk.nice.mining.discovery import segment
+from clonetk.nice.mining.merging.triples import find_triples
+from clonetk.nice.mining.ranking.filters import Filters
+from clonetk.nice.mining.settings import MiningSettings
+from clonetk.nice.mining.signals.contexts import context_signals
+from clonetk.nice.mining.text import Text
 from clonetk.text.tokens import phrase_forms
 
 QUICK = ("--epochs", 1, "--workers", 1)
@@ -27,6 +29,11 @@ FIXTURE = Path(__file__).parents[2] / "fixtures" / "index-1"
 
 def again(story, **options):
     return mine_nice(story, index=story.with_name("index"), epochs=5, workers=1, **options)
+
+
+def contexts_of(index, words, workers):
+    no_marks = np.zeros(len(index.vocabulary), dtype=bool)
+    return context_signals(Text(index, workers), Phrases.of([words]), no_marks)
 
 
 def test_planted_expressions_are_found_with_their_exact_counts(story, mined):
@@ -101,24 +108,25 @@ def test_word2vec_is_given_no_line_too_long_to_train(tmp_path):
     assert sorted(Counter(word for line in lines for word in line).values()) == [20_000, 20_000]
 
 
-def test_context_signals_by_hand(indexed):
+def test_context_signals_by_hand(indexed, workers):
     index = indexed("So at Last we go. At last, we go. We go so at Last. We go so at last we do.")
-    signals, capitals = context_signals(
-        index.ngrams, Phrases.of([index.encode(["at", "last"])]), index, 1
-    )
+    signals, capitals, *_ = contexts_of(index, index.encode(["at", "last"]), workers)
     expected = {"count": 4, "opening": 1 / 4, "left_nesting": 3 / 4, "closure": 2 / 4}
     expected |= {"right_nesting": 2 / 4, "dispersion": 1}
     assert {name: signals[name][0] for name in expected} == expected
     assert capitals.tolist() == [0, 2 / 4]
 
 
-def test_a_triple_is_found_though_neither_of_its_pairs_passes(indexed):
+def test_a_triple_is_found_though_neither_of_its_pairs_passes(indexed, workers):
     index = indexed("now and then. " * 5 + "now. then. " * 5 + "and. " * 70 + "so. " * 205)
     # "now and" is 5 * 300 / (10 * 75) = 2, and "now and" with "then" is 5 * 300 / (5 * 10) = 30.
-    triples = find_triples(index.ngrams, 10, 5)
+    text = Text(index, workers)
+    pairs = text.shards[0].bigrams()
+    pairs = pairs.rows(pairs.rights >= 2).at_least(5)
+    triples = find_triples(text, pairs, 10, 5)
     assert [index.spell(words) for words in triples.words] == ["now and then"]
     assert triples.pmi.tolist() == [pytest.approx(math.log2(30))]
-    assert not len(find_triples(index.ngrams, 31, 5).words)
+    assert not len(find_triples(text, pairs, 31, 5).words)
 
 
 @pytest.mark.parametrize(
@@ -134,10 +142,10 @@ def test_a_triple_is_found_though_neither_of_its_pairs_passes(indexed):
         ("the doctor", None),
     ],
 )
-def test_categories(mined, phrase, category):
+def test_categories(mined, workers, phrase, category):
     index = Index(mined[0]["index"])
     words = index.encode(phrase.split())
-    _, capitals = context_signals(index.ngrams, Phrases.of([words]), index, 1)
+    capitals = contexts_of(index, words, workers).capitals
     idioms = map(phrase_forms, ["to kick the bucket", "Make up one’s mind"])
     assert Filters(index, idioms, english=True).category(words, capitals) == category
 
@@ -175,7 +183,7 @@ def test_an_index_is_reused_only_for_the_same_content_and_settings(cli, story, t
     assert cli("mine-nice", "--clear-cache").code == 0
     assert cli("mine-nice", "--list-cache").records == []
     assert cli("mine-nice", story, *QUICK).records == first.records
-    (Path(first.records[0]["index"]) / "tokens.npy").write_bytes(b"")
+    (Path(first.records[0]["index"]) / "shard-00000.arrays").write_bytes(b"")
     assert cli("mine-nice", story, *QUICK).records == first.records
 
 
@@ -206,6 +214,11 @@ def test_a_corpus_with_nothing_to_find_is_an_error(cli):
     assert (result.code, "no candidate" in result.stderr) == (1, True)
 
 
+def test_an_index_named_as_the_corpus_gets_advice(cli):
+    message = " ".join(cli("mine-nice", FIXTURE).stderr.split())
+    assert "such as an index, and not a corpus. Name the texts, and give --index" in message
+
+
 def test_the_first_index_format_still_opens():
     stored = [json.loads(line) for line in FIXTURE.with_suffix(".jsonl").read_text().splitlines()]
     records = [record | {"index": str(FIXTURE)} for record in stored]
@@ -219,10 +232,10 @@ def test_the_first_index_format_still_opens():
     assert stored[0]["example"] in [occurrence["sentence"] for occurrence in occurrences]
 
 
-def test_the_papers_examples_form_in_the_novels(shared):
+def test_the_papers_examples_form_in_the_novels(shared, workers):
     with open_corpus(shared / "novels") as corpus:
         index = index_of(corpus)
-    _, lexicon, gains = segment(index.ngrams, MiningSettings(), workers=2)
-    found = {index.spell(lexicon.spelling(unit)) for unit in np.flatnonzero(gains)}
+    merged, pruned = segment(Text(index, workers), MiningSettings())
+    found = {index.spell(merged.lexicon.spelling(unit)) for unit in np.flatnonzero(pruned.gains)}
     assert {"as a matter of course", "a moment or two", "as far as i know"} <= found
     assert {"a second glance", "now and then"} <= found

@@ -7,46 +7,65 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clonetk.corpus.arrays import Phrases
-from clonetk.corpus.ngrams import Ngrams
-from clonetk.nice.mining.mdl import prune, spelling_bits
-from clonetk.nice.mining.merging import PASSES, count_units, merge
-from clonetk.nice.mining.plain_merging import plain_merge
+from clonetk.nice.mining.merging.mdl import prune, spelling_bits
+from clonetk.nice.mining.merging.passes import PASSES, merge
+from clonetk.nice.mining.merging.reference import plain_merge
+from clonetk.nice.mining.pairs import PhraseTable
 
 
-def frozen(values):
-    """Read-only, as an index's arrays are, so that the loops are compiled only once."""
-    array = np.array(values, dtype=np.int32)
-    array.flags.writeable = False
-    return array
+def units_of(merged):
+    return np.concatenate([shard.tokens() for shard in merged.shards])
+
+
+def scanned(tokens, phrase):
+    return [at for at in range(len(tokens)) if tuple(tokens[at : at + len(phrase)]) == phrase]
 
 
 @given(
     st.lists(st.integers(0, 5), min_size=1, max_size=80),
     st.tuples(st.integers(2, 6), st.lists(st.integers(1, 5), max_size=4)),
+    st.integers(1, 4),
+    st.lists(st.integers(0, 80), unique=True),
 )
-def test_counts_and_positions_equal_a_scan(tokens, parts):
+def test_counts_and_positions_equal_a_scan(text_of, tokens, parts, shards, cuts):
     tokens, phrase = [*tokens, 0], (parts[0], *parts[1])
-    ngrams = Ngrams(*map(frozen, Ngrams.of(frozen(tokens), 7)))
-    expected = [at for at in range(len(tokens)) if tuple(tokens[at : at + len(phrase)]) == phrase]
+    ngrams, expected = text_of(tokens, 7, shards).index.ngrams, scanned(tokens, phrase)
     assert ngrams.positions(phrase).tolist() == expected
     assert ngrams.counts(Phrases.of([phrase, (*phrase, -1)])).tolist() == [len(expected), 0]
     assert ngrams.token_counts().tolist() == [tokens.count(token) for token in range(7)]
+    spans = np.array(sorted(cuts[len(cuts) % 2 :]), dtype=np.int64).reshape(-1, 2)
+    outside = [at for at in expected if not any(low <= at < high for low, high in spans)]
+    assert ngrams.without(spans).positions(phrase).tolist() == outside
+    assert ngrams.without(spans).counts(Phrases.of([phrase])).tolist() == [len(outside)]
 
 
-def test_theta_is_a_ratio():
+@given(
+    st.lists(st.integers(0, 4), max_size=80),
+    st.sets(st.lists(st.integers(2, 4), min_size=2, max_size=5).map(tuple), min_size=1),
+)
+def test_a_table_of_phrases_finds_what_a_scan_finds(tokens, phrases):
+    tokens, phrases = np.array([*tokens, 0], dtype=np.int32), sorted(phrases)
+    table, expected = PhraseTable(Phrases.of(phrases)), [scanned(tokens, p) for p in phrases]
+    numbers, starts = table.uses(tokens)
+    assert [starts[numbers == number].tolist() for number in range(len(phrases))] == expected
+    assert table.counts(tokens).tolist() == list(map(len, expected))
+
+
+def test_theta_is_a_ratio(text_of):
     # 2 and 3 each occur 5 times in 100 words, always together: 0.05 / (0.05 * 0.05) = 20.
-    tokens = frozen([2, 3, 1] * 5 + [4, 1] * 90)
-    _, lexicon = merge(tokens, 5, theta=19.9, min_count=5, max_words=8)
+    # No shard has them 5 times.
+    text = text_of(([2, 3, 0] + [4, 0] * 18) * 5, 5, shards=5)
+    lexicon = merge(text, theta=19.9, min_count=5, max_words=8).lexicon
     assert lexicon.words == [(2, 3)]
     assert lexicon.pmi == [pytest.approx(math.log2(20))]
-    assert merge(tokens, 5, theta=20.1, min_count=5, max_words=8)[1].words == []
-    assert merge(tokens, 5, theta=10, min_count=6, max_words=8)[1].words == []
+    assert merge(text, theta=20.1, min_count=5, max_words=8).lexicon.words == []
+    assert merge(text, theta=10, min_count=6, max_words=8).lexicon.words == []
 
 
-def test_of_two_overlapping_pairs_the_stronger_is_merged():
-    tokens = frozen([2, 3, 4, 1] * 5 + [2, 1] * 5 + [5, 1] * 400)
-    units, lexicon = merge(tokens, 6, theta=10, min_count=5, max_words=2)
-    assert [lexicon.spelling(unit) for unit in units[:2]] == [(2,), (3, 4)]
+def test_of_two_overlapping_pairs_the_stronger_is_merged(text_of):
+    text = text_of([2, 3, 4, 1] * 5 + [2, 1] * 5 + [5, 0] * 400, 6)
+    merged = merge(text, theta=10, min_count=5, max_words=2)
+    assert [merged.lexicon.spelling(unit) for unit in units_of(merged)[:2]] == [(2,), (3, 4)]
 
 
 def planted(seed):
@@ -57,24 +76,25 @@ def planted(seed):
     for _ in range(1500):
         tokens += (rng.zipf(1.3, 4) % 200).tolist()
         tokens += phrases[rng.integers(5)] if rng.random() < 0.1 else []
-    return frozen([*tokens, 0]), phrases
+    return np.array([*tokens, 0]), phrases
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_merging_finds_long_units_loses_no_word_and_never_crosses_punctuation(seed):
+def test_merging_finds_long_units_loses_no_word_and_never_crosses_punctuation(text_of, seed):
     tokens, phrases = planted(seed)
-    units, lexicon = merge(tokens, 200, theta=10, min_count=3, max_words=7)
+    merged = merge(text_of(tokens, 200), theta=10, min_count=3, max_words=7)
+    units, lexicon = units_of(merged), merged.lexicon
     assert [word for unit in units for word in lexicon.spelling(unit)] == tokens.tolist()
     assert tuple(phrases[-1]) in lexicon.words
     assert min(map(min, lexicon.words)) >= 2
     assert max(map(len, lexicon.words)) == 7
     assert len(set(lexicon.words)) == len(lexicon.words)
-    threaded, _ = merge(tokens, 200, theta=10, min_count=3, max_words=7, workers=3)
-    assert threaded.tolist() == units.tolist()
+    sharded = merge(text_of(tokens, 200, 3), theta=10, min_count=3, max_words=7)
+    assert units_of(sharded).tolist() == units.tolist()
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_the_compiled_merge_equals_the_plain_one(seed):
+def test_the_compiled_merge_equals_the_plain_one(text_of, seed):
     """Few word types, so that pairs overlap, tie and repeat a word."""
     rng = np.random.default_rng(seed)
     types = int(rng.integers(10, 20))
@@ -88,12 +108,13 @@ def test_the_compiled_merge_equals_the_plain_one(seed):
         "min_count": int(rng.integers(2, 5)),
         "max_words": int(rng.integers(2, 9)),
     }
-    tokens = frozen([token for clause in clauses for token in (*clause, 1)])
-    units, lexicon = merge(tokens, types, **settings, workers=1 + seed % 3)
+    tokens = [token for clause in clauses for token in (*clause, 0)]
+    merged = merge(text_of(tokens, types, 1 + seed % 3), **settings)
+    units, lexicon = units_of(merged), merged.lexicon
     plain = plain_merge([list(map(str, clause)) for clause in clauses], **settings, passes=PASSES)
     assert lexicon.words
     assert [tuple(map(str, lexicon.spelling(unit))) for unit in units] == [
-        unit for clause in plain for unit in (*clause, ("1",))
+        unit for clause in plain for unit in (*clause, ("0",))
     ]
 
 
@@ -103,11 +124,14 @@ def description_length(counts, spelling):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_each_gain_is_what_removing_the_unit_would_cost(seed):
+def test_each_gain_is_what_removing_the_unit_would_cost(text_of, seed):
     tokens, _ = planted(seed)
-    merged, lexicon = merge(tokens, 200, theta=3, min_count=2, max_words=8)
-    word_counts = count_units(tokens, 200)
-    units, gains = prune(merged, lexicon, word_counts, 2)
+    text = text_of(tokens, 200, 2)
+    segmented, word_counts = merge(text, theta=3, min_count=2, max_words=8), text.word_counts
+    merged, lexicon = units_of(segmented), segmented.lexicon
+    pruned = prune(segmented.counts, lexicon, word_counts, 2)
+    units, gains = pruned.applied(merged), pruned.gains
+    assert pruned.counts[2:].tolist() == np.bincount(units, minlength=len(lexicon))[2:].tolist()
     assert [word for unit in units for word in lexicon.spelling(unit)] == tokens.tolist()
     spelling = spelling_bits(lexicon, word_counts)
     counts = Counter(unit for unit in units.tolist() if unit >= 2)

@@ -2,8 +2,9 @@ import pytest
 
 import clonetk
 from clonetk.corpus.arrays import Phrases
-from clonetk.nice.mining.discovery import MiningSettings
+from clonetk.corpus.parallel.workers import Workers
 from clonetk.nice.mining.pipeline import mined_index
+from clonetk.nice.mining.settings import MiningSettings
 from clonetk.nice.substitution.naturalness import substitutions
 from clonetk.nice.substitution.word_kinds import WordKinds
 
@@ -26,7 +27,7 @@ def index_of(folder, sentences):
     (folder / "corpus.txt").write_text("\n".join(sentences * 30), "utf-8")
     # With no merging, every word has a vector.
     settings = MiningSettings(theta=1e9, triples=False, epochs=3)
-    return mined_index(folder / "corpus.txt", settings, folder=folder / "index", workers=1)
+    return mined_index(folder / "corpus.txt", settings, Workers(1), folder=folder / "index")
 
 
 @pytest.fixture(scope="module")

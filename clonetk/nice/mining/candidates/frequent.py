@@ -1,15 +1,24 @@
 """Frequent runs of words that merging passes over, such as "so that" and "and so on"."""
 
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 
-from clonetk.corpus.arrays import FIRST_WORD, Ids, Longs, compiled
-from clonetk.corpus.ngrams import Ngrams
+from clonetk.corpus.arrays import Ids
+from clonetk.corpus.parallel import tallies
+from clonetk.corpus.parallel.tallies import Tally
+from clonetk.corpus.shards.bundles import open_bundle
 from clonetk.nice.mining.candidates.table import Phrase
+from clonetk.nice.mining.pairs import PairTable, looked_up, where_found
+from clonetk.nice.mining.text import Text, TextShard
 
 LEAST_RATIO = 1.5
 """How many times as often as chance a run must occur, wherever it is cut in two."""
 
 _WORDS_PER_USE = 350_000
+_COUNTING = "counting runs"
 
 
 def least_uses(words: int, min_count: int) -> int:
@@ -17,48 +26,59 @@ def least_uses(words: int, min_count: int) -> int:
     return max(3 * min_count, words // _WORDS_PER_USE)
 
 
-def frequent_runs(ngrams: Ngrams, least: int, max_words: int) -> dict[Phrase, float]:
+def frequent_runs(text: Text, least: int, max_words: int) -> dict[Phrase, float]:
     """Each run with `least` uses that passes `LEAST_RATIO`, and the PMI of its weakest cut."""
-    word_counts, tokens = ngrams.word_counts(), ngrams.tokens
-    total = int(word_counts.sum())
-    common = np.flatnonzero(word_counts >= least).tolist()
-    counts: dict[Phrase, int] = {(word,): int(word_counts[word]) for word in common}
-    edges = ngrams.posting_edges[ngrams.bigram_edges[FIRST_WORD:]].astype(np.int64)
-    positions = ngrams.postings
+    total = int(text.word_counts.sum())
+    common = np.flatnonzero(text.word_counts >= least).tolist()
+    counts: dict[Phrase, int] = {(word,): int(text.word_counts[word]) for word in common}
     found = {}
-    for length in range(2, max_words + 1):
-        positions, edges = _lengthened(tokens, positions, edges, length, least, len(word_counts))
-        runs = tokens[positions[edges[:-1], None] + np.arange(length)].tolist()
-        for run, uses in zip(map(tuple, runs), np.diff(edges).tolist(), strict=True):
-            counts[run] = uses
-            apart = max(counts[run[:cut]] * counts[run[cut:]] for cut in range(1, length))
-            if uses * total > LEAST_RATIO * apart:
-                found[run] = float(np.log2(uses * total / apart))
+    for run, uses in _counted_runs(text, least, max_words):
+        counts[run] = uses
+        apart = max(counts[run[:cut]] * counts[run[cut:]] for cut in range(1, len(run)))
+        if uses * total > LEAST_RATIO * apart:
+            found[run] = float(np.log2(uses * total / apart))
     return found
 
 
-@compiled
-def _lengthened(
-    tokens: Ids, positions: Ids, edges: Longs, length: int, least: int, types: int
-) -> tuple[Ids, Longs]:
-    """From the positions of each run of one word less, those of each frequent run of `length`."""
-    longer = np.empty(edges[-1] - edges[0], dtype=np.int32)
-    longer_edges = np.zeros(len(longer) // least + 1, dtype=np.int64)
-    tally, free = np.zeros(types, dtype=np.int64), np.full(types, -1, dtype=np.int64)
-    runs = 0
-    for run in range(len(edges) - 1):
-        own = positions[edges[run] : edges[run + 1]]
-        following = tokens[own + length - 1]
-        for word in following:
-            tally[word] += 1
-        for at, word in enumerate(following):
-            if word >= FIRST_WORD and tally[word] >= least:
-                if free[word] < 0:
-                    free[word] = longer_edges[runs]
-                    longer_edges[runs + 1] = longer_edges[runs] + tally[word]
-                    runs += 1
-                longer[free[word]] = own[at]
-                free[word] += 1
-        for word in following:
-            tally[word], free[word] = 0, -1
-    return longer, longer_edges[: runs + 1]
+def _counted_runs(text: Text, least: int, max_words: int) -> Iterator[tuple[Phrase, int]]:
+    """The runs with `least` uses, shortest first. Only such a run can begin a longer one."""
+    workers, common = text.workers, text.common_ids(least)
+    paths = text.tallied(partial(_count_pairs, common), _COUNTING)
+    longest = tallies.frequent(workers, paths, least, _COUNTING).in_order()
+    runs = np.stack([longest.lefts, longest.rights], axis=1)
+    while len(runs):
+        yield from zip(map(tuple, runs.tolist()), longest.counts.tolist(), strict=True)
+        if runs.shape[1] == max_words:
+            break
+        table = PairTable(longest.lefts, longest.rights)
+        task = partial(_count_longer, table, table.numbers(), runs.shape[1], common)
+        earlier, paths = paths, workers.new_paths(len(paths))
+        workers.run(task, list(zip(text.shards, earlier, paths, strict=True)), _COUNTING)
+        tallies.delete(earlier)
+        longest = tallies.frequent(workers, paths, least, _COUNTING)
+        runs = np.column_stack([runs[longest.lefts], longest.rights])
+    tallies.delete(paths)
+
+
+def _count_pairs(common: Ids, shard: TextShard) -> Tally:
+    pairs = shard.bigrams()
+    is_common = (common[pairs.lefts] >= 0) & (common[pairs.rights] >= 0)
+    return pairs.rows(np.flatnonzero(is_common & (pairs.counts > 0)))
+
+
+def _count_longer(
+    table: PairTable, numbers: Ids, length: int, common: Ids, item: tuple[TextShard, Path, Path]
+) -> None:
+    """Store what follows each frequent run of `length`, and where those runs start."""
+    shard, earlier, path = item
+    tokens = shard.tokens()
+    if length == 2:
+        starts = np.arange(len(tokens[1:]), dtype=np.int32)
+        slots = table.find(tokens[:-1], tokens[1:])
+    else:
+        shorter = open_bundle(earlier).arrays
+        starts = shorter["starts"]
+        slots = table.find(shorter["runs"], looked_up(tokens[length - 1 :], starts))
+    starts, slots = where_found(starts, slots)
+    runs, following = looked_up(numbers, slots), looked_up(tokens[length:], starts)
+    Tally.of(runs, looked_up(common, following)).save(path, starts=starts, runs=runs)

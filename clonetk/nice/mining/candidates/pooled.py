@@ -7,16 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from clonetk.corpus import spelling
-from clonetk.corpus.arrays import Arrays, Floats, Ids, Phrases
+from clonetk.corpus.arrays import Arrays, Floats, Ids, Longs, Phrases
 from clonetk.nice.expressions import Entry
+from clonetk.nice.matching import Matcher
 from clonetk.nice.mining.candidates.frames import repeating_frames, verb_before
 from clonetk.nice.mining.candidates.mined_text import MinedText
 from clonetk.nice.mining.candidates.pooling import Place, Pooling
 from clonetk.nice.mining.candidates.table import Phrase, Table, form_arrays, unpacked
 from clonetk.nice.mining.candidates.types import ADVERBIAL, FORMULA, VERBAL
-from clonetk.nice.mining.contexts import signals_of_uses
-from clonetk.nice.mining.neighbours import substitution_counts
 from clonetk.nice.mining.ranking import SIGNALS
+from clonetk.nice.mining.signals.contexts import PARTS, signals_of_uses
+from clonetk.nice.mining.signals.neighbours import substitution_counts
+from clonetk.nice.mining.signals.samples import example_among
 from clonetk.nice.mining.vectors import Vectors
 from clonetk.text.closed_classes import CLOSED_CLASSES, WordClass
 from clonetk.text.patterns.notation import parse
@@ -39,14 +41,15 @@ def pooled_table(text: MinedText, plain: Table) -> Arrays:
     """The arrays of a `Table`. A candidate that is a form of a pooled entry loses its own row."""
     listed = unpacked(plain.phrases)
     pools: list[_Row] = []
+    matcher = Matcher(text.index, "inflect", text.language)
     frames = [
-        _frame(text, frame, {"type": ADVERBIAL, "resistance": 1})
+        _frame(text, matcher, frame, {"type": ADVERBIAL, "resistance": 1})
         for frame in repeating_frames(text)
     ]
     if text.language in CLOSED_CLASSES:
         pooling = Pooling(text, text.language)
         pools = list(_pools(text, plain, listed, pooling))
-        frames += _verb_frames(text, plain, listed, pooling)
+        frames += _verb_frames(text, matcher, plain, listed, pooling)
     absorbed = {form for row in pools for form in row.forms}
     absorbed.update(text.index.encode(text.index.forms(row.citation)) for row in pools)
     kept = [number for number, phrase in enumerate(listed) if phrase not in absorbed]
@@ -57,7 +60,7 @@ def pooled_table(text: MinedText, plain: Table) -> Arrays:
     }
     unpooled = [listed[number] for number in kept]
     phrases = Phrases.of(unpooled + [next(iter(row.forms)) for row in rows])
-    vectors, _ = text.surroundings.of_phrases(Phrases.of(unpooled), text.workers)
+    vectors = text.described(Phrases.of(unpooled))[1] if kept else text.surroundings.zeros(0)
     vectors = np.vstack([vectors, *(row.vector for row in rows)])
     capitals = [*map(plain.capitals, kept), *(row.capitals for row in rows)]
     return {
@@ -94,13 +97,13 @@ def _pools(text: MinedText, plain: Table, listed: list[Phrase], pooling: Pooling
         cited.add(citation)
         packed = Phrases.of(list(forms))
         starts = np.concatenate([text.ngrams.positions(form) for form in forms])
-        values, vector = _described(text, text.corpus, starts, starts + len(places))
+        parts = text.from_index(starts) * PARTS // text.size
+        values, vector = _described(text, starts, starts + len(places), parts)
         others = nearest[nearest_rows[packed.words]]
         substituted = _substitutions(text, packed, places, others)
         members = [number_of[form] for form in forms if form in number_of]
         values |= {name: plain.arrays[name][number] for name in (*_OF_UNITS, "type", "boundness")}
         values |= {
-            "example": text.in_index(np.array([values["example"]]))[0],
             "resistance": len(starts) / (len(starts) + substituted),
             "segmented_count": plain.arrays["segmented_count"][members].sum(),
         }
@@ -122,7 +125,7 @@ def _substitutions(text: MinedText, forms: Phrases, places: tuple[Place, ...], n
 
 
 def _verb_frames(
-    text: MinedText, plain: Table, listed: list[Phrase], pooling: Pooling
+    text: MinedText, matcher: Matcher, plain: Table, listed: list[Phrase], pooling: Pooling
 ) -> Iterator[_Row | None]:
     for number in np.flatnonzero(plain.arrays["type"] == ADVERBIAL).tolist():
         tail = listed[number]
@@ -133,27 +136,31 @@ def _verb_frames(
         if verb := verb_before(text, tail, pooling.infinitives):
             frame = f"{verb} X {text.index.spell(tail)}"
             of_tail = {name: plain.arrays[name][number] for name in ("resistance", "pmi")}
-            yield _frame(text, frame, {"type": VERBAL, **of_tail})
+            yield _frame(text, matcher, frame, {"type": VERBAL, **of_tail})
 
 
-def _frame(text: MinedText, frame: str, known: dict[str, float]) -> _Row | None:
+def _frame(text: MinedText, matcher: Matcher, frame: str, known: dict[str, float]) -> _Row | None:
     """A frame's row. The matcher finds its uses, so that `find` will agree with its count."""
     index = text.index
-    found = text.matcher.matches(Entry({"expression": frame}, (), "", parse(frame)))
+    found = matcher.matches(Entry({"expression": frame}, (), "", parse(frame)))
     found = found[np.searchsorted(index["repeated_spans"].ravel(), found.first, "right") % 2 == 0]
     if len(found) < text.min_count:
         return None
-    starts, ends = found.first.astype(np.int32), found.last.astype(np.int32) + 1
-    uses = Counter(tuple(index["tokens"][a:b].tolist()) for a, b in zip(starts, ends, strict=True))
+    starts, ends = found.first, found.last + 1
+    uses = Counter(
+        tuple(index.tokens[a:b].tolist())
+        for a, b in zip(starts.tolist(), ends.tolist(), strict=True)
+    )
     forms = dict(uses.most_common())
-    whole = {name: index[name] for name in ("tokens", "sentence_tokens")}
-    values, vector = _described(text, whole, starts, ends)
+    values, vector = _described(text, starts, ends, starts * PARTS // len(index.tokens))
     values |= known | {"segmented_count": 0, "boundness": 0}
     return _Row(frame, forms, values, vector, np.zeros(len(next(iter(forms)))))
 
 
 def _described(
-    text: MinedText, corpus: Arrays, starts: Ids, ends: Ids
+    text: MinedText, starts: Longs, ends: Longs, parts: Longs
 ) -> tuple[dict[str, float], Vectors]:
-    vector, shares = text.surroundings.of_uses(corpus["tokens"], starts, ends)
-    return signals_of_uses(corpus, starts, ends) | {"standalone": shares[0]}, vector
+    """An entry's signals and vector, from where in the index its uses start and stop."""
+    before, after = text.index.tokens[np.stack([starts - 1, ends])]
+    values = signals_of_uses(before, after, parts) | {"example": example_among(text.index, starts)}
+    return values, text.surroundings.of_uses(before, after)

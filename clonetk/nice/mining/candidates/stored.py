@@ -1,21 +1,21 @@
 """An index's table of candidates, which is made when first needed and then kept with it."""
 
-from functools import cache
-
 from clonetk.core import log
 from clonetk.corpus.arrays import Arrays
 from clonetk.corpus.index import Index
+from clonetk.corpus.parallel.workers import Workers
+from clonetk.corpus.staging import scratch_beside
 from clonetk.nice.mining.candidates.mined_text import MinedText
 from clonetk.nice.mining.candidates.plain import plain_table
 from clonetk.nice.mining.candidates.pooled import pooled_table
 from clonetk.nice.mining.candidates.table import Table
-from clonetk.nice.mining.discovery import MiningSettings
+from clonetk.nice.mining.settings import MiningSettings
 from clonetk.text.closed_classes import CLOSED_CLASSES
 from clonetk.text.languages import UNDETERMINED
 
 
 def candidate_table(
-    index: Index, settings: MiningSettings, english: bool, lemmas: bool, workers: int
+    index: Index, settings: MiningSettings, english: bool, lemmas: bool, workers: Workers
 ) -> Table:
     """The word-for-word candidates, or with `lemmas` the pooled ones."""
     language = index.language if index.language in CLOSED_CLASSES else None
@@ -28,15 +28,18 @@ def candidate_table(
             ", and --lemmas pools nothing" if lemmas else "",
         )
 
-    @cache
-    def text() -> MinedText:
-        min_count = settings.min_count_for(int(index["mined_words"][0]))
-        return MinedText(index, language, min_count, workers)
+    min_count = settings.min_count_for(int(index["mined_words"][0]))
+
+    def word_for_word() -> Arrays:
+        with scratch_beside(index.folder, workers):
+            text = MinedText(index, workers, language, min_count, rarest=min_count)
+            return plain_table(text, settings.max_words)
 
     def pooled() -> Arrays:
         log.info("Pooling the candidates' forms. The index will keep them.")
-        return pooled_table(text(), plain)
+        with scratch_beside(index.folder, workers):
+            return pooled_table(MinedText(index, workers, language, min_count, rarest=1), plain)
 
     suffix = language or UNDETERMINED
-    plain = Table(index.layer(f"plain_{suffix}", lambda: plain_table(text(), settings.max_words)))
+    plain = Table(index.layer(f"plain_{suffix}", word_for_word))
     return Table(index.layer(f"pooled_{suffix}", pooled)) if lemmas else plain

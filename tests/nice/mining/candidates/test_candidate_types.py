@@ -12,12 +12,14 @@ from clonetk.corpus.index import Index
 from clonetk.nice.mining.candidates.classes import word_classes
 from clonetk.nice.mining.candidates.frequent import frequent_runs
 from clonetk.nice.mining.candidates.types import TYPES, types_of
-from clonetk.nice.mining.filters import Filters
+from clonetk.nice.mining.ranking.filters import Filters
+from clonetk.nice.mining.text import Text
 
 FIXTURES = Path(__file__).parents[3] / "fixtures"
 
 
-def test_frequent_runs_agree_with_plain_counting(indexed):
+def test_frequent_runs_agree_with_plain_counting(indexed, shard_bytes, workers):
+    shard_bytes(2000)
     rng = random.Random(0)
     pieces = ["so", "that", "so that", "and so on", "and", "on", "we", "go", "it", "is"]
     clauses = [" ".join(rng.choices(pieces, k=5)).split() for _ in range(300)]
@@ -34,7 +36,8 @@ def test_frequent_runs_agree_with_plain_counting(indexed):
         ratios = [count * total / counts[run[:c]] / counts[run[c:]] for c in range(1, len(run))]
         if ratios and count >= 8 and min(ratios) > 1.5:
             expected[" ".join(run)] = math.log2(min(ratios))
-    found = {index.spell(run): pmi for run, pmi in frequent_runs(index.ngrams, 8, 4).items()}
+    runs = frequent_runs(Text(index, workers), 8, 4)
+    found = {index.spell(run): pmi for run, pmi in runs.items()}
     assert {"so that", "and so on"} <= expected.keys()
     assert found == pytest.approx(expected)
 
@@ -77,17 +80,11 @@ def test_types_in_french_and_german(tmp_path, language, text, phrase, name):
     assert {record["expression"]: record["type"] for record in found}[phrase] == name
 
 
-def test_a_word_is_a_verb_where_the_corpus_uses_it_as_one(indexed):
+def test_a_word_is_a_verb_where_the_corpus_uses_it_as_one(indexed, workers):
     index = indexed(
         "They hand it to the guard. We hand the guard his book. They never book the book."
     )
-    classes = dict(
-        zip(
-            index.vocabulary,
-            word_classes(index.ngrams, index.vocabulary, index["capitals"], "en"),
-            strict=True,
-        )
-    )
+    classes = dict(zip(index.vocabulary, word_classes(Text(index, workers), "en"), strict=True))
     assert [classes[word] for word in ("hand", "guard", "book", "to", "the")] == list("vnnpd")
 
 
@@ -100,7 +97,7 @@ def test_what_takes_a_complement_is_linking_only_if_it_seldom_ends_a_clause():
 def test_the_papers_ranking_keeps_its_candidates_and_its_filters(mine_planted):
     paper, default = mine_planted(rank="paper", keep_all=True), mine_planted(keep_all=True)
     index = Index(paper["by jove"]["index"])
-    assert len(paper) == len(index["candidate_count"]) < len(default)
+    assert len(paper) == len(index["candidate_pmi"]) < len(default)
     categories = {"by jove": "named_entity", "good night": "nominal_compound"}
     assert {text: paper[text]["category"] for text in categories} == categories
     assert [default[text]["category"] for text in categories] == [None, None]

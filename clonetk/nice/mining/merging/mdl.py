@@ -5,11 +5,12 @@ which each unit is spelled as its words followed by an end mark.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from clonetk.corpus.arrays import Floats, Ids, Longs, Mask, Phrases, compiled
-from clonetk.nice.mining.merging import Lexicon, count_units
+from clonetk.corpus.arrays import Floats, Ids, Longs, Mask, Phrases, compiled, count_ids, read_only
+from clonetk.nice.mining.merging.lexicon import Lexicon
 
 
 def spelling_bits(lexicon: Lexicon, word_counts: Longs) -> Floats:
@@ -22,22 +23,40 @@ def spelling_bits(lexicon: Lexicon, word_counts: Longs) -> Floats:
     return bits
 
 
-def prune(units: Ids, lexicon: Lexicon, word_counts: Longs, min_count: int) -> tuple[Ids, Floats]:
+class Pruned(NamedTuple):
+    """What is left of a lexicon. Each array is by unit id."""
+
+    counts: Longs
+    gains: Floats
+    """The bits that each surviving unit saves."""
+    kept: Mask
+    parts: Ids
+    lengths: Ids
+    """In words."""
+
+    def applied(self, units: Ids) -> Ids:
+        """A shard segmented anew."""
+        room = count_ids(units, len(self.kept)) @ self.lengths
+        result, stack = np.empty(room, np.int32), np.empty(self.lengths.max() + 1, np.int32)
+        return result[: _resegment(read_only(units), self.kept, self.parts, stack, result)]
+
+
+def prune(counts: Longs, lexicon: Lexicon, word_counts: Longs, min_count: int) -> Pruned:
     """Drop each unit whose removal shortens the description, until none does.
 
     A dropped unit falls back into the units it was made from. Units left with under `min_count`
-    uses go too. Gives the corpus segmented anew, and the bits that each surviving unit saves.
+    uses go too.
     """
-    counts = count_units(units, len(lexicon))
-    marks = len(units) - int(counts.sum())
+    counts = counts.copy()
     kept = counts > 0
     kept[: lexicon.types] = True
     parts = np.zeros((len(lexicon), 2), dtype=np.int32)
     parts[lexicon.types :] = np.array(lexicon.parts, dtype=np.int32).reshape(-1, 2)
-    longest = max(map(len, lexicon.words), default=1)
-    spelling = spelling_bits(lexicon, word_counts)
+    lengths = np.ones(len(lexicon), dtype=np.int32)
+    lengths[lexicon.types :] = list(map(len, lexicon.words))
+    spelling, longest = spelling_bits(lexicon, word_counts), int(lengths.max())
     gains = _drop_units(counts, kept, parts, spelling, lexicon.types, min_count, longest)
-    return _resegment(units, kept, parts, int(counts.sum()) + marks, longest), gains
+    return Pruned(counts, gains, kept, parts, lengths)
 
 
 @compiled
@@ -95,9 +114,7 @@ def _drop_units(
 
 
 @compiled
-def _resegment(units: Ids, kept: Mask, parts: Ids, length: int, longest: int) -> Ids:
-    out = np.empty(length, dtype=np.int32)
-    stack = np.empty(longest + 1, dtype=np.int32)
+def _resegment(units: Ids, kept: Mask, parts: Ids, stack: Ids, out: Ids) -> int:
     size = 0
     for unit in units:
         if kept[unit]:
@@ -105,4 +122,4 @@ def _resegment(units: Ids, kept: Mask, parts: Ids, length: int, longest: int) ->
             size += 1
         else:
             size = _split(unit, kept, parts, stack, out, size)
-    return out
+    return size

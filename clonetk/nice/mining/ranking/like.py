@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from clonetk.core import digest
 from clonetk.corpus.arrays import Floats, Mask
 from clonetk.nice.expressions import Expressions
-from clonetk.nice.mining.examples import Words, find_examples
+from clonetk.nice.mining.ranking.examples import Words, find_examples
 from clonetk.nice.mining.vectors import one_blas_thread
 from clonetk.text.tokens import phrase_forms
 

@@ -130,7 +130,7 @@ class Filters:
 
     def _tags_in_context(self, phrase: tuple[int, ...]) -> Iterable[list[str]]:
         """The phrase's tags in a few of its occurrences, spread over the corpus."""
-        tokens, vocabulary = self._index["tokens"], self._index.vocabulary
+        tokens, vocabulary = self._index.tokens, self._index.vocabulary
         positions = self._index.ngrams.positions(phrase)
         for part in range(_CONTEXTS):
             start = int(positions[len(positions) * (2 * part + 1) // (2 * _CONTEXTS)])
@@ -150,7 +150,7 @@ def _uses(index: Index, frames: Iterable[tuple[str, ...]], english: bool) -> set
         text = " ".join(forms)
         found = matcher.matches(Entry({"expression": text}, forms, "", parse(text)))
         for first, last in zip(found.first.tolist(), found.last.tolist(), strict=True):
-            uses.add(tuple(index["tokens"][first : last + 1].tolist()))
+            uses.add(tuple(index.tokens[first : last + 1].tolist()))
     return uses
 
 

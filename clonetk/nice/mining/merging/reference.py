@@ -1,4 +1,4 @@
-"""Section 3 of the NICE paper in plain Python: the reference for the compiled `merging.merge`."""
+"""Section 3 of the NICE paper in plain Python: the reference for the compiled `passes.merge`."""
 
 from collections import Counter
 from itertools import pairwise

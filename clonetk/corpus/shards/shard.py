@@ -1,0 +1,125 @@
+"""One shard: a run of whole sentences, as chunks, as tokens, and with its bigrams' positions.
+
+Positions within a shard count from its start, and fit in 32 bits. Token ids are those of the
+corpus's one vocabulary. A document is listed in the shard in which it ends.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clonetk.corpus import format1
+from clonetk.corpus.arrays import FIRST_WORD, Arrays, Ids, Longs, read_only
+from clonetk.corpus.shards.bundles import open_bundle
+from clonetk.corpus.shards.ngrams import Ngrams
+
+
+@dataclass(frozen=True)
+class ShardFile:
+    """Where a shard is stored, and how much it holds. Any worker can open it."""
+
+    path: Path
+    """A bundle, or in formats 1 and 2 a folder with a file for each of `arrays`."""
+    tokens: int
+    sentences: int
+    documents: int
+    arrays: tuple[str, ...] = ()
+
+    def open(self) -> "Shard":
+        if not self.arrays:
+            return Shard(open_bundle(self.path).arrays)
+        arrays = {name: mapped(self.path, name) for name in self.arrays}
+        arrays["leaders"] = read_only(np.arange(len(arrays["bigram_edges"]) - 1, dtype=np.int32))
+        return Shard(arrays)
+
+
+class Use(NamedTuple):
+    """Some tokens in their sentence, which has this number in its shard."""
+
+    sentence: str
+    span: tuple[int, int]
+    number: int
+
+
+class Shard:
+    """An open shard. `shard["tokens"]` is one of its arrays."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
+        self.ngrams = Ngrams(*(arrays[name] for name in Ngrams._fields))
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.arrays[name]
+
+    def sentence_numbers(self, positions: NDArray[Any]) -> Longs:
+        """The sentence in which each token stands."""
+        starts = self["sentence_tokens"]
+        return np.searchsorted(starts, positions.astype(starts.dtype), side="right") - 1
+
+    def documents_before(self, sentences: NDArray[Any]) -> Longs:
+        """How many of the shard's documents end before each sentence."""
+        edges = self["document_sentences"]
+        return np.searchsorted(edges, sentences.astype(edges.dtype), side="right") - 1
+
+    def words_at_ends(self) -> Longs:
+        """The shard's words up to the end of each document, and up to its own end."""
+        stored: Longs | None = self.arrays.get("words_at_ends")
+        return words_at_ends(self.arrays) if stored is None else stored
+
+    def capitalised(self) -> int:
+        """How many of its words have a capital."""
+        stored = self.arrays.get("capitalised")
+        return int(np.count_nonzero(self["capitals"]) if stored is None else stored[0])
+
+    def sentence(self, number: int) -> str:
+        """A sentence as written, with each run of white space as one space."""
+        return b"".join(self._written(self._chunks(number))).decode().removesuffix(" ")
+
+    def use(self, position: int, length: int) -> Use | None:
+        """The `length` tokens at a position, or None if they straddle a cut in run-on text."""
+        number = int(self.sentence_numbers(np.array([position]))[0])
+        start, end = self["sentence_tokens"][number : number + 2]
+        if position + length > end:
+            return None
+        is_word = self["tokens"][start : position + length] >= FIRST_WORD
+        first, last = int(is_word[: position - start].sum()), int(is_word.sum()) - 1
+        chunks = self._chunks(number)
+        written = self._written(chunks)
+        sentence = b"".join(written).decode().removesuffix(" ")
+        if "word_spans" not in self.arrays:
+            spans = format1.word_spans(sentence)
+            return Use(sentence, (spans[first][0], spans[last][1]), number)
+        ends = self["chunk_words"][chunks + 1]
+        words_so_far = (ends - self["chunk_words"][chunks]).cumsum()
+
+        def offset(word: int, side: int) -> int:
+            at = words_so_far.searchsorted(word, side="right")
+            in_chunk = self["word_spans"][ends[at] - (words_so_far[at] - word), side]
+            return len(b"".join(written[:at]).decode()) + int(in_chunk)
+
+        return Use(sentence, (offset(first, 0), offset(last, 1)), number)
+
+    def _chunks(self, number: int) -> Ids:
+        start, end = self["sentence_chunks"][number : number + 2]
+        return self["chunks"][start:end]
+
+    def _written(self, chunks: Ids) -> list[memoryview]:
+        text, edges = self["chunk_text"].data, self["chunk_edges"]
+        return [
+            text[part] for part in map(slice, edges[chunks].tolist(), edges[chunks + 1].tolist())
+        ]
+
+
+def words_at_ends(arrays: Arrays) -> Longs:
+    ends = arrays["sentence_tokens"][np.append(arrays["document_sentences"][1:], -1)]
+    marks = np.flatnonzero(arrays["tokens"] < FIRST_WORD)
+    words: Longs = ends - np.searchsorted(marks, ends)
+    return words
+
+
+def mapped(folder: Path, name: str) -> NDArray[Any]:
+    """An array that has a file to itself."""
+    return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))

@@ -1,0 +1,107 @@
+"""The folder beside an index in which it is built, and from which an interrupted run goes on."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from clonetk.core import DataError, UsageError, log
+from clonetk.core.folders import atomic_write
+from clonetk.corpus.building.plan import Plan
+from clonetk.corpus.parallel.workers import Workers
+
+_LOCK, _PLAN = "lock", "plan.json"
+
+
+@dataclass(frozen=True)
+class Stage:
+    index: Path
+    """Becomes the index."""
+    drafts: Path
+    plan: Plan
+
+
+@contextmanager
+def staged(place: Path, text: Mapping[str, Any], plan: Plan, workers: Workers) -> Iterator[Stage]:
+    """Build beside `place` and move in at the end, so that no one opens half an index.
+
+    `text` is what decides the shards. If an unfinished build had the same, its files and its plan
+    are taken over. A build that is refused for its input or flags leaves nothing of its own.
+    """
+    with _claimed(place) as folder:
+        earlier = _resumed_plan(folder, text)
+        plan = earlier or _begin(folder, text, plan)
+        stage, scratch = Stage(folder / "new", folder / "drafts", plan), folder / "scratch"
+        shutil.rmtree(scratch, ignore_errors=True)
+        for part in (stage.index, stage.drafts, scratch):
+            part.mkdir(exist_ok=True)
+        try:
+            with workers.working_in(scratch):
+                yield stage
+        except (DataError, UsageError):
+            if not earlier:
+                (folder / _PLAN).unlink()
+            raise
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+        (folder / _PLAN).unlink()
+        for leftover in stage.index.glob(".*"):
+            leftover.unlink()
+        if place.exists():
+            place.rename(folder / "old")
+        stage.index.rename(place)
+
+
+@contextmanager
+def scratch_beside(place: Path, workers: Workers) -> Iterator[None]:
+    """Give workers a folder for passes over a finished index: beside it, if that may be written."""
+    try:
+        scratch = tempfile.TemporaryDirectory(prefix=f".{place.name}.", dir=place.parent)
+    except OSError:
+        scratch = tempfile.TemporaryDirectory()
+    with scratch as name, workers.working_in(Path(name)):
+        yield
+
+
+@contextmanager
+def _claimed(place: Path) -> Iterator[Path]:
+    """The usual folder, or a temporary one if another run has that. It stays if it has a plan."""
+    folder = place.with_name(f".{place.name}.unfinished")
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(folder / _LOCK, timeout=0))
+        except (Timeout, NotImplementedError):  # Some network file systems have no locks.
+            own = tempfile.TemporaryDirectory(prefix=f".{place.name}.", dir=place.parent)
+            yield Path(stack.enter_context(own))
+            return
+        try:
+            yield folder
+        finally:
+            if not (folder / _PLAN).exists():
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _resumed_plan(folder: Path, text: Mapping[str, Any]) -> Plan | None:
+    try:
+        stored = json.loads((folder / _PLAN).read_bytes())
+        plan = Plan(**stored["plan"]) if stored["text"] == text else None
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    if plan:
+        log.info("Going on from the unfinished index in %s", folder)
+    return plan
+
+
+def _begin(folder: Path, text: Mapping[str, Any], plan: Plan) -> Plan:
+    for part in filter(Path.is_dir, folder.iterdir()):
+        shutil.rmtree(part)
+    with atomic_write(folder / _PLAN) as file:
+        file.write(json.dumps({"text": text, "plan": plan._asdict()}).encode())
+    return plan

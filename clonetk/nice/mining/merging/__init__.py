@@ -1,0 +1,1 @@
+"""Segmenting a corpus into units: merging by PMI, then pruning by description length."""

@@ -1,0 +1,166 @@
+"""Which of an index's candidates `mine-nice` writes, in what order, and what it says of them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from clonetk.core import DataError, UsageError, counted, digest, log, signature, track
+from clonetk.corpus.arrays import Floats, Longs, Mask
+from clonetk.corpus.index import Index
+from clonetk.corpus.options import CorpusOptions
+from clonetk.nice.expressions import Expressions
+from clonetk.nice.indexes import reading_settings
+from clonetk.nice.mining.candidates.table import Table
+from clonetk.nice.mining.candidates.types import FORMULA, TYPES
+from clonetk.nice.mining.ranking import DEFAULT_RANKING, RANKINGS
+from clonetk.nice.mining.ranking.filters import CATEGORIES, Filters
+from clonetk.nice.mining.rows import candidate_record, likeness_to
+from clonetk.records.schemas.expressions import ExpressionRecord
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The arguments of `mine_nice` that do not decide the index."""
+
+    top: int
+    rank: str
+    keep_all: bool
+    min_words: int
+    type: str | None
+    lemmas: bool
+    idioms: set[tuple[str, ...]] | None
+    examples: Expressions | None
+
+    def __post_init__(self) -> None:
+        if self.rank not in RANKINGS:
+            fix = f"Give one of {', '.join(RANKINGS)}."
+            raise UsageError(f"there is no ranking {self.rank!r}", fix)
+        if self.type is not None and self.type not in TYPES:
+            raise UsageError(f"there is no type {self.type!r}", f"Give one of {', '.join(TYPES)}.")
+
+
+def chosen_records(
+    index: Index,
+    table: Table,
+    choice: Choice,
+    options: CorpusOptions,
+    english: bool,
+    min_count: int,
+) -> list[ExpressionRecord]:
+    """The best candidates that pass the filters."""
+    # The other rankings are the paper's and its baselines, which know only merged units.
+    is_ranked = table.arrays["segmented_count"] >= (0 if choice.rank == DEFAULT_RANKING else 1)
+    if not (total := int(is_ranked.sum())):
+        fix = "Give more text, or lower --min-count or --theta."
+        raise DataError("no candidate was found", fix)
+    _warn_of_skipped_filters(index, english, choice.idioms is not None)
+    scores, likeness = RANKINGS[choice.rank](table.arrays), None
+    if choice.examples is not None:
+        likeness = likeness_to(choice.examples, index, table, scores)
+        scores, is_ranked = likeness.scores, is_ranked & ~likeness.is_example
+    order = _in_order(table, scores, is_ranked, choice)
+    left_out: Counter[str] = Counter()
+    passing = _filtered(
+        table, order, Filters(index, choice.idioms or (), english), choice, left_out
+    )
+    most = min(choice.top or len(order), len(order))
+    records = [
+        candidate_record(index, table, number, scores[number], category, choice.lemmas)
+        for number, category in track(islice(passing, most), "filtering", most)
+    ]
+    if not records:
+        wanted = f"is of the type {choice.type} and passed" if choice.type else "passed"
+        cause = f"none of the {counted(total, 'candidate')} {wanted} the filters"
+        raise DataError(cause, "Give --keep-all, a lower --min-words, or more text.")
+    stamp = _signature(index, choice, options, english, likeness.digest if likeness else None)
+    for place, record in enumerate(records, 1):
+        record.update({"rank": place, "ranking": choice.rank, "index": str(index.folder)})
+        record["signature"] = stamp
+    words = int(index["mined_words"][0])
+    _report_repeats(index, words)
+    found = f"{counted(total, 'candidate')} used {min_count} times or more"
+    _summarise(records, f"{found} in {counted(words, 'word')}", left_out)
+    return records
+
+
+def _in_order(table: Table, scores: Floats, is_ranked: Mask, choice: Choice) -> Longs:
+    """The ranked candidates of the wanted length and type, best first."""
+    is_wanted = is_ranked & (np.diff(table.phrases.edges) >= choice.min_words)
+    if choice.type is not None:
+        is_wanted &= table.arrays["type"] == TYPES.index(choice.type)
+    order = np.lexsort((-table.arrays["count"], -scores))
+    wanted: Longs = order[is_wanted[order]]
+    return wanted
+
+
+def _signature(
+    index: Index, choice: Choice, options: CorpusOptions, english: bool, like: str | None
+) -> str:
+    return signature(
+        corpus=index.manifest["corpus"],
+        lines=options.lines,
+        **reading_settings(index, options),
+        **index.manifest["settings"],
+        rank=choice.rank,
+        keep_all=choice.keep_all,
+        min_words=choice.min_words,
+        type=choice.type,
+        lemmas=choice.lemmas or None,
+        like=like,
+        english=english,
+        idioms=digest(sorted(choice.idioms), 8) if choice.idioms else None,
+    )
+
+
+def _filtered(
+    table: Table, order: Longs, filters: Filters, choice: Choice, left_out: Counter[str]
+) -> Iterator[tuple[int, str | None]]:
+    """Each candidate's number and category. `left_out` counts the filtered ones."""
+    for number in order.tolist():
+        phrase, capitals = table.phrases.phrase(number), table.capitals(number).tolist()
+        if choice.rank == DEFAULT_RANKING:
+            is_formula = table.arrays["type"][number] == FORMULA
+            category = filters.default_category(phrase, capitals, is_formula)
+        else:
+            category = filters.category(phrase, capitals)
+        if category and not choice.keep_all:
+            left_out[category] += 1
+        else:
+            yield number, category
+
+
+def _warn_of_skipped_filters(index: Index, english: bool, has_idioms: bool) -> None:
+    if not english:
+        log.warning(
+            "The corpus is not taken for English, so the English-only steps are off: nominal "
+            "compounds and compound verbs are not filtered, and idioms match only as listed. "
+            "--english turns them on."
+        )
+    if not index.is_cased:
+        log.warning("The corpus is all in one case, so names cannot be told from other words.")
+    if not has_idioms:
+        log.info("Known idioms were not removed: --idioms FILE does that.")
+
+
+def _report_repeats(index: Index, mined_words: int) -> None:
+    total = int(index.word_counts.sum())
+    if mined_words < total:
+        log.info(
+            "Set aside %s (%.1f%%) in %s repeated from an earlier document.",
+            counted(total - mined_words, "word"),
+            100 * (total - mined_words) / total,
+            counted(len(index["repeated_spans"]), "passage"),
+        )
+
+
+def _summarise(records: list[ExpressionRecord], found: str, left_out: Counter[str]) -> None:
+    passed = ", ".join(f"{left_out[name]:,} {name}" for name in CATEGORIES if left_out[name])
+    log.info("Wrote %s of %s.%s", f"{len(records):,}", found, passed and f" Left out: {passed}.")
+    if unknown := sum(record["distance"] is None for record in records):
+        log.info(
+            "`distance` is null for %s: never merged, or of words too rare to have vectors.",
+            counted(unknown, "candidate"),
+        )

@@ -1,0 +1,143 @@
+"""Finding many pairs of ids, or many phrases, in one scan of a shard."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clonetk.corpus.arrays import Ids, Longs, Phrases, compiled, count_ids, read_only
+
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+_BLOCK = 256
+_ROOMY = 2**20
+"""A table of up to this many slots is kept very sparse, so that few look-ups collide."""
+
+
+class PairTable:
+    """A hash table of pairs. `slots` has the slot of each pair that it was made from."""
+
+    def __init__(self, lefts: Ids, rights: Ids) -> None:
+        self.size = max(2 * len(lefts), min(16 * len(lefts), _ROOMY)) + 1
+        self._keys = np.zeros(self.size, dtype=np.int64)
+        self.slots = self._probe(lefts, rights, True)
+
+    def find(self, lefts: Ids, rights: Ids) -> Ids:
+        """The slot of each pair, or -1."""
+        return self._probe(lefts, rights, False)
+
+    def by_slot(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A value for each pair, to be indexed by what `find` gives. Any other pair has -1."""
+        spread = np.full(self.size + 1, -1, dtype=values.dtype)
+        spread[self.slots] = values
+        return spread
+
+    def numbers(self) -> Ids:
+        """`by_slot` of each pair's place among those that the table was made from."""
+        return self.by_slot(np.arange(len(self.slots), dtype=np.int32))
+
+    def _probe(self, lefts: Ids, rights: Ids, adding: bool) -> Ids:
+        slots = np.empty(len(lefts), dtype=np.int32)
+        _probe(self._keys, read_only(lefts), read_only(rights), adding, slots)
+        return slots
+
+
+class PhraseTable:
+    """Phrases of two words or more, as a trie: a table for each length, of a prefix and a word."""
+
+    def __init__(self, phrases: Phrases) -> None:
+        self.size = phrases.size
+        self._levels: list[tuple[PairTable, Ids, Ids]] = []
+        """A length's table, the phrases of that length, and their slots."""
+        numbers: Ids = np.arange(self.size, dtype=np.int32)
+        prefixes = phrases.words[phrases.edges[:-1]]
+        places, ends = phrases.edges[:-1] + 1, phrases.edges[1:]
+        while len(numbers):
+            table = PairTable(prefixes, phrases.words[places])
+            places += 1
+            whole, longer = np.flatnonzero(places == ends), np.flatnonzero(places < ends)
+            self._levels.append((table, numbers[whole], table.slots[whole]))
+            numbers, prefixes = numbers[longer], table.slots[longer]
+            places, ends = places[longer], ends[longer]
+            table.slots = table.slots[:0].copy()
+
+    def counts(self, tokens: Ids) -> Ids:
+        """How often each phrase occurs."""
+        counts = np.zeros(self.size, dtype=np.int32)
+        for (table, numbers, slots), (_, found) in zip(
+            self._levels, self._walk(tokens), strict=True
+        ):
+            counts[numbers] = count_ids(found, table.size).take(slots)
+        return counts
+
+    def uses(self, tokens: Ids) -> tuple[Ids, Ids]:
+        """The number and start of each use. One phrase's are in order. No phrase may be twice."""
+        uses = []
+        for (table, numbers, slots), (starts, found) in zip(
+            self._levels, self._walk(tokens), strict=True
+        ):
+            number_at = np.full(table.size, -1, dtype=np.int32)
+            number_at[slots] = numbers
+            uses.append(where_found(starts, looked_up(number_at, found)))
+        starts, numbers = map(np.concatenate, zip(*uses, strict=True))
+        return numbers, starts
+
+    def _walk(self, tokens: Ids) -> Iterator[tuple[Ids, Ids]]:
+        """For each length, where prefixes of that length start, and their slots."""
+        starts, slots = np.arange(len(tokens[1:]), dtype=np.int32), tokens[:-1]
+        for offset, (table, _, _) in enumerate(self._levels, 1):
+            following = tokens[1:] if offset == 1 else looked_up(tokens[offset:], starts)
+            starts, slots = where_found(starts, table.find(slots, following))
+            yield starts, slots
+
+
+def looked_up(values: Ids, places: Ids) -> Ids:
+    """As `values[places]`, which would first copy the places at twice their size."""
+    found = np.empty(len(places), dtype=np.int32)
+    _look_up(read_only(values), read_only(places), found)
+    return found
+
+
+def where_found(starts: Ids, found: Ids) -> tuple[Ids, Ids]:
+    """Both arrays, less the rows in which `found` is negative."""
+    kept = np.empty((2, len(starts) + 1), dtype=np.int32)
+    size = _keep_found(read_only(starts), read_only(found), kept[0], kept[1])
+    return kept[0, :size], kept[1, :size]
+
+
+@compiled
+def _look_up(values: Ids, places: Ids, found: Ids) -> None:
+    for at in range(len(places)):
+        found[at] = values[places[at]]
+
+
+@compiled
+def _keep_found(starts: Ids, found: Ids, kept_starts: Ids, kept: Ids) -> int:
+    size = 0
+    for at in range(len(starts)):
+        kept_starts[size], kept[size] = starts[at], found[at]
+        size += found[at] >= 0
+    return size
+
+
+@compiled
+def _probe(keys: Longs, lefts: Ids, rights: Ids, adding: bool, slots: Ids) -> None:
+    """Linear probing. A block's first slots are read before any is judged, so reads overlap."""
+    wanted, seen = np.empty(_BLOCK, dtype=np.int64), np.empty(_BLOCK, dtype=np.int64)
+    half = np.uint64(32)
+    for low in range(0, len(lefts), _BLOCK):
+        size = min(_BLOCK, len(lefts) - low)
+        for at in range(size):
+            # An empty slot holds 0, which no key is.
+            wanted[at] = (np.int64(lefts[low + at]) << 32) + rights[low + at] + 2
+            first = (np.uint64(wanted[at]) * _SPREAD >> half) * np.uint64(len(keys)) >> half
+            slots[low + at], seen[at] = first, keys[first]
+        for at in range(size):
+            slot, key = slots[low + at] + 0, wanted[at]
+            found = keys[slot] if adding else seen[at]
+            while min(np.uint64(found), np.uint64(found ^ key)):
+                slot = slot + 1 if slot + 1 < len(keys) else 0
+                found = keys[slot]
+            if adding:
+                keys[slot] = found = key
+            slots[low + at] = slot | -np.int64(found == 0)

@@ -1,0 +1,87 @@
+"""An interrupted run keeps its finished shards."""
+
+import pytest
+from filelock import FileLock
+
+from clonetk.core import DataError
+from clonetk.corpus.building import finishing, pieces
+from clonetk.corpus.parallel.workers import Workers
+from clonetk.corpus.sources import open_corpus
+from clonetk.corpus.store import index_of
+
+
+@pytest.fixture
+def build(tmp_path, shard_bytes):
+    shard_bytes(300)
+    (tmp_path / "texts").mkdir()
+    for number in range(5):
+        (tmp_path / "texts" / f"{number}.txt").write_text(f"At last {number} came home. " * 12)
+
+    def run(name="index", threads=1, **flags):
+        with open_corpus(tmp_path / "texts") as corpus:
+            return index_of(corpus, folder=tmp_path / name, workers=Workers(threads), **flags)
+
+    return run
+
+
+@pytest.fixture
+def watch(monkeypatch):
+    """Count a function's calls, and press Ctrl-C at one of them."""
+
+    def patch(module, name, interrupted=None):
+        calls, function = [], getattr(module, name)
+
+        def counted(*arguments):
+            calls.append(arguments)
+            if len(calls) == interrupted:
+                raise KeyboardInterrupt
+            return function(*arguments)
+
+        monkeypatch.setattr(module, name, counted)
+        return calls
+
+    return patch
+
+
+def test_only_unfinished_and_damaged_shards_are_made_again(build, watch, tmp_path):
+    expected = build("whole").manifest
+    finished, read = watch(finishing, "_finished", 4), watch(pieces, "pieces_of")
+    with pytest.raises(KeyboardInterrupt):
+        build()
+    assert not (tmp_path / "index").exists()
+    kept = sorted(tmp_path.glob(".index.unfinished/new/shard-*"))
+    assert (len(kept), len(read)) == (3, 5)
+    kept[1].write_bytes(kept[1].read_bytes()[:-8])
+    assert build(threads=3).manifest == expected
+    assert (len(finished), len(read)) == (4 + 3, 5)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["index", "texts", "whole"]
+
+
+def test_mining_that_is_interrupted_keeps_all_shards(build, watch):
+    def interrupted(index, workers):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        build(settings={"a": 1}, mine=interrupted)
+    read = watch(pieces, "pieces_of")
+    index = build(settings={"a": 2}, mine=lambda index, workers: {"own": index.word_counts})
+    assert (read, index.manifest["settings"], index["own"].sum()) == ([], {"a": 2}, 300)
+
+
+def test_the_shards_of_another_corpus_are_not_taken_over(build, watch, tmp_path):
+    watch(finishing, "_finished", 4)
+    with pytest.raises(KeyboardInterrupt):
+        build()
+    (tmp_path / "texts" / "0.txt").write_text("In vain.")
+    assert build().sentence(0) == "In vain."
+
+
+def test_a_second_run_at_once_builds_apart_and_a_refusal_leaves_nothing(build, tmp_path):
+    (tmp_path / ".index.unfinished").mkdir()
+    with FileLock(tmp_path / ".index.unfinished" / "lock"):
+        assert build().word_counts.sum() == 300
+        assert not list(tmp_path.glob(".index.unfinished/new"))
+    (tmp_path / "texts" / "9.txt").write_bytes(b"%PDF-1.4")
+    with pytest.raises(DataError, match=r"9\.txt: this is a PDF"):
+        build()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["index", "texts"]

@@ -1,0 +1,104 @@
+"""`--scheduler`, on two worker processes that these tests start on the loopback interface."""
+
+import os
+import signal
+import socket
+import sys
+
+import pytest
+
+from clonetk.core import ClonetkError
+from clonetk.corpus.parallel import cluster
+from clonetk.corpus.parallel.cluster import Cluster, open_workers
+
+FLAGS = ("--vectors", "counts", "--top", 0, "--keep-all")
+
+
+@pytest.fixture(scope="module")
+def client():
+    from distributed import Client, LocalCluster
+
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "scheduler_port": 0}
+    # With no dashboard, the scheduler still serves its status, so that too stays on loopback.
+    quiet = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with (
+        LocalCluster(**settings, **quiet, silence_logs=50) as local,
+        Client(local, set_as_default=False) as connected,
+    ):
+        yield connected
+
+
+def message(result):
+    assert result.code != 0
+    return " ".join(result.stderr.split())
+
+
+def test_threads_and_a_cluster_that_loses_a_worker_give_the_same(
+    cli, client, story, tmp_path, monkeypatch, shard_bytes
+):
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    lines = story.read_text().splitlines(keepends=True)
+    for part in range(3):
+        (corpus / f"{part}.txt").write_text("".join(lines[:5] + lines[part::3]))
+    (corpus / "3.txt").write_bytes("He sat in the café, naïve and déçu.\n".encode("cp1252"))
+
+    def mined(name, *flags):
+        result = cli("mine-nice", corpus, *FLAGS, "--index", tmp_path / name, *flags)
+        assert "3.txt is read as" in " ".join(result.stderr.split())
+        return [record | {"index": None} for record in result.records]
+
+    expected = mined("one", "--workers", 1)
+    shard_bytes(25_000)
+    assert mined("two", "--workers", 2) == expected
+
+    victim, in_order, passes = min(client.run(os.getpid).values()), cluster.in_order, []
+
+    def killing_in_the_second_merge(futures, slots):
+        passes.append(slots)
+        for number, result in enumerate(in_order(futures, slots)):
+            if (len(passes), number) == (12, 0):
+                os.kill(victim, signal.SIGKILL)
+            yield result
+
+    monkeypatch.setattr(cluster, "in_order", killing_in_the_second_merge)
+    assert mined("cluster", "--scheduler", client.scheduler.address) == expected
+    client.wait_for_workers(2)
+    assert (passes[0], victim in client.run(os.getpid).values()) == (2, False)
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_folder_that_workers_cannot_see_is_named(client, tmp_path):
+    with pytest.raises(ClonetkError, match=r"absent: the worker tcp://127.* cannot see this"):
+        Cluster(client, 1).require_access([tmp_path, tmp_path / "absent"])
+
+
+def test_a_worker_with_another_release_is_refused(cli, client, story, tmp_path):
+    def claim(version):
+        import clonetk
+
+        clonetk.__version__ = version
+
+    with open_workers(1, client.scheduler.address) as workers, workers.working_in(tmp_path):
+        client.run(claim, "0.0.1")
+        try:
+            result = cli("mine-nice", story, *FLAGS, "--scheduler", client.scheduler.address)
+            with pytest.raises(ClonetkError, match=r"a worker has clonetk 0\.0\.1"):
+                workers.run(abs, [1], "joined later")
+        finally:
+            client.run(claim, cluster.VERSION)
+    assert "has clonetk 0.0.1, and this is" in message(result)
+
+
+def test_a_scheduler_that_does_not_answer_is_an_error(cli, story, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        result = cli("mine-nice", story, "--scheduler", f"127.0.0.1:{ours.getsockname()[1]}")
+    assert "no Dask scheduler answered" in message(result)
+    assert "--scheduler is empty" in message(cli("mine-nice", story, "--scheduler", ""))
+
+
+def test_without_dask_the_extra_is_named(cli, story, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "pip install 'clonetk[cluster]'" in message(cli("mine-nice", story, "--scheduler", ""))
