@@ -1,6 +1,8 @@
 """What a long job needs from its process: idle threads that sleep, time to save, a clean stdout."""
 
+import ctypes
 import os
+import platform
 import signal
 import sys
 import time
@@ -45,6 +47,14 @@ class Signals:
         # A launcher passes on the Ctrl-C that the terminal has already sent to its processes.
         elif number == signal.SIGINT and time.monotonic() - self._since > _SECONDS_OF_ECHO:
             raise KeyboardInterrupt
+
+
+def reuse_freed_memory() -> None:
+    """Have glibc keep large blocks. Otherwise each pass over a shard gets fresh pages to zero."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for setting, value in ((trim_threshold, 2**30), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(setting, value)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import typer
 
 import clonetk
 from clonetk.cli.common import Rejects, Seed, SkipBad, emit
+from clonetk.cli.jobs import reuse_freed_memory
 from clonetk.cli.options.corpus import (
     CorpusFormat,
     English,
@@ -135,6 +136,7 @@ def mine_nice(
             store.clear_cache()
         emit(store.cached_indexes() if list_cache else [])
         return
+    reuse_freed_memory()
     lexicon = list(clonetk.read_expressions(gold)) if gold else None
     with BadRows(skip_bad, rejects) as bad:
         records = clonetk.mine_nice(

@@ -17,6 +17,9 @@ NEW_PASSAGE = 3
 """Stands for the line breaks before a passage's first chunk. Any others count as 2 at most."""
 
 _SPACE, _NEWLINE, _PASSAGE_END = 32, 10, ord(PASSAGE_END)
+_SPACES = sum(1 << byte for byte in (_SPACE, _PASSAGE_END, *range(9, 14)))
+_LONGEST_EXACT, _LONG = 7, 1 << 62
+_SPREAD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
 def packed(texts: Sequence[str]) -> Bytes:
@@ -37,7 +40,8 @@ class ChunkTable:
 
     def __init__(self) -> None:
         self.size = 0
-        self._slots: Ids = np.full(1, -1, dtype=np.int32)
+        self._slots: Longs = np.zeros((1, 2), dtype=np.int64)
+        """A hash table, whose rows are a chunk's code, which is never 0, and its id."""
         self._text: Bytes = np.empty(0, dtype=np.uint8)
         self._edges: Longs = np.zeros(1, dtype=np.int64)
         # The chunks so far, the passage, the line within it, and the breaks since the last chunk.
@@ -84,7 +88,7 @@ class ChunkTable:
         if chunks > len(self._edges):
             known = self.text.tobytes()
             self._edges = np.zeros(1 << chunks.bit_length(), dtype=np.int64)
-            self._slots = np.full(2 * len(self._edges), -1, dtype=np.int32)
+            self._slots = np.zeros((len(self._edges) * 5 // 4 + 1, 2), dtype=np.int64)
             self.size = 0
             self._number(known, np.zeros_like(self._place))
 
@@ -92,7 +96,7 @@ class ChunkTable:
 @compiled
 def _number(
     data: Bytes,
-    slots: Ids,
+    slots: Longs,
     text: Bytes,
     edges: Longs,
     size: int,
@@ -102,7 +106,6 @@ def _number(
 ) -> tuple[int, int, int]:
     found = begun = at = 0
     before, passage, line, breaks = place
-    mask = len(slots) - 1
     while at < len(data):
         if _is_space(data[at]):
             if data[at] == _NEWLINE:
@@ -112,29 +115,32 @@ def _number(
             at += 1
             continue
         start = at
-        code = np.uint64(0xCBF29CE484222325)  # FNV-1a
+        # The bytes as digits in base 257. For a short chunk that is exact, and else a hash.
+        digits = np.uint64(0)
         while at < len(data) and not _is_space(data[at]):
-            code = (code ^ np.uint64(data[at])) * np.uint64(0x100000001B3)
+            digits = digits * np.uint64(257) + np.uint64(data[at]) + np.uint64(1)
             at += 1
         length = at - start
-        slot = np.int64(code ^ (code >> np.uint64(32))) & mask
-        while slots[slot] >= 0:
-            stored = edges[slots[slot]]
-            if edges[slots[slot] + 1] - stored == length + 1:
-                same = 0
+        code = np.int64(digits) | (_LONG if length > _LONGEST_EXACT else 0)
+        slot = np.int64((digits * _SPREAD >> _HALF) * np.uint64(len(slots)) >> _HALF) + 0
+        while slots[slot, 0]:
+            if slots[slot, 0] == code:
+                if length <= _LONGEST_EXACT:
+                    break
+                stored, same = edges[slots[slot, 1]], 0
                 while same < length and text[stored + same] == data[start + same]:
                     same += 1
-                if same == length:
+                if same == length and text[stored + same] == _SPACE:
                     break
-            slot = (slot + 1) & mask
-        if slots[slot] < 0:
+            slot = slot + 1 if slot + 1 < len(slots) else np.int64(0)
+        if not slots[slot, 0]:
             for step in range(length):
                 text[edges[size] + step] = data[start + step]
             text[edges[size] + length] = _SPACE
             edges[size + 1] = edges[size] + length + 1
-            slots[slot] = size
+            slots[slot, 0], slots[slot, 1] = code, size
             size += 1
-        ids[found] = slots[slot]
+        ids[found] = slots[slot, 1]
         if breaks or before + found == 0:
             lines[begun, 0], lines[begun, 1] = before + found, passage
             lines[begun, 2], lines[begun, 3] = line, breaks
@@ -146,4 +152,4 @@ def _number(
 
 @compiled
 def _is_space(byte: int) -> bool:
-    return byte <= _SPACE and (byte in (_SPACE, _PASSAGE_END) or 9 <= byte <= 13)
+    return byte <= _SPACE and (_SPACES >> byte) & 1 == 1

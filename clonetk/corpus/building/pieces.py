@@ -1,5 +1,6 @@
 """Reading files into pieces: runs of numbered chunks, which may end anywhere in a sentence."""
 
+import io
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,6 @@ import orjson
 
 from clonetk.core import DataError
 from clonetk.core.encoding import reading_as, stated_encoding
-from clonetk.core.folders import atomic_write
 from clonetk.core.json_text import dumps
 from clonetk.corpus.arrays import Arrays, Ids, Longs
 from clonetk.corpus.building.blocks import Passages
@@ -40,9 +40,9 @@ def read_pieces(
     paths: list[Path] = []
     lemmas: Lemmas = Counter()
     for files, done in zip(groups, workers.map(task, groups, "reading"), strict=True):
-        with open(task.path(files, "skipped"), "rb") as file:
-            for where, cause, row in map(json.loads, file):
-                reject(bad, DataError(cause, "", where), row)
+        skipped = open_bundle(task.path(files, "summary")).arrays["skipped"]
+        for where, cause, row in map(json.loads, io.BytesIO(skipped.data)):
+            reject(bad, DataError(cause, "", where), row)
         reader.add(done["totals"])
         paths += [task.path(files, number) for number in range(done["pieces"])]
         lemmas.update({(form, lemma): count for form, lemma, count in done["lemmas"]})
@@ -69,7 +69,8 @@ class _Reading:
             done = open_bundle(summary).about
             if all(is_whole(self.path(files, number)) for number in range(done["pieces"])):
                 return done
-        with atomic_write(self.path(files, "skipped")) as skipped, reading_as(self.encoding):
+        skipped = io.BytesIO()
+        with reading_as(self.encoding):
             bad = None if self.may_skip is None else _KeptRows(self.may_skip, skipped)
             reader, passages, count = Reader(self.corpus, bad), Passages(self.corpus.names), 0
             for piece in pieces_of(reader.documents(files), passages, self.piece_bytes):
@@ -77,7 +78,7 @@ class _Reading:
                 count += 1
         lemmas = [[form, lemma, uses] for (form, lemma), uses in passages.lemmas.items()]
         done = {"pieces": count, "totals": reader.totals(), "lemmas": lemmas}
-        save_bundle(summary, {}, done)
+        save_bundle(summary, {"skipped": np.frombuffer(skipped.getvalue(), np.uint8)}, done)
         return done
 
 

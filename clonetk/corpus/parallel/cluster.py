@@ -142,7 +142,7 @@ def _run(version: str, path: Path, item: bytes) -> tuple[Any, list[tuple[int, st
         log.removeHandler(notes)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)
 def _stored_task(path: Path) -> Any:
     with open(path, "rb") as file:
         return pickle.load(file)

@@ -57,6 +57,18 @@ class Workers:
         """The same for a task that only writes a file."""
         deque(self.map(task, items, description), maxlen=0)
 
+    @contextmanager
+    def meanwhile(self, work: Callable[[], R]) -> Iterator[Callable[[], R]]:
+        """Do some brief work in this process, beside the block if there is a second thread.
+
+        Gives a function that waits for the result.
+        """
+        if self.threads == 1:
+            yield work
+            return
+        with ThreadPoolExecutor(1) as pool:
+            yield pool.submit(work).result
+
     def _results(
         self, task: Callable[[T], R], items: Iterable[T], total: int | None
     ) -> Iterator[R]:

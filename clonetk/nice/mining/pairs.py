@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clonetk.corpus.arrays import Ids, Longs, Phrases, compiled, count_ids, read_only
+from clonetk.corpus.arrays import Bytes, Ids, Longs, Phrases, compiled, count_ids, read_only
 
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK = 256
+_MOST_FILTER_BYTES = 2**18
 _ROOMY = 2**20
 """A table of up to this many slots is kept very sparse, so that few look-ups collide."""
 
@@ -18,8 +19,10 @@ class PairTable:
     """A hash table of pairs. `slots` has the slot of each pair that it was made from."""
 
     def __init__(self, lefts: Ids, rights: Ids) -> None:
-        self.size = max(2 * len(lefts), min(16 * len(lefts), _ROOMY)) + 1
+        self.size = max(2 * len(lefts), min(8 * len(lefts), _ROOMY)) + 2
         self._keys = np.zeros(self.size, dtype=np.int64)
+        self._filter = np.zeros(min(2 * len(lefts) + 1, _MOST_FILTER_BYTES), dtype=np.uint8)
+        """A bit for each pair. It fits in the processor's cache, and rules most other pairs out."""
         self.slots = self._probe(lefts, rights, True)
 
     def find(self, lefts: Ids, rights: Ids) -> Ids:
@@ -38,7 +41,7 @@ class PairTable:
 
     def _probe(self, lefts: Ids, rights: Ids, adding: bool) -> Ids:
         slots = np.empty(len(lefts), dtype=np.int32)
-        _probe(self._keys, read_only(lefts), read_only(rights), adding, slots)
+        _probe(self._keys, self._filter, read_only(lefts), read_only(rights), adding, slots)
         return slots
 
 
@@ -121,23 +124,31 @@ def _keep_found(starts: Ids, found: Ids, kept_starts: Ids, kept: Ids) -> int:
 
 
 @compiled
-def _probe(keys: Longs, lefts: Ids, rights: Ids, adding: bool, slots: Ids) -> None:
+def _probe(keys: Longs, bits: Bytes, lefts: Ids, rights: Ids, adding: bool, slots: Ids) -> None:
     """Linear probing. A block's first slots are read before any is judged, so reads overlap."""
     wanted, seen = np.empty(_BLOCK, dtype=np.int64), np.empty(_BLOCK, dtype=np.int64)
-    half = np.uint64(32)
+    half, last = np.uint64(32), len(keys) - 1
     for low in range(0, len(lefts), _BLOCK):
-        size = min(_BLOCK, len(lefts) - low)
-        for at in range(size):
-            # An empty slot holds 0, which no key is.
-            wanted[at] = (np.int64(lefts[low + at]) << 32) + rights[low + at] + 2
-            first = (np.uint64(wanted[at]) * _SPREAD >> half) * np.uint64(len(keys)) >> half
-            slots[low + at], seen[at] = first, keys[first]
-        for at in range(size):
-            slot, key = slots[low + at] + 0, wanted[at]
+        own_lefts, own_rights = lefts[low : low + _BLOCK], rights[low : low + _BLOCK]
+        own = slots[low : low + _BLOCK]
+        for at in range(len(own)):
+            # An empty slot holds 0, which no key is. The last slot stays empty.
+            wanted[at] = (np.int64(own_lefts[at]) << 32) + own_rights[at] + 2
+            code = np.uint64(wanted[at]) * _SPREAD >> half
+            bit = code * np.uint64(8 * len(bits)) >> half
+            byte, mask = bit >> np.uint64(3), np.uint8(np.uint64(1) << (bit & np.uint64(7)))
+            if adding:
+                bits[byte] |= mask
+            absent = np.uint64(bits[byte] & mask == 0)
+            own[at] = max(code * np.uint64(last) >> half, absent * np.uint64(last))
+        for at in range(len(own)):
+            seen[at] = keys[np.uint32(own[at])]
+        for at in range(len(own)):
+            slot, key = own[at] + 0, wanted[at]
             found = keys[slot] if adding else seen[at]
             while min(np.uint64(found), np.uint64(found ^ key)):
-                slot = slot + 1 if slot + 1 < len(keys) else 0
+                slot = slot + 1 if slot + 1 < last else 0
                 found = keys[slot]
             if adding:
                 keys[slot] = found = key
-            slots[low + at] = slot | -np.int64(found == 0)
+            own[at] = slot | -np.int64(found == 0)

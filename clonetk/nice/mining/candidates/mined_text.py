@@ -1,5 +1,7 @@
 """The corpus as mining sees it, with what both tables need to know about its words."""
 
+from functools import cached_property
+
 import numpy as np
 
 from clonetk.corpus.arrays import Floats, Ids, Phrases
@@ -26,17 +28,22 @@ class MinedText(Text):
         self, index: Index, workers: Workers, language: str | None, min_count: int, rarest: int
     ) -> None:
         super().__init__(index, workers, index["repeated_spans"])
-        self.language, self.min_count = language, min_count
+        self.language, self.min_count, self._rarest = language, min_count, rarest
         self.ngrams = index.ngrams.without(self.skipped)
-        self.classes = word_classes(self, language, rarest)
-        self._marks_noun = np.isin(self.classes, _BEFORE_NOUNS)
-        if (mark := INFINITIVE_MARKS.get(language or "")) in index.ids:
-            self._marks_noun[index.ids[mark]] = False
         self.surroundings = Surroundings(self, index["vectors"], index["vector_rows"])
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The `WordClass` of each token id."""
+        return word_classes(self, self.language, self._rarest)
 
     def described(self, phrases: Phrases) -> tuple[Contexts, Vectors]:
         """What the uses of distinct phrases show, with an `example` too, and their vectors."""
-        contexts = context_signals(self, phrases, self._marks_noun)
+        before_nouns = {word_class.value for word_class in _BEFORE_NOUNS}
+        marks_noun = np.fromiter(map(before_nouns.__contains__, self.classes), np.bool_)
+        if (mark := INFINITIVE_MARKS.get(self.language or "")) in self.index.ids:
+            marks_noun[self.index.ids[mark]] = False
+        contexts = context_signals(self, phrases, marks_noun)
         contexts.columns["example"], vectors = sampled(self, phrases, contexts, self.surroundings)
         delete(contexts.stored)
         return contexts, vectors

@@ -7,7 +7,7 @@ import numpy as np
 from clonetk.corpus.arrays import Floats, Ids, compiled, read_only
 from clonetk.nice.mining.merging.lexicon import Lexicon
 from clonetk.nice.mining.merging.triples import Triples
-from clonetk.nice.mining.pairs import PairTable, looked_up
+from clonetk.nice.mining.pairs import PairTable
 
 
 class PairRule:
@@ -38,8 +38,10 @@ class TripleRule:
         self._merged = self._wholes.by_slot(np.array(merged, dtype=np.int32))
 
     def applied(self, units: Ids) -> Ids:
-        slots = self._wholes.find(self._pairs.find(units[:-2], units[1:-1]), units[2:])
-        merged, result = looked_up(self._merged, slots), np.empty_like(units)
+        pairs = self._pairs.find(units[:-2], units[1:-1])
+        starts = np.flatnonzero(pairs >= 0)
+        merged, result = pairs, np.empty_like(units)
+        merged[starts] = self._merged[self._wholes.find(pairs[starts], units[starts + 2])]
         return result[: _merge_triples(read_only(units), merged, result)]
 
 

@@ -36,9 +36,8 @@ class Contexts(NamedTuple):
     capitals: Floats
     """For each word of each phrase, the share of uses with a capital. They count only right after
     another word, where no sentence or quotation can have begun."""
-    table: PhraseTable
     stored: list[Path]
-    """For each shard, a bundle whose `uses` are its count of each phrase."""
+    """For each shard, its `uses` of each phrase, and the `numbers` and `starts` of those."""
 
 
 def context_signals(text: Text, phrases: Phrases, marks_noun: Mask) -> Contexts:
@@ -65,7 +64,7 @@ def context_signals(text: Text, phrases: Phrases, marks_noun: Mask) -> Contexts:
     seen = cases.sum(axis=2)
     in_phrase, anywhere = cases[:, :, 1] / np.maximum(seen, 1)
     capitals = np.where(seen[0] >= _LEAST_USES_FOR_CAPITALS, in_phrase, anywhere)
-    return Contexts(columns, capitals, table, paths)
+    return Contexts(columns, capitals, paths)
 
 
 def signals_of_uses(before: Ids, after: Ids, parts: Longs) -> dict[str, float]:
@@ -113,7 +112,7 @@ def _count(
     counted = [Tally.of(numbers, side) for side in sides]
     for kind, tally in enumerate(counted):
         tally.lefts[:] += kind * phrases.size
-    Tally.joined(counted).save(path, uses=sums[:, 0])
+    Tally.joined(counted).save(path, uses=sums[:, 0], numbers=numbers, starts=starts)
     return sums, np.stack([in_phrase, anywhere[phrases.words]])
 
 

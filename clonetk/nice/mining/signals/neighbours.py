@@ -1,5 +1,6 @@
 """Each word's nearest neighbours, and the counts of the leave-one-out substitutions they make."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
@@ -52,19 +53,32 @@ def substitution_counts(ngrams: Lookup, phrases: Phrases, nearest: Ids) -> Longs
     return ngrams.counts(substituted(phrases, nearest)).reshape(nearest.shape)
 
 
-def resistance(text: Text, phrases: Phrases, nearest: Ids, counts: Floats) -> Floats:
-    """Each phrase's share of the uses that it and its substitutions have. For many at once."""
-    words = np.cumsum(np.diff(phrases.edges) ** 2) * nearest.shape[1]
-    batches = words[-1] // MOST_WORDS + 1
-    cuts = np.unique(words.searchsorted(words[-1] * np.arange(batches) // batches))
-    others = np.zeros(phrases.size, dtype=np.int64)
-    for low, high in pairwise([*cuts.tolist(), phrases.size]):
-        own, edges = slice(*phrases.edges[[low, high]]), phrases.edges[low : high + 1]
-        batch = Phrases(phrases.words[own], edges - edges[0])
-        table = PhraseTable(substituted(batch, nearest[own]))
-        task = partial(_count_substitutions, table, batch.edges[:-1] * nearest.shape[1])
-        others[low:high] = sum(text.map(task, "counting substitutions"))
-    return counts / (counts + others)
+class Substitutions:
+    """The substitutions of many phrases, to be counted in batches, each in one scan of the text."""
+
+    def __init__(self, phrases: Phrases, nearest: Ids) -> None:
+        self._phrases, self._nearest = phrases, nearest
+        words = np.cumsum(np.diff(phrases.edges) ** 2) * nearest.shape[1]
+        batches = words[-1] // MOST_WORDS + 1
+        cuts = np.unique(words.searchsorted(words[-1] * np.arange(batches) // batches))
+        self._batches = list(pairwise([*cuts.tolist(), phrases.size]))
+        self._ready = [self._counter(*self._batches[0])]
+
+    def resistance(self, text: Text, counts: Floats) -> Floats:
+        """Each phrase's share of the uses that it and its substitutions have."""
+        others = np.zeros(len(counts), dtype=np.int64)
+        for low, high in self._batches:
+            count = self._ready.pop() if self._ready else self._counter(low, high)
+            others[low:high] = sum(text.map(count, "counting substitutions"))
+            del count
+        return counts / (counts + others)
+
+    def _counter(self, low: int, high: int) -> Callable[[TextShard], Longs]:
+        edges = self._phrases.edges[low : high + 1]
+        own = slice(edges[0], edges[-1])
+        batch = Phrases(self._phrases.words[own], edges - edges[0])
+        table = PhraseTable(substituted(batch, self._nearest[own]))
+        return partial(_count_substitutions, table, batch.edges[:-1] * self._nearest.shape[1])
 
 
 def substituted(phrases: Phrases, nearest: Ids) -> Phrases:

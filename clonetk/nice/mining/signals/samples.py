@@ -5,13 +5,13 @@ They go by a use's rank in the whole corpus, so a shard is told how many uses ca
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from clonetk.corpus.arrays import Floats, Ids, Longs, Mask, Phrases, compiled, read_only
 from clonetk.corpus.index import Index
 from clonetk.corpus.shards.bundles import open_bundle
-from clonetk.nice.mining.pairs import PhraseTable
 from clonetk.nice.mining.signals.contexts import Contexts
 from clonetk.nice.mining.signals.surroundings import MOST_USES, Surroundings
 from clonetk.nice.mining.text import Text, TextShard
@@ -29,15 +29,15 @@ def sampled(
     """For each phrase, the position in the index of an example, and its vector."""
     counts = contexts.columns["count"].astype(np.int64)
 
-    def items() -> Iterator[tuple[TextShard, Longs]]:
+    def items() -> Iterator[tuple[TextShard, Path, Longs]]:
         before = np.zeros(phrases.size, dtype=np.int64)
         for shard, path in zip(text.shards, contexts.stored, strict=True):
-            yield shard, before
+            yield shard, path, before
             before = before + open_bundle(path).arrays["uses"]
 
     best = np.full(phrases.size, _POSITIONS * _MOST_MISS)
     vectors = surroundings.zeros(phrases.size)
-    task = partial(_sample, contexts.table, np.diff(phrases.edges), counts)
+    task = partial(_sample, np.diff(phrases.edges), counts)
     for examples, *uses in text.workers.map(task, items(), "sampling uses", len(text.shards)):
         np.minimum(best, examples, out=best)
         surroundings.add(vectors, *uses)
@@ -52,12 +52,13 @@ def example_among(index: Index, starts: Longs) -> int:
 
 
 def _sample(
-    table: PhraseTable, lengths: Longs, counts: Longs, item: tuple[TextShard, Longs]
+    lengths: Longs, counts: Longs, item: tuple[TextShard, Path, Longs]
 ) -> tuple[Longs, Ids, Ids, Ids]:
     """A shard's best example of each phrase, and some uses: their phrases and neighbours."""
-    shard, before = item
+    shard, path, before = item
     tokens, opened = shard.tokens(), shard.file.open()
-    numbers, starts = table.uses(tokens)
+    stored = open_bundle(path).arrays
+    numbers, starts = stored["numbers"], stored["starts"]
 
     def spaced(most: int) -> tuple[Ids, Ids]:
         steps = counts // most + 1
