@@ -7,7 +7,7 @@ import numpy as np
 from clonetk.corpus.arrays import Arrays, Floats, Ids, Longs, Phrases
 from clonetk.nice.mining.vectors.algebra import Vectors, one_blas_thread, unit_length
 
-_PHRASES = 2**13
+_PHRASES = 2**11
 _RIDGE = 10
 
 
@@ -60,37 +60,47 @@ def residuals(own: Vectors, phrases: Phrases, vectors: Vectors, rows: Ids, uses:
     "he" nor "said" does, and so does every phrase like it. So the way that words combine is learned
     from the candidates themselves, by ridge regression from the first, last and mean word vector.
     """
-    centre = _directions(vectors).mean(axis=0)
-    table = np.vstack([_directions(_directions(vectors) - centre), np.zeros_like(centre)])
-    word_rows, size = rows[phrases.words], len(own)
-    lengths = np.diff(phrases.edges).astype(np.float32)
-    target = _directions(_directions(own) - centre)
-    weights = np.log1p(uses / 4).astype(np.float32)[:, None] ** 2
+    from scipy.sparse import csr_array
 
-    def inputs(low: int) -> Vectors:
-        edges = phrases.edges[low : low + _PHRASES + 1]
-        words = table[word_rows[edges[0] : edges[-1]]]
-        starts, length = edges[:-1] - edges[0], lengths[low : low + _PHRASES, None]
-        mean = np.add.reduceat(words, starts) / length
+    directions = _directions(vectors)
+    centre = directions.mean(axis=0)
+    # A word with no vector has the row -1, which is this last one.
+    table = np.vstack([_directions(directions - centre), np.zeros_like(centre)])
+    word_rows = rows[phrases.words] % len(table)
+    lengths = np.diff(phrases.edges)
+    shares = np.repeat(1 / lengths, lengths).astype(np.float32)
+    means = csr_array((shares, word_rows, phrases.edges), shape=(len(own), len(table)))
+    firsts, lasts = word_rows[phrases.edges[:-1]], word_rows[phrases.edges[1:] - 1]
+    target = _directions(_directions(own) - centre)
+    root_weights = np.log1p(uses / 4).astype(np.float32)[:, None]
+    blocks = [slice(low, low + _PHRASES) for low in range(0, len(own), _PHRASES)]
+
+    def inputs(block: slice) -> Vectors:
+        intercept = np.ones_like(root_weights[block])
         return np.hstack(
-            [words[starts], words[edges[1:] - edges[0] - 1], mean, np.ones_like(length)]
+            [table[firsts[block]], table[lasts[block]], means[block] @ table, intercept]
         )
 
     width = 3 * len(centre) + 1
     gram, moments = _RIDGE * np.eye(width), np.zeros((width, len(centre)))
-    for low in range(0, size, _PHRASES):
-        block = inputs(low)
-        weighted = (block * weights[low : low + _PHRASES]).T
-        gram += weighted @ block
-        moments += weighted @ target[low : low + _PHRASES]
+    for block in blocks:
+        weighted = inputs(block) * root_weights[block]
+        gram += weighted.T @ weighted
+        moments += weighted.T @ (target[block] * root_weights[block])
     composition = np.linalg.solve(gram, moments).astype(np.float32)
-    expected = np.vstack([inputs(low) @ composition for low in range(0, size, _PHRASES)])
-    return _distance(np.einsum("ij,ij->i", _directions(expected), target))
+    cosines = [
+        np.einsum("ij,ij->i", _directions(inputs(block) @ composition), target[block])
+        for block in blocks
+    ]
+    return _distance(np.concatenate(cosines))
 
 
 def _directions(vectors: Vectors) -> Vectors:
     """A unit that always stands alone has no context to learn from, and its row stays zero."""
-    return np.nan_to_num(unit_length(vectors), copy=False)
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    lengths[lengths == 0] = 1
+    directions: Vectors = vectors / lengths[:, None]
+    return directions
 
 
 def _distance(cosines: Vectors) -> Floats:
