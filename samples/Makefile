@@ -53,10 +53,9 @@ $(DEMO)/stream.jsonl: vnc.csv | $(READY)
 $(DEMO_RUNS): $(DEMO)/%.jsonl: $(DEMO)/stream.jsonl
 	$(CLONETK) train $< --strategy $* --batch-size 4 --checkpoints 3 $(SAVE)
 
-# One worker makes the ranks repeat.
 $(DEMO)/candidates.jsonl: $(OUT)/prose.txt | $(READY)
 	@mkdir -p $(@D)
-	$(CLONETK) mine-nice $< --top 10 --min-words 3 --workers 1 $(SAVE)
+	$(CLONETK) mine-nice $< --top 10 --min-words 3 $(SAVE)
 
 $(OUT)/prose.txt: gensim_text.py | $(READY)
 	@mkdir -p $(@D)

@@ -94,7 +94,7 @@ def mine_nice(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="word2vec (the default), or counts, which are faster and the same in every run.",
+            help="counts (the default) or word2vec, which --rank paper and --epochs imply.",
         ),
     ] = None,
     epochs: Annotated[

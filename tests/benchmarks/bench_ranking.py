@@ -1,6 +1,6 @@
 """How well the rankings agree with published lists, in three corpora, and where examples rank.
 
-`--indexes DIR` keeps the three indexes there, and not in the cache.
+`--indexes DIR` keeps the indexes there, and not in the cache.
 """
 
 import argparse
@@ -44,12 +44,13 @@ def texts(records):
 
 
 def compare_rankings(mine):
-    print("corpus | ranking | its list in the top 2,000 | any English list in the top 300")
+    print("corpus | ranking | its list in the top 2,000 | in the top 300: any list | Wiktionary")
     for corpus, own in (("novels", PHRASE), ("spoken", PHRASE), ("french", CONNECTIVES)):
-        for flags in (*({"rank": rank} for rank in RANKINGS), {"lemmas": True}):
+        lists = (own,) if corpus == "french" else (WIKTIONARY, PHRASE, WORDNET)
+        for flags in ({"vectors": "word2vec"}, *({"rank": r} for r in RANKINGS), {"lemmas": True}):
             ranked = texts(mine(corpus, top=2000, **flags))
-            at_top = listed(ranked[:300], entries(WIKTIONARY, PHRASE, WORDNET))
-            print(corpus, flags, listed(ranked, entries(own)), at_top, sep=" | ", flush=True)
+            at_top = [listed(ranked[:300], entries(*names)) for names in (lists, [WIKTIONARY])]
+            print(corpus, flags, listed(ranked, entries(own)), *at_top, sep=" | ", flush=True)
 
 
 def frequent_candidates(mine):
@@ -89,7 +90,9 @@ def main():
     folder = parser.parse_args().indexes
 
     def mine(corpus, **flags):
-        return mine_nice(data(corpus), index=folder and folder / corpus, workers=1, **flags)
+        is_word2vec = flags.get("vectors") == "word2vec" or flags.get("rank") == "paper"
+        name = f"{corpus}-word2vec" if is_word2vec else corpus
+        return mine_nice(data(corpus), index=folder and folder / name, workers=1, **flags)
 
     for part in (compare_rankings, frequent_candidates, places_in_types, likeness):
         part(mine)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from clonetk.core import UsageError
 
 VECTORS = ("word2vec", "counts")
-DEFAULT_VECTORS = "word2vec"
+DEFAULT_VECTORS = "counts"
 _LEAST_EPOCHS, _MOST_EPOCHS = 3, 30
 _WORDS_TO_SEE = 3_000_000
 _LEAST_COUNT = 5

@@ -26,7 +26,7 @@ FRENCH = [
 def index_of(folder, sentences):
     (folder / "corpus.txt").write_text("\n".join(sentences * 30), "utf-8")
     # With no merging, every word has a vector.
-    settings = MiningSettings(theta=1e9, triples=False, epochs=3)
+    settings = MiningSettings(theta=1e9, triples=False)
     return mined_index(folder / "corpus.txt", settings, Workers(1), folder=folder / "index")
 
 

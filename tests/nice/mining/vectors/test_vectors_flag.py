@@ -6,6 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from clonetk import mine_nice
 from clonetk.core import UsageError
+from clonetk.nice.mining import pipeline
 
 WITHOUT_GENSIM = """
 import sys
@@ -36,10 +37,29 @@ def test_count_vectors_need_no_gensim_and_warn_of_its_flags(story, tmp_path):
     assert "epochs" not in result.stdout
 
 
-def test_epochs_imply_word2vec_whose_signature_names_no_vectors(mined):
+def test_the_signature_of_word2vec_names_no_vectors(mined):
     assert "|triples:yes|epochs:5|seed:0|repeatable:yes|rank:combined|" in mined[0]["signature"]
 
 
 def test_unknown_vectors_are_refused(story):
     with pytest.raises(UsageError, match="there are no vectors 'glove'"):
         mine_nice(story, vectors="glove")
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ({}, "counts"),
+        ({"seed": 1, "rank": "pmi"}, "counts"),
+        ({"rank": "paper"}, "word2vec"),
+        ({"epochs": 2}, "word2vec"),
+        ({"rank": "paper", "vectors": "counts"}, "counts"),
+    ],
+)
+def test_the_paper_and_epochs_imply_word2vec(story, monkeypatch, flags, expected):
+    def stop(corpus, settings, workers, **options):
+        raise InterruptedError(settings.vectors)
+
+    monkeypatch.setattr(pipeline, "mined_index", stop)
+    with pytest.raises(InterruptedError, match=expected):
+        mine_nice(story, **flags)
