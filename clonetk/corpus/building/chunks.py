@@ -7,8 +7,11 @@ chunks than chunks, so the slow work of tokenising is done once for each distinc
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clonetk.corpus.arrays import Bytes, Ids, Longs, compiled
+
+Codes = NDArray[np.uint64]
 
 PASSAGE_END = "\x1e"
 """Stands after each passage. Like a space, it is no part of a chunk."""
@@ -17,8 +20,10 @@ NEW_PASSAGE = 3
 """Stands for the line breaks before a passage's first chunk. Any others count as 2 at most."""
 
 _SPACE, _NEWLINE, _PASSAGE_END = 32, 10, ord(PASSAGE_END)
-_SPACES = sum(1 << byte for byte in (_SPACE, _PASSAGE_END, *range(9, 14)))
-_LONGEST_EXACT, _LONG = 7, 1 << 62
+_SPACES = np.uint64(sum(1 << byte for byte in (_SPACE, _PASSAGE_END, *range(9, 14))))
+_BATCH = 256
+_EXACT, _LONG = 7, 1 << 62
+"""The code of a chunk of more than so many bytes has this bit set."""
 _SPREAD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
@@ -104,52 +109,86 @@ def _number(
     ids: Ids,
     lines: Longs,
 ) -> tuple[int, int, int]:
-    found = begun = at = 0
+    """Each batch of chunks is found, then their slots are read, and then they are numbered.
+
+    The first two steps have no branch that is hard to predict, so their reads of memory overlap.
+    """
+    found = begun = at = gap = 0
     before, passage, line, breaks = place
-    while at < len(data):
-        if _is_space(data[at]):
-            if data[at] == _NEWLINE:
-                line, breaks = line + 1, breaks + (breaks < 2)
-            elif data[at] == _PASSAGE_END:
-                passage, line, breaks = passage + 1, 0, NEW_PASSAGE
-            at += 1
-            continue
-        start = at
-        # The bytes as digits in base 257. For a short chunk that is exact, and else a hash.
-        digits = np.uint64(0)
-        while at < len(data) and not _is_space(data[at]):
-            digits = digits * np.uint64(257) + np.uint64(data[at]) + np.uint64(1)
-            at += 1
-        length = at - start
-        code = np.int64(digits) | (_LONG if length > _LONGEST_EXACT else 0)
-        slot = np.int64((digits * _SPREAD >> _HALF) * np.uint64(len(slots)) >> _HALF) + 0
-        while slots[slot, 0]:
-            if slots[slot, 0] == code:
-                if length <= _LONGEST_EXACT:
-                    break
-                stored, same = edges[slots[slot, 1]], 0
-                while same < length and text[stored + same] == data[start + same]:
-                    same += 1
-                if same == length and text[stored + same] == _SPACE:
-                    break
-            slot = slot + 1 if slot + 1 < len(slots) else np.int64(0)
-        if not slots[slot, 0]:
-            for step in range(length):
-                text[edges[size] + step] = data[start + step]
-            text[edges[size] + length] = _SPACE
-            edges[size + 1] = edges[size] + length + 1
-            slots[slot, 0], slots[slot, 1] = code, size
-            size += 1
-        ids[found] = slots[slot, 1]
-        if breaks or before + found == 0:
-            lines[begun, 0], lines[begun, 1] = before + found, passage
-            lines[begun, 2], lines[begun, 3] = line, breaks
-            begun, breaks = begun + 1, 0
-        found += 1
+    ends, lengths = np.empty(_BATCH, dtype=np.int64), np.empty(_BATCH, dtype=np.int64)
+    codes, firsts = np.empty(_BATCH, dtype=np.uint64), np.empty(_BATCH, dtype=np.int64)
+    seen = np.empty(_BATCH, dtype=np.int64)
+    while at <= len(data):
+        batch, at = _find_chunks(data, at, ends, lengths, codes)
+        for each in range(batch):
+            firsts[each] = (codes[each] * _SPREAD >> _HALF) * np.uint64(len(slots)) >> _HALF
+            seen[each] = slots[firsts[each], 0]
+        for each in range(batch):
+            length, slot = lengths[each], firsts[each]
+            start, code = ends[each] - length, np.int64(codes[each])
+            code |= _LONG if length > _EXACT else 0
+            if start - gap != 1 or data[gap] != _SPACE:
+                passage, line, breaks = _passed(data, gap, start, passage, line, breaks)
+            gap = ends[each]
+            stored = code if seen[each] == code else slots[slot, 0]
+            while stored:
+                if stored == code:
+                    if length <= _EXACT:
+                        break
+                    first, same = edges[slots[slot, 1]], 0
+                    while same < length and text[first + same] == data[start + same]:
+                        same += 1
+                    if same == length and text[first + same] == _SPACE:
+                        break
+                slot = slot + 1 if slot + 1 < len(slots) else 0
+                stored = slots[slot, 0]
+            if not stored:
+                for step in range(length):
+                    text[edges[size] + step] = data[start + step]
+                text[edges[size] + length] = _SPACE
+                edges[size + 1] = edges[size] + length + 1
+                slots[slot, 0], slots[slot, 1] = code, size
+                size += 1
+            ids[found] = slots[slot, 1]
+            if breaks or before + found == 0:
+                lines[begun, 0], lines[begun, 1] = before + found, passage
+                lines[begun, 2], lines[begun, 3] = line, breaks
+                begun, breaks = begun + 1, 0
+            found += 1
+    passage, line, breaks = _passed(data, gap, len(data), passage, line, breaks)
     place[0], place[1], place[2], place[3] = before + found, passage, line, breaks
     return found, begun, size
 
 
 @compiled
-def _is_space(byte: int) -> bool:
-    return byte <= _SPACE and (_SPACES >> byte) & 1 == 1
+def _find_chunks(
+    data: Bytes, at: int, ends: Longs, lengths: Longs, codes: Codes
+) -> tuple[int, int]:
+    """Note the next batch of chunks. Gives their number, and where to go on.
+
+    A chunk's code is its bytes as digits in base 257: exact for a short one, and else a hash.
+    """
+    one, code, length, batch = np.uint64(1), np.uint64(0), np.uint64(0), np.uint64(0)
+    while batch < len(ends) and at <= len(data):
+        byte = np.uint64(data[np.uint64(at)] if at < len(data) else _SPACE)
+        is_space = _SPACES >> min(byte, np.uint64(63)) & one
+        ends[batch], lengths[batch], codes[batch] = at, length, code
+        batch += is_space & np.uint64(length > 0)
+        # These are all ones within a chunk, and all zeros at a space.
+        kept = is_space - one
+        code, length = (code * np.uint64(257) + byte + one) & kept, (length + one) & kept
+        at += 1
+    return np.int64(batch).item(), at
+
+
+@compiled
+def _passed(
+    data: Bytes, start: int, end: int, passage: int, line: int, breaks: int
+) -> tuple[int, int, int]:
+    """The passage, the line and the breaks after some white space."""
+    for at in range(start, end):
+        if data[at] == _NEWLINE:
+            line, breaks = line + 1, breaks + (breaks < 2)
+        elif data[at] == _PASSAGE_END:
+            passage, line, breaks = passage + 1, 0, NEW_PASSAGE
+    return passage, line, breaks
