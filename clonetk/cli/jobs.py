@@ -1,6 +1,7 @@
 """What a long job needs from its process: idle threads that sleep, time to save, a clean stdout."""
 
 import ctypes
+import gc
 import os
 import platform
 import signal
@@ -49,8 +50,13 @@ class Signals:
             raise KeyboardInterrupt
 
 
-def reuse_freed_memory() -> None:
-    """Have glibc keep large blocks. Otherwise each pass over a shard gets fresh pages to zero."""
+def tune_for_mining() -> None:
+    """Suit the interpreter and the allocator to threads that pass over large arrays."""
+    # A thread that returns from a compiled loop waits this long for one that runs Python.
+    sys.setswitchinterval(0.0005)
+    # The lexicon is a million tuples, which each full collection would walk.
+    gc.set_threshold(50_000)
+    # glibc would hand each large block back, and then get fresh pages that must be zeroed.
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max, arena_max = -1, -4, -8
         for setting, value in ((trim_threshold, 2**30), (mmap_max, 0), (arena_max, 1)):

@@ -6,7 +6,7 @@ import typer
 
 import clonetk
 from clonetk.cli.common import Rejects, Seed, SkipBad, emit
-from clonetk.cli.jobs import reuse_freed_memory
+from clonetk.cli.jobs import tune_for_mining
 from clonetk.cli.options.corpus import (
     CorpusFormat,
     English,
@@ -136,7 +136,7 @@ def mine_nice(
             store.clear_cache()
         emit(store.cached_indexes() if list_cache else [])
         return
-    reuse_freed_memory()
+    tune_for_mining()
     lexicon = list(clonetk.read_expressions(gold)) if gold else None
     with BadRows(skip_bad, rejects) as bad:
         records = clonetk.mine_nice(

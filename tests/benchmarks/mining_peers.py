@@ -25,7 +25,7 @@ def before_vectors(folder, index, segmented=None):
     """Hash, read, index, find repeats, merge and prune. Perhaps write what word2vec reads."""
     import numpy as np
 
-    from clonetk.cli.jobs import reuse_freed_memory
+    from clonetk.cli.jobs import tune_for_mining
     from clonetk.corpus.sources import open_corpus
     from clonetk.corpus.store import index_of
     from clonetk.nice.mining.discovery import segment, segmented_corpus
@@ -43,7 +43,7 @@ def before_vectors(folder, index, segmented=None):
             write_segmented(units, np.where(known, np.cumsum(known) - 1, -1), Path(segmented))
         return {}
 
-    reuse_freed_memory()
+    tune_for_mining()
     with open_corpus(folder) as corpus:
         index_of(corpus, folder=index, mine=mine)
 

@@ -88,7 +88,7 @@ def _unit_vectors(
             seed=settings.seed,
             workers=workers.threads,
         )
-    axes = vectors.choose_axes(pruned.counts, Phrases.of(merged.lexicon.words), min_count)
+    axes = vectors.choose_axes(pruned.counts, merged.lexicon.packed(), min_count)
     task = partial(_count_contexts, pruned, axes)
     # Each task sums a few shards' tables, which leaves this process fewer to add.
     size = min(len(merged.shards) // (2 * workers.slots) + 1, _MOST_SHARDS_SUMMED)

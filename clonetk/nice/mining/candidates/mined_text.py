@@ -50,7 +50,7 @@ class MinedText(Text):
 
     def shape(self, phrase: Phrase) -> str:
         """The class of each word, as a letter."""
-        return "".join([self.classes[word] for word in phrase])
+        return "".join(map(self.classes.__getitem__, phrase))
 
     def nearest(self, words: Ids) -> Ids:
         """The words that `resistance` puts in the place of each."""

@@ -1,5 +1,7 @@
 """The table of word-for-word candidates: the paper's merged units, then the frequent runs."""
 
+from functools import partial
+
 import numpy as np
 
 from clonetk.core import DataError
@@ -9,7 +11,7 @@ from clonetk.nice.mining.candidates.mined_text import MinedText
 from clonetk.nice.mining.candidates.table import unpacked
 from clonetk.nice.mining.candidates.types import types_of
 from clonetk.nice.mining.signals.neighbours import Substitutions
-from clonetk.nice.mining.vectors import one_blas_thread
+from clonetk.nice.mining.vectors import one_blas_thread, residuals
 from clonetk.text.closed_classes import WordClass
 
 _NEVER_LAST = (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.COORDINATOR)
@@ -38,18 +40,25 @@ def plain_table(text: MinedText, max_words: int) -> Arrays:
         columns = {name: np.append(index[f"candidate_{name}"], c) for name, c in columns.items()}
     listed = [*merged, *runs]
     phrases = Phrases.of(listed)
-    with (
-        one_blas_thread(),
-        text.workers.meanwhile(lambda: Substitutions(phrases, text.nearest(phrases.words))) as made,
-    ):
-        contexts, vectors = text.described(phrases)
-        columns |= contexts.columns
-        counts, as_noun = columns["count"], columns.pop("as_noun")
-        columns["context_residual"] = text.surroundings.residuals(vectors, phrases, counts)
-        substitutions = made()
-    with text.workers.meanwhile(lambda: list(map(text.shape, listed))) as shaped:
-        columns["resistance"] = substitutions.resistance(text, counts)
-        shapes = shaped()
+    columns |= _signals(text, phrases)
+    counts, as_noun = columns["count"], columns.pop("as_noun")
     columns["boundness"] = text.boundness(phrases, counts)
-    columns["type"] = types_of(shapes, columns, as_noun, text.language)
-    return columns | {"words": phrases.words, "edges": phrases.edges, "capitals": contexts.capitals}
+    columns["type"] = types_of(list(map(text.shape, listed)), columns, as_noun, text.language)
+    return columns | {"words": phrases.words, "edges": phrases.edges}
+
+
+@one_blas_thread()
+def _signals(text: MinedText, phrases: Phrases) -> Arrays:
+    """Each step that only this process can do runs beside a scan of the text."""
+    meanwhile = text.workers.meanwhile
+    with meanwhile(lambda: Substitutions(phrases, text.nearest(phrases.words))) as prepared:
+        contexts, vectors = text.described(phrases)
+        word_vectors = text.surroundings.of_words(phrases.words)
+        substitutions = prepared()
+    counts = contexts.columns["count"]
+    uses = counts.astype(np.int64)
+    with meanwhile(partial(residuals, vectors, phrases, *word_vectors, uses)) as regressed:
+        resistance = substitutions.resistance(text, counts)
+        residual = regressed()
+    others = {"resistance": resistance, "context_residual": residual, "capitals": contexts.capitals}
+    return contexts.columns | others

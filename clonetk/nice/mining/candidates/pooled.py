@@ -19,7 +19,7 @@ from clonetk.nice.mining.ranking import SIGNALS
 from clonetk.nice.mining.signals.contexts import PARTS, signals_of_uses
 from clonetk.nice.mining.signals.neighbours import substitution_counts
 from clonetk.nice.mining.signals.samples import example_among
-from clonetk.nice.mining.vectors import Vectors
+from clonetk.nice.mining.vectors import Vectors, residuals
 from clonetk.text.closed_classes import CLOSED_CLASSES, WordClass
 from clonetk.text.patterns.notation import parse
 
@@ -63,11 +63,12 @@ def pooled_table(text: MinedText, plain: Table) -> Arrays:
     vectors = text.described(Phrases.of(unpooled))[1] if kept else text.surroundings.zeros(0)
     vectors = np.vstack([vectors, *(row.vector for row in rows)])
     capitals = [*map(plain.capitals, kept), *(row.capitals for row in rows)]
+    word_vectors, uses = text.surroundings.of_words(phrases.words), columns["count"].astype(int)
     return {
         **columns,
         **form_arrays([row.citation for row in rows], [row.forms for row in rows]),
         "type": columns["type"].astype(np.int8),
-        "context_residual": text.surroundings.residuals(vectors, phrases, columns["count"]),
+        "context_residual": residuals(vectors, phrases, *word_vectors, uses),
         "words": phrases.words,
         "edges": phrases.edges,
         "capitals": np.concatenate(capitals),

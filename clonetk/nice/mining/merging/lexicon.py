@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
+from clonetk.corpus.arrays import Phrases
+
 
 @dataclass
 class Lexicon:
@@ -16,9 +18,16 @@ class Lexicon:
     parts: list[tuple[int, int]] = field(default_factory=list)
     pmi: list[float] = field(default_factory=list)
     _ids: dict[tuple[int, ...], int] = field(default_factory=dict)
+    _packed: Phrases = field(default_factory=lambda: Phrases.of([]))
 
     def __len__(self) -> int:
         return self.types + len(self.words)
+
+    def packed(self) -> Phrases:
+        """`words`, laid end to end."""
+        if self._packed.size != len(self.words):
+            self._packed = Phrases.of(self.words)
+        return self._packed
 
     def spelling(self, unit: int) -> tuple[int, ...]:
         """The words of any unit."""

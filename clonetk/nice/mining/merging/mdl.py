@@ -5,11 +5,12 @@ which each unit is spelled as its words followed by an end mark.
 """
 
 import math
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from clonetk.corpus.arrays import Floats, Ids, Longs, Mask, Phrases, compiled, count_ids, read_only
+from clonetk.corpus.arrays import Floats, Ids, Longs, Mask, compiled, count_ids, read_only
 from clonetk.nice.mining.merging.lexicon import Lexicon
 
 
@@ -17,7 +18,7 @@ def spelling_bits(lexicon: Lexicon, word_counts: Longs) -> Floats:
     """The cost of each unit's entry: -log2 P(word) for its words, and a bit each for "more?"."""
     bits = np.zeros(len(lexicon))
     if lexicon.words:
-        words, edges = Phrases.of(lexicon.words)
+        words, edges = lexicon.packed()
         per_word = 1 - np.log2(word_counts[words] / word_counts.sum())
         bits[lexicon.types :] = np.add.reduceat(per_word, edges[:-1])
     return bits
@@ -51,9 +52,9 @@ def prune(counts: Longs, lexicon: Lexicon, word_counts: Longs, min_count: int) -
     kept = counts > 0
     kept[: lexicon.types] = True
     parts = np.zeros((len(lexicon), 2), dtype=np.int32)
-    parts[lexicon.types :] = np.array(lexicon.parts, dtype=np.int32).reshape(-1, 2)
+    parts[lexicon.types :] = np.fromiter(chain.from_iterable(lexicon.parts), int).reshape(-1, 2)
     lengths = np.ones(len(lexicon), dtype=np.int32)
-    lengths[lexicon.types :] = list(map(len, lexicon.words))
+    lengths[lexicon.types :] = np.diff(lexicon.packed().edges)
     spelling, longest = spelling_bits(lexicon, word_counts), int(lengths.max())
     gains = _drop_units(counts, kept, parts, spelling, lexicon.types, min_count, longest)
     return Pruned(counts, gains, kept, parts, lengths)

@@ -5,9 +5,7 @@ from functools import partial
 import numpy as np
 
 from clonetk.corpus.arrays import (
-    Floats,
     Ids,
-    Phrases,
     compiled,
     even_edges,
     in_parts,
@@ -16,7 +14,7 @@ from clonetk.corpus.arrays import (
 from clonetk.corpus.parallel import tallies
 from clonetk.corpus.parallel.tallies import Tally
 from clonetk.nice.mining.text import Text, TextShard
-from clonetk.nice.mining.vectors import Vectors, residuals, unit_length
+from clonetk.nice.mining.vectors import Vectors, unit_length
 
 MOST_USES = 300
 _SUBSAMPLING = 1e-3
@@ -57,9 +55,9 @@ class Surroundings:
         _add(self._vectors, self._rows, *uses, total, 0, 1)
         return total
 
-    def residuals(self, own: Vectors, phrases: Phrases, counts: Floats) -> Floats:
-        """`vectors.residuals`, with each word's vector made as the phrases' are."""
-        text, words, description = self._text, np.unique(phrases.words), "reading surroundings"
+    def of_words(self, words: Ids) -> tuple[Vectors, Ids]:
+        """Words' vectors, made as the phrases' are, and each token id's row in them, or -1."""
+        text, words, description = self._text, np.unique(words), "reading surroundings"
         rows = np.full(text.types, -1, dtype=np.int32)
         rows[words] = np.arange(len(words))
         paths = text.tallied(partial(_count_beside, rows, self._rows), description)
@@ -67,7 +65,7 @@ class Surroundings:
         for first, sums in tallies.summed(text.workers, paths, finish, description):
             of_words[first : first + len(sums)] = sums
         tallies.delete(paths)
-        return residuals(own, phrases, of_words, rows, counts.astype(np.int64))
+        return of_words, rows
 
 
 def _count_beside(word_rows: Ids, vector_rows: Ids, shard: TextShard) -> Tally:
