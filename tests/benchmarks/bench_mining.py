@@ -33,7 +33,8 @@ def describe(name, cost, folder):
     index = Index(folder)
     size = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
     print(
-        f"{name}: {index.word_counts.sum():,} words of {len(index.vocabulary):,} types, "
+        f"{name}: {index.word_counts.sum():,} words ({index['mined_words'][0]:,} mined) "
+        f"of {len(index.vocabulary):,} types, "
         f"{len(index['candidate_edges']) - 1:,} merged units, {len(index.shards)} shards, "
         f"{cost.seconds:.1f} s, "
         f"{cost.cpu_seconds:.1f} CPU s, peak {cost.peak_megabytes:,.0f} MB, index {size:,.0f} MB",

@@ -32,6 +32,10 @@ class Shards:
     def __iter__(self) -> Iterator[Shard]:
         return map(self._open, range(len(self)))
 
+    def release(self) -> None:
+        """Let the pages that look-ups have touched leave this process's memory."""
+        self._open.cache_clear()
+
     def in_turn(self) -> Iterator[Shard]:
         """For reading much of every shard: each leaves memory once it is dropped."""
         return (file.open() for file in self.files)

@@ -20,6 +20,8 @@ from clonetk.nice.mining.ranking.filters import CATEGORIES, Filters
 from clonetk.nice.mining.rows import candidate_record, likeness_to
 from clonetk.records.schemas.expressions import ExpressionRecord
 
+_LOOKUPS_MAPPED = 100
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -63,9 +65,8 @@ def chosen_records(
         scores, is_ranked = likeness.scores, is_ranked & ~likeness.is_example
     order = _in_order(table, scores, is_ranked, choice)
     left_out: Counter[str] = Counter()
-    passing = _filtered(
-        table, order, Filters(index, choice.idioms or (), english), choice, left_out
-    )
+    filters = Filters(index, choice.idioms or (), english)
+    passing = _filtered(index, table, order, filters, choice, left_out)
     most = min(choice.top or len(order), len(order))
     records = [
         candidate_record(index, table, number, scores[number], category, choice.lemmas)
@@ -116,10 +117,17 @@ def _signature(
 
 
 def _filtered(
-    table: Table, order: Longs, filters: Filters, choice: Choice, left_out: Counter[str]
+    index: Index,
+    table: Table,
+    order: Longs,
+    filters: Filters,
+    choice: Choice,
+    left_out: Counter[str],
 ) -> Iterator[tuple[int, str | None]]:
     """Each candidate's number and category. `left_out` counts the filtered ones."""
-    for number in order.tolist():
+    for tried, number in enumerate(order.tolist()):
+        if tried % _LOOKUPS_MAPPED == 0:
+            index.shards.release()
         phrase, capitals = table.phrases.phrase(number), table.capitals(number).tolist()
         if choice.rank == DEFAULT_RANKING:
             is_formula = table.arrays["type"][number] == FORMULA
