@@ -50,6 +50,14 @@ def shared():
     return data_folder()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache_for_wider_fixtures(tmp_path_factory):
+    """Fixtures of a module or a session are set up before `private_cache`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CLONETK_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CLONETK_CACHE", str(tmp_path / "cache"))
