@@ -7,6 +7,7 @@ import typer
 import clonetk
 from clonetk.cli.common import Device, Files, RunLabel, Seed, Split, emit
 from clonetk.cli.options import chat
+from clonetk.core import UsageError
 from clonetk.models.chat import client
 
 
@@ -25,6 +26,12 @@ def predict(
     top_k: Annotated[
         int, typer.Option(min=1, help="Add this many ranked alternatives, with scores.")
     ] = 1,
+    idioms: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="An analytic run ranks only these, and says when none fits."
+        ),
+    ] = None,
     beams: Annotated[
         int | None, typer.Option(min=1, help="Width of the beam search.  [default: the run's]")
     ] = None,
@@ -55,11 +62,14 @@ def predict(
     """
     from clonetk.learning.questions import read_questions
 
+    if idioms == "-" and "-" in (files or "-"):
+        raise UsageError("--idioms and the sentences cannot both be stdin", "Name a file for one.")
     predictions = clonetk.predict(
         read_questions(files),
         model,
         split=split,
         top_k=top_k,
+        idioms=clonetk.read_expressions(idioms) if idioms else None,
         beams=beams,
         prompt=prompt,
         run=run,

@@ -9,15 +9,14 @@ from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, digest, log, signature, track
 from clonetk.learning.learner import answer_fields
-from clonetk.learning.questions import questions_of
+from clonetk.learning.questions import idiom_names, questions_of
 from clonetk.learning.settings import (
-    TrainingSettings,
     TuningSettings,
     abridged,
     label_words,
     setting_fields,
 )
-from clonetk.models.blanks import CHAT_PROMPT, Blank, Guess, around_sentence, without_masks
+from clonetk.models.blanks import CHAT_PROMPT, Blank, around_sentence, without_masks
 from clonetk.models.chat.client import MAX_TOKENS, ApiChat, Chat
 from clonetk.models.memory import memory_advice
 from clonetk.models.recover import recover_phrase
@@ -26,6 +25,9 @@ from clonetk.records.schemas.results import PredictionRecord, ResultFields
 
 _AT_ONCE = 512
 _SUMS = "analytic.safetensors"
+_ONLY_ANALYTIC = "--idioms needs a saved analytic run", "Make one with `train --strategy analytic`."
+
+_AnswerBatch = Callable[[Sequence[Blank]], list[PredictionRecord]]
 
 
 @dataclass
@@ -43,6 +45,7 @@ def predict(
     *,
     split: str = "test",
     top_k: int = 1,
+    idioms: Iterable[str | Record] | None = None,
     beams: int | None = None,
     prompt: str | None = None,
     run: str | None = None,
@@ -56,13 +59,17 @@ def predict(
     """Fill the blank of each example, or of each record whose `input` holds one `<mask>`.
 
     `model` is a saved run's folder, a hub name, or with `api` the name that a server knows.
+    With `idioms`, an analytic run ranks only those, and says in `fits` whether any fits.
     `api_options` go to `ApiChat`.
     """
     if top_k < 1 or (beams is not None and beams < 1):
         raise UsageError("--top-k and --beams must be 1 or more")
+    names = None if idioms is None else idiom_names(idioms)
     asked, data_fields = questions_of(records, split)
     blanks = [blank for _, blank in asked]
     if api or _is_chat_model(model):
+        if names:
+            raise UsageError(*_ONLY_ANALYTIC)
         if top_k > 1 or (beams or 1) > 1:
             raise UsageError("a chat model gives one reply", "Leave out --top-k and --beams.")
         chat = _chat(model, api, device, max_tokens, seed, api_options)
@@ -70,7 +77,7 @@ def predict(
         answerer.settings["max_tokens"] = max_tokens
     else:
         given = {"beams": beams, "prompt": prompt, "precision": precision}
-        answerer = _filling(model, given, top_k, device, seed)
+        answerer = _filling(model, given, top_k, names, device, seed)
 
     fields, data = answerer.fields, digest([[blank.left, blank.right] for blank in blanks], 8)
     used, words = abridged(answerer.settings), label_words(answerer.changed)
@@ -87,9 +94,14 @@ def predict(
         "signature": signature(model=fields["model"], **used, data=data),
     }
     answers = track(answerer.answer(blanks), "Predicting", len(blanks))
+    misfits = 0
     for (record, _), answer in zip(asked, answers, strict=True):
+        if answer.get("fits") is False:
+            misfits += 1
         yield extended(record, PredictionRecord(**answer, **fields))
     log.info("Filled in %s with %s.", counted(len(asked), "blank"), setup)
+    if misfits:
+        log.warning('No listed idiom fits %s. See "fits".', counted(misfits, "blank"))
 
 
 def _untuned(model: str, seed: int) -> ResultFields:
@@ -146,7 +158,9 @@ def _chatting(chat: Chat, model: str, prompt: str, seed: int) -> _Answerer:
     return _Answerer(answer, _untuned(model, seed), {"prompt": prompt, "seed": seed}, changed)
 
 
-def _filling(model: str, given: Record, top_k: int, device: str, seed: int) -> _Answerer:
+def _filling(
+    model: str, given: Record, top_k: int, idioms: list[str] | None, device: str, seed: int
+) -> _Answerer:
     from clonetk.learning.hardware import with_precision
     from clonetk.learning.saved_run import find_run
     from clonetk.learning.strategies import choose_settings
@@ -161,35 +175,40 @@ def _filling(model: str, given: Record, top_k: int, device: str, seed: int) -> _
         usual = {**saved.settings, "strategy": "analytic" if analytic else "vanilla"}
     settings = with_precision(choose_settings(given, usual), place)
     advice = partial(memory_advice, "Give fewer --beams, a lower --top-k, or --device cpu.")
+    listed: Record = {}
     with advice():
-        guess = _guesser(model, settings, place, top_k)
+        if isinstance(settings, TuningSettings):
+            if idioms:
+                raise UsageError(*_ONLY_ANALYTIC)
+            answer_batch = _generator(model, settings, place, top_k)
+        else:
+            from clonetk.learning.analytic.saved import SavedAnalytic
+
+            analytic_run = SavedAnalytic(settings, place, Path(model))
+            if idioms:
+                listed["idioms"] = digest(analytic_run.keep_to(idioms), 6)
+            answer_batch = partial(analytic_run.answers, top_k=top_k)
 
     def answer(blanks: Sequence[Blank]) -> Iterator[PredictionRecord]:
         for start in range(0, len(blanks), _AT_ONCE):
             with advice():
-                found = guess(blanks[start : start + _AT_ONCE])
-            for guesses in found:
-                yield answer_fields(guesses, top_k)
+                found = answer_batch(blanks[start : start + _AT_ONCE])
+            yield from found
 
     now, before = settings.recorded(), choose_settings({}, usual).recorded()
     used: Record = {k: now[k] for k in ("precision", "beams", "prompt") if k in now}
     changed = {k: v for k, v in used.items() if k != "precision" and v != before[k]}
-    return _Answerer(answer, saved.fields if saved else _untuned(model, seed), used, changed)
+    fields = saved.fields if saved else _untuned(model, seed)
+    return _Answerer(answer, fields, used | listed, changed | listed)
 
 
-def _guesser(
-    model: str, settings: TrainingSettings, device: Any, top_k: int
-) -> Callable[[Sequence[Blank]], list[list[Guess]]]:
+def _generator(model: str, settings: TuningSettings, device: Any, top_k: int) -> _AnswerBatch:
     import torch
 
-    if not isinstance(settings, TuningSettings):
-        from clonetk.learning.analytic.learner import AnalyticLearner
-        from clonetk.learning.distributed.world import World
-
-        return partial(AnalyticLearner(settings, World(device), Path(model)).predict, top_k=top_k)
     from clonetk.models.families import load_filler
 
     dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
     filler = load_filler(model, settings.prompt, settings.target, dtype=dtype)
     filler.place(device)
-    return partial(filler.generate, beams=settings.beams, top_k=top_k)
+    generate = partial(filler.generate, beams=settings.beams, top_k=top_k)
+    return lambda blanks: [answer_fields(guesses, top_k) for guesses in generate(blanks)]

@@ -37,6 +37,21 @@ def read_questions(paths: Paths) -> Iterator[Record]:
                 yield Row({"id": str(count), "input": line.strip()}, source.name, number)
 
 
+def idiom_names(idioms: Iterable[str | Record]) -> list[str]:
+    """The entries of a list: text, expressions, or examples, which are named by their task."""
+    names = []
+    for entry in idioms:
+        record = {"expression": entry} if isinstance(entry, str) else entry
+        field = "task" if "task" in record else "expression"
+        if field not in record:
+            cause = "an entry of --idioms has neither an expression nor a task"
+            raise DataError(cause, "Give one idiom a line.", where(record))
+        names.append(text_field(record, field))
+    if not names:
+        raise DataError("the list of --idioms is empty", "Give one idiom a line.")
+    return names
+
+
 def is_prediction(record: Mapping[str, object]) -> bool:
     return kind_of(record) in (PredictionRecord, AttentionMapRecord)
 

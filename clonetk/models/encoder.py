@@ -1,5 +1,7 @@
 """A frozen model that turns a blank into a vector, and the kind that is read at its mask."""
 
+import hashlib
+import json
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +12,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from clonetk.core import DataError
+from clonetk.core import DataError, digest
 from clonetk.models.blanks import Blank
 from clonetk.models.loading import load_config, load_model, load_tokenizer
 from clonetk.models.prompts import BasePrompter, Prompter, Source
@@ -31,6 +33,9 @@ class BlankEncoder(ABC):
     def __init__(self, model: Any, prompter: BasePrompter, device: torch.device) -> None:
         self.model, self.prompter, self.device = model.to(device), prompter, device
         self._head = model.get_output_embeddings()
+        # Padding lets more sentences share a batch, but in fp32 a CPU gains less than it costs.
+        unpadded = device.type == "cpu" and model.dtype == torch.float32
+        self._length_step = 1 if unpadded else _LENGTH_STEP
         features, heads = self._vectors([self._source(Blank("", ""))])
         self.width: int = features.shape[1]
         self.size: int = self.width + heads.shape[1]
@@ -52,7 +57,7 @@ class BlankEncoder(ABC):
         sources = [self._source(blank) for blank in blanks]
         by_length = defaultdict(list)
         for place, source in enumerate(sources):
-            by_length[_padded(source)].append(place)
+            by_length[self._padded(source)].append(place)
         vectors = torch.empty(len(blanks), self.size)
         for length, places in by_length.items():
             rows = max(1, _BATCH_TOKENS // length)
@@ -74,6 +79,30 @@ class BlankEncoder(ABC):
         self.model.save_pretrained(folder)
         self.prompter.tokenizer.save_pretrained(folder)
 
+    def fingerprint(self) -> str:
+        """A digest of all that decides a vector besides `key`, wherever the model was stored."""
+        weights = hashlib.sha256()
+        for _, tensor in sorted(self.model.state_dict().items()):
+            weights.update(tensor.cpu().flatten().view(torch.uint8).numpy().data)
+        config = self.model.config.to_dict()
+        for name in ("_name_or_path", "architectures", "transformers_version"):
+            config.pop(name, None)
+        hardware = [self.device.type, torch.backends.cpu.get_cpu_capability()]
+        if self.device.type == "cuda":
+            hardware.append(torch.cuda.get_device_name(self.device))
+        code = [type(self).__name__, str(torch.__version__), transformers.__version__]
+        settings = json.dumps(config, sort_keys=True, default=str)
+        return digest([weights.hexdigest(), settings, str(self.model.dtype), hardware, code])
+
+    def key(self, blank: Blank) -> bytes:
+        """A digest of the tokens that the model would read, and of where it would be read."""
+        source = self._source(blank)
+        read = (source.ids, source.start, source.mask, source.end)
+        return hashlib.sha256(repr(read).encode()).digest()
+
+    def _padded(self, source: Source) -> int:
+        return -(-len(source.ids) // self._length_step) * self._length_step
+
     def _vectors(self, sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
         states, head = self._read(sources)
         scaled = [torch.layer_norm(state.float(), state.shape[1:]) for state in states]
@@ -82,7 +111,7 @@ class BlankEncoder(ABC):
     def _inputs(self, sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
         """The ids, padded on the right, and which of them are real."""
         padding = self.prompter.tokenizer.pad_token_id or 0
-        ids = torch.full((len(sources), _padded(sources[0])), padding)
+        ids = torch.full((len(sources), self._padded(sources[0])), padding)
         real = torch.zeros_like(ids)
         for row, source in enumerate(sources):
             ids[row, : len(source.ids)] = torch.tensor(source.ids)
@@ -158,7 +187,3 @@ class MaskEncoder(BlankEncoder):
             labels = torch.full_like(ids[:, :2], self.prompter.mask_id)
             return self.model.prepare_decoder_input_ids_from_labels(labels), torch.ones_like(masks)
         return self.model.prepare_decoder_input_ids_from_labels(ids), masks
-
-
-def _padded(source: Source) -> int:
-    return -(-len(source.ids) // _LENGTH_STEP) * _LENGTH_STEP

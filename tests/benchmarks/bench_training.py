@@ -124,6 +124,8 @@ def main(folder):
     costs = {}
     for strategy in ("vanilla", "analytic"):
         out = ["--out", run] if strategy == "vanilla" else ["--out", folder / strategy]
+        if strategy == "analytic":
+            out.append("--no-cache")
         costs[strategy] = measure([*train, "--strategy", strategy, *out], folder / "p.jsonl")
         score = json.loads(
             subprocess.check_output([*CLONETK, "evaluate", "-q", folder / "p.jsonl"])

@@ -1,6 +1,6 @@
 """Cross-validate the analytic learner's settings, on training sentences alone.
 
-    python tests/benchmarks/tune_analytic.py [--cache DIR] [--vary ridge=1,2.5,6 ...]
+    python tests/benchmarks/tune_analytic.py [--vary ridge=1,2.5,6 ...]
 
 Four sets of idioms are each cut into ten folds. No set holds a test sentence of any cl*.jsonl.
 It prints exact and idiom accuracy and the loss of the right form: with the weights as released,
@@ -12,23 +12,20 @@ import dataclasses
 import random
 from collections import defaultdict
 from functools import cache
-from pathlib import Path
 
 import torch
 from measure import data
-from safetensors.torch import load_file, save_file
 
 import clonetk
-from clonetk.core.signatures import digest
+from clonetk.learning.analytic.cache import VectorCache
 from clonetk.learning.analytic.forms import Form
-from clonetk.learning.analytic.lda import WEIGHTS, Discriminant, Smoothing
+from clonetk.learning.analytic.lda import Discriminant
 from clonetk.learning.analytic.sums import Sums
-from clonetk.learning.distributed.world import World
+from clonetk.learning.analytic.weights import WEIGHTS, Smoothing
 from clonetk.models.blanks import Example
 from clonetk.models.families import load_encoder
 
 FOLDS = 10
-CPU = World(torch.device("cpu"))
 
 
 def read(name):
@@ -60,16 +57,6 @@ def idiom_sets():
     return sets
 
 
-def encoded(encoder, examples, folder):
-    if folder is None:
-        return encoder.encode([example.blank for example in examples])
-    path = folder / f"{digest(repr([encoder.model.name_or_path, examples]), 12)}.safetensors"
-    if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        save_file({"vectors": encoded(encoder, examples, None)}, path)
-    return load_file(path)["vectors"]
-
-
 def held_out_terms(encoder, examples, vectors, smoothings):
     """By smoothing and fold: the terms, and which candidates are right in form, in idiom."""
     order = random.Random(0).sample(range(len(examples)), len(examples))
@@ -79,7 +66,7 @@ def held_out_terms(encoder, examples, vectors, smoothings):
         held = order[fold::FOLDS]
         taught = sorted(set(order) - set(held))
         sums = Sums(encoder.width, encoder.size)
-        sums.add([examples[place] for place in taught], vectors[taught], CPU)
+        sums.add([examples[place] for place in taught], vectors[taught])
         answers = [Form.of(examples[place]) for place in held]
         for smoothing in smoothings:
             model = Discriminant(sums, output_vectors, smoothing)
@@ -136,7 +123,6 @@ def row(label, cells):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="FacebookAI/roberta-base")
-    parser.add_argument("--cache", type=Path, help="a folder to keep the encoded sentences in")
     parser.add_argument("--vary", nargs="*", default=[], metavar="NAME=V1,V2")
     options = parser.parse_args()
     varied = {
@@ -145,10 +131,11 @@ def main():
         for value in values.split(",")
     }
     smoothings = {Smoothing(), *varied.values()}
-    encoder = load_encoder(options.model, CPU.device, torch.bfloat16)
+    encoder = load_encoder(options.model, torch.device("cpu"), torch.bfloat16)
+    encode = VectorCache(encoder).encode
     results = {
         f"{name} ({len(examples)})": held_out_terms(
-            encoder, examples, encoded(encoder, examples, options.cache), smoothings
+            encoder, examples, encode([example.blank for example in examples]), smoothings
         )
         for name, examples in idiom_sets().items()
     }

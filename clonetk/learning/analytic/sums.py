@@ -11,11 +11,11 @@ from torch import Tensor
 
 from clonetk.core import DataError
 from clonetk.learning.analytic.forms import Form, spelling
-from clonetk.learning.distributed.world import World
 from clonetk.learning.learner import State
 from clonetk.models.blanks import Example
 
 GRID = 1024
+_SCATTER_ROWS = 256
 
 
 def on_grid(values: Tensor) -> Tensor:
@@ -34,24 +34,31 @@ class Sums:
         self.width, self.size = width, size
         self.spellings: dict[Form, Counter[str]] = {}
         self.totals: dict[Form, Tensor] = {}
-        self.scatter = torch.zeros(width, width, dtype=torch.float64)
+        self._scatter = torch.zeros(width, width, dtype=torch.float64)
+        self._waiting: list[Tensor] = []
 
-    def add(self, examples: Sequence[Example], vectors: Tensor, world: World) -> None:
-        """Count the examples, given the vectors of this process's share of them."""
-        forms = [Form.of(example) for example in examples]
-        rows = {form: row for row, form in enumerate(dict.fromkeys(forms))}
-        mine = torch.tensor([rows[form] for form in world.share(forms)], dtype=torch.long)
-        vectors = on_grid(vectors)
-        totals = vectors.new_zeros(len(rows), self.size).index_add_(0, mine, vectors)
-        features = vectors[:, : self.width]
-        if not world.is_main:
-            self.scatter.zero_()
-        self.scatter.addmm_(features.T, features)
-        world.sum_([totals, self.scatter])
-        for form, total in zip(rows, totals, strict=True):
-            self.totals[form] = self.totals.get(form, 0) + total
-        for form, example in zip(forms, examples, strict=True):
+    @property
+    def scatter(self) -> Tensor:
+        """The sum of outer products."""
+        self._add_waiting()
+        return self._scatter
+
+    def sizes(self) -> Counter[str]:
+        """How many examples each idiom has."""
+        sizes = Counter[str]()
+        for form, counts in self.spellings.items():
+            sizes[form.task] += counts.total()
+        return sizes
+
+    def add(self, examples: Sequence[Example], vectors: Tensor) -> None:
+        for example, vector in zip(examples, on_grid(vectors), strict=True):
+            form = Form.of(example)
+            self.totals[form] = self.totals.get(form, 0) + vector
             self.spellings.setdefault(form, Counter())[spelling(example)] += 1
+            self._waiting.append(vector[: self.width])
+        # A product of many rows costs little more than one of a few.
+        if len(self._waiting) >= _SCATTER_ROWS:
+            self._add_waiting()
 
     def state(self) -> State:
         forms = sorted(self.totals)
@@ -71,4 +78,11 @@ class Sums:
         forms = [Form(entry["task"], entry["text"]) for entry in listed]
         self.spellings = {f: Counter(e["spellings"]) for f, e in zip(forms, listed, strict=True)}
         self.totals = dict(zip(forms, totals.clone(), strict=True))
-        self.scatter.copy_(scatter)
+        self._waiting = []
+        self._scatter.copy_(scatter)
+
+    def _add_waiting(self) -> None:
+        if self._waiting:
+            features = torch.stack(self._waiting)
+            self._scatter.addmm_(features.T, features)
+            self._waiting = []

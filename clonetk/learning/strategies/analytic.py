@@ -25,6 +25,9 @@ class AnalyticSettings(TrainingSettings):
     )
     random_width: int = setting(5000, "analytic: how many random features.", above=0)
     kernel_gamma: float = setting(1.0, "analytic: the fourier kernel's sharpness.", above=0)
+    no_cache: bool = setting(
+        False, "analytic: neither read nor add to the cache of encoded sentences.", recorded=False
+    )
 
     def review(self, given: Collection[str]) -> None:
         for name, kinds in (("random_width", "fourier or relu"), ("kernel_gamma", "fourier")):

@@ -91,6 +91,8 @@ class PredictionRecord(ResultFields, total=False):
     references: list[str]
     prediction: Answer
     predicted_task: str
+    fits: bool
+    fit_score: float
     alternatives: list[str]
     alternative_scores: list[float | None]
     reply: str

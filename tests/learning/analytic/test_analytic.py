@@ -53,11 +53,12 @@ def test_neither_order_nor_checkpoints_change_the_end(models):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_teaching_a_saved_run_equals_training_at_once(models, kind, tmp_path):
-    taught(models[kind], TRAIN[:45]).export(tmp_path)
-    later = taught("not needed", TRAIN[45:], saved=tmp_path)
+    folder = tmp_path / "run"
+    taught(models[kind], TRAIN[:45]).export(folder)
+    later = taught("not needed", TRAIN[45:], saved=folder)
     assert_alike(later.predict(BLANKS, 3), taught(models[kind], TRAIN).predict(BLANKS, 3))
-    assert transformers.AutoConfig.from_pretrained(tmp_path).model_type == kind
-    assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
+    assert transformers.AutoConfig.from_pretrained(folder).model_type == kind
+    assert {path.suffix for path in folder.iterdir()} == {".json", ".safetensors"}
 
 
 def test_a_restored_state_goes_on_as_if_unbroken(models):

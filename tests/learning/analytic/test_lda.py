@@ -3,12 +3,12 @@ import pytest
 import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from clonetk.learning.analytic.lda import Discriminant, Smoothing
+from clonetk.learning.analytic.lda import Discriminant
+from clonetk.learning.analytic.scorer import log_odds
 from clonetk.learning.analytic.sums import Sums
-from clonetk.learning.distributed.world import World
+from clonetk.learning.analytic.weights import MANY_WEIGHTS, WEIGHTS, Smoothing
 from clonetk.models.blanks import Blank, Example
 
-CPU = World(torch.device("cpu"))
 WIDTH = 6
 FORMS = [
     ("go public", "go public", 30),
@@ -33,7 +33,7 @@ def vectors():
 
 def terms_of(vectors, smoothing):
     sums = Sums(WIDTH, WIDTH + 2)
-    sums.add(EXAMPLES, torch.tensor(vectors), CPU)
+    sums.add(EXAMPLES, torch.tensor(vectors))
     rows = torch.tensor([[1.0, 0], [0, 2], [3, 3]])
     model = Discriminant(sums, lambda phrase: rows * len(phrase), smoothing)
     terms = model.terms(torch.tensor(vectors))
@@ -97,9 +97,33 @@ def test_sums_are_equal_to_the_last_bit_in_any_order_and_grouping(seed):
     chance = torch.Generator().manual_seed(seed)
     vectors = 10 * torch.randn(len(EXAMPLES), WIDTH + 2, generator=chance)
     whole, pieces = Sums(WIDTH, WIDTH + 2), Sums(WIDTH, WIDTH + 2)
-    whole.add(EXAMPLES, vectors, CPU)
+    whole.add(EXAMPLES, vectors)
     for batch in torch.randperm(len(EXAMPLES), generator=chance).split(7):
-        pieces.add([EXAMPLES[place] for place in batch], vectors[batch], CPU)
+        pieces.add([EXAMPLES[place] for place in batch], vectors[batch])
     assert pieces.state().values == whole.state().values
     for name, tensor in whole.state().tensors.items():
         assert torch.equal(pieces.state().tensors[name], tensor)
+
+
+def test_the_terms_for_many_idioms_match_a_direct_computation(vectors):
+    terms = terms_of(vectors, Smoothing(ridge=0, between=1, rare=5))["under fire"]
+    points = vectors[:, :WIDTH] - vectors[:, :WIDTH].mean(0)
+    mean = points[TASKS == "under fire"].mean(0)
+    solved = np.linalg.solve(np.cov(points.T, ddof=0), mean)
+    along = points @ solved / np.sqrt(mean @ solved)
+    assert np.allclose(terms["direction"], along, atol=1e-3)
+    assert np.allclose(terms["direction_squared"], np.sign(along) * along**2, atol=1e-3)
+    assert np.allclose(terms["rare_last_token"], terms["last_token"] * 5 / 30, atol=1e-3)
+    assert np.allclose(terms["usual_tokens"], 30 * vectors[:, WIDTH:].mean(0).sum(), atol=1e-3)
+
+
+@pytest.mark.parametrize("weights", [WEIGHTS, MANY_WEIGHTS])
+def test_the_folded_scorer_gives_the_weighted_terms_whole_or_by_idiom(weights):
+    chance = torch.Generator().manual_seed(0)
+    points, sums = torch.randn(len(EXAMPLES), WIDTH + 6, generator=chance), Sums(WIDTH, WIDTH + 6)
+    sums.add(EXAMPLES, points)
+    model = Discriminant(sums, lambda phrase: torch.randn(3, 2, generator=chance))
+    expected = sum(weight * model.terms(points)[name] for name, weight in weights.items())
+    scorer = model.scorer(weights)
+    for scorers in [scorer], [part for _, part in scorer.by_idiom()]:
+        assert torch.allclose(log_odds(scorers, points), expected, atol=1e-4)
