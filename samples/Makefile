@@ -35,6 +35,7 @@ folder = $(OUT)/$(1)-$(firstword $(shell printf %s '$(subst ','\'',$(2))' | cksu
 
 include clone.mk
 include nice.mk
+include magpie.mk
 
 DEMO = $(OUT)/demo
 DEMO_RUNS = $(DEMO)/vanilla.jsonl $(DEMO)/er.jsonl $(DEMO)/analytic.jsonl
