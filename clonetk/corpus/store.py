@@ -14,12 +14,12 @@ from clonetk.core.files import PathLike
 from clonetk.core.folders import read_manifest, write_manifest
 from clonetk.corpus.arrays import Arrays, cores
 from clonetk.corpus.building.plan import Plan
+from clonetk.corpus.building.staging import Stage, staged
 from clonetk.corpus.building.writing import write_text
 from clonetk.corpus.index import Index
 from clonetk.corpus.layout import FORMAT, checked_manifest, file_names, save_arrays
 from clonetk.corpus.parallel.workers import Workers
 from clonetk.corpus.sources import Corpus
-from clonetk.corpus.staging import Stage, staged
 from clonetk.records import BadRows
 
 Mine = Callable[[Index, Workers], Arrays]
@@ -69,7 +69,7 @@ def _unmined(corpus: Corpus, stage: Stage, workers: Workers, bad: BadRows | None
         fields = write_text(corpus, stage.plan, stage.index, stage.drafts, workers, bad)
         write_manifest(stage.index, "index", FORMAT, wanted | fields)
         index = Index(stage.index, is_new=True)
-    shutil.rmtree(stage.drafts)
+    workers.discard(stage.drafts.iterdir())
     return index
 
 

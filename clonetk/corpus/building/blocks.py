@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import orjson
 
 from clonetk.core import DataError
-from clonetk.corpus.building.chunks import PASSAGE_END
+from clonetk.corpus.building.chunks.table import PASSAGE_END
 from clonetk.corpus.document import Document, Passage
 from clonetk.text.unspaced import NO_SPACE, has_unspaced, mark_words
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clonetk.corpus.arrays import Arrays, Bytes, Ids, Longs, Mask
-from clonetk.corpus.building.chunks import NEW_PASSAGE, listed_chunks
+from clonetk.corpus.building.chunks.table import NEW_PASSAGE, listed_chunks
 from clonetk.corpus.shards.bundles import open_bundle
 from clonetk.corpus.shards.joined import overlaps
 from clonetk.text.sentences import Lines, cut_run_ons, window_edges, window_starts

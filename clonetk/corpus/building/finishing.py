@@ -79,8 +79,10 @@ def _finished(draft: Arrays, additions: Arrays) -> Arrays:
         cause = f"the text runs on for over {MOST_TOKENS:,} tokens without the end of a sentence"
         raise DataError(cause, "Put blank lines into it, or give --lines sentences.")
     # The shard is sorted by each token's place among its own ids, which takes smaller tables.
-    leaders = np.union1d(ids[uses > 0], [SENTENCE_END, PAUSE]).astype(np.int32)
-    codes = (2 * leaders.searchsorted(ids) + (both("codes") & 1)).astype(np.int32)
+    occurs = np.zeros(ids.max(initial=PAUSE) + 1, dtype=np.bool_)
+    occurs[ids[uses > 0]] = occurs[:FIRST_WORD] = True
+    leaders = np.flatnonzero(occurs).astype(np.int32)
+    codes = 2 * (np.cumsum(occurs, dtype=np.int32) - 1)[ids] + (both("codes") & 1)
     places, capitals = np.empty(room, dtype=np.int32), np.zeros(room, dtype=np.bool_)
     firsts = np.empty(len(starts) + 1, dtype=np.int32)
     _expand(read_only(chunks), draft["begins"], starts, codes, edges, places, capitals, firsts)

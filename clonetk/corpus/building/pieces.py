@@ -16,14 +16,14 @@ from clonetk.core.encoding import reading_as, stated_encoding
 from clonetk.core.json_text import dumps
 from clonetk.corpus.arrays import Arrays, Ids, Longs
 from clonetk.corpus.building.blocks import Passages
-from clonetk.corpus.building.chunks import ChunkTable
+from clonetk.corpus.building.chunks.plain_traits import traits_and_widths
+from clonetk.corpus.building.chunks.table import ChunkTable
 from clonetk.corpus.building.plan import Plan
 from clonetk.corpus.document import Document
 from clonetk.corpus.parallel.workers import Workers, stop_if_unwanted
 from clonetk.corpus.shards.bundles import is_whole, open_bundle, save_bundle
 from clonetk.corpus.sources import Corpus, Reader
 from clonetk.records import BadRows, reject
-from clonetk.text.sentences import traits
 
 Lemmas = Counter[tuple[str, str]]
 """How often the corpus gives each form each lemma."""
@@ -120,11 +120,11 @@ def _piece(table: ChunkTable, chunks: Ids, lines: Longs, passages: Passages) -> 
     spans_lines = np.array(passages.spans_lines, dtype=np.bool_)[line_passages]
     in_file = np.array(passages.lines)[line_passages] + np.where(spans_lines, line_numbers, 0)
     is_sentence = np.array(passages.is_sentence, dtype=np.bool_)
-    distinct = table.distinct()
+    traits, widths = traits_and_widths(table.text)
     return {
         "text": table.text,
-        "traits": np.fromiter(map(traits, distinct), dtype=np.uint16, count=len(distinct)),
-        "widths": np.minimum(np.fromiter(map(len, distinct), np.int64), 255).astype(np.uint8),
+        "traits": traits,
+        "widths": widths,
         "chunks": chunks,
         "breaks": breaks,
         "in_given_sentence": np.repeat(is_sentence, np.diff(passage_chunks)),

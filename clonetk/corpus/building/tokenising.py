@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from clonetk.corpus.arrays import count_ids
-from clonetk.corpus.building.chunk_words import ChunkWords
-from clonetk.corpus.building.chunks import packed
+from clonetk.corpus.building.chunks.table import packed
+from clonetk.corpus.building.chunks.words import ChunkWords
 from clonetk.corpus.building.cutting import Pieces
 from clonetk.corpus.building.joining import joinable_pairs
 from clonetk.corpus.shards.bundles import is_whole, save_bundle

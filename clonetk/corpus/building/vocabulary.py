@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Arrays, Bytes, Ids, Longs
-from clonetk.corpus.building.chunk_words import ChunkWords
-from clonetk.corpus.building.chunks import listed_chunks
+from clonetk.corpus.building.chunks.table import listed_chunks
+from clonetk.corpus.building.chunks.words import ChunkWords
 from clonetk.corpus.building.joining import joined_chunk
 from clonetk.corpus.shards.bundles import open_bundle
 from clonetk.text.tokens import PUNCTUATION, normalise, phrase_forms

@@ -87,11 +87,6 @@ def frequent(workers: Workers, paths: Sequence[Path], least: int, description: s
     return Tally.joined(list(summed(workers, paths, finish, description)))
 
 
-def delete(paths: Sequence[Path]) -> None:
-    for path in paths:
-        path.unlink()
-
-
 def range_count(rows: int, slots: int) -> int:
     """Into how many ranges to cut so many stored rows."""
     return max(-(-rows // MOST_ROWS), min(slots, rows // _FEWEST_ROWS), 1)

@@ -26,16 +26,19 @@ class Workers:
     def __init__(self, threads: int) -> None:
         self.threads = self.slots = threads
         self._folder: Path | None = None
+        self._deleter: ThreadPoolExecutor | None = None
 
     @contextmanager
     def working_in(self, folder: Path) -> Iterator[None]:
         """Keep what passes between tasks in `folder`, which the caller makes and deletes."""
         self.require_access([folder])
-        before, self._folder = self._folder, folder
+        before = self._folder, self._deleter
         try:
-            yield
+            with ThreadPoolExecutor(1) as self._deleter:
+                self._folder = folder
+                yield
         finally:
-            self._folder = before
+            self._folder, self._deleter = before
 
     def require_access(self, paths: Iterable[Path]) -> None:
         """Raise an error unless every worker sees these. Threads always do."""
@@ -45,6 +48,12 @@ class Workers:
         assert self._folder
         stem = secrets.token_hex(6)
         return [self._folder / f"{stem}-{number}" for number in range(count)]
+
+    def discard(self, paths: Iterable[Path]) -> None:
+        """Delete files that no task needs any more, without waiting for the disk."""
+        assert self._deleter
+        for path in paths:
+            self._deleter.submit(path.unlink)
 
     def map(
         self, task: Callable[[T], R], items: Iterable[T], description: str, total: int | None = None

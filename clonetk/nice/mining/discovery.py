@@ -9,7 +9,6 @@ import numpy as np
 from clonetk.core import DataError, progress
 from clonetk.corpus.arrays import Arrays, Ids, Phrases
 from clonetk.corpus.index import Index
-from clonetk.corpus.parallel.tallies import delete
 from clonetk.corpus.parallel.workers import Workers
 from clonetk.corpus.shards.joined import Joined
 from clonetk.nice.mining import vectors
@@ -70,7 +69,7 @@ def segmented_corpus(merged: Merged, pruned: Pruned, workers: Workers) -> Ids:
     stored = list(map(StoredUnits, workers.new_paths(len(merged.shards))))
     items = list(zip(merged.shards, stored, strict=True))
     sizes = list(workers.map(partial(_store_pruned, pruned), items, "pruning"))
-    delete([shard.path for shard in merged.shards])
+    workers.discard(shard.path for shard in merged.shards)
     edges = list(accumulate(sizes, initial=0))
     return cast("Ids", Joined(edges, lambda number: stored[number].tokens()))
 
@@ -94,6 +93,7 @@ def _unit_vectors(
     size = min(len(merged.shards) // (2 * workers.slots) + 1, _MOST_SHARDS_SUMMED)
     groups = [merged.shards[at : at + size] for at in range(0, len(merged.shards), size)]
     table = vectors.sum_tables(workers.map(task, groups, "counting contexts"))
+    workers.discard(shard.path for shard in merged.shards)
     with progress("vectors"):
         return vectors.reduce_table(table, axes, workers.threads)
 

@@ -44,7 +44,7 @@ def repeated_spans(index: Index, workers: Workers) -> Longs:
     ranges = pairwise(2**63 * part // len(found) for part in range(len(found) + 1))
     workers.run(partial(_compare, hashed), list(zip(ranges, found, strict=True)), description)
     spans = list(workers.map(partial(_gather, found), list(pairwise(shards.starts)), description))
-    tallies.delete([*hashed, *found])
+    workers.discard([*hashed, *found])
     return _union(np.concatenate(spans))
 
 

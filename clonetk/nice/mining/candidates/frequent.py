@@ -54,10 +54,10 @@ def _counted_runs(text: Text, least: int, max_words: int) -> Iterator[tuple[Phra
         task = partial(_count_longer, table, table.numbers(), runs.shape[1], common)
         earlier, paths = paths, workers.new_paths(len(paths))
         workers.run(task, list(zip(text.shards, earlier, paths, strict=True)), _COUNTING)
-        tallies.delete(earlier)
+        workers.discard(earlier)
         longest = tallies.frequent(workers, paths, least, _COUNTING)
         runs = np.column_stack([runs[longest.lefts], longest.rights])
-    tallies.delete(paths)
+    workers.discard(paths)
 
 
 def _count_pairs(common: Ids, shard: TextShard) -> Tally:

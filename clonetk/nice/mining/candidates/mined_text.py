@@ -6,7 +6,6 @@ import numpy as np
 
 from clonetk.corpus.arrays import Floats, Ids, Phrases
 from clonetk.corpus.index import Index
-from clonetk.corpus.parallel.tallies import delete
 from clonetk.corpus.parallel.workers import Workers
 from clonetk.nice.mining.candidates.classes import word_classes
 from clonetk.nice.mining.candidates.table import Phrase
@@ -45,7 +44,7 @@ class MinedText(Text):
             marks_noun[self.index.ids[mark]] = False
         contexts = context_signals(self, phrases, marks_noun)
         contexts.columns["example"], vectors = sampled(self, phrases, contexts, self.surroundings)
-        delete(contexts.stored)
+        self.workers.discard(contexts.stored)
         return contexts, vectors
 
     def shape(self, phrase: Phrase) -> str:

@@ -2,9 +2,9 @@
 
 from clonetk.core import log
 from clonetk.corpus.arrays import Arrays
+from clonetk.corpus.building.staging import scratch_beside
 from clonetk.corpus.index import Index
 from clonetk.corpus.parallel.workers import Workers
-from clonetk.corpus.staging import scratch_beside
 from clonetk.nice.mining.candidates.mined_text import MinedText
 from clonetk.nice.mining.candidates.plain import plain_table
 from clonetk.nice.mining.candidates.pooled import pooled_table

@@ -69,7 +69,7 @@ def merge(
         stored, paths, counts = _run(step, shards, workers, description)
         shards = stored or shards
         pairs = tallies.frequent(workers, paths, min_count, description)
-        tallies.delete(paths)
+        workers.discard(paths)
         chosen, pmi = _pairs_to_merge(pairs, counts, lexicon, theta, max_words)
         joined = map(lexicon.join, chosen.lefts.tolist(), chosen.rights.tolist(), pmi.tolist())
         formed = np.fromiter(joined, np.int32)
@@ -131,7 +131,7 @@ def _run(
         counts[ids] += own
     counts[:FIRST_WORD] = 0
     replaced = [shard.path for shard in shards if isinstance(shard, StoredUnits)]
-    tallies.delete(replaced)
+    workers.discard(replaced)
     return stored if step.rules else [], paths, counts
 
 

@@ -35,7 +35,7 @@ def find_triples(text: Text, pairs: Tally, theta: float, min_count: int) -> Trip
     task = partial(_count_after_pairs, table, table.numbers(), text.common_ids(min_count))
     paths = text.tallied(task, "counting triples")
     numbers, thirds, abc = tallies.frequent(text.workers, paths, min_count, "counting triples")
-    tallies.delete(paths)
+    text.workers.discard(paths)
     firsts, seconds, ab = weak.rows(numbers)
     bc = pairs.counts[pair_keys(*pairs[:2]).searchsorted(pair_keys(seconds, thirds))]
     words = np.stack([firsts, seconds, thirds], axis=1)

@@ -64,7 +64,7 @@ class Surroundings:
         of_words, finish = self.zeros(len(words)), partial(_sum_beside, self._vectors)
         for first, sums in tallies.summed(text.workers, paths, finish, description):
             of_words[first : first + len(sums)] = sums
-        tallies.delete(paths)
+        text.workers.discard(paths)
         return of_words, rows
 
 

@@ -7,8 +7,8 @@ from itertools import compress, count
 import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Arrays, Ids, Longs
-from clonetk.corpus.building.chunks import ChunkTable, packed
-from clonetk.corpus.building.plain_chunks import plain_chunks
+from clonetk.corpus.building.chunks.plain_words import plain_chunks
+from clonetk.corpus.building.chunks.table import ChunkTable, packed
 from clonetk.text.tokens import PUNCTUATION, Token, normalise, tokenise
 from clonetk.text.unspaced import NO_SPACE
 

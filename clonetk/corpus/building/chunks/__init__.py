@@ -1,0 +1,1 @@
+"""Distinct chunks, the strings between spaces: numbering them, and their traits and words."""
