@@ -1,5 +1,6 @@
 """What a long job needs from its process: idle threads that sleep, time to save, a clean stdout."""
 
+import atexit
 import ctypes
 import gc
 import os
@@ -56,6 +57,8 @@ def tune_for_mining() -> None:
     sys.setswitchinterval(0.0005)
     # The lexicon is a million tuples, which each full collection would walk.
     gc.set_threshold(50_000)
+    # The collections at exit would walk all of numba's objects, to free what the system frees.
+    atexit.register(gc.freeze)
     # glibc would hand each large block back, and then get fresh pages that must be zeroed.
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max, arena_max = -1, -4, -8

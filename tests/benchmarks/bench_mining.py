@@ -53,6 +53,15 @@ def seconds_to_count_substitutions(folder):
     return time.perf_counter() - began
 
 
+def beside_phrases(novels, scratch):
+    """Ours is short enough for noise to matter, so it is the median of three runs."""
+    runs = [measure([*PEERS, "before_vectors", novels, scratch / f"before{n}"]) for n in range(3)]
+    before = sorted(runs, key=lambda cost: cost.seconds)[1]
+    phrases = measure([*PEERS, "phrases", novels])
+    report("before the vectors", before.seconds, "Phrases", phrases.seconds)
+    report("before the vectors", before.cpu_seconds, "Phrases", phrases.cpu_seconds, "CPU s")
+
+
 def beside_peers(novels, scratch, whole, words):
     counting = seconds_to_count_substitutions(scratch / "novels")
     report("counting 300 expressions' substitutions", counting, "mining", whole.seconds)
@@ -61,10 +70,7 @@ def beside_peers(novels, scratch, whole, words):
 
     segmented = scratch / "segmented.txt"
     measure([*PEERS, "before_vectors", novels, scratch / "segmented", segmented])
-    before = measure([*PEERS, "before_vectors", novels, scratch / "before"])
-    phrases = measure([*PEERS, "phrases", novels])
-    report("before the vectors", before.seconds, "Phrases", phrases.seconds)
-    report("before the vectors", before.cpu_seconds, "Phrases", phrases.cpu_seconds, "CPU s")
+    beside_phrases(novels, scratch)
     epochs = MiningSettings().epochs_for(words)
     bare = measure([*PEERS, "word2vec", segmented, epochs, json.dumps(WORD2VEC)])
     report("mine-nice --vectors counts", whole.seconds, "bare Word2Vec", bare.seconds)
