@@ -13,7 +13,8 @@ _FIGURATIVE = (
     "i idiom idiomatic idiomatically fig figurative figuratively metaphorical non_literal "
     "nonliteral 1 true yes y"
 )
-_LITERAL = "l lit literal literally non_idiomatic nonidiomatic not_idiomatic 0 false no n"
+LITERAL_WORDS = ("lit", "literal", "literally", "non_idiomatic", "nonidiomatic", "not_idiomatic")
+_LITERAL = (*LITERAL_WORDS, "l", "0", "false", "no", "n")
 _NEITHER = "q ? o other both unknown unclear unsure ambiguous undecided false_extraction"
 # Answers to a question that the label itself does not state: "is it idiomatic?" or "is it literal?"
 _YES_AND_NO = {"1": "0", "true": "false", "yes": "no", "y": "n"}
@@ -61,7 +62,7 @@ class Labels:
         self._meanings = {
             **{label: f'"{label}"' for label in _NEITHER.split()},
             **dict.fromkeys(() if figurative else _FIGURATIVE.split(), FIGURATIVE),
-            **dict.fromkeys(literal or _LITERAL.split(), LITERAL),
+            **dict.fromkeys(literal or _LITERAL, LITERAL),
             **{label: meaning for label, meaning in implied.items() if label not in self._named},
             **dict.fromkeys(figurative, FIGURATIVE),
         }

@@ -4,14 +4,15 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from clonetk.core import DataError, counted, excerpt, log
+from clonetk.core import DataError, counted, excerpt, fold, log
 from clonetk.core.accents import normalize
-from clonetk.idioms.labels import LITERAL
+from clonetk.idioms.labels import FIGURATIVE, LITERAL, LITERAL_WORDS, Labels
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span
 from clonetk.records import checked, number_field, parts, where
 from clonetk.records.schemas.expressions import OccurrenceRecord
 
 _PLACE_FIELDS = ("source", "line", "sentence_id")
+_LABELS = Labels()
 
 
 class Mark(NamedTuple):
@@ -28,13 +29,15 @@ class Mark(NamedTuple):
 
     @property
     def is_literal(self) -> bool:
-        return (self.usage or self.predicted_usage) == LITERAL
+        return (_meaning(self.usage) or _meaning(self.predicted_usage)) == LITERAL
 
     @property
     def tag(self) -> str:
         """Its category, in a form that cannot disturb a file of columns."""
         if self.is_literal:
             return "LITERAL"
+        if fold(self.category) in LITERAL_WORDS and _meaning(self.usage) == FIGURATIVE:
+            return "IDIOM"
         return re.sub(r"[^\w.-]+", "_", self.category) or "IDIOM"
 
 
@@ -103,6 +106,14 @@ def resolve_overlaps(sentences: Iterable[MarkedSentence], clash: Clash | None) -
                 kept.append(mark)
         sentence.marks[:] = sorted(kept, key=lambda mark: (mark.span[0], -mark.span[1]))
     return dropped
+
+
+def _meaning(usage: str) -> str | None:
+    """FIGURATIVE or LITERAL. None for a bare 0 or 1, or for another value, such as "informal"."""
+    if not _LABELS.knows(usage) or _LABELS.assumed_pair(usage):
+        return None
+    meaning = _LABELS.meaning(usage)
+    return meaning if meaning in (FIGURATIVE, LITERAL) else None
 
 
 def _rank(mark: Mark) -> tuple[bool, int, int, str]:

@@ -196,3 +196,17 @@ def test_a_file_is_never_overwritten_or_half_written(cli, tmp_path):
 
 def test_a_list_of_expressions_is_sent_to_find(cli):
     assert "clonetk find" in cli("export", "--to", "bio", stdin=[{"expression": "let go"}]).stderr
+
+
+@pytest.mark.parametrize(
+    ("fields", "tag"),
+    [
+        ({"usage": "Literal"}, "LITERAL"),
+        ({"usage": "informal", "predicted_usage": "literal"}, "LITERAL"),
+        ({"usage": "idiomatic", "predicted_usage": "literal"}, "IDIOM"),
+        ({"usage": 0}, "IDIOM"),
+        ({"usage": "figurative", "mwe_category": "LITERAL"}, "IDIOM"),
+    ],
+)
+def test_a_usage_is_read_as_mask_reads_it(fields, tag):
+    assert f"let\tB-{tag}\n" in export([found("let go", **fields)], to="bio")

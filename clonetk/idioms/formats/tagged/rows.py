@@ -8,11 +8,11 @@ from clonetk.core import DataError, counted, fold, log
 from clonetk.idioms.formats.reading import Reading
 from clonetk.idioms.formats.tagged.names import task_names
 from clonetk.idioms.formats.tagged.sentences import Expression, Sentence, Word
-from clonetk.idioms.labels import FIGURATIVE, LITERAL, FormatLabel
+from clonetk.idioms.labels import FIGURATIVE, LITERAL, LITERAL_WORDS, FormatLabel
 from clonetk.records import Row, reject
 
 # Any other category marks an idiomatic use. PARSEME gives NotMWE to a candidate that is none.
-_LABELS = {"literal": LITERAL, "lit": LITERAL, "notmwe": "other"}
+_LABELS = dict.fromkeys(LITERAL_WORDS, LITERAL) | {"notmwe": "other"}
 _CATEGORIES_SHOWN = 8
 
 

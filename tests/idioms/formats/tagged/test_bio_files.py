@@ -90,3 +90,13 @@ def test_labels_that_look_like_tags_do_not_make_a_bio_file(saved):
     assert len(list(mask(read_dataset(saved("idiom\ttext\tlabel\n" + rows))))) == 3
     with pytest.raises(DataError, match="no header"):
         list(read_dataset(saved(rows)))
+
+
+@pytest.mark.parametrize(
+    ("category", "usage"),
+    [("literally", "literal"), ("Non-Idiomatic", "literal"), ("N", "figurative")],
+)
+def test_a_category_may_say_literal_in_other_words(saved, category, usage):
+    path = saved(lines("{word}\t{tag}").replace("IDIOM", category))
+    (example,) = mask(read_dataset(path, language="en"), keep_literal=True)
+    assert (example["target"], example["usage"]) == ("hit the roof", usage)
