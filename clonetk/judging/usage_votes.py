@@ -3,11 +3,11 @@
 import logging
 from typing import cast
 
-from clonetk.core import counted, excerpt, log, signature
+from clonetk.core import DataError, counted, excerpt, log, signature
 from clonetk.judging.items import Item, agreement, items_of
 from clonetk.judging.judgements import FilledSheet
 from clonetk.judging.usages import UsageQuestion
-from clonetk.records import extended
+from clonetk.records import Record, extended
 from clonetk.records.schemas.usage import FIGURATIVE, LITERAL, JudgedUseRecord
 
 
@@ -18,13 +18,17 @@ def tally_usages(
 
     Those that have none are left out, unless `keep_all` gives them a null.
     """
+    if blank_is_no:
+        for sheet in sheets:
+            _check_blanks(sheet)
     items = items_of(sheets, 0 if blank_is_no else None)
     kappa = agreement(items, "")
     settings = signature(judges=len(sheets), min_votes=min_votes, blank_is_no=blank_is_no)
     records = []
     for item in items:
         verdict = _verdict(item, min_votes) | {"kappa": kappa, "tally_signature": settings}
-        records.append(extended(cast(UsageQuestion, item.record)["occurrence_to_judge"], verdict))
+        occurrence = cast(UsageQuestion, item.record)["occurrence_to_judge"]
+        records.append(extended(_with_original_usage(occurrence), verdict))
     usages = [record["usage"] for record in records]
     log.log(
         logging.INFO if any(usages) else logging.WARNING,
@@ -39,6 +43,23 @@ def tally_usages(
             excerpt(undecided[0]["sentence"]),
         )
     return [record for record in records if keep_all or record["usage"]]
+
+
+def _check_blanks(sheet: FilledSheet) -> None:
+    """A judge who marked only the literal uses did not mean that the others are literal too."""
+    if {row.value for row in sheet.written if not row.is_unsure} == {0, None}:
+        cause = "--blank-is-no reads a blank as literal, and this sheet marks only literal uses"
+        raise DataError(cause, "Fill in its blanks, or leave the flag out.", sheet.name)
+
+
+def _with_original_usage(occurrence: Record) -> Record:
+    """Keep a data set's label, or a user's own `usage`, which the verdict will replace."""
+    if occurrence.get("usage") is None or "figurative_votes" in occurrence:
+        return occurrence
+    name = "original_usage"
+    while name in occurrence:
+        name = f"original_{name}"
+    return {**occurrence, name: occurrence["usage"]}
 
 
 def _verdict(item: Item, min_votes: int) -> JudgedUseRecord:

@@ -84,3 +84,19 @@ def test_faults_of_a_sheet(cli, judge, tmp_path):
     text = clonetk.sheet([{"expression": "at sea"}])
     candidates.write_bytes(text.replace("sea,,", "sea,y,").encode())
     assert "apart" in cli("tally", judge("f,f,l,l"), candidates).stderr
+
+
+def test_blanks_beside_only_literal_marks_are_not_read_as_literal(judge):
+    records = clonetk.tally([judge("f,,,")], blank_is_no=True)
+    assert [record["usage"] for record in records] == ["figurative", *["literal"] * 3]
+    with pytest.raises(clonetk.DataError, match="marks only literal uses"):
+        clonetk.tally([judge("l,,,")], blank_is_no=True)
+
+
+def test_the_usage_that_a_record_had_is_kept(judge):
+    first = clonetk.tally([judge("l", rows_of([USES[0] | {"usage": "informal"}]))])
+    second = clonetk.tally([judge("f", rows_of(first))])
+    assert [(record["usage"], record["original_usage"]) for record in first + second] == [
+        ("literal", "informal"),
+        ("figurative", "informal"),
+    ]
