@@ -52,7 +52,8 @@ class Columns:
             # An example that `mask` wrote may still carry the `expression` it was made from.
             if role == "idiom" and {"task", "figurative_uses"} <= free.keys():
                 usual = ("task",)
-            if role == "label" and "figurative_uses" in free:
+            # The `usage` that `mask` or `tally` wrote is newer than any other label.
+            if role == "label" and free.keys() & {"figurative_uses", "figurative_votes"}:
                 usual = ("usage", *usual)
             if getattr(self, role) is None and (key := next((h for h in usual if h in free), None)):
                 found[role] = free.pop(key)

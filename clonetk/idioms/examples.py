@@ -36,7 +36,7 @@ def checked_examples(records: Iterable[Mapping[str, Any]]) -> list[ExampleRecord
     return examples
 
 
-def usage_of(example: ExampleRecord) -> str:
+def usage_of(example: Mapping[str, object]) -> str:
     """FIGURATIVE or LITERAL. A user's own `usage` may hold anything."""
     return LITERAL if example.get("usage") == LITERAL else FIGURATIVE
 

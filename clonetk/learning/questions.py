@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from clonetk.core import DataError, UsageError, counted, log
 from clonetk.core.files import Paths, open_inputs
+from clonetk.idioms.examples import usage_of
+from clonetk.idioms.labels import LITERAL
 from clonetk.idioms.sets import missing_examples
 from clonetk.models.blanks import Blank
 from clonetk.records import (
@@ -78,10 +80,22 @@ def questions_of(
     """The records of a split with their blanks, and the fields that identify them in results."""
     rows = list(records)
     asked = _of_split(rows, split)
+    _warn_of_literal_uses([record for record, _ in asked])
     fields = ResultFields(test_data=data_digest(record for record, _ in asked))
     if missing := missing_examples(rows):
         fields["missing_examples"] = missing
     return asked, fields
+
+
+def _warn_of_literal_uses(records: list[Record]) -> None:
+    literal = sum(usage_of(record) == LITERAL for record in records)
+    if 0 < literal < len(records):
+        log.warning(
+            "The input has %s beside %s, and scores will pool them. CLoNE is defined on figurative "
+            "uses; `clonetk select --where usage=figurative` keeps those.",
+            counted(literal, "literal use"),
+            counted(len(records) - literal, "figurative use"),
+        )
 
 
 def _of_split(records: Iterable[Record], split: str) -> list[tuple[Record, Blank]]:

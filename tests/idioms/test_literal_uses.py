@@ -1,6 +1,8 @@
 from collections import Counter, defaultdict
 
 from clonetk import mask, select, stream
+from clonetk.idioms.usage.reading import usable
+from clonetk.learning.questions import questions_of
 
 ROW = {"idiom": "on ice", "sentence": "It is on ice."}
 FOUND = {"expression": "on ice", "span": [6, 12], "source": "a.txt"}
@@ -94,3 +96,37 @@ def test_writing_a_usage_for_unlabelled_occurrences_draws_a_warning(cli):
     found = [{**FOUND, "sentence": ROW["sentence"]}]
     assert "unlabelled" in cli("mask", "--keep-literal", stdin=found).stderr
     assert "unlabelled" not in cli("mask", stdin=found).stderr
+
+
+def test_a_prediction_that_is_not_used_is_reported(cli):
+    row = {**FOUND, "sentence": ROW["sentence"], "predicted_usage": "literal"}
+    labelled = cli("mask", stdin=[{**row, "usage": "idiomatic"}])
+    assert len(labelled.records) == 1
+    assert 'of 1 row, since the label is in the column "usage"' in labelled.stderr
+    examples = [{**example, "predicted_usage": "literal"} for example in mask([ROW])]
+    assert "no `usage` counts as figurative" in cli("mask", stdin=examples).stderr
+    asked = cli("mask", "--keep-literal", "--label-column", "predicted_usage", stdin=examples)
+    assert asked.records[0]["usage"] == "literal" and "Did not use" not in asked.stderr
+
+
+def test_a_verdict_overrules_an_older_label():
+    judged = {**ROW, "label": "I", "usage": "literal", "figurative_votes": 0}
+    assert [example["usage"] for example in mask([judged], keep_literal=True)] == ["literal"]
+
+
+def test_predicting_both_usages_draws_a_warning(caplog):
+    both = list(mask(uses(), keep_literal=True))
+    for usage in ("figurative", "literal"):
+        questions_of(select(both, where=[f"usage={usage}"]), "all")
+    assert "pool" not in caplog.text
+    asked, _ = questions_of(both, "all")
+    assert len(asked) == 71
+    assert "11 literal uses beside 60 figurative uses" in caplog.text
+
+
+def test_detect_warns_of_a_usage_that_it_predicted_itself(caplog):
+    row = {**ROW, "span": [6, 12], "predicted_usage": "literal", "detection_signature": "head:1"}
+    list(usable(mask([{**row, "label": "I"}], keep_literal=True), None))
+    assert "earlier prediction" not in caplog.text
+    assert len(list(usable(mask([row], keep_literal=True), None))) == 1
+    assert '"usage" of 1 record is an earlier prediction' in caplog.text

@@ -32,6 +32,7 @@ class Layout(NamedTuple):
     language: str | None
     needs_label: bool
     is_predicted: bool
+    overrules_prediction: bool
     is_tagged: bool
 
 
@@ -74,6 +75,7 @@ def layout_of(
         language=language,
         needs_label=needs_label,
         is_predicted=roles.get("label") == _PREDICTED,
+        overrules_prediction=_PREDICTED in others and not columns.has_no_labels,
         is_tagged="mwe_category" in others,
     )
 

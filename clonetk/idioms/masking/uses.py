@@ -1,6 +1,7 @@
 """One use of an idiom, out of a row of any data set."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -41,6 +42,8 @@ class UseReader:
     def __init__(self, columns: Columns, labels: Labels, keep_literal: bool = False) -> None:
         self._keep_literal = keep_literal
         self._unlabelled = self._predicted = 0
+        self._overruled: Counter[str | None] = Counter()
+        """Rows whose prediction is not used, by their column of labels. Examples may have none."""
         self._assumed: dict[tuple[str, str, str], dict[str, str]] = {}
         """For each column and pair of bare labels, the first row with each meaning."""
         self._columns, self._labels = columns, labels
@@ -79,6 +82,8 @@ class UseReader:
                     examples[meaning] = f"{place}, {excerpt(task)} in {excerpt(sentence, 200)}"
         elif layout.needs_label:
             self._unlabelled += 1
+        if layout.overrules_prediction:
+            self._overruled[roles.get("label")] += 1
         if meaning != FIGURATIVE and not (self._keep_literal and meaning == LITERAL):
             return task, meaning, None
         if is_magpie:
@@ -108,6 +113,16 @@ class UseReader:
             log.warning("Took %s as figurative. --label-column names a column of labels.", rows)
         if self._predicted:
             log.info("Took `predicted_usage` as the label of %s.", counted(self._predicted, "row"))
+        for labelled_by, count in self._overruled.items():
+            reason = "an example with no `usage` counts as figurative"
+            if labelled_by:
+                reason = f"the label is in the column {excerpt(labelled_by)}"
+            log.info(
+                "Did not use the `predicted_usage` of %s, since %s. "
+                "--label-column predicted_usage uses it.",
+                counted(count, "row"),
+                reason,
+            )
         for (column, yes, no), examples in self._assumed.items():
             meaning = FIGURATIVE if FIGURATIVE in examples else LITERAL
             log.log(
