@@ -33,41 +33,6 @@ def message(result):
     return " ".join(result.stderr.split())
 
 
-def test_threads_and_a_cluster_that_loses_a_worker_give_the_same(
-    cli, client, story, tmp_path, monkeypatch, shard_bytes
-):
-    corpus = tmp_path / "corpus"
-    corpus.mkdir()
-    lines = story.read_text().splitlines(keepends=True)
-    for part in range(3):
-        (corpus / f"{part}.txt").write_text("".join(lines[:5] + lines[part::3]))
-    (corpus / "3.txt").write_bytes("He sat in the café, naïve and déçu.\n".encode("cp1252"))
-
-    def mined(name, *flags):
-        result = cli("mine-nice", corpus, *FLAGS, "--index", tmp_path / name, *flags)
-        assert "3.txt is read as" in " ".join(result.stderr.split())
-        return [record | {"index": None} for record in result.records]
-
-    expected = mined("one", "--workers", 1)
-    shard_bytes(25_000)
-    assert mined("two", "--workers", 2) == expected
-
-    victim, in_order, passes = min(client.run(os.getpid).values()), cluster.in_order, []
-
-    def killing_in_the_second_merge(futures, slots):
-        passes.append(slots)
-        for number, result in enumerate(in_order(futures, slots)):
-            if (len(passes), number) == (12, 0):
-                os.kill(victim, signal.SIGKILL)
-            yield result
-
-    monkeypatch.setattr(cluster, "in_order", killing_in_the_second_merge)
-    assert mined("cluster", "--scheduler", client.scheduler.address) == expected
-    client.wait_for_workers(2)
-    assert (passes[0], victim in client.run(os.getpid).values()) == (2, False)
-    assert not list(tmp_path.glob(".*"))
-
-
 def test_a_folder_that_workers_cannot_see_is_named(client, tmp_path):
     with pytest.raises(ClonetkError, match=r"absent: the worker tcp://127.* cannot see this"):
         Cluster(client, 1).require_access([tmp_path, tmp_path / "absent"])
@@ -102,3 +67,39 @@ def test_a_scheduler_that_does_not_answer_is_an_error(cli, story, monkeypatch):
 def test_without_dask_the_extra_is_named(cli, story, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "pip install 'clonetk[cluster]'" in message(cli("mine-nice", story, "--scheduler", ""))
+
+
+def test_threads_and_a_cluster_that_loses_a_worker_give_the_same(
+    cli, client, story, tmp_path, monkeypatch, shard_bytes
+):
+    """This comes last, since the cluster may stay a worker short."""
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    lines = story.read_text().splitlines(keepends=True)
+    for part in range(3):
+        (corpus / f"{part}.txt").write_text("".join(lines[:5] + lines[part::3]))
+    (corpus / "3.txt").write_bytes("He sat in the café, naïve and déçu.\n".encode("cp1252"))
+
+    def mined(name, *flags):
+        result = cli("mine-nice", corpus, *FLAGS, "--index", tmp_path / name, *flags)
+        assert "3.txt is read as" in " ".join(result.stderr.split())
+        return [record | {"index": None} for record in result.records]
+
+    expected = mined("one", "--workers", 1)
+    shard_bytes(25_000)
+    assert mined("two", "--workers", 2) == expected
+
+    victim, in_order, passes = min(client.run(os.getpid).values()), cluster.in_order, []
+
+    def killing_in_the_second_merge(futures, slots):
+        passes.append(slots)
+        for number, result in enumerate(in_order(futures, slots)):
+            if (len(passes), number) == (12, 0):
+                os.kill(victim, signal.SIGKILL)
+            yield result
+
+    monkeypatch.setattr(cluster, "in_order", killing_in_the_second_merge)
+    assert mined("cluster", "--scheduler", client.scheduler.address) == expected
+    assert passes[0] == 2
+    assert victim not in client.run(os.getpid, on_error="ignore").values()
+    assert not list(tmp_path.glob(".*"))
