@@ -31,6 +31,9 @@ def train(
     eval_split: Annotated[
         Literal["test", "dev"], typer.Option(help="The held-out split to predict.")
     ] = "test",
+    timed: Annotated[
+        bool, typer.Option("--timed", help="Add the time spent learning, as train_seconds.")
+    ] = False,
     run: RunLabel = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the run here.")] = None,
     resume: Annotated[
@@ -69,6 +72,7 @@ def train(
             from_run=from_run,
             device=device,
             top_k=top_k,
+            timed=timed,
             options=_by_key(options or []),
             should_stop=signals.asked_to_stop,
             **settings,

@@ -34,8 +34,8 @@ def run_fields(
     base: SavedRun | None,
 ) -> ResultFields:
     values, options = identity["settings"] | resolved, dict(identity["options"])
-    # Writing alternatives does not make it another run.
-    del options["top_k"]
+    # Writing alternatives or times does not make it another run.
+    del options["top_k"], options["timed"]
     name = digest({**identity, "options": options}, 6)
     changed = settings.changed()
     if CODE in values:
@@ -95,6 +95,8 @@ def differences(old: Record, new: Record) -> list[str]:
     if before.get("strategy") != now["strategy"]:
         return [*found, _change("--strategy", before.get("strategy"), now["strategy"])]
     flags = declared_settings(*STRATEGIES)
+    unstated = {k: v.metadata["unstated"] for k, v in flags.items() if "unstated" in v.metadata}
+    before, now = unstated | before, unstated | now
     for name in before | now:
         if before.get(name) == now.get(name):
             continue
@@ -103,8 +105,8 @@ def differences(old: Record, new: Record) -> list[str]:
         else:
             spelling = flag(name) if name in flags else f"--set {name}"
             found.append(_change(spelling, before.get(name), now.get(name)))
-    # Release 0.1.0 had no --top-k.
-    options = {"top_k": 1} | old["options"]
+    # Earlier releases lacked these flags.
+    options = {"top_k": 1, "timed": False} | old["options"]
     for name, value in new["options"].items():
         if options.get(name) != value:
             found.append(_change(flag(name), options.get(name), value))

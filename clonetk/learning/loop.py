@@ -1,11 +1,13 @@
 """The training loop: learn a batch, predict what is due, save when a checkpoint is full."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from clonetk.core import ClonetkError, progress
+from clonetk.learning.clock import Clock
 from clonetk.learning.distributed.world import World
 from clonetk.learning.finetune.epochs import BestEpoch
 from clonetk.learning.learner import Estimator, Learner, answer_fields
@@ -33,6 +35,7 @@ class Loop:
     world: World
     folder: RunFolder | None
     best: BestEpoch | None
+    clock: Clock | None
     top_k: int
     export: Callable[[Path], None]
     """Writes the finished run: the learner's export, and whatever goes with it."""
@@ -50,7 +53,8 @@ class Loop:
             for start, batch in schedule.batches(self.fields["seed"]):
                 if start < done:
                     continue
-                self.learner.learn(batch, start)
+                with self.clock.running() if self.clock else nullcontext():
+                    self.learner.learn(batch, start)
                 step = start + len(batch)
                 if self.best and step % len(schedule.examples) == 0:
                     self.best.end_of(step // len(schedule.examples))
@@ -75,6 +79,8 @@ class Loop:
         at_step = self.fields | {"step": step}
         if self.best and step == self.schedule.total_steps:
             at_step["best_epoch"] = self.best.epoch
+        if self.clock:
+            at_step["train_seconds"] = round(self.clock.seconds, 3)
         answers = (answer_fields(ranked, self.top_k) for ranked in guesses)
         task_fields = self.schedule.task_fields
         return [
@@ -96,5 +102,11 @@ class Loop:
             states = {name: part.state() for name, part in self._parts().items()}
             self.world.on_main(partial(folder.save, step, states))
 
-    def _parts(self) -> dict[str, Learner | BestEpoch]:
-        return {"learner": self.learner, **({"best-epoch": self.best} if self.best else {})}
+    def _parts(self) -> dict[str, Learner | BestEpoch | Clock]:
+        """What a checkpoint stores."""
+        parts: dict[str, Learner | BestEpoch | Clock] = {"learner": self.learner}
+        if self.best:
+            parts["best-epoch"] = self.best
+        if self.clock:
+            parts["clock"] = self.clock
+        return parts

@@ -92,6 +92,10 @@ class RunFolder:
     def release(self) -> None:
         self._lock.release()
 
+    def fields(self) -> ResultFields:
+        """What the predictions of a finished run say about it."""
+        return cast(ResultFields, self._manifest.get("fields") or {})
+
     def predictions(self) -> Iterator[PredictionRecord]:
         """Those written up to the last checkpoint."""
         size = self._manifest.get("prediction_bytes", 0)

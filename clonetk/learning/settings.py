@@ -22,6 +22,7 @@ def setting(default: Any, help: str, **details: Any) -> Any:
 
     `least`, `above` and `below` bound a number. `shown` (the default in words) and `metavar` are
     for --help. `recorded=False` marks one that changes only rounding and dropout's draws.
+    `unstated` is the value in a run that does not record the setting, as earlier releases did not.
     """
     return field(default=default, metadata={"help": help, **details})
 
@@ -51,6 +52,10 @@ class TrainingSettings:
 
     def recorded(self) -> dict[str, Any]:
         """The settings that decide the result."""
+        unstated = unstated_values(type(self))
+        return {k: v for k, v in self._deciding().items() if (k, v) not in unstated.items()}
+
+    def _deciding(self) -> dict[str, Any]:
         names = (one.name for one in fields(self) if one.metadata.get("recorded", True))
         return {name: getattr(self, name) for name in names}
 
@@ -61,7 +66,8 @@ class TrainingSettings:
         }
         usual |= {"model": self.model, "strategy": self.strategy, "seed": self.seed, "memory": None}
         usual["precision"] = "fp32" if self.fine_tunes else self.precision
-        return {name: value for name, value in self.recorded().items() if value != usual[name]}
+        listed = self.recorded().keys() | unstated_values(type(self))
+        return {k: v for k, v in self._deciding().items() if k in listed and v != usual[k]}
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,7 @@ class TuningSettings(TrainingSettings):
     lr: float | None = setting(
         None,
         "Learning rate.",
-        shown="1e-3 for small T5s or with --lora, 5e-5 for BART, else 1e-4",
+        shown="1e-3 for small T5s or with --lora, else 1e-4",
         above=0,
     )
     epochs: int = setting(1, "Passes over an offline stream; the best on dev is kept.", above=0)
@@ -81,6 +87,12 @@ class TuningSettings(TrainingSettings):
     optimizer: Literal["adamw", "adafactor", "sgd"] = setting("adamw", "The optimiser.")
     # At the usual 0.9, a task of a few batches is learned only during the next.
     momentum: float = setting(0.5, "AdamW's beta 1.", least=0, below=1)
+    max_grad_norm: float = setting(
+        0.0, "The gradient's largest norm; 0 is none.", least=0, unstated=0
+    )
+    weight_average: float = setting(
+        0.0, "Predict with a moving average of the weights, of this reach.", least=0, unstated=0
+    )
     lora: int = setting(0, "Train LoRA adapters of this rank alone.", metavar="RANK", least=0)
     precision: Literal["auto", "fp32", "bf16"] = setting(
         "auto", "Of the arithmetic; auto is bf16 on a GPU that has it."
@@ -93,6 +105,10 @@ class TuningSettings(TrainingSettings):
     def review(self, given: Collection[str]) -> None:
         if self.optimizer != "adamw" and "momentum" in given:
             raise UsageError("--momentum is AdamW's", "Leave it out, or give --optimizer adamw.")
+        if self.weight_average > 1:
+            raise UsageError(
+                f"--weight-average cannot be {self.weight_average}", "Give a number from 0 to 1."
+            )
 
 
 @dataclass(frozen=True)
@@ -104,6 +120,11 @@ class ReplaySettings(TuningSettings):
         shown="the batch size",
         above=0,
     )
+
+
+def unstated_values(settings_type: type[TrainingSettings]) -> dict[str, Any]:
+    declared = (one for one in fields(settings_type) if "unstated" in one.metadata)
+    return {one.name: one.metadata["unstated"] for one in declared}
 
 
 def flag(name: str) -> str:

@@ -11,7 +11,9 @@ from clonetk.core import DataError, UsageError, counted, digest, log
 from clonetk.core.files import PathLike
 from clonetk.idioms.sets import warn_of_leaks
 from clonetk.learning.card import model_card, write_card
+from clonetk.learning.clock import Clock
 from clonetk.learning.distributed.world import joined_world
+from clonetk.learning.earlier import is_earlier_run, with_earlier_lr, without_newer_settings
 from clonetk.learning.finetune.epochs import BestEpoch
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.targets import warn_of_targets
@@ -28,11 +30,11 @@ from clonetk.models.blanks import Example
 from clonetk.models.memory import memory_advice
 from clonetk.records import Record
 from clonetk.records.schemas.examples import StreamRecord
-from clonetk.records.schemas.results import PredictionRecord
+from clonetk.records.schemas.results import PredictionRecord, ResultFields
 
 _LESS_MEMORY = (
     "Each of these needs less: --micro-batch 1, --gradient-checkpointing, --precision bf16, "
-    "--optimizer adafactor, --lora 16."
+    "--optimizer adafactor, --lora 16, --weight-average 0."
 )
 
 
@@ -48,6 +50,7 @@ def train(
     run: str | None = None,
     device: str = "auto",
     top_k: int = 1,
+    timed: bool = False,
     options: Mapping[str, str] | None = None,
     should_stop: Callable[[], bool] = lambda: False,
     **settings: Any,
@@ -71,6 +74,11 @@ def train(
     _check_request(eval_split, out, resume, force, from_run or given.get("model"))
     with strategy.tracebacks():
         chosen = _settings(given, strategy, base)
+    began_earlier = bool(out and resume and is_earlier_run(Path(out)))
+    if began_earlier:
+        chosen = without_newer_settings(chosen, given)
+    elif base and is_earlier_run(base.folder):
+        chosen = with_earlier_lr(chosen, str(base.folder))
     stream = Stream.read(records)
     if strategy.type.needs_boundaries:
         stream.require_boundaries(strategy.name)
@@ -93,6 +101,7 @@ def train(
                 "run": run,
                 "from": base and digest(base.fields["signature"], 8),
                 "top_k": top_k,
+                "timed": timed,
             },
             "stream": stream.fingerprint(),
         }
@@ -102,25 +111,27 @@ def train(
             done, finished = world.on_main(partial(folder.claim, identity, resume, force))
             if done:
                 log.info("Taking up %s at step %d of %d.", out, done, schedule.total_steps)
-            # Those that an earlier release stored lack some of these fields.
-            for stored in folder.predictions():
-                task = schedule.task_fields(str(stored["task"]))
-                yield cast(PredictionRecord, {**stored, **data, **task})
             if finished:
+                yield from _relabelled(folder, folder.fields() | data, schedule)
                 world.on_main(folder.begin)
                 return
+        if began_earlier:
+            chosen = with_earlier_lr(chosen, str(base.folder) if base else chosen.model)
         if world.device.type == "cpu" and chosen.fine_tunes:
             keep_freed_memory()
         learner = strategy.type.build(chosen, world, base.folder if base else None)
         if isinstance(learner, FineTuner):
             examples = [*schedule.examples, *map(Example.of, held_out)]
             warn_of_targets(learner.trainee.filler.prompter, examples)
-        if folder:
-            world.on_main(folder.begin)
         fields = run_fields(named, learner.resolved, identity, stream.kind, base) | data
         fields |= {"total_steps": schedule.total_steps, "held_out": len(held_out)}
+        if folder:
+            yield from _relabelled(folder, fields, schedule)
+            world.on_main(folder.begin)
         dev = _dev_examples(stream, chosen.epochs, eval_split)
-        best = BestEpoch(learner, world, dev, chosen.epochs) if dev else None
+        best = None
+        if dev and isinstance(learner, FineTuner):
+            best = BestEpoch(learner, world, dev, chosen.epochs)
         processes = f" in {world.size} processes" if world.size > 1 else ""
         log.info("Training %s on %s%s.", fields["run"], world.device.type, processes)
 
@@ -133,7 +144,8 @@ def train(
                 card = model_card(learner, fields, folder.path, base.folder if base else None)
                 write_card(card, staging, folder.path)
 
-        loop = Loop(learner, schedule, held_out, fields, world, folder, best, top_k, export)
+        clock = Clock() if timed else None
+        loop = Loop(learner, schedule, held_out, fields, world, folder, best, clock, top_k, export)
         yield from loop.run(done, should_stop)
     log.info(
         "Learned %s in %.0f s, and predicted %s at %s.%s",
@@ -143,6 +155,15 @@ def train(
         counted(len(schedule.full), "full checkpoint"),
         f" The run is in {out}." if out else "",
     )
+
+
+def _relabelled(
+    folder: RunFolder, fields: ResultFields, schedule: Schedule
+) -> Iterator[PredictionRecord]:
+    """The stored predictions, labelled as the new ones are. Another release may have made them."""
+    for stored in folder.predictions():
+        task = schedule.task_fields(str(stored["task"]))
+        yield cast(PredictionRecord, {**stored, **fields, **task})
 
 
 def _check_request(

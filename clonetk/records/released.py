@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+_CHANGED_DEFAULTS = ("lr", "weight_average", "replay_step")
+
 
 def changed_settings(result: Mapping[str, Any]) -> str:
     """The run's settings that are not at their defaults, such as "lr=0.1 beams=5"."""
@@ -26,6 +28,16 @@ def metric_of(result: Mapping[str, Any]) -> str | None:
 
 def is_released(result: Mapping[str, Any]) -> bool:
     return str(result.get("signature")).startswith("clonetk:0.1.0")
+
+
+def changed_defaults(result: Mapping[str, Any]) -> dict[str, str | None]:
+    """A run's values of the settings whose defaults differ between releases.
+
+    `changed_settings` cannot tell two releases' runs apart, since each lists only what is not at
+    its own defaults.
+    """
+    signed = {"signature": result.get("run_signature")}
+    return {name: _signed(signed, name) for name in _CHANGED_DEFAULTS}
 
 
 def ranking(expression: Mapping[str, Any]) -> str | None:

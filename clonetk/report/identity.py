@@ -6,9 +6,14 @@ from functools import cache
 from typing import cast
 
 from clonetk.records import Record, checked, kind_of, located
-from clonetk.records.released import changed_settings, is_case_sensitive, metric_of
+from clonetk.records.released import (
+    changed_defaults,
+    changed_settings,
+    is_case_sensitive,
+    metric_of,
+)
 from clonetk.records.schemas.results import SETTING_PREFIX, SummaryFields, is_own_field
-from clonetk.report.results import AnyRecord, run_key
+from clonetk.report.results import AnyRecord, grouped, run_key
 from clonetk.scoring.runs import Run
 from clonetk.scoring.runs.separation import constant_fields, file_names, source_of
 
@@ -49,6 +54,7 @@ def identified(records: Iterable[AnyRecord], measures: Sequence[str] = ()) -> li
     """
     given = list(records)
     results = list(map(_described, given))
+    _label_changed_defaults(results)
     same_labels: dict[tuple[str, ...], list[Result]] = {}
     for result in results:
         same_labels.setdefault(run_key(result), []).append(result)
@@ -75,6 +81,17 @@ def _described(record: AnyRecord) -> Result:
     if metric := metric_of(record):
         added["metric"] = metric
     return checked(located({**record, **added}, record), Result)
+
+
+def _label_changed_defaults(results: list[Result]) -> None:
+    """Where runs look alike but took other defaults, add those to their `settings`."""
+    signed = [result for result in results if result.get("run_signature")]
+    for alike in grouped(signed, "model", "strategy", "settings"):
+        values = list(map(changed_defaults, alike))
+        differing = [name for name in values[0] if len({own[name] for own in values}) > 1]
+        for result, own in zip(alike, values, strict=True):
+            words = [f"{name}={own[name]}" for name in differing if own[name] is not None]
+            result["settings"] = " ".join([result["settings"] or "", *words]).strip() or None
 
 
 def _parts(records: list[Result], measures: Sequence[str]) -> list[_Part]:

@@ -93,11 +93,14 @@ def _groups(
     # A score over all tasks needs a full checkpoint; one task can also be scored at its own end.
     steps = list(run.steps) if by_step and by_task else run.full if by_step else [run.last]
     for step in steps:
+        fields: Record = {**run.fields, "step": step}
+        if (seconds := run.steps[step][0].get("train_seconds")) is not None:
+            fields["train_seconds"] = seconds
         if by_task:
             for rows in run.by_task(step).values():
-                yield {**run.fields, "step": step, **task_fields(rows[0])}, rows
+                yield {**fields, **task_fields(rows[0])}, rows
         else:
-            yield {**run.fields, "step": step}, run.steps[step]
+            yield fields, run.steps[step]
 
 
 def _phrase_scores(

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -9,9 +10,12 @@ import torch
 import transformers
 from peft import PeftModel
 
+import clonetk
 from clonetk.learning.distributed.world import World
+from clonetk.learning.loop import Stopped
 from clonetk.learning.saved_run import open_run
 from clonetk.learning.strategies import choose_settings, load_strategy
+from tiny_models import tiny_stream
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "runs-1"
 ANSWERS = json.loads((FIXTURES / "answers.json").read_text())
@@ -36,6 +40,42 @@ def test_a_stored_checkpoint_resumes(cli):
     result = cli("train", "stream.jsonl", *flags)
     assert [p["prediction"] for p in result.records] == ANSWERS["stopped"]
     assert "at step 176" in result.stderr
+
+
+def test_an_earlier_run_keeps_its_defaults_under_one_name(cli):
+    flags = ["--model", "model", "--strategy", "er", "--memory", 6, "--prompt", "", "--lr", 0.01]
+    flags += ["--checkpoints", 1, "--device", "cpu"]
+    resumed = cli("train", "stream.jsonl", *flags, "--out", "stopped", "--resume").records
+    later = cli("train", "stream.jsonl", "--from", "stopped", "--checkpoints", 1).records
+    for prediction in (resumed[0], later[0]):
+        assert "weight_average=0 " in prediction["setup"]
+        assert "replay_step=joint" in prediction["setup"]
+    new = cli("train", "stream.jsonl", *flags).records[0]
+    assert (new["setting_weight_average"], new["setting_replay_step"]) == (0.15, "separate")
+
+
+@pytest.mark.parametrize(("release", "lr"), [("0.2.0", 5e-5), (clonetk.__version__, 1e-4)])
+def test_bart_goes_on_at_the_rate_of_its_release(tiny, release, lr):
+    stream, options = tiny_stream(), {"prompt": "", "device": "cpu", "checkpoints": 9}
+    begin = partial(clonetk.train, stream, model=tiny("bart"), out="bart", resume=True, **options)
+    with pytest.raises(Stopped):
+        list(begin(should_stop=lambda: True))
+    edit_manifest("bart", lambda manifest: manifest.update(clonetk=release))
+    # Those that were stored before the stop must be of the same run as the rest.
+    (score,) = clonetk.evaluate(begin())
+    assert score["setting_lr"] == lr
+    assert next(clonetk.train(stream, from_run="bart", **options))["setting_lr"] == lr
+
+
+def test_runs_with_two_releases_defaults_are_not_pooled(cli):
+    flags = ["--model", "model", "--strategy", "er", "--prompt", "", "--checkpoints", 1]
+    new = cli("train", "stream.jsonl", *flags, "--device", "cpu").records
+    signature = new[0]["signature"].replace("|weight_average:0.15", "")
+    signature = signature.replace("|replay_step:separate", "")
+    old = [row | {"run": "old", "seed": 1, "signature": signature} for row in new]
+    table = cli("table", "--columns", "accuracy", stdin=new + old).stdout.decode()
+    assert "±" not in table
+    assert "replay_step=separate" in table
 
 
 def test_names_and_signatures_are_those_of_the_stored_run(cli):

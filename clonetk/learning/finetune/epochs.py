@@ -7,13 +7,16 @@ import torch
 from clonetk.core import log
 from clonetk.learning.distributed import sharding
 from clonetk.learning.distributed.world import World
-from clonetk.learning.learner import Learner, State
+from clonetk.learning.finetune.learner import FineTuner
+from clonetk.learning.learner import State
 from clonetk.models.blanks import Example
 from clonetk.scoring.accuracy import is_correct
 
 
 class BestEpoch:
-    def __init__(self, learner: Learner, world: World, dev: Sequence[Example], epochs: int) -> None:
+    def __init__(
+        self, learner: FineTuner, world: World, dev: Sequence[Example], epochs: int
+    ) -> None:
         self._learner, self._world, self._dev, self._epochs = learner, world, dev, epochs
         self._weights: dict[str, torch.Tensor] = {}
         self.epoch, self.accuracy = 0, 0.0
@@ -24,7 +27,7 @@ class BestEpoch:
         pairs = zip(self._dev, guesses, strict=True)
         accuracy = sum(is_correct(x.phrase, best.phrase) for x, (best,) in pairs) / len(guesses)
         log.info("Epoch %d: dev accuracy %.3f.", epoch, accuracy)
-        named = self._learner.weights
+        named = self._learner.answering_weights()
         if accuracy >= self.accuracy:
             self.epoch, self.accuracy = epoch, accuracy
             self._keep(named if epoch < self._epochs else {})
@@ -40,7 +43,7 @@ class BestEpoch:
 
     def restore(self, state: State) -> None:
         self.epoch, self.accuracy = state.values["epoch"], state.values["accuracy"]
-        named, weights = self._learner.weights, state.tensors
+        named, weights = self._learner.answering_weights(), state.tensors
         if self._world.sharded:
             weights = {name: sharding.sliced_like(w, named[name]) for name, w in weights.items()}
         self._keep(weights)

@@ -1,7 +1,7 @@
 """The base of every fine-tuning strategy, which supplies `gradient` and perhaps extra state."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import groupby
 from pathlib import Path
 from random import Random
@@ -19,11 +19,13 @@ from clonetk.learning.settings import TrainingSettings, TuningSettings
 from clonetk.models.blanks import Blank, Example, Guess
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from clonetk.learning.distributed.world import World
 
 
 MEMORY_FILE = "clonetk-memory.json"
-_EXTRA = "extra/"
+_EXTRA, _AVERAGE = "extra/", "average/"
 
 
 class FineTuner:
@@ -38,11 +40,14 @@ class FineTuner:
         remember_file(cls)
 
     def __init__(self, settings: TuningSettings, world: "World", saved: Path | None) -> None:
+        from clonetk.learning.finetune.average import MovingAverage
         from clonetk.learning.finetune.trainee import Trainee
 
         self.settings, self.world = settings, world
         self.trainee = Trainee(str(saved or settings.model), settings, world)
         self.weights, self.resolved = self.trainee.named, {"lr": self.trainee.lr}
+        reach = settings.weight_average
+        self._average = MovingAverage(self.weights, reach) if reach else None
         self.memory: Reservoir[Item] = Reservoir(settings.memory)
         self.continues = saved is not None
         """Whether the run starts from a saved one, by --from."""
@@ -106,32 +111,47 @@ class FineTuner:
         if not isinstance(kept, list):
             raise TypeError(f"{type(self).__name__}.gradient must return a list, such as `batch`")
         self.trainee.step()
+        if self._average:
+            self._average.update()
         self.memory.offer(kept, random)
 
     def item(self, example: Example) -> Item:
         return Item(example, *self.trainee.filler.encode(example))
 
     def predict(self, blanks: Sequence[Blank], top_k: int = 1) -> list[list[Guess]]:
-        return self.trainee.predict(blanks, top_k)
+        with self._average.in_use() if self._average else nullcontext():
+            return self.trainee.predict(blanks, top_k)
+
+    def answering_weights(self) -> "dict[str, Tensor]":
+        """The weights with which the run predicts, and which it saves at its end."""
+        return self._average.weights if self._average else self.weights
 
     def state(self) -> State:
         model, extra = self.trainee.state(), self._checked(self.extra_state())
         tensors = self.trainee.whole({_EXTRA + name: t for name, t in extra.tensors.items()})
-        values = {
+        values: dict[str, Any] = {
             "memory": stored_form(self.memory),
             "optimizer": model.values,
             "extra": extra.values,
         }
+        if self._average:
+            averaged = self._average.weights
+            tensors |= self.trainee.whole({_AVERAGE + name: t for name, t in averaged.items()})
+            values["averaged_updates"] = self._average.updates
         return State(model.tensors | tensors, values | {"task": self._task})
 
     def restore(self, state: State) -> None:
-        tensors, extra = {}, {}
+        tensors, extra, averaged = {}, {}, {}
         for name, tensor in state.tensors.items():
             if name.startswith(_EXTRA):
                 extra[name.removeprefix(_EXTRA)] = tensor
+            elif name.startswith(_AVERAGE):
+                averaged[name.removeprefix(_AVERAGE)] = tensor
             else:
                 tensors[name] = tensor
         self.trainee.restore(State(tensors, state.values["optimizer"]))
+        if self._average:
+            self._average.restore(averaged, state.values["averaged_updates"])
         refill(self.memory, state.values["memory"], self.item, self.settings.seed)
         self._task = state.values.get("task")
         self.restore_extra(State(extra, state.values.get("extra", {})))
@@ -141,6 +161,8 @@ class FineTuner:
             self._end_task()
         extra = self._checked(self.final_state())
         tensors = self.trainee.whole(extra.tensors)
+        if self._average:
+            self._average.swap()
         self.trainee.export(folder)
         if self.world.is_main:
             (folder / MEMORY_FILE).write_bytes(orjson.dumps(stored_form(self.memory)))

@@ -163,6 +163,7 @@ class Trainee:
         It uses up the gradient, whose memory keeps the true weights meanwhile. The step is taken
         one tensor at a time by a throwaway optimiser, so no copy of the model or the state is made.
         """
+        self._clip()
         with torch.no_grad():
             for weight in self.parameters:
                 assert weight.grad is not None
@@ -185,6 +186,7 @@ class Trainee:
             self.optimizer.zero_grad()
 
     def step(self) -> None:
+        self._clip()
         self.optimizer.step()
         self.optimizer.zero_grad()
 
@@ -222,6 +224,14 @@ class Trainee:
             if self._adapter:
                 self._adapter.export(folder / ADAPTER_FOLDER)
             self.filler.save(folder)
+
+    def _clip(self) -> None:
+        if not self.settings.max_grad_norm:
+            return
+        gradient = self.gradient()
+        if (norm := self.dot(gradient, gradient) ** 0.5) > self.settings.max_grad_norm:
+            for part in gradient:
+                part.mul_(self.settings.max_grad_norm / norm)
 
     def _add_lora(self) -> "Adapter":
         from clonetk.learning.finetune.adapter import Adapter

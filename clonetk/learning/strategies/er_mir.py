@@ -10,11 +10,12 @@ from random import Random
 from clonetk.core import log
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.losses import Item, cross_entropy
-from clonetk.learning.settings import ReplaySettings, setting
+from clonetk.learning.settings import setting
+from clonetk.learning.strategies.er import ErSettings
 
 
 @dataclass(frozen=True)
-class MirSettings(ReplaySettings):
+class MirSettings(ErSettings):
     candidates: int = setting(
         lambda settings: 4 * settings.replay_size,
         "Examples that er-mir chooses among.",
@@ -39,16 +40,30 @@ class MaximallyInterfered(FineTuner):
 
     def gradient(self, batch: list[Item], random: Random) -> list[Item]:
         candidates = self.memory.draw(self.settings.candidates, random)
-        self.trainee.backward(cross_entropy(batch + self.most_interfered(batch, candidates)))
+        if candidates and self.settings.replay_step == "separate":
+            self.trainee.backward(cross_entropy(self._step_and_choose(batch, candidates)))
+        else:
+            self.trainee.backward(cross_entropy(batch + self.most_interfered(batch, candidates)))
         return batch
 
     def most_interfered(self, batch: list[Item], candidates: list[Item]) -> list[Item]:
-        wanted = self.settings.replay_size
-        if len(candidates) <= wanted:
+        """Those that a step on the batch would harm most. No step is taken."""
+        if len(candidates) <= self.settings.replay_size:
             return candidates
         before = self.trainee.losses(candidates)
         self.trainee.backward(cross_entropy(batch))
         with self.trainee.virtual_step():
-            after = self.trainee.losses(candidates)
+            return self._most_risen(candidates, before)
+
+    def _step_and_choose(self, batch: list[Item], candidates: list[Item]) -> list[Item]:
+        """Take a real step on the batch, and return those that it harmed most."""
+        has_choice = len(candidates) > self.settings.replay_size
+        before = self.trainee.losses(candidates) if has_choice else []
+        self.trainee.backward(cross_entropy(batch))
+        self.trainee.step()
+        return self._most_risen(candidates, before) if has_choice else candidates
+
+    def _most_risen(self, candidates: list[Item], before: list[float]) -> list[Item]:
+        after = self.trainee.losses(candidates)
         by_rise = sorted(range(len(candidates)), key=lambda place: before[place] - after[place])
-        return [candidates[place] for place in sorted(by_rise[:wanted])]
+        return [candidates[place] for place in sorted(by_rise[: self.settings.replay_size])]

@@ -33,6 +33,8 @@ class OLoraSettings(TuningSettings):
         super().review(given)
         if not self.lora:
             raise UsageError("o-lora trains adapters, and --lora is 0", "Give --lora 8.")
+        if self.weight_average:
+            raise UsageError("o-lora's adapters cannot be averaged", "Give --weight-average 0.")
 
 
 class OrthogonalLora(FineTuner):

@@ -62,6 +62,7 @@ class _ResultLabels(_RunLabels, DataFields, TaskFields, total=False):
     stream: Label
     split: Label
     best_epoch: int
+    train_seconds: float
     signature: str
     run_signature: str
 

@@ -16,6 +16,7 @@ TITLES = {
     "phrase_rouge": "Phrase ROUGE",
     "total_rouge": "Total ROUGE",
     "forgetting_as_printed": "Forgetting (as printed)",
+    "train_seconds": "Training (s)",
     "held_out": "Held out",
     "mdl_gain": "MDL gain",
     "pmi": "PMI",

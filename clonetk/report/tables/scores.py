@@ -110,10 +110,13 @@ def scores_table(
     """`records` are `merged`. Without `columns`, the paper's measures that any run has."""
     table = ScoreTable(records, rows)
     check_fields(records, columns, "--columns")
-    usual = (metric, *MEASURES[1:])
+    usual = (metric, *MEASURES[1:], "train_seconds")
     for field in columns or [f for f in usual if any(r.get(f) is not None for r in records)]:
         whole = all(isinstance(record.get(field), int | None) for record in records)
-        table.add_field(field, intervals, "g" if whole and field not in _BEST else ".2f")
+        if field == "train_seconds":
+            table.add_field(field, style=".0f")
+        else:
+            table.add_field(field, intervals, "g" if whole and field not in _BEST else ".2f")
     return table
 
 

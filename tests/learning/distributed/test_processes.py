@@ -25,6 +25,7 @@ from tiny_models import FINE_TUNING, saved_tensors, tiny_stream
 USUAL = {"prompt": "", "optimizer": "sgd", "lr": 0.1, "batch_size": 4}
 CASES = {
     **{name: {**USUAL, "strategy": name, "replay_size": 3} for name in FINE_TUNING},
+    "er-mir": {**USUAL, "strategy": "er-mir", "replay_step": "joint", "max_grad_norm": 0.5},
     "adamw": {**USUAL, "optimizer": "adamw", "lr": 1e-3, "strategy": "er-mir", "epochs": 2},
     "lora": {**USUAL, "strategy": "agem", "lora": 2, "gradient_checkpointing": True},
     "bart": {**USUAL, "strategy": "der++", "micro_batch": 1, "beams": 2},

@@ -57,7 +57,7 @@ def test_the_reservoir_is_uniform():
 
 
 def test_er_replays_only_what_came_before(learner, monkeypatch):
-    er, seen = learner("er", taught=[]), []
+    er, seen = learner("er", taught=[], replay_step="joint"), []
     backward = er.trainee.backward
     monkeypatch.setattr(er.trainee, "backward", lambda t: seen.append(t) or backward(t))
     er.learn(FIRST[:4], 0)
