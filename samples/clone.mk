@@ -1,21 +1,33 @@
 # The tables and figures of CLoNE.
 #
 #   table1    offline training of MODELS for EPOCHS, and ZERO_SHOT, on all of DATA
-#   table2    vanilla on both streams, beside one offline pass
-#   table3    STRATEGIES on both streams, each tested against vanilla
+#   table2    vanilla on STREAMS, beside one offline pass
+#   table3    STRATEGIES on STREAMS, each tested against vanilla
 #   table4    what explains a task's accuracy, for ANALYSED on the boundary stream
 #   table5    wrong generations
 #   table6    attention, from a run that writes whole sentences
 #   table7    the sizes of the continual data set
 #   figure1   the two streams
 #   figure2   learning curves of early and late tasks, for ANALYSED
+#   memory    accuracy against the size of the memory, for each stream
 #   matrix, attention-map
 #
+# Every run is made for each of ORDERS and each of SEEDS, and one with replay for each of MEMORY.
+# Without ORDERS, each seed has an order of its own. `make -j` is safe.
+#
 # The continual data set is all of DATA, unless SELECT holds flags for `clonetk select`.
-# SELECT=paper keeps the idioms on which MODEL, trained offline, scores above 0.8 on dev.
+# SELECT=paper trains MODEL offline on the idioms that the flags in POOL select, and keeps those
+# that score above 0.8 on dev. KEEP holds more flags for that choice, such as --best 10.
 
 SELECT ?=
+POOL ?=
+KEEP ?=
+ORDERS ?=
+STREAMS ?= boundary no-boundary
 STRATEGIES ?= vanilla er er-mir agem der++ analytic
+# Strategies that take no --memory, and those that cannot learn a no-boundary stream.
+WITHOUT_MEMORY ?= vanilla ewc lwf o-lora analytic
+BOUNDARY_ONLY ?= lwf o-lora
 ANALYSED ?= vanilla er analytic
 MODELS ?= $(MODEL) facebook/bart-base
 ENCODER ?= FacebookAI/roberta-base
@@ -24,26 +36,34 @@ ZERO_SHOT ?= HuggingFaceTB/SmolLM2-135M-Instruct
 MEMORY ?= 10
 REPLAY_SIZE ?= 4
 EPOCHS ?= 3
-# More flags for mask, for train, and for the zero-shot model (--api URL).
+# More flags for mask, for train, for the zero-shot model (--api URL), and for Tables 2 and 3.
 MASK_FLAGS ?=
 TRAIN_FLAGS ?=
 PREDICT_FLAGS ?=
+TABLE_FLAGS ?=
 # markdown, latex or csv; and png, svg or pdf.
 FORMAT ?= markdown
 FIGURE ?= png
 
-RUNS := $(call folder,clone,$(DATA) $(MASK_FLAGS) $(SELECT) $(MODEL) $(ENCODER) $(MEMORY) \
-	$(REPLAY_SIZE) $(EPOCHS) $(TRAIN_FLAGS) $(PREDICT_FLAGS))
+RUNS := $(call folder,clone,$(DATA) $(MASK_FLAGS) $(SELECT) $(POOL) $(KEEP) $(MODEL) \
+	$(ENCODER) $(REPLAY_SIZE) $(EPOCHS) $(TRAIN_FLAGS) $(PREDICT_FLAGS))
 TABLE = $(RUNS)/$@.$(subst markdown,md,$(subst latex,tex,$(FORMAT)))
 SEED = $(firstword $(SEEDS))
+# A repeat is ORDER.SEED.
+REPEATS = $(foreach s,$(SEEDS),$(foreach o,$(or $(ORDERS),$(s)),$(o).$(s)))
+FIRST = $(firstword $(REPEATS))
+ORDER = $(basename $(FIRST))
 TABLES = table1 table2 table3 table4 table5 table6 table7
-FIGURES = figure1 figure2 matrix attention-map
+FIGURES = figure1 figure2 memory matrix attention-map
 .PHONY: clone $(TABLES) $(FIGURES)
 
 clone: $(TABLES) $(FIGURES)
 
-# $(call runs,STRATEGIES,STREAMS): their predictions, for every seed.
-runs = $(foreach a,$(1),$(foreach b,$(2),$(foreach c,$(SEEDS),$(RUNS)/$(a).$(b).$(c).jsonl)))
+# $(call runs,STRATEGIES,STREAMS): their predictions, as STRATEGY.MEMORY.STREAM.ORDER.SEED.jsonl.
+memories = $(if $(filter $(1),$(WITHOUT_MEMORY)),0,$(MEMORY))
+streams = $(if $(filter $(1),$(BOUNDARY_ONLY)),$(filter boundary,$(2)),$(2))
+runs = $(foreach a,$(1),$(foreach m,$(call memories,$(a)),$(foreach b,$(call streams,$(a),$(2)), \
+	$(foreach r,$(REPEATS),$(RUNS)/$(a).$(m).$(b).$(r).jsonl))))
 slug = $(subst :,_,$(subst /,_,$(1)))
 part = $(word $(1),$(subst ., ,$*))
 # Tables and figures take seconds, and depend on lists such as SEEDS, so they are always redone.
@@ -55,16 +75,16 @@ table1: $(foreach m,$(MODELS),$(foreach s,$(SEEDS),$(RUNS)/epochs/$(call slug,$(
 		$(foreach m,$(ZERO_SHOT),$(RUNS)/zero-shot/$(call slug,$(m)).jsonl)
 	$(call table)
 
-table2: $(call runs,vanilla,boundary no-boundary offline)
-	$(call table)
+table2: $(call runs,vanilla,$(STREAMS) offline)
+	$(call table,$(TABLE_FLAGS))
 
-table3: $(call runs,$(STRATEGIES),boundary no-boundary)
-	$(call table,$(if $(filter vanilla,$(STRATEGIES)),--baseline vanilla))
+table3: $(call runs,$(STRATEGIES),$(STREAMS))
+	$(call table,$(if $(filter vanilla,$(STRATEGIES)),--baseline vanilla) $(TABLE_FLAGS))
 
 table4: $(patsubst %.jsonl,%.factors,$(call runs,$(ANALYSED),boundary))
 	$(call table)
 
-table5: $(RUNS)/vanilla.offline.$(SEED).jsonl
+table5: $(firstword $(call runs,vanilla,offline))
 	$(call table,--kind wrong)
 
 table6: $(RUNS)/attention.$(SEED).jsonl
@@ -73,13 +93,16 @@ table6: $(RUNS)/attention.$(SEED).jsonl
 table7: $(RUNS)/continual.jsonl
 	$(call table,--kind sizes)
 
-figure1: $(RUNS)/streams/boundary.$(SEED).jsonl $(RUNS)/streams/no-boundary.$(SEED).jsonl
+figure1: $(RUNS)/streams/boundary.$(ORDER).jsonl $(RUNS)/streams/no-boundary.$(ORDER).jsonl
 	$(call plot,$^ --kind stream)
 
 figure2: $(call runs,$(ANALYSED),boundary)
 	$(call plot,$^ --kind curves)
 
-matrix: $(foreach strategy,$(ANALYSED),$(RUNS)/$(strategy).boundary.$(SEED).jsonl)
+memory: $(call runs,$(STRATEGIES),$(STREAMS))
+	$(call plot,$^ --kind memory)
+
+matrix: $(foreach strategy,$(ANALYSED),$(firstword $(call runs,$(strategy),boundary)))
 	$(call plot,$^ --kind matrix)
 
 attention-map: $(RUNS)/attention.$(SEED).jsonl
@@ -92,12 +115,18 @@ $(RUNS)/examples.jsonl: $(DATA) | $(READY)
 	$(CLONETK) mask $(DATA) $(MASK_FLAGS) $(SAVE)
 
 ifeq ($(SELECT),paper)
-$(RUNS)/continual.jsonl: $(RUNS)/examples.jsonl $(RUNS)/dev.jsonl
-	$(CLONETK) select $< --scores <($(CLONETK) evaluate --by task $(RUNS)/dev.jsonl) $(SAVE)
+$(RUNS)/continual.jsonl: $(RUNS)/examples.jsonl $(RUNS)/dev-scores.jsonl
+	$(CLONETK) select $< --scores $(RUNS)/dev-scores.jsonl $(KEEP) $(SAVE)
 else
 $(RUNS)/continual.jsonl: $(RUNS)/examples.jsonl
 	$(if $(SELECT),$(CLONETK) select $(SELECT),cat) $< $(SAVE)
 endif
+
+$(RUNS)/pool.jsonl: $(RUNS)/examples.jsonl
+	$(if $(POOL),$(CLONETK) select $(POOL),cat) $< | $(CLONETK) stream --offline --seed $(SEED) $(SAVE)
+
+$(RUNS)/dev-scores.jsonl: $(RUNS)/dev.jsonl
+	$(CLONETK) evaluate --by task $< $(SAVE)
 
 $(RUNS)/streams/%.jsonl: $(RUNS)/continual.jsonl
 	$(CLONETK) stream $< --$(call part,1) --seed $(call part,2) $(SAVE)
@@ -109,19 +138,25 @@ $(RUNS)/whole/%.jsonl: $(RUNS)/examples.jsonl
 # so that edited data starts afresh, and is removed once the predictions are whole.
 
 WORK = $@.$$(cksum < $< | cut -d ' ' -f 1).run
-train = $(CLONETK) train $< $(1) --out $(WORK) --resume $(SAVE)
+# Under `make -j`, each job takes one thread, unless OMP_NUM_THREADS says otherwise.
+TRAIN = $(if $(filter -j%,$(MAKEFLAGS)),OMP_NUM_THREADS=$${OMP_NUM_THREADS:-1} )$(CLONETK) train
+train = $(TRAIN) $< $(1) --timed --out $(WORK) --resume $(SAVE)
 tuned = --model $(1) $(TRAIN_FLAGS)
 flags.vanilla = $(call tuned,$(MODEL))
 flags.analytic = $(call tuned,$(ENCODER))
-flags = $(or $(flags.$(1)),$(flags.vanilla) --memory $(MEMORY) --replay-size $(REPLAY_SIZE))
+replay = --memory $(1) $(if $(REPLAY_SIZE),--replay-size $(REPLAY_SIZE))
+# $(call flags,STRATEGY,MEMORY)
+flags = $(or $(flags.$(1)),$(flags.vanilla) $(if $(filter $(1),$(WITHOUT_MEMORY)),,$(call replay,$(2))))
 OFFLINE = --epochs $(EPOCHS) --checkpoints 1
 
+# $(call strategy_rule,STRATEGY,MEMORY,SEED); the stem is STREAM.ORDER.
 define strategy_rule
-$(RUNS)/$(1).%.jsonl: $(RUNS)/streams/%.jsonl
-	$$(call train,--strategy $(1) $$(call flags,$(1)) --seed $$(call part,2))
+$(RUNS)/$(1).$(2).%.$(3).jsonl: $(RUNS)/streams/%.jsonl
+	$$(call train,--strategy $(1) $$(call flags,$(1),$(2)) --seed $(3))
 	@rm -rf $$@.*.run
 endef
-$(foreach s,$(sort vanilla er analytic $(STRATEGIES) $(ANALYSED)),$(eval $(call strategy_rule,$(s))))
+$(foreach a,$(sort vanilla $(STRATEGIES) $(ANALYSED)),$(foreach m,$(call memories,$(a)), \
+	$(foreach s,$(SEEDS),$(eval $(call strategy_rule,$(a),$(m),$(s))))))
 
 define model_rules
 $(RUNS)/epochs/$(call slug,$(1)).%.jsonl: $(RUNS)/whole/%.jsonl
@@ -132,12 +167,12 @@ $(RUNS)/zero-shot/$(call slug,$(1)).jsonl: $(RUNS)/examples.jsonl
 endef
 $(foreach m,$(sort $(MODELS) $(ZERO_SHOT)),$(eval $(call model_rules,$(m))))
 
-$(RUNS)/dev.jsonl: $(RUNS)/whole/$(SEED).jsonl
+$(RUNS)/dev.jsonl: $(RUNS)/pool.jsonl
 	$(call train,$(flags.vanilla) $(OFFLINE) --eval-split dev --seed $(SEED))
 	@rm -rf $@.*.run
 
 $(RUNS)/attention.%.jsonl: $(RUNS)/streams/offline.%.jsonl
-	$(CLONETK) train $< $(flags.vanilla) $(OFFLINE) --target sentence --seed $* \
+	$(TRAIN) $< $(flags.vanilla) $(OFFLINE) --target sentence --seed $* \
 		--out $(WORK) --resume > /dev/null
 	$(CLONETK) attention $< --model $(WORK) $(SAVE)
 	@rm -rf $@.*.run

@@ -1,0 +1,42 @@
+"""The sweeps of samples/Makefile, as `make --dry-run` plans them."""
+
+import re
+import subprocess
+from pathlib import Path
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+TRAINING = re.compile(
+    r"train \S+/([\w-]+)\.(\d+)\.jsonl --strategy (\S+) .*?(?:--memory (\d+) .*)?--seed (\d+)"
+)
+
+
+def planned(tmp_path, *arguments):
+    command = ["make", "--dry-run", "-C", SAMPLES, "CLONETK=clonetk", f"OUT={tmp_path}", *arguments]
+    lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+    return [line for line in lines if "clonetk train" in line]
+
+
+def runs(lines):
+    return sorted(TRAINING.search(line).groups("") for line in lines)
+
+
+def test_orders_seeds_and_memories_are_crossed_where_they_apply(tmp_path):
+    sweep = ["ORDERS=1 2", "SEEDS=0 5", "MEMORY=10 30", "STRATEGIES=vanilla der++ lwf"]
+    lines = planned(tmp_path, "-j2", "table3", "memory", *sweep)
+    setups = [("vanilla", ""), ("der++", "10"), ("der++", "30"), ("lwf", "")]
+    assert runs(lines) == sorted(
+        (stream, order, strategy, memory, seed)
+        for stream in ("boundary", "no-boundary")
+        for order in "12"
+        for seed in "05"
+        for strategy, memory in setups
+        if (strategy, stream) != ("lwf", "no-boundary")
+    )
+    assert len({re.search(r"--out (\S+)", line)[1] for line in lines}) == len(lines)
+    assert all(line.startswith("OMP_NUM_THREADS=") for line in lines)
+
+
+def test_without_orders_each_seed_has_its_own(tmp_path):
+    found = runs(planned(tmp_path, "table2", "SEEDS=3 4"))
+    assert {(order, seed) for _, order, _, _, seed in found} == {("3", "3"), ("4", "4")}
+    assert len(found) == 6
