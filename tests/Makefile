@@ -13,7 +13,9 @@ IN_PARALLEL ?= --numprocesses auto --maxprocesses 4 --dist loadfile
 OLDEST_PYTHON ?= python3.12
 NEWEST_PYTHON ?= python3.13
 
-all: lint types test
+# mypy uses one core, so it runs beside the tests.
+all: lint
+	$(MAKE) types & types=$$!; $(MAKE) test; tests=$$?; wait $$types && exit $$tests
 
 lint types test bench: | $(INSTALLED)-dev
 
