@@ -1,10 +1,13 @@
 """An interrupted run keeps its finished shards."""
 
+from contextlib import suppress
+
 import pytest
 from filelock import FileLock
 
 from clonetk.core import DataError
 from clonetk.corpus.building import finishing, pieces
+from clonetk.corpus.options import CorpusOptions
 from clonetk.corpus.parallel.workers import Workers
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import index_of
@@ -49,7 +52,7 @@ def test_only_unfinished_and_damaged_shards_are_made_again(build, watch, tmp_pat
     with pytest.raises(KeyboardInterrupt):
         build()
     assert not (tmp_path / "index").exists()
-    kept = sorted(tmp_path.glob(".index.unfinished/new/shard-*"))
+    kept = sorted(tmp_path.glob(".index.unfinished/new-*/shard-*"))
     assert (len(kept), len(read)) == (3, 5)
     kept[1].write_bytes(kept[1].read_bytes()[:-8])
     assert build(threads=3).manifest == expected
@@ -76,11 +79,37 @@ def test_the_shards_of_another_corpus_are_not_taken_over(build, watch, tmp_path)
     assert build().sentence(0) == "In vain."
 
 
+def test_a_task_that_outlives_its_run_gives_the_next_run_nothing(tmp_path):
+    (tmp_path / "rows.jsonl").write_text('{"old": "In vain.", "new": "At last."}\n')
+    running = []
+
+    class Uncancellable(Workers):
+        """As on a cluster, a task goes on after Ctrl-C, and ends during the next run."""
+
+        def map(self, task, items, description, total=None):
+            if not running:
+                running.append((task, items[0]))
+                raise KeyboardInterrupt
+            if description == "reading":
+                old_task, files = running[0]
+                with suppress(FileNotFoundError):
+                    old_task(files)
+            return super().map(task, items, description, total)
+
+    def run(column):
+        with open_corpus(tmp_path / "rows.jsonl", CorpusOptions(text_column=column)) as corpus:
+            return index_of(corpus, folder=tmp_path / "index", workers=Uncancellable(1))
+
+    with pytest.raises(KeyboardInterrupt):
+        run("old")
+    assert run("new").sentence(0) == "At last."
+
+
 def test_a_second_run_at_once_builds_apart_and_a_refusal_leaves_nothing(build, tmp_path):
     (tmp_path / ".index.unfinished").mkdir()
     with FileLock(tmp_path / ".index.unfinished" / "lock"):
         assert build().word_counts.sum() == 300
-        assert not list(tmp_path.glob(".index.unfinished/new"))
+        assert not list(tmp_path.glob(".index.unfinished/new-*"))
     (tmp_path / "texts" / "9.txt").write_bytes(b"%PDF-1.4")
     with pytest.raises(DataError, match=r"9\.txt: this is a PDF"):
         build()

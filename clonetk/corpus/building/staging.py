@@ -11,7 +11,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from clonetk.core import DataError, UsageError, log
+from clonetk.core import DataError, UsageError, digest, log
 from clonetk.core.folders import atomic_write
 from clonetk.corpus.building.plan import Plan
 from clonetk.corpus.parallel.workers import Workers
@@ -37,7 +37,11 @@ def staged(place: Path, text: Mapping[str, Any], plan: Plan, workers: Workers) -
     with _claimed(place) as folder:
         earlier = _resumed_plan(folder, text)
         plan = earlier or _begin(folder, text, plan)
-        stage, scratch = Stage(folder / "new", folder / "drafts", plan), folder / "scratch"
+        # A cluster cannot stop the running tasks of an interrupted build. Those of another text or
+        # plan must find their folders gone, or their files would pass for this build's.
+        own = digest([text, plan._asdict()], 8)
+        stage = Stage(folder / f"new-{own}", folder / f"drafts-{own}", plan)
+        scratch = folder / "scratch"
         shutil.rmtree(scratch, ignore_errors=True)
         for part in (stage.index, stage.drafts, scratch):
             part.mkdir(exist_ok=True)
