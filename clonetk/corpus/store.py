@@ -60,6 +60,11 @@ def index_of(
     return _with_language_named(Index(place, is_new=True))
 
 
+def holds(folder: PathLike, corpus: Corpus, settings: Mapping[str, Any]) -> bool:
+    """Whether `folder` has the corpus's index under these settings."""
+    return _matching(Path(folder), {**_reading(corpus), "settings": settings}) is not None
+
+
 def _unmined(corpus: Corpus, stage: Stage, workers: Workers, bad: BadRows | None) -> Index:
     """The corpus's text as an index in the stage, where an interrupted run may have left it."""
     wanted = {**_reading(corpus), "settings": None}

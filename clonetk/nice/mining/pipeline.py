@@ -1,6 +1,7 @@
 """`mine-nice`: from a corpus to ranked, filtered candidate expressions."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 from clonetk.core import UsageError, counted, log
@@ -10,7 +11,7 @@ from clonetk.corpus.options import CorpusOptions
 from clonetk.corpus.parallel.cluster import open_workers
 from clonetk.corpus.parallel.workers import Workers
 from clonetk.corpus.sources import open_corpus
-from clonetk.corpus.store import index_of, mined_from
+from clonetk.corpus.store import holds, index_of, mined_from
 from clonetk.nice.expressions import Expressions, lexicon_forms
 from clonetk.nice.mining.candidates.stored import candidate_table
 from clonetk.nice.mining.discovery import discover
@@ -67,16 +68,19 @@ def mine_nice(
     known = lexicon_forms(idioms) if idioms is not None else None
     examples = None if like is None else list(like)
     choice = Choice(top, rank, keep_all, min_words, type, lemmas, known, examples)
+    any_vectors = vectors is None
     if vectors is None:
         vectors = "word2vec" if rank == "paper" or epochs is not None else DEFAULT_VECTORS
     settings = MiningSettings(float(theta), min_count, max_words, triples, epochs, seed, vectors)
-    if vectors == "counts" and (epochs is not None or seed):
-        log.warning("--epochs and --seed affect only --vectors word2vec; counts never vary.")
     options = CorpusOptions(lines, corpus_format, text_column, metadata, where, language)
     with open_workers(workers, scheduler) as pool:
         if scheduler and vectors == "word2vec":
             log.warning("word2vec runs on this machine alone; --vectors counts uses the cluster.")
-        mined = mined_index(corpus, settings, pool, options=options, folder=index, bad=bad)
+        mined = mined_index(
+            corpus, settings, pool, options=options, folder=index, any_vectors=any_vectors, bad=bad
+        )
+        if mined.manifest["settings"].get("vectors") == "counts" and (epochs is not None or seed):
+            log.warning("--epochs and --seed affect only --vectors word2vec; counts never vary.")
         english = mined.is_english if english is None else english
         table = candidate_table(mined, settings, english, lemmas, pool)
     least = settings.min_count_for(int(mined["mined_words"][0]))
@@ -91,13 +95,20 @@ def mined_index(
     preferred: PathLike | None = None,
     options: CorpusOptions | None = None,
     folder: PathLike | None = None,
+    any_vectors: bool = False,
     bad: BadRows | None = None,
 ) -> Index:
     """A corpus's index with its candidates and vectors, made now unless it is stored.
 
-    The folder `preferred` serves if it was mined from this corpus, whatever its settings.
+    The folder `preferred` serves if it was mined from this corpus, whatever its settings. With
+    `any_vectors`, an index in `folder` that differs only in having word2vec's is not replaced.
     """
     with open_corpus(corpus, options) as opened:
+        if any_vectors and folder and settings.vectors == "counts":
+            word2vec = replace(settings, vectors="word2vec")
+            if holds(folder, opened, word2vec.recorded(workers.threads)):
+                log.info("The index has word2vec's vectors; --vectors counts replaces them.")
+                settings = word2vec
         index = mined_from(opened, preferred, bad) or index_of(
             opened,
             folder=folder,
