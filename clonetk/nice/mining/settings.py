@@ -38,7 +38,7 @@ class MiningSettings:
     def recorded(self, workers: int) -> dict[str, object]:
         """What decides the result, for an index's manifest and a signature.
 
-        Settings that name no `vectors` are word2vec's, so that indexes of any release are reused.
+        Settings that name no `vectors` are word2vec's, as in the manifests of older indexes.
         """
         settings = asdict(self)
         if self.vectors == "counts":
