@@ -82,6 +82,7 @@ def _claimed(place: Path) -> Iterator[Path]:
         try:
             stack.enter_context(FileLock(folder / _LOCK, timeout=0))
         except (Timeout, NotImplementedError):  # Some network file systems have no locks.
+            log.warning("%s cannot be locked, so this run cannot be resumed if it stops.", folder)
             own = tempfile.TemporaryDirectory(prefix=f".{place.name}.", dir=place.parent)
             yield Path(stack.enter_context(own))
             return
