@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-_CHANGED_DEFAULTS = ("lr", "weight_average", "replay_step")
+_CHANGED_DEFAULTS = ("weight_average", "replay_step")
 
 
 def changed_settings(result: Mapping[str, Any]) -> str:
@@ -42,6 +42,13 @@ def changed_defaults(result: Mapping[str, Any]) -> dict[str, str | None]:
 
 def ranking(expression: Mapping[str, Any]) -> str | None:
     return expression.get("ranking") or _signed(expression, "rank")
+
+
+def vectors_of(expression: Mapping[str, Any]) -> str | None:
+    """The kind of vectors by which a mined expression was ranked. word2vec's are not signed."""
+    if _signed(expression, "rank") is None:
+        return None
+    return _signed(expression, "vectors") or "word2vec"
 
 
 def _signed(record: Mapping[str, Any], setting: str) -> str | None:

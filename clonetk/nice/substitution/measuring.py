@@ -27,7 +27,7 @@ from clonetk.nice.substitution.phrases import as_phrases
 from clonetk.nice.substitution.shift import NO_SHIFT, measure_shifts
 from clonetk.nice.substitution.word_kinds import WordKinds
 from clonetk.records import BadRows, extended
-from clonetk.records.released import ranking
+from clonetk.records.released import ranking, vectors_of
 from clonetk.records.schemas.expressions import COMPARISON_GROUPS, MeasureRecord
 from clonetk.text.sentences import Lines
 
@@ -79,6 +79,14 @@ def substitute(
         stored = Index(index) if index else index_named_by(given, "--corpus PATH")
     if not stored.is_mined:
         raise DataError("the index has no word vectors", "Give --corpus PATH.", str(stored.folder))
+    vectors = stored.manifest["settings"].get("vectors", "word2vec")
+    if mined_with := {vectors_of(entry.record) for entry in given} - {vectors, None}:
+        log.warning(
+            "The expressions were mined with --vectors %s, but the index's are %s, so words have "
+            "other neighbours here.",
+            mined_with.pop(),
+            vectors,
+        )
     if english is None:
         english = options.language == "en" if options.language else stored.is_english
     given = as_phrases(given, stored)

@@ -4,7 +4,7 @@ import sys
 import pytest
 from threadpoolctl import threadpool_limits
 
-from clonetk import mine_nice
+from clonetk import mine_nice, substitute
 from clonetk.core import UsageError
 from clonetk.nice.mining import pipeline
 
@@ -39,6 +39,17 @@ def test_count_vectors_need_no_gensim_and_warn_of_its_flags(story, tmp_path):
 
 def test_the_signature_of_word2vec_names_no_vectors(mined):
     assert "|triples:yes|epochs:5|seed:0|repeatable:yes|rank:combined|" in mined[0]["signature"]
+
+
+def test_word2vec_in_a_folder_is_replaced_only_on_request(story, tmp_path, caplog):
+    flags = {"index": tmp_path / "index", "top": 2, "workers": 1, "english": False}
+    by_word2vec = mine_nice(story, vectors="word2vec", **flags)
+    assert mine_nice(story, **flags) == by_word2vec
+    substitute(by_word2vec, semantic=False)
+    assert "other neighbours" not in caplog.text
+    assert "|vectors:counts|" in mine_nice(story, vectors="counts", **flags)[0]["signature"]
+    substitute(by_word2vec, semantic=False)
+    assert "mined with --vectors word2vec, but the index's are counts" in caplog.text
 
 
 def test_unknown_vectors_are_refused(story):
