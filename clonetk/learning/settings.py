@@ -77,7 +77,7 @@ class TuningSettings(TrainingSettings):
     lr: float | None = setting(
         None,
         "Learning rate.",
-        shown="1e-3 for small T5s or with --lora, else 1e-4",
+        shown="1e-3 for small T5s or with --lora, 5e-5 for BART, else 1e-4",
         above=0,
     )
     epochs: int = setting(1, "Passes over an offline stream; the best on dev is kept.", above=0)

@@ -13,7 +13,7 @@ from clonetk.idioms.sets import warn_of_leaks
 from clonetk.learning.card import model_card, write_card
 from clonetk.learning.clock import Clock
 from clonetk.learning.distributed.world import joined_world
-from clonetk.learning.earlier import is_earlier_run, with_earlier_lr, without_newer_settings
+from clonetk.learning.earlier import with_earlier_defaults
 from clonetk.learning.finetune.epochs import BestEpoch
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.targets import warn_of_targets
@@ -74,11 +74,8 @@ def train(
     _check_request(eval_split, out, resume, force, from_run or given.get("model"))
     with strategy.tracebacks():
         chosen = _settings(given, strategy, base)
-    began_earlier = bool(out and resume and is_earlier_run(Path(out)))
-    if began_earlier:
-        chosen = without_newer_settings(chosen, given)
-    elif base and is_earlier_run(base.folder):
-        chosen = with_earlier_lr(chosen, str(base.folder))
+    if out and resume:
+        chosen = with_earlier_defaults(chosen, given, Path(out))
     stream = Stream.read(records)
     if strategy.type.needs_boundaries:
         stream.require_boundaries(strategy.name)
@@ -115,8 +112,6 @@ def train(
                 yield from _relabelled(folder, folder.fields() | data, schedule)
                 world.on_main(folder.begin)
                 return
-        if began_earlier:
-            chosen = with_earlier_lr(chosen, str(base.folder) if base else chosen.model)
         if world.device.type == "cpu" and chosen.fine_tunes:
             keep_freed_memory()
         learner = strategy.type.build(chosen, world, base.folder if base else None)

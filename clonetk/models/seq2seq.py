@@ -49,8 +49,9 @@ class Seq2SeqFiller(Filler):
         room = min(512, getattr(config, "max_position_embeddings", 1024) - MAX_PHRASE_TOKENS)
         self.prompter = Prompter(load_tokenizer(name), prompt, room)
         # The rate for small T5s wrecks BART, and is too high for large T5s.
-        is_small_t5 = "t5" in config.model_type and config.d_model < 1024
-        self.default_lr = 1e-3 if is_small_t5 else 1e-4
+        self.default_lr = 5e-5
+        if "t5" in config.model_type:
+            self.default_lr = 1e-3 if config.d_model < 1024 else 1e-4
         self.packed: Packed | None = None
         self._answer_prefix = self._find_answer_prefix()
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,7 +14,7 @@ from clonetk.learning.distributed.world import World
 from clonetk.learning.loop import Stopped
 from clonetk.learning.saved_run import open_run
 from clonetk.learning.strategies import choose_settings, load_strategy
-from tiny_models import tiny_stream
+from tiny_models import QUICK, tiny_stream
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "runs-1"
 ANSWERS = json.loads((FIXTURES / "answers.json").read_text())
@@ -54,17 +53,16 @@ def test_an_earlier_run_keeps_its_defaults_under_one_name(cli):
     assert (new["setting_weight_average"], new["setting_replay_step"]) == (0.15, "separate")
 
 
-@pytest.mark.parametrize(("release", "lr"), [("0.2.0", 5e-5), (clonetk.__version__, 1e-4)])
-def test_bart_goes_on_at_the_rate_of_its_release(tiny, release, lr):
-    stream, options = tiny_stream(), {"prompt": "", "device": "cpu", "checkpoints": 9}
-    begin = partial(clonetk.train, stream, model=tiny("bart"), out="bart", resume=True, **options)
+def test_predictions_from_before_an_upgrade_are_of_the_same_run_as_the_rest(tiny):
+    options = {**QUICK, "model": tiny("t5"), "checkpoints": 9, "out": "run", "resume": True}
     with pytest.raises(Stopped):
-        list(begin(should_stop=lambda: True))
-    edit_manifest("bart", lambda manifest: manifest.update(clonetk=release))
-    # Those that were stored before the stop must be of the same run as the rest.
-    (score,) = clonetk.evaluate(begin())
-    assert score["setting_lr"] == lr
-    assert next(clonetk.train(stream, from_run="bart", **options))["setting_lr"] == lr
+        list(clonetk.train(tiny_stream(), should_stop=lambda: True, **options))
+    stored = Path("run/clonetk-state/predictions.jsonl")
+    stored.write_text(stored.read_text().replace(f"clonetk:{clonetk.__version__}", "clonetk:0.2.0"))
+    for _ in ("resumed", "finished"):
+        predictions = list(clonetk.train(tiny_stream(), **options))
+        assert predictions[0]["step"] == 8
+        assert len({prediction["signature"] for prediction in predictions}) == 1
 
 
 def test_runs_with_two_releases_defaults_are_not_pooled(cli):
