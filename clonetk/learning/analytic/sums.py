@@ -53,7 +53,11 @@ class Sums:
     def add(self, examples: Sequence[Example], vectors: Tensor) -> None:
         for example, vector in zip(examples, on_grid(vectors), strict=True):
             form = Form.of(example)
-            self.totals[form] = self.totals.get(form, 0) + vector
+            # Adding in place matters: a new tensor for every example fragments the heap.
+            if form in self.totals:
+                self.totals[form] += vector
+            else:
+                self.totals[form] = vector.clone()
             self.spellings.setdefault(form, Counter())[spelling(example)] += 1
             self._waiting.append(vector[: self.width])
         # A product of many rows costs little more than one of a few.

@@ -48,6 +48,9 @@ class StreamVectors:
         new, size = [blank for blank in distinct if blank not in known], 2 * _AHEAD
         for start in range(0, len(new), size):
             chunk = new[start : start + size]
-            mine = [row.clone() for row in self._encode(self._world.share(chunk))]
+            mine = list(self._encode(self._world.share(chunk)))
+            if self._world.size > 1:
+                # A row that is sent as a view would take its whole batch along.
+                mine = [row.clone() for row in mine]
             vectors.update(zip(chunk, self._world.join(mine), strict=True))
         return vectors
