@@ -8,6 +8,7 @@ from clonetk.learning.analytic.lda import Discriminant, OutputVectors, Shared
 from clonetk.learning.analytic.scorer import Scorer
 from clonetk.learning.analytic.sums import Sums
 from clonetk.learning.analytic.weights import FEW_IDIOMS, weights_for
+from clonetk.learning.hardware import return_freed_memory
 from clonetk.learning.learner import State
 
 _GROWTH = 1.25
@@ -31,6 +32,7 @@ class Upkeep:
     def exact(self) -> Scorer:
         if self._exact is None:
             self._by_idiom = {}
+            return_freed_memory()
             discriminant, sizes = Discriminant(self._sums, self._output_vectors), self._sums.sizes()
             self._exact = discriminant.scorer(weights_for(len(sizes)))
             self._by_idiom, self._stale = dict(self._exact.by_idiom()), set()
