@@ -1,4 +1,4 @@
-"""A moving average of the weights, with which a run predicts (Shamir and Zhang 2013)."""
+"""A moving average of the weights, with which a run predicts."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
