@@ -101,9 +101,13 @@ def probe_of(encoder: "SpanEncoder") -> Array:
 def load_sums(model: PathLike) -> Sums | None:
     """The sums of a stored head, or None if it was saved without them."""
     folder = _folder_of(model)
-    if "literal_uses" not in (read_manifest(folder, KIND, FORMAT) or {}):
+    manifest = read_manifest(folder, KIND, FORMAT) or {}
+    if "literal_uses" not in manifest:
         return None
     counts, totals, upper = _read(folder / _SUMS, "counts", "totals", "scatter")
+    # A fit that was killed while saving leaves sums to which its uses would be added again.
+    if counts.tolist() != [manifest["literal_uses"], manifest.get("figurative_uses")]:
+        raise _damaged(folder / _SUMS)
     width = totals.shape[1]
     scatter = np.zeros((width, width))
     scatter[np.triu_indices(width)] = upper

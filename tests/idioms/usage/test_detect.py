@@ -93,6 +93,14 @@ def test_any_order_in_any_instalments_gives_the_same_head(cli, head, encoder, tm
     assert stored(tmp_path) == stored(head)
 
 
+def test_sums_from_a_fit_that_was_killed_while_saving_are_refused(cli, head, encoder, tmp_path):
+    clonetk.detect(TRAIN[::2], learn=True, out=tmp_path, encoder=encoder)
+    shutil.copy(head / "sums.safetensors", tmp_path)
+    result = cli("detect", "--learn", "--model", tmp_path, "--out", tmp_path, stdin=TRAIN[1::2])
+    assert result.code == 1
+    assert "sums.safetensors: the file is missing or damaged" in result.stderr
+
+
 def test_a_head_without_sums_is_a_starting_point(head, tmp_path):
     from clonetk.idioms.usage.head import Head
 
