@@ -46,8 +46,6 @@ class State:
 class Learner(Protocol):
     """With several processes, each calls every method, with the same arguments."""
 
-    weights: dict[str, Tensor]
-    """Those that training changes."""
     resolved: dict[str, Any]
     """The values of settings that were left to the model, such as the learning rate."""
 

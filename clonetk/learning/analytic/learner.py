@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
 
 from clonetk.core import DataError
 from clonetk.learning.analytic.reader import Reader, saved_state
@@ -29,7 +28,6 @@ class AnalyticLearner:
         model = str(saved or settings.model)
         self._reader = reader = Reader(settings, model, world.device, not settings.no_cache)
         self.encoder, self.world, self.sums = reader.encoder, world, Sums(reader.width, reader.size)
-        self.weights: dict[str, Tensor] = {}
         self.resolved: dict[str, Any] = {}
         self._vectors = StreamVectors(reader.encode, world)
         self._upkeep = Upkeep(self.sums, cache(self.encoder.output_vectors))
