@@ -3,9 +3,12 @@
 import os
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 
 def cache_folder(name: str) -> Path:
     """The folder `name` under `$CLONETK_CACHE`, else under the user's cache. It may not exist."""
-    return Path(os.environ.get("CLONETK_CACHE") or user_cache_path("clonetk")).absolute() / name
+    if chosen := os.environ.get("CLONETK_CACHE"):
+        return Path(chosen).absolute() / name
+    # Imported here, so that a server that lacks it can still train.
+    from platformdirs import user_cache_path
+
+    return user_cache_path("clonetk").absolute() / name

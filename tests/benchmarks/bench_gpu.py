@@ -69,7 +69,7 @@ def now():
 
 
 def ours(model, examples, case):
-    tuning = {} if case["strategy"] == "analytic" else {"prompt": "", "lr": 1e-5}
+    tuning = {"no_cache": True} if case["strategy"] == "analytic" else {"prompt": "", "lr": 1e-5}
     settings = choose_settings({"model": model, "precision": "bf16", **tuning, **case})
     learner = build_learner(settings, World(DEVICE), None)
     for step in range(WARM_UP + TIMED):

@@ -23,7 +23,7 @@ from clonetk.models.encoder import BlankEncoder
 
 
 class VectorCache:
-    """`encode` gives what the encoder's would. A damaged or deleted file is only a miss."""
+    """`encode` gives what the encoder's would. A truncated or deleted file is only a miss."""
 
     def __init__(self, encoder: BlankEncoder) -> None:
         self._encoder = encoder
