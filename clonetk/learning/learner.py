@@ -76,6 +76,9 @@ class Estimator(Protocol):
     def expect(self, training: Sequence[Blank], held_out: Sequence[Blank]) -> None:
         """Hear which blanks are to come, in order, so as to encode them in large batches."""
 
+    def catch_up(self) -> None:
+        """Do the work that `learn` put off, so that it is timed as learning."""
+
     def estimate(self, blanks: Sequence[Blank], top_k: int = 1) -> list[list[Guess]]:
         """Like `predict`, but it may be approximate. It serves checkpoints that are not full."""
 

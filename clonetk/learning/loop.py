@@ -1,7 +1,7 @@
 """The training loop: learn a batch, predict what is due, save when a checkpoint is full."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -53,7 +53,7 @@ class Loop:
             for start, batch in schedule.batches(self.fields["seed"]):
                 if start < done:
                     continue
-                with self.clock.running() if self.clock else nullcontext():
+                with self._timed():
                     self.learner.learn(batch, start)
                 step = start + len(batch)
                 if self.best and step % len(schedule.examples) == 0:
@@ -68,10 +68,19 @@ class Loop:
                     fix = "It is saved: the same command with --resume goes on." if folder else ""
                     raise Stopped(f"stopped at step {step:,} of {schedule.total_steps:,}", fix)
 
+    def _timed(self) -> AbstractContextManager[None]:
+        return self.clock.running() if self.clock else nullcontext()
+
+    def _catch_up(self) -> None:
+        if isinstance(self.learner, Estimator):
+            with self._timed():
+                self.learner.catch_up()
+
     def _predict(self, step: int) -> list[PredictionRecord]:
         due = self.schedule.due(step, self.held_out)
         if not due:
             return []
+        self._catch_up()
         predict = self.learner.predict
         if step not in self.schedule.full and isinstance(self.learner, Estimator):
             predict = self.learner.estimate
@@ -99,6 +108,7 @@ class Loop:
                 self.export(folder.staging)
             self.world.on_main(partial(folder.finish, self.export, self.fields))
         elif stopping or step in self.schedule.full:
+            self._catch_up()
             states = {name: part.state() for name, part in self._parts().items()}
             self.world.on_main(partial(folder.save, step, states))
 

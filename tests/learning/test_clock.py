@@ -5,7 +5,9 @@ import pytest
 
 import clonetk
 from clonetk.learning import clock
+from clonetk.learning.analytic.vectors import StreamVectors
 from clonetk.learning.loop import Stopped
+from frozen_models import save_frozen_model
 from tiny_models import QUICK, tiny_stream
 
 
@@ -33,3 +35,25 @@ def test_scores_and_tables_give_the_time_and_still_pool_seeds(train, cli):
     table = cli("table", stdin=first + second).stdout.decode()
     assert "Training (s)" in table
     assert "32 ± 7" in table
+
+
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_the_encoding_that_analytic_puts_off_is_timed(monkeypatch, tmp_path, is_stopped):
+    """On the made-up clock, only encoding a training example takes time: one second."""
+    encoded, of_training = [], StreamVectors.of_training
+
+    def counting(self, blanks):
+        encoded.extend(blanks)
+        return of_training(self, blanks)
+
+    monkeypatch.setattr(StreamVectors, "of_training", counting)
+    monkeypatch.setattr(clock, "time", SimpleNamespace(perf_counter=lambda: len(encoded)))
+    save_frozen_model("roberta", tmp_path / "model")
+    options = {"strategy": "analytic", "model": str(tmp_path / "model")}
+    options |= {"batch_size": 4, "checkpoints": 2, "device": "cpu", "timed": True}
+    options |= {"out": tmp_path / "run", "resume": True}
+    if is_stopped:
+        with pytest.raises(Stopped):
+            list(clonetk.train(tiny_stream(), should_stop=lambda: True, **options))
+    times = {(row["step"], row["train_seconds"]) for row in clonetk.train(tiny_stream(), **options)}
+    assert times == {(12, 12), (20, 20), (24, 24), (33, 33)}

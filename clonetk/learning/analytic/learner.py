@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-
 from clonetk.core import DataError
 from clonetk.learning.analytic.reader import Reader, saved_state
 from clonetk.learning.analytic.scorer import Scorer, best_guesses, log_odds
@@ -48,6 +47,9 @@ class AnalyticLearner:
         self._waiting += batch
         if len(self._waiting) >= _CHUNK:
             self._absorb()
+
+    def catch_up(self) -> None:
+        self._absorb()
 
     def predict(self, blanks: Sequence[Blank], top_k: int = 1) -> list[list[Guess]]:
         return self._guesses(blanks, top_k, lambda: [self._upkeep.exact()])
