@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from clonetk.core import excerpt, log
+from clonetk.core import counted, excerpt, log
 from clonetk.records import where
 from clonetk.records.schemas.results import PredictionRecord, ScoreRecord
 from clonetk.scoring.judge import Judge, targets_of
+from clonetk.scoring.runs.checks import run_name
 
 
 def usable_lists(rows: Sequence[PredictionRecord]) -> set[str]:
@@ -20,6 +21,15 @@ def usable_lists(rows: Sequence[PredictionRecord]) -> set[str]:
             usable.discard(field)
         elif given:
             usable.add(field)
+    if "alternatives" in usable:
+        most = max(len(_phrases(row, "alternatives") or ()) for row in rows)
+        if most < 5:
+            log.warning(
+                "No prediction of %s has more than %s, so recall_at_5 and mrr may be too low. "
+                "Give `train` or `predict` --top-k 5 or more.",
+                run_name(rows[0]),
+                counted(most, "alternative"),
+            )
     return usable
 
 

@@ -52,6 +52,14 @@ def test_references_and_ranks():
     assert not {"mrr", "any_reference_accuracy"} & evaluate(rows[3:])[0].keys()
 
 
+@pytest.mark.parametrize(("guesses", "is_short"), [("abc", True), ("abcde", False)])
+def test_fewer_than_five_guesses_draw_a_warning(caplog, guesses, is_short):
+    rows = [{"target": "c", "prediction": "a", "alternatives": list(g)} for g in (guesses, "a")]
+    [score] = evaluate(rows)
+    assert (score["recall_at_5"], score["mrr"]) == pytest.approx((1 / 2, 1 / 6))
+    assert ("more than 3 alternatives" in caplog.text) == is_short
+
+
 def test_alternatives_of_another_shape_are_left_alone(caplog):
     [score] = evaluate([{"target": "a", "prediction": "a", "alternatives": [{"text": "a"}]}])
     assert "mrr" not in score and "not a list of text" in caplog.text
