@@ -77,7 +77,8 @@ def predict(
         answerer.settings["max_tokens"] = max_tokens
     else:
         given = {"beams": beams, "prompt": prompt, "precision": precision}
-        answerer = _filling(model, given, top_k, names, device, seed)
+        targets = [text for record, _ in asked if isinstance(text := record.get("target"), str)]
+        answerer = _filling(model, given, top_k, names, device, seed, targets)
 
     fields, data = answerer.fields, digest([[blank.left, blank.right] for blank in blanks], 8)
     used, words = abridged(answerer.settings), label_words(answerer.changed)
@@ -159,7 +160,13 @@ def _chatting(chat: Chat, model: str, prompt: str, seed: int) -> _Answerer:
 
 
 def _filling(
-    model: str, given: Record, top_k: int, idioms: list[str] | None, device: str, seed: int
+    model: str,
+    given: Record,
+    top_k: int,
+    idioms: list[str] | None,
+    device: str,
+    seed: int,
+    targets: Sequence[str],
 ) -> _Answerer:
     from clonetk.learning.hardware import with_precision
     from clonetk.learning.saved_run import find_run
@@ -180,7 +187,7 @@ def _filling(
         if isinstance(settings, TuningSettings):
             if idioms:
                 raise UsageError(*_ONLY_ANALYTIC)
-            answer_batch = _generator(model, settings, place, top_k)
+            answer_batch = _generator(model, settings, place, top_k, targets)
         else:
             from clonetk.learning.analytic.saved import SavedAnalytic
 
@@ -202,13 +209,17 @@ def _filling(
     return _Answerer(answer, fields, used | listed, changed | listed)
 
 
-def _generator(model: str, settings: TuningSettings, device: Any, top_k: int) -> _AnswerBatch:
+def _generator(
+    model: str, settings: TuningSettings, device: Any, top_k: int, targets: Sequence[str]
+) -> _AnswerBatch:
     import torch
 
+    from clonetk.learning.finetune.targets import warn_of_targets
     from clonetk.models.families import load_filler
 
     dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
     filler = load_filler(model, settings.prompt, settings.target, dtype=dtype)
+    warn_of_targets(filler.prompter, targets)
     filler.place(device)
     generate = partial(filler.generate, beams=settings.beams, top_k=top_k)
     return lambda blanks: [answer_fields(guesses, top_k) for guesses in generate(blanks)]

@@ -117,7 +117,7 @@ def train(
         learner = strategy.type.build(chosen, world, base.folder if base else None)
         if isinstance(learner, FineTuner):
             examples = [*schedule.examples, *map(Example.of, held_out)]
-            warn_of_targets(learner.trainee.filler.prompter, examples)
+            warn_of_targets(learner.trainee.filler.prompter, [one.phrase for one in examples])
         fields = run_fields(named, learner.resolved, identity, stream.kind, base) | data
         fields |= {"total_steps": schedule.total_steps, "held_out": len(held_out)}
         if folder:

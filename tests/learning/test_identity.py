@@ -55,6 +55,13 @@ def test_targets_that_cannot_be_spelt_are_counted(train, caplog):
     assert "never get 3 of 45 targets right" in caplog.text
 
 
+def test_predict_counts_such_targets_too(tiny, caplog):
+    plain = {**STREAM[0], "split": "test"}
+    odd = {**plain, "id": "odd", "sentence": "so naïve", "span": [3, 8], "target": "naïve"}
+    list(clonetk.predict([plain | {"target": "so"}, odd], tiny("t5"), device="cpu"))
+    assert 'never get 1 of 2 targets right, such as "naïve"' in caplog.text
+
+
 def test_top_k_writes_what_predict_would(train, tmp_path):
     ranked, plain = train(STREAM, top_k=3, out=tmp_path), train(STREAM)
     names = ("alternatives", "alternative_scores")

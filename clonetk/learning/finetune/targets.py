@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from clonetk.core import counted, excerpt, log
-from clonetk.models.blanks import MAX_PHRASE_TOKENS, Example
+from clonetk.models.blanks import MAX_PHRASE_TOKENS
 from clonetk.models.prompts import BasePrompter
 
 
-def warn_of_targets(prompter: BasePrompter, examples: Sequence[Example]) -> None:
-    phrases = [example.phrase for example in examples]
+def warn_of_targets(prompter: BasePrompter, phrases: Sequence[str]) -> None:
     ids = {phrase: prompter.text(" " + phrase) for phrase in set(phrases)}
     unknown = prompter.tokenizer.unk_token_id
     misspelt = [phrase for phrase in phrases if unknown in ids[phrase]]
