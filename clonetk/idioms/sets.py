@@ -13,7 +13,7 @@ from clonetk.core import counted, log
 from clonetk.records import SPLITS, where
 
 SET_FIELDS = ("set_size", "set_id")
-BOOKKEEPING_FIELDS = (*SET_FIELDS, "stream_seed")
+BOOKKEEPING_FIELDS = (*SET_FIELDS, "stream_seed", "stream_order")
 """They say where examples came from, and have no effect on what is learned from them."""
 
 

@@ -91,7 +91,12 @@ def stream(
     _warn_of_faults(ordered, held_out)
     log.info("%s, %s: %s.", counted(len(tasks), "task"), kind, split_sizes(rows))
     added = StreamRecord(stream=kind, stream_seed=seed)
-    return [extended(row, added) for row in ordered + held_out]
+    records = [extended(row, added) for row in ordered + held_out]
+    for record in records:
+        record.pop("stream_order", None)
+        if order != "random" and kind != "offline":
+            record["stream_order"] = order
+    return records
 
 
 def _figurative(examples: list[ExampleRecord]) -> list[ExampleRecord]:

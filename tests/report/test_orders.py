@@ -65,3 +65,51 @@ def test_accuracy_against_memory():
     assert [text.get_text() for text in figure.legends[0].texts] == ["er", "vanilla"]
     with pytest.raises(clonetk.DataError, match="no run has a memory"):
         clonetk.plot(run(STEADY), kind="memory")
+
+
+def test_a_memory_line_that_hides_another_change_draws_a_warning(caplog):
+    small = orders("er", [1, 2])
+    clonetk.plot(small + orders("er", [3, 4], memory=50), kind="memory")
+    assert "joins runs" not in caplog.text
+    clonetk.plot(small + orders("er", [3, 4], memory=50, changed_settings="lr=1"), kind="memory")
+    assert 'The line "er" joins runs that differ in "settings"' in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("other", "is_warned_of"),
+    [
+        ({"stream_seed": 1}, True),
+        ({"stream_seed": 0}, False),
+        ({}, False),
+        ({"stream_seed": 1, "stream": "offline"}, False),
+        ({"stream_seed": 1, "train_data": "other"}, False),
+    ],
+)
+def test_setups_on_unlike_orders_draw_a_warning(caplog, other, is_warned_of):
+    rows_of(run(FORGETFUL, stream_seed=0) + run(STEADY, "er", **other))
+    assert ("not all run on the same orders" in caplog.text) == is_warned_of
+
+
+def test_a_baseline_from_the_other_stream_draws_a_warning(caplog):
+    rows_of(run(FORGETFUL) + run(STEADY, "er"), baseline="vanilla")
+    assert "another stream" not in caplog.text
+    _, er = rows_of(run(FORGETFUL) + run(STEADY, "er", "no-boundary"), baseline="vanilla")
+    assert float(er["accuracy_gain_N"]) == 0.5
+    assert "with the baseline on another stream" in caplog.text
+
+
+def test_a_chosen_order_is_no_replicate_of_random_ones():
+    examples = run([(4, 4, 4)])
+    examples = [{key: row[key] for key in ("task", "sentence", "span")} for row in examples]
+    examples = [row | {"split": "train"} for row in examples]
+
+    def labels(records, **options):
+        first = clonetk.stream(records, **options)[0]
+        return {key: value for key, value in first.items() if key.startswith("stream_")}
+
+    chosen = clonetk.stream(examples, order="frequency")
+    records = run([(4, 4, 4)], **labels(examples, order="frequency"))
+    records += run([(1, 1, 1)], **labels(examples, seed=1))
+    records += run([(2, 2, 2)], **labels(chosen, seed=2))
+    shown = [(row["stream_order"], row["accuracy"]) for row in rows_of(records)]
+    assert shown == [("frequency", "1.0"), ("", "0.375")]

@@ -41,3 +41,5 @@ class ExampleRecord(TypedDict, total=False):
 class StreamRecord(ExampleRecord, total=False):
     stream: Text
     stream_seed: Label
+    stream_order: Label
+    """Only where the tasks' order is not random. It keeps such runs apart from replicates."""

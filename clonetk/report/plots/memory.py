@@ -4,12 +4,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from clonetk.core import DataError
+from clonetk.core import DataError, excerpt, log
 from clonetk.records import number_field
 from clonetk.report.identity import Result
 from clonetk.report.plots.drawing import PlotRequest, label
 from clonetk.report.plots.training import final_table, line_style, setup_name
-from clonetk.report.results import key_of
+from clonetk.report.results import differ_in, key_of
 from clonetk.report.tables.grid import Numeric, title_of
 
 
@@ -26,6 +26,8 @@ def by_memory(request: PlotRequest) -> Figure:
         lines.setdefault((*key_of(first, labels), not first.get("memory")), []).append(place)
     firsts = [table.groups[places[0]][0] for places in lines.values()]
     names = [setup_name(first, labels) for first in firsts]
+    for name, places in zip(names, lines.values(), strict=True):
+        _warn_of_other_changes(name, [table.groups[place][0] for place in places])
     figure = Figure((3.4 * count + 1.2 + 0.07 * max(map(len, names)), 3.2))
     panels = figure.subplots(1, count, sharey=True, squeeze=False)[0]
     for column, (axes, stream) in enumerate(zip(panels, table.streams, strict=True), -count):
@@ -45,6 +47,15 @@ def by_memory(request: PlotRequest) -> Figure:
     keys = [_key(first, number) for number, first in enumerate(firsts)]
     figure.legend(keys, names, loc="outside right center")
     return figure
+
+
+def _warn_of_other_changes(name: str, points: list[Result]) -> None:
+    """The memory alone tells such points apart, so no label shows what else differs."""
+    own = [field for point in points for field in point["_own_fields"]]
+    for field in dict.fromkeys(["settings", "total_steps", "train_data", "test_data", *own]):
+        if differ_in(points, field):
+            message = "The line %s joins runs that differ in %s, as well as in memory."
+            log.warning(message, excerpt(name, 60), excerpt(field))
 
 
 def _draw(axes: Axes, points: list[tuple[float, Numeric]], number: int) -> None:

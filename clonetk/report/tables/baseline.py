@@ -56,6 +56,9 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
             tests[id(runs)] = gain, p
             if caution:
                 cautions[f"{shown} is compared with the baseline {caution}."] = None
+            own, other = ours.first, theirs.first
+            if not (own["training"] or other["training"]) and own["stream"] != other["stream"]:
+                cautions[f"{shown} is compared with the baseline on another stream."] = None
         else:
             lack = "baseline on the same examples" if ours else "predictions that can be paired"
             cautions[f"{shown} is not tested: it has no {lack}."] = None

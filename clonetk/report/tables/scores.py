@@ -41,6 +41,22 @@ class ScoreTable:
         if "metric" not in labels and any(r.get("metric") == "idiom_accuracy" for r in records):
             self.grid.notes.append("Forgetting and factors are of idiom accuracy.")
         self._count_repeats()
+        if "stream_seed" not in labels:
+            self._warn_of_unlike_orders()
+
+    def _warn_of_unlike_orders(self) -> None:
+        """An order can move a score more than a strategy does, and no column names the orders."""
+        orders: dict[tuple[str, ...], set[frozenset[object]]] = {}
+        for runs in (runs for row in self.cells() for runs in row):
+            if runs and not runs[0]["training"]:
+                stated = frozenset(key_of(run, ["stream_seed"]) for run in runs)
+                if all(run.get("stream_seed") is not None for run in runs):
+                    orders.setdefault(key_of(runs[0], ["train_data"]), set()).add(stated)
+        if any(len(sets) > 1 for sets in orders.values()):
+            log.warning(
+                "The setups were not all run on the same orders (stream_seed), which may itself "
+                "explain their differences."
+            )
 
     def _count_repeats(self) -> None:
         cells = self.cells()
