@@ -34,6 +34,7 @@ ENCODER ?= FacebookAI/roberta-base
 ZERO_SHOT ?= HuggingFaceTB/SmolLM2-135M-Instruct
 # The paper's memory is 10 for VNC-CL, and 50 for MAGPIE-CL.
 MEMORY ?= 10
+# Fewer than the least memory, so that MIR has a choice. If it is empty, train's default holds.
 REPLAY_SIZE ?= 4
 EPOCHS ?= 3
 # More flags for mask, for train, for the zero-shot model (--api URL), and for Tables 2 and 3.
@@ -45,10 +46,12 @@ TABLE_FLAGS ?=
 FORMAT ?= markdown
 FIGURE ?= png
 
-RUNS := $(call folder,clone,$(DATA) $(MASK_FLAGS) $(SELECT) $(POOL) $(KEEP) $(MODEL) \
-	$(ENCODER) $(REPLAY_SIZE) $(EPOCHS) $(TRAIN_FLAGS) $(PREDICT_FLAGS))
-TABLE = $(RUNS)/$@.$(subst markdown,md,$(subst latex,tex,$(FORMAT)))
 SEED = $(firstword $(SEEDS))
+# The first seed decides which idioms the paper's rule keeps.
+CHOICE = $(SELECT) $(POOL) $(KEEP) $(if $(filter paper,$(SELECT)),$(SEED))
+RUNS := $(call folder,clone,$(DATA) $(MASK_FLAGS) $(CHOICE) $(MODEL) $(ENCODER) $(REPLAY_SIZE) \
+	$(EPOCHS) $(TRAIN_FLAGS) $(PREDICT_FLAGS))
+TABLE = $(RUNS)/$@.$(subst markdown,md,$(subst latex,tex,$(FORMAT)))
 # A repeat is ORDER.SEED.
 REPEATS = $(foreach s,$(SEEDS),$(foreach o,$(or $(ORDERS),$(s)),$(o).$(s)))
 FIRST = $(firstword $(REPEATS))
@@ -143,7 +146,8 @@ TRAIN = $(if $(filter -j%,$(MAKEFLAGS)),OMP_NUM_THREADS=$${OMP_NUM_THREADS:-1} )
 train = $(TRAIN) $< $(1) --timed --out $(WORK) --resume $(SAVE)
 tuned = --model $(1) $(TRAIN_FLAGS)
 flags.vanilla = $(call tuned,$(MODEL))
-flags.analytic = $(call tuned,$(ENCODER))
+# With the cache, only the first run's time would include the encoding.
+flags.analytic = $(call tuned,$(ENCODER)) --no-cache
 replay = --memory $(1) $(if $(REPLAY_SIZE),--replay-size $(REPLAY_SIZE))
 # $(call flags,STRATEGY,MEMORY)
 flags = $(or $(flags.$(1)),$(flags.vanilla) $(if $(filter $(1),$(WITHOUT_MEMORY)),,$(call replay,$(2))))

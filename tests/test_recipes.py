@@ -40,3 +40,16 @@ def test_without_orders_each_seed_has_its_own(tmp_path):
     found = runs(planned(tmp_path, "table2", "SEEDS=3 4"))
     assert {(order, seed) for _, order, _, _, seed in found} == {("3", "3"), ("4", "4")}
     assert len(found) == 6
+
+
+def test_idioms_chosen_with_one_seed_are_not_reused_for_another(tmp_path):
+    def chooser(seeds):
+        (line,) = planned(tmp_path, "table7", "SELECT=paper", f"SEEDS={seeds}")
+        return re.search(r"train (\S+)", line)[1]
+
+    assert chooser("0") == chooser("0 1") != chooser("1")
+
+
+def test_every_analytic_run_is_timed_with_its_encoding(tmp_path):
+    lines = planned(tmp_path, "table3", "STRATEGIES=analytic")
+    assert ["--no-cache" in line for line in lines] == [True, True]

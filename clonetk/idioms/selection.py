@@ -156,7 +156,8 @@ def _learnable(
     lowest = scores[ranked[best - 1]]["accuracy"]
     taken = f"Took the best {best:,}, down to an accuracy of {lowest:.3g}"
     if len(passed) < best:
-        log.warning("%s. %s, though only %d passed --min-accuracy.", account, taken, len(passed))
+        how_many = f"only {len(passed):,}" if passed else "none"
+        log.warning("%s. %s, though %s passed --min-accuracy.", account, taken, how_many)
     else:
         log.info("%s. %s.", account, taken)
     return sorted(ranked[:best])
