@@ -31,6 +31,14 @@ def test_orders_with_one_seed_are_pooled_with_an_interval(rows):
     assert "accuracy_low" not in row
 
 
+def test_intervals_over_runs_move_no_other_csv_column():
+    [row] = rows_of(orders("er", [1, 2, 3]), columns="accuracy,phrase_bleu")
+    assert list(row)[-8:] == [
+        *("accuracy", "accuracy_sd", "phrase_bleu", "phrase_bleu_sd"),
+        *("accuracy_ci_low", "accuracy_ci_high", "phrase_bleu_ci_low", "phrase_bleu_ci_high"),
+    ]
+
+
 def test_one_lucky_order_is_not_significant():
     _, er = rows_of(orders("vanilla", [0, 2, 2]) + orders("er", [4, 2, 1]), baseline="vanilla")
     expected = stats.ttest_rel([4, 2, 1], [0, 2, 2]).pvalue

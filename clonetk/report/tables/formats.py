@@ -15,7 +15,7 @@ from clonetk.report.tables.grid import Cell, Column, Grid, Numeric
 _GAP = "  "
 _WRAP_AT = 60
 _SPREADS = {"sd": "deviation", "se": "error", "low": "low", "high": "high"}
-_SPREADS |= {"ci_low": "ci_low", "ci_high": "ci_high"}
+_OVER_RUNS = {"ci_low": "ci_low", "ci_high": "ci_high"}
 
 
 def as_terminal(grid: Grid, width: int | None = None) -> str:
@@ -84,17 +84,26 @@ def as_markdown(grid: Grid) -> str:
 def as_csv(grid: Grid) -> str:
     """Figures in full, with deviations and intervals in columns of their own."""
     columns: list[list[spreadsheet.Cell]] = []
+    # Intervals over runs come last, so that scripts which count columns find the others.
+    last: list[list[spreadsheet.Cell]] = []
     for place, column in enumerate(grid.columns):
         cells = [row[place] for row in grid.rows]
         columns.append([column.name, *(c.value if isinstance(c, Numeric) else c for c in cells)])
-        for suffix, spread in _SPREADS.items():
-            values = [getattr(cell, spread, None) for cell in cells]
-            if any(value is not None for value in values):
-                columns.append([f"{column.name}_{suffix}", *values])
+        columns += _spread_columns(column, cells, _SPREADS)
+        last += _spread_columns(column, cells, _OVER_RUNS)
     for note in grid.notes:
         log.info("%s", note)
-    text = spreadsheet.to_csv(zip(*columns, strict=True))
+    text = spreadsheet.to_csv(zip(*columns, *last, strict=True))
     return text if text.isascii() else f"\ufeff{text}"  # Excel needs the mark to read UTF-8.
+
+
+def _spread_columns(
+    column: Column, cells: list[Cell], spreads: dict[str, str]
+) -> Iterator[list[spreadsheet.Cell]]:
+    for suffix, spread in spreads.items():
+        values = [getattr(cell, spread, None) for cell in cells]
+        if any(value is not None for value in values):
+            yield [f"{column.name}_{suffix}", *values]
 
 
 def _lines(cell: Cell, column: Column) -> list[str]:
