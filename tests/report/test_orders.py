@@ -57,6 +57,27 @@ def test_a_baseline_without_orders_is_a_constant():
     assert float(er["p"]) == pytest.approx(stats.ttest_1samp([1, 4, 4], 1).pvalue)
 
 
+def test_a_row_for_each_order_is_tested_against_that_order():
+    records = orders("vanilla", [0, 3]) + orders("er", [4, 2])
+    rows = rows_of(records, rows="strategy,stream_seed", baseline="vanilla")
+    assert [row["accuracy_gain"] for row in rows] == ["", "", "1.0", "-0.25"]
+
+
+def test_each_memory_is_tested_against_the_baseline_with_that_memory():
+    records = orders("er", [1, 1], memory=10) + orders("er", [3, 3], memory=30)
+    rivals = orders("agem", [2, 2], memory=10) + orders("agem", [2, 2], memory=30)
+    rows = rows_of(records + rivals, baseline="er")
+    assert [row["accuracy_gain"] for row in rows] == ["", "", "0.25", "-0.25"]
+    with pytest.raises(clonetk.UsageError, match="fits both"):
+        rows_of(records + orders("agem", [2, 2], memory=50), baseline="er")
+
+
+def test_an_order_does_not_choose_between_two_setups_of_the_baseline():
+    records = run(STEADY, stream_seed=0) + run(STEADY, stream_seed=1, changed_settings="lr=1")
+    with pytest.raises(clonetk.UsageError, match="fits both"):
+        rows_of(records + orders("er", [4]), rows="strategy,stream_seed", baseline="vanilla")
+
+
 def test_curves_pool_orders():
     records = run(FORGETFUL, stream_seed=0) + run(STEADY, stream_seed=1)
     figure = clonetk.plot(records, metric="accuracy")

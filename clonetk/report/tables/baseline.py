@@ -1,6 +1,6 @@
 """Testing each cell of a table of runs against a baseline, by example and by order."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple, cast
@@ -42,16 +42,16 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
     baselines = _named(distinct, name)
     in_baseline = {id(run) for base in baselines for run in base}
     marker = _Marker(results.judge)
-    by_examples: dict[object, list[_Answers]] = {}
+    by_examples: dict[object, list[_Answers]] = defaultdict(list)
     for base in filter(None, map(marker.answers, baselines)):
-        by_examples.setdefault(base.examples, []).append(base)
+        by_examples[base.examples].append(base)
     tests: dict[int, tuple[float, float]] = {}
     cautions: dict[str, None] = {}
     for runs in distinct:
         if any(id(run) in in_baseline for run in runs):
             continue
         ours, shown = marker.answers(runs), excerpt(runs[0].get("run") or runs[0].get("file"))
-        if ours and (theirs := _counterpart(ours, by_examples.get(ours.examples, []))):
+        if ours and (theirs := _counterpart(ours, by_examples[ours.examples], table.labels)):
             gain, p, caution = compare(ours.orders, theirs.orders, pair_by == "task")
             tests[id(runs)] = gain, p
             if caution:
@@ -99,16 +99,24 @@ def _named(cells: list[list[Result]], name: str) -> list[list[Result]]:
     raise UsageError(f"--baseline: no run is called {excerpt(name)}", f"There are: {known}.")
 
 
-def _counterpart(ours: _Answers, usable: list[_Answers]) -> _Answers | None:
-    """Of the baselines on the same examples, the one with the same stream and model."""
-    for field in ("stream", "model", "step", "train_data"):
-        usable = [
-            base for base in usable if base.first.get(field) == ours.first.get(field)
-        ] or usable
+def _counterpart(ours: _Answers, usable: list[_Answers], labels: Sequence[str]) -> _Answers | None:
+    """Of the baselines on the same examples, the one with the same stream, model and memory."""
+    for field in ("stream", "model", "step", "train_data", "memory"):
+        usable = _sharing(field, ours, usable)
+    # --rows can give each repeat of one setup a cell of its own.
+    if len(grouped([base.first for base in usable], "strategy", "memory", "settings")) == 1:
+        for field in ("stream_seed", "seed"):
+            if field in labels:
+                usable = _sharing(field, ours, usable)
     if len(usable) > 1:
         names = " and ".join(excerpt(base.first.get("run"), 90) for base in usable[:2])
         raise UsageError(f"--baseline fits both {names}", "Give more of one's name.")
     return usable[0] if usable else None
+
+
+def _sharing(field: str, ours: _Answers, bases: list[_Answers]) -> list[_Answers]:
+    """Those with our value of the field, or all if none has it."""
+    return [base for base in bases if base.first.get(field) == ours.first.get(field)] or bases
 
 
 class _Marker:

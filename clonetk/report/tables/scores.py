@@ -26,6 +26,7 @@ class ScoreTable:
         rows = [_field_or_setting(records, name) for name in rows]
         check_fields(records, rows, "--rows")
         self.groups, labels = setups(records, rows)
+        self.labels = labels
         present = {str(record.get("stream")) for record in records}
         self.streams = [stream for stream in STREAMS if stream in present] or [""]
         cells = [[cell_of(label_of(group[0], f)) for f in labels] for group in self.groups]
