@@ -42,6 +42,11 @@ MASK_FLAGS ?=
 TRAIN_FLAGS ?=
 PREDICT_FLAGS ?=
 TABLE_FLAGS ?=
+# Flags for one strategy's runs in Tables 2 to 5, which win over TRAIN_FLAGS: "ewc:--ewc-lambda=1e4".
+STRATEGY_FLAGS ?=
+KNOWN = $(sort er er-mir agem der++ $(WITHOUT_MEMORY) $(STRATEGIES) $(ANALYSED))
+$(foreach word,$(filter-out $(addsuffix :--%,$(KNOWN)),$(STRATEGY_FLAGS)), \
+	$(error STRATEGY_FLAGS holds "$(word)". Write STRATEGY:--FLAG=VALUE, for one of $(KNOWN)))
 # markdown, latex or csv; and png, svg or pdf.
 FORMAT ?= markdown
 FIGURE ?= png
@@ -50,7 +55,7 @@ SEED = $(firstword $(SEEDS))
 # The first seed decides which idioms the paper's rule keeps.
 CHOICE = $(SELECT) $(POOL) $(KEEP) $(if $(filter paper,$(SELECT)),$(SEED))
 RUNS := $(call folder,clone,$(DATA) $(MASK_FLAGS) $(CHOICE) $(MODEL) $(ENCODER) $(REPLAY_SIZE) \
-	$(EPOCHS) $(TRAIN_FLAGS) $(PREDICT_FLAGS))
+	$(EPOCHS) $(TRAIN_FLAGS) $(PREDICT_FLAGS)$(STRATEGY_FLAGS))
 TABLE = $(RUNS)/$@.$(subst markdown,md,$(subst latex,tex,$(FORMAT)))
 # A repeat is ORDER.SEED.
 REPEATS = $(foreach s,$(SEEDS),$(foreach o,$(or $(ORDERS),$(s)),$(o).$(s)))
@@ -151,12 +156,13 @@ flags.analytic = $(call tuned,$(ENCODER)) --no-cache
 replay = --memory $(1) $(if $(REPLAY_SIZE),--replay-size $(REPLAY_SIZE))
 # $(call flags,STRATEGY,MEMORY)
 flags = $(or $(flags.$(1)),$(flags.vanilla) $(if $(filter $(1),$(WITHOUT_MEMORY)),,$(call replay,$(2))))
+own_flags = $(patsubst $(1):%,%,$(filter $(1):%,$(STRATEGY_FLAGS)))
 OFFLINE = --epochs $(EPOCHS) --checkpoints 1
 
 # $(call strategy_rule,STRATEGY,MEMORY,SEED); the stem is STREAM.ORDER.
 define strategy_rule
 $(RUNS)/$(1).$(2).%.$(3).jsonl: $(RUNS)/streams/%.jsonl
-	$$(call train,--strategy $(1) $$(call flags,$(1),$(2)) --seed $(3))
+	$$(call train,--strategy $(1) $$(call flags,$(1),$(2)) $$(call own_flags,$(1)) --seed $(3))
 	@rm -rf $$@.*.run
 endef
 $(foreach a,$(sort vanilla $(STRATEGIES) $(ANALYSED)),$(foreach m,$(call memories,$(a)), \

@@ -4,6 +4,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 SAMPLES = Path(__file__).parents[1] / "samples"
 TRAINING = re.compile(
     r"train \S+/([\w-]+)\.(\d+)\.jsonl --strategy (\S+) .*?(?:--memory (\d+) .*)?--seed (\d+)"
@@ -53,3 +55,21 @@ def test_idioms_chosen_with_one_seed_are_not_reused_for_another(tmp_path):
 def test_every_analytic_run_is_timed_with_its_encoding(tmp_path):
     lines = planned(tmp_path, "table3", "STRATEGIES=analytic")
     assert ["--no-cache" in line for line in lines] == [True, True]
+
+
+def test_a_strategy_s_own_flags_reach_it_alone_and_come_last(tmp_path):
+    sweep = ["table3", "STRATEGIES=er er-mir der++", "STREAMS=boundary", "TRAIN_FLAGS=--lr=1"]
+    lines = planned(tmp_path, *sweep, "STRATEGY_FLAGS=der++:--beta=3 er:--lr=2 der++:--alpha=0")
+    assert [re.findall(r"--\w+=\d", line) for line in lines] == [
+        ["--lr=1", "--lr=2"],
+        ["--lr=1"],
+        ["--lr=1", "--beta=3", "--alpha=0"],
+    ]
+    assert not {*lines} & {*planned(tmp_path, *sweep)}
+
+
+@pytest.mark.parametrize("flags", ["der:--beta=3", "der++:--beta 3", "--beta=3"])
+def test_own_flags_that_would_reach_no_run_are_refused(tmp_path, flags):
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        planned(tmp_path, "table3", f"STRATEGY_FLAGS={flags}")
+    assert "Write STRATEGY:--FLAG=VALUE" in refusal.value.stderr
