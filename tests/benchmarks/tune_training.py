@@ -1,6 +1,6 @@
 """Compare settings of `train` on dev examples, over three sets of idioms and three orders.
 
-    python tests/benchmarks/tune_training.py [--orders N] [--log FILE] [TRIAL ...]
+    python tests/benchmarks/tune_training.py [--orders N] [--all SETTINGS] [--log FILE] [TRIAL ...]
 
 A trial is a string of settings, such as "strategy=er lr=2e-3" or "stream=offline lora=8". Without
 any, it tries all of `SEARCH`. Results are added to the log, so an interrupted search goes on.
@@ -23,6 +23,7 @@ import clonetk
 from clonetk.idioms.sets import BOOKKEEPING_FIELDS
 
 SETS, IDIOMS, TRAIN, DEV, LONGEST = 3, 8, 28, 12, 28
+METRICS = ("accuracy", "idiom_accuracy")
 BART, CAUSAL = "facebook/bart-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 # Each starting point is tried as it is, and with one change at a time.
@@ -68,7 +69,7 @@ def idiom_sets():
     return sets
 
 
-def accuracy(trial, examples, seed):
+def scores(trial, examples, seed):
     options = dict(setting.split("=") for setting in trial.split())
     stream = clonetk.stream(examples, kind=options.pop("stream", "boundary"), seed=seed)
     strategy = options.pop("strategy", None)
@@ -76,13 +77,19 @@ def accuracy(trial, examples, seed):
         stream, strategy=strategy, options=options, seed=seed, eval_split="dev", checkpoints=1
     )
     (score,) = clonetk.evaluate(predictions)
-    return score["accuracy"]
+    return {metric: score[metric] for metric in METRICS}
+
+
+def summary(results, metric):
+    values = [result[metric] for result in results]
+    return f"{metric} {fmean(values):.3f} ({' '.join(f'{value:.2f}' for value in values)})"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("trials", nargs="*", metavar="TRIAL")
     parser.add_argument("--orders", type=int, default=1, help="orders for each set (1)")
+    parser.add_argument("--all", default="", metavar="SETTINGS", help="added to every trial")
     parser.add_argument("--log", type=Path, default=Path("tune_training.jsonl"))
     arguments = parser.parse_args()
     trials = arguments.trials or [
@@ -90,21 +97,17 @@ def main():
     ]
     arguments.log.touch()
     logged = map(json.loads, arguments.log.read_text().splitlines())
-    done = {
-        (r["trial"], r["seed"]): r["accuracy"]
-        for r in logged
-        if r["clonetk"] == clonetk.__version__
-    }
+    done = {(r["trial"], r["seed"]): r for r in logged if r["clonetk"] == clonetk.__version__}
     sets, seeds = idiom_sets(), range(SETS * arguments.orders)
-    for trial in trials:
+    for trial in (f"{arguments.all} {own}".strip() for own in trials):
         for seed in seeds:
             if (trial, seed) not in done:
-                done[trial, seed] = accuracy(trial, sets[seed % SETS], seed)
-                result = {"trial": trial, "seed": seed, "accuracy": done[trial, seed]}
+                result = {"trial": trial, "seed": seed, "clonetk": clonetk.__version__}
+                done[trial, seed] = result | scores(trial, sets[seed % SETS], seed)
                 with arguments.log.open("a") as file:
-                    print(json.dumps(result | {"clonetk": clonetk.__version__}), file=file)
-        scores = [done[trial, seed] for seed in seeds]
-        print(f"{fmean(scores):.3f} ({' '.join(f'{s:.2f}' for s in scores)}) {trial}", flush=True)
+                    print(json.dumps(done[trial, seed]), file=file)
+        results = [done[trial, seed] for seed in seeds]
+        print(*(summary(results, metric) for metric in METRICS), trial, sep="  ", flush=True)
 
 
 if __name__ == "__main__":
