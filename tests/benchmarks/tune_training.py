@@ -29,17 +29,18 @@ BART, CAUSAL = "facebook/bart-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Each starting point is tried as it is, and with one change at a time.
 SEARCH = {
     "stream=offline": ["lr=5e-4", "lr=2e-3", "max_grad_norm=1", "weight_average=0.15"],
+    "strategy=vanilla": ["lr=5e-4", "max_grad_norm=1"],
     "strategy=er": [
         *("replay_step=joint", "weight_average=0", "weight_average=0.4", "lr=5e-4", "lr=2e-3"),
         *("batch_size=4", "replay_size=4", "replay_size=16", "momentum=0", "momentum=0.9"),
         "max_grad_norm=1",
     ],
     "strategy=er-mir": ["candidates=16", "candidates=50", "replay_step=joint"],
-    "strategy=agem": ["replay_size=16", "lr=5e-4", "weight_average=0.15"],
-    "strategy=der++": ["alpha=0.01", "beta=3", "weight_average=0.15"],
-    "strategy=ewc": ["ewc_lambda=1e4", "ewc_lambda=1e6", "fisher_every=3"],
+    "strategy=agem": ["replay_size=16", "lr=5e-4", "max_grad_norm=1", "weight_average=0.15"],
+    "strategy=der++": ["alpha=0.01", "beta=3", "beta=10", "weight_average=0.15"],
+    "strategy=ewc": [f"ewc_lambda={weight} fisher_every=3" for weight in ("1e2", "1e4", "1e6")],
     "strategy=lwf": ["lwf_lambda=0.3", "lwf_lambda=3", "temperature=1"],
-    "strategy=o-lora": ["orthogonal_lambda=0.005", "orthogonal_lambda=0.05", "lr=3e-3"],
+    "strategy=o-lora": ["orthogonal_lambda=0.005", "lr=3e-3", "lr=1e-2", "lr=3e-2"],
     f"model={BART} stream=offline": ["lr=1e-4", "lr=3e-4", "lr=1e-4 max_grad_norm=1"],
     f"model={CAUSAL} stream=offline": ["lr=3e-5", "lr=3e-4", "lora=8"],
 }
