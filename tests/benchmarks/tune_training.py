@@ -98,7 +98,8 @@ def main():
     ]
     arguments.log.touch()
     logged = map(json.loads, arguments.log.read_text().splitlines())
-    done = {(r["trial"], r["seed"]): r for r in logged if r["clonetk"] == clonetk.__version__}
+    current = (r for r in logged if r["clonetk"] == clonetk.__version__ and r.keys() >= {*METRICS})
+    done = {(r["trial"], r["seed"]): r for r in current}
     sets, seeds = idiom_sets(), range(SETS * arguments.orders)
     for trial in (f"{arguments.all} {own}".strip() for own in trials):
         for seed in seeds:

@@ -72,10 +72,18 @@ def test_each_memory_is_tested_against_the_baseline_with_that_memory():
         rows_of(records + orders("agem", [2, 2], memory=50), baseline="er")
 
 
-def test_an_order_does_not_choose_between_two_setups_of_the_baseline():
-    records = run(STEADY, stream_seed=0) + run(STEADY, stream_seed=1, changed_settings="lr=1")
+def test_a_memory_does_not_choose_between_two_strategies():
+    records = orders("vanilla", [1], model="base") + orders("er", [2], model="base")
     with pytest.raises(clonetk.UsageError, match="fits both"):
-        rows_of(records + orders("er", [4]), rows="strategy,stream_seed", baseline="vanilla")
+        rows_of(records + orders("er", [4], model="other"), baseline="base")
+
+
+@pytest.mark.parametrize("other", [{"changed_settings": "lr=1"}, {"model": "b"}, {"memory": 30}])
+def test_an_order_does_not_choose_between_two_setups_of_the_baseline(other):
+    records = run(STEADY, stream_seed=0) + run(STEADY, stream_seed=1, **other)
+    records += orders("er", [4], model="c")
+    with pytest.raises(clonetk.UsageError, match="fits both"):
+        rows_of(records, rows="strategy,stream_seed", baseline="vanilla")
 
 
 def test_curves_pool_orders():

@@ -19,6 +19,7 @@ from clonetk.scoring.runs import Run
 from clonetk.scoring.significance import holm
 
 _EXAMPLE = ("task", "sentence", "span", "target")
+_METHOD = ("model", "strategy", "settings", "stream", "step", "train_data", "_own_fields")
 
 
 class _Answers(NamedTuple):
@@ -101,10 +102,12 @@ def _named(cells: list[list[Result]], name: str) -> list[list[Result]]:
 
 def _counterpart(ours: _Answers, usable: list[_Answers], labels: Sequence[str]) -> _Answers | None:
     """Of the baselines on the same examples, the one with the same stream, model and memory."""
-    for field in ("stream", "model", "step", "train_data", "memory"):
+    for field in ("stream", "model", "step", "train_data"):
         usable = _sharing(field, ours, usable)
+    if _agree(usable, *_METHOD):
+        usable = _sharing("memory", ours, usable)
     # --rows can give each repeat of one setup a cell of its own.
-    if len(grouped([base.first for base in usable], "strategy", "memory", "settings")) == 1:
+    if _agree(usable, *_METHOD, "memory"):
         for field in ("stream_seed", "seed"):
             if field in labels:
                 usable = _sharing(field, ours, usable)
@@ -112,6 +115,10 @@ def _counterpart(ours: _Answers, usable: list[_Answers], labels: Sequence[str]) 
         names = " and ".join(excerpt(base.first.get("run"), 90) for base in usable[:2])
         raise UsageError(f"--baseline fits both {names}", "Give more of one's name.")
     return usable[0] if usable else None
+
+
+def _agree(bases: list[_Answers], *fields: str) -> bool:
+    return len(grouped([base.first for base in bases], *fields)) == 1
 
 
 def _sharing(field: str, ours: _Answers, bases: list[_Answers]) -> list[_Answers]:
