@@ -1,6 +1,6 @@
 """Testing each cell of a table of runs against a baseline, by example and by order."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple, cast
@@ -9,7 +9,7 @@ from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.records import require
 from clonetk.records.schemas.results import PredictionRecord
 from clonetk.report.identity import Result
-from clonetk.report.results import Results, grouped, key_of
+from clonetk.report.results import Results, differ_in, grouped, key_of
 from clonetk.report.setups import label_of
 from clonetk.report.tables.grid import Cell, Numeric, title_of
 from clonetk.report.tables.scores import ScoreTable
@@ -43,16 +43,17 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
     baselines = _named(distinct, name)
     in_baseline = {id(run) for base in baselines for run in base}
     marker = _Marker(results.judge)
-    by_examples: dict[object, list[_Answers]] = defaultdict(list)
+    by_examples: dict[object, list[_Answers]] = {}
     for base in filter(None, map(marker.answers, baselines)):
-        by_examples[base.examples].append(base)
+        by_examples.setdefault(base.examples, []).append(base)
     tests: dict[int, tuple[float, float]] = {}
     cautions: dict[str, None] = {}
     for runs in distinct:
         if any(id(run) in in_baseline for run in runs):
             continue
         ours, shown = marker.answers(runs), excerpt(runs[0].get("run") or runs[0].get("file"))
-        if ours and (theirs := _counterpart(ours, by_examples[ours.examples], table.labels)):
+        theirs = ours and _counterpart(ours, by_examples.get(ours.examples, []), table.labels)
+        if ours and theirs:
             gain, p, caution = compare(ours.orders, theirs.orders, pair_by == "task")
             tests[id(runs)] = gain, p
             if caution:
@@ -104,10 +105,11 @@ def _counterpart(ours: _Answers, usable: list[_Answers], labels: Sequence[str]) 
     """Of the baselines on the same examples, the one with the same stream, model and memory."""
     for field in ("stream", "model", "step", "train_data"):
         usable = _sharing(field, ours, usable)
-    if _agree(usable, *_METHOD):
+    is_one_method = not any(differ_in((base.first for base in usable), f) for f in _METHOD)
+    if is_one_method:
         usable = _sharing("memory", ours, usable)
     # --rows can give each repeat of one setup a cell of its own.
-    if _agree(usable, *_METHOD, "memory"):
+    if is_one_method and not differ_in((base.first for base in usable), "memory"):
         for field in ("stream_seed", "seed"):
             if field in labels:
                 usable = _sharing(field, ours, usable)
@@ -115,10 +117,6 @@ def _counterpart(ours: _Answers, usable: list[_Answers], labels: Sequence[str]) 
         names = " and ".join(excerpt(base.first.get("run"), 90) for base in usable[:2])
         raise UsageError(f"--baseline fits both {names}", "Give more of one's name.")
     return usable[0] if usable else None
-
-
-def _agree(bases: list[_Answers], *fields: str) -> bool:
-    return len(grouped([base.first for base in bases], *fields)) == 1
 
 
 def _sharing(field: str, ours: _Answers, bases: list[_Answers]) -> list[_Answers]:
