@@ -28,16 +28,19 @@ def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
     pieces of evidence. The p is the larger of that test's and a t test's over the orders.
     """
     shared = [order for order in ours if order in theirs]
+    examples = len(next(iter(ours.values()))[0])
+    # What one answer adds to an order's accuracy.
+    step = 1 / (examples * max(map(len, (*ours.values(), *theirs.values()))))
     caution = ""
     if len(shared) > 1:
         if len(shared) < max(len(ours), len(theirs)):
             caution = f"on the {counted(len(shared), 'order')} that they share"
         ours, theirs = ({order: side[order] for order in shared} for side in (ours, theirs))
         pairs = zip(_accuracies(ours), _accuracies(theirs), strict=True)
-        over_orders = t_test([own - other for own, other in pairs], [0.0])
+        over_orders = t_test([own - other for own, other in pairs], [0.0], step)
     elif len(ours) > 1 or len(theirs) > 1:
         caution = "without pairing by order, since they do not share two orders"
-        over_orders = t_test(_accuracies(ours), _accuracies(theirs))
+        over_orders = t_test(_accuracies(ours), _accuracies(theirs), step)
     else:
         if not shared and "None" not in (*ours, *theirs):
             caution = "on another order, which may itself explain the difference"
@@ -54,7 +57,6 @@ def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
                 for example, is_right in marks.items():
                     if is_right:
                         differences[example[0] if by_task else example] += weight
-    examples = len(next(iter(ours.values()))[0])
     p = max(paired_test(differences.values()), over_orders)
     return Comparison(differences.total() / (scale * examples), p, caution)
 

@@ -50,11 +50,15 @@ def _t_quantile(freedom: int) -> float:
     return float(stats.t.ppf(0.975, freedom))
 
 
-def t_test(first: Sequence[float], second: Sequence[float]) -> float:
-    """The two-sided p of Welch's test. A sample of one value is taken as a constant."""
+def t_test(first: Sequence[float], second: Sequence[float], step: float = 0.0) -> float:
+    """The two-sided p of Welch's test. A sample of one value is taken as a constant.
+
+    Values that are multiples of `step` can tie by chance, which would give a p of 0. So a sample's
+    variance is taken as at least that of rounding to `step`, which is step² / 12.
+    """
     gap = abs(fmean(first) - fmean(second))
     samples = [sample for sample in (first, second) if len(sample) > 1]
-    errors = [(variance(sample) / len(sample), len(sample) - 1) for sample in samples]
+    errors = [(max(variance(own), step**2 / 12) / len(own), len(own) - 1) for own in samples]
     total = sum(error for error, _ in errors)
     if total == 0:
         return 0.0 if gap else 1.0

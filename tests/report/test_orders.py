@@ -48,8 +48,15 @@ def test_one_lucky_order_is_not_significant():
 def test_a_steady_gain_is_significant_though_orders_differ(caplog):
     records = orders("vanilla", [0, 1, 2, 4]) + orders("er", [2, 3, 4])
     _, er = rows_of(records, baseline="vanilla")
-    assert figures(er, "accuracy_gain", "p") == pytest.approx([0.5, 2 / 2**12])
+    # Six more answers in each order, with a variance of 1/12: t = 6 / √(1/36).
+    assert figures(er, "accuracy_gain", "p") == pytest.approx([0.5, 2 * stats.t.sf(36, 2)])
     assert "on the 3 orders that they share" in caplog.text
+
+
+def test_two_orders_that_tie_do_not_pass_for_certainty():
+    _, er = rows_of(orders("vanilla", [0, 0]) + orders("er", [4, 4]), baseline="vanilla")
+    # t = 12 / √(1/24), and with one degree of freedom p = (2/π) arctan(1/t).
+    assert float(er["p"]) == pytest.approx(0.010828, abs=1e-6)
 
 
 def test_a_baseline_without_orders_is_a_constant():
