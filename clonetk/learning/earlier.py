@@ -1,4 +1,4 @@
-"""The defaults of releases 0.1 and 0.2, which the runs that they began keep."""
+"""The defaults of earlier releases, which the runs that they began keep."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,18 +6,54 @@ from pathlib import Path
 from typing import Any
 
 from clonetk.core.folders import read_manifest
-from clonetk.learning.saved_run import RUN_FORMAT
-from clonetk.learning.settings import TrainingSettings, unstated_values
+from clonetk.learning.saved_run import RUN_FORMAT, SavedRun
+from clonetk.learning.settings import TrainingSettings, TuningSettings, unstated_values
+from clonetk.records.released import signed_rate
 
-_RELEASES = ("0.1.0", "0.2.0")
+_BEFORE_0_3 = ("0.1.0", "0.2.0")
+_BEFORE_0_4 = (*_BEFORE_0_3, "0.3.0")
+_EARLIER_BETA, _EARLIER_LORA_RATE = 1.0, 1e-3
 
 
 def with_earlier_defaults(
     settings: TrainingSettings, given: Mapping[str, Any], folder: Path
 ) -> TrainingSettings:
-    """If one of those began the run in `folder`, turn off what it lacked and is not `given`."""
-    manifest = read_manifest(folder, "run", RUN_FORMAT) or {}
-    if not manifest.get("step") or manifest.get("clonetk") not in _RELEASES:
+    """If an earlier release began the run in `folder`, take its defaults for what is not given."""
+    manifest = _begun(folder)
+    earlier: dict[str, Any] = {}
+    if manifest.get("clonetk") in _BEFORE_0_3:
+        earlier |= unstated_values(type(settings))
+    if manifest.get("clonetk") in _BEFORE_0_4 and hasattr(settings, "beta"):
+        stored = manifest.get("settings")
+        # Any other β was given, or taken over by --from.
+        if isinstance(stored, dict) and stored.get("beta") == _EARLIER_BETA:
+            earlier["beta"] = _EARLIER_BETA
+    return replace(settings, **{name: earlier[name] for name in earlier.keys() - given.keys()})
+
+
+def with_earlier_rate(
+    settings: TrainingSettings, resumed: Path | None, base: SavedRun | None
+) -> TrainingSettings:
+    """The settings to train with: without --lr, a run keeps the rate that it or its base had.
+
+    A default rate depends on the model, so a run's stored settings and its name do not hold it.
+    """
+    if not isinstance(settings, TuningSettings) or settings.lr or settings.optimizer == "sgd":
         return settings
-    unstated = unstated_values(type(settings))
-    return replace(settings, **{name: unstated[name] for name in unstated.keys() - given.keys()})
+    if resumed and _begun(resumed).get("clonetk") in _BEFORE_0_4:
+        return replace(settings, lr=_EARLIER_LORA_RATE) if settings.lora else settings
+    if base and _kind_of_rate(base.settings) == _kind_of_rate(vars(settings)):
+        return replace(settings, lr=signed_rate(base.fields))
+    return settings
+
+
+def _begun(folder: Path) -> dict[str, Any]:
+    """The manifest of a run that has taken a step. It names the release that began it."""
+    manifest = read_manifest(folder, "run", RUN_FORMAT) or {}
+    return manifest if manifest.get("step") else {}
+
+
+def _kind_of_rate(settings: Mapping[str, Any]) -> tuple[bool, ...]:
+    """What, besides the model, decides the default rate."""
+    is_sgd, is_o_lora = settings.get("optimizer") == "sgd", "orthogonal_lambda" in settings
+    return is_sgd, bool(settings["lora"]), is_o_lora

@@ -73,11 +73,13 @@ class TrainingSettings:
 @dataclass(frozen=True)
 class TuningSettings(TrainingSettings):
     fine_tunes = True
+    lora_rate_factor: ClassVar[int] = 3
+    """LoRA's default rate is so many times that for all of a model's weights, and at least 1e-3."""
 
     lr: float | None = setting(
         None,
         "Learning rate.",
-        shown="1e-3 for small T5s or with --lora, 5e-5 for BART, else 1e-4",
+        shown="1e-3 for small T5s, 5e-5 for BART, else 1e-4; more with --lora",
         above=0,
     )
     epochs: int = setting(1, "Passes over an offline stream; the best on dev is kept.", above=0)

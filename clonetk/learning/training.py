@@ -13,7 +13,7 @@ from clonetk.idioms.sets import warn_of_leaks
 from clonetk.learning.card import model_card, write_card
 from clonetk.learning.clock import Clock
 from clonetk.learning.distributed.world import joined_world
-from clonetk.learning.earlier import with_earlier_defaults
+from clonetk.learning.earlier import with_earlier_defaults, with_earlier_rate
 from clonetk.learning.finetune.epochs import BestEpoch
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.targets import warn_of_targets
@@ -114,6 +114,7 @@ def train(
                 return
         if world.device.type == "cpu" and chosen.fine_tunes:
             keep_freed_memory()
+        chosen = with_earlier_rate(chosen, folder.path if folder and done else None, base)
         learner = strategy.type.build(chosen, world, base.folder if base else None)
         if isinstance(learner, FineTuner):
             examples = [*schedule.examples, *map(Example.of, held_out)]

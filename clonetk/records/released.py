@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-_CHANGED_DEFAULTS = ("weight_average", "replay_step")
+from clonetk.records.schemas.results import SETTING_PREFIX
+
+_CHANGED_DEFAULTS = ("weight_average", "replay_step", "beta", "lr")
 
 
 def changed_settings(result: Mapping[str, Any]) -> str:
@@ -34,10 +36,21 @@ def changed_defaults(result: Mapping[str, Any]) -> dict[str, str | None]:
     """A run's values of the settings whose defaults differ between releases.
 
     `changed_settings` cannot tell two releases' runs apart, since each lists only what is not at
-    its own defaults.
+    its own defaults. Release 0.1.0 has them only in the signature, and `predict` only as fields.
     """
-    signed = {"signature": result.get("run_signature")}
-    return {name: _signed(signed, name) for name in _CHANGED_DEFAULTS}
+    signed, values = {"signature": result.get("run_signature")}, {}
+    for name in _CHANGED_DEFAULTS:
+        stated = result.get(SETTING_PREFIX + name)
+        values[name] = _signed(signed, name) or (None if stated is None else str(stated))
+    return values
+
+
+def signed_rate(record: Mapping[str, Any]) -> float | None:
+    """The learning rate in the signature of a run, whether it was given or a default."""
+    try:
+        return float(_signed(record, "lr") or "")
+    except ValueError:
+        return None
 
 
 def ranking(expression: Mapping[str, Any]) -> str | None:

@@ -71,6 +71,8 @@ def test_runs_with_two_releases_defaults_are_not_pooled(cli):
     signature = new[0]["signature"].replace("|weight_average:0.15", "")
     signature = signature.replace("|replay_step:separate", "")
     old = [row | {"run": "old", "seed": 1, "signature": signature} for row in new]
+    for row in old:
+        del row["setting_weight_average"], row["setting_replay_step"]
     table = cli("table", "--columns", "accuracy", stdin=new + old).stdout.decode()
     assert "±" not in table
     assert "replay_step=separate" in table
@@ -79,10 +81,12 @@ def test_runs_with_two_releases_defaults_are_not_pooled(cli):
 def test_names_and_signatures_are_those_of_the_stored_run(cli):
     stored = json.loads(Path("tuned/clonetk.json").read_text())["fields"]
     flags = ["--model", "model", "--strategy", "der++", "--memory", 6, "--prompt", "", "--lr", 0.01]
+    flags += ["--beta", 1]
     again = cli("train", "stream.jsonl", *flags, "--checkpoints", 1, "--device", "cpu").records[0]
-    assert (again["run"], again["setup"]) == (stored["run"], stored["setup"])
+    for name in ("run", "setup"):
+        assert again[name] == stored[name].replace("memory=6", "memory=6 beta=1.0")
     assert again["signature"].partition("|")[2] == stored["signature"].partition("|")[2]
-    assert again["changed_settings"] == "lr=0.01 prompt=12ae32"
+    assert again["changed_settings"] == "lr=0.01 prompt=12ae32 beta=1.0"
 
 
 def test_a_stored_run_gains_a_field_for_each_setting(cli):

@@ -17,7 +17,9 @@ def learning_rate(settings: TuningSettings, family_default: float) -> float:
         return settings.lr
     if settings.optimizer == "sgd":
         return 1e-2
-    return 1e-3 if settings.lora else family_default
+    if settings.lora:
+        return max(1e-3, settings.lora_rate_factor * family_default)
+    return family_default
 
 
 def make_optimizer(settings: TuningSettings, parameters: Sequence[Tensor], lr: float) -> Optimizer:

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class OLoraSettings(TuningSettings):
+    # Each adapter starts from nothing, and a small task gives it only a few updates.
+    lora_rate_factor = 10
+
     lora: int = setting(8, "The rank of each task's adapter.", least=0)
     orthogonal_lambda: float = setting(0.5, "o-lora: weight of the overlap.", least=0)
 

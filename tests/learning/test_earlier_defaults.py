@@ -1,0 +1,127 @@
+"""Runs keep the defaults that they began with, and are not pooled with runs of other defaults."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import clonetk
+from clonetk.learning.finetune.optimizers import learning_rate
+from clonetk.learning.loop import Stopped
+from clonetk.learning.strategies import choose_settings
+from tiny_models import saved_tensors
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+# Release 0.3.0 began runs-1-defaults/stopped-lora with these, and stopped at step 160 of 192.
+BEGUN = {"model": "model", "strategy": "der++", "memory": 6, "lora": 2, "prompt": ""}
+
+
+@pytest.fixture(autouse=True)
+def in_a_copy(tmp_path, monkeypatch):
+    for name in ("runs-1", "runs-1-defaults"):
+        shutil.copytree(FIXTURES / name, tmp_path / "runs", dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path / "runs")
+
+
+def trained(**options):
+    stream = clonetk.read_records(["stream.jsonl"])
+    return list(clonetk.train(stream, checkpoints=1, device="cpu", **options))
+
+
+def resumed(**options):
+    return trained(**BEGUN, out="stopped-lora", resume=True, **options)
+
+
+def rate_and_beta(predictions):
+    return predictions[0]["setting_lr"], predictions[0].get("setting_beta")
+
+
+@pytest.mark.parametrize(
+    ("given", "family", "rate"),
+    [
+        ({}, 1e-3, 1e-3),
+        ({"lora": 8}, 1e-3, 3e-3),
+        ({"lora": 8}, 1e-4, 1e-3),
+        ({"strategy": "o-lora"}, 1e-3, 1e-2),
+        ({"strategy": "o-lora"}, 1e-4, 1e-3),
+        ({"strategy": "o-lora"}, 5e-5, 1e-3),
+        ({"strategy": "o-lora", "lr": 0.5}, 1e-3, 0.5),
+        ({"lora": 8, "optimizer": "sgd"}, 1e-3, 1e-2),
+    ],
+)
+def test_default_rates(given, family, rate):
+    assert learning_rate(choose_settings(given), family) == rate
+
+
+def test_a_resumed_run_ends_as_one_with_its_release_s_defaults_would():
+    assert rate_and_beta(resumed()) == (1e-3, 1)
+    trained(**BEGUN, lr=1e-3, beta=1.0, out="repeated")
+    ends = [saved_tensors(Path(name)) for name in ("stopped-lora", "repeated")]
+    torch.testing.assert_close(*ends, rtol=0, atol=5e-4)
+
+
+def test_a_run_keeps_them_when_it_is_stopped_again_and_when_it_is_finished():
+    with pytest.raises(Stopped):
+        resumed(should_stop=lambda: True)
+    assert [rate_and_beta(resumed()) for _ in ("resumed", "finished")] == [(1e-3, 1)] * 2
+
+
+def test_a_new_run_in_its_folder_has_the_present_defaults():
+    with pytest.raises(Stopped):
+        trained(**BEGUN, out="stopped-lora", force=True, should_stop=lambda: True)
+    assert rate_and_beta(resumed()) == (3e-3, 3)
+
+
+def test_resuming_does_not_hide_a_beta_that_was_given():
+    path = Path("stopped-lora/clonetk.json")
+    manifest = json.loads(path.read_text())
+    manifest["settings"]["beta"] = 2.0
+    path.write_text(json.dumps(manifest))
+    with pytest.raises(clonetk.UsageError, match='--beta was "2.0"'):
+        resumed()
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, (1e-3, 1)),
+        ({"strategy": "er"}, (1e-3, None)),
+        ({"lr": 0.02, "beta": 2.0}, (0.02, 2)),
+        ({"strategy": "o-lora"}, (1e-2, None)),
+        ({"optimizer": "sgd"}, (1e-2, 1)),
+    ],
+)
+def test_a_later_run_takes_over_the_rate_where_it_still_applies(given, expected):
+    resumed()
+    assert rate_and_beta(trained(from_run="stopped-lora", **given)) == expected
+
+
+def test_a_rate_passes_down_a_chain_of_runs_until_lora_is_turned_on():
+    resumed()
+    trained(from_run="stopped-lora", out="second")
+    assert rate_and_beta(trained(from_run="second")) == (1e-3, 1)
+    trained(from_run="second", lora=0, out="whole")
+    assert rate_and_beta(trained(from_run="whole", lora=2)) == (3e-3, 1)
+
+
+def test_runs_at_two_default_rates_are_not_pooled(cli):
+    old, new = resumed(), trained(**BEGUN, beta=1.0, seed=1, out="new")
+    assert old[0]["setup"] == new[0]["setup"]
+    predicted = [
+        record
+        for run in ("stopped-lora", "new")
+        for record in cli("predict", "stream.jsonl", "--model", run, "--device", "cpu").records
+    ]
+    for predictions in (old + new, predicted):
+        table = cli("table", "--columns", "accuracy", stdin=predictions).stdout.decode()
+        assert "lr=0.001" in table and "lr=0.003" in table
+
+
+def test_a_stored_run_s_predictions_are_not_pooled_with_those_of_the_present_beta(cli):
+    trained(model="model", strategy="der++", memory=6, prompt="", lr=0.01, seed=1, out="new")
+    old, new = (cli("predict", "stream.jsonl", "--model", run).records for run in ("tuned", "new"))
+    assert old[0]["setup"] == new[0]["setup"]
+    table = cli("table", "--columns", "accuracy", stdin=old + new).stdout.decode()
+    assert "beta=1.0" in table and "beta=3.0" in table
