@@ -79,7 +79,7 @@ def test_resuming_does_not_hide_a_beta_that_was_given():
     manifest = json.loads(path.read_text())
     manifest["settings"]["beta"] = 2.0
     path.write_text(json.dumps(manifest))
-    with pytest.raises(clonetk.UsageError, match='--beta was "2.0"'):
+    with pytest.raises(clonetk.UsageError, match=r'--beta was "2\.0"'):
         resumed()
 
 
