@@ -9,6 +9,7 @@ from typing import Any
 from clonetk.core import digest, excerpt, log, signature
 from clonetk.core.folders import read_manifest
 from clonetk.idioms.sets import missing_examples
+from clonetk.learning.earlier import with_stated_rate
 from clonetk.learning.saved_run import RUN_FORMAT, SavedRun
 from clonetk.learning.schedule import Stream
 from clonetk.learning.settings import (
@@ -37,7 +38,7 @@ def run_fields(
     # Writing alternatives or times does not make it another run.
     del options["top_k"], options["timed"]
     name = digest({**identity, "options": options}, 6)
-    changed = settings.changed()
+    changed = with_stated_rate(settings, resolved.get("lr")).changed()
     if CODE in values:
         changed[CODE] = values[CODE]
     if base:

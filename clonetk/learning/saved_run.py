@@ -13,7 +13,7 @@ from clonetk.learning.learner import Learner
 from clonetk.learning.settings import CODE, TrainingSettings, setting_fields, value_type
 from clonetk.learning.strategies import STRATEGIES, declared_settings, strategy_named
 from clonetk.records import extended
-from clonetk.records.released import changed_settings, signed_rate
+from clonetk.records.released import changed_settings
 from clonetk.records.schemas.results import ResultFields
 
 RUN_FORMAT = 1
@@ -64,8 +64,7 @@ def find_run(folder: PathLike) -> SavedRun | None:
         raise DataError(cause, "Upgrade clonetk.", str(folder))
     settings = {k: v for k, v in manifest["settings"].items() if k not in ("epochs", "precision")}
     # Release 0.1.0 stored neither `changed_settings` nor a field for each setting.
-    rate = {"lr": signed_rate(manifest["fields"])}
-    stored = setting_fields(manifest["settings"] | rate) | manifest["fields"]
+    stored = setting_fields(manifest["settings"]) | manifest["fields"]
     fields = extended(stored, ResultFields(changed_settings=changed_settings(stored)))
     # Whatever uses the run has test examples of its own.
     fields.pop("test_data", None)

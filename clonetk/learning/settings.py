@@ -23,6 +23,8 @@ def setting(default: Any, help: str, **details: Any) -> Any:
     `least`, `above` and `below` bound a number. `shown` (the default in words) and `metavar` are
     for --help. `recorded=False` marks one that changes only rounding and dropout's draws.
     `unstated` is the value in a run that does not record the setting, as earlier releases did not.
+    `earlier` is the default before release 0.4. A run's name lists any other value, so that one
+    name means the same in every release.
     """
     return field(default=default, metadata={"help": help, **details})
 
@@ -64,6 +66,7 @@ class TrainingSettings:
         usual = {
             f.name: f.default(self) if callable(f.default) else f.default for f in fields(self)
         }
+        usual |= earlier_values(type(self))
         usual |= {"model": self.model, "strategy": self.strategy, "seed": self.seed, "memory": None}
         usual["precision"] = "fp32" if self.fine_tunes else self.precision
         listed = self.recorded().keys() | unstated_values(type(self))
@@ -79,7 +82,8 @@ class TuningSettings(TrainingSettings):
     lr: float | None = setting(
         None,
         "Learning rate.",
-        shown="1e-3 for small T5s, 5e-5 for BART, else 1e-4; more with --lora",
+        shown="1e-3 for small T5s, 5e-5 for BART, else 1e-4; with --lora 1e-3, "
+        "but for small T5s 3e-3, or 1e-2 in o-lora",
         above=0,
     )
     epochs: int = setting(1, "Passes over an offline stream; the best on dev is kept.", above=0)
@@ -127,6 +131,11 @@ class ReplaySettings(TuningSettings):
 def unstated_values(settings_type: type[TrainingSettings]) -> dict[str, Any]:
     declared = (one for one in fields(settings_type) if "unstated" in one.metadata)
     return {one.name: one.metadata["unstated"] for one in declared}
+
+
+def earlier_values(settings_type: type[TrainingSettings]) -> dict[str, Any]:
+    declared = (one for one in fields(settings_type) if "earlier" in one.metadata)
+    return {one.name: one.metadata["earlier"] for one in declared}
 
 
 def flag(name: str) -> str:

@@ -1,11 +1,11 @@
-"""Fields that records of release 0.1.0 lack, recovered from their `setup` or `signature`."""
+"""Fields that records of earlier releases lack, recovered from their `setup` or `signature`."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from clonetk.records.schemas.results import SETTING_PREFIX
 
-_CHANGED_DEFAULTS = ("weight_average", "replay_step", "beta", "lr")
+_CHANGED_DEFAULTS = ("weight_average", "replay_step")
 
 
 def changed_settings(result: Mapping[str, Any]) -> str:
@@ -33,10 +33,10 @@ def is_released(result: Mapping[str, Any]) -> bool:
 
 
 def changed_defaults(result: Mapping[str, Any]) -> dict[str, str | None]:
-    """A run's values of the settings whose defaults differ between releases.
+    """A run's values of the settings whose defaults changed in release 0.3.
 
     `changed_settings` cannot tell two releases' runs apart, since each lists only what is not at
-    its own defaults. Release 0.1.0 has them only in the signature, and `predict` only as fields.
+    its own defaults. `predict` gives them as fields, and not in its signature.
     """
     signed, values = {"signature": result.get("run_signature")}, {}
     for name in _CHANGED_DEFAULTS:

@@ -2,14 +2,17 @@
 
 import json
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 import torch
 
 import clonetk
+from clonetk.learning.earlier import with_earlier_defaults
 from clonetk.learning.finetune.optimizers import learning_rate
 from clonetk.learning.loop import Stopped
+from clonetk.learning.settings import TuningSettings, setting
 from clonetk.learning.strategies import choose_settings
 from tiny_models import saved_tensors
 
@@ -106,22 +109,40 @@ def test_a_rate_passes_down_a_chain_of_runs_until_lora_is_turned_on():
     assert rate_and_beta(trained(from_run="whole", lora=2)) == (3e-3, 1)
 
 
-def test_runs_at_two_default_rates_are_not_pooled(cli):
-    old, new = resumed(), trained(**BEGUN, beta=1.0, seed=1, out="new")
-    assert old[0]["setup"] == new[0]["setup"]
-    predicted = [
-        record
-        for run in ("stopped-lora", "new")
-        for record in cli("predict", "stream.jsonl", "--model", run, "--device", "cpu").records
-    ]
-    for predictions in (old + new, predicted):
-        table = cli("table", "--columns", "accuracy", stdin=predictions).stdout.decode()
-        assert "lr=0.001" in table and "lr=0.003" in table
+def test_a_resumed_run_keeps_its_name():
+    assert resumed()[0]["setup"] == "model der++ prompt=12ae32 lora=2 memory=6"
 
 
-def test_a_stored_run_s_predictions_are_not_pooled_with_those_of_the_present_beta(cli):
-    trained(model="model", strategy="der++", memory=6, prompt="", lr=0.01, seed=1, out="new")
-    old, new = (cli("predict", "stream.jsonl", "--model", run).records for run in ("tuned", "new"))
-    assert old[0]["setup"] == new[0]["setup"]
-    table = cli("table", "--columns", "accuracy", stdin=old + new).stdout.decode()
-    assert "beta=1.0" in table and "beta=3.0" in table
+def test_the_present_defaults_are_named_as_if_they_were_given():
+    by_default, given = trained(**BEGUN), trained(**BEGUN, lr=3e-3, beta=3.0)
+    expected = "lr=0.003 prompt=12ae32 lora=2 beta=3.0"
+    assert by_default[0]["changed_settings"] == given[0]["changed_settings"] == expected
+
+
+def test_runs_at_two_default_rates_are_not_pooled_nor_are_those_that_start_from_them(cli):
+    first = resumed() + trained(**BEGUN, beta=1.0, seed=1, out="new")
+    predicted, later = [], []
+    for run in ("stopped-lora", "new"):
+        predicted += cli("predict", "stream.jsonl", "--model", run, "--device", "cpu").records
+        later += trained(from_run=run, strategy="er", lr=0.002)
+    for predictions in (first, predicted, later):
+        table = cli("table", "--columns", "accuracy", "--format", "csv", stdin=predictions)
+        assert len(table.stdout.splitlines()) == 1 + 2
+
+
+def test_a_stored_run_s_predictions_are_pooled_only_with_those_of_its_beta(cli):
+    options = {"model": "model", "strategy": "der++", "memory": 6, "prompt": "", "lr": 0.01}
+    old = cli("predict", "stream.jsonl", "--model", "tuned").records
+    for given, rows in (({}, 2), ({"beta": 1}, 1)):
+        trained(**options, **given, seed=1, out="new", force=True)
+        new = cli("predict", "stream.jsonl", "--model", "new").records
+        table = cli("table", "--columns", "accuracy", "--format", "csv", stdin=old + new)
+        assert len(table.stdout.splitlines()) == 1 + rows
+
+
+def test_another_strategy_s_own_beta_has_no_earlier_default():
+    @dataclass(frozen=True)
+    class Own(TuningSettings):
+        beta: int = setting(2, "Repeats.")
+
+    assert with_earlier_defaults(Own(), {}, Path("stopped-lora")).beta == 2

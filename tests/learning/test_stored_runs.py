@@ -83,10 +83,9 @@ def test_names_and_signatures_are_those_of_the_stored_run(cli):
     flags = ["--model", "model", "--strategy", "der++", "--memory", 6, "--prompt", "", "--lr", 0.01]
     flags += ["--beta", 1]
     again = cli("train", "stream.jsonl", *flags, "--checkpoints", 1, "--device", "cpu").records[0]
-    for name in ("run", "setup"):
-        assert again[name] == stored[name].replace("memory=6", "memory=6 beta=1.0")
+    assert (again["run"], again["setup"]) == (stored["run"], stored["setup"])
     assert again["signature"].partition("|")[2] == stored["signature"].partition("|")[2]
-    assert again["changed_settings"] == "lr=0.01 prompt=12ae32 beta=1.0"
+    assert again["changed_settings"] == "lr=0.01 prompt=12ae32"
 
 
 def test_a_stored_run_gains_a_field_for_each_setting(cli):

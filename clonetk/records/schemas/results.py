@@ -13,6 +13,7 @@ class _RunLabels(TypedDict, total=False):
 
     Runs that differ only in seed and stream share a `setup`, such as "flan-t5-small er memory=50
     beams=5". `changed_settings` labels the settings that are not at their defaults: "beams=5".
+    It also states LoRA's rate unless that is 1e-3, and the beta of der++ unless that is 1.
     """
 
     run: Label
