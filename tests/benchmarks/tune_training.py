@@ -24,25 +24,41 @@ from clonetk.idioms.sets import BOOKKEEPING_FIELDS
 
 SETS, IDIOMS, TRAIN, DEV, LONGEST = 3, 8, 28, 12, 28
 METRICS = ("accuracy", "idiom_accuracy")
-BART, CAUSAL = "facebook/bart-base", "HuggingFaceTB/SmolLM2-135M-Instruct"
+T5_BASE = "model=google/flan-t5-base"
+BART = "model=facebook/bart-base"
+CAUSAL = "model=HuggingFaceTB/SmolLM2-135M-Instruct"
+AS_IN_THE_STUDY = "precision=bf16 max_grad_norm=1"
+SHARED = ["batch_size=4", "momentum=0.9", "max_grad_norm=1"]
 
 # Each starting point is tried as it is, and with one change at a time.
 SEARCH = {
-    "stream=offline": ["lr=5e-4", "lr=2e-3", "max_grad_norm=1", "weight_average=0.15"],
-    "strategy=vanilla": ["lr=5e-4", "max_grad_norm=1"],
+    "stream=offline": ["lr=5e-4", *SHARED, "weight_average=0.15"],
     "strategy=er": [
-        *("replay_step=joint", "weight_average=0", "weight_average=0.4", "lr=5e-4", "lr=2e-3"),
-        *("batch_size=4", "replay_size=4", "replay_size=16", "momentum=0", "momentum=0.9"),
-        "max_grad_norm=1",
+        *("lr=5e-4", "lr=2e-3", *SHARED, "replay_size=4", "replay_size=16", "replay_step=joint"),
+        *("weight_average=0", "weight_average=0.4", "replay_step=joint weight_average=0"),
     ],
-    "strategy=er-mir": ["candidates=16", "candidates=50", "replay_step=joint"],
-    "strategy=agem": ["replay_size=16", "lr=5e-4", "max_grad_norm=1", "weight_average=0.15"],
-    "strategy=der++": ["alpha=0.01", "beta=3", "beta=10", "weight_average=0.15"],
-    "strategy=ewc": [f"ewc_lambda={weight} fisher_every=3" for weight in ("1e2", "1e4", "1e6")],
-    "strategy=lwf": ["lwf_lambda=0.3", "lwf_lambda=3", "temperature=1"],
-    "strategy=o-lora": ["orthogonal_lambda=0.005", "lr=3e-3", "lr=1e-2", "lr=3e-2"],
-    f"model={BART} stream=offline": ["lr=1e-4", "lr=3e-4", "lr=1e-4 max_grad_norm=1"],
-    f"model={CAUSAL} stream=offline": ["lr=3e-5", "lr=3e-4", "lora=8"],
+    f"{T5_BASE} stream=offline": ["lr=3e-4"],
+    f"{BART} stream=offline": ["lr=1e-4", "lr=3e-4", *SHARED, "lr=1e-4 max_grad_norm=1"],
+    f"{BART} strategy=er": ["lr=1e-4", "replay_size=4"],
+    f"{CAUSAL} stream=offline": ["lr=3e-5", "lr=3e-4", *SHARED],
+    f"{CAUSAL} strategy=er": ["batch_size=4", "max_grad_norm=1", "replay_size=4"],
+    "lora=8 stream=offline": ["lr=1e-3", "lr=1e-2"],
+    "lora=8 strategy=er": ["lr=1e-3"],
+    f"{T5_BASE} lora=8 stream=offline": ["lr=1e-3"],
+    f"{CAUSAL} lora=8 stream=offline": ["lr=3e-3"],
+    "strategy=vanilla": ["lr=5e-4", "batch_size=4", "weight_average=0.15"],
+    "strategy=er-mir": ["lr=5e-4", "replay_size=4", "candidates=16"],
+    "strategy=agem": ["lr=5e-4", "batch_size=4", "replay_size=16", "weight_average=0.15"],
+    "strategy=der++": ["alpha=0.03", "beta=1", "weight_average=0.15"],
+    "strategy=ewc": ["lr=5e-4", "ewc_lambda=1e3 fisher_every=3", "ewc_lambda=1e4 fisher_every=3"],
+    "strategy=lwf": ["lr=5e-4", "batch_size=4", "temperature=1"],
+    "strategy=o-lora": ["lr=1e-3", "batch_size=4", "orthogonal_lambda=0.05"],
+    f"{AS_IN_THE_STUDY} strategy=vanilla": ["max_grad_norm=0"],
+    f"{AS_IN_THE_STUDY} strategy=agem": ["max_grad_norm=0"],
+    f"{AS_IN_THE_STUDY} strategy=der++": ["beta=10"],
+    f"{AS_IN_THE_STUDY} strategy=ewc": ["ewc_lambda=1e6 fisher_every=3"],
+    f"{AS_IN_THE_STUDY} strategy=lwf": ["lwf_lambda=0.3", "lwf_lambda=3"],
+    f"{AS_IN_THE_STUDY} strategy=o-lora": ["lr=3e-3", "lr=3e-2"],
 }
 
 
