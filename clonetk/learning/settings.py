@@ -24,7 +24,7 @@ def setting(default: Any, help: str, **details: Any) -> Any:
     for --help. `recorded=False` marks one that changes only rounding and dropout's draws.
     `unstated` is the value in a run that does not record the setting, as earlier releases did not.
     `earlier` is the default before release 0.4. A run's name lists any other value, so that one
-    name means the same in every release.
+    name means the same before and after it.
     """
     return field(default=default, metadata={"help": help, **details})
 
@@ -82,8 +82,8 @@ class TuningSettings(TrainingSettings):
     lr: float | None = setting(
         None,
         "Learning rate.",
-        shown="1e-3 for small T5s, 5e-5 for BART, else 1e-4; with --lora 1e-3, "
-        "but for small T5s 3e-3, or 1e-2 in o-lora",
+        shown="1e-3 for small T5s, 5e-5 for BART, else 1e-4; with --lora, "
+        "3e-3 for small T5s (o-lora 1e-2), else 1e-3",
         above=0,
     )
     epochs: int = setting(1, "Passes over an offline stream; the best on dev is kept.", above=0)

@@ -1,4 +1,4 @@
-"""Compare settings of `train` on dev examples, over three sets of idioms and three orders.
+"""Compare settings of `train` on dev examples, over three sets of idioms in their own orders.
 
     python tests/benchmarks/tune_training.py [--orders N] [--all SETTINGS] [--log FILE] [TRIAL ...]
 
@@ -27,7 +27,7 @@ METRICS = ("accuracy", "idiom_accuracy")
 T5_BASE = "model=google/flan-t5-base"
 BART = "model=facebook/bart-base"
 CAUSAL = "model=HuggingFaceTB/SmolLM2-135M-Instruct"
-AS_IN_THE_STUDY = "precision=bf16 max_grad_norm=1"
+CLIPPED_BF16 = "precision=bf16 max_grad_norm=1"
 SHARED = ["batch_size=4", "momentum=0.9", "max_grad_norm=1"]
 
 # Each starting point is tried as it is, and with one change at a time.
@@ -53,12 +53,12 @@ SEARCH = {
     "strategy=ewc": ["lr=5e-4", "ewc_lambda=1e3 fisher_every=3", "ewc_lambda=1e4 fisher_every=3"],
     "strategy=lwf": ["lr=5e-4", "batch_size=4", "temperature=1"],
     "strategy=o-lora": ["lr=1e-3", "batch_size=4", "orthogonal_lambda=0.05"],
-    f"{AS_IN_THE_STUDY} strategy=vanilla": ["max_grad_norm=0"],
-    f"{AS_IN_THE_STUDY} strategy=agem": ["max_grad_norm=0"],
-    f"{AS_IN_THE_STUDY} strategy=der++": ["beta=10"],
-    f"{AS_IN_THE_STUDY} strategy=ewc": ["ewc_lambda=1e6 fisher_every=3"],
-    f"{AS_IN_THE_STUDY} strategy=lwf": ["lwf_lambda=0.3", "lwf_lambda=3"],
-    f"{AS_IN_THE_STUDY} strategy=o-lora": ["lr=3e-3", "lr=3e-2"],
+    f"{CLIPPED_BF16} strategy=vanilla": ["max_grad_norm=0"],
+    f"{CLIPPED_BF16} strategy=agem": ["max_grad_norm=0"],
+    f"{CLIPPED_BF16} strategy=der++": ["beta=10"],
+    f"{CLIPPED_BF16} strategy=ewc": ["ewc_lambda=1e6 fisher_every=3"],
+    f"{CLIPPED_BF16} strategy=lwf": ["lwf_lambda=0.3", "lwf_lambda=3"],
+    f"{CLIPPED_BF16} strategy=o-lora": ["lr=3e-3", "lr=3e-2"],
 }
 
 
