@@ -18,7 +18,7 @@ from torch import Tensor
 from clonetk.core import DataError, digest, log, progress, signature
 from clonetk.core.files import PathLike
 from clonetk.learning.questions import questions_of
-from clonetk.learning.saved_run import open_run
+from clonetk.learning.saved.saved_run import open_run
 from clonetk.learning.settings import setting_fields
 from clonetk.models.families import family_of, load_filler
 from clonetk.models.filler import Filler

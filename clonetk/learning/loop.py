@@ -11,7 +11,7 @@ from clonetk.learning.clock import Clock
 from clonetk.learning.distributed.world import World
 from clonetk.learning.finetune.epochs import BestEpoch
 from clonetk.learning.learner import Estimator, Learner, answer_fields
-from clonetk.learning.run_folder import RunFolder
+from clonetk.learning.saved.run_folder import RunFolder
 from clonetk.learning.schedule import Schedule
 from clonetk.models.blanks import Example
 from clonetk.records import extended

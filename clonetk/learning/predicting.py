@@ -112,7 +112,7 @@ def _untuned(model: str, seed: int) -> ResultFields:
 
 
 def _is_chat_model(model: str) -> bool:
-    from clonetk.learning.saved_run import find_run
+    from clonetk.learning.saved.saved_run import find_run
     from clonetk.models.families import family_of
     from clonetk.models.loading import load_tokenizer
 
@@ -169,7 +169,7 @@ def _filling(
     targets: Sequence[str],
 ) -> _Answerer:
     from clonetk.learning.hardware import with_precision
-    from clonetk.learning.saved_run import find_run
+    from clonetk.learning.saved.saved_run import find_run
     from clonetk.learning.strategies import choose_settings
     from clonetk.models.loading import pick_device
 

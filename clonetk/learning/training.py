@@ -10,18 +10,18 @@ from typing import Any, cast
 from clonetk.core import DataError, UsageError, counted, digest, log
 from clonetk.core.files import PathLike
 from clonetk.idioms.sets import warn_of_leaks
-from clonetk.learning.card import model_card, write_card
 from clonetk.learning.clock import Clock
 from clonetk.learning.distributed.world import joined_world
-from clonetk.learning.earlier import with_earlier_defaults, with_earlier_rate
 from clonetk.learning.finetune.epochs import BestEpoch
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.targets import warn_of_targets
 from clonetk.learning.hardware import keep_freed_memory, with_precision
-from clonetk.learning.identity import as_begun, data_fields, run_fields
 from clonetk.learning.loop import Loop
-from clonetk.learning.run_folder import RunFolder
-from clonetk.learning.saved_run import SavedRun, open_run
+from clonetk.learning.saved.card import model_card, write_card
+from clonetk.learning.saved.earlier import with_earlier_defaults, with_earlier_rate
+from clonetk.learning.saved.identity import as_begun, data_fields, run_fields
+from clonetk.learning.saved.run_folder import RunFolder
+from clonetk.learning.saved.saved_run import SavedRun, open_run
 from clonetk.learning.schedule import Schedule, Stream
 from clonetk.learning.settings import CODE, TrainingSettings
 from clonetk.learning.strategies import choose_settings, load_strategy, with_options

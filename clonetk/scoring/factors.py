@@ -9,8 +9,8 @@ from clonetk.records import Record, whole_field
 from clonetk.records.schemas.results import FactorRecord, PredictionRecord
 from clonetk.scoring.accuracy import tokens
 from clonetk.scoring.judge import Judge
-from clonetk.scoring.regression import Coefficient, independent, least_squares, varies
 from clonetk.scoring.runs import Run, group_runs
+from clonetk.scoring.stats.regression import Coefficient, independent, least_squares, varies
 
 Factor = Callable[[Sequence[PredictionRecord]], float | None]
 """A task's value, from its predictions; None if they lack the fields."""

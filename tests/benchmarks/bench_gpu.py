@@ -16,7 +16,7 @@ import transformers
 from bench_training import BATCH, filler_of, trainer_for
 
 from clonetk.learning.distributed.world import World
-from clonetk.learning.saved_run import build_learner
+from clonetk.learning.saved.saved_run import build_learner
 from clonetk.learning.strategies import choose_settings
 from clonetk.models.blanks import Blank, Example
 from clonetk.models.loading import pick_device

@@ -29,7 +29,7 @@ def learner_of(model):
 
     from clonetk.learning.distributed.world import World
     from clonetk.learning.hardware import keep_freed_memory
-    from clonetk.learning.saved_run import build_learner
+    from clonetk.learning.saved.saved_run import build_learner
     from clonetk.learning.strategies import choose_settings
 
     keep_freed_memory()

@@ -20,7 +20,7 @@ from clonetk.report.results import grouped
 from clonetk.report.setups import label_of, merged, setups
 from clonetk.report.tables.grid import Numeric, title_of
 from clonetk.report.tables.scores import ScoreTable, check_fields, scores_table
-from clonetk.scoring.significance import t_margin
+from clonetk.scoring.stats.significance import t_margin
 
 _STEPS = "Training examples seen"
 _MOST_PANELS = 12

@@ -13,10 +13,10 @@ from clonetk.report.results import Results, differ_in, grouped, key_of
 from clonetk.report.setups import label_of
 from clonetk.report.tables.grid import Cell, Numeric, title_of
 from clonetk.report.tables.scores import ScoreTable
-from clonetk.scoring.comparison import Marks, Orders, compare
 from clonetk.scoring.judge import Judge
 from clonetk.scoring.runs import Run
-from clonetk.scoring.significance import holm
+from clonetk.scoring.stats.comparison import Marks, Orders, compare
+from clonetk.scoring.stats.significance import holm
 
 _EXAMPLE = ("task", "sentence", "span", "target")
 _METHOD = ("model", "strategy", "settings", "stream", "step", "train_data", "_own_fields")

@@ -40,7 +40,7 @@ def by_group(records: Sequence[AnyRecord], measure: str) -> dict[str, list[float
 
 def measures_table(request: TableRequest) -> Grid:
     """Each group's quartiles, and the NICEs against each other group."""
-    from clonetk.scoring.significance import holm, mann_whitney
+    from clonetk.scoring.stats.significance import holm, mann_whitney
 
     records = request.results.needing(MeasureRecord)
     check_fields(records, request.columns, "--columns")

@@ -178,7 +178,7 @@ def _figure(runs: list[Result], field: str, intervals: bool, style: str) -> Nume
     no_spread = len(values) == 1 or (style == "g" and len(set(values)) == 1)
     figure = Numeric(fmean(values), style, None if no_spread else stdev(values))
     if intervals and figure.deviation is not None and style != "g":
-        from clonetk.scoring.significance import t_margin
+        from clonetk.scoring.stats.significance import t_margin
 
         margin = t_margin(figure.deviation, len(values))
         figure.ci_low, figure.ci_high = figure.value - margin, figure.value + margin

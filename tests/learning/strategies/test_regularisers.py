@@ -12,7 +12,7 @@ import torch
 import clonetk
 from clonetk.learning.distributed.world import World
 from clonetk.learning.loop import Stopped
-from clonetk.learning.saved_run import build_learner
+from clonetk.learning.saved.saved_run import build_learner
 from clonetk.learning.strategies import choose_settings
 from frozen_models import cued_examples
 from tiny_models import QUICK, saved_tensors, tiny_stream

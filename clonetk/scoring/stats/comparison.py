@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from clonetk.core import counted
-from clonetk.scoring.significance import paired_test, t_test
+from clonetk.scoring.stats.significance import paired_test, t_test
 
 Marks = dict[tuple[object, ...], bool]
 """Whether one run got each example right. An example's key starts with its task."""

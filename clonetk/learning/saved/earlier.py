@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from clonetk.core.folders import read_manifest
-from clonetk.learning.saved_run import RUN_FORMAT, SavedRun
+from clonetk.learning.saved.saved_run import RUN_FORMAT, SavedRun
 from clonetk.learning.settings import (
     TrainingSettings,
     TuningSettings,

@@ -17,9 +17,9 @@ from safetensors import SafetensorError
 
 from clonetk.core import DataError, UsageError, json_text
 from clonetk.core.folders import MANIFEST, read_manifest, write_manifest
-from clonetk.learning.identity import differences
 from clonetk.learning.learner import State
-from clonetk.learning.saved_run import RUN_FORMAT
+from clonetk.learning.saved.identity import differences
+from clonetk.learning.saved.saved_run import RUN_FORMAT
 from clonetk.records import Record, write_records
 from clonetk.records.schemas.results import PredictionRecord, ResultFields
 

@@ -9,8 +9,8 @@ from typing import Any
 from clonetk.core import digest, excerpt, log, signature
 from clonetk.core.folders import read_manifest
 from clonetk.idioms.sets import missing_examples
-from clonetk.learning.earlier import with_stated_rate
-from clonetk.learning.saved_run import RUN_FORMAT, SavedRun
+from clonetk.learning.saved.earlier import with_stated_rate
+from clonetk.learning.saved.saved_run import RUN_FORMAT, SavedRun
 from clonetk.learning.schedule import Stream
 from clonetk.learning.settings import (
     CODE,

@@ -9,14 +9,14 @@ import pytest
 import torch
 
 import clonetk
-from clonetk.learning.earlier import with_earlier_defaults
 from clonetk.learning.finetune.optimizers import learning_rate
 from clonetk.learning.loop import Stopped
+from clonetk.learning.saved.earlier import with_earlier_defaults
 from clonetk.learning.settings import TuningSettings, setting
 from clonetk.learning.strategies import choose_settings
 from tiny_models import saved_tensors
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 # Release 0.3.0 began runs-1-defaults/stopped-lora with these, and stopped at step 160 of 192.
 BEGUN = {"model": "model", "strategy": "der++", "memory": 6, "lora": 2, "prompt": ""}
 

@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from clonetk.learning.run_folder import RunFolder
+from clonetk.learning.saved.run_folder import RunFolder
 
 IDENTITY = {"settings": {}, "options": {}, "stream": "s"}
 

@@ -12,11 +12,11 @@ from peft import PeftModel
 import clonetk
 from clonetk.learning.distributed.world import World
 from clonetk.learning.loop import Stopped
-from clonetk.learning.saved_run import open_run
+from clonetk.learning.saved.saved_run import open_run
 from clonetk.learning.strategies import choose_settings, load_strategy
 from tiny_models import QUICK, tiny_stream
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "runs-1"
+FIXTURES = Path(__file__).parents[2] / "fixtures" / "runs-1"
 ANSWERS = json.loads((FIXTURES / "answers.json").read_text())
 
 

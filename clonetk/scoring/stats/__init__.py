@@ -1,0 +1,1 @@
+"""Significance tests and regression, for any measure."""
