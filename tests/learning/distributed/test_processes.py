@@ -30,7 +30,7 @@ CASES = {
     "er-mir": {**USUAL, "strategy": "er-mir", "replay_step": "joint", "max_grad_norm": 0.5},
     "adamw": {**USUAL, "optimizer": "adamw", "lr": 1e-3, "strategy": "er-mir", "epochs": 2},
     "lora": {**USUAL, "strategy": "agem", "lora": 2, "gradient_checkpointing": True},
-    "bart": {**USUAL, "strategy": "der++", "beta": 0.5, "micro_batch": 1, "beams": 2},
+    "bart": {**USUAL, "strategy": "der++", "micro_batch": 1, "beams": 2},
     "analytic": {"strategy": "analytic", "batch_size": 5},
     "idle": {**USUAL, "checkpoints": 4},
 }
