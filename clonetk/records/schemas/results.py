@@ -99,6 +99,7 @@ class PredictionRecord(ResultFields, total=False):
     alternative_scores: list[float | None]
     reply: str
     status: str
+    cut_off: bool
     set_size: object
     set_id: object
 
