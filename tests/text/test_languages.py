@@ -1,7 +1,7 @@
 import pytest
 
 from clonetk.core import UsageError
-from clonetk.text.languages import detect_language, language_code
+from clonetk.text.languages import detect_language, language_code, language_of
 from clonetk.text.lemmas import lemmas
 
 TEXTS = {
@@ -25,6 +25,12 @@ def test_a_sentence_tells_its_language(code):
 @pytest.mark.parametrize("text", ["", "12 34 56", "ok", "xqz wvk jjq zzx qqv"])
 def test_text_in_no_language_has_none(text):
     assert detect_language(text) is None
+
+
+def test_a_few_short_sentences_tell_their_language_together():
+    assert language_of(["Il a posé un lapin.", "Elle tombe dans les pommes."]) == "fr"
+    assert language_of(["Er biss ins Gras.", "Sie hat die Nase voll."]) == "de"
+    assert language_of([]) is None
 
 
 def test_an_english_preface_does_not_decide():
