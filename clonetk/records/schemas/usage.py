@@ -39,6 +39,7 @@ class UseRecord(TypedDict, total=False):
     sentence: Text
     span: list[int]
     usage: Annotated[str | None, _usage_if_known]
+    label_predicted: bool
 
 
 class JudgedUseRecord(UseRecord, total=False):
@@ -55,6 +56,7 @@ class DetectionRecord(UseRecord, total=False):
     figurative_probability: Annotated[float | None, _probability]
     detector: Name
     detection_signature: str
+    detected_only: str
 
 
 class UsageScoreRecord(TypedDict, total=False):
@@ -79,3 +81,21 @@ class UsageScoreRecord(TypedDict, total=False):
 def idiom_of(record: Mapping[str, Any]) -> object:
     """What names a use's idiom: an example's `task`, or an occurrence's `expression`."""
     return record.get("task") or record.get("expression") or record.get("idiom")
+
+
+def has_predicted_label(record: Mapping[str, Any]) -> bool:
+    """Whether an example's usage is only what `detect` predicted, and so is no gold label."""
+    if record.get("label_predicted") is not None:
+        return bool(record["label_predicted"])
+    # Examples of release 0.4.0 show it only in that `mask` took their `predicted_usage` away.
+    was_taken = record.get("detection_signature") and "predicted_usage" not in record
+    return bool(was_taken) and "figurative_uses" in record and "figurative_votes" not in record
+
+
+def detected_only(record: Mapping[str, Any]) -> str | None:
+    """The usage that `detect --only` kept, if the record came through it."""
+    # Records of release 0.4.0 say so only in their signature.
+    signed = (
+        usage for usage in USAGES if f"|only:{usage}" in str(record.get("detection_signature"))
+    )
+    return record.get("detected_only") or next(signed, None)
