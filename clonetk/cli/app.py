@@ -17,6 +17,7 @@ from clonetk.cli.console import reporting
 from clonetk.cli.jobs import let_idle_threads_sleep
 from clonetk.core import VERSION, ClonetkError
 from clonetk.core.encoding import reading_as
+from clonetk.core.files import Command, running
 
 # `clonetk mine-nice` is the function `mine_nice` in `cli/mine_nice.py`. The first line of each
 # docstring is repeated here, so that `--help` imports none of them.
@@ -122,7 +123,7 @@ def _guarded(name: str, function: Callable[..., None]) -> Callable[..., None]:
             if quiet:
                 warnings.simplefilter("ignore")
             try:
-                with reading_as(encoding):
+                with reading_as(encoding), running(Command(name, _arguments(context))):
                     function(**arguments)
                 sys.stdout.flush()
             except KeyboardInterrupt:
@@ -149,6 +150,14 @@ def _guarded(name: str, function: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def _arguments(context: typer.Context) -> tuple[str, ...]:
+    """What the command was given besides its flags, which is always its input."""
+    names = [each.name for each in context.command.params if each.param_type_name == "argument"]
+    values = [context.params[name] or () for name in names if name]
+    lists = (value if isinstance(value, list | tuple) else [value] for value in values)
+    return tuple(str(each) for given in lists for each in given)
 
 
 def _abandon_stdout() -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from clonetk.core.outputs import remember
 from clonetk.core.writing import write_all
 from clonetk.records import write_records
 
@@ -37,7 +38,9 @@ RunLabel = Annotated[
 
 def write_text(text: str) -> None:
     """Write all of `text` to stdout as UTF-8, or raise OSError."""
-    write_all(sys.stdout.buffer, text.encode())
+    write_all(sys.stdout.buffer, content := text.encode())
+    if sys.stdout.seekable() and not sys.stdout.isatty():  # A file, perhaps in a corpus's folder.
+        remember(content)
 
 
 def emit(records: Iterable[Mapping[str, Any]], flush: bool = False) -> None:

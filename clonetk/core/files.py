@@ -4,10 +4,11 @@ import codecs
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from clonetk.core.encoding import SAMPLE_SIZE, detect_encoding, stated_encoding
 from clonetk.core.errors import DataError
@@ -25,6 +26,40 @@ _NOT_TEXT = {
     b"%PDF-": "a PDF",
     b"PAR1": "a Parquet file",
 }
+
+
+class Command(NamedTuple):
+    """The command that is running, and the files that it was given. Python calls have neither."""
+
+    name: str = ""
+    arguments: tuple[str, ...] = ()
+
+
+_command: ContextVar[Command] = ContextVar("command")
+_watchers: ContextVar[tuple[Callable[[str], None], ...]] = ContextVar("watchers", default=())
+
+
+@contextmanager
+def running(command: Command) -> Iterator[None]:
+    token = _command.set(command)
+    try:
+        yield
+    finally:
+        _command.reset(token)
+
+
+def current_command() -> Command:
+    return _command.get(Command())
+
+
+@contextmanager
+def watching_inputs(watcher: Callable[[str], None]) -> Iterator[None]:
+    """Call `watcher` with the path of each input that is opened in the block, or "-"."""
+    token = _watchers.set((*_watchers.get(), watcher))
+    try:
+        yield
+    finally:
+        _watchers.reset(token)
 
 
 class Input:
@@ -159,6 +194,8 @@ def open_input(path: PathLike) -> Iterator[Input]:
     from xopen import xopen
 
     name = os.fspath(path)
+    for watcher in _watchers.get():
+        watcher(name)
     if name == "-" and sys.stdin.isatty():
         log.warning("Waiting for input: name a file, or type it and end with Ctrl-D.")
     try:
@@ -170,8 +207,23 @@ def open_input(path: PathLike) -> Iterator[Input]:
 
 
 def listed(paths: Paths) -> list[PathLike]:
-    """`paths` as a list, with "-" for stdin."""
-    return [paths] if isinstance(paths, str | os.PathLike) else list(paths or ()) or ["-"]
+    """`paths` as a list, with "-" for stdin. A file named twice, by any name, is in it once."""
+    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ()) or ["-"]
+    first: dict[object, PathLike] = {}
+    for path in given:
+        if (identity := _identity(os.fspath(path))) in first:
+            log.warning("%s is the same file as %s, so it is read once.", path, first[identity])
+        first.setdefault(identity, path)
+    return list(first.values())
+
+
+def _identity(name: str) -> object:
+    try:
+        found = os.stat(sys.stdin.fileno() if name == "-" else name)
+    except (OSError, ValueError, AttributeError):
+        return name
+    # Some network file systems give every file the number 0.
+    return (found.st_dev, found.st_ino) if found.st_ino else os.path.realpath(name)
 
 
 def open_inputs(paths: Paths) -> Iterator[Input]:

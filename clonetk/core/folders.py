@@ -1,8 +1,11 @@
-"""Atomic writes, and the manifest that gives a stored folder its kind and format version."""
+"""Stored folders: atomic writes, the lock, and the manifest with its format and checksums."""
 
+import glob
+import hashlib
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,9 +13,12 @@ import orjson
 
 from clonetk.core.errors import DataError
 from clonetk.core.files import PathLike
-from clonetk.core.signatures import VERSION
+from clonetk.core.reporting import log
+from clonetk.core.signatures import VERSION, digest
 
 MANIFEST = "clonetk.json"
+LOCK = ".clonetk.lock"
+_OWN_CHECKSUM = "manifest_checksum"
 
 
 @contextmanager
@@ -25,6 +31,8 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        with suppress(OSError):  # A file that the user made private stays so.
+            shutil.copymode(path, partial)
         os.replace(partial, path)
     except OSError as error:
         if error.filename in (None, str(partial)):
@@ -34,10 +42,75 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def write_manifest(folder: PathLike, kind: str, version: int, fields: Mapping[str, Any]) -> None:
-    """Mark a folder as a `kind` ("run", "index") in format `version`. Write this last."""
+def clear_leftovers(folder: PathLike, name: str | None = None) -> None:
+    """Delete what a killed `atomic_write` left of `name`, or of any file. Hold the lock first."""
+    pattern = "*" if name is None else glob.escape(name)
+    for leftover in Path(folder).glob(f".{pattern}.[0-9]*.partial"):
+        if leftover.suffixes[-2][1:].isdigit():
+            leftover.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: PathLike, lock: PathLike | None = None, wait: bool = True) -> Iterator[None]:
+    """Have `folder` alone: wait for another job that has it, or refuse. A kill frees the lock.
+
+    The lock is a file in the folder. A folder that is replaced whole needs a `lock` beside it.
+    """
+    from filelock import FileLock, Timeout
+
+    path = Path(lock or Path(folder, LOCK))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    held = FileLock(path)
+    try:
+        held.acquire(timeout=0)
+    except Timeout:
+        if not wait:
+            fix = "Wait for it, or give each job a folder of its own."
+            raise DataError("another job is using this folder", fix, str(folder)) from None
+        log.info("Waiting for another job that is using %s", folder)
+        held.acquire()
+    try:
+        clear_leftovers(folder)
+        yield
+    finally:
+        held.release()
+
+
+def checksum(path: PathLike) -> str:
+    """The SHA-256 of a file, as `sha256sum` prints it."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def checksums(folder: PathLike, names: Iterable[str]) -> dict[str, str]:
+    """Name -> checksum, for a manifest to keep."""
+    return {name: checksum(Path(folder, name)) for name in names}
+
+
+def changed_files(folder: PathLike, stored: Mapping[str, str]) -> list[str]:
+    """Those of the `stored` checksums' files that are missing or hold something else."""
+    paths = {name: Path(folder, name) for name in stored}
+    return [n for n, path in paths.items() if not path.is_file() or checksum(path) != stored[n]]
+
+
+def verify(folder: PathLike, stored: Mapping[str, str], fix: str) -> None:
+    """Refuse a folder if any of the `stored` checksums' files has changed."""
+    for name in changed_files(folder, stored):
+        state = "damaged or edited" if Path(folder, name).exists() else "missing"
+        raise DataError(f"the file is {state}", fix, str(Path(folder, name)))
+
+
+def write_manifest(
+    folder: PathLike, kind: str, version: int, fields: Mapping[str, Any], sealed: bool = False
+) -> None:
+    """Mark a folder as a `kind` ("run", "index") in format `version`. Write this last.
+
+    A `sealed` manifest holds a checksum of itself, by which `read_manifest` notices any change.
+    """
     manifest = {"kind": kind, "format_version": version, "clonetk": VERSION, **fields}
     options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+    if sealed:
+        manifest[_OWN_CHECKSUM] = digest(orjson.loads(orjson.dumps(manifest, option=options)))
     with atomic_write(Path(folder, MANIFEST)) as file:
         file.write(orjson.dumps(manifest, option=options))
 
@@ -58,4 +131,7 @@ def read_manifest(folder: PathLike, kind: str, newest: int) -> dict[str, Any] | 
     if version > newest:
         cause = f"the {kind} has format {version}, and this release reads up to {newest}"
         raise DataError(cause, "Upgrade clonetk.", str(folder))
+    if _OWN_CHECKSUM in manifest and manifest.pop(_OWN_CHECKSUM) != digest(manifest):
+        fix = f"Restore it from a copy, or make the {kind} again."
+        raise DataError("the file is damaged or edited", fix, str(path))
     return manifest

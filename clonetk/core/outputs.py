@@ -1,0 +1,153 @@
+"""The rule for every file that a flag names as an output, and knowing clonetk's outputs again.
+
+An output is written aside and renamed. It never replaces an input. Without --force it replaces
+only what clonetk wrote and nobody has edited since.
+"""
+
+import hashlib
+import os
+import re
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from clonetk.core.cache import cache_folder
+from clonetk.core.errors import DataError, UsageError
+from clonetk.core.files import PathLike, current_command, open_input, watching_inputs
+from clonetk.core.folders import LOCK, MANIFEST, atomic_write, clear_leftovers
+
+_OPENINGS = re.compile(
+    r"""
+      \{.*"\w*signature":\s*"clonetk:\d                     # results
+    | \{(?=.*"set_id":).*"set_size":                        # examples
+    | \{"where":.*"reason":.*"row":                         # rejects
+    | .{0,200}[,;\t]"?comment"?[,;\t](.{0,2000}[,;\t])?"?record"?([,;\t].*)?\n  # a sheet
+    | <\?xml\ [^>]*>\n<corpus>\n<s\ n="1".*<mwe[ >]         # export --to xml
+    """,
+    re.VERBOSE,
+)
+
+
+class Output:
+    """One output file. Read the inputs inside its `with` block, and then `write`.
+
+    It is checked on entry, before any time is spent, and again when it is written. `is_ours` says
+    whether an existing file may be replaced.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        is_ours: Callable[[Path], bool],
+        force: bool = False,
+        flag: str = "--out",
+        fix: str = "Give --force to replace it, or another --out.",
+    ) -> None:
+        self._name, self._is_ours, self._force = os.fspath(path), is_ours, force
+        self._flag, self._fix = flag, fix
+        self._is_input = False
+        self._stack = ExitStack()
+        # /dev/stderr is a link to a regular file when the shell has redirected it to one.
+        self.is_device = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/")) or (
+            os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+        )
+        """Whether it is a pipe or the like, which is written straight."""
+        self.path = Path(path if self.is_device else os.path.realpath(path))
+
+    def __enter__(self) -> Self:
+        for argument in current_command().arguments:
+            self._refuse_if_input(argument)
+        self._refuse_if_input("-")
+        if not self.is_device and _same_file(self.path, sys.stdout):
+            cause = f"{self._flag} names the file that stdout goes to"
+            raise UsageError(cause, "Name another file.", self._name)
+        self._check()
+        self._stack.enter_context(watching_inputs(self._refuse_if_input))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def write(self, content: bytes | Callable[[Path], Iterator[bytes]]) -> None:
+        """Replace the file. A function gives the pieces, and may read the old file."""
+        pieces = [content] if isinstance(content, bytes) else content(self.path)
+        if self.is_device:
+            with open(self.path, "ab") as file:
+                file.writelines(pieces)
+            return
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with _one_at_a_time(self.path.parent):
+            self._check()
+            clear_leftovers(self.path.parent, self.path.name)
+            with atomic_write(self.path) as file:
+                file.writelines(pieces)
+
+    def _check(self) -> None:
+        if self._is_input:
+            cause = f"{self._flag} names one of the inputs"
+            raise UsageError(cause, "Name another file.", self._name)
+        if self.path.is_dir():
+            raise UsageError(f"{self._flag} names a folder", "Name a file.", self._name)
+        if self.is_device or self._force or not self.path.exists():
+            return
+        if self.path.stat().st_size and not self._is_ours(self.path):
+            cause = f"{self._flag} names a file that clonetk did not write, or an edited one"
+            raise UsageError(cause, self._fix, self._name)
+
+    def _refuse_if_input(self, name: str) -> None:
+        if not self.is_device and _same_file(self.path, sys.stdin if name == "-" else name):
+            self._is_input = True
+            self._check()
+
+
+def remember(content: bytes) -> None:
+    """Note in the cache that clonetk wrote this, for formats that have no room for a checksum."""
+    with suppress(OSError):  # Without the note, replacing the file takes --force.
+        folder = cache_folder("written") / str(len(content))
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / hashlib.sha256(content).hexdigest()).touch()
+
+
+def is_remembered(path: Path) -> bool:
+    """Whether the file holds exactly what was once given to `remember`."""
+    folder = cache_folder("written") / str(path.stat().st_size)
+    return os.path.isdir(folder) and os.path.exists(
+        folder / hashlib.sha256(path.read_bytes()).hexdigest()
+    )
+
+
+def is_output(path: PathLike) -> bool:
+    """Whether this regular file is clonetk's: its records, rejects, sheets, tables or exports."""
+    path = Path(path)
+    if path.name in (MANIFEST, LOCK) or path.match(".*.partial") or _same_file(path, sys.stdout):
+        return True
+    try:
+        with open_input(path) as source:
+            return bool(_OPENINGS.match(source.preview())) or is_remembered(path)
+    except DataError:
+        return False
+
+
+def _same_file(path: Path, other: object) -> bool:
+    """Whether `other`, a path or an open stream, is the regular file at `path` by any name."""
+    try:
+        found = os.stat(other if isinstance(other, str) else other.fileno())  # type: ignore[attr-defined]
+        return stat.S_ISREG(found.st_mode) and os.path.samestat(found, path.stat())
+    except (OSError, ValueError, AttributeError):
+        return False
+
+
+@contextmanager
+def _one_at_a_time(folder: Path) -> Iterator[None]:
+    """Lock the folder itself, since a lock file would be left among the user's files."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):  # Windows and some network file systems cannot.
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
