@@ -8,7 +8,7 @@ from benchmarks.measure import ROOT
 from clonetk.records import KINDS, checked, kind_of
 
 FIXTURES = ROOT / "tests" / "fixtures"
-KINDS_OF_0_2_0 = {
+STORED_KINDS = {
     "examples": "examples",
     "stream": "examples in a stream",
     "predictions": "predictions",
@@ -26,7 +26,7 @@ KINDS_OF_0_2_0 = {
 }
 
 
-@pytest.fixture(params=["0.1.0", "0.2.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0", "0.4.0"])
 def folder(request):
     return FIXTURES / f"records-{request.param}"
 
@@ -67,17 +67,27 @@ def test_stored_scores_select_stored_examples(cli):
     assert chosen == {score["task"] for score in stored(folder, "scores") if score["accuracy"]}
 
 
-@pytest.mark.parametrize(("name", "kind"), KINDS_OF_0_2_0.items())
-def test_each_stored_kind_is_known_and_makes_a_table(cli, name, kind):
-    folder = FIXTURES / "records-0.2.0"
+@pytest.mark.parametrize("release", ["0.2.0", "0.4.0"])
+@pytest.mark.parametrize(("name", "kind"), STORED_KINDS.items())
+def test_each_stored_kind_is_known_and_makes_a_table(cli, release, name, kind):
+    folder = FIXTURES / f"records-{release}"
     records = stored(folder, name)
     # `attention` writes its shares after its maps.
-    expected = {kind, KINDS_OF_0_2_0["attention-summary"]} if name == "attention" else {kind}
+    expected = {kind, STORED_KINDS["attention-summary"]} if name == "attention" else {kind}
     assert {KINDS[kind_of(record)].name for record in records} == expected
     assert [checked(record, kind_of(record)) for record in records] == records
     result = cli("table", "--format", "csv", folder / f"{name}.jsonl")
     assert result.code == 0, result.stderr
     assert len(result.stdout.splitlines()) > 1
+
+
+def test_stored_detections_give_the_stored_scores(cli):
+    folder = FIXTURES / "records-0.4.0"
+    (score,) = cli("evaluate", folder / "detections.jsonl").records
+    (expected,) = stored(folder, "usage-scores")
+    for field in ("n", "accuracy", "macro_f1"):
+        assert score[field] == pytest.approx(expected[field])
+    assert cli("table", folder / "usage-scores.jsonl").code == 0
 
 
 def test_stored_results_join_and_keep_their_order_and_data(cli):
