@@ -8,7 +8,7 @@
 # Keep filled sheets outside OUT, which `make clean` removes.
 
 TOP ?= 300
-# A ranking that used substitution would make the test by substitution circular.
+# The other rankings select for what substitution measures, so `table` gives them no test.
 MINE_FLAGS ?= --rank paper
 BASELINES ?= 100
 LANGUAGES ?= fr
@@ -67,7 +67,7 @@ $(JUDGED)/measures.jsonl: $(JUDGED)/accepted.jsonl $(CORPUS_FILES)
 	$(CLONETK) substitute $< $(addprefix --corpus ,$(CORPUS)) --baselines $(BASELINES) $(SAVE)
 
 $(JUDGED)/translations.jsonl: $(JUDGED)/accepted.jsonl $(CORPUS_FILES)
-	$(CLONETK) find $(CORPUS) --per-expression 3 < $< \
+	$(CLONETK) find $(CORPUS) --per-expression 3 --min-words 4 --max-words 80 < $< \
 		| $(CLONETK) translate --to $(LANGUAGES) $(TRANSLATE_FLAGS) $(SAVE)
 
 $(JUDGED)/translations.csv: | $(JUDGED)/translations.jsonl

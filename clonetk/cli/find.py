@@ -34,10 +34,10 @@ def find(
     loose: Loose = False,
     min_words: Annotated[
         int, typer.Option(min=0, help="Pass over shorter sentences; 0 for no limit.")
-    ] = 4,
+    ] = 0,
     max_words: Annotated[
         int, typer.Option(min=0, help="Pass over longer sentences; 0 for no limit.")
-    ] = 80,
+    ] = 0,
     index: SearchedIndex = None,
     english: English = None,
     lines: Lines = "auto",

@@ -7,7 +7,7 @@ import numpy as np
 
 from clonetk.core import DataError, UsageError, counted, fold, log, signature, track
 from clonetk.core.files import PathLike, Paths
-from clonetk.corpus.index import Index
+from clonetk.corpus.index import Index, Occurrence
 from clonetk.corpus.options import CorpusOptions
 from clonetk.nice.expressions import Entry, Expressions, checked_entries, expression_id, first_few
 from clonetk.nice.indexes import index_to_search, lemma_language, reading_settings
@@ -43,8 +43,8 @@ def find(
     per_expression: int = 0,
     inflect: bool = False,
     loose: bool = False,
-    min_words: int = 4,
-    max_words: int = 80,
+    min_words: int = 0,
+    max_words: int = 0,
     english: bool | None = None,
     index: PathLike | None = None,
     lines: Lines = "auto",
@@ -99,10 +99,9 @@ def find(
 
 
 def _usable(index: Index, matches: Matches, least: int, most: int) -> Matches:
-    """The matches whose sentence has a useful length, and holds the whole expression."""
-    numbers = index.sentence_numbers(matches.first)
-    words = index.sentence_lengths(numbers)
-    fits = matches.last < index.shards.sentence_ends(numbers)
+    """The matches whose sentence is of the length asked for. `least` also wants another word."""
+    words = index.sentence_lengths(index.sentence_numbers(matches.first))
+    fits = np.ones(len(matches), dtype=bool)
     if least:
         fits &= words >= np.maximum(least, matches.last - matches.first + 2)
     if most:
@@ -117,8 +116,7 @@ def _occurrences(
     for first, last, fillers in zip(
         matches.first.tolist(), matches.last.tolist(), matches.fillers.tolist(), strict=True
     ):
-        if not (found := index.occurrence(first, last - first + 1)):
-            continue
+        found = _in_its_sentence(index, first, last)
         occurrence = OccurrenceRecord(
             id=f"{name}-{first}",
             sentence=found.sentence,
@@ -133,8 +131,20 @@ def _occurrences(
         yield _with_metadata(extended(copied, occurrence), index.metadata(found.document))
 
 
+def _in_its_sentence(index: Index, first: int, last: int) -> Occurrence:
+    """Run-on text is stored in pieces, which are joined where a match runs across them."""
+    if found := index.occurrence(first, last - first + 1):
+        return found
+    head, tail = index.occurrence(first, 1), index.occurrence(last, 1)
+    assert head and tail
+    low, high = index.sentence_numbers(np.array([first, last])).tolist()
+    sentence = " ".join(map(index.sentence, range(low, high + 1)))
+    end = len(sentence) - len(tail.sentence) + tail.span[1]
+    return head._replace(sentence=sentence, span=(head.span[0], end))
+
+
 def _filler(index: Index, first: int, last: int) -> str:
-    found = index.occurrence(first, last - first + 1) if first >= 0 else None
+    found = _in_its_sentence(index, first, last) if first >= 0 else None
     return found.sentence[slice(*found.span)] if found else ""
 
 

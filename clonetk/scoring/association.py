@@ -102,7 +102,12 @@ def keyness(count: int, words: int, other_count: int, other_words: int) -> float
 def log_ratio(count: int, words: int, other_count: int, other_words: int) -> float:
     """Hardie's Log Ratio: the binary logarithm of the ratio of the relative frequencies.
 
-    >>> log_ratio(8, 1000, 0, 500)
-    3.0
+    A count of 0 is never taken as a higher frequency than the other side's.
+
+    >>> log_ratio(8, 1000, 0, 500), log_ratio(0, 10, 8, 1000)
+    (3.0, 0.0)
     """
-    return math.log2((count or ZERO_COUNT) * other_words / ((other_count or ZERO_COUNT) * words))
+    ratio = math.log2((count or ZERO_COUNT) * other_words / ((other_count or ZERO_COUNT) * words))
+    if not count:
+        ratio = min(0.0, ratio)
+    return ratio if other_count else max(0.0, ratio)

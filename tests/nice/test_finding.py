@@ -1,15 +1,18 @@
 import json
+import random
+import re
 import shutil
 import subprocess
 import sys
 import unicodedata
+from collections import Counter
 
 import openpyxl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from clonetk import find, read_expressions, reading_as
+from clonetk import find, measure, read_expressions, reading_as
 from clonetk.core.errors import DataError
 from clonetk.nice.expressions import checked_entries
 from clonetk.text.inflection import other_forms
@@ -43,6 +46,7 @@ def test_spans_keep_the_text_as_written(corpus):
     assert marked(records) == [
         "At last",
         "at last",
+        "At last",
         f"it’s {DECOMPOSED}",
         "आँखों का तारा",
         "Well, well",
@@ -52,11 +56,32 @@ def test_spans_keep_the_text_as_written(corpus):
     assert len({record["id"] for record in records}) == len(records)
 
 
-def test_sentences_of_useless_length_are_passed_over_and_counted(cli, corpus):
-    assert "Passed over 1 occurrence" in cli("find", corpus, stdin="at last\n").stderr
-    assert len(list(find(["at last"], corpus, min_words=0))) == 3
+def test_sentences_are_passed_over_for_their_length_only_on_request(cli, corpus):
+    assert len(cli("find", corpus, stdin="at last\n").records) == 3
+    bounded = cli("find", corpus, "--min-words", 4, stdin="at last\n")
+    assert (len(bounded.records), "Passed over 1 occurrence" in bounded.stderr) == (2, True)
     with pytest.raises(DataError, match="too short or too long"):
-        list(find(["at last"], corpus, max_words=5))
+        list(find(["at last"], corpus, min_words=4, max_words=5))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("how", [{}, {"inflect": True}, {"loose": True}])
+def test_find_writes_as_many_as_measure_counts(tmp_path, seed, how):
+    rng = random.Random(seed)
+    words = ["feed", "fed", "the", "goat", "goats", "old", "goat,"]
+    # The longest is run-on text, which the index cuts into pieces.
+    lines = [rng.choices(words, k=length) for length in [1, 2, 3, 9, 90, 300] * 4 + [1500]]
+    text = "".join(" ".join(line).capitalize().rstrip(",") + ".\n" for line in lines)
+    (tmp_path / "a.txt").write_text(text)
+    listed = ["goat", "old goat", "feed the goat", "feed * goats", "the the"]
+    options = {"corpus": tmp_path / "a.txt", "language": "en", **how}
+    found = list(find(listed, **options))
+    counts = {record["expression"]: record["count"] for record in measure(listed, **options)}
+    assert Counter(record["expression"] for record in found) == counts
+    assert len({record["id"] for record in found}) == len(found)
+    if not how:
+        assert marked(found).count("old goat") == len(re.findall(r"old goat\b", text))
+        assert counts["old goat"] == len(re.findall(r"(?i)old goat\b", text))
 
 
 def test_inflect(corpus):
@@ -119,7 +144,8 @@ def test_reading_a_list_does_not_import_numba():
 
 
 def test_another_corpus_is_not_served_from_the_records_index(corpus, mined):
-    assert marked(find([mined[0] | {"expression": "at last"}], corpus)) == ["At last", "at last"]
+    found = find([mined[0] | {"expression": "at last"}], corpus)
+    assert marked(found) == ["At last", "at last", "At last"]
 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -180,6 +180,18 @@ def test_keyness_by_hand(tmp_path):
     assert measured("at last", corpus[0], by="file")[0]["log_ratio"] is None
 
 
+def test_a_count_of_0_is_never_the_higher_frequency(tmp_path):
+    corpus = [
+        written(tmp_path / "a.txt", "at last\n" + "no\n" * 98),
+        written(tmp_path / "b.txt", "no\n" * 4),
+    ]
+    large, small = measured("at last", corpus, by="file")
+    assert (large["log_ratio"], small["log_ratio"]) == (0, 0)
+    g_squared = 2 * (math.log(1.04) + 99 * math.log(99 * 1.04 / 103) + 4 * math.log(104 / 103))
+    assert small["keyness"] == pytest.approx(g_squared)
+    assert [small[name] for name in ASSOCIATION_MEASURES] == [None] * 6
+
+
 def test_an_unknown_key_lists_the_keys(authors):
     texts, table = authors
     with pytest.raises(DataError, match=r"(?s)no document has the key.*Author"):
