@@ -7,10 +7,17 @@ from typing import Any
 from clonetk.core import DataError, UsageError, counted, excerpt, log
 from clonetk.records import Record, whole_field
 from clonetk.records.schemas.results import FactorRecord, PredictionRecord
+from clonetk.records.schemas.usage import LITERAL
 from clonetk.scoring.accuracy import tokens
 from clonetk.scoring.judge import Judge
 from clonetk.scoring.runs import Run, group_runs
-from clonetk.scoring.stats.regression import Coefficient, independent, least_squares, varies
+from clonetk.scoring.stats.regression import (
+    Coefficient,
+    confounded,
+    independent,
+    least_squares,
+    varies,
+)
 
 Factor = Callable[[Sequence[PredictionRecord]], float | None]
 """A task's value, from its predictions; None if they lack the fields."""
@@ -64,47 +71,75 @@ def factors(
 
 
 def _regress(run: Run, measures: dict[str, Factor], judge: Judge) -> list[Record]:
-    tasks = list(run.by_task(run.last).values())
-    if run.fields["stream"] == "offline":
-        log.warning("In %s, an offline run, position is an accident of the shuffle.", run.name)
-    given = [name for name in measures if any(measures[name](rows) is not None for rows in tasks)]
-    complete = [rows for rows in tasks if all(measures[name](rows) is not None for name in given)]
-    if len(complete) < len(tasks):
-        lacking = counted(len(tasks) - len(complete), "task")
-        log.warning("Left out of %s: %s with no position, size or counts.", run.name, lacking)
-    values = {name: [measures[name](rows) or 0 for rows in complete] for name in given}
-    varying = {name: column for name, column in values.items() if column and varies(column)}
-    if len(complete) < (needed := max(len(varying), 1) + 2):
-        cause = f"{run.name} has {counted(len(complete), 'task')}, too few for this regression"
-        raise DataError(cause, f"It needs at least {needed}, and the paper has 19.")
-    used = independent(varying)
-    if not used:
-        fix = "Use tasks of different sizes, from `clonetk train` on a stream."
-        raise DataError(f"no factor varies among the tasks of {run.name}", fix)
-    for name in measures:
-        if name not in given:
-            log.warning("In %s, %s is null: the predictions lack its fields.", run.name, name)
-        elif name not in varying:
-            log.warning("In %s, %s is null: it does not vary.", run.name, name)
-        elif name not in used:
-            log.warning(
-                "In %s, %s is null: it follows exactly from earlier factors.", run.name, name
-            )
-    accuracies = [judge.accuracy(rows) for rows in complete]
-    fit = least_squares(accuracies, {name: varying[name] for name in used})
+    tested = run.by_task(run.last).values()
+    # A task that the stream never taught has no place in it.
+    tasks = [rows for rows in tested if FACTORS["size"](rows) != 0]
+    if untaught := len(tested) - len(tasks):
+        log.info(
+            "Left out of %s: %s that it was never taught.", run.name, counted(untaught, "task")
+        )
+    varying, nulls = _factor_values(run, tasks, measures)
+    if unfit := _why_unfit(run, len(tasks), len(varying)):
+        # Few idioms have literal uses, and that must not cost the figurative ones their result.
+        if run.fields.get("usage") != LITERAL:
+            raise unfit
+        log.warning("The factors of literal uses are null: %s.", unfit.cause)
+        overall = FactorRecord(intercept=None, r_squared=None, adjusted_r_squared=None)
+        return _records(measures, {}, overall | {"tasks": len(tasks)})
+    accuracies = [judge.accuracy(rows) for rows in tasks]
+    fit = least_squares(accuracies, {name: varying[name] for name in independent(varying)})
+    entangled = confounded(varying)
+    nulls |= dict.fromkeys(entangled, "it follows exactly from other factors")
+    for name, reason in nulls.items():
+        log.warning("In %s, %s is null: %s.", run.name, name, reason)
     if fit.r_squared is None:
-        log.warning("In %s all tasks score alike, so R² and what rests on it are null.", run.name)
+        log.warning("In %s all tasks score alike, so R² and the errors are null.", run.name)
+    elif any(coefficient.p_value is None for coefficient in fit.coefficients.values()):
+        log.warning("In %s the fit is exact, so the errors and p-values are null.", run.name)
     else:
-        log.info("In %s, R² is %.2f over %d tasks.", run.name, fit.r_squared, len(complete))
-    if any(c.standardised is not None and c.p_value is None for c in fit.coefficients.values()):
-        log.warning("The fit is exact, so the p-values are null.")
+        log.info("In %s, R² is %.2f over %d tasks.", run.name, fit.r_squared, len(tasks))
     overall = FactorRecord(
-        intercept=fit.intercept,
+        intercept=None if entangled else fit.intercept,
         r_squared=fit.r_squared,
         adjusted_r_squared=fit.adjusted_r_squared,
-        tasks=len(complete),
+        tasks=len(tasks),
     )
+    known = {name: own for name, own in fit.coefficients.items() if name not in nulls}
+    return _records(measures, known, overall)
+
+
+def _factor_values(
+    run: Run, tasks: list[list[PredictionRecord]], measures: dict[str, Factor]
+) -> tuple[dict[str, list[float]], dict[str, str]]:
+    """Each task's value of the factors that can be fitted, and why each other one cannot."""
+    varying, nulls = {}, {}
+    for name, measure in measures.items():
+        values = [value for rows in tasks if (value := measure(rows)) is not None]
+        if name == "position" and run.fields["stream"] == "offline":
+            nulls[name] = "an offline run has no order of tasks"
+        elif lacking := len(tasks) - len(values):
+            nulls[name] = f"the predictions lack its fields for {counted(lacking, 'task')}"
+        elif not values or not varies(values):
+            nulls[name] = "it does not vary"
+        else:
+            varying[name] = values
+    return varying, nulls
+
+
+def _why_unfit(run: Run, tasks: int, varying: int) -> DataError | None:
+    if tasks < (needed := max(varying, 1) + 2):
+        cause = f"{run.name} has {counted(tasks, 'task')}, too few for this regression"
+        return DataError(cause, f"It needs at least {needed}, and the paper has 19.")
+    if not varying:
+        fix = "Use tasks of different sizes, from `clonetk train` on a stream."
+        return DataError(f"no factor varies among the tasks of {run.name}", fix)
+    return None
+
+
+def _records(
+    names: Iterable[str], coefficients: Mapping[str, Coefficient], overall: FactorRecord
+) -> list[Record]:
     return [
-        {"factor": name, **fit.coefficients.get(name, Coefficient())._asdict(), **overall}
-        for name in measures
+        {"factor": name, **coefficients.get(name, Coefficient())._asdict(), **overall}
+        for name in names
     ]

@@ -47,14 +47,40 @@ def test_four_factors_agree_with_the_normal_equations():
     assert by_name["length"]["coefficient"] is None
 
 
-def test_a_factor_that_follows_from_another_is_null(cli):
-    result = cli("factors", stdin=predictions([1, 4, 3, 8, 7], [50, 40, 30, 20, 10]))
-    assert result.records[1]["coefficient"] is None and "follows exactly" in result.stderr
+def test_factors_that_follow_from_each_other_are_all_null():
+    right, lengths = [1, 4, 3, 8, 7, 2], [2, 3, 5, 2, 4, 1]
+    result = fitted(predictions(right, [60, 50, 40, 30, 20, 10], lengths=lengths))
+    assert (result["position"]["coefficient"], result["size"]["coefficient"]) == (None, None)
+    weights, *_ = np.linalg.lstsq(np.column_stack([lengths, range(6), np.ones(6)]), right)
+    assert result["length"]["coefficient"] == pytest.approx(weights[0] / 10)
 
 
-def test_equal_accuracies_have_no_r_squared():
-    position = fitted(predictions([3] * 5, [20] * 5))["position"]
-    assert (position["coefficient"], position["r_squared"]) == (0, None)
+@pytest.mark.parametrize(("right", "slope", "fit"), [([3] * 5, 0, None), ([1, 2, 3, 4, 5], 0.1, 1)])
+def test_an_exact_fit_has_no_errors(right, slope, fit):
+    position = fitted(predictions(right, [20] * 5))["position"]
+    assert [position["coefficient"], position["r_squared"]] == pytest.approx([slope, fit])
+    assert (position["standard_error"], position["p_value"]) == (None, None)
+
+
+RIGHT, SIZES = [1, 4, 3, 8, 7], [5, 30, 20, 10, 40]
+SIZE_SLOPE = pytest.approx(stats.linregress(SIZES, RIGHT).slope / 10)
+
+
+def test_an_offline_run_has_no_position():
+    result = fitted([row | {"stream": "offline"} for row in predictions(RIGHT, SIZES)])
+    assert (result["position"]["coefficient"], result["size"]["coefficient"]) == (None, SIZE_SLOPE)
+
+
+def test_a_factor_that_one_task_lacks_is_null_and_the_task_stays():
+    rows = predictions(RIGHT, SIZES)
+    result = fitted([row | {"task_position": row["task_position"] or None} for row in rows])
+    assert (result["position"]["coefficient"], result["size"]["coefficient"]) == (None, SIZE_SLOPE)
+
+
+def test_a_task_that_was_never_taught_is_left_out():
+    rows = predictions(RIGHT, SIZES)
+    untaught = rows[0] | {"task": "new", "task_position": None, "task_size": 0}
+    assert fitted([*rows, untaught])["position"]["tasks"] == 5
 
 
 def test_too_few_tasks():

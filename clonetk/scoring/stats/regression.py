@@ -40,12 +40,22 @@ def independent(predictors: Mapping[str, Sequence[float]]) -> list[str]:
     return kept
 
 
+def confounded(predictors: Mapping[str, Sequence[float]]) -> list[str]:
+    """The predictors that are a linear function of the others, so have no effect of their own."""
+    rank = len(independent(predictors))
+    return [
+        name
+        for name in predictors
+        if len(independent({key: predictors[key] for key in predictors if key != name})) == rank
+    ]
+
+
 def least_squares(outcome: Sequence[float], predictors: Mapping[str, Sequence[float]]) -> Fit:
     """Needs independent predictors, and at least two more observations than predictors."""
     from scipy.special import stdtr
 
     if not varies(outcome):
-        return Fit({name: Coefficient(0.0, 0.0) for name in predictors}, outcome[0], None, None)
+        return Fit({name: Coefficient(0.0) for name in predictors}, outcome[0], None, None)
     x, y = np.array(list(predictors.values()), dtype=float).T, np.array(outcome, dtype=float)
     zx, zy = _standardised(x), _standardised(y)
     inverse = np.linalg.pinv(zx)
@@ -54,17 +64,16 @@ def least_squares(outcome: Sequence[float], predictors: Mapping[str, Sequence[fl
     freedom = len(y) - len(predictors) - 1
     errors = np.sqrt(unexplained * len(y) / freedom * (inverse**2).sum(axis=1))
     scales = y.std() / x.std(axis=0)
-    coefficients = {
-        name: Coefficient(
-            float(beta * scale),
-            float(error * scale),
-            float(beta),
-            float(error),
-            # An exact fit leaves only rounding error to test against.
-            float(2 * stdtr(freedom, -abs(beta / error))) if error > _TOLERANCE else None,
-        )
-        for name, beta, error, scale in zip(predictors, betas, errors, scales, strict=True)
-    }
+    coefficients = {}
+    for name, beta, error, scale in zip(
+        predictors, betas.tolist(), errors.tolist(), scales.tolist(), strict=True
+    ):
+        if error > _TOLERANCE:
+            p = float(2 * stdtr(freedom, -abs(beta / error)))
+            coefficients[name] = Coefficient(beta * scale, error * scale, beta, error, p)
+        else:
+            # An exact fit leaves only rounding error to estimate an error from.
+            coefficients[name] = Coefficient(beta * scale, standardised=beta)
     intercept = float(y.mean() - (betas * scales) @ x.mean(axis=0))
     return Fit(coefficients, intercept, 1 - unexplained, 1 - unexplained * (len(y) - 1) / freedom)
 
