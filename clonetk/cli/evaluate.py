@@ -21,7 +21,7 @@ def evaluate(
     language: Language = None,
     partial: Partial = False,
     resamples: Annotated[
-        int, typer.Option(min=1, max=10**7, help="Bootstrap samples for accuracy's 95% interval.")
+        int, typer.Option(min=1, max=10**7, help="Samples for the 95% interval of macro F1.")
     ] = 10_000,
     seed: Seed = 0,
 ) -> None:

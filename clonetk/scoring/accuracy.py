@@ -40,19 +40,6 @@ def tokens(text: str, case_sensitive: bool = False) -> list[str]:
     return found
 
 
-@lru_cache(maxsize=2**10)
-def bootstrap_interval(correct: int, total: int, resamples: int, seed: int) -> tuple[float, float]:
-    """The 95% percentile bootstrap interval of an accuracy.
-
-    The number right in a resample of right and wrong answers is binomial, so it is drawn as such.
-    """
-    import numpy as np
-
-    draws = np.random.default_rng(seed).binomial(total, correct / total, resamples)
-    low, high = np.quantile(draws, (0.025, 0.975), method="inverted_cdf")
-    return min(int(low), correct) / total, max(int(high), correct) / total
-
-
 @lru_cache(maxsize=2**14)
 def _pieces(phrase: str, case_sensitive: bool) -> tuple[str, ...]:
     return tuple(_PIECE.findall(_normalised(phrase, case_sensitive)))

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from clonetk.core import counted, excerpt, log
+from clonetk.core import excerpt, log
 from clonetk.records import where
 from clonetk.records.schemas.results import PredictionRecord, ScoreRecord
 from clonetk.scoring.judge import Judge, targets_of
-from clonetk.scoring.runs.checks import run_name
 
 
 def usable_lists(rows: Sequence[PredictionRecord]) -> set[str]:
@@ -21,24 +20,24 @@ def usable_lists(rows: Sequence[PredictionRecord]) -> set[str]:
             usable.discard(field)
         elif given:
             usable.add(field)
-    if "alternatives" in usable:
-        most = max(len(_phrases(row, "alternatives") or ()) for row in rows)
-        if most < 5:
-            log.warning(
-                "No prediction of %s has more than %s, so recall_at_5 and mrr may be too low. "
-                "Give `train` or `predict` --top-k 5 or more.",
-                run_name(rows[0]),
-                counted(most, "alternative"),
-            )
     return usable
 
 
-def list_scores(rows: Sequence[PredictionRecord], lists: set[str], judge: Judge) -> ScoreRecord:
-    """The scores that rest on the `usable_lists`."""
+def has_five_guesses(checkpoint: Sequence[PredictionRecord]) -> bool:
+    """Whether the system gave five guesses where it could. A beam search may find fewer."""
+    return any(len(_phrases(row, "alternatives") or ()) >= 5 for row in checkpoint)
+
+
+def list_scores(
+    rows: Sequence[PredictionRecord], lists: set[str], judge: Judge, has_five: bool
+) -> ScoreRecord:
+    """The scores that rest on the `usable_lists`. Those of ranks are null without five guesses."""
     scores = ScoreRecord()
     if "references" in lists:
         scores["any_reference_accuracy"] = fmean(_is_any_reference(row, judge) for row in rows)
-    if "alternatives" in lists:
+    if "alternatives" in lists and not has_five:
+        scores["recall_at_5"] = scores["mrr"] = None
+    elif "alternatives" in lists:
         ranks = [_rank(row, judge) for row in rows]
         scores["recall_at_5"] = fmean(rank is not None and rank <= 5 for rank in ranks)
         scores["mrr"] = fmean(0 if rank is None else 1 / rank for rank in ranks)

@@ -8,15 +8,14 @@ from typing import Any
 from clonetk.core import Advance, DataError, UsageError, counted, excerpt, log, progress, signature
 from clonetk.records import MASK, SPAN_FIX, Record, parts, where
 from clonetk.records.schemas.results import PredictionRecord, ScoreRecord
-from clonetk.scoring.accuracy import bootstrap_interval, is_correct, tokens
-from clonetk.scoring.alternatives import list_scores, usable_lists
+from clonetk.scoring.accuracy import is_correct, tokens
+from clonetk.scoring.alternatives import has_five_guesses, list_scores, usable_lists
 from clonetk.scoring.bleu import bleu_version, corpus_bleu, sentence_bleu
 from clonetk.scoring.judge import Judge, targets_of
 from clonetk.scoring.rouge import rouge_l
 from clonetk.scoring.runs import Run, group_runs, task_fields
-from clonetk.scoring.usage import evaluate_usage, is_use
-
-RESAMPLES = 10_000
+from clonetk.scoring.stats.intervals import wilson
+from clonetk.scoring.usage import RESAMPLES, evaluate_usage, is_use
 
 _Pair = tuple[list[list[str]], list[str]]
 """The tokens of each target, and of the answer."""
@@ -34,7 +33,8 @@ def evaluate(
 ) -> list[Record]:
     """Score each run's last step, or each "task", each "step", or both, as `by` says.
 
-    Uses with `usage` and `predicted_usage` get the scores of a classifier instead.
+    Uses with `usage` and `predicted_usage` get the scores of a classifier instead. `resamples`
+    and `seed` are for the interval of their macro F1.
     """
     keys = {key.strip() for key in (by.split(",") if isinstance(by, str) else by)} - {""}
     if unknown := keys - {"task", "step"}:
@@ -47,24 +47,18 @@ def evaluate(
     if first and is_use(first[0]):
         return list(map(dict, evaluate_usage(chain(first, rest), keys, resamples, seed)))
     runs = group_runs(chain(first, rest), partial, needs=sorted(keys))
-    scores = score_runs(runs, keys, judge, resamples, seed)
+    scores = score_runs(runs, keys, judge)
     total = sum(score["n"] for score in scores)
     log.info("Scored %s of %s.", counted(total, "prediction"), counted(len(runs), "run"))
     return scores
 
 
-def score_runs(
-    runs: list[Run], by: set[str], judge: Judge, resamples: int = RESAMPLES, seed: int = 0
-) -> list[Record]:
+def score_runs(runs: list[Run], by: set[str], judge: Judge) -> list[Record]:
     """`evaluate`, for predictions that are already grouped."""
     groups = {run: list(_groups(run, "task" in by, "step" in by)) for run in runs}
     exact_case = judge.case_sensitive
     signed = signature(
-        case_sensitive=exact_case,
-        resamples=resamples,
-        seed=seed,
-        language=judge.stated_language,
-        sacrebleu=bleu_version(),
+        case_sensitive=exact_case, language=judge.stated_language, sacrebleu=bleu_version()
     )
     scores = []
     total = sum(len(rows) for own in groups.values() for _, rows in own)
@@ -72,10 +66,12 @@ def score_runs(
         for run, own in groups.items():
             judge = judge.of(run)
             lists = usable_lists([row for _, rows in own for row in rows])
+            has_five = {step: has_five_guesses(rows) for step, rows in run.steps.items()}
             for fields, rows in own:
-                score = _phrase_scores(rows, judge, resamples, seed)
+                score = _phrase_scores(rows, judge)
                 score |= _total_scores(rows, judge, advance)
-                score |= list_scores(rows, lists, judge)
+                score |= list_scores(rows, lists, judge, has_five[fields["step"]])
+                score |= _failed_replies(rows)
                 score |= ScoreRecord(case_sensitive=exact_case, signature=signed)
                 scores.append({**fields, **score})
     if any(score["total_bleu"] is None for score in scores):
@@ -83,6 +79,11 @@ def score_runs(
             'total_bleu and total_rouge are null where a prediction lacks "sentence" and "span", '
             'and an "input" with one %s.',
             MASK,
+        )
+    if any(score.get("mrr", 0) is None for score in scores):
+        log.warning(
+            "recall_at_5 and mrr are null where no prediction has five alternatives. They need "
+            "--top-k 5 or more, and a model that has five answers to choose from."
         )
     return scores
 
@@ -103,11 +104,21 @@ def _groups(
             yield fields, run.steps[step]
 
 
-def _phrase_scores(
-    rows: Sequence[PredictionRecord], judge: Judge, resamples: int, seed: int
-) -> ScoreRecord:
+def _failed_replies(rows: Sequence[PredictionRecord]) -> ScoreRecord:
+    """How many of a chat model's replies met the token limit, and how many were refusals."""
+    if not any("cut_off" in row or ("reply" in row and "status" in row) for row in rows):
+        return {}
+    return {
+        "cut_off": sum(
+            bool(row.get("cut_off")) or row.get("status") == "truncated" for row in rows
+        ),
+        "refused": sum(row.get("status") == "refused" for row in rows),
+    }
+
+
+def _phrase_scores(rows: Sequence[PredictionRecord], judge: Judge) -> ScoreRecord:
     correct = sum(map(judge.is_exact, rows))
-    low, high = bootstrap_interval(correct, len(rows), resamples, seed)
+    low, high = wilson(correct / len(rows), len(rows))
     pairs = [_token_pair(row, judge) for row in rows]
     return {
         "n": len(rows),

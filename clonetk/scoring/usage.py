@@ -6,17 +6,20 @@ from statistics import fmean
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, log, signature
-from clonetk.records import checked, extended
+from clonetk.records import checked, extended, where
 from clonetk.records.schemas.usage import (
     FIGURATIVE,
     USAGES,
     DetectionRecord,
     UsageScoreRecord,
+    detected_only,
+    has_predicted_label,
     idiom_of,
 )
-from clonetk.scoring.accuracy import bootstrap_interval
 from clonetk.scoring.runs.separation import file_names, source_of
+from clonetk.scoring.stats.intervals import TAILS, Interval, wilson
 
+RESAMPLES = 10_000
 _BINS = 10
 LABELS = ("run", "system", "dataset", "split", "detector", "detection_signature")
 """Records that differ in one of these are scored apart."""
@@ -30,6 +33,10 @@ def is_use(record: Mapping[str, Any]) -> bool:
     return ("predicted_usage" in record or "usage" in record) and "prediction" not in record
 
 
+def has_gold_label(record: Mapping[str, Any]) -> bool:
+    return record.get("usage") not in (None, "") and not has_predicted_label(record)
+
+
 def evaluate_usage(
     records: Iterable[Mapping[str, Any]], by: set[str], resamples: int, seed: int
 ) -> list[UsageScoreRecord]:
@@ -37,20 +44,27 @@ def evaluate_usage(
     if "step" in by:
         raise UsageError("literal and figurative uses have no steps", "Leave out --by step.")
     groups: dict[tuple[str, ...], list[DetectionRecord]] = {}
-    unlabelled = 0
+    unlabelled = predicted = 0
     for record in records:
         use = checked(record, DetectionRecord, "predicted_usage")
-        if use.get("usage") is None:
+        if only := detected_only(use):
+            cause = f"`detect --only {only}` left out the other uses, and with them its mistakes"
+            raise DataError(cause, "To score a detector, leave out --only.", where(use))
+        if not has_gold_label(use):
             unlabelled += 1
+            predicted += has_predicted_label(use)
             continue
         task = str(idiom_of(use)) if "task" in by else ""
         key = (source_of(use), task, *(repr(use.get(field)) for field in LABELS))
         groups.setdefault(key, []).append(use)
+    if predicted and not groups:
+        cause = 'each "usage" is an earlier prediction of `detect`, and so is no gold label'
+        raise DataError(cause, "Label the uses with `clonetk sheet` and `clonetk tally`.")
     if not groups:
         fix = "`clonetk mask --keep-literal` and `clonetk tally` write it."
         raise DataError('no record has a "usage" to compare "predicted_usage" with', fix)
     if unlabelled:
-        log.warning('Left out %s with no "usage".', counted(unlabelled, "record"))
+        log.warning('Left out %s with no gold "usage".', counted(unlabelled, "record"))
     files = file_names({source_of(uses[0]) for uses in groups.values()})
     scores = []
     for uses in groups.values():
@@ -63,7 +77,7 @@ def evaluate_usage(
         score = _scores(uses, resamples, seed)
         score["signature"] = signature(resamples=resamples, seed=seed)
         scores.append(extended(labels, score))
-    _report([use for uses in groups.values() for use in uses])
+    log.info("Scored %s.", counted(sum(map(len, groups.values())), "use"))
     return scores
 
 
@@ -96,7 +110,7 @@ def _scores(uses: Sequence[DetectionRecord], resamples: int, seed: int) -> Usage
     correct = sum(confusion[usage, usage] for usage in USAGES)
     truth = Counter(str(use["usage"]) for use in uses)
     [(commonest, majority)] = truth.most_common(1)
-    low, high = bootstrap_interval(correct, len(uses), resamples, seed)
+    low, high = wilson(correct / len(uses), len(uses))
     f1_low, f1_high = _macro_f1_interval(confusion, resamples, seed)
     score = UsageScoreRecord(
         n=len(uses),
@@ -121,21 +135,16 @@ def _scores(uses: Sequence[DetectionRecord], resamples: int, seed: int) -> Usage
     return score
 
 
-def _macro_f1_interval(confusion: Confusion, resamples: int, seed: int) -> tuple[float, float]:
-    """The 95% percentile bootstrap interval. A resample's confusion matrix is multinomial."""
+def _macro_f1_interval(confusion: Confusion, resamples: int, seed: int) -> Interval:
+    """The 95% Bayesian bootstrap interval, with half a use added to each cell (Jeffreys' prior).
+
+    A plain resample never holds a kind of error that the sample lacks, so it could have no width.
+    """
     import numpy as np
 
     counts = np.array([confusion.get((truth, guess), 0) for truth in USAGES for guess in USAGES])
-    draws = np.random.default_rng(seed).multinomial(counts.sum(), counts / counts.sum(), resamples)
+    draws = np.random.default_rng(seed).dirichlet(counts + 0.5, resamples)
     right, wrong = draws[:, [0, 3]], draws[:, [1, 2]].sum(1, keepdims=True)
-    mentions = 2 * right + wrong
-    scores = (2 * right / mentions.clip(1)).sum(1) / (mentions > 0).sum(1)
-    low, high = np.quantile(scores, (0.025, 0.975), method="inverted_cdf")
+    low, high = np.quantile((2 * right / (2 * right + wrong)).mean(1), TAILS)
     observed = macro_f1(confusion)
     return min(float(low), observed), max(float(high), observed)
-
-
-def _report(uses: Sequence[DetectionRecord]) -> None:
-    log.info("Scored %s.", counted(len(uses), "use"))
-    if any("|only:" in str(use.get("detection_signature")) for use in uses):
-        log.warning("`detect --only` left some uses out, so these are not the detector's scores.")

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
 from clonetk import DataError, evaluate
-from clonetk.scoring.accuracy import bootstrap_interval, is_correct
+from clonetk.scoring.accuracy import is_correct
 from clonetk.scoring.rouge import rouge_l
 
 MEASURES = ("phrase_bleu", "phrase_corpus_bleu", "total_bleu", "phrase_rouge", "total_rouge")
@@ -62,7 +62,7 @@ def test_idiom_accuracy_accepts_another_form():
 
 @given(st.text("aé नाक語'.-<>_", min_size=1).filter(str.strip))
 def test_a_perfect_answer_scores_100_at_any_length_in_any_script(phrase):
-    (score,) = evaluate([row(phrase, f" {phrase}")], resamples=10)
+    (score,) = evaluate([row(phrase, f" {phrase}")])
     assert [score[measure] for measure in MEASURES] == [100] * 5
 
 
@@ -72,7 +72,7 @@ PHRASES = st.lists(st.sampled_from(["up", "in", "the", "air", "on"]), min_size=1
 @given(st.lists(st.tuples(PHRASES, PHRASES), min_size=1, max_size=6))
 def test_scores_agree_with_the_libraries_used_plainly(pairs):
     rows = [row(*pair) for pair in pairs]
-    (score,) = evaluate(rows, resamples=10)
+    (score,) = evaluate(rows)
     spliced = [f"then we all {prediction} at last ." for _, prediction in pairs]
     sentences = [r["sentence"] for r in rows]
     rouge = RougeScorer(["rougeL"]).score
@@ -104,12 +104,19 @@ def test_rouge_reads_any_script_and_has_a_limit():
         rouge_l(["aa", "bb"] * 2000, ["bb", "aa"] * 2000)
 
 
-def test_the_interval_is_that_of_resampling_the_answers():
-    answers = np.arange(200) < 60
-    means = np.random.default_rng(1).choice(answers, (5000, 200)).mean(axis=1)
-    interval = bootstrap_interval(60, 200, 10_000, 0)
-    assert interval == pytest.approx(np.quantile(means, (0.025, 0.975)), abs=0.006)
-    assert interval == bootstrap_interval(60, 200, 10_000, 0)
+def test_the_interval_has_a_width_when_every_answer_is_right():
+    (score,) = evaluate([row(phrase, phrase) for phrase in ("at sea", "in vain", "by heart")])
+    assert score["accuracy_low"] == pytest.approx(3 / (3 + 1.959964**2))
+    assert score["accuracy_high"] == 1
+
+
+def test_replies_that_were_cut_off_or_refused_are_counted():
+    replies = [{"status": "ok"}, {"status": "truncated"}, {"status": "refused"}]
+    replies.append({"status": "truncated", "cut_off": True})
+    (score,) = evaluate([row("at sea", "") | {"reply": ""} | reply for reply in replies])
+    assert (score["n"], score["cut_off"], score["refused"]) == (4, 2, 1)
+    assert evaluate([row("at sea", "") | {"cut_off": True}] * 3)[0]["cut_off"] == 3
+    assert "cut_off" not in evaluate([row("at sea", "")])[0]
 
 
 def test_another_systems_output(cli):

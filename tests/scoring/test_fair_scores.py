@@ -52,12 +52,16 @@ def test_references_and_ranks():
     assert not {"mrr", "any_reference_accuracy"} & evaluate(rows[3:])[0].keys()
 
 
-@pytest.mark.parametrize(("guesses", "is_short"), [("abc", True), ("abcde", False)])
-def test_fewer_than_five_guesses_draw_a_warning(caplog, guesses, is_short):
-    rows = [{"target": "c", "prediction": "a", "alternatives": list(g)} for g in (guesses, "a")]
-    [score] = evaluate(rows)
-    assert (score["recall_at_5"], score["mrr"]) == pytest.approx((1 / 2, 1 / 6))
-    assert ("more than 3 alternatives" in caplog.text) == is_short
+def test_ranks_are_null_at_a_checkpoint_with_fewer_than_five_guesses():
+    rows = [
+        {"run": "r", "step": step, "task": task, "target": "c", "prediction": "a"}
+        | {"alternatives": list(guesses)}
+        for step, first in ((1, "abcd"), (2, "abcde"))
+        for task, guesses in (("x", first), ("y", "ab"))
+    ]
+    ranks = [(score["recall_at_5"], score["mrr"]) for score in evaluate(rows, by="step")]
+    assert ranks == [(None, None), pytest.approx((1 / 2, 1 / 6))]
+    assert [score["recall_at_5"] for score in evaluate(rows, by="task")] == [1, 0]
 
 
 def test_alternatives_of_another_shape_are_left_alone(caplog):

@@ -1,6 +1,7 @@
 import json
 import random
 
+import numpy as np
 import pytest
 from sklearn import metrics
 
@@ -46,6 +47,35 @@ def test_the_interval_is_that_of_resampling_uses():
     assert [score["macro_f1_low"], score["macro_f1_high"]] == pytest.approx(expected, abs=0.01)
 
 
+@pytest.mark.parametrize("chances", [(0.72, 0.03, 0.05, 0.2), (0.88, 0.01, 0.01, 0.1)])
+def test_the_interval_of_macro_f1_covers_the_truth_on_few_uses(chances):
+    wrong = chances[1] + chances[2]
+    truth = sum(right / (2 * right + wrong) for right in chances[::3])
+    covered = 0
+    for counts in np.random.default_rng(0).multinomial(40, chances, 200):
+        uses = detected(np.repeat(list("ffll"), counts), np.repeat(list("flfl"), counts))
+        [score] = clonetk.evaluate(uses, resamples=1000)
+        assert 0 <= score["macro_f1_low"] < score["macro_f1_high"] <= 1
+        covered += score["macro_f1_low"] <= truth <= score["macro_f1_high"]
+    assert covered >= 184
+
+
+@pytest.mark.parametrize(
+    "fields", [{"detected_only": "literal"}, {"detection_signature": "head:1|only:literal"}]
+)
+def test_uses_that_the_detector_chose_are_refused(fields):
+    with pytest.raises(clonetk.DataError, match="leave out --only"):
+        clonetk.evaluate(detected("fl", "ll", **fields))
+
+
+def test_a_predicted_label_is_no_gold_label():
+    echoes = detected("ffl", "ffl", label_predicted=True)
+    with pytest.raises(clonetk.DataError, match="no gold label"):
+        clonetk.evaluate(echoes)
+    [score] = clonetk.evaluate(echoes + detected("fl", "ff"))
+    assert (score["n"], score["accuracy"]) == (2, 0.5)
+
+
 def test_splits_heads_and_files_are_never_pooled(cli, tmp_path):
     uses = detected("fl", "fl", split="train") + detected("fl", "lf", split="test")
     uses += detected("fl", "ff", split="test", detection_signature="other")
@@ -89,4 +119,4 @@ def test_a_table_of_scores_or_of_the_uses_themselves():
     for records in (uses, clonetk.evaluate(uses)):
         text = clonetk.table(records, format="markdown", intervals=False)
         assert text.splitlines()[:4] == expected
-        assert "1.000 [1.000, 1.000]" in clonetk.table(records, columns="macro_f1")
+        assert "1.000 [0.342, 1.000]" in clonetk.table(records, columns="accuracy")

@@ -111,8 +111,10 @@ class ScoreRecord(SummaryFields, total=False):
     accuracy_high: float
     idiom_accuracy: float
     any_reference_accuracy: float
-    recall_at_5: float
-    mrr: float
+    recall_at_5: float | None
+    mrr: float | None
+    cut_off: int
+    refused: int
     phrase_bleu: float
     phrase_corpus_bleu: float
     phrase_rouge: float
@@ -135,7 +137,7 @@ class FactorRecord(SummaryFields, total=False):
     standardised: Number
     standardised_error: Number
     p_value: float | None
-    intercept: float
+    intercept: float | None
     r_squared: float | None
     adjusted_r_squared: float | None
     tasks: int

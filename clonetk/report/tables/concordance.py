@@ -16,6 +16,7 @@ from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of
 from clonetk.report.tables.scores import check_fields
 
 SORTS = ("left", "right")
+VERDICT = ("predicted_usage", "figurative_probability")
 CONTEXT = 40
 _NARROWEST_CONTEXT = 12
 _GAP = 2
@@ -43,17 +44,18 @@ def concordance_table(request: TableRequest) -> Grid:
     lines = [line for group in groups for line in _lines(group, request.sort)]
     shown = lines[: request.limit or None]
     matches = [one_line(line.match) for line in shown]
-    fields = [[cell_of(value_of(line.record, name)) for name in request.columns] for line in shown]
+    names = request.columns or [name for name in VERDICT if any(name in own for own in records)]
+    fields = [[cell_of(value_of(line.record, name)) for name in names] for line in shown]
     columns = [
         Column("left", "Left", align="right"),
         Column("match", "Match", align="left"),
         Column("right", "Right", align="left"),
-        *(Column(name, Column.of(name).title, align="left") for name in request.columns),
+        *(Column(name, Column.of(name).title, align="left") for name in names),
     ]
     context = request.context
     if context is None:
         others = [[match, *cells] for match, cells in zip(matches, fields, strict=True)]
-        context = _fitting(request.width, [["Match", *request.columns], *others])
+        context = _fitting(request.width, [["Match", *names], *others])
     rows: list[list[Cell]] = [
         [_cut(line.left, context, "left"), match, _cut(line.right, context, "right"), *cells]
         for line, match, cells in zip(shown, matches, fields, strict=True)

@@ -1,19 +1,19 @@
 """Scores of telling literal from figurative uses as a table, beside the majority baseline."""
 
 from clonetk.records import checked, number_field, wrong_kind
-from clonetk.records.schemas.usage import UsageScoreRecord
+from clonetk.records.schemas.usage import UsageScoreRecord, detected_only
 from clonetk.report.results import AnyRecord, differ_in, value_of
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, TableRequest, cell_of
 from clonetk.report.tables.scores import check_fields
-from clonetk.scoring.evaluation import RESAMPLES
-from clonetk.scoring.usage import LABELS, evaluate_usage, is_use
+from clonetk.scoring.usage import LABELS, RESAMPLES, evaluate_usage, has_gold_label, is_use
 
 _USUAL = ("n", "accuracy", "macro_f1", "majority_accuracy", "majority_macro_f1")
 _FRACTIONS = UsageScoreRecord.__optional_keys__ - {"n", "signature"}
 
 
 def can_be_scored(record: AnyRecord) -> bool:
-    return is_use(record) and "usage" in record and "predicted_usage" in record
+    is_labelled = is_use(record) and has_gold_label(record)
+    return is_labelled and "predicted_usage" in record and not detected_only(record)
 
 
 def usage_table(request: TableRequest) -> Grid:
@@ -33,7 +33,7 @@ def usage_table(request: TableRequest) -> Grid:
     rows = [[_cell(score, field, request.intervals) for field in fields] for score in scores]
     notes = []
     if any(isinstance(cell, Numeric) and cell.interval for row in rows for cell in row):
-        notes.append("Brackets hold 95% bootstrap intervals over uses.")
+        notes.append("Brackets hold 95% intervals over uses.")
     if any(field.startswith("majority") for field in fields):
         notes.append("The majority baseline always gives the commoner usage.")
     return Grid(list(map(Column.of, fields)), rows, len(labels), notes)
@@ -51,4 +51,4 @@ def _cell(score: AnyRecord, field: str, intervals: bool) -> Cell:
     if not intervals:
         return Numeric(value, ".3f")
     low, high = number_field(score, f"{field}_low"), number_field(score, f"{field}_high")
-    return Numeric(value, ".3f", low=low, high=high)
+    return Numeric(value, ".3f", low=low, high=high) if low != high else Numeric(value, ".3f")

@@ -26,6 +26,11 @@ USES = [
 ]
 
 
+def test_a_detectors_verdict_is_shown():
+    detected = use("Home |at last|.", predicted_usage="literal", figurative_probability=0.25)
+    assert rows([detected])[0][3:] == ["literal", "0.25"]
+
+
 def test_occurrences_are_aligned_on_the_expression():
     assert table(USES, kind="concordance", columns="author").splitlines() == [
         "           Left  Match    Right          Author",
