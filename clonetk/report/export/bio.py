@@ -1,16 +1,16 @@
-"""BIO: a word and its tag on each line. A word has one tag, so spans cannot overlap."""
+"""BIO: a word and its tag on each line. A word has one tag, so an overlap needs a repeat."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from clonetk.idioms.formats.tagged.sentences import running_text
-from clonetk.report.export.marks import MarkedSentence
+from clonetk.report.export.marks import MarkedSentence, overlap, without_clashes
 from clonetk.report.export.words import one_line, warn_of_changes, word_spans, words_of
 
 
 def lines(sentences: Sequence[MarkedSentence]) -> Iterator[str]:
     warn_of_changes(sentences)
-    for sentence in sentences:
+    for sentence in without_clashes(sentences, overlap):
         text, words = one_line(sentence.text), word_spans(sentence)
         tags = ["O"] * len(words)
         for mark in sentence.marks:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from clonetk.idioms.formats.tagged.cupt import COLUMNS, NAME_KEY
+from clonetk.idioms.formats.tagged.cupt import COLUMNS, NAME_KEY, PREDICTED_KEY
 from clonetk.report.export.marks import MarkedSentence
 from clonetk.report.export.words import one_line, warn_of_changes, word_spans, words_of
 
@@ -18,6 +18,8 @@ def lines(sentences: Sequence[MarkedSentence]) -> Iterator[str]:
         for code, mark in enumerate(sentence.marks, 1):
             if name := one_line(mark.expression).strip():
                 yield f"# {NAME_KEY.format(code)} = {name}"
+            if mark.is_predicted:
+                yield f"# {PREDICTED_KEY.format(code)} = true"
             first, *rest = words_of(mark, words, with_gaps=False)
             codes[first].append(f"{code}:{mark.tag}")
             for place in rest:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from xml.sax.saxutils import escape, quoteattr
 
 from clonetk.core import counted, log
-from clonetk.report.export.marks import Mark, MarkedSentence
+from clonetk.report.export.marks import Mark, MarkedSentence, cross, without_clashes
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # A parser would read a bare carriage return as a line feed, and a terminal obeys the others.
@@ -16,7 +16,7 @@ def lines(sentences: Sequence[MarkedSentence]) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield "<corpus>"
     changed = 0
-    for number, sentence in enumerate(sentences, 1):
+    for number, sentence in enumerate(without_clashes(sentences, cross), 1):
         element = f"<s{_attributes({'n': number, **sentence.place})}>{_content(sentence)}</s>"
         element, replaced = _NOT_IN_XML.subn("\ufffd", element)
         if replaced:

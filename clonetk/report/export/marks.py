@@ -1,4 +1,4 @@
-"""Occurrences joined into sentences, and the choice among those that overlap."""
+"""Occurrences joined into sentences, and sentences repeated for occurrences that overlap."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -10,6 +10,7 @@ from clonetk.idioms.labels import FIGURATIVE, LITERAL, LITERAL_WORDS, Labels
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span
 from clonetk.records import checked, number_field, parts, where
 from clonetk.records.schemas.expressions import OccurrenceRecord
+from clonetk.records.schemas.usage import has_predicted_label
 
 _PLACE_FIELDS = ("source", "line", "sentence_id")
 _LABELS = Labels()
@@ -30,6 +31,11 @@ class Mark(NamedTuple):
     @property
     def is_literal(self) -> bool:
         return (_meaning(self.usage) or _meaning(self.predicted_usage)) == LITERAL
+
+    @property
+    def is_predicted(self) -> bool:
+        """Whether only a detector says that it is literal or figurative."""
+        return not _meaning(self.usage) and bool(_meaning(self.predicted_usage))
 
     @property
     def tag(self) -> str:
@@ -83,6 +89,8 @@ def marked_sentences(records: Iterable[Mapping[str, Any]]) -> list[MarkedSentenc
     if repeats:
         log.warning("Passed over %s of an occurrence already marked.", counted(repeats, "repeat"))
     joined = list(sentences.values())
+    for sentence in joined:
+        sentence.marks.sort(key=_outermost_first)
     if cut := [mark for each in joined for mark in each.marks if cuts_a_word(each.text, mark.span)]:
         first = cut[0].where or excerpt(cut[0].expression)
         log.warning("%s began or ended inside a word, first %s.", counted(len(cut), "span"), first)
@@ -92,20 +100,34 @@ def marked_sentences(records: Iterable[Mapping[str, Any]]) -> list[MarkedSentenc
 
 
 def resolve_overlaps(sentences: Iterable[MarkedSentence], clash: Clash | None) -> list[Mark]:
-    """Take out each mark that clashes with a better one, and return those. Sort the others.
+    return []
 
-    A figurative use is better than a literal one, then the longer, and then the earlier.
+
+def without_clashes(sentences: Iterable[MarkedSentence], clash: Clash) -> list[MarkedSentence]:
+    """The sentences, each repeated until every mark stands in a copy where it clashes with none.
+
+    The first copy gets a figurative use before a literal one, then the longer, then the earlier.
     """
-    dropped = []
+    written, repeated = [], 0
     for sentence in sentences:
-        kept: list[Mark] = []
+        copies: list[list[Mark]] = []
         for mark in sorted(sentence.marks, key=_rank):
-            if clash and any(clash(mark.span, other.span) for other in kept):
-                dropped.append(mark)
+            for copy in copies:
+                if not any(clash(mark.span, other.span) for other in copy):
+                    copy.append(mark)
+                    break
             else:
-                kept.append(mark)
-        sentence.marks[:] = sorted(kept, key=lambda mark: (mark.span[0], -mark.span[1]))
-    return dropped
+                copies.append([mark])
+        written += [sentence._replace(marks=sorted(copy, key=_outermost_first)) for copy in copies]
+        repeated += len(copies) > 1
+    if repeated:
+        message = "Repeated %s to mark occurrences that overlap. --to cupt needs no repeats."
+        log.warning(message, counted(repeated, "sentence"))
+    return written
+
+
+def _outermost_first(mark: Mark) -> tuple[int, int, bool, str]:
+    return mark.span[0], -mark.span[1], mark.is_literal, mark.expression
 
 
 def _meaning(usage: str) -> str | None:
@@ -129,13 +151,17 @@ def _mark(record: Mapping[str, Any]) -> Mark:
         gaps = _gaps(record.get("gaps"), span) if is_tagged else ()
     except DataError as error:
         raise DataError(error.cause, error.fix, where(record)) from None
+    usage, predicted = _text(record, "usage"), _text(record, "predicted_usage")
+    if has_predicted_label(record):
+        # An example with no `usage` is figurative.
+        usage, predicted = "", predicted or usage or FIGURATIVE
     return Mark(
         span=span,
         gaps=gaps,
         expression=_text(record, "task") or _text(record, "expression") or _text(record, "idiom"),
         category=_text(record, "mwe_category"),
-        usage=_text(record, "usage"),
-        predicted_usage=_text(record, "predicted_usage"),
+        usage=usage,
+        predicted_usage=predicted,
         figurative_probability=number_field(record, "figurative_probability"),
         where=where(record),
     )

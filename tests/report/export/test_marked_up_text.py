@@ -50,17 +50,17 @@ def test_cupt_joins_a_sentences_occurrences():
 @pytest.mark.parametrize(
     ("records", "tags"),
     [
-        ([found("long last"), found("At long last")], "BIIOOOOO"),
-        ([found("she let"), found("At long"), found("long last")], "OBIOBIOO"),
-        ([found("last, she"), found("long last")], "OBIOOOOO"),
-        ([found("At long last", usage="literal"), found("long last")], "OBIOOOOO"),
+        ([found("long last"), found("At long last")], "BIIOOOOO OBIOOOOO"),
+        ([found("she let"), found("At long"), found("long last")], "OBIOBIOO BIOOOOOO"),
+        ([found("last, she"), found("long last")], "OOBIIOOO OBIOOOOO"),
+        ([found("At long last", usage="literal"), found("long last")], "OBIOOOOO BIIOOOOO"),
     ],
 )
-def test_bio_keeps_the_figurative_then_the_longer_then_the_earlier(cli, records, tags):
+def test_bio_repeats_a_sentence_for_occurrences_that_overlap(cli, records, tags):
     for order in (records, records[::-1]):
         result = cli("export", "--to", "bio", stdin=order)
-        assert "".join(re.findall(r"\t(.)", result.stdout.decode())) == tags
-        assert "Left out 1 occurrence for overlapping" in result.stderr
+        assert "".join(re.findall(r"\t(.)", result.stdout.decode())) == tags.replace(" ", "")
+        assert "Repeated 1 sentence" in result.stderr
 
 
 def test_xml_nests_what_it_can(cli):
@@ -70,7 +70,18 @@ def test_xml_nests_what_it_can(cli):
         '<s n="1"><mwe expression="at long last">At <mwe expression="long" '
         'figurative_probability="0.0">long</mwe> last</mwe>, she let go.</s>'
     )
-    assert "Left out 1 occurrence" in result.stderr and "1 repeat" in result.stderr
+    assert result.stdout.decode().splitlines()[3] == (
+        '<s n="2">At long <mwe expression="last, she">last, she</mwe> let go.</s>'
+    )
+    assert "1 repeat" in result.stderr
+
+
+def test_a_predicted_label_stays_one(saved):
+    records = [found("let go", predicted_usage="literal"), found("At long last", usage="literal")]
+    records.append(found("long last", usage="figurative", label_predicted=True))
+    rows = read_dataset(saved(export(records, to="cupt")))
+    assert [row.get("label_predicted") for row in rows] == [None, True, True]
+    assert 'expression="long last" predicted_usage="figurative">' in export(records, to="xml")
 
 
 def test_text_stays_text_in_xml(cli):
@@ -110,7 +121,7 @@ PIECES += [
 ]
 
 
-def random_sentence(rng, may_overlap):
+def random_sentence(rng):
     """Occurrences in one sentence of awkward tokens, spaced in any way."""
     text, words = "", []
     for piece in ["We", "saw", *rng.choices(PIECES, k=rng.randint(1, 12))]:
@@ -121,17 +132,13 @@ def random_sentence(rng, may_overlap):
             text += " "
         words.append((len(text), len(text) + len(piece)))
         text += piece
-    records, free = [], 0
+    records = []
     for number in range(rng.randint(1, 3)):
-        if free < len(words):
-            first = rng.randrange(free, len(words))
-            last = rng.randrange(first, len(words))
-            span = [words[first][0], words[last][1]]
-            usage = rng.choice(["figurative", "literal"])
-            free = 0 if may_overlap else last + 1
-            if text[slice(*span)].strip("_- \xa0"):
-                records.append({"task": f"t{number}", "sentence": text, "span": span})
-                records[-1]["usage"] = usage
+        first = rng.randrange(len(words))
+        span = [words[first][0], words[rng.randrange(first, len(words))][1]]
+        usage = rng.choice(["figurative", "literal"])
+        if text[slice(*span)].strip("_- \xa0") and all(span != r["span"] for r in records):
+            records.append({"task": f"t{number}", "sentence": text, "span": span, "usage": usage})
     return records
 
 
@@ -142,7 +149,7 @@ def test_spans_survive_a_round_trip(saved, to):
     for _ in range(40):
         records = [found("go", usage="figurative", task="go", line=99)]
         for line in range(8):
-            records += [{**r, "line": line} for r in random_sentence(rng, to == "cupt")]
+            records += [{**r, "line": line} for r in random_sentence(rng)]
         assert spans(read_back(saved, records, to), *fields) == spans(records, *fields)
 
 
@@ -177,11 +184,7 @@ def test_published_files_survive_a_round_trip(shared, saved, name):
     assert len(examples) == len(openings)
     fields = ("task", "gaps", "mwe_category")
     assert spans(read_back(saved, examples, "cupt"), *fields) == spans(examples, *fields)
-    kept = spans(read_back(saved, examples, "bio"))
-    given = spans(examples)
-    assert all(span in given for span in kept)
-    for sentence, (start, end) in given:
-        assert any(text == sentence and start < b and a < end for text, (a, b) in kept)
+    assert spans(read_back(saved, examples, "bio")) == spans(examples)
 
 
 def test_a_file_is_never_overwritten_or_half_written(cli, tmp_path):

@@ -23,6 +23,8 @@ MWE = "PARSEME:MWE"
 COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC", MWE)
 NAME_KEY = "expression_{}"
 """The comment in which `export` names a sentence's expression of that number."""
+PREDICTED_KEY = "label_predicted_{}"
+"""The comment in which it says that only a detector called that one literal or figurative."""
 
 _OPENING = re.compile(
     r'^"?#\s*global\.columns\s*=|^1(?:-\d+)?(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3,4}\s*$',
@@ -126,7 +128,12 @@ def _sentence(tokens: list[_Token], comments: dict[str, str], fields: Row) -> Se
             lemma = lemma_or_none(part.get("LEMMA", ""))
             words.append(Word(part["FORM"], lemma, (start + first, start + last)))
     expressions = [
-        Expression(found, categories.get(number, ""), comments.get(NAME_KEY.format(number), ""))
+        Expression(
+            found,
+            categories.get(number, ""),
+            comments.get(NAME_KEY.format(number), ""),
+            is_predicted=comments.get(PREDICTED_KEY.format(number)) == "true",
+        )
         for number, found in sorted(places.items())
     ]
     if name := comments.get("sent_id") or comments.get("source_sent_id"):

@@ -68,6 +68,8 @@ def _row(sentence: Sentence, expression: Expression, words: list[Word], reading:
     row[columns.sentence or "sentence"] = text
     row["span"] = [words[0].span[0], words[-1].span[1]]
     row["mwe_category"] = expression.category or None
+    if expression.is_predicted:
+        row["label_predicted"] = True
     row["gaps"] = []
     for before, after in pairwise(words):
         start, end = before.span[1], after.span[0]

@@ -25,6 +25,7 @@ class Expression(NamedTuple):
     words: list[int]
     category: str
     name: str = ""
+    is_predicted: bool = False
 
 
 class Sentence(NamedTuple):
