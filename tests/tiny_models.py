@@ -75,6 +75,8 @@ def save_causal_model(kind, folder, dropout=0.0):
         torch.manual_seed(0)
         model = transformers.AutoModelForCausalLM.from_config(config)
     model.generation_config.update(do_sample=True, repetition_penalty=5.0)
+    if tokenizer.chat_template:
+        model.generation_config.eos_token_id = [tokenizer.convert_tokens_to_ids("<|im_end|>"), 0]
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)

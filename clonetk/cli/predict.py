@@ -45,12 +45,12 @@ def predict(
         Literal["auto", "fp32", "bf16"], typer.Option(help="auto is bf16 on a GPU that has it.")
     ] = "auto",
     api: chat.Api = None,
-    key_variable: chat.KeyVariable = client.KEY_VARIABLE,
+    key_variable: chat.KeyVariable = None,
     timeout: chat.Timeout = client.TIMEOUT,
     concurrency: chat.Concurrency = client.CONCURRENCY,
     retries: chat.Retries = client.RETRIES,
     max_tokens: chat.MaxTokens = client.MAX_TOKENS,
-    cache: chat.Cache = True,
+    cache: chat.Cache = None,
     seed: Seed = 0,
 ) -> None:
     """Fill in examples, or plain lines that hold <mask>, without training.

@@ -39,11 +39,11 @@ def translate(
     device: Device = "auto",
     max_tokens: chat.MaxTokens = client.MAX_TOKENS,
     api: chat.Api = None,
-    key_variable: chat.KeyVariable = client.KEY_VARIABLE,
+    key_variable: chat.KeyVariable = None,
     timeout: chat.Timeout = client.TIMEOUT,
     concurrency: chat.Concurrency = client.CONCURRENCY,
     retries: chat.Retries = client.RETRIES,
-    cache: chat.Cache = True,
+    cache: chat.Cache = None,
     seed: Seed = 0,
 ) -> None:
     """Add translations to occurrences, with a model, a chat API or any program.

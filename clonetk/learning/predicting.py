@@ -18,6 +18,7 @@ from clonetk.learning.settings import (
 )
 from clonetk.models.blanks import CHAT_PROMPT, Blank, around_sentence, without_masks
 from clonetk.models.chat.client import MAX_TOKENS, ApiChat, Chat
+from clonetk.models.chat.reply import with_refused_parameters
 from clonetk.models.memory import memory_advice
 from clonetk.models.recover import recover_phrase
 from clonetk.records import MASK, Record, extended
@@ -32,7 +33,7 @@ _AnswerBatch = Callable[[Sequence[Blank]], list[PredictionRecord]]
 
 @dataclass
 class _Answerer:
-    answer: Callable[[Sequence[Blank]], Iterator[PredictionRecord]]
+    answers: Iterator[PredictionRecord]
     fields: ResultFields
     settings: Record
     changed: Record
@@ -73,12 +74,13 @@ def predict(
         if top_k > 1 or (beams or 1) > 1:
             raise UsageError("a chat model gives one reply", "Leave out --top-k and --beams.")
         chat = _chat(model, api, device, max_tokens, seed, api_options)
-        answerer = _chatting(chat, model, CHAT_PROMPT if prompt is None else prompt, seed)
+        api = chat.public_url if isinstance(chat, ApiChat) else None
+        answerer = _chatting(chat, model, CHAT_PROMPT if prompt is None else prompt, seed, blanks)
         answerer.settings["max_tokens"] = max_tokens
     else:
         given = {"beams": beams, "prompt": prompt, "precision": precision}
         targets = [text for record, _ in asked if isinstance(text := record.get("target"), str)]
-        answerer = _filling(model, given, top_k, names, device, seed, targets)
+        answerer = _filling(model, given, top_k, names, device, seed, blanks, targets)
 
     fields, data = answerer.fields, digest([[blank.left, blank.right] for blank in blanks], 8)
     used, words = abridged(answerer.settings), label_words(answerer.changed)
@@ -94,7 +96,7 @@ def predict(
         "held_out": len(asked),
         "signature": signature(model=fields["model"], **used, data=data),
     }
-    answers = track(answerer.answer(blanks), "Predicting", len(blanks))
+    answers = track(answerer.answers, "Predicting", len(blanks))
     misfits = 0
     for (record, _), answer in zip(asked, answers, strict=True):
         if answer.get("fits") is False:
@@ -139,24 +141,30 @@ def _chat(
     return LocalChat(model, device, max_tokens=max_tokens)
 
 
-def _chatting(chat: Chat, model: str, prompt: str, seed: int) -> _Answerer:
+def _chatting(chat: Chat, model: str, prompt: str, seed: int, blanks: Sequence[Blank]) -> _Answerer:
     before, after = around_sentence(prompt)
+    sides = [(without_masks(blank.left), without_masks(blank.right)) for blank in blanks]
+    prompts = [f"{before}{left}{MASK}{right}{after}" for left, right in sides]
+    refused, replies = with_refused_parameters(chat.replies(prompts))
 
-    def answer(blanks: Sequence[Blank]) -> Iterator[PredictionRecord]:
-        sides = [(without_masks(blank.left), without_masks(blank.right)) for blank in blanks]
-        prompts = [f"{before}{left}{MASK}{right}{after}" for left, right in sides]
-        faults = Counter[str]()
-        for (left, right), reply in zip(sides, chat.replies(prompts), strict=True):
-            phrase = "" if reply.status == "refused" else recover_phrase(left, right, reply.text)
-            faults[reply.status] += 1
-            yield {"prediction": phrase, "reply": reply.text, "status": reply.status}
-        del faults["ok"]
-        if faults:
-            told = ", ".join(f"{count:,} {status}" for status, count in faults.items())
-            log.warning('Replies that will count against the model: %s. See "status".', told)
+    def answers() -> Iterator[PredictionRecord]:
+        statuses = Counter[str]()
+        for (left, right), reply in zip(sides, replies, strict=True):
+            phrase = recover_phrase(left, right, reply.answer)
+            answer = PredictionRecord(prediction=phrase, reply=reply.text, status=reply.status)
+            statuses[reply.status] += 1
+            yield answer | {"cut_off": True} if reply.status == "truncated" else answer
+        del statuses["ok"]
+        if statuses:
+            told = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+            hint = " --max-tokens allows longer replies." if "truncated" in statuses else ""
+            log.warning('Replies without an answer: %s. See "status".%s', told, hint)
 
     changed = {} if prompt == CHAT_PROMPT else {"prompt": prompt}
-    return _Answerer(answer, _untuned(model, seed), {"prompt": prompt, "seed": seed}, changed)
+    if refused:
+        changed["refused"] = refused
+    settings = {"prompt": prompt, "seed": seed} | changed
+    return _Answerer(answers(), _untuned(model, seed), settings, changed)
 
 
 def _filling(
@@ -166,6 +174,7 @@ def _filling(
     idioms: list[str] | None,
     device: str,
     seed: int,
+    blanks: Sequence[Blank],
     targets: Sequence[str],
 ) -> _Answerer:
     from clonetk.learning.hardware import with_precision
@@ -196,7 +205,7 @@ def _filling(
                 listed["idioms"] = digest(analytic_run.keep_to(idioms), 6)
             answer_batch = partial(analytic_run.answers, top_k=top_k)
 
-    def answer(blanks: Sequence[Blank]) -> Iterator[PredictionRecord]:
+    def answers() -> Iterator[PredictionRecord]:
         for start in range(0, len(blanks), _AT_ONCE):
             with advice():
                 found = answer_batch(blanks[start : start + _AT_ONCE])
@@ -206,7 +215,9 @@ def _filling(
     used: Record = {k: now[k] for k in ("precision", "beams", "prompt") if k in now}
     changed = {k: v for k, v in used.items() if k != "precision" and v != before[k]}
     fields = saved.fields if saved else _untuned(model, seed)
-    return _Answerer(answer, fields, used | listed, changed | listed)
+    if saved and "prompt" in changed:
+        used["trained_prompt"] = abridged(before)["prompt"]
+    return _Answerer(answers(), fields, used | listed, changed | listed)
 
 
 def _generator(

@@ -52,10 +52,14 @@ class Guess:
     phrase: str
     score: float | None = None
     task: str | None = None
+    cut_off: bool = False
+    """The model reached its limit before it had ended the answer."""
 
     def fields(self) -> PredictionRecord:
         """What a prediction record says of it."""
         fields = PredictionRecord(prediction=self.phrase)
+        if self.cut_off:
+            fields["cut_off"] = True
         return fields | {"predicted_task": self.task} if self.task else fields
 
 

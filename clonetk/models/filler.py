@@ -62,6 +62,10 @@ class Filler(nn.Module, ABC):
         """The phrase alone, out of what the model wrote."""
 
     @abstractmethod
+    def is_cut_off(self, written: list[int]) -> bool:
+        """Whether the model reached its limit before it had ended the answer."""
+
+    @abstractmethod
     def attention(self, source: Source, written: list[int]) -> tuple[Tensor, Tensor]:
         """Mean weights as [step, key]: on a start token and what was written; and on the source."""
 
@@ -94,10 +98,11 @@ class Filler(nn.Module, ABC):
             found = [first + others for first, others in zip(found, wider, strict=True)]
         results = []
         for source, written in zip(sources, found, strict=True):
-            distinct: dict[str, float] = {}
+            distinct: dict[str, Guess] = {}
             for ids, score in written:
-                distinct.setdefault(self.phrase(source, ids), score)
-            results.append([Guess(*guess) for guess in distinct.items()][:top_k])
+                phrase = self.phrase(source, ids)
+                distinct.setdefault(phrase, Guess(phrase, score, cut_off=self.is_cut_off(ids)))
+            results.append(list(distinct.values())[:top_k])
         return results
 
     @torch.no_grad()

@@ -123,6 +123,9 @@ class Seq2SeqFiller(Filler):
         left, right = map(prompter.decode, _sides(source))
         return recover_phrase(f"{left} " if left else "", right, text)
 
+    def is_cut_off(self, written: list[int]) -> bool:
+        return {self.model.config.eos_token_id, *self.prompter.sentinels[1:]}.isdisjoint(written)
+
     @torch.no_grad()
     def attention(self, source: Source, written: list[int]) -> tuple[Tensor, Tensor]:
         # Beam search reorders its attentions at every step, so run the winner once more.

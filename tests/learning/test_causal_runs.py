@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -47,6 +48,52 @@ def test_a_causal_model_learns_and_its_saved_run_answers_alike(cli, run, capsys)
     (alone,) = cli("predict", "--model", folder, stdin=line).records
     exec(load_filler(str(folder), "", "phrase").usage_example(str(folder)), {})
     assert capsys.readouterr().out == alone["prediction"] + "\n"
+
+
+def with_unknown_end_of_turn(model, folder, declares_it):
+    """A base model with a chat template: its head cannot tell the template's tokens apart."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    model = transformers.AutoModelForCausalLM.from_pretrained(model)
+    start, end = tokenizer.convert_tokens_to_ids(["<|im_start|>", "<|im_end|>"])
+    model.lm_head.weight.data *= 5
+    model.lm_head.weight.data[[start, end]] = 0
+    model.generation_config.eos_token_id = [end, 0] if declares_it else 0
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def test_a_base_model_with_a_chat_template_learns_to_stop_under_lora(tiny, tmp_path):
+    model, out = with_unknown_end_of_turn(tiny("llama"), tmp_path / "base", False), tmp_path / "run"
+    options = {**QUICK, "lora": 8, "epochs": 2, "checkpoints": 1}
+    trained = list(clonetk.train(OFFLINE, model=model, out=out, **options))
+    assert sum(p["prediction"] == p["target"] for p in trained) >= 10
+    assert not any("cut_off" in p for p in trained)
+    predicted = clonetk.predict(OFFLINE, str(out), device="cpu")
+    assert [p["prediction"] for p in predicted] == [p["prediction"] for p in trained]
+    assert load_filler(str(out), "", "phrase").ends[0] == 0
+
+
+def test_an_end_of_turn_is_taught_only_if_the_model_declares_it_and_knows_it(tiny, tmp_path):
+    def taught(model):
+        filler = load_filler(str(model), "", "phrase")
+        filler.save(tmp_path / "saved")
+        assert load_filler(str(tmp_path / "saved"), "", "phrase").ends == filler.ends
+        return filler.prompter.tokenizer.convert_ids_to_tokens(filler.ends)
+
+    undeclared = shutil.copytree(tiny("llama"), tmp_path / "undeclared")
+    (undeclared / "generation_config.json").unlink()
+    unknown = with_unknown_end_of_turn(tiny("llama"), tmp_path / "unknown", True)
+    assert taught(tiny("llama")) == ["<|im_end|>", "<|endoftext|>"]
+    assert taught(undeclared) == taught(unknown) == ["<|endoftext|>", "<|im_end|>"]
+
+
+def test_an_answer_that_never_ends_is_marked(tiny, tmp_path):
+    model = with_unknown_end_of_turn(tiny("llama"), tmp_path, False)
+    filler = load_filler(model, "", "phrase")
+    filler.model.lm_head.weight.data[0] = 0
+    ((guess,),) = filler.generate([Blank("so ", " .")], 1)
+    assert guess.fields()["cut_off"] is True
 
 
 def test_attention_gives_the_decoders_shares_alone(cli, run, tmp_path):

@@ -13,8 +13,12 @@ Api = Annotated[
     ),
 ]
 KeyVariable = Annotated[
-    str,
-    typer.Option("--key-variable", metavar="NAME", help="Environment variable with the API key."),
+    str | None,
+    typer.Option(
+        "--key-variable",
+        metavar="NAME",
+        help="Variable with the API key.  [default: OPENAI_API_KEY, for api.openai.com alone]",
+    ),
 ]
 Timeout = Annotated[
     float,
@@ -28,5 +32,9 @@ Retries = Annotated[
 ]
 MaxTokens = Annotated[int, typer.Option("--max-tokens", min=1, help="Longest reply, in tokens.")]
 Cache = Annotated[
-    bool, typer.Option("--cache/--no-cache", help="Keep the API's replies, and reuse those kept.")
+    bool | None,
+    typer.Option(
+        "--cache/--no-cache",
+        help="Keep and reuse the API's replies, or keep none.  [default: keep until the run ends]",
+    ),
 ]

@@ -31,6 +31,8 @@ output = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens
 answer = tokenizer.decode(output[0, ids.shape[1] :], skip_special_tokens=True)
 print(answer{first_line}.strip())
 """
+_ALIKE = 0.1
+"""Rows of the head are alike if they are this much closer to each other than rows usually are."""
 
 
 class CausalFiller(Filler):
@@ -47,10 +49,19 @@ class CausalFiller(Filler):
             load_tokenizer(name), prompt, positions, target == "sentence"
         )
         declared = model.generation_config.eos_token_id
-        self.ends = self.prompter.ends(declared if isinstance(declared, list) else [declared])
-        # The checkpoint's own sampling and repetition penalty are dropped. Beam search widens
-        # with each token named here, so only one of a base model's many line breaks is.
-        named = [self.ends[0], *(end for end in self.ends[1:] if end in self.prompter.control)]
+        declared = declared if isinstance(declared, list) else [declared]
+        self.ends = self.prompter.ends(declared)
+        """The tokens that end an answer. Training teaches the first."""
+        # Beam search widens with each token that the generation config names, so only one of a
+        # base model's many line breaks is named.
+        named = [end for end in self.ends if end in self.prompter.control]
+        if self.prompter.is_chat:
+            # A base model such as Qwen's comes with a chat template whose end-of-turn token it has
+            # never met. LoRA does not train the head, so it could never learn to write that one.
+            self.ends.sort(key=lambda end: (_is_untrained(model, end), end not in declared))
+            named = [end for end in named if end in declared]
+        named = list(dict.fromkeys([self.ends[0], *named]))
+        # The checkpoint's own sampling and repetition penalty are dropped.
         model.generation_config = transformers.GenerationConfig(
             eos_token_id=named, pad_token_id=named[-1]
         )
@@ -92,12 +103,16 @@ class CausalFiller(Filler):
             raise UsageError(cause, "Give --beams 1, and no --top-k.") from None
 
     def phrase(self, source: Source, written: list[int]) -> str:
-        text = self.prompter.decode([token for token in written if token != self.ends[0]])
+        unspoken = self.ends if self.prompter.is_chat else self.ends[:1]
+        text = self.prompter.decode([token for token in written if token not in unspoken])
         if not self.prompter.is_chat:
             text = text.partition("\n")[0]
         if self.target == "phrase":
             return text.strip()
         return recover_phrase(source.shown.left, source.shown.right, text)
+
+    def is_cut_off(self, written: list[int]) -> bool:
+        return written[-1] not in self.ends
 
     @torch.no_grad()
     def attention(self, source: Source, written: list[int]) -> tuple[Tensor, Tensor]:
@@ -128,6 +143,15 @@ class CausalFiller(Filler):
     def _limit(self, source: Source) -> int:
         context = source.end - source.start - source.masks
         return MAX_PHRASE_TOKENS + (context if self.target == "sentence" else 0)
+
+
+@torch.no_grad()
+def _is_untrained(model: Any, token: int) -> bool:
+    """Whether the head cannot tell this token from another, as with those never pretrained."""
+    rows = model.get_output_embeddings().weight
+    distances = torch.cat([(part - rows[token]).float().norm(dim=1) for part in rows.split(4096)])
+    nearest_other = distances.kthvalue(2).values
+    return bool(nearest_other <= _ALIKE * distances.median())
 
 
 def positions_of(config: Any) -> int:

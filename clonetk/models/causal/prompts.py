@@ -35,7 +35,7 @@ class CausalPrompter(BasePrompter):
         self.head, self.tail = "", ANSWER_CUE
         if self.is_chat:
             self.opening = []
-            self.head, _, self.tail = self._rendered(_QUESTION).partition(_QUESTION)
+            self.head, self.tail = around_question(tokenizer)
         self.before, self.after = around_sentence(prompt)
         self._own_controls = self._controls(self._marked_up(self.head + MASK + self.tail))
         self._room = 0  # `source` reads it, and with an empty sentence any value will do.
@@ -71,10 +71,9 @@ class CausalPrompter(BasePrompter):
         return str(self.tokenizer.decode(ids, **options))
 
     def ends(self, declared: list[int]) -> list[int]:
-        """The tokens that end an answer, besides those `declared`. Training teaches the first."""
+        """The tokens that end an answer, with those `declared`. The usual one comes first."""
         if self.is_chat:
-            closing = self._rendered(_QUESTION, _ANSWER).partition(_ANSWER)[2]
-            first, others = self._controls(self._encode(closing, as_text=False))[:1], []
+            first, others = end_of_turn(self.tokenizer), []
         else:
             spelled = self.tokenizer.get_vocab().items()
             marks = ("\n", "Ċ", "<0x0A>")
@@ -99,31 +98,45 @@ class CausalPrompter(BasePrompter):
             right = self.decode(after[: self._room - keep]).rstrip("\ufffd")
         return Blank(left.lstrip(), right.rstrip())
 
-    def _rendered(self, *turns: str) -> str:
-        from jinja2 import TemplateError
-
-        template = self.tokenizer.get_chat_template()
-        if "strftime_now" in template:
-            template = _FIXED_DATE + template
-        roles = zip(("user", "assistant"), turns, strict=False)
-        try:
-            text = self.tokenizer.apply_chat_template(
-                [{"role": role, "content": content} for role, content in roles],
-                tokenize=False,
-                add_generation_prompt=len(turns) == 1,
-                enable_thinking=False,
-                chat_template=template,
-            )
-            cause = "its chat template leaves out the user's message"
-        except TemplateError as error:
-            text, cause = "", f"its chat template fails ({error})"
-        if _QUESTION not in text:
-            fix = "Mend or remove the template."
-            raise DataError(cause, fix, f"model {self.tokenizer.name_or_path}")
-        return str(text)
-
     def _marked_up(self, text: str) -> list[int]:
         return self.opening + self._encode(text, as_text=False)
 
     def _controls(self, ids: list[int]) -> list[int]:
         return [token for token in ids if token in self.control]
+
+
+def around_question(tokenizer: Any) -> tuple[str, str]:
+    """The chat template's text before a user's message, and from there to the answer."""
+    head, _, tail = _rendered(tokenizer, _QUESTION).partition(_QUESTION)
+    return head, tail
+
+
+def end_of_turn(tokenizer: Any) -> list[int]:
+    """The control token with which the chat template closes an answer, if it has one."""
+    closing = _rendered(tokenizer, _QUESTION, _ANSWER).partition(_ANSWER)[2]
+    ids = tokenizer(closing, add_special_tokens=False, split_special_tokens=False)["input_ids"]
+    control = control_tokens(tokenizer)
+    return [token for token in ids if token in control][:1]
+
+
+def _rendered(tokenizer: Any, *turns: str) -> str:
+    from jinja2 import TemplateError
+
+    template = tokenizer.get_chat_template()
+    if "strftime_now" in template:
+        template = _FIXED_DATE + template
+    roles = zip(("user", "assistant"), turns, strict=False)
+    try:
+        text = tokenizer.apply_chat_template(
+            [{"role": role, "content": content} for role, content in roles],
+            tokenize=False,
+            add_generation_prompt=len(turns) == 1,
+            enable_thinking=False,
+            chat_template=template,
+        )
+        cause = "its chat template leaves out the user's message"
+    except TemplateError as error:
+        text, cause = "", f"its chat template fails ({error})"
+    if _QUESTION not in text:
+        raise DataError(cause, "Mend or remove the template.", f"model {tokenizer.name_or_path}")
+    return str(text)

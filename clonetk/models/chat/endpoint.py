@@ -6,21 +6,27 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import httpx2
 
 from clonetk.core import VERSION, DataError, UsageError, counted, excerpt, log
 from clonetk.core.limits import MAX_LINE
-from clonetk.models.chat.reply import Reply
+from clonetk.models.chat.reply import Reply, without_reasoning
 
 if TYPE_CHECKING:
     from openai import OpenAI
 
 
 _PATH = "/chat/completions"
+_OPENAI_KEY = "OPENAI_API_KEY"
+_OPENAI_HOST = re.compile(r"([a-z]+\.)?api\.openai\.com")  # With a region, as in "eu.".
+_SECRET_NAME = re.compile("key|token|secret|sig|code|pass|auth", re.IGNORECASE)
 _REFUSALS = ("content_filter", "content_policy_violation", "invalid_prompt")
 _FAILED_ENDINGS = ("error", "abort", "insufficient_system_resource")
+_CUT_ENDINGS = ("length", "model_length", "max_tokens")
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
 _UNSUPPORTED = re.compile("unsupported|not support|unknown name|not permitted", re.IGNORECASE)
 # The parameters that a server may reject, each with the name to try instead, if it has one.
@@ -30,7 +36,7 @@ _FALLBACKS = {"max_tokens": "max_completion_tokens", "temperature": None, "seed"
 class Endpoint:
     """Where requests go. `public_url` leaves out the password and query, which may be secrets."""
 
-    def __init__(self, url: str, key_variable: str, timeout: float, retries: int) -> None:
+    def __init__(self, url: str, key_variable: str | None, timeout: float, retries: int) -> None:
         base = httpx2.URL()
         with suppress(httpx2.InvalidURL):
             base = httpx2.URL(url)
@@ -39,7 +45,18 @@ class Endpoint:
         self._url = base.copy_with(path=base.path.rstrip("/").removesuffix(_PATH) + _PATH)
         self.public_url = str(self._url.copy_with(userinfo=b"", query=None, fragment=None))
         self._is_local = bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", base.host))
-        self._key_variable, self._key = key_variable, os.environ.get(key_variable, "").strip()
+        is_https = base.scheme == "https" and base.port is None
+        self.is_openai = is_https and bool(_OPENAI_HOST.fullmatch(base.host))
+        if key_variable is not None and not os.environ.get(key_variable, "").strip():
+            # The message leaves the name out, since it may be the key itself, given by mistake.
+            cause = "the environment variable that --key-variable names is not set"
+            raise UsageError(cause, "Give the variable's name, not the key.")
+        key_variable = key_variable or (_OPENAI_KEY if self.is_openai else None)
+        self._key_variable = key_variable
+        self._key = os.environ.get(key_variable, "").strip() if key_variable else ""
+        in_query = [value for name, value in base.params.multi_items() if _SECRET_NAME.search(name)]
+        secrets = [self._key, base.password or base.username, *in_query]
+        self._secrets = [*secrets, *(quote(secret, safe="") for secret in secrets)]
         if not (self._key.isascii() and self._key.isprintable()):
             raise UsageError(f"${key_variable} holds characters that no key has", "Copy it again.")
         if self._key and base.scheme == "http" and not self._is_local:
@@ -70,8 +87,12 @@ class Endpoint:
 
         names = {name: self._renamed.get(name, name) for name in request}
         sent = {new: request[old] for old, new in names.items() if new and request[old] is not None}
+        refused = ",".join(sorted(name for name, new in names.items() if new is None))
         try:
-            return self._reply(sdk.post(str(self._url), cast_to=httpx2.Response, body=sent))
+            response = sdk.post(str(self._url), cast_to=httpx2.Response, body=sent)
+            reply = self._reply(response)
+            model = self._redacted(str(response.json().get("model") or ""))
+            return replace(reply, refused_parameters=refused, model=model)
         except openai.APITimeoutError:
             cause, fix = f"no answer within {self._timeout:g} s", "Raise --timeout."
             attempts = self._retries + 1
@@ -84,7 +105,7 @@ class Endpoint:
             if problem.get("code") in _REFUSALS:
                 return Reply(self._redacted(message), "refused")
             if "max_tokens or model output limit was reached" in message:
-                return Reply("", "truncated")
+                return Reply("", "truncated", refused)
             if status in (400, 422) and self._drop_rejected(str(problem), sent):
                 return self.post(sdk, request)
             cause, fix = f"the server answered {status}: {self._quoted(message)}", self._fix(status)
@@ -103,7 +124,8 @@ class Endpoint:
             if isinstance(content, list):
                 content = "".join(part["text"] for part in content if part["type"] == "text")
             # A stand-in key such as "anything" may be a word of a good reply; real keys are longer.
-            return Reply.of(self._redacted(content, shortest_key=20), ending == "length")
+            content = self._redacted(without_reasoning(content), shortest_key=20)
+            return Reply.of(content, truncated=str(ending).lower() in _CUT_ENDINGS)
         except _MALFORMED:
             cause = f"the answer is not a chat completion: {self._quoted(response.text)}"
             raise DataError(cause, "Check the URL; most end in /v1.", self.public_url) from None
@@ -113,12 +135,17 @@ class Endpoint:
         for name, instead in _FALLBACKS.items():
             if name in sent and re.search(rf"\b{name}\b", error) and _UNSUPPORTED.search(error):
                 if name not in self._renamed and instead is None:
-                    log.warning("The model takes no %s, so replies may differ between runs.", name)
+                    log.warning("The model takes no %s. The signature says so.", name)
                 self._renamed[name] = instead
                 return True
         return False
 
     def _fix(self, status: int) -> str:
+        if status in (401, 403) and self._key_variable is None:
+            return (
+                f"No key was sent, since ${_OPENAI_KEY} goes only to https://api.openai.com. "
+                "Name the variable that holds this server's key with --key-variable."
+            )
         if status in (401, 403):
             return f"{'Check the' if self._key else 'Put a'} key in ${self._key_variable}."
         if status == 429:
@@ -128,7 +155,10 @@ class Endpoint:
         return "Check --model and the URL; most end in /v1."
 
     def _redacted(self, text: str, shortest_key: int = 8) -> str:
-        return text.replace(self._key, "[key]") if len(self._key) >= shortest_key else text
+        for secret in self._secrets:
+            if len(secret) >= shortest_key:
+                text = text.replace(secret, "[key]")
+        return text
 
     def _quoted(self, text: str) -> str:
         return excerpt(self._redacted(text), 300)

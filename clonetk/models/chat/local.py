@@ -6,13 +6,13 @@ import torch
 import transformers
 
 from clonetk.core import DataError, excerpt
+from clonetk.models.causal.prompts import around_question, end_of_turn
 from clonetk.models.chat.client import MAX_TOKENS
-from clonetk.models.chat.reply import Reply
+from clonetk.models.chat.reply import Reply, reasoning_opened_by, without_reasoning
 from clonetk.models.loading import load_model, load_tokenizer, pick_device
 from clonetk.models.memory import memory_advice
 from clonetk.models.prompts import control_tokens, text_ids
 
-_PLACEHOLDER = "CLONETKPROMPT"
 _LESS_MEMORY = "Give a lower --max-tokens, a smaller chat model, or --device cpu."
 
 
@@ -29,6 +29,9 @@ class LocalChat:
             fix = "Name one that was tuned to follow instructions."
             raise DataError("it has no chat template", fix, f"model {model}")
         self._control = control_tokens(self._tokenizer)
+        self._before, self._after = around_question(self._tokenizer)
+        added = self._tokenizer.added_tokens_decoder.values()
+        self._special = [token.content for token in added if token.special]
         dtype = torch.float32 if self._device.type == "cpu" else "auto"
         with memory_advice(_LESS_MEMORY):
             loaded = load_model(model, transformers.AutoModelForCausalLM, dtype)
@@ -37,7 +40,7 @@ class LocalChat:
         self._window: int = getattr(config, "max_position_embeddings", 2**31)
         ends = self._model.generation_config.eos_token_id
         ends = [*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id]
-        self._ends = [end for end in ends if end is not None]
+        self._ends = [end for end in ends + end_of_turn(self._tokenizer) if end is not None]
         self._padding = self._ends[0] if self._ends else 0
         self._model.generation_config = transformers.GenerationConfig(
             eos_token_id=self._ends or None, pad_token_id=self._padding, do_sample=False
@@ -50,13 +53,7 @@ class LocalChat:
 
     def encode(self, prompt: str) -> list[int]:
         """A user's turn in the chat template. What looks like a control token in it stays text."""
-        turn = self._tokenizer.apply_chat_template(
-            [{"role": "user", "content": _PLACEHOLDER}],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-        )
-        before, _, after = turn.partition(_PLACEHOLDER)
+        before, after = self._before, self._after
         as_text = text_ids(self._tokenizer, prompt, self._control)
         if self._ids(prompt) == as_text:
             ids = self._ids(before + prompt + after)
@@ -83,7 +80,9 @@ class LocalChat:
             )
         for ids in output[:, width:].tolist():
             end = next((place for place, token in enumerate(ids) if token in self._ends), None)
-            text = self._tokenizer.decode(
-                ids[:end], skip_special_tokens=True, clean_up_tokenization_spaces=False
-            )
+            # Some tokenizers count the marks around reasoning as special, so those go last.
+            text = self._tokenizer.decode(ids[:end], clean_up_tokenization_spaces=False)
+            text = without_reasoning(reasoning_opened_by(self._after) + text)
+            for token in self._special:
+                text = text.replace(token, "")
             yield Reply.of(text, truncated=end is None)

@@ -30,9 +30,11 @@ class Direction(NamedTuple):
 def _model_code(language: Language, codes: Iterable[str], verb: str) -> str:
     codes = sorted(codes)
     if code := language.among(codes):
+        if verb == "write" and not language.is_written_by(code):
+            cause = f"the model cannot write {language.name}, only {Language(code).name}"
+            raise UsageError(cause, f"Give --to {code} for that, or name another --model.")
         if not language.is_same_as(code):
-            message = "The model has no code for %s, so it will %s %s (%s)."
-            log.warning(message, language.name, verb, Language(code).name, code)
+            log.info("The model will %s %s as %s.", verb, language.name, code)
         return code
     known = ", ".join(codes[:12]) + (f" and {len(codes) - 12} more" if len(codes) > 12 else "")
     fix = f"It can {verb} {known}. Name another --model, or give --api or --command."
@@ -107,6 +109,7 @@ class HubTranslator:
         self._beams, self._max_tokens = beams, min(max_tokens, self._window - 1)
         controls = sorted({*self._tokenizer.all_special_tokens, ">>"}, key=len, reverse=True)
         self._controls = re.compile("|".join(map(re.escape, controls)))
+        self._unspoken = set(self._tokenizer.all_special_ids) - {self._tokenizer.unk_token_id}
         self._device = pick_device(device)
         with memory_advice(_LESS_MEMORY):
             self._model = load_model(name, transformers.AutoModelForSeq2SeqLM).to(self._device)
@@ -138,9 +141,8 @@ class HubTranslator:
                 )
             # Skip the decoder's start token (M2M-100's is its end token) and any language token.
             for ids in output[:, 1 if first_token is None else 2 :].tolist():
-                text = self._tokenizer.decode(
-                    ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
-                )
-                if self._tokenizer.unk_token_id in ids:
-                    log.warning("The model could not spell some characters of %s.", excerpt(text))
+                said = [token for token in ids if token not in self._unspoken]
+                text = self._tokenizer.decode(said, clean_up_tokenization_spaces=False)
+                # A character that the model cannot spell leaves a mark for the judges to see.
+                text = text.replace(self._tokenizer.unk_token, "\ufffd")
                 yield Reply.of(text, truncated=self._tokenizer.eos_token_id not in ids)

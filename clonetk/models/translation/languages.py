@@ -79,6 +79,12 @@ class Language:
             and ours.territory == theirs.territory
         )
 
+    def is_written_by(self, code: str) -> bool:
+        """Whether a model's code gives this variety: "pt" gives "pt-BR", its commonest."""
+        ours, theirs = _variety(self.code), _variety(code)
+        regions = (None, theirs.maximize().territory)
+        return _language(ours) == _language(theirs) and ours.territory in regions
+
     def is_script_of(self, text: str) -> bool:
         """Whether a third of the letters, at least, are in the language's script."""
         script = _script(_tag(self.code))

@@ -4,11 +4,12 @@ import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, digest, excerpt, log, signature, track
-from clonetk.models.chat.client import MAX_TOKENS, Chat
-from clonetk.models.chat.reply import Reply
+from clonetk.models.chat.client import MAX_TOKENS, ApiChat, Chat
+from clonetk.models.chat.reply import Reply, with_refused_parameters
 from clonetk.models.translation.languages import Language
 from clonetk.records import checked, extended, where
 from clonetk.records.schemas.expressions import OccurrenceRecord, TranslationRecord
@@ -16,7 +17,8 @@ from clonetk.records.schemas.expressions import OccurrenceRecord, TranslationRec
 DEFAULT_MODEL = "google-t5/t5-small"
 _PROMPT = "Translate this {} sentence into {}. Reply with the translation alone.\n\n{}"
 
-Translator = Callable[[Sequence[str], Language], Iterable[Reply]]
+Translator = Callable[[Sequence[str], Sequence[Language]], Iterator[Reply]]
+"""Gives every sentence in the first language, then every one in the next."""
 
 
 def translate(
@@ -47,24 +49,35 @@ def translate(
     settings: dict[str, object] = {"from": origin.code}
     if command is not None:
         if len(targets) > 1 and "{to}" not in command:
-            log.warning("The command has no {to}, so it is not told which language to write.")
-        translator: Translator = partial(_by_command, command, origin)
+            cause = "--command has no {to}, so it would write the same for every language"
+            raise UsageError(cause, "Put {to} in it, or give one language in --to.")
+        translator = _in_turn(partial(_by_command, command, origin))
         # Its arguments may hold a key, so the program's name and a hash are recorded.
         program = next((word for word in command.split() if "=" not in word), "command")
         system = system or f"{program}-{digest(command, 4)}"
         settings["command"] = digest(command, 8)
     elif chat is not None:
         translator, system = partial(_by_chat, chat, origin), system or model or "chat"
+        settings |= chat.settings if isinstance(chat, ApiChat) else {}
     else:
         model = model or DEFAULT_MODEL
         translator = _local(model, origin, targets, beams, max_tokens, device)
         system = system or model
         settings |= {"model": model, "beams": beams, "max_tokens": max_tokens}
+    lines = [" ".join(record["sentence"].split()) for record in records]
+    distinct = list(dict.fromkeys(lines))
+    refused, replies = with_refused_parameters(translator(distinct, targets))
+    if refused:
+        settings |= dict.fromkeys(refused.split(",")) | {"refused": refused}
     signed = signature(system=system, **settings)
     for target in targets:
-        for record, reply in _translated(records, target, translator):
-            text = "" if reply.status == "refused" else reply.text
-            fields = TranslationRecord(language=target.code, translation=text, status=reply.status)
+        translated = _for_each_line(lines, target, islice(replies, len(distinct)))
+        for record, reply in zip(records, translated, strict=True):
+            fields = TranslationRecord(
+                language=target.code, translation=reply.answer, status=reply.status
+            )
+            if reply.status == "truncated":
+                fields |= {"cut_off": True, "reply": reply.text}
             yield extended(record, fields | {"system": system, "translation_signature": signed})
 
 
@@ -78,19 +91,15 @@ def _as_occurrence(record: Mapping[str, Any]) -> OccurrenceRecord:
     return occurrence
 
 
-def _translated(
-    records: list[OccurrenceRecord], target: Language, translator: Translator
-) -> Iterator[tuple[OccurrenceRecord, Reply]]:
-    """Translate each distinct sentence once, and report the doubtful translations."""
-    lines = [" ".join(record["sentence"].split()) for record in records]
-    distinct = list(dict.fromkeys(lines))
+def _for_each_line(lines: list[str], target: Language, replies: Iterable[Reply]) -> Iterator[Reply]:
+    """Repeat the replies, one to each distinct line, for every line; and report the odd ones."""
     done: dict[str, Reply] = {}
-    replies = track(translator(distinct, target), f"Translating into {target.name}", len(distinct))
-    for record, line in zip(records, lines, strict=True):
+    tracked = track(replies, f"Translating into {target.name}", len(set(lines)))
+    for line in lines:
         if line not in done:
-            done[line] = next(replies)
-        yield record, done[line]
-    next(replies, None)  # Lets the progress bar and the translator finish.
+            done[line] = next(tracked)
+        yield done[line]
+    next(tracked, None)  # Lets the progress bar finish.
     faults: Counter[str] = Counter()
     for line, reply in done.items():
         if reply.status != "ok":
@@ -114,13 +123,20 @@ def _local(
 
     if not load_config(name).is_encoder_decoder:
         return partial(_by_chat, LocalChat(name, device, max_tokens=max_tokens), source)
-    return HubTranslator(name, source, targets, beams=beams, max_tokens=max_tokens, device=device)
+    hub = HubTranslator(name, source, targets, beams=beams, max_tokens=max_tokens, device=device)
+    return _in_turn(hub)
+
+
+def _in_turn(into_one: Callable[[Sequence[str], Language], Iterable[Reply]]) -> Translator:
+    return lambda sentences, targets: (reply for to in targets for reply in into_one(sentences, to))
 
 
 def _by_chat(
-    chat: Chat, source: Language, sentences: Sequence[str], target: Language
+    chat: Chat, source: Language, sentences: Sequence[str], targets: Sequence[Language]
 ) -> Iterator[Reply]:
-    return chat.replies([_PROMPT.format(source.name, target.name, line) for line in sentences])
+    # One call for all the languages, so that an interrupted run keeps those that it finished.
+    prompts = [_PROMPT.format(source.name, to.name, line) for to in targets for line in sentences]
+    return iter(chat.replies(prompts))
 
 
 def _by_command(

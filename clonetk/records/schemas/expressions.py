@@ -72,6 +72,8 @@ class TranslationRecord(OccurrenceRecord, total=False):
     language: Text
     translation: Text
     status: str
+    cut_off: bool
+    reply: str
     system: Name
     translation_signature: str
     # From `tally --keep-all`.
@@ -91,6 +93,7 @@ class RatingRecord(TypedDict, total=False):
     rated_1: Number
     rated_2: Number
     blank: int
+    cut_off: int
     unsure: int
     expressions: int
     imperfect: int

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import torch
 import transformers
@@ -49,6 +51,36 @@ def test_batches_give_what_greedy_decoding_gives_alone(folder):
         for _ in range(6):
             ids.append(int(model(torch.tensor([ids])).logits[0, -1].argmax()))
         assert (reply.text, reply.status) == (tokenizer.decode(ids[-6:]).strip(), "truncated")
+
+
+def test_a_template_is_told_the_same_date_every_day(tmp_path):
+    folder = save_model(tmp_path, "{{ strftime_now('%d %b %Y') }}" + TEMPLATE)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    assert tokenizer.decode(LocalChat(folder, "cpu").encode("a")).startswith("26 Jul 2024<")
+
+
+@pytest.mark.parametrize(
+    ("opening", "written", "text"),
+    [
+        ("", "[THINK]so it[/THINK]go public<|im_end|>", "go public"),
+        ("", "[THINK]so it<|im_end|>", ""),
+        ("<think>\n", "so it<|im_end|>", ""),
+    ],
+)
+def test_reasoning_is_removed_though_its_marks_are_special_or_in_the_template(
+    tiny, tmp_path, monkeypatch, opening, written, text
+):
+    folder = shutil.copytree(tiny("llama"), tmp_path / "model")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer.add_tokens(["[THINK]", "[/THINK]"], special_tokens=True)
+    tokenizer.chat_template += "{{ " + repr(opening) + " }}"
+    tokenizer.save_pretrained(folder)
+
+    def generate(model, input_ids, **options):
+        return torch.cat([input_ids, torch.tensor([tokenizer.encode(written)])], 1)
+
+    monkeypatch.setattr(transformers.LlamaForCausalLM, "generate", generate)
+    assert next(LocalChat(str(folder), "cpu").replies(["a"])).text == text
 
 
 def test_a_control_token_in_a_prompt_stays_text(folder):

@@ -164,20 +164,28 @@ def test_a_name_that_only_begins_as_a_language_is_refused(text):
 
 
 @pytest.mark.parametrize(
-    ("name", "target", "warning"),
+    ("name", "target", "refusal"),
     [
-        ("m2m", "ar-EG", "no code for Egyptian Arabic, so it will write Arabic (ar)"),
-        ("m2m", "pt-PT", "no code for Portuguese (Portugal), so it will write Portuguese (pt)"),
+        ("m2m", "ar-EG", "cannot write Egyptian Arabic, only Arabic. Give --to ar"),
+        ("m2m", "pt-PT", "cannot write Portuguese (Portugal), only Portuguese. Give --to pt"),
+        ("m2m", "pt-BR", None),
         ("nllb", "ar-EG", None),
         ("nllb", "no", None),
         ("m2m", "nso", None),
     ],
 )
-def test_another_variety_is_never_written_without_a_word(cli, models, name, target, warning):
-    flags = ["--to", target, "--model", models / name, "--max-tokens", 2]
+def test_another_variety_never_passes_for_the_one_asked(cli, models, name, target, refusal):
+    flags = ["--from", "en-GB", "--to", target, "--model", models / name, "--max-tokens", 2]
     result = cli("translate", *flags, stdin=FOUND)
-    assert result.records[0]["language"] == target
-    assert warning in result.stderr if warning else "no code for" not in result.stderr
+    assert refusal in result.stderr if refusal else result.records[0]["language"] == target
+
+
+def test_a_character_that_the_model_cannot_spell_leaves_a_mark(models, monkeypatch):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(models / "t5")
+    written = torch.tensor([[0, *tokenizer.encode("façon")]])
+    monkeypatch.setattr(transformers.GenerationMixin, "generate", lambda *_, **__: written)
+    [record] = clonetk.translate([{"sentence": "way"}], "fr", model=str(models / "t5"))
+    assert record["translation"] == "fa\ufffdon"
 
 
 @pytest.mark.parametrize("method", ["to", "generate"])
@@ -234,6 +242,30 @@ def test_a_chat_api_translates(cli, monkeypatch):
     ]
     assert len(server.seen) == 2
     assert "English sentence into Telugu" in server.seen[0]["messages"][0]["content"]
+
+
+def test_a_translation_that_is_cut_off_is_not_written_as_one(cli):
+    with serving(lambda *_: completion("Enfin chez", "length")) as server:
+        flags = ["--to", "fr", "--api", server.url, "--model", "m", "--max-tokens", 2]
+        [record] = cli("translate", *flags, stdin=FOUND[:1]).records
+    assert (record["translation"], record["cut_off"], record["reply"]) == ("", True, "Enfin chez")
+    assert "|temperature:0|max_tokens:2|" in record["translation_signature"]
+
+
+def test_an_interrupted_run_keeps_the_languages_that_it_finished(cli):
+    with serving(lambda prompt, _: (404, {}) if "German" in prompt else "Oui") as server:
+        flags = ["--to", "fr,de", "--api", server.url, "--model", "m", "--concurrency", 1]
+        assert cli("translate", *flags, stdin=FOUND).code == 1
+        server.answer = lambda prompt, _: "Ja" if "German" in prompt else "Oui"
+        server.seen.clear()
+        records = cli("translate", *flags, stdin=FOUND).records
+    assert [record["translation"] for record in records] == ["Oui"] * 3 + ["Ja"] * 3
+    assert sum("French" in seen["messages"][0]["content"] for seen in server.seen) == 1
+
+
+def test_a_command_must_be_told_which_of_several_languages_to_write(cli):
+    result = cli("translate", "--to", "fr,de", "--command", "cat", stdin=FOUND)
+    assert result.code == 2 and "{to}" in result.stderr
 
 
 def test_expressions_must_be_found_first(cli):
