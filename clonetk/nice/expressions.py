@@ -21,6 +21,7 @@ from clonetk.text.patterns.notation import (
     parse,
     variants,
 )
+from clonetk.text.patterns.terms import narrowed
 from clonetk.text.tokens import normalise_phrase, phrase_forms
 
 LONGEST_EXPRESSION = 50
@@ -116,8 +117,10 @@ def _variant_forms(variant: Variant) -> tuple[str, ...]:
     if is_plain(variant):
         return phrase_forms(" ".join(part.written for part in variant))
     forms: list[str] = []
-    for part in variant:
-        if isinstance(part, Slot) and not part.is_spelled:
+    for part in narrowed(variant, "en"):
+        if isinstance(part, Slot) and part.only and not part.is_spelled:
+            forms.append(part.only[0])
+        elif isinstance(part, Slot) and not part.is_spelled:
             forms.append("one's" if part.owner else part.letter or "*")
         else:
             forms += phrase_forms(part.written)

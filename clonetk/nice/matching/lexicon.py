@@ -10,7 +10,7 @@ from clonetk.corpus.arrays import FIRST_WORD, Longs, Mask
 from clonetk.corpus.index import Index
 from clonetk.text.inflection import other_forms, possible_forms
 from clonetk.text.lemmas import lemmas
-from clonetk.text.patterns.words import POSSESSIVES, is_english, readings, words_of
+from clonetk.text.patterns.words import CONTRACTED, POSSESSIVES, is_english, readings, words_of
 
 
 class Lexicon:
@@ -86,7 +86,8 @@ class Lexicon:
 
     @cached_property
     def possessive_nouns(self) -> Mask:
-        return np.array([word.endswith("'s") for word in self.index.vocabulary])
+        words = self.index.vocabulary
+        return np.array([word.endswith("'s") and word[:-2] not in CONTRACTED for word in words])
 
     @cached_property
     def compounds(self) -> Mask:

@@ -14,7 +14,7 @@ from clonetk.nice.matching.sequences import Step, match_sequence
 from clonetk.text.languages import UNDETERMINED
 from clonetk.text.patterns.limits import can_vary
 from clonetk.text.patterns.notation import Slot, Text, Variant, is_plain, parse, variants
-from clonetk.text.patterns.terms import LONGEST_IDIOM, pattern_of
+from clonetk.text.patterns.terms import LONGEST_IDIOM, narrowed, pattern_of
 from clonetk.text.patterns.words import words_of
 from clonetk.text.unspaced import has_unspaced
 
@@ -51,7 +51,8 @@ class Matcher:
             return Matches.joined(groups[::-1]).outermost()
         if exact and is_plain(entry.parts):
             return self._as_written(text)
-        spelled_out = variants(entry.parts or (Text(text),))
+        written = variants(entry.parts or (Text(text),))
+        spelled_out = [narrowed(variant, self._lexicon.language) for variant in written]
         groups = [match_sequence(self._lexicon, self._steps(v, exact)) for v in spelled_out]
         if has_unspaced(text) and not entry.parts:
             groups.append(self._as_written(text))

@@ -14,6 +14,7 @@ from clonetk.text.patterns.words import (
     CONJUNCTIONS,
     POSSESSIVES,
     PREPOSITIONS,
+    can_open_object,
     is_english,
 )
 
@@ -82,7 +83,14 @@ def _extended(lexicon: Lexicon, edges: Longs, steps: Sequence[Step], at: int, wa
 
 def _fits(lexicon: Lexicon, slot: Slot, tokens: Longs, way: int, outer: bool) -> Iterator[Mask]:
     """For each length from 1 up, whether that many of each row's tokens can fill the slot."""
+    if slot.only:
+        yield lexicon.table(lexicon.ids(slot.only))[tokens[:, 0]]
+        return
     english = is_english(lexicon.language)
+    opens = np.ones(len(tokens), dtype=bool)
+    if english and slot.pronouns and outer and way > 0:
+        firsts, vocabulary = np.unique(tokens[:, 0]).tolist(), lexicon.index.vocabulary
+        opens = lexicon.table(t for t in firsts if can_open_object(vocabulary[t]))[tokens[:, 0]]
     determiners = lexicon.table(lexicon.ids(ARTICLES | POSSESSIVES if english else ()))
     breaks = lexicon.table(lexicon.ids(PREPOSITIONS | CONJUNCTIONS))
     # Only a wildcard between words may hold punctuation, as in "the more [I read,] the more".
@@ -99,7 +107,7 @@ def _fits(lexicon: Lexicon, slot: Slot, tokens: Longs, way: int, outer: bool) ->
         elif outer and way > 0 and not slot.letter:
             # A last slot does not stop at "the", unless nothing follows, as after "her".
             fits &= ~determiners[filler[:, -1]] | (tokens[:, length] < FIRST_WORD)
-        yield fits
+        yield fits & opens
 
 
 def _same_words(lexicon: Lexicon, one: Longs, other: Longs) -> Mask:

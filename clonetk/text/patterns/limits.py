@@ -9,15 +9,16 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from clonetk.text.lemmas import word_classes
-from clonetk.text.patterns.locate import Match
+from clonetk.text.patterns.locate import Match, fills_edge_slots
 from clonetk.text.patterns.notation import Slot, Variant
 from clonetk.text.patterns.terms import Order, Pattern, Term
 from clonetk.text.patterns.words import (
     ARTICLES,
     AUXILIARIES,
-    FUNCTION_WORDS,
+    COMMON_WORDS,
     POSSESSIVES,
     PRONOUNS,
+    SUBJECTS,
     Word,
     is_english,
 )
@@ -25,12 +26,10 @@ from clonetk.text.patterns.words import (
 # By the number of telling words: none, one, two, more. One inserted word costs 1.
 _VERBAL_LIMITS = (0.25, 1.5, 2.5, 3.9)
 _OTHER_LIMITS = (0.25, 1.3, 1.5, 3.9)
-_COMMON = FUNCTION_WORDS | AUXILIARIES | {"do", "go", "come", "all", "one", "not", "no", "there"}
 _SLOT_WORDS = 4
 _DETERMINERS = ARTICLES | (POSSESSIVES - {"'s"})
 _PREDETERMINERS = frozenset(("all", "both", "such", "quite", "half", "not", "n't"))
 _BEFORE_DETERMINERS = (PRONOUNS - {"it"}) | _PREDETERMINERS
-_SUBJECTS = frozenset(("i", "he", "she", "we", "they"))
 _GRADED = frozenset(("better", "best", "worse", "worst", "more", "most", "less", "least"))
 
 
@@ -38,7 +37,7 @@ def can_vary(pattern: Pattern, variants: Sequence[Variant]) -> bool:
     """Whether an idiom may be interrupted or reordered. A frame such as "from X to Y" may not."""
     slots = [part for variant in variants for part in variant if isinstance(part, Slot)]
     letters = [slot.letter for slot in slots if slot.letter]
-    if len(letters) > len(set(letters)) * len(variants):
+    if len(letters) > len(set(letters)) * len(variants) or any(slot.only for slot in slots):
         return False
     if not pattern.orders or len(pattern.orders[0].terms) < 2:
         return False
@@ -63,6 +62,9 @@ def is_credible(words: Sequence[Word], pattern: Pattern, order: Order, match: Ma
     telling = _telling_words(pattern)
     if not is_english(pattern.language) or telling > 2:
         return True
+    edges = match.places[0][0], match.places[-1][1]
+    if telling < 2 and order.verb is None and not fills_edge_slots(words, order, *edges):
+        return False
     for k in range(1, len(order.terms)):
         if k == order.verb:
             continue
@@ -89,7 +91,7 @@ def is_credible(words: Sequence[Word], pattern: Pattern, order: Order, match: Ma
 def _starts_a_clause(gap: list[str]) -> bool:
     """As in "for [I] kept" and "saw [that the] light"."""
     has_that = any(one == "that" and other in _DETERMINERS for one, other in pairwise(gap))
-    return has_that or not _SUBJECTS.isdisjoint(gap)
+    return has_that or not SUBJECTS.isdisjoint(gap)
 
 
 def _stays_in_its_phrase(term: Term, gap: list[str], head: str) -> bool:
@@ -122,4 +124,4 @@ def _telling_words(pattern: Pattern) -> int:
 
 
 def _is_telling(term: Term, language: str | None) -> bool:
-    return term.form not in _COMMON if is_english(language) else len(term.form) > 2
+    return term.form not in COMMON_WORDS if is_english(language) else len(term.form) > 2

@@ -15,10 +15,12 @@ from clonetk.text.patterns.words import (
     ARTICLES,
     AUXILIARIES,
     CONJUNCTIONS,
+    CONTRACTED,
     POSSESSIVES,
     PREPOSITIONS,
     PRONOUNS,
     Word,
+    can_open_object,
     readings,
     words_of,
 )
@@ -127,6 +129,9 @@ def _match(words: Sequence[Word], order: Order, language: str | None, limit: flo
         least_per_word = 0 if term.optional else _AUXILIARY
         for start, end, taken, cost in _candidates(words, terms, k, order.verb or 0, language):
             places += 1
+            # One word says little alone: "they own a car" has no "one's own".
+            if len(terms) == 1 and not fills_edge_slots(words, order, start, end):
+                continue
             best = Match(order.cost + cost, ()) if k == 0 else None
             for previous in range(start, max(start - WIDEST_GAP, 0) - 1, -1) if k else ():
                 if not (before := reached[k].get(previous)):
@@ -144,6 +149,21 @@ def _match(words: Sequence[Word], order: Order, language: str | None, limit: flo
             cause = f"the idiom's words stand in more than {_MOST_PLACES:,} places in the sentence"
             raise DataError(cause, "Split the text into sentences, or give a `span`.")
     return min(reached[-1].values(), default=None)
+
+
+def fills_edge_slots(words: Sequence[Word], order: Order, start: int, end: int) -> bool:
+    """Whether words[start:end] has the owner before it, and the object after it, that it needs.
+
+    The object may have come earlier if the clause ends here, as in "a friend to count on".
+    """
+    head = order.terms[0]
+    if head.slot and "'s" in head.optional:
+        before = [word.form for word in words[max(start - 2, 0) : start]]
+        if POSSESSIVES.isdisjoint(before) or (before[-1] == "'s" and before[0] in CONTRACTED):
+            return False
+    if not order.terms[-1].has_object or end == len(words) or words[end].before.strip():
+        return True
+    return can_open_object(words[end].form)
 
 
 def _candidates(

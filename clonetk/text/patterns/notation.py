@@ -26,6 +26,8 @@ _NOTATION = regex.compile(
     rf"|{_START}(?P<choice>{_WORD}(?:/{_WORD})+)"
 )
 _SPELLED_SLOT = regex.compile(rf"{_SPELLED}(?:{_OWNER})?")
+_PERSON = regex.compile(r"(?i)\b(?:someone|somebody|sm?b|s\.[ob])\b")
+_THING = regex.compile(r"(?i)\b(?:something|sm?th|s\.th)\b")
 _LETTER = regex.compile(r"[\p{L}\p{N}]")
 
 
@@ -39,12 +41,20 @@ class Slot(NamedTuple):
     """Room for one to four words.
 
     A `wildcard` (`*`, `...`, `X`) takes any words. Other slots stand for a noun phrase, and an
-    `owner` for a possessive one.
+    `owner` for a possessive one. If `only` has words, one of those alone can fill the slot.
     """
 
     written: str
     wildcard: bool
     owner: bool
+    only: tuple[str, ...] = ()
+
+    @property
+    def pronouns(self) -> tuple[str, ...]:
+        """The words that "sb", "something" and the like are written for. Other slots have none."""
+        people = ("someone", "somebody") if _PERSON.search(self.written) else ()
+        things = ("something",) if _THING.search(self.written) else ()
+        return () if self.owner else people + things
 
     @property
     def letter(self) -> str | None:

@@ -1,14 +1,15 @@
 """An idiom as the locator sees it: words to find, the room between them, and their orders."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from clonetk.core import DataError
 from clonetk.text.lemmas import word_classes
-from clonetk.text.patterns.notation import Choice, Parts, Text, parse
+from clonetk.text.patterns.notation import Choice, Parts, Slot, Text, parse
 from clonetk.text.patterns.words import (
     ARTICLES,
+    COMMON_WORDS,
     CONJUNCTIONS,
     PARTICLES,
     POSSESSIVES,
@@ -25,19 +26,27 @@ _LONGEST_OBJECT = 4
 # Languages whose dictionaries put the verb last: "das Eis brechen", but "brach das Eis".
 _VERB_LAST = ("de", "nl", "lb")
 _PLACEHOLDERS = frozenset(["someone", "somebody", "something"])
+_PERSONS = ("me", "you", "him", "her", "us", "them")
+_COMMON_VERBS = frozenset(["do", "go", "come", "get", "have"])
+_OBJECT_LEFT_OUT = 2.0
+
+_Part = TypeVar("_Part", bound=Text | Slot | Choice)
+_Form = str | tuple[str, ...]
+"""A word, or "" for a slot, or the only words that can fill a slot."""
 
 
 class Term(NamedTuple):
     """A word that must be found, and what the idiom has before it.
 
     `optional` are words there that may be dropped or exchanged, such as articles. `slot` says
-    that any phrase may stand there.
+    that any phrase may stand there. `has_object` says that a noun phrase ends the idiom after it.
     """
 
     form: str
     readings: frozenset[str]
     optional: tuple[str, ...] = ()
     slot: bool = False
+    has_object: bool = False
 
 
 class Order(NamedTuple):
@@ -60,7 +69,8 @@ class Pattern(NamedTuple):
 @lru_cache(maxsize=2**13)
 def pattern_of(idiom: str, language: str | None = None) -> Pattern:
     """Read "spill_bean", "pull someone's leg", "take [sb] for a ride" or "hit the hay/sack"."""
-    terms, after = _terms(idiom, language)
+    parts = narrowed(parse(idiom), language)
+    terms, after = _terms(parts, language)
     if len(terms) > LONGEST_IDIOM:
         cause = f"the idiom is longer than the limit of {LONGEST_IDIOM} words"
         raise DataError(cause, "Is that the right column?")
@@ -74,6 +84,14 @@ def pattern_of(idiom: str, language: str | None = None) -> Pattern:
         terms = tuple(Term(word.form, readings(word.form)) for word in words_of(idiom))
         terms = terms[:LONGEST_IDIOM]
         return Pattern((Order(terms),) if terms else (), (), False)
+    if isinstance(last := parts[-1], Slot) and last.only:
+        orders = [Order(terms)]
+        if len(terms) == 2 and _is_telling_verb(terms[0].form):
+            # A sentence that is known to hold "know someone" may have a name there.
+            orders.append(Order((terms[0]._replace(has_object=True),), _OBJECT_LEFT_OUT))
+        return Pattern(tuple(orders), after, False)
+    if isinstance(last, Slot) and last.pronouns:
+        terms = (*terms[:-1], terms[-1]._replace(has_object=True))
     first = terms[0]
     verbal = (
         len(terms) > 1 and set(first.optional) <= {"to", "not"} and first.form not in PREPOSITIONS
@@ -87,17 +105,72 @@ def pattern_of(idiom: str, language: str | None = None) -> Pattern:
     return Pattern((Order(terms), *(_moved(terms) if verbal else ())), after, verbal)
 
 
-def _terms(idiom: str, language: str | None) -> tuple[tuple[Term, ...], tuple[str, ...]]:
+def narrowed(parts: Sequence[_Part], language: str | None) -> tuple[_Part | Slot, ...]:
+    """The parts, with each slot that is really a word of the expression limited to that word.
+
+    Nothing bounds a slot at an edge, so the other words must identify the expression by
+    themselves. "pull the plug on" does. "or" does not, so "or something" means just that.
+    """
+    return tuple(
+        part._replace(only=_only_words(part, _forms(parts[:at]), _forms(parts[at + 1 :])))
+        if isinstance(part, Slot) and part.pronouns and is_english(language)
+        else part
+        for at, part in enumerate(parts)
+    )
+
+
+def _only_words(slot: Slot, before: list[str], after: list[str]) -> tuple[str, ...]:
+    """The words that alone can fill a slot between these, or none if any noun phrase can."""
+    if before[-1:] == ["or"]:
+        return slot.pronouns
+    if bool(before) == bool(after):
+        return ()
+    neighbour = before[-1] if before else after[0]
+    if neighbour in CONJUNCTIONS or (before and neighbour in ARTICLES):
+        return slot.pronouns
+    telling = sum(form not in COMMON_WORDS for form in before + after if form)
+    if telling > 1:
+        return ()
+    if after:
+        return () if "" in after and not slot.is_spelled else slot.pronouns
+    if neighbour in PREPOSITIONS and (telling or not _COMMON_VERBS.isdisjoint(before)):
+        return ()
+    # "sb" and "sth" are seldom written for the word itself, so they need less support.
+    if not slot.is_spelled and (neighbour in PREPOSITIONS or telling):
+        return ()
+    takes_persons = "someone" in slot.pronouns and _is_telling_verb(neighbour)
+    return slot.pronouns + (_PERSONS if takes_persons else ())
+
+
+def _forms(parts: Sequence[Text | Slot | Choice]) -> list[str]:
+    """The words that must be there, by the first of each choice, and "" for each slot."""
+    forms: list[str] = []
+    for part in parts:
+        if isinstance(part, Choice):
+            forms += _forms(part.variants[0]) if part.variants[-1] else ()
+        else:
+            forms += [""] if isinstance(part, Slot) else [w.form for w in words_of(part.written)]
+    return forms
+
+
+def _is_telling_verb(form: str) -> bool:
+    return form not in COMMON_WORDS and "VERB" in word_classes(form)
+
+
+def _terms(parts: Parts, language: str | None) -> tuple[tuple[Term, ...], tuple[str, ...]]:
     terms: list[Term] = []
     optional: list[str] = []
     slot = False
-    pieces = list(_pieces(parse(idiom), language))
+    pieces = list(_pieces(parts, language))
     english = is_english(language)
     for place, (form, bracketed, is_choice) in enumerate(pieces):
         following = pieces[place + 1][0] if place + 1 < len(pieces) else ""
         owner = form == "one" and following == "'s"
         citing = english and place == 0 and len(pieces) > 2 and _is_citation_word(form, following)
-        if is_choice and terms and not (optional or slot):
+        if isinstance(form, tuple):
+            terms.append(Term(form[0], frozenset(form), tuple(optional), slot))
+            optional, slot = [], False
+        elif is_choice and terms and not (optional or slot):
             terms[-1] = terms[-1]._replace(readings=terms[-1].readings | readings(form, language))
         elif not form:
             slot = True
@@ -114,14 +187,16 @@ def _terms(idiom: str, language: str | None) -> tuple[tuple[Term, ...], tuple[st
     return tuple(terms), tuple(optional)
 
 
-def _pieces(parts: Parts, language: str | None) -> Iterator[tuple[str, bool, bool]]:
-    """Each word, whether it is optional, and whether it is another choice. A slot is ""."""
+def _pieces(parts: Parts, language: str | None) -> Iterator[tuple[_Form, bool, bool]]:
+    """Each word, whether it is optional, and whether it is another choice."""
     for part in parts:
         if isinstance(part, Choice):
             optional = not part.variants[-1]
             for number, variant in enumerate(part.variants):
                 for at, (form, _, _) in enumerate(_pieces(variant, language)):
                     yield form, optional, bool(number and form and not at and not optional)
+        elif isinstance(part, Slot) and part.only:
+            yield part.only, False, False
         elif isinstance(part, Text) or part.is_spelled:
             for word in words_of(part.written, language):
                 yield word.form, False, "/" in word.before
@@ -131,9 +206,10 @@ def _pieces(parts: Parts, language: str | None) -> Iterator[tuple[str, bool, boo
                 yield "'s", True, False
 
 
-def _is_citation_word(first: str, second: str) -> bool:
+def _is_citation_word(first: _Form, second: _Form) -> bool:
     """The first word of "to kick the bucket", "be in hot water" and "not give a fig"."""
-    return first == "be" or (first in ("to", "not") and "VERB" in word_classes(second))
+    is_verb = isinstance(second, str) and "VERB" in word_classes(second)
+    return first == "be" or (first in ("to", "not") and is_verb)
 
 
 def _moved(terms: tuple[Term, ...]) -> Iterator[Order]:

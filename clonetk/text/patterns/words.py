@@ -34,6 +34,14 @@ AUXILIARIES = _set(
     "could shall should may might must 's 're 'm 've 'd 'll"
 )
 FUNCTION_WORDS = ARTICLES | POSSESSIVES | PRONOUNS | PREPOSITIONS | CONJUNCTIONS
+COMMON_WORDS = FUNCTION_WORDS | AUXILIARIES | _set("do go come all one not no there")
+"""Words too common to tell an idiom from its surroundings."""
+SUBJECTS = _set("i he she we they")
+CONTRACTED = _set("it he she that what who there here where how let")
+"""Words after which "'s" marks no owner."""
+_CLAUSE_WORDS = (CONJUNCTIONS - {"that", "so"}) | _set("not n't then there now again nor")
+_NEVER_OPEN_OBJECTS = PREPOSITIONS | AUXILIARIES | SUBJECTS | _CLAUSE_WORDS
+_DEGREES = _set("so too very much more most less least enough")
 
 _LETTER = rf"[^\W_{UNSPACED}]"
 _NOT = rf"[nN]['’‘´][tT](?!{_LETTER})"
@@ -79,6 +87,16 @@ class Word(NamedTuple):
 def is_english(language: str | None) -> bool:
     """Text in no known language is taken for English."""
     return language in (None, "en")
+
+
+def can_open_object(form: str) -> bool:
+    """Whether an English noun phrase that is an object can begin with this word."""
+    if form in _NEVER_OPEN_OBJECTS:
+        return False
+    classes = word_classes(form)
+    if form in FUNCTION_WORDS | _DEGREES or form.endswith(("ing", "ed", "en")) or not classes:
+        return True
+    return not classes.isdisjoint(("NOUN", "ADJ"))
 
 
 def words_of(text: str, language: str | None = None) -> list[Word]:

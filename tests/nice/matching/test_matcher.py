@@ -96,6 +96,36 @@ def test_loose(search, expression, lines):
     check(search, expression, lines, loose=True)
 
 
+@pytest.mark.parametrize("how", ["inflect", "loose"])
+def test_a_slot_at_an_edge_is_not_any_word(indexed, how):
+    cases = {
+        "or something": ["Come sooner or later.", "A heron «or something», or rather something."],
+        "or sth": ["A heron «or something» big, or the like."],
+        "or something like that": ["Ten «or something like that», or more like that."],
+        "or someone": ["Ask Jo «or somebody», or her aunt, or him."],
+        "something like": ["I like it, and it is «something like» a fox."],
+        "do something": ["Do not wait, as we did the rest: Al «did something»."],
+        "up to something": ["Go up to London, for Al is «up to something»."],
+        "give someone": ["Al gave way, «gave him» a hand and will give up."],
+        "one's own": ["They own a van of «their own», and it's own brand."],
+        "one's socks off": ["Take socks off, and work «your socks off»."],
+        "count on someone": ["We «count on Ann», so count on and on, and count on to ten."],
+        "enjoy sth": ["We «enjoyed the film» more than they enjoy or say."],
+        "pull the plug on something": ["Al «pulled the plug on the show»."],
+    }
+    for expression, lines in cases.items():
+        index = indexed(re.sub("[«»]", "", " ".join(lines)), language="en")
+        found = Matcher(index, how).matches(checked_entries([expression])[0])
+        uses = map(index.occurrence, found.first.tolist(), (found.last - found.first + 1).tolist())
+        written = [use.sentence[slice(*use.span)] for use in uses]
+        assert written == re.findall("«(.*?)»", " ".join(lines)), expression
+
+
+def test_an_idiom_is_found_loosely_without_the_slot_at_its_edge(search):
+    lines = ["The show that they «pulled the plug on» was mine.", "The «plug was pulled on» it."]
+    check(search, "pull the plug on something", lines, loose=True)
+
+
 def test_fillers_are_as_written(search):
     [record] = search("from * to *", "I ran from New York to Bari.")
     assert record["fillers"] == ["New York", "Bari"]
@@ -154,7 +184,8 @@ def test_a_pattern_that_cannot_be_searched_says_why(pattern, message):
 
 
 def test_a_lexicon_spells_out_its_choices():
-    assert lexicon_forms(["hit the hay/sack", "give sb a hand"]) == {
+    assert lexicon_forms(["hit the hay/sack", "give sb a hand", "or sth"]) == {
+        ("or", "something"),
         ("hit", "the", "hay"),
         ("hit", "the", "sack"),
         ("give", "*", "a", "hand"),
