@@ -23,6 +23,9 @@ Rejects = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Keep those rows here with the reason; implies --skip-bad."),
 ]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace --out even if it is your own, or you edited it.")
+]
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="auto (a GPU if there is one), cpu, cuda:N or mps.")
 ]

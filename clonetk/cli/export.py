@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 import clonetk
-from clonetk.cli.common import Files, write_text
+from clonetk.cli.common import Files, Force, write_text
 from clonetk.records import read_records
 
 
@@ -16,8 +16,9 @@ def export(
     files: Files = None,
     out: Annotated[
         str | None,
-        typer.Option(metavar="PATH", help="A new file, or a data set's folder.  [default: stdout]"),
+        typer.Option(metavar="PATH", help="A file, or a data set's folder.  [default: stdout]"),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Write occurrences as .cupt, BIO or XML, or examples as a Hugging Face data set.
 
@@ -28,5 +29,6 @@ def export(
       clonetk find corpus/ --loose < idioms.txt | clonetk export --to cupt > idioms.cupt
       clonetk mask vnc.csv | clonetk export --to dataset --out vnc-dataset
     """
-    if text := clonetk.export(read_records(files), to=to, out=None if out == "-" else out):
+    path = None if out == "-" else out
+    if text := clonetk.export(read_records(files), to=to, out=path, force=force):
         write_text(text)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import clonetk
-from clonetk.cli.common import Files
+from clonetk.cli.common import Files, Force
 from clonetk.cli.options.corpus import Language
 from clonetk.cli.options.scoring import CaseSensitive, Partial
 from clonetk.records import read_records
@@ -42,6 +42,7 @@ def plot(
     case_sensitive: CaseSensitive = False,
     language: Language = None,
     partial: Partial = False,
+    force: Force = False,
 ) -> None:
     """Draw a stream, learning curves, an attention map, or the NICE study's figures.
 
@@ -65,4 +66,5 @@ def plot(
         case_sensitive=case_sensitive,
         language=language,
         partial=partial,
+        force=force,
     )

@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -65,8 +65,8 @@ def locked(folder: PathLike, lock: PathLike | None = None, wait: bool = True) ->
         held.acquire(timeout=0)
     except Timeout:
         if not wait:
-            fix = "Wait for it, or give each job a folder of its own."
-            raise DataError("another job is using this folder", fix, str(folder)) from None
+            cause = f"another job is using this {'folder' if os.path.isdir(folder) else 'file'}"
+            raise DataError(cause, "Wait for it, or give each job its own.", str(folder)) from None
         log.info("Waiting for another job that is using %s", folder)
         held.acquire()
     try:
@@ -74,6 +74,19 @@ def locked(folder: PathLike, lock: PathLike | None = None, wait: bool = True) ->
         yield
     finally:
         held.release()
+
+
+@contextmanager
+def one_at_a_time(folder: Path) -> Iterator[None]:
+    """A brief lock on the folder itself, which leaves no lock file among the user's files."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):  # Windows and some network file systems cannot.
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
 
 
 def checksum(path: PathLike) -> str:
@@ -115,8 +128,13 @@ def write_manifest(
         file.write(orjson.dumps(manifest, option=options))
 
 
-def read_manifest(folder: PathLike, kind: str, newest: int) -> dict[str, Any] | None:
-    """A folder's manifest, or None if it has none. Formats after `newest` are refused."""
+def read_manifest(
+    folder: PathLike, kind: str, newest: int, sealed_from: int | None = None
+) -> dict[str, Any] | None:
+    """A folder's manifest, or None if it has none. Formats after `newest` are refused.
+
+    From the format `sealed_from` on, one that has lost its own checksum is refused too.
+    """
     path = Path(folder, MANIFEST)
     if not path.is_file():
         return None
@@ -131,7 +149,8 @@ def read_manifest(folder: PathLike, kind: str, newest: int) -> dict[str, Any] | 
     if version > newest:
         cause = f"the {kind} has format {version}, and this release reads up to {newest}"
         raise DataError(cause, "Upgrade clonetk.", str(folder))
-    if _OWN_CHECKSUM in manifest and manifest.pop(_OWN_CHECKSUM) != digest(manifest):
+    is_sealed = _OWN_CHECKSUM in manifest or (sealed_from and version >= sealed_from)
+    if is_sealed and manifest.pop(_OWN_CHECKSUM, None) != digest(manifest):
         fix = f"Restore it from a copy, or make the {kind} again."
         raise DataError("the file is damaged or edited", fix, str(path))
     return manifest

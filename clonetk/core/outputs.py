@@ -10,14 +10,16 @@ import re
 import stat
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Self
 
 from clonetk.core.cache import cache_folder
 from clonetk.core.errors import DataError, UsageError
 from clonetk.core.files import PathLike, current_command, open_input, watching_inputs
-from clonetk.core.folders import LOCK, MANIFEST, atomic_write, clear_leftovers
+from clonetk.core.folders import LOCK, MANIFEST, atomic_write, clear_leftovers, one_at_a_time
+from clonetk.core.reporting import log
 
 _OPENINGS = re.compile(
     r"""
@@ -34,8 +36,8 @@ _OPENINGS = re.compile(
 class Output:
     """One output file. Read the inputs inside its `with` block, and then `write`.
 
-    It is checked on entry, before any time is spent, and again when it is written. `is_ours` says
-    whether an existing file may be replaced.
+    `is_ours` says whether an existing file may be replaced. `write` asks it, and so does `check`,
+    which refuses before any time is spent.
     """
 
     def __init__(
@@ -64,7 +66,6 @@ class Output:
         if not self.is_device and _same_file(self.path, sys.stdout):
             cause = f"{self._flag} names the file that stdout goes to"
             raise UsageError(cause, "Name another file.", self._name)
-        self._check()
         self._stack.enter_context(watching_inputs(self._refuse_if_input))
         return self
 
@@ -79,13 +80,13 @@ class Output:
                 file.writelines(pieces)
             return
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with _one_at_a_time(self.path.parent):
-            self._check()
+        with one_at_a_time(self.path.parent):
+            self.check()
             clear_leftovers(self.path.parent, self.path.name)
             with atomic_write(self.path) as file:
                 file.writelines(pieces)
 
-    def _check(self) -> None:
+    def check(self) -> None:
         if self._is_input:
             cause = f"{self._flag} names one of the inputs"
             raise UsageError(cause, "Name another file.", self._name)
@@ -94,13 +95,23 @@ class Output:
         if self.is_device or self._force or not self.path.exists():
             return
         if self.path.stat().st_size and not self._is_ours(self.path):
-            cause = f"{self._flag} names a file that clonetk did not write, or an edited one"
+            cause = f"{self._flag} would overwrite a file that is yours, or that you edited"
             raise UsageError(cause, self._fix, self._name)
 
     def _refuse_if_input(self, name: str) -> None:
         if not self.is_device and _same_file(self.path, sys.stdin if name == "-" else name):
             self._is_input = True
-            self._check()
+            self.check()
+
+
+def card_name(folder: Path, is_ours: Callable[[Path], bool]) -> str:
+    """Where a card for the hub goes. A README.md that is the user's, or edited, always stays."""
+    others = (f"clonetk-README-{number}.md" for number in count(2))
+    paths = (folder / name for name in chain(["README.md", "clonetk-README.md"], others))
+    card = next(p for p in paths if not os.path.lexists(p) or (p.is_file() and is_ours(p)))
+    if card.name != "README.md":
+        log.warning("README.md is yours or edited, so it stays, and the new card is %s.", card)
+    return card.name
 
 
 def remember(content: bytes) -> None:
@@ -138,16 +149,3 @@ def _same_file(path: Path, other: object) -> bool:
         return stat.S_ISREG(found.st_mode) and os.path.samestat(found, path.stat())
     except (OSError, ValueError, AttributeError):
         return False
-
-
-@contextmanager
-def _one_at_a_time(folder: Path) -> Iterator[None]:
-    """Lock the folder itself, since a lock file would be left among the user's files."""
-    with ExitStack() as stack:
-        with suppress(ImportError, OSError):  # Windows and some network file systems cannot.
-            import fcntl
-
-            descriptor = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield

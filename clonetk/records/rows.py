@@ -1,19 +1,23 @@
 """Records that remember where they were read, and what becomes of those that cannot be used."""
 
-import os
+import hashlib
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, BinaryIO, Self
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, Self
 
-import orjson
-
-from clonetk.core import DataError, UsageError, counted, log
-from clonetk.core.files import PathLike
+from clonetk.core import DataError, counted, digest, log
+from clonetk.core.cache import cache_folder
+from clonetk.core.files import PathLike, current_command
+from clonetk.core.folders import locked
 from clonetk.core.json_text import dumps
+from clonetk.core.outputs import Output
 
 Record = dict[str, Any]
 
-_REJECTS_START = b'{"where":'
+_CHECKSUM = re.compile(rb',\s*"checksum":\s*"[0-9a-f]{8}"\s*}\s*$')
 
 
 class Row(dict[str, Any]):
@@ -53,17 +57,13 @@ class BadRows:
         self.skip = skip or rejects is not None
         self.count = 0
         self._path = rejects
-        self._file: BinaryIO | None = None
+        self._file: IO[bytes] | None = None
+        self._stack = ExitStack()
         self._first = ""
 
     def __enter__(self) -> Self:
         if self._path is not None:
-            if os.path.isfile(self._path):
-                with open(self._path, "rb") as old:
-                    if old.read(len(_REJECTS_START)) not in (b"", _REJECTS_START):
-                        cause = "--rejects would overwrite a file that holds something else"
-                        raise UsageError(cause, "Name another file.", os.fspath(self._path))
-            self._file = open(self._path, "wb")
+            self._file = self._stack.enter_context(_rejects_file(self._path))
         return self
 
     def add(self, error: DataError, row: object) -> None:
@@ -75,24 +75,14 @@ class BadRows:
         self._first = self._first or f"{error.where}: {error.cause}"
         if self._file:
             reject = {"where": error.where, "reason": error.cause, "row": row}
-            with self._naming_the_file():
-                self._file.write(dumps(reject, orjson.OPT_APPEND_NEWLINE, default=str))
+            with _naming(self._path):
+                self._file.write(dumps(reject, default=str) + b"\n")
 
-    def __exit__(self, *exception: object) -> None:
-        if self._file:
-            with self._naming_the_file():
-                self._file.close()
+    def __exit__(self, *exception: Any) -> None:
+        self._stack.__exit__(*exception)
         if self.count:
             kept = f"They are in {self._path}." if self._path else "--rejects FILE keeps them."
             log.warning("Skipped %s, first %s. %s", counted(self.count, "row"), self._first, kept)
-
-    @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
-        """The system's error for a full disk names no file, and would pass for one of stdout."""
-        try:
-            yield
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, self._path) from None
 
 
 def reject(bad: BadRows | None, error: DataError, row: object) -> None:
@@ -100,3 +90,66 @@ def reject(bad: BadRows | None, error: DataError, row: object) -> None:
     if bad is None:
         raise error from None
     bad.add(error, row)
+
+
+@contextmanager
+def _rejects_file(path: PathLike) -> Iterator[IO[bytes]]:
+    """Collect a command's rejects. At the end they replace its own earlier ones, and no others.
+
+    So each line names its command, and has a checksum that shows whether it has been edited.
+    """
+    name, arguments = current_command()
+    more = [f"and others #{digest(arguments, 6)}"] if arguments[1:] else []
+    mark = b',"command":' + dumps(" ".join([name or "Python", *arguments[:1], *more]))
+    output = Output(path, _holds_rejects, flag="--rejects", fix="Remove it, or name another file.")
+
+    def lines(old: Path) -> Iterator[bytes]:
+        if not output.is_device and old.exists():
+            new.seek(0)
+            again = set(map(hash, new))
+            with open(old, "rb") as file:
+                for line in filter(bytes.strip, file):
+                    is_own = _CHECKSUM.sub(b"", line).endswith(mark)
+                    if not is_own and hash(line) not in again:
+                        yield line.rstrip(b"\n") + b"\n"
+        new.seek(0)
+        yield from (_with_checksum(line.removesuffix(b"}\n") + mark) for line in new)
+
+    with output, SpooledTemporaryFile(2**24) as new, ExitStack() as stack:
+        output.check()
+        if not output.is_device:
+            # Two commands that are named alike could not tell their lines apart.
+            lock = cache_folder("locks") / digest([str(output.path), mark.decode()])
+            with suppress(OSError):
+                stack.enter_context(locked(path, lock, wait=False))
+        has_ended = False
+        try:
+            yield new
+            has_ended = True
+        finally:
+            if has_ended or new.tell():
+                with _naming(path):
+                    output.write(lines)
+
+
+def _with_checksum(start: bytes) -> bytes:
+    return b'%s,"checksum":"%s"}\n' % (start, hashlib.sha256(start).hexdigest()[:8].encode())
+
+
+def _holds_rejects(path: Path) -> bool:
+    """Whether the file is one of rejects, and no line that has a checksum has been edited."""
+    with open(path, "rb") as file:
+        for line in filter(bytes.strip, file):
+            start = _CHECKSUM.sub(b"", line)
+            if not line.startswith(b'{"where":') or line not in (start, _with_checksum(start)):
+                return False
+    return True
+
+
+@contextmanager
+def _naming(path: PathLike | None) -> Iterator[None]:
+    """The system's error for a full disk names no file, and would pass for one of stdout."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None

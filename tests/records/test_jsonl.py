@@ -73,7 +73,8 @@ def test_skipped_rows_are_kept_with_their_reason(saved, tmp_path):
     with pytest.raises(UsageError, match="would overwrite"), BadRows(rejects=saved(LINES)):
         pass
     with BadRows(rejects=tmp_path / "rejects"):
-        assert (tmp_path / "rejects").read_bytes() == b""
+        pass
+    assert (tmp_path / "rejects").read_bytes() == b""
 
 
 @pytest.mark.parametrize("as_array", [False, True])

@@ -1,27 +1,40 @@
 """A fitted head, and the folder that stores it."""
 
 import hashlib
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load, save
 
-from clonetk.core import DataError
+from clonetk.core import DataError, UsageError
 from clonetk.core.files import PathLike
-from clonetk.core.folders import MANIFEST, atomic_write, read_manifest, write_manifest
+from clonetk.core.folders import (
+    LOCK,
+    MANIFEST,
+    atomic_write,
+    checksums,
+    locked,
+    read_manifest,
+    write_manifest,
+)
 from clonetk.idioms.usage.ridge import Array, Fit, Sums
 
 if TYPE_CHECKING:
     from clonetk.models.span_encoder import SpanEncoder
 
-KIND, FORMAT = "head", 1
+KIND, FORMAT = "head", 2
 SHIPPED = "english"
 """What `--model` calls the head that comes with clonetk, and the name of its folder."""
 
 _NUMBERS, _SUMS = "head.safetensors", "sums.safetensors"
+_NEW = ".clonetk-new"
+"""Where a head is written. Once it has its manifest there, it is the folder's head."""
 _PROBE = ("So they ", "took root", " here.")
 _PROBE_TOLERANCE = 0.02
 
@@ -44,12 +57,12 @@ class Head:
     @classmethod
     def load(cls, model: PathLike) -> Self:
         folder = _folder_of(model)
-        manifest = read_manifest(folder, KIND, FORMAT)
+        manifest = _manifest(folder)
         if manifest is None:
             cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
             fix = "--model takes what `detect --learn --out` wrote, and --encoder an encoder."
             raise DataError(cause, fix, str(model))
-        numbers = _read(folder / _NUMBERS, "probe", "start", "weights", "calibration")
+        numbers = _read(folder / _NUMBERS, manifest, "probe", "start", "weights", "calibration")
         probe, start, weights, calibration = numbers
         if "encoder" not in manifest:
             raise _damaged(folder / MANIFEST)
@@ -59,18 +72,21 @@ class Head:
 
     def save(self, folder: Path, sums: Sums | None) -> None:
         """Without its `sums` a head is small, but later verdicts cannot be added to them."""
-        folder.mkdir(parents=True, exist_ok=True)
+        new = folder / _NEW
+        new.mkdir(parents=True)
         weights, *calibration = self.fit
         fields: dict[str, object] = {"encoder": self.encoder, "language": self.language}
         if sums is not None:
             upper = sums.scatter[np.triu_indices(len(weights))]
-            _write(folder / _SUMS, counts=sums.counts, totals=sums.totals, scatter=upper)
+            _write(new / _SUMS, counts=sums.counts, totals=sums.totals, scatter=upper)
             fields |= {"literal_uses": int(sums.counts[0]), "figurative_uses": int(sums.counts[1])}
         numbers = {"probe": self.probe, "start": self.start, "weights": weights}
-        _write(folder / _NUMBERS, **numbers, calibration=np.array(calibration))
+        _write(new / _NUMBERS, **numbers, calibration=np.array(calibration))
         if self.credit:
             fields["credit"] = self.credit
-        write_manifest(folder, KIND, FORMAT, fields)
+        fields["checksums"] = checksums(new, sorted(path.name for path in new.iterdir()))
+        write_manifest(new, KIND, FORMAT, fields, sealed=True)
+        _move_in(folder)
 
     @property
     def digest(self) -> str:
@@ -94,6 +110,58 @@ class Head:
         return encoder
 
 
+@contextmanager
+def head_folder(out: Path, model: PathLike | None, force: bool) -> Iterator[None]:
+    """Have `out` alone, to save a head in. One that is there must be `model`, unless `force`."""
+    is_new = not out.exists()
+    if not (is_new or (out / MANIFEST).exists() or (out / _NEW).exists() or _is_empty(out)):
+        raise UsageError("it exists, and is not a head", "Name another --out.", str(out))
+    try:
+        with locked(out):
+            _move_in(out)
+            is_added_to = model is not None and Path(model).resolve() == out.resolve()
+            if _holds_a_head(out) and not (force or is_added_to):
+                fix = f"Give --model {out} to add to it, --force to replace it, or another --out."
+                raise UsageError("it already holds a head", fix, str(out))
+            yield
+    finally:
+        if is_new and _is_empty(out):
+            shutil.rmtree(out)
+
+
+def _is_empty(folder: Path) -> bool:
+    return folder.is_dir() and all(path.name == LOCK for path in folder.iterdir())
+
+
+def _holds_a_head(folder: Path) -> bool:
+    """A damaged one counts, so that --force can replace it. A run or an index is refused."""
+    try:
+        return read_manifest(folder, KIND, FORMAT) is not None
+    except DataError as error:
+        if error.where == str(folder / MANIFEST) and (folder / _NUMBERS).exists():
+            return True
+        raise
+
+
+def _move_in(folder: Path) -> None:
+    """Finish a save, which may have been killed, or drop one that had not written everything."""
+    new = folder / _NEW
+    if (new / MANIFEST).exists():
+        for name in (_SUMS, _NUMBERS, MANIFEST):
+            if (new / name).exists():
+                (new / name).replace(folder / name)
+    shutil.rmtree(new, ignore_errors=True)
+
+
+def _manifest(folder: Path) -> dict[str, Any] | None:
+    if (folder / _NEW / MANIFEST).exists():
+        with locked(folder):
+            _move_in(folder)
+    manifest = read_manifest(folder, KIND, FORMAT, sealed_from=2)
+    # Format 1 has no checksums.
+    return manifest and {"checksums": {}} | manifest
+
+
 def probe_of(encoder: "SpanEncoder") -> Array:
     return np.asarray(encoder.encode([_PROBE])[0], dtype=np.float64)
 
@@ -101,11 +169,11 @@ def probe_of(encoder: "SpanEncoder") -> Array:
 def load_sums(model: PathLike) -> Sums | None:
     """The sums of a stored head, or None if it was saved without them."""
     folder = _folder_of(model)
-    manifest = read_manifest(folder, KIND, FORMAT) or {}
+    manifest = _manifest(folder) or {}
     if "literal_uses" not in manifest:
         return None
-    counts, totals, upper = _read(folder / _SUMS, "counts", "totals", "scatter")
-    # A fit that was killed while saving leaves sums to which its uses would be added again.
+    counts, totals, upper = _read(folder / _SUMS, manifest, "counts", "totals", "scatter")
+    # In format 1, a fit that was killed while saving may have left sums that hold its uses.
     if counts.tolist() != [manifest["literal_uses"], manifest.get("figurative_uses")]:
         raise _damaged(folder / _SUMS)
     width = totals.shape[1]
@@ -124,9 +192,12 @@ def shipped_folder() -> Path:
     return Path(__file__).with_name(SHIPPED)
 
 
-def _read(path: Path, *names: str) -> list[Array]:
+def _read(path: Path, manifest: Mapping[str, Any], *names: str) -> list[Array]:
     try:
-        arrays = load_file(path)
+        content = path.read_bytes()
+        if manifest["checksums"].get(path.name) not in (None, hashlib.sha256(content).hexdigest()):
+            raise _damaged(path)
+        arrays = load(content)
         return [arrays[name].astype(np.float64) for name in names]
     except (FileNotFoundError, SafetensorError, KeyError):
         raise _damaged(path) from None

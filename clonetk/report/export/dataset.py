@@ -1,14 +1,14 @@
 """Examples as a folder that Hugging Face `datasets` loads: Parquet for each split, and a card."""
 
-import os
-import tempfile
+import io
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from clonetk.core import UsageError, counted, excerpt, log
 from clonetk.core.json_text import dumps
+from clonetk.core.outputs import Output, card_name, is_remembered, remember
 from clonetk.idioms.examples import checked_examples, split_sizes
 from clonetk.idioms.sets import missing_examples, warn_of_leaks
 from clonetk.records import SPLITS, require
@@ -16,12 +16,36 @@ from clonetk.records.schemas.examples import ExampleRecord
 from clonetk.report.export.dataset_card import HUB_SPLITS, dataset_card
 
 
-def write_dataset(records: Iterable[Mapping[str, Any]], out: Path) -> None:
-    """`out` is a new or an empty folder. A failure leaves it as it was."""
+def write_dataset(records: Iterable[Mapping[str, Any]], out: Path, force: bool) -> None:
+    """Replace an earlier export in `out`. With `force`, a card that the user edited is kept."""
+    if out.exists() and not out.is_dir():
+        raise UsageError("--out names a file, and a data set is a folder", "", str(out))
+    card = out / (card_name(out, is_remembered) if force else "README.md")
+    paths = {split: out / "data" / f"{name}.parquet" for split, name in HUB_SPLITS.items()}
+    with ExitStack() as stack:
+        outputs = {
+            part: stack.enter_context(Output(path, is_remembered, force))
+            for part, path in (paths | {"card": card}).items()
+        }
+        examples = checked_examples(records)
+        contents = _contents(examples)
+        for content in contents.values():
+            remember(content)
+        for output in outputs.values():
+            output.check()
+        # All of the earlier export goes first, so that a kill never leaves splits of two sets.
+        for output in reversed(outputs.values()):
+            output.path.unlink(missing_ok=True)
+        for part, content in contents.items():
+            outputs[part].write(content)
+    log.info("Wrote %s to %s: %s.", counted(len(examples), "example"), out, split_sizes(examples))
+
+
+def _contents(examples: Sequence[ExampleRecord]) -> dict[str, bytes]:
+    """The file of each split that has examples, and then the card."""
     import pyarrow.compute
     import pyarrow.parquet
 
-    examples = checked_examples(records)
     for example in examples:
         require(example, ("sentence", "span"), ExampleRecord)
     missing_examples(examples)
@@ -30,33 +54,13 @@ def write_dataset(records: Iterable[Mapping[str, Any]], out: Path) -> None:
     # One table for all splits, since `datasets` needs the same types in each.
     table = _table(examples)
     splits = [split for split in SPLITS if any(e["split"] == split for e in examples)]
-    is_new = not out.exists()
-    require_empty(out)
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as staging:
-            data, card = Path(staging, "data"), Path(staging, "README.md")
-            data.mkdir()
-            for split in splits:
-                rows = table.filter(pyarrow.compute.equal(table["split"], split))
-                with open(data / f"{HUB_SPLITS[split]}.parquet", "wb") as file:
-                    pyarrow.parquet.write_table(rows, file)
-            card.write_bytes(dataset_card(examples, splits, table.column_names).encode())
-            for path in (data, card):
-                os.rename(path, out / path.name)
-    except BaseException:
-        if is_new:
-            with suppress(OSError):
-                out.rmdir()
-        raise
-    written = counted(len(examples), "example")
-    log.info("Wrote %s to %s: %s.", written, out, split_sizes(examples))
-
-
-def require_empty(folder: Path) -> None:
-    if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
-        cause = "this exists already, and is not an empty folder"
-        raise UsageError(cause, "Remove it, or give another --out.", str(folder))
+    contents = {}
+    for split in splits:
+        file = io.BytesIO()
+        rows = table.filter(pyarrow.compute.equal(table["split"], split))
+        pyarrow.parquet.write_table(rows, file)
+        contents[split] = file.getvalue()
+    return contents | {"card": dataset_card(examples, splits, table.column_names).encode()}
 
 
 def _table(examples: Sequence[Mapping[str, Any]]) -> Any:

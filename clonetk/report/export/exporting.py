@@ -1,16 +1,15 @@
 """`export`. A format of marked-up text is one module here, and one line in `MARKUPS`."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from clonetk.core import UsageError, counted, excerpt, log
 from clonetk.core.files import PathLike
-from clonetk.core.folders import atomic_write
+from clonetk.core.outputs import Output, is_remembered, remember
 from clonetk.core.strings import without_surrogates
 from clonetk.report.export import bio, cupt, inline_xml, marks
-from clonetk.report.export.dataset import require_empty, write_dataset
+from clonetk.report.export.dataset import write_dataset
 
 
 class Markup(NamedTuple):
@@ -29,12 +28,16 @@ _PACKED = (".gz", ".bz2", ".xz", ".zst")
 
 
 def export(
-    records: Iterable[Mapping[str, Any]], *, to: str, out: PathLike | None = None
+    records: Iterable[Mapping[str, Any]],
+    *,
+    to: str,
+    out: PathLike | None = None,
+    force: bool = False,
 ) -> str | None:
     """Write occurrences as "cupt", "bio" or "xml", or examples as a "dataset" folder.
 
-    Without `out`, marked-up text is returned. `out` must not exist yet, unless it is an empty
-    folder for a data set.
+    Without `out`, marked-up text is returned. An earlier export there is replaced. Any other
+    file, or an edited one, is replaced only with `force`.
     """
     if to != "dataset" and to not in MARKUPS:
         raise UsageError(f"{excerpt(to)} is not one of {', '.join(MARKUPS)}, dataset")
@@ -42,20 +45,16 @@ def export(
     if to == "dataset":
         if path is None:
             raise UsageError("a data set is a folder", "Name it with --out DIR.")
-        require_empty(path)
-        write_dataset(records, path)
+        write_dataset(records, path, force)
         return None
     if path is None:
         return _marked_up(records, to)
     if path.suffix in _PACKED:
         raise UsageError("--out is not compressed", "Leave it out, and pipe into gzip.", str(path))
-    _require_new(path)
-    text = _marked_up(records, to)
-    # The command before this one in the pipe may have run for hours.
-    _require_new(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(path) as file:
-        file.write(text.encode())
+    with Output(path, is_remembered, force) as output:
+        content = _marked_up(records, to).encode()
+        remember(content)
+        output.write(content)
     return None
 
 
@@ -77,8 +76,3 @@ def _marked_up(records: Iterable[Mapping[str, Any]], to: str) -> str:
         summary += f", {literal:,} of them as literal"
     log.info("%s.", summary)
     return text
-
-
-def _require_new(path: Path) -> None:
-    if os.path.lexists(path):
-        raise UsageError("this exists already", "Remove it, or give another --out.", str(path))

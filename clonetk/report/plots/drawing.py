@@ -1,27 +1,39 @@
 """What every figure shares: its style, fonts for any script, and the same bytes each time."""
 
+import hashlib
+import io
 import math
+import re
 import warnings
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from PIL import Image
 
 from clonetk.core import excerpt, log
-from clonetk.core.folders import atomic_write
 from clonetk.records.spreadsheet import one_line
 from clonetk.report.results import Results
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 MARKERS = "os^Dv<>PX"
-FORMATS = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
-"""Format -> the metadata to leave out, since it differs from run to run."""
+FORMATS: dict[str, dict[str, str | None]] = {
+    "png": {"Software": "clonetk"},
+    "svg": {"Creator": "clonetk", "Date": None},
+    "pdf": {"Creator": "clonetk", "CreationDate": None},
+}
+"""Format -> its metadata. A date would differ from run to run."""
+
+_MATPLOTLIB_WIDTH = 6.4
+_CHECKSUM = re.compile(rb"clonetk checksum ([0-9a-f]{16})")
 
 _STYLE: dict[Any, Any] = {
     # Users' text is never mathematics or TeX, whatever their matplotlibrc says.
@@ -66,11 +78,54 @@ def styled() -> Iterator[None]:
         yield
 
 
-def save(figure: Figure, path: Path, dpi: int) -> None:
+def rendered(figure: Figure, kind: str, dpi: int) -> bytes:
+    """The figure's file. A comment in it holds the checksum of the rest."""
     _add_fonts(figure)
-    kind = path.suffix[1:].lower()
-    with atomic_write(path) as file:
-        figure.savefig(file, format=kind, dpi=dpi, metadata=FORMATS[kind])
+    file = io.BytesIO()
+    figure.savefig(file, format=kind, dpi=dpi, metadata=FORMATS[kind])
+    plain = file.getvalue()
+    place = {"png": len(plain) - 12, "svg": len(plain), "pdf": plain.rfind(b"startxref")}[kind]
+    return plain[:place] + _comment(_checksum(plain), kind) + plain[place:]
+
+
+def is_our_figure(path: Path, kind: str, dpi: int, figure: Figure | None) -> bool:
+    """Whether `plot` drew the file, and it has not been edited. `figure` is to replace it."""
+    content = path.read_bytes()
+    if found := _CHECKSUM.search(content):
+        return found[1] == _checksum(content.replace(_comment(found[1], kind), b""))
+    # Up to release 0.4.0 a figure had no checksum. It lacked the date that matplotlib writes,
+    # or as a PNG had the resolution asked for, and our first colour or the new figure's width.
+    if kind == "svg":
+        is_whole = content.startswith(b'<?xml version="1.0" encoding="utf-8" standalone="no"?>')
+        return is_whole and b">Matplotlib v" in content and b"<dc:date>" not in content
+    if kind == "pdf":
+        is_whole = content.count(b"%%EOF") == 1
+        return is_whole and b"/Creator (Matplotlib" in content and b"/CreationDate" not in content
+    try:
+        with Image.open(path) as image:
+            if "Matplotlib" not in image.info["Software"] or round(image.info["dpi"][0]) != dpi:
+                return False
+            pixels = np.asarray(image.convert("RGB"))
+    except (OSError, KeyError, Image.DecompressionBombError):
+        return False
+    if figure is None:
+        return True
+    width = figure.get_figwidth()
+    if width != _MATPLOTLIB_WIDTH and abs(pixels.shape[1] - width * dpi) <= 1:
+        return True
+    return bool((pixels == list(bytes.fromhex(COLOURS[0][1:]))).all(axis=-1).any())
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest()[:16].encode()
+
+
+def _comment(checksum: bytes, kind: str) -> bytes:
+    text = b"clonetk checksum " + checksum
+    if kind == "png":
+        chunk = b"tEXtComment\0" + text
+        return (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+    return b"<!-- %s -->\n" % text if kind == "svg" else b"%% %s\n" % text
 
 
 def _add_fonts(figure: Figure) -> None:

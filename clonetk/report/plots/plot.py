@@ -1,6 +1,7 @@
 """`plot`: choosing the figure that some results call for, and saving it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from matplotlib.figure import Figure
 
 from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.core.files import PathLike
+from clonetk.core.outputs import Output
 from clonetk.records.schemas import expressions
 from clonetk.records.schemas.examples import DataRecord, ExampleRecord, StreamRecord
 from clonetk.records.schemas.results import (
@@ -17,7 +19,14 @@ from clonetk.records.schemas.results import (
     ScoreRecord,
 )
 from clonetk.report.plots import examples, memory, nice, training
-from clonetk.report.plots.drawing import FORMATS, PlotRequest, label, save, styled
+from clonetk.report.plots.drawing import (
+    FORMATS,
+    PlotRequest,
+    is_our_figure,
+    label,
+    rendered,
+    styled,
+)
 from clonetk.report.results import SCORED, AnyRecord, Results, run_key
 from clonetk.scoring.judge import Judge
 
@@ -64,18 +73,28 @@ def plot(
     case_sensitive: bool = False,
     language: str | None = None,
     partial: bool = False,
+    force: bool = False,
 ) -> Figure:
     """Draw the records, and save the figure if `out` names a PNG, SVG or PDF.
 
-    `example` is the id of an attention map's example, and `size` is in inches.
+    `example` is the id of an attention map's example, and `size` is in inches. Only with `force`
+    does it replace a file that it did not draw, or an edited one.
     """
     if kind is not None and kind not in PLOTS:
         raise UsageError(f"--kind cannot be {excerpt(kind)}", f"Give {', '.join(PLOTS)}.")
-    if out is not None and Path(out).suffix[1:].lower() not in FORMATS:
+    ending = Path(out or "").suffix[1:].lower()
+    if out is not None and ending not in FORMATS:
         raise UsageError(f"{out} names no format", "End it in .png, .svg or .pdf.")
     if size is not None and not all(1 <= inches <= 200 for inches in size):
         raise UsageError("--size is in inches", "Give two numbers from 1 to 200.")
-    results = Results(records, Judge(case_sensitive=case_sensitive, language=language), partial)
+    figure: Figure | None = None
+    output = None
+    if out is not None:
+        output = Output(out, lambda old: is_our_figure(old, ending, dpi, figure), force)
+    with output or nullcontext():
+        if output:
+            output.check()
+        results = Results(records, Judge(case_sensitive=case_sensitive, language=language), partial)
     kind = kind or _default_plot(results)
     for option, value in {"metric": metric, "task": tasks, "id": example}.items():
         if value and option not in PLOTS[kind].options:
@@ -88,11 +107,11 @@ def plot(
             figure.suptitle(label(title, 200))
         if size:
             figure.set_size_inches(size)
-        if out is not None:
+        if output:
             if figure.get_size_inches().prod() * dpi**2 > _MOST_PIXELS:
                 cause = f"the figure would have over {_MOST_PIXELS:,} pixels"
                 raise UsageError(cause, "Lower --size or --dpi, or give fewer results.")
-            save(figure, Path(out), dpi)
+            output.write(rendered(figure, ending, dpi))
             log.info("Drew the %s in %s.", kind, out)
     return figure
 

@@ -6,6 +6,11 @@ from benchmarks.measure import ROOT
 from clonetk import export, mask, read_dataset
 
 
+@pytest.fixture
+def private_cache():
+    """These tests export to `tmp_path`, so the cache stays the session's."""
+
+
 def examples(*changes):
     row = {"idiom": "on ice", "span": [0, 6], "split": "train"}
     return list(mask({**row, "sentence": f"On ice {n}"} | c for n, c in enumerate(changes)))
