@@ -1,6 +1,7 @@
 """Reading an index: a folder of memory-mapped arrays that holds a corpus and what was mined."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from clonetk.core import log
+from clonetk.core import DataError, log
 from clonetk.core.files import PathLike
 from clonetk.corpus import format1, layout, spelling
 from clonetk.corpus.arrays import Arrays, Longs, Phrases
@@ -41,8 +42,19 @@ class Index:
 
     def __init__(self, folder: PathLike, *, is_new: bool = False) -> None:
         self.folder = Path(folder).absolute()
-        self.manifest = layout.checked_manifest(self.folder)
-        files, self._arrays, self.vocabulary = layout.load(self.folder, self.manifest, is_new)
+        while True:
+            self.manifest = layout.checked_manifest(self.folder)
+            try:
+                files, self._arrays, self.vocabulary = layout.load(
+                    self.folder, self.manifest, is_new
+                )
+            except DataError:
+                if layout.still_there(self.folder, self.manifest):
+                    raise
+            else:
+                if layout.still_there(self.folder, self.manifest):
+                    break
+            # A writer replaced the folder meanwhile, so the files may have been of two indexes.
         self.shards = Shards(files)
         self.tokens, self.capitals = self.shards.joined("tokens"), self.shards.joined("capitals")
         self.sentence_count = self.shards.first_sentences[-1]
@@ -53,17 +65,38 @@ class Index:
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._arrays[name]
 
-    def layer(self, name: str, build: Callable[[], Arrays]) -> Arrays:
-        """Arrays derived from the index. They are built when first asked for, and kept with it."""
+    def layer(self, name: str, build: Callable[[Path | None], Arrays]) -> Arrays:
+        """Arrays derived from the index. They are built when first asked for, and kept with it.
+
+        `build` is given the index's folder, locked, or None if that cannot be written.
+        """
         if name not in self.manifest["layers"]:
-            arrays = {f"{name}_{key}": np.ascontiguousarray(a) for key, a in build().items()}
-            try:
-                layout.add_layer(self.folder, name, arrays)
-            except OSError as error:
-                log.warning("%s cannot be added to (%s).", self.folder, error.strerror)
+            arrays = self._new_layer(name, build)
             self._arrays |= arrays
             self.manifest["layers"][name] = layout.checksums(arrays)
         return {key.removeprefix(f"{name}_"): self[key] for key in self.manifest["layers"][name]}
+
+    def _new_layer(self, name: str, build: Callable[[Path | None], Arrays]) -> Arrays:
+        def built(folder: Path | None) -> Arrays:
+            return {f"{name}_{key}": np.ascontiguousarray(a) for key, a in build(folder).items()}
+
+        unkept = "%s cannot be added to (%s), so the next run repeats this work."
+        with ExitStack() as lock:
+            try:
+                lock.enter_context(layout.writing(self.folder))
+            except OSError as error:
+                log.warning(unkept, self.folder, error.strerror)
+                return built(None)
+            stored = layout.still_there(self.folder, self.manifest)
+            if stored and name in stored["layers"]:
+                return layout.load_layer(self.folder, stored["layers"][name])
+            arrays = built(self.folder)
+            try:
+                if stored:
+                    layout.add_layer(self.folder, name, arrays)
+            except OSError as error:
+                log.warning(unkept, self.folder, error.strerror)
+            return arrays
 
     @property
     def is_mined(self) -> bool:

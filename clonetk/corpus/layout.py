@@ -3,23 +3,30 @@
 The manifest lists `shards`, which hold the text, and `layers`, the arrays that belong to the whole
 corpus, such as the lemmas and what was mined. Each is listed with its CRC-32. In format 3 a shard
 is one file. Format 2 has one shard, with a file for each array.
+
+Writers take turns, by a lock beside the folder. Readers need none: no file that the manifest lists
+is ever changed, and an open index holds its files, so it stays whole if the folder is replaced.
 """
 
+import re
 import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clonetk.core import DataError
-from clonetk.core.folders import MANIFEST, atomic_write, read_manifest, write_manifest
+from clonetk.core import DataError, digest
+from clonetk.core.cache import cache_folder
+from clonetk.core.folders import MANIFEST, atomic_write, locked, read_manifest, write_manifest
 from clonetk.corpus import format1
 from clonetk.corpus.arrays import Arrays, cores
 from clonetk.corpus.shards.bundles import is_whole, open_bundle
-from clonetk.corpus.shards.shard import ShardFile, mapped
+from clonetk.corpus.shards.sequence import most_open
+from clonetk.corpus.shards.shard import ShardFile
 
 FORMAT = 3
 VOCABULARY = "vocabulary.txt"
@@ -40,7 +47,9 @@ _FIELDS_BY_FORMAT: dict[int, dict[str, Any]] = {
     3: _SHARDED_FIELDS,
 }
 _MOST_TOKENS_CHECKED = 2**27
-"""In a larger index, only shards that were written after the manifest are read through."""
+"""A larger index is read through once, and again whenever a shard has been written to or copied."""
+_UNLISTED = re.compile(r"(plain|pooled)_[a-z_]+\.npy|\..+\.partial|\.DS_Store")
+"""What may lie in an index though its manifest does not list it, as when `add_layer` is killed."""
 _TEXT_ARRAYS = (
     *format1.TEXT_ARRAYS,
     *[
@@ -62,6 +71,15 @@ def save_arrays(folder: Path, arrays: Arrays) -> dict[str, int]:
     return checksums(arrays)
 
 
+def writing(folder: Path) -> AbstractContextManager[None]:
+    """Be the only writer of the index in `folder`, after any other has finished."""
+    return locked(folder, folder.with_name(f".{folder.name}.lock"))
+
+
+def save_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
+    write_manifest(folder, "index", manifest["format_version"], manifest, sealed=True)
+
+
 def add_layer(folder: Path, name: str, arrays: Arrays) -> None:
     """Add arrays to a finished index. The manifest comes last, so the index is always whole."""
     for array, values in arrays.items():
@@ -69,7 +87,29 @@ def add_layer(folder: Path, name: str, arrays: Arrays) -> None:
             np.save(file, values, allow_pickle=False)
     manifest = checked_manifest(folder)
     manifest["layers"][name] = checksums(arrays)
-    write_manifest(folder, "index", manifest["format_version"], manifest)
+    save_manifest(folder, manifest)
+
+
+def still_there(folder: Path, manifest: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The folder's manifest, if it is still of the same index. That may have gained layers."""
+
+    def essence(fields: Mapping[str, Any]) -> dict[str, Any]:
+        return {**fields, "sources": None, "layers": fields.get("layers", {}).get("mining")}
+
+    try:
+        stored = checked_manifest(folder)
+    except DataError:
+        return None
+    return stored if essence(stored) == essence(manifest) else None
+
+
+def load_layer(folder: Path, listed: Mapping[str, int]) -> Arrays:
+    """The arrays that have these names and checksums."""
+    arrays = {name: _mapped(folder, name) for name in listed}
+    for name, found in checksums(arrays).items():
+        if found != listed[name]:
+            raise _damaged(folder, f"{name}.npy has changed")
+    return arrays
 
 
 def checksums(arrays: Arrays) -> dict[str, int]:
@@ -84,7 +124,10 @@ def checksums(arrays: Arrays) -> dict[str, int]:
 
 def checked_manifest(folder: Path) -> dict[str, Any]:
     """An index's manifest, with every field of the right type."""
-    manifest = read_manifest(folder, "index", FORMAT)
+    try:
+        manifest = read_manifest(folder, "index", FORMAT)
+    except FileNotFoundError:  # A writer has just moved it away.
+        manifest = None
     if manifest is None:
         raise DataError("there is no index here", REMAKE, str(folder))
     if manifest["format_version"] not in _FIELDS_BY_FORMAT:
@@ -95,15 +138,16 @@ def checked_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def file_names(folder: Path, manifest: Mapping[str, Any]) -> list[str]:
-    """The files that belong to the index that has this manifest."""
+def foreign_files(folder: Path, manifest: Mapping[str, Any]) -> list[str]:
+    """What the folder holds beside the index that has this manifest."""
     try:
         names = [f"{name}.npy" for name in _array_names(manifest)]
         if manifest["format_version"] > 2:
             names += [shard["file"] for shard in manifest["shards"]]
     except (LookupError, TypeError, ValueError):
         raise _damaged(folder, "its manifest does not list its arrays") from None
-    return [MANIFEST, VOCABULARY, *names]
+    others = {path.name for path in folder.iterdir()} - {MANIFEST, VOCABULARY, *names}
+    return sorted(name for name in others if not _UNLISTED.fullmatch(name))
 
 
 def load(
@@ -114,7 +158,7 @@ def load(
     The shards of an index that `is_new`, just written by this process, are not read through.
     """
     try:
-        arrays = {name: mapped(folder, name) for name in _array_names(manifest)}
+        arrays = {name: _mapped(folder, name) for name in _array_names(manifest)}
         words = (folder / VOCABULARY).read_bytes()
         vocabulary = words.decode().split("\n")
         if manifest["format_version"] == 1:
@@ -129,9 +173,16 @@ def load(
             raise ValueError("its manifest lacks the settings")
     except KeyError as error:
         raise _damaged(folder, f"its manifest lacks {error}") from None
-    except (OSError, ValueError, EOFError, IndexError, TypeError) as error:
+    except (OSError, ValueError, IndexError, TypeError) as error:
         raise _damaged(folder, str(error)) from None
     return shards, {n: a for n, a in arrays.items() if n not in _TEXT_ARRAYS}, vocabulary
+
+
+def _mapped(folder: Path, name: str) -> NDArray[Any]:
+    try:
+        return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+    except Exception as error:  # numpy parses the header as Python, which fails in many ways.
+        raise _damaged(folder, f"{name}.npy: {error}") from None
 
 
 def _array_names(manifest: Mapping[str, Any]) -> list[str]:
@@ -158,21 +209,28 @@ def _check(arrays: Arrays, vocabulary: bytes, manifest: Mapping[str, Any]) -> No
 def _only_shard(folder: Path, arrays: Arrays, manifest: Mapping[str, Any]) -> ShardFile:
     if "document_files" in arrays:
         _check_sources(arrays, manifest)
-    sizes = (len(arrays[name]) - 1 for name in ("sentence_tokens", "document_sentences"))
-    names = tuple(name for name in _TEXT_ARRAYS if name in arrays)
-    return ShardFile(folder, len(arrays["tokens"]), next(sizes), next(sizes), names)
+    sentences, documents = (len(arrays[n]) - 1 for n in ("sentence_tokens", "document_sentences"))
+    own = {name: arrays[name] for name in _TEXT_ARRAYS if name in arrays}
+    return ShardFile(folder, len(arrays["tokens"]), sentences, documents, arrays=own)
 
 
 def _shard_files(folder: Path, manifest: Mapping[str, Any], is_new: bool) -> list[ShardFile]:
     listed = manifest["shards"]
-    is_small = sum(shard["tokens"] for shard in listed) <= _MOST_TOKENS_CHECKED
-    written = (folder / MANIFEST).stat().st_mtime_ns
+    if not listed:
+        raise ValueError("its manifest lists no shard")
+    is_large = sum(shard["tokens"] for shard in listed) > _MOST_TOKENS_CHECKED
+    note = _note_of_check([folder / shard["file"] for shard in listed]) if is_large else None
+    is_checked = is_new or bool(note and note.exists())
+    most_held = most_open()
 
     def checked(number: int) -> ShardFile:
         shard = listed[number]
         path = folder / shard["file"]
-        is_doubtful = not is_new and (is_small or path.stat().st_mtime_ns > written)
-        if is_doubtful and not is_whole(path):
+        sizes = shard["tokens"], shard["sentences"], shard["documents"]
+        file = ShardFile(path, *sizes, checksum=shard["checksum"])
+        if number < most_held:
+            file.hold()
+        if not is_checked and not is_whole(path):
             raise ValueError(f"{path.name} has changed")
         arrays, about, checksum = open_bundle(path)
         # The last shard says so, and a shard that is lost from the list is thus noticed.
@@ -180,12 +238,24 @@ def _shard_files(folder: Path, manifest: Mapping[str, Any], is_new: bool) -> lis
         if shard | place != {"file": path.name, "checksum": checksum, **about}:
             raise ValueError(f"{path.name} is not the shard that its manifest lists")
         _check_sources(arrays, manifest)
-        return ShardFile(path, shard["tokens"], shard["sentences"], shard["documents"])
+        return file
 
-    if not listed:
-        raise ValueError("its manifest lists no shard")
     with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(checked, range(len(listed))))
+        files = list(pool.map(checked, range(len(listed))))
+    if note:
+        with suppress(OSError):  # Without the note, the next opening reads them through again.
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.touch()
+    return files
+
+
+def _note_of_check(paths: list[Path]) -> Path:
+    """The file in the cache that says that these very files were whole.
+
+    It is named by their times of change, which any write moves and which no program can set.
+    """
+    states = [(found.st_ino, found.st_size, found.st_ctime_ns) for found in map(Path.stat, paths)]
+    return cache_folder("checked") / digest(states)
 
 
 def _check_sources(arrays: Arrays, manifest: Mapping[str, Any]) -> None:

@@ -1,25 +1,24 @@
 """A corpus as the user names it: finding its files, hashing them, and opening each."""
 
-import hashlib
 import os
+import sys
 import tempfile
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from clonetk.core import DataError, counted, digest, log, track
 from clonetk.core.encoding import stated_encoding
-from clonetk.core.files import PathLike, Paths, listed, open_input
-from clonetk.core.folders import MANIFEST
-from clonetk.corpus.arrays import cores
+from clonetk.core.files import Paths, listed, open_input
+from clonetk.core.folders import MANIFEST, checksum
 from clonetk.corpus.document import Document
 from clonetk.corpus.formats import FORMATS, format_by_suffix, format_named, format_of
 from clonetk.corpus.formats.reading import Reading
+from clonetk.corpus.listing import Listing, display_name
 from clonetk.corpus.metadata import MetadataTable, file_names
 from clonetk.corpus.options import CorpusOptions
 from clonetk.corpus.selection import FILE, Selection, conditions
@@ -32,7 +31,10 @@ class Corpus:
 
     names: list[str]
     paths: list[Path]
+    checksums: list[str]
     options: CorpusOptions
+    is_piped: bool = False
+    """Whether some of it came from a pipe, whose copy only this process can open."""
     working_folder: str = field(default_factory=os.getcwd)
     """Names count from here. A cluster's workers may stand elsewhere."""
 
@@ -47,14 +49,13 @@ class Corpus:
         That is a stated encoding, the formats that suffixes name, and the metadata file. The
         files' names count only where metadata or a condition goes by them.
         """
-        with ThreadPoolExecutor(cores()) as pool:
-            parts: list[object] = list(pool.map(_content_hash, self.paths))
+        parts: list[object] = list(self.checksums)
         if encoding := stated_encoding():
             parts.append(encoding)
         if any(suggested := [format_by_suffix(name) for name in self.names]):
             parts.append(suggested)
         if self.options.metadata:
-            parts.append({"metadata": _content_hash(self.options.metadata)})
+            parts.append({"metadata": checksum(self.options.metadata)})
         if self.options.metadata or FILE in conditions(self.options.where or ()):
             parts.append(self.names)
         return digest(parts)
@@ -78,31 +79,45 @@ class Reader:
         self._reading = Reading(bad, options.text_column, is_format_stated=bool(self._stated))
         self._formats: Counter[str] = Counter()
         self._selection = Selection(options.where) if options.where else None
-        self._table = None
-        if options.metadata and corpus.metadata_path:
-            with open_input(corpus.metadata_path) as source:
-                source.name = os.fspath(options.metadata)
-                self._table = MetadataTable(source)
+        self._table = _metadata_table(options, corpus.working_folder)
 
     def documents(self, files: Iterable[int]) -> Iterator[Document]:
         """The documents of the files that have these numbers."""
         table, selection = self._table, self._selection
         for number in files:
+            if self._skips(number):
+                continue
             names = []
             if table or selection:
                 names = file_names(self._corpus.names[number], self._corpus.working_folder)
-            for document in self._read(number):
+            for document in self._read(number, self._reading, self._formats):
                 if table:
                     document = document._replace(metadata=table.added_to(document.metadata, names))
                 if not selection or selection.keeps(document.metadata, names):
                     yield document
 
-    def _read(self, number: int) -> Iterator[Document]:
+    def _skips(self, number: int) -> bool:
+        """Whether --skip-bad passes over the whole file, since it cannot be read to its end.
+
+        It is tried first, as text that has been indexed cannot be taken back.
+        """
+        bad = self._reading.bad
+        if not bad or not bad.skip or len(self._corpus.paths) == 1:
+            return False
+        trial = Reading(BadRows(skip=True), self._reading.text_column, bool(self._stated))
+        try:
+            read_through(self._read(number, trial, Counter()))
+        except DataError as error:
+            bad.add(error, self._corpus.names[number])
+            return True
+        return False
+
+    def _read(self, number: int, reading: Reading, formats: Counter[str]) -> Iterator[Document]:
         with open_input(self._corpus.paths[number]) as source:
             source.name = self._corpus.names[number]
             form = FORMATS[self._stated or format_of(source)]
-            self._formats[form.TITLE] += 1
-            for document in form.read(source, self._reading):
+            formats[form.TITLE] += 1
+            for document in form.read(source, reading):
                 yield document._replace(file=number)
 
     def totals(self) -> dict[str, Any]:
@@ -132,8 +147,18 @@ class Reader:
             self._selection.report()
 
 
+def read_through(documents: Iterable[Document]) -> None:
+    """Read documents only for the errors that they raise."""
+    for document in documents:
+        for passage in document.passages:
+            if not isinstance(passage.text, str):
+                deque(passage.text, maxlen=0)
+
+
 @contextmanager
-def open_corpus(paths: Paths, options: CorpusOptions | None = None) -> Iterator[Corpus]:
+def open_corpus(
+    paths: Paths, options: CorpusOptions | None = None, bad: BadRows | None = None
+) -> Iterator[Corpus]:
     """Resolve files, folders and stdin. A pipe is copied to a temporary file, to be read twice."""
     options = options or CorpusOptions()
     if options.corpus_format:
@@ -141,63 +166,81 @@ def open_corpus(paths: Paths, options: CorpusOptions | None = None) -> Iterator[
     if options.metadata and not os.path.isfile(options.metadata):
         fix = "Check the path; a pipe will not do."
         raise DataError("--metadata names no file", fix, os.fspath(options.metadata))
+    listing = Listing(bad, options.text_column)
     files: dict[Path, str] = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        for number, given in enumerate(listed(paths)):
-            for name, path in _files(given, Path(scratch, str(number))):
-                if path.resolve() in files:
-                    log.warning("%s is named twice, and is read once.", name)
-                files.setdefault(path.resolve(), name)
+    with ExitStack() as pipes:
+        is_piped = False
+        for given in listing.without_outputs(list(map(os.fspath, listed(paths)))):
+            if os.path.islink(given) and not os.path.exists(given):
+                listing.is_readable(given)  # Refuses it, or counts it as skipped.
+                continue
+            if given == "-" or not (os.path.isdir(given) or _is_readable_file(given)):
+                is_piped, copy = True, pipes.enter_context(nameless_file())
+                with open_input(given) as source, open(copy, "wb") as file:
+                    file.writelines(source.blocks())
+                files[copy] = source.name
+                continue
+            for name in _texts_in(given, listing) if os.path.isdir(given) else [given]:
+                if (path := Path(name).resolve()) in files:
+                    log.warning("%s is named twice, and is read once.", display_name(name))
+                files.setdefault(path, display_name(name))
         # The metadata may lie among the texts, or be all that was named.
         if options.metadata and files.pop(Path(options.metadata).resolve(), "") and not files:
             fix = "Name the texts too. A table's own columns need no --metadata."
             raise DataError("the corpus is only its metadata", fix, os.fspath(options.metadata))
-        yield Corpus(list(files.values()), list(files), options)
+        if not files:
+            raise DataError("no file of the corpus can be read", "Check the paths.")
+        named = [(name, path) for path, name in files.items()]
+        kept = listing.without_copies(named, _preference(options))
+        names, places, checksums = map(list, zip(*kept, strict=True))
+        yield Corpus(names, places, checksums, options, is_piped)
 
 
-def _content_hash(path: PathLike) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+@contextmanager
+def nameless_file() -> Iterator[Path]:
+    """A path by which this process can open a temporary file that not even a kill leaves behind.
+
+    Only Linux can open a file again that has no name, so elsewhere it has one.
+    """
+    if sys.platform == "linux":
+        with tempfile.TemporaryFile() as file:
+            yield Path(f"/proc/self/fd/{file.fileno()}")
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, "text")
 
 
-def _files(given: PathLike, pipe_copy: Path) -> list[tuple[str, Path]]:
-    name = os.fspath(given)
-    if name != "-" and os.path.isdir(name):
-        if os.path.isfile(os.path.join(name, MANIFEST)):
-            cause = "this is a folder that clonetk made, such as an index, and not a corpus"
-            fix = (
-                f"Name the texts, and give --index {name} to reuse their index. "
-                "With --index, `find`, `measure` and `substitute` need no texts."
-            )
-            raise DataError(cause, fix, name)
-        found = [(_display_name(path), Path(path)) for path in sorted(_walk(name))]
-        if not found:
-            raise DataError("the folder holds no files", "Check the path.", name)
-        return found
-    if name != "-" and os.access(name, os.R_OK) and os.path.isfile(name):
-        return [(_display_name(name), Path(name))]
-    with open_input(name) as source, open(pipe_copy, "wb") as copy:
-        copy.writelines(source.blocks())
-    return [(source.name, pipe_copy)]
+def _is_readable_file(name: str) -> bool:
+    return os.path.isfile(name) and os.access(name, os.R_OK)
 
 
-def _display_name(name: str) -> str:
-    return os.fsencode(name).decode(errors="replace")
+def _texts_in(folder: str, listing: Listing) -> list[str]:
+    if os.path.isfile(os.path.join(folder, MANIFEST)):
+        cause = "this is a folder that clonetk made, such as an index, and not a corpus"
+        fix = (
+            f"Name the texts, and give --index {folder} to reuse their index. "
+            "With --index, `find`, `measure` and `substitute` need no texts."
+        )
+        raise DataError(cause, fix, folder)
+    return listing.texts_in(folder)
 
 
-def _walk(folder: str) -> Iterator[str]:
-    """Every file below a folder, except hidden ones and those of clonetk's own folders."""
-    seen = set()
-    for parent, folders, names in os.walk(folder, onerror=_raise, followlinks=True):
-        if MANIFEST in names or os.path.realpath(parent) in seen:
-            folders.clear()
-            continue
-        seen.add(os.path.realpath(parent))
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        for name in names:
-            if not name.startswith((".", "~$")) and name not in ("Thumbs.db", "desktop.ini"):
-                yield os.path.join(parent, name)
+def _preference(options: CorpusOptions) -> Callable[[str], int]:
+    """Of a file's copies, the one to read meets the most conditions, or at least has metadata."""
+    table = cache(lambda: _metadata_table(options, os.getcwd()))
+    selections = [Selection([condition]) for condition in options.where or ()]
+
+    def preference(name: str) -> int:
+        names, rows = file_names(name), table()
+        metadata = rows.added_to({}, names) if rows else {}
+        return 2 * sum(each.keeps(metadata, names) for each in selections) + bool(metadata)
+
+    return preference
 
 
-def _raise(error: OSError) -> None:
-    raise error
+def _metadata_table(options: CorpusOptions, folder: str) -> MetadataTable | None:
+    if not options.metadata:
+        return None
+    with open_input(Path(folder, options.metadata)) as source:
+        source.name = os.fspath(options.metadata)
+        return MetadataTable(source)

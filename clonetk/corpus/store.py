@@ -3,23 +3,31 @@
 import os
 import re
 import shutil
-from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from clonetk.core import VERSION, DataError, UsageError, digest, log
 from clonetk.core.cache import cache_folder
 from clonetk.core.files import PathLike
-from clonetk.core.folders import read_manifest, write_manifest
+from clonetk.core.folders import MANIFEST
 from clonetk.corpus.arrays import Arrays, cores
 from clonetk.corpus.building.plan import Plan
 from clonetk.corpus.building.staging import Stage, staged
 from clonetk.corpus.building.writing import write_text
 from clonetk.corpus.index import Index
-from clonetk.corpus.layout import FORMAT, checked_manifest, file_names, save_arrays
+from clonetk.corpus.layout import (
+    FORMAT,
+    checked_manifest,
+    foreign_files,
+    save_arrays,
+    save_manifest,
+    still_there,
+    writing,
+)
 from clonetk.corpus.parallel.workers import Workers
-from clonetk.corpus.sources import Corpus
+from clonetk.corpus.sources import Corpus, read_through
 from clonetk.records import BadRows
 
 Mine = Callable[[Index, Workers], Arrays]
@@ -39,25 +47,37 @@ def index_of(
     wanted = {**_reading(corpus), "settings": settings}
     name = f"{corpus.key}-{digest(wanted, 8)}"
     place = Path(os.path.realpath(folder)) if folder else cache_folder("indexes") / name
-    if stored := _matching(place, wanted):
-        renamed = stored.manifest["sources"] != corpus.names
-        _reuse(stored, corpus, bad, "Reusing")
-        if renamed:
-            write_manifest(place, "index", stored.manifest["format_version"], stored.manifest)
-        return stored
-    _refuse_if_not_ours(place)
-    workers = workers or Workers(cores())
+    # Reuse takes no lock, so it waits for no writer, and the folder may be read-only.
+    if not (stored := _matching(place, wanted, is_quiet=True)):
+        with writing(place):
+            if not (stored := _matching(place, wanted)):
+                _refuse_if_not_ours(place)
+                _build(corpus, place, wanted, mine, workers or Workers(cores()), bad)
+                how = "" if folder else "; `clonetk mine-nice --clear-cache` deletes it"
+                log.info("Kept the index in %s (%.1f MB)%s", place, _bytes(place) / 1e6, how)
+                return _with_language_named(Index(place, is_new=True))
+    if stored.manifest["sources"] != corpus.names:
+        with suppress(OSError), writing(place):
+            if manifest := still_there(place, stored.manifest):
+                save_manifest(place, manifest | {"sources": corpus.names})
+    return _reuse(stored, corpus, bad, "Reusing")
+
+
+def _build(
+    corpus: Corpus,
+    place: Path,
+    wanted: Mapping[str, Any],
+    mine: Mine | None,
+    workers: Workers,
+    bad: BadRows | None,
+) -> None:
     text = _reading(corpus) | {"names": digest(corpus.names)}
     with staged(place, text, Plan.of(corpus, workers.slots), workers) as stage:
         index = _unmined(corpus, stage, workers, bad)
         if mine:
-            layers = index.manifest["layers"]
-            layers["mining"] = save_arrays(stage.index, mine(index, workers))
-            write_manifest(stage.index, "index", FORMAT, index.manifest | wanted)
+            index.manifest["layers"]["mining"] = save_arrays(stage.index, mine(index, workers))
+            save_manifest(stage.index, {**index.manifest, **wanted})
         del index
-    how = "" if folder else "; `clonetk mine-nice --clear-cache` deletes it"
-    log.info("Kept the index in %s (%.1f MB)%s", place, _bytes(place) / 1e6, how)
-    return _with_language_named(Index(place, is_new=True))
 
 
 def holds(folder: PathLike, corpus: Corpus, settings: Mapping[str, Any]) -> bool:
@@ -72,7 +92,7 @@ def _unmined(corpus: Corpus, stage: Stage, workers: Workers, bad: BadRows | None
         _report_skipped(index, corpus, bad)
     else:
         fields = write_text(corpus, stage.plan, stage.index, stage.drafts, workers, bad)
-        write_manifest(stage.index, "index", FORMAT, wanted | fields)
+        save_manifest(stage.index, wanted | fields)
         index = Index(stage.index, is_new=True)
     workers.discard(stage.drafts.iterdir())
     return index
@@ -119,15 +139,16 @@ def clear_cache() -> None:
     """Delete every index in the cache. Those kept elsewhere with `index=` stay."""
     folder = cache_folder("indexes")
     before = _bytes(folder)
-    for place in filter(_is_cached, folder.glob("*")):
-        shutil.rmtree(place)
+    for place in list(filter(_is_cached, folder.glob("*"))):
+        with writing(folder / place.name.strip(".").partition(".")[0]), suppress(FileNotFoundError):
+            shutil.rmtree(place)
     log.info("Deleted %.1f MB of indexes from %s", (before - _bytes(folder)) / 1e6, folder)
 
 
 def _is_cached(place: Path) -> bool:
     """Whether it is in the cache and is named like an index, finished or not."""
     named = re.fullmatch(r"\.?[0-9a-f]{16}-[0-9a-f]{8}(\..+)?", place.name)
-    return bool(named) and place.parent == cache_folder("indexes")
+    return bool(named) and place.parent == cache_folder("indexes") and place.is_dir()
 
 
 def _bytes(folder: Path) -> int:
@@ -142,18 +163,24 @@ def _manifest(place: Path) -> dict[str, Any]:
         return {}
 
 
-def _matching(place: Path, wanted: Mapping[str, Any]) -> Index | None:
+def _matching(place: Path, wanted: Mapping[str, Any], is_quiet: bool = False) -> Index | None:
     """The index at `place`, if its manifest has the wanted values and it is not damaged."""
-    manifest = _manifest(place)
-    if manifest.get("format_version") == 2:  # It holds the same, in other files.
-        manifest["format_version"] = FORMAT
-    if not wanted.items() <= manifest.items():
+
+    def matches(manifest: Mapping[str, Any]) -> bool:
+        if manifest.get("format_version") == 2:  # It holds the same, in other files.
+            manifest = {**manifest, "format_version": FORMAT}
+        return wanted.items() <= manifest.items()
+
+    if not matches(_manifest(place)):
         return None
     try:
-        return Index(place)
+        index = Index(place)
     except DataError as error:
-        log.warning("%s is not used: %s.", place, error.cause)
+        if not is_quiet:
+            log.warning("%s is not used: %s.", place, error.cause)
         return None
+    # A writer may have replaced it since its manifest was read.
+    return index if matches(index.manifest) else None
 
 
 def _named(folder: PathLike | None, wanted: Mapping[str, Any]) -> Index | None:
@@ -188,10 +215,7 @@ def _reuse(index: Index, corpus: Corpus, bad: BadRows | None, verb: str = "Using
 def _report_skipped(index: Index, corpus: Corpus, bad: BadRows | None) -> None:
     """If bad rows were left out of the index, read the corpus again to refuse or count them."""
     if index.manifest["skipped"]:
-        for document in corpus.documents(bad):
-            for passage in document.passages:
-                if not isinstance(passage.text, str):
-                    deque(passage.text, maxlen=0)
+        read_through(corpus.documents(bad))
 
 
 def _with_language_named(index: Index) -> Index:
@@ -213,15 +237,15 @@ def _refuse_if_not_ours(place: Path) -> None:
         raise UsageError("this is a file", "Give --index a new or empty folder.", str(place))
     if _is_cached(place):
         return
-    ours = set()
-    if manifest := read_manifest(place, "index", FORMAT):
+    manifest, others = None, sorted(set(os.listdir(place)) - {".DS_Store"})
+    if MANIFEST in others:
         try:
-            names = file_names(place, checked_manifest(place))
+            manifest = checked_manifest(place)
+            others = foreign_files(place, manifest)
         except DataError as error:
             fix = "Delete the folder, or give --index another."
             raise DataError(error.cause, fix, str(place)) from None
-        ours = {".DS_Store", *names}
-    if others := sorted(set(os.listdir(place)) - ours):
+    if others:
         cause = f"the folder holds files that are no part of an index, such as {others[0]}"
         raise UsageError(cause, "Give --index a new or empty folder.", str(place))
     if manifest:

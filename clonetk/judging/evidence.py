@@ -1,11 +1,12 @@
 """What a judge is shown beside a candidate: its forms, sentences and substitutions."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from itertools import starmap
 from typing import Any
 
-from clonetk.core import DataError, counted, log
+from clonetk.core import counted, log
 from clonetk.core.files import PathLike
 from clonetk.records.schemas.expressions import ExpressionRecord
 
@@ -47,16 +48,16 @@ def evidence_for(
     for folder in filter(None, dict.fromkeys(folders)):
         from clonetk.corpus.index import Index
         from clonetk.judging import lookup
+        from clonetk.nice.provenance import refuse_if_replaced
 
-        try:
-            opened = Index(folder)
-        except DataError as error:
-            if index:
-                raise
-            log.warning("%s: %s. If it has moved, give --index.", folder, error.cause)
+        if not index and not os.path.exists(folder):
+            message = "%s is gone, so rows show what records hold. If it has moved, give --index."
+            log.warning(message, folder)
             continue
+        opened = Index(folder)
         places = [place for place, own in enumerate(folders) if own == folder]
         records = [candidates[at] for at in places]
+        refuse_if_replaced(opened, records, "Mine again, or give --index the corpus's own index.")
         uses = dict(zip(places, lookup.uses(opened, records), strict=True))
         for place in places:
             sentences[place] += starmap(marked, lookup.sentences(opened, uses[place], examples))

@@ -15,6 +15,7 @@ from clonetk.corpus.selection import Selection
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import any_index_of
 from clonetk.nice.expressions import Entry
+from clonetk.nice.provenance import refuse_if_replaced
 from clonetk.records import BadRows
 from clonetk.text.languages import UNDETERMINED, detect_language
 from clonetk.text.lemmas import has_lemmas
@@ -34,10 +35,10 @@ def index_to_search(
     With it comes which of its documents `options.where` keeps, or None if all count.
     """
     if corpus:
-        with open_corpus(corpus, options) as opened:
+        with open_corpus(corpus, options, bad) as opened:
             return any_index_of(opened, folder or index_folder(entries), bad), None
     refuse_reading_options(options, flag)
-    index = Index(folder) if folder else index_named_by(entries, flag)
+    index = index_named_by(entries, flag, folder)
     return index, _documents_where(index, options.where) if options.where else None
 
 
@@ -89,13 +90,19 @@ def index_folder(entries: Sequence[Entry]) -> str | None:
     return named.pop() if len(named) == 1 else None
 
 
-def index_named_by(entries: Sequence[Entry], flag: str) -> Index:
-    """The index that mined records came from. `flag` is how to name a corpus instead."""
+def index_named_by(entries: Sequence[Entry], flag: str, folder: PathLike | None = None) -> Index:
+    """The index in `folder`, or else the one that mined records came from.
+
+    `flag` is how to name a corpus instead.
+    """
     mined = [entry for entry in entries if entry.record.get("index")]
-    if (folder := index_folder(mined)) is None:
+    if not folder and not index_folder(mined):
         cause = f"the expressions name {'several indexes' if mined else 'no index'}"
         raise UsageError(cause, f"Name the corpus to look them up in: {flag}.")
-    index = Index(folder)
+    index = Index(folder or str(index_folder(mined)))
+    refuse_if_replaced(index, [e.record for e in mined], f"Mine again, or name the corpus: {flag}.")
+    if folder:
+        return index
     texts = [entry.record.get("measured_form") or entry.record["expression"] for entry in mined]
     phrases = [index.encode(index.forms(str(text))) for text in texts]
     # Mining counts a repeated passage once, and `substitute` counts every copy.
@@ -111,7 +118,7 @@ def index_named_by(entries: Sequence[Entry], flag: str) -> Index:
         ):
             cause = (
                 f"{excerpt(record['expression'])} was counted {record['count']:,} times, but is in "
-                f"{folder} {count:,} times: the index or the record has changed"
+                f"{index.folder} {count:,} times: the index or the record has changed"
             )
             raise DataError(cause, f"Mine again, or name the corpus: {flag}.", entry.where)
     return index

@@ -1,8 +1,14 @@
-"""Which of an expression's fields are still true when it is counted again."""
+"""Whether an index is still a record's, and which fields stay true when it is counted again."""
 
+import os
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+from clonetk.core import DataError
 from clonetk.corpus.index import Index
 from clonetk.nice.mining.ranking import SIGNALS
-from clonetk.records import Record
+from clonetk.records import Record, where
 from clonetk.records.schemas.association import ASSOCIATION_FIELDS
 from clonetk.records.schemas.expressions import ExpressionRecord, MeasureRecord
 
@@ -27,13 +33,37 @@ def still_true(record: ExpressionRecord, index: Index, is_plain_count: bool = Tr
     return {name: value for name, value in record.items() if name not in _CORPUS_FIELDS}
 
 
+def refuse_if_replaced(index: Index, records: Iterable[Mapping[str, Any]], fix: str) -> None:
+    """Refuse records that name this index's folder, but were made from another text."""
+    is_here = cache(lambda folder: os.path.realpath(folder) == os.path.realpath(index.folder))
+    for record in records:
+        then, folder = _settings(record), record.get("index")
+        if not folder or "corpus" not in then or not is_here(str(folder)):
+            continue
+        now = index.options
+        part, conditions = then.get("where", ""), now.get("where", ())
+        # `measure` may have counted in a part of what the index holds.
+        is_same_part = part == ",".join(conditions).partition("|")[0] or (
+            "per_million" in record and all(f",{each}," in f",{part}," for each in conditions)
+        )
+        is_same_column = then.get("text_column") == now.get("text_column")
+        if not (then["corpus"] == index.manifest["corpus"] and is_same_part and is_same_column):
+            cause = f"the index in {folder} is of another corpus than the record: it was replaced"
+            raise DataError(cause, fix, where(record))
+
+
+def _settings(record: Mapping[str, Any]) -> dict[str, str]:
+    """What the record's signature says."""
+    return dict(each.partition(":")[::2] for each in str(record.get("signature")).split("|"))
+
+
 def _was_plain_count(record: ExpressionRecord, index: Index) -> bool:
     """Whether the record's signature tells of such a count, in the same text."""
-    then = dict(setting.partition(":")[::2] for setting in record["signature"].split("|"))
+    then = _settings(record)
     now = {"corpus": index.manifest["corpus"], "lines": index.manifest["lines"], **index.options}
     if "by" in then or then.get("inflect") == "yes" or then.get("corpus") != now["corpus"]:
         return False
-    if "where" in then or "where" in now:
-        return record.get("index") == str(index.folder)
+    if then.get("where", "") != ",".join(now.get("where", ())):
+        return False
     reading = ("lines", "corpus_format", "text_column")
     return all(then[name] == now.get(name) for name in reading if name in then)

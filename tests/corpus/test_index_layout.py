@@ -146,15 +146,20 @@ def test_a_damaged_shard_is_refused(tmp_path, damage):
         Index(folder)
 
 
-def test_a_large_index_reads_through_only_the_shards_written_since(tmp_path, monkeypatch):
+def test_a_large_index_is_read_through_once_and_after_any_change(tmp_path, monkeypatch):
     folder = shutil.copytree(FIXTURES / "index-3", tmp_path / "index")
     monkeypatch.setattr(layout, "_MOST_TOKENS_CHECKED", 10)
-    read = []
-    monkeypatch.setattr(layout, "is_whole", lambda path: read.append(path.name) or True)
-    for path in folder.iterdir():
-        os.utime(path, (0, 2 if path.name == "shard-00001.arrays" else 1))
+    read, is_whole = [], layout.is_whole
+    monkeypatch.setattr(layout, "is_whole", lambda path: read.append(path) or is_whole(path))
     Index(folder)
-    assert read == ["shard-00001.arrays"]
+    Index(folder)
+    assert len(read) == 6
+    shard = folder / "shard-00001.arrays"
+    before = shard.stat()
+    shard.write_bytes(shard.read_bytes()[:-200] + b"x" * 200)
+    os.utime(shard, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(DataError, match=r"shard-00001\.arrays has changed"):
+        Index(folder)
 
 
 @pytest.mark.parametrize("fixture", ["index-1", "index-2", "index-3"])

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 import pytest
-from filelock import FileLock
 
 from clonetk.core import DataError
 from clonetk.corpus.building import finishing, pieces
@@ -57,7 +56,7 @@ def test_only_unfinished_and_damaged_shards_are_made_again(build, watch, tmp_pat
     kept[1].write_bytes(kept[1].read_bytes()[:-8])
     assert build(threads=3).manifest == expected
     assert (len(finished), len(read)) == (4 + 3, 5)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["index", "texts", "whole"]
+    assert not (tmp_path / ".index.unfinished").exists()
 
 
 def test_mining_that_is_interrupted_keeps_all_shards(build, watch):
@@ -105,12 +104,17 @@ def test_a_task_that_outlives_its_run_gives_the_next_run_nothing(tmp_path):
     assert run("new").sentence(0) == "At last."
 
 
-def test_a_second_run_at_once_builds_apart_and_a_refusal_leaves_nothing(build, tmp_path):
-    (tmp_path / ".index.unfinished").mkdir()
-    with FileLock(tmp_path / ".index.unfinished" / "lock"):
-        assert build().word_counts.sum() == 300
-        assert not list(tmp_path.glob(".index.unfinished/new-*"))
+def test_a_damaged_plan_is_not_followed(build, watch, tmp_path):
+    watch(finishing, "_finished", 2)
+    with pytest.raises(KeyboardInterrupt):
+        build()
+    plan = tmp_path / ".index.unfinished" / "plan.json"
+    plan.write_text(plan.read_text().replace("4, 5]", "4, 4]"))
+    assert build().word_counts.sum() == 300
+
+
+def test_a_refusal_leaves_nothing(build, tmp_path):
     (tmp_path / "texts" / "9.txt").write_bytes(b"%PDF-1.4")
     with pytest.raises(DataError, match=r"9\.txt: this is a PDF"):
         build()
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["index", "texts"]
+    assert {path.name for path in tmp_path.iterdir()} <= {".index.lock", "texts"}

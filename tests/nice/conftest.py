@@ -7,7 +7,7 @@ import pytest
 
 from clonetk.corpus.arrays import SENTENCE_END
 from clonetk.corpus.parallel.workers import Workers
-from clonetk.corpus.shards.bundles import save_bundle
+from clonetk.corpus.shards.bundles import open_bundle, save_bundle
 from clonetk.corpus.shards.lookup import Lookup
 from clonetk.corpus.shards.ngrams import Ngrams
 from clonetk.corpus.shards.sequence import Shards
@@ -75,7 +75,7 @@ def text_of(workers):
             leaders, places = np.unique(tokens[low:high], return_inverse=True)
             [path] = workers.new_paths(1)
             save_bundle(path, Ngrams.of(places.astype(np.int32), leaders)._asdict())
-            files.append(ShardFile(path, int(high - low), 0, 0))
+            files.append(ShardFile(path, int(high - low), 0, 0, open_bundle(path).checksum))
         index = SimpleNamespace(shards=Shards(files), vocabulary=range(types))
         index.ngrams = Lookup(index.shards, types)
         index.word_counts = index.ngrams.word_counts()

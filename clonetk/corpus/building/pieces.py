@@ -33,6 +33,8 @@ def read_pieces(
     corpus: Corpus, plan: Plan, folder: Path, workers: Workers, bad: BadRows | None
 ) -> tuple[list[Path], Lemmas]:
     """Store the corpus's pieces in `folder`, unless they are there, and report on the reading."""
+    if corpus.is_piped:
+        workers = Workers(workers.threads)
     workers.require_access([*corpus.paths, *filter(None, [corpus.metadata_path])])
     may_skip = None if bad is None else bad.skip
     task = _Reading(corpus, stated_encoding(), may_skip, plan.piece_bytes, folder)

@@ -1,6 +1,7 @@
 """The folder beside an index in which it is built, and from which an interrupted run goes on."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -9,14 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from clonetk.core import DataError, UsageError, digest, log
 from clonetk.core.folders import atomic_write
 from clonetk.corpus.building.plan import Plan
 from clonetk.corpus.parallel.workers import Workers
 
-_LOCK, _PLAN = "lock", "plan.json"
+_PLAN = "plan.json"
 
 
 @dataclass(frozen=True)
@@ -33,13 +32,14 @@ def staged(place: Path, text: Mapping[str, Any], plan: Plan, workers: Workers) -
 
     `text` is what decides the shards. If an unfinished build had the same, its files and its plan
     are taken over. A build that is refused for its input or flags leaves nothing of its own.
+    The caller holds the index's lock.
     """
-    with _claimed(place) as folder:
+    with _unfinished(place) as folder:
         earlier = _resumed_plan(folder, text)
         plan = earlier or _begin(folder, text, plan)
         # A cluster cannot stop the running tasks of an interrupted build. Those of another text or
         # plan must find their folders gone, or their files would pass for this build's.
-        own = digest([text, plan._asdict()], 8)
+        own = _name(text, plan)
         stage = Stage(folder / f"new-{own}", folder / f"drafts-{own}", plan)
         scratch = folder / "scratch"
         shutil.rmtree(scratch, ignore_errors=True)
@@ -63,34 +63,37 @@ def staged(place: Path, text: Mapping[str, Any], plan: Plan, workers: Workers) -
 
 
 @contextmanager
-def scratch_beside(place: Path, workers: Workers) -> Iterator[None]:
-    """Give workers a folder for passes over a finished index: beside it, if that may be written."""
-    try:
-        scratch = tempfile.TemporaryDirectory(prefix=f".{place.name}.", dir=place.parent)
-    except OSError:
-        scratch = tempfile.TemporaryDirectory()
-    with scratch as name, workers.working_in(Path(name)):
-        yield
+def scratch_beside(place: Path | None, workers: Workers) -> Iterator[None]:
+    """Give workers a folder for passes over a finished index: beside it, if that may be written.
+
+    The caller holds the lock of `place`, so it can delete what a killed run left there.
+    """
+    with ExitStack() as stack:
+        if place and os.access(place.parent, os.W_OK):
+            scratch = stack.enter_context(_unfinished(place)) / "scratch"
+            shutil.rmtree(scratch, ignore_errors=True)
+            scratch.mkdir()
+            stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        else:
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        with workers.working_in(scratch):
+            yield
 
 
 @contextmanager
-def _claimed(place: Path) -> Iterator[Path]:
-    """The usual folder, or a temporary one if another run has that. It stays if it has a plan."""
+def _unfinished(place: Path) -> Iterator[Path]:
+    """The folder in which to work. It stays if it has a plan."""
     folder = place.with_name(f".{place.name}.unfinished")
     folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(folder / _LOCK, timeout=0))
-        except (Timeout, NotImplementedError):  # Some network file systems have no locks.
-            log.warning("%s cannot be locked, so this run cannot be resumed if it stops.", folder)
-            own = tempfile.TemporaryDirectory(prefix=f".{place.name}.", dir=place.parent)
-            yield Path(stack.enter_context(own))
-            return
-        try:
-            yield folder
-        finally:
-            if not (folder / _PLAN).exists():
-                shutil.rmtree(folder, ignore_errors=True)
+    try:
+        yield folder
+    finally:
+        if not (folder / _PLAN).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _name(text: Mapping[str, Any], plan: Plan) -> str:
+    return digest([text, plan._asdict()], 8)
 
 
 def _resumed_plan(folder: Path, text: Mapping[str, Any]) -> Plan | None:
@@ -99,8 +102,10 @@ def _resumed_plan(folder: Path, text: Mapping[str, Any]) -> Plan | None:
         plan = Plan(**stored["plan"]) if stored["text"] == text else None
     except (OSError, ValueError, LookupError, TypeError):
         return None
-    if plan:
-        log.info("Going on from the unfinished index in %s", folder)
+    # A plan that is damaged names no folder.
+    if not plan or not (folder / f"drafts-{_name(text, plan)}").is_dir():
+        return None
+    log.info("Going on from the unfinished index in %s", folder)
     return plan
 
 

@@ -22,7 +22,7 @@ _RESUME = "Run the command again: finished shards are kept."
 _SAME_RELEASE = f"Install clonetk {VERSION} for the scheduler and for every worker."
 _SHARE = (
     "The corpus and the index must lie in folders that have the same paths on every machine. "
-    "Name the corpus's files, rather than piping them, and give --index a shared folder."
+    "Give --index a shared folder."
 )
 
 
@@ -101,7 +101,7 @@ def _connected(scheduler: str) -> Iterator[Any]:
     except ImportError:
         fix = "Install it on every machine: pip install 'clonetk[cluster]'."
         raise UsageError("--scheduler needs Dask, which is not installed", fix) from None
-    fix = "Give the address that `dask scheduler` printed, such as tcp://10.0.0.1:8786."
+    fix = "Give the address that `dask scheduler` printed, such as tls://10.0.0.1:8786."
     if not scheduler.strip():
         # Without an address, Dask would start a cluster of its own.
         raise UsageError("--scheduler is empty", fix)
@@ -111,6 +111,9 @@ def _connected(scheduler: str) -> Iterator[Any]:
     except OSError:
         cause = f"no Dask scheduler answered in {CONNECT_SECONDS} seconds"
         raise ClonetkError(cause, f"Check that it runs. {fix}", scheduler) from None
+    except (TypeError, RuntimeError) as error:  # Dask's, for TLS with no keys and for the reverse.
+        fix = "Give every machine the same keys, and a tls:// address: see docs/large-corpora.md."
+        raise UsageError(f"the scheduler cannot be joined ({error})", fix, scheduler) from None
     except (ValueError, KeyError) as error:
         raise UsageError(f"--scheduler cannot be {scheduler!r} ({error})", fix) from None
     with client:

@@ -59,11 +59,18 @@ def save_bundle(path: Path, arrays: Arrays, about: Any = None, *, summed: bool =
 def open_bundle(path: Path) -> Bundle:
     """Raises ValueError if the file is cut short."""
     with open(path, "rb") as file:
-        if os.fstat(file.fileno()).st_size < _START.size:
-            raise ValueError(f"{path.name} is cut short")
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return map_bundle(file.fileno(), path.name)
+
+
+def map_bundle(descriptor: int, name: str) -> Bundle:
+    """The same for a file that is open."""
+    if os.fstat(descriptor).st_size < _START.size:
+        raise ValueError(f"{name} is cut short")
+    data = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
     length, checksum = _START.unpack_from(data)
     first = _START.size + length
+    if first % _ALIGNMENT:  # The checksum does not cover the length.
+        raise ValueError(f"{name} has changed")
     header = json.loads(data[_START.size : first])
     arrays: Arrays = {
         name: np.frombuffer(data, kind, math.prod(shape), first + place).reshape(shape)

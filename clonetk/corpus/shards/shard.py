@@ -4,6 +4,9 @@ Positions within a shard count from its start, and fit in 32 bits. Token ids are
 corpus's one vocabulary. A document is listed in the shard in which it ends.
 """
 
+import os
+import weakref
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,29 +14,45 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from clonetk.core import DataError
 from clonetk.corpus import format1
 from clonetk.corpus.arrays import FIRST_WORD, Arrays, Ids, Longs, read_only
-from clonetk.corpus.shards.bundles import open_bundle
+from clonetk.corpus.shards.bundles import map_bundle, open_bundle
 from clonetk.corpus.shards.ngrams import Ngrams
 
 
-@dataclass(frozen=True)
+@dataclass
 class ShardFile:
     """Where a shard is stored, and how much it holds. Any worker can open it."""
 
     path: Path
-    """A bundle, or in formats 1 and 2 a folder with a file for each of `arrays`."""
     tokens: int
     sentences: int
     documents: int
-    arrays: tuple[str, ...] = ()
+    checksum: int = 0
+    arrays: Arrays | None = None
+    """Formats 1 and 2 have a file for each array. Those stay mapped, and `path` is their folder."""
+    _descriptor: int | None = None
+
+    def hold(self) -> None:
+        """Keep the file open, so that it can be read even if the index is replaced or deleted."""
+        self._descriptor = os.open(self.path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_descriptor": None}
 
     def open(self) -> "Shard":
-        if not self.arrays:
-            return Shard(open_bundle(self.path).arrays)
-        arrays = {name: mapped(self.path, name) for name in self.arrays}
-        arrays["leaders"] = read_only(np.arange(len(arrays["bigram_edges"]) - 1, dtype=np.int32))
-        return Shard(arrays)
+        if self.arrays:
+            leaders = np.arange(len(self.arrays["bigram_edges"]) - 1, dtype=np.int32)
+            return Shard(self.arrays | {"leaders": read_only(leaders)})
+        if self._descriptor is not None:
+            return Shard(map_bundle(self._descriptor, self.path.name).arrays)
+        with suppress(FileNotFoundError):
+            if (bundle := open_bundle(self.path)).checksum == self.checksum:
+                return Shard(bundle.arrays)
+        cause = "the index was replaced or deleted while it was being read"
+        raise DataError(cause, "Give each corpus an --index of its own.", str(self.path.parent))
 
 
 class Use(NamedTuple):
@@ -118,8 +137,3 @@ def words_at_ends(arrays: Arrays) -> Longs:
     marks = np.flatnonzero(arrays["tokens"] < FIRST_WORD)
     words: Longs = ends - np.searchsorted(marks, ends)
     return words
-
-
-def mapped(folder: Path, name: str) -> NDArray[Any]:
-    """An array that has a file to itself."""
-    return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))

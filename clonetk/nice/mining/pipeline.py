@@ -103,7 +103,7 @@ def mined_index(
     The folder `preferred` serves if it was mined from this corpus, whatever its settings. With
     `any_vectors`, an index in `folder` that differs only in having word2vec's is not replaced.
     """
-    with open_corpus(corpus, options) as opened:
+    with open_corpus(corpus, options, bad) as opened:
         if any_vectors and folder and settings.vectors == "counts":
             word2vec = replace(settings, vectors="word2vec")
             if holds(folder, opened, word2vec.recorded(workers.threads)):

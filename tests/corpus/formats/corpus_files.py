@@ -17,7 +17,7 @@ def read(path, content=None, bad=None, **options):
     if content is not None:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     found = Read([], [], [], [])
-    with open_corpus(path, CorpusOptions(**options)) as corpus:
+    with open_corpus(path, CorpusOptions(**options), bad) as corpus:
         for document in corpus.documents(bad):
             found.metadata.append(dict(document.metadata))
             for passage in document.passages:

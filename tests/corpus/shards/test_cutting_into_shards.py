@@ -115,7 +115,7 @@ def test_positions_may_pass_32_bits(indexed, monkeypatch, shard_bytes):
     expected = [record["id"] for record in find(["at last"], index=index.folder)]
     [measured] = measure(["at last"], index=index.folder)
     first, *others = index.shards.files
-    vast = ShardFile(first.path, 2**33, first.sentences, first.documents)
+    vast = ShardFile(first.path, 2**33, first.sentences, first.documents, first.checksum)
     monkeypatch.setattr(layout, "_shard_files", lambda *_: [vast, *others])
     found = list(find(["at last", "came * last"], index=index.folder))
     assert {(r["sentence"], *r.get("fillers", ())) for r in found} == {

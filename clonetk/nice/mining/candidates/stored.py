@@ -1,6 +1,8 @@
 """An index's table of candidates, which is made when first needed and then kept with it."""
 
-from clonetk.core import log
+from pathlib import Path
+
+from clonetk.core import DataError, log
 from clonetk.corpus.arrays import Arrays
 from clonetk.corpus.building.staging import scratch_beside
 from clonetk.corpus.index import Index
@@ -22,22 +24,22 @@ def candidate_table(
     if english or language == "en":
         language = "en" if english else None
     if language is None:
-        log.warning(
-            "Word classes are known for English, French and German only, so types are rough: "
-            "none is verbal or binomial%s.",
-            ", and --lemmas pools nothing" if lemmas else "",
-        )
+        known = "word classes are known for English, French and German only"
+        if lemmas:
+            fix = "Leave it out, or name one of those with --language."
+            raise DataError(f"--lemmas cannot pool this corpus's forms: {known}", fix)
+        log.warning("Types go by place in the sentence, and none is verbal or binomial: %s.", known)
 
     min_count = settings.min_count_for(int(index["mined_words"][0]))
 
-    def word_for_word() -> Arrays:
-        with scratch_beside(index.folder, workers):
+    def word_for_word(folder: Path | None) -> Arrays:
+        with scratch_beside(folder, workers):
             text = MinedText(index, workers, language, min_count, rarest=min_count)
             return plain_table(text, settings.max_words)
 
-    def pooled() -> Arrays:
+    def pooled(folder: Path | None) -> Arrays:
         log.info("Pooling the candidates' forms. The index will keep them.")
-        with scratch_beside(index.folder, workers):
+        with scratch_beside(folder, workers):
             return pooled_table(MinedText(index, workers, language, min_count, rarest=1), plain)
 
     suffix = language or UNDETERMINED

@@ -1,7 +1,6 @@
 """word2vec on the segmented corpus, as the paper has it."""
 
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from clonetk.core import progress
 from clonetk.corpus.arrays import PAUSE, SENTENCE_END, Ids, Longs
+from clonetk.corpus.sources import nameless_file
 from clonetk.nice.mining.vectors.composition import UnitVectors
 
 WORD2VEC = {"sg": 0, "vector_size": 100, "window": 2, "negative": 5, "sample": 1e-3, "alpha": 0.05}
@@ -51,13 +51,12 @@ def train(
     names = [name.tobytes().decode() for name in _names(rows[known])]
     model = Word2Vec(**WORD2VEC, min_count=1, epochs=epochs, seed=seed, workers=workers)
     model.build_vocab_from_freq(dict(zip(names, counts[known].tolist(), strict=True)))
-    with tempfile.TemporaryDirectory() as scratch, progress("word2vec", epochs) as advance:
+    with nameless_file() as path, progress("word2vec", epochs) as advance:
 
         class Report(CallbackAny2Vec):  # type: ignore[misc]
             def on_epoch_end(self, model: Any) -> None:
                 advance(1)
 
-        path = Path(scratch, "segmented.txt")
         write_segmented(units, rows, path)
         total = int(counts[known].sum())
         model.train(
