@@ -18,6 +18,13 @@ def tally(
     blank_is_no: Annotated[
         bool, typer.Option("--blank-is-no", help="Judges marked only the rows they accept.")
     ] = False,
+    figurative: Annotated[
+        str | None,
+        typer.Option(metavar="yes|no", help="What judges of occurrences wrote for figurative."),
+    ] = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Count sheets that are not finished.")
+    ] = False,
     keep_all: Annotated[
         bool, typer.Option("--keep-all", help="Write every row's record, with its answers.")
     ] = False,
@@ -38,6 +45,12 @@ def tally(
     with BadRows(skip_bad, rejects) as bad:
         emit(
             clonetk.tally(
-                files, min_votes=min_votes, blank_is_no=blank_is_no, keep_all=keep_all, bad=bad
+                files,
+                min_votes=min_votes,
+                blank_is_no=blank_is_no,
+                figurative=figurative,
+                keep_all=keep_all,
+                partial=partial,
+                bad=bad,
             )
         )

@@ -29,6 +29,11 @@ class Item:
         return sum(row.is_unsure for row in self.rows.values())
 
     @property
+    def unanswered(self) -> int:
+        """How many judges left it blank, or lack its row."""
+        return self.answers.count(None) - self.unsure
+
+    @property
     def comments(self) -> list[str]:
         return [row.comment for _, row in sorted(self.rows.items()) if row.comment]
 
@@ -48,14 +53,43 @@ def items_of(sheets: list[FilledSheet], blank_means: int | None) -> list[Item]:
                 is_blank = row.value is None and not row.is_unsure
                 item.answers[judge] = blank_means if is_blank else row.value
         _report_unanswered(sheet, blank_means)
-    for sheet in sheets:
-        # Every judge is asked about every candidate, but translations are shared out by language.
-        expected = max(row.total for row in sheet.written)
-        if sheet.question == "verdict":
-            expected = max(expected, len(items))
-        if (missing := expected - len(sheet.written)) > 0:
-            log.warning("%s lacks %s of the %d.", sheet.name, counted(missing, "row"), expected)
     return [*items.values(), *_added_items(sheets, list(items.values()))]
+
+
+def check_rows(sheets: list[FilledSheet]) -> None:
+    """Refuse sheets from all of whose copies some row is gone."""
+    listed = [
+        {row.position: key for key, row in s.judgements.items() if not row.is_added} for s in sheets
+    ]
+    for sheet, own in zip(sheets, listed, strict=True):
+        # Sheets that were made apart, as for two languages, have other rows in the same places.
+        copies = [
+            rows for rows in listed if all(own.get(at, key) == key for at, key in rows.items())
+        ]
+        total = max(row.total for row in sheet.written)
+        if missing := len(set(range(total)).difference(*copies)):
+            cause = f"it lacks {counted(missing, 'row')} of the {total:,}, which no other sheet has"
+            fix = "Copy them from the blank sheet, or give --partial to count the rest."
+            raise DataError(cause, fix, sheet.name)
+
+
+def check_decided(items: list[Item], lacking: list[int], partial: bool) -> None:
+    """Refuse items that answers not yet given would decide. Each is `lacking` so many votes."""
+    waiting = [
+        item
+        for item, votes in zip(items, lacking, strict=True)
+        if 0 < votes <= item.unanswered and not item.is_added
+    ]
+    if waiting and not partial:
+        cause = (
+            f"blank or missing answers leave {counted(len(waiting), 'row')} undecided, "
+            f"first {excerpt(waiting[0].record['expression'])}"
+        )
+        fix = (
+            "Have them filled in. Or give --blank-is-no if a blank means no, a lower --min-votes "
+            "if the judges shared out the rows, or --partial to go on without them."
+        )
+        raise DataError(cause, fix)
 
 
 def _added_items(sheets: list[FilledSheet], written: list[Item]) -> list[Item]:
@@ -84,7 +118,7 @@ def _report_unanswered(sheet: FilledSheet, blank_means: int | None) -> None:
     blank = [row.row for row in sheet.written if row.value is None and not row.is_unsure]
     if blank and blank_means is None:
         what = counted(len(blank), f"blank {sheet.question}")
-        log.warning("%s has %s, first in row %d; not counted.", sheet.name, what, blank[0])
+        log.info("%s has %s, first in row %d.", sheet.name, what, blank[0])
     if unsure := sum(row.is_unsure for row in sheet.judgements.values()):
         log.info('%s has "?" in %s.', sheet.name, counted(unsure, "row"))
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from clonetk.core import DataError, excerpt, fold, log
+from clonetk.core import DataError, excerpt, fold
 from clonetk.core.accents import normalize
 from clonetk.core.files import Input
 from clonetk.judging import sheets
 from clonetk.judging.answers import (
     SCALES,
     UNSURE,
-    USAGE_SCALE,
     USAGE_YES_AND_NO,
+    Conventions,
     check_marks,
     normalised,
 )
@@ -64,7 +64,7 @@ class FilledSheet:
         return any(OCCURRENCE in row.record for row in self.judgements.values())
 
 
-def read_sheet(source: Input, bad: BadRows | None = None) -> FilledSheet:
+def read_sheet(source: Input, conventions: Conventions, bad: BadRows | None = None) -> FilledSheet:
     """The sheet's judgements by `item_key`. Its rows and columns may be in any order."""
     if source.is_json:
         fix = "Put `clonetk sheet` before it, and have people fill that in."
@@ -76,7 +76,7 @@ def read_sheet(source: Input, bad: BadRows | None = None) -> FilledSheet:
                 columns = _columns(row)
                 filled.question = "verdict" if "verdict" in columns else "rating"
             try:
-                judgement = _judgement(row, columns, filled)
+                judgement = _judgement(row, columns, filled, conventions)
             except DataError as error:
                 reject(bad, error, dict(row))
                 continue
@@ -97,27 +97,21 @@ def read_sheet(source: Input, bad: BadRows | None = None) -> FilledSheet:
     if not values and filled.judgements:
         fix = "Copy that column from the blank sheet."
         raise DataError('every "record" cell is empty', fix, source.name)
-    check_marks(source.name, cell_of, values)
+    check_marks(source.name, cell_of, conventions)
     if values <= {None}:
         fix = "Fill it in and save it, or leave this sheet out."
         raise DataError(f"no {filled.question or 'row'} is filled in", fix, source.name)
     if filled.has_occurrences:
-        _check_occurrences(filled, cell_of)
+        _check_occurrences(filled)
     _check_added_rows(filled)
     return filled
 
 
-def _check_occurrences(filled: FilledSheet, cell_of: dict[str, str]) -> None:
+def _check_occurrences(filled: FilledSheet) -> None:
     for row in filled.judgements.values():
         if OCCURRENCE not in row.record:
             cause = f'row {row.row} does not have an occurrence in its "record" cell'
             raise DataError(cause, "Copy it from the blank sheet, or remove the row.", filled.name)
-    if cell := next((cell for word, cell in cell_of.items() if word in USAGE_YES_AND_NO), None):
-        log.warning(
-            "%s, cell %s: yes, 1 and x count as figurative, and no and 0 as literal.",
-            filled.name,
-            cell,
-        )
 
 
 def _check_added_rows(filled: FilledSheet) -> None:
@@ -151,7 +145,9 @@ def _columns(row: TableRow) -> dict[str, str]:
     return {_role(fold(name)): name for name in row.columns}
 
 
-def _judgement(row: TableRow, columns: dict[str, str], filled: FilledSheet) -> Judgement | None:
+def _judgement(
+    row: TableRow, columns: dict[str, str], filled: FilledSheet, conventions: Conventions
+) -> Judgement | None:
     """The row's judgement, or None if it only holds predictions. Those are added to `filled`."""
     question = filled.question
 
@@ -164,7 +160,10 @@ def _judgement(row: TableRow, columns: dict[str, str], filled: FilledSheet) -> J
     def answered(record: sheets.Judged, position: int, total: int) -> Judgement:
         answer, (scale, allowed) = normalised(typed(question)), SCALES[question]
         if OCCURRENCE in record:
-            scale, allowed = USAGE_SCALE
+            scale, allowed = conventions.usage_scale
+            if answer in USAGE_YES_AND_NO and answer not in scale:
+                cause = f"{excerpt(typed(question))} may mean figurative or literal"
+                raise fault(question, cause, "Give --figurative yes, or --figurative no.")
         if answer not in (*scale, UNSURE, ""):
             fix = f"Write {allowed}, or leave it blank."
             raise fault(question, f"{excerpt(typed(question))} is not a {question}", fix)

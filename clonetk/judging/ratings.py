@@ -11,7 +11,9 @@ from clonetk.records.schemas.expressions import RatingRecord, TranslationRecord
 from clonetk.scoring.agreement import translation_score
 
 
-def tally_ratings(items: list[Item], keep_all: bool) -> Sequence[Mapping[str, object]]:
+def tally_ratings(
+    items: list[Item], keep_all: bool, partial: bool
+) -> Sequence[Mapping[str, object]]:
     groups: dict[tuple[str, str | None], list[Item]] = defaultdict(list)
     for item in items:
         record = cast(TranslationRecord, item.record)
@@ -23,7 +25,8 @@ def tally_ratings(items: list[Item], keep_all: bool) -> Sequence[Mapping[str, ob
             extended(item.record, TranslationRecord(ratings=item.answers, comments=item.comments))
             for item in items
         ]
-    return sorted(scores, key=lambda score: "expression" in score)
+    signed = RatingRecord(signature=signature(partial=partial or None))
+    return [score | signed for score in sorted(scores, key=lambda score: "expression" in score)]
 
 
 def _scores(
@@ -45,9 +48,9 @@ def _scores(
     if unrated := len(counts) - len(rated):
         log.warning("%s: no rating, so no score, for %s.", language, counted(unrated, "expression"))
     names = RatingRecord(language=language, system=system)
-    yield {**names, **total, "kappa": agreement(items, f"{language}: "), "signature": signature()}
+    yield {**names, **total, "kappa": agreement(items, f"{language}: ")}
     for expression, count in counts.items():
-        yield {**names, "expression": expression, **count, "signature": signature()}
+        yield {**names, "expression": expression, **count}
 
 
 def _count(items: list[Item], has_unsure: bool) -> RatingRecord:
@@ -62,4 +65,6 @@ def _count(items: list[Item], has_unsure: bool) -> RatingRecord:
     )
     if has_unsure:
         count["unsure"] = sum(item.unsure for item in items)
+    if cut_off := sum(item.record.get("status") == "truncated" for item in items):
+        count["cut_off"] = cut_off
     return count

@@ -145,7 +145,8 @@ def _translation_rows(records: list[TranslationRecord], language: str | None) ->
     rows = [["expression", "language", "sentence", "translation", "rating", "comment", "record"]]
     chosen = _distinct(chosen)
     for position, record in enumerate(chosen):
-        texts = [record["language"], shown_sentence(record), record["translation"]]
+        mark = "(cut off) " if record.get("status") == "truncated" else ""
+        texts = [record["language"], shown_sentence(record), mark + record["translation"]]
         rows.append([_expression_cell(record), *texts, "", "", pack(position, len(chosen), record)])
     log.info(
         "%s. Each judge fills `rating` for the marked expression alone: 0 (wrong or literal), "

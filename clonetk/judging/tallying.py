@@ -1,16 +1,16 @@
 """From sheets to expressions (NICE, section 4), translation scores (6.1), references or usages."""
 
 import logging
-import os
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, signature
 from clonetk.core.files import Paths, open_inputs
+from clonetk.judging.answers import Conventions
 from clonetk.judging.corrections import corrected, without_repeats
-from clonetk.judging.items import Item, agreement, items_of
+from clonetk.judging.items import Item, agreement, check_decided, check_rows, items_of
 from clonetk.judging.judgements import FilledSheet, read_sheet
 from clonetk.judging.predictions import CarriedPredictions, credited
 from clonetk.judging.ratings import tally_ratings
-from clonetk.judging.usage_votes import tally_usages
+from clonetk.judging.usage_votes import check_blanks, tally_usages
 from clonetk.records import BadRows, Record, extended
 from clonetk.records.schemas.expressions import ExpressionRecord
 
@@ -20,7 +20,9 @@ def tally(
     *,
     min_votes: int | None = None,
     blank_is_no: bool = False,
+    figurative: str | None = None,
     keep_all: bool = False,
+    partial: bool = False,
     bad: BadRows | None = None,
 ) -> list[Record]:
     """Count filled sheets, one for each judge.
@@ -28,13 +30,15 @@ def tally(
     Candidates give those with `min_votes` (by default, everybody's), and translations give scores
     for each language and then each expression. `keep_all` gives every row with its answers instead.
     Predictions all come back, with the answers that have `min_votes` added to `references`.
-    Occurrences come back with the `usage` that has `min_votes`.
+    Occurrences come back with the `usage` that has `min_votes`; if judges wrote yes and no,
+    `figurative` says which of those means figurative. Sheets that are not finished are refused,
+    unless `partial`, or unless `keep_all` can give a null for what is undecided.
     """
+    conventions = Conventions(blank_is_no, figurative, partial)
+    skipped_before = bad.count if bad else 0
     filled: list[FilledSheet] = []
     for source in open_inputs(sheets):
-        if any(os.path.realpath(other.name) == os.path.realpath(source.name) for other in filled):
-            raise UsageError("the sheet is named twice", "Name each judge's once.", source.name)
-        filled.append(read_sheet(source, bad))
+        filled.append(read_sheet(source, conventions, bad))
         if bool(filled[-1].predictions.total) != bool(filled[0].predictions.total):
             cause = f"only one of it and {filled[0].name} is a sheet of predictions"
             raise DataError(cause, "Tally them apart.", source.name)
@@ -44,35 +48,54 @@ def tally(
         if filled[-1].question != filled[0].question:
             cause = f"it holds {filled[-1].question}s, and {filled[0].name} {filled[0].question}s"
             raise DataError(cause, "Tally candidates and translations apart.", source.name)
+    if figurative is not None and not filled[0].has_occurrences:
+        raise UsageError("--figurative is for sheets of occurrences")
+    # Whoever skips rows has asked for the rest.
+    partial = partial or bool(bad and bad.count > skipped_before)
+    if not (partial or filled[0].predictions.total):
+        check_rows(filled)
     if filled[0].question == "rating":
         if min_votes is not None or blank_is_no:
             raise UsageError("--min-votes and --blank-is-no are for verdicts, not for ratings")
-        return list(map(dict, tally_ratings(items_of(filled, None), keep_all)))
+        return list(map(dict, tally_ratings(items_of(filled, None), keep_all, partial)))
     if min_votes is not None and not 1 <= min_votes <= len(filled):
         cause = f"--min-votes is {min_votes}, with {counted(len(filled), 'sheet')}"
         raise UsageError(cause, f"Give 1 to {len(filled)}.")
     min_votes = min_votes or len(filled)
+    settings = signature(
+        judges=len(filled),
+        min_votes=min_votes,
+        blank_is_no=blank_is_no,
+        figurative=figurative,
+        partial=partial or None,
+    )
+    items = items_of(filled, 0 if blank_is_no else None)
     if filled[0].has_occurrences:
-        return list(map(dict, tally_usages(filled, min_votes, blank_is_no, keep_all)))
+        if blank_is_no:
+            check_blanks(filled)
+        lacking = [min_votes - max(item.given.count(0), item.given.count(1)) for item in items]
+        check_decided(items, lacking, partial or keep_all)
+        return list(map(dict, tally_usages(items, min_votes, settings, keep_all)))
+    lacking = [min_votes - sum(item.given) for item in items]
     if filled[0].predictions.total:
         carried = CarriedPredictions()
         for sheet in filled:
             carried.add(sheet.predictions, sheet.name)
         predictions = carried.whole()
-        verdicts = _tally_verdicts(filled, min_votes, blank_is_no, "wrong answer")
+        check_decided(items, lacking, partial)
+        verdicts = _tally_verdicts(items, min_votes, settings, "wrong answer")
         return credited(predictions, verdicts, with_votes=keep_all)
-    candidates = _tally_verdicts(filled, min_votes, blank_is_no, "candidate")
+    check_decided(items, lacking, partial or keep_all)
+    candidates = _tally_verdicts(items, min_votes, settings, "candidate")
     if not keep_all:
         candidates = without_repeats([record for record in candidates if record["accepted"]])
     return list(map(dict, candidates))
 
 
 def _tally_verdicts(
-    sheets: list[FilledSheet], min_votes: int, blank_is_no: bool, noun: str
+    items: list[Item], min_votes: int, settings: str, noun: str
 ) -> list[ExpressionRecord]:
-    items = items_of(sheets, 0 if blank_is_no else None)
     kappa = agreement([item for item in items if not item.is_added], "")
-    settings = signature(judges=len(sheets), min_votes=min_votes, blank_is_no=blank_is_no)
     has_unsure = any(item.unsure for item in items)
     indexes = {str(item.record.get("index") or "") for item in items} - {""}
     records, undecided = [], []
@@ -94,7 +117,7 @@ def _tally_verdicts(
     log.log(
         logging.INFO if kept else logging.WARNING,
         f"Accepted {len(kept):,} of {counted(len(items), noun)}, "
-        f"each by at least {min_votes} of {counted(len(sheets), 'judge')}.",
+        f"each by at least {min_votes} of {counted(len(items[0].answers), 'judge')}.",
     )
     pairs = zip(items, records, strict=True)
     if changed := sum(item.record["expression"] != record["expression"] for item, record in pairs):
@@ -115,10 +138,10 @@ def _report_undecided(items: list[Item], noun: str) -> None:
     unsure = [item for item in items if item.unsure and not item.is_added]
     blank = [item for item in items if not (item.unsure or item.is_added)]
     for group, why, fix in (
-        (blank, "for want of a verdict", "If blanks mean no, give --blank-is-no."),
+        (blank, "for want of a verdict", "--keep-all writes those too."),
         (unsure, 'because of a "?"', "--keep-all writes those too."),
         (added, "among the added rows", "Ask the others, or lower --min-votes."),
     ):
         if group:
             what, first = counted(len(group), noun), excerpt(group[0].record["expression"])
-            log.warning("Undecided %s: %s, first %s. %s", why, what, first, fix)
+            log.info("Undecided %s: %s, first %s. %s", why, what, first, fix)

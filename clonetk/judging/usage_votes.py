@@ -3,8 +3,8 @@
 import logging
 from typing import cast
 
-from clonetk.core import DataError, counted, excerpt, log, signature
-from clonetk.judging.items import Item, agreement, items_of
+from clonetk.core import DataError, counted, excerpt, log
+from clonetk.judging.items import Item, agreement
 from clonetk.judging.judgements import FilledSheet
 from clonetk.judging.usages import UsageQuestion
 from clonetk.records import Record, extended
@@ -12,18 +12,13 @@ from clonetk.records.schemas.usage import FIGURATIVE, LITERAL, JudgedUseRecord
 
 
 def tally_usages(
-    sheets: list[FilledSheet], min_votes: int, blank_is_no: bool, keep_all: bool
+    items: list[Item], min_votes: int, settings: str, keep_all: bool
 ) -> list[JudgedUseRecord]:
     """Each occurrence with the usage that has `min_votes`, and more votes than the other.
 
     Those that have none are left out, unless `keep_all` gives them a null.
     """
-    if blank_is_no:
-        for sheet in sheets:
-            _check_blanks(sheet)
-    items = items_of(sheets, 0 if blank_is_no else None)
     kappa = agreement(items, "")
-    settings = signature(judges=len(sheets), min_votes=min_votes, blank_is_no=blank_is_no)
     records = []
     for item in items:
         verdict = _verdict(item, min_votes) | {"kappa": kappa, "tally_signature": settings}
@@ -34,7 +29,7 @@ def tally_usages(
         logging.INFO if any(usages) else logging.WARNING,
         f"Of {counted(len(items), 'occurrence')}, {usages.count(FIGURATIVE):,} are figurative and "
         f"{usages.count(LITERAL):,} literal, each by at least {min_votes} of "
-        f"{counted(len(sheets), 'judge')}.",
+        f"{counted(len(items[0].answers), 'judge')}.",
     )
     if undecided := [record for record in records if record["usage"] is None]:
         log.warning(
@@ -45,11 +40,12 @@ def tally_usages(
     return [record for record in records if keep_all or record["usage"]]
 
 
-def _check_blanks(sheet: FilledSheet) -> None:
+def check_blanks(sheets: list[FilledSheet]) -> None:
     """A judge who marked only the literal uses did not mean that the others are literal too."""
-    if {row.value for row in sheet.written if not row.is_unsure} == {0, None}:
-        cause = "--blank-is-no reads a blank as literal, and this sheet marks only literal uses"
-        raise DataError(cause, "Fill in its blanks, or leave the flag out.", sheet.name)
+    for sheet in sheets:
+        if {row.value for row in sheet.written if not row.is_unsure} == {0, None}:
+            cause = "--blank-is-no reads a blank as literal, and this sheet marks only literal uses"
+            raise DataError(cause, "Fill in its blanks, or leave the flag out.", sheet.name)
 
 
 def _with_original_usage(occurrence: Record) -> Record:

@@ -70,7 +70,7 @@ def test_a_question_mark_is_neither_yes_nor_no_nor_blank(cli, save):
     # Over the first and last rows: pairs agree in 1/2, and by chance in 9/16 + 1/16.
     assert result.records[0]["kappa"] == pytest.approx(-1 / 3)
     assert '"?" in 2 rows' in result.stderr and 'because of a "?"' in result.stderr
-    assert "1 blank verdict" in cli("tally", *sheets).stderr
+    assert "1 blank verdict" in cli("tally", *sheets, "--partial").stderr
     assert "unsure" not in clonetk.tally(save(judged("yyyy", records=result.records)))[1]
 
 
@@ -83,12 +83,14 @@ def test_a_question_mark_is_no_rating(save):
     assert fields(scores, "score", "n", "unsure", "blank") == [(75, 2, 1, 1)] * 2
 
 
-def test_ticks_that_a_code_page_turned_into_question_marks(save, caplog):
+def test_ticks_that_a_code_page_turned_into_question_marks(save):
     for verdicts, message in ((["✓", "", "✓", ""], "only answer"), ("✓x✓x", "may mean no")):
         with pytest.raises(clonetk.DataError, match=message):
             clonetk.tally(save(judged(verdicts), "cp1252"), blank_is_no=True)
-    clonetk.tally(save(judged("✓n✓n"), "cp1252"))
-    assert "has no yes" in caplog.text
+    sheet = save(judged("✓n✓n"), "cp1252")
+    with pytest.raises(clonetk.DataError, match=r"no yes.*--partial"):
+        clonetk.tally(sheet)
+    assert clonetk.tally(sheet, partial=True) == []
 
 
 def test_most_of_the_correcting_judges_decide(save, caplog):

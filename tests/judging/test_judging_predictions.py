@@ -82,6 +82,7 @@ def test_a_part_of_a_run_is_never_passed_off_as_the_whole(cli, judge):
     short = judge(rows[:2], "yes")
     assert "5 of the 10 predictions" in cli("tally", short).stderr
     assert len(cli("tally", short, judge(rows, "yes", "no")).records) == 10
+    assert "--partial" in cli("tally", judge(rows, "yes", ""), "--keep-all").stderr
     assert len(cli("tally", "--skip-bad", judge(rows, "yes", "perhaps")).records) == 10
     other = judge(rows_of(RUN[5:]), "yes", "no")
     assert "other predictions" in cli("tally", short, other).stderr

@@ -66,10 +66,19 @@ def test_a_usage_needs_its_votes_and_more_than_the_other(judge, caplog):
     assert last["kappa"] == pytest.approx(0.25)
 
 
-def test_yes_and_no_are_read_with_a_warning(judge, caplog):
-    records = clonetk.tally([judge("yes,no,1,0")])
-    assert [record["usage"] for record in records] == ["figurative", "literal"] * 2
-    assert "count as figurative" in caplog.text
+def test_yes_and_no_are_read_only_when_told_which_is_figurative(cli, judge):
+    sheet = judge("yes,no,1,0")
+    assert "--figurative yes" in cli("tally", sheet).stderr
+    for word, usages in (("yes", ["figurative", "literal"]), ("0", ["literal", "figurative"])):
+        records = cli("tally", sheet, "--figurative", word).records
+        assert [record["usage"] for record in records] == usages * 2
+
+
+def test_a_use_that_waits_for_an_answer_is_not_left_out(judge):
+    sheets = [judge("f,l,f,f"), judge("f,l,l,")]
+    with pytest.raises(clonetk.DataError, match="1 row undecided"):
+        clonetk.tally(sheets)
+    assert len(clonetk.tally(sheets, partial=True)) == 2
 
 
 def test_faults_of_a_sheet(cli, judge, tmp_path):

@@ -106,7 +106,7 @@ def test_every_judge_must_accept(cli, save):
     assert "kappa is 0.333" in result.stderr
     assert [r["votes"] for r in cli("tally", *sheets, "--min-votes", 2).records] == [3, 2]
     assert cli("tally", *sheets, "--min-votes", 4).code == 2
-    assert cli("tally", sheets[0], sheets[0]).code == 2
+    assert cli("tally", sheets[0], sheets[0]).records[0]["judges"] == 1
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,8 @@ def test_sheets_as_they_are_saved(save, encoding, delimiter):
     header, *rows = filled(CANDIDATES, ["Y", " yes ", "x", "1"])
     header[1] = "Verdict (y/n)"
     rearranged = [["Judged on Monday"], [], *(row[::-1] for row in [header, *rows[::-1]]), []]
-    assert restored(clonetk.tally(save(rearranged, encoding, delimiter)), CANDIDATES) == CANDIDATES
+    records = clonetk.tally(save(rearranged, encoding, delimiter), blank_is_no=True)
+    assert restored(records, CANDIDATES) == CANDIDATES
 
 
 def test_a_sheet_that_was_opened_in_the_wrong_encoding(save):
@@ -165,11 +166,34 @@ def test_a_blank_is_not_a_no(cli, save):
     assert [record["accepted"] for record in records] == [True, False, False, False]
 
 
-def test_a_deleted_row_is_not_accepted(cli, save):
+def test_an_unfinished_sheet_is_refused_only_where_its_blanks_would_decide(cli, save):
+    half, whole = save(filled(CANDIDATES, ["y", "n", "", ""])), save(filled(CANDIDATES, "yyyn"))
+    refused = cli("tally", half, whole)
+    assert (refused.code, refused.stdout) == (1, b"")
+    assert '1 row undecided, first "may 1"' in refused.stderr and "--partial" in refused.stderr
+    [record] = cli("tally", half, whole, "--partial").records
+    assert record["tally_signature"].endswith("|partial:yes")
+    assert len(cli("tally", half, save(filled(CANDIDATES, "yynn"))).records) == 1
+
+
+def test_deleted_rows_are_refused_unless_other_sheets_settle_them(cli, save):
     rows = filled(CANDIDATES, "yyyy")
-    result = cli("tally", save(rows), save(rows[:-1]))
-    assert len(result.records) == 3 and "lacks 1 row" in result.stderr
-    assert "lacks 1 row of the 4" in cli("tally", save(filled(TRANSLATIONS, "2222")[:-1])).stderr
+    whole, short = save(rows), save(rows[:-1])
+    assert "1 row undecided" in cli("tally", whole, short).stderr
+    assert "lacks 1 row of the 4" in cli("tally", short, "--keep-all").stderr
+    assert len(cli("tally", whole, short, "--partial").records) == 3
+    assert len(cli("tally", whole, short, "--min-votes", 1).records) == 4
+    head, *rows = filled(TRANSLATIONS, "2220")
+    hindi, telugu = save([head, *rows[:3]]), save([head, rows[3]])
+    assert [score["score"] for score in cli("tally", hindi, telugu).records[:2]] == [100, 0]
+    other = save(filled([record | {"system": "other"} for record in TRANSLATIONS], "2222"))
+    assert "lacks 1 row of the 4" in cli("tally", hindi, other).stderr
+
+
+def test_a_translation_that_was_cut_off_is_shown_and_counted_as_such(save):
+    rows = filled([TRANSLATIONS[1] | {"status": "truncated"}, TRANSLATIONS[2]], "02")
+    assert [row[3] for row in rows[1:]] == ["(cut off) - हाँ, बेशक।", "वह आख़िरकार आया।"]
+    assert clonetk.tally(save(rows))[0].items() >= {"score": 50, "cut_off": 1}.items()
 
 
 def test_translation_scores(cli, save):
@@ -199,6 +223,7 @@ def edited(rows, row, column, change):
         (lambda: filled(CANDIDATES, "y-nn"), 'cell B3: "-" is not a verdict'),
         (lambda: filled(TRANSLATIONS, ["2", "2", "1.5", "3"]), 'cell E4: "1.5" is not a rating'),
         (lambda: filled(CANDIDATES, "✓x✓x"), "cell B3: .* may mean no"),
+        (lambda: filled(CANDIDATES, ["y", "x", "", "x"]), "B3: .* may mean no.*--blank-is-no"),
         (lambda: rows_of(CANDIDATES), "no verdict is filled in"),
         (lambda: edited(filled(CANDIDATES, "yyyy"), 1, -1, lambda c: c[:-8]), "I2: .* damaged"),
         (lambda: edited(filled(CANDIDATES, "yyyy"), 2, 0, lambda c: "may 1"), "A3: .* sort"),
