@@ -100,7 +100,10 @@ class ApiChat:
             unfinished = _Journal()
             # While the same run is going on elsewhere, this one leaves its replies alone.
             with suppress(Timeout):
-                stack.enter_context(FileLock(f"{path}.lock", timeout=0, thread_local=False))
+                lock = path.with_suffix(".lock")
+                stack.enter_context(FileLock(lock, timeout=0, mode=0o600, thread_local=False))
+                if os.name == "posix":  # Windows cannot remove a file that is open.
+                    stack.callback(lock.unlink, missing_ok=True)
                 unfinished = stack.enter_context(closing(_Journal(path)))
             journal, known = unfinished, unfinished.read(prompts)
             if self._cache:
