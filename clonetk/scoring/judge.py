@@ -1,27 +1,26 @@
 """What counts as a right answer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from clonetk.core import UsageError, excerpt, signature
 from clonetk.records import MASK
 from clonetk.records.schemas.results import PredictionRecord, SummaryFields
-from clonetk.scoring.accuracy import is_correct, tokens
+from clonetk.scoring.accuracy import is_correct
+from clonetk.scoring.forms import is_form
 from clonetk.scoring.runs import Run
-from clonetk.text.languages import detect_language, language_code
-from clonetk.text.lemmas import lemmas
-from clonetk.text.patterns.locate import is_form_of
+from clonetk.text.languages import language_code, language_of
 
 METRICS = ("accuracy", "idiom_accuracy")
-_VERB_LAST = ("de", "nl", "lb")
 
 
 @dataclass(frozen=True)
 class Judge:
     """`metric` is the score whose idea of a right answer `is_right` follows.
 
-    An answer's language is `language`, or else its record's, or else that detected in its `run`.
+    An answer's language is `language`, or else its record's, or else that of its task's sentences
+    or of all those in its `run`.
     """
 
     metric: str = "accuracy"
@@ -69,34 +68,30 @@ class Judge:
             return True
         own = row.get("language")
         language = self.stated_language or (_code(own) if isinstance(own, str) else None)
-        # Detection may be wrong on short phrases, so it never takes an English form away.
-        languages = [language] if language else dict.fromkeys([None, self._detected])
-        return any(_is_form(answer, task, t, code) for code in languages for t in targets)
+        languages = [language] if language else self._detected.get(task, self._detected[None])
+        return any(is_form(answer, task, t, code) for code in languages for t in targets)
 
     @cached_property
-    def _detected(self) -> str | None:
-        """The language of the run's examples, unless that is English or cannot be told."""
+    def _detected(self) -> dict[str | None, set[str]]:
+        """The languages that each task may be in. A run may mix them, and a task may be small."""
         rows = self.run.steps[self.run.last] if self.run else []
-        texts = {str(row.get("sentence") or row.get("input") or row["target"]) for row in rows}
-        code = detect_language(" ".join(sorted(texts)).replace(MASK, ""))
-        return None if code == "en" else code
+        tasks: dict[str | None, list[PredictionRecord]] = {}
+        for row in rows:
+            tasks.setdefault(row.get("task"), []).append(row)
+        whole = _languages(rows)
+        return {task: whole | _languages(own) for task, own in tasks.items()} | {None: whole}
 
 
-def _is_form(answer: str, task: str | None, target: str, language: str | None) -> bool:
-    if is_form_of(answer, task, target, language):
-        return True
-    return task is not None and language in _VERB_LAST and _has_moved_verb(answer, task, language)
-
-
-def _has_moved_verb(answer: str, idiom: str, language: str | None) -> bool:
-    """Whether the answer is the idiom with its last word inflected and put first.
-
-    German and Dutch cite an idiom as "das Eis brechen", and use it as "bricht das Eis".
-    """
-    said, cited = tokens(answer), tokens(idiom.replace("_", " "))
-    if len(said) < 2 or said[1:] != cited[:-1]:
-        return False
-    return not lemmas(said[0], language).isdisjoint(lemmas(cited[-1], language))
+def _languages(rows: Iterable[PredictionRecord]) -> set[str]:
+    """Bare phrases are too short to be sure of, so they may always be English."""
+    sentences, phrases = [], []
+    for row in rows:
+        if text := row.get("sentence") or row.get("input"):
+            sentences.append(str(text).replace(MASK, row["target"]))
+        else:
+            phrases.append(row["target"])
+    found = {language_of([*sentences, *phrases]) or "en"}
+    return found | {"en"} if phrases else found
 
 
 @cache

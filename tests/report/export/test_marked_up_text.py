@@ -34,6 +34,7 @@ def test_cupt_joins_a_sentences_occurrences():
         "# text = At long last, she let go.",
         "# expression_1 = at long last",
         "# expression_2 = long last",
+        "# label_predicted_2 = true",
         "# expression_3 = let go",
         "1\tAt\t_\t1:IDIOM",
         "2\tlong\t_\t1;2:LITERAL",
@@ -52,7 +53,7 @@ def test_cupt_joins_a_sentences_occurrences():
     [
         ([found("long last"), found("At long last")], "BIIOOOOO OBIOOOOO"),
         ([found("she let"), found("At long"), found("long last")], "OBIOBIOO BIOOOOOO"),
-        ([found("last, she"), found("long last")], "OOBIIOOO OBIOOOOO"),
+        ([found("last, she"), found("long last")], "OBIOOOOO OOBIIOOO"),
         ([found("At long last", usage="literal"), found("long last")], "OBIOOOOO BIIOOOOO"),
     ],
 )
