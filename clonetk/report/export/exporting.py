@@ -1,8 +1,8 @@
 """`export`. A format of marked-up text is one module here, and one line in `MARKUPS`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from clonetk.core import UsageError, counted, excerpt, log
 from clonetk.core.files import PathLike
@@ -11,19 +11,7 @@ from clonetk.core.strings import without_surrogates
 from clonetk.report.export import bio, cupt, inline_xml, marks
 from clonetk.report.export.dataset import write_dataset
 
-
-class Markup(NamedTuple):
-    """`clash` is None for a format that can mark any two spans."""
-
-    lines: Callable[[Sequence[marks.MarkedSentence]], Iterator[str]]
-    clash: marks.Clash | None
-
-
-MARKUPS = {
-    "cupt": Markup(cupt.lines, None),
-    "bio": Markup(bio.lines, marks.overlap),
-    "xml": Markup(inline_xml.lines, marks.cross),
-}
+MARKUPS = {"cupt": cupt.lines, "bio": bio.lines, "xml": inline_xml.lines}
 _PACKED = (".gz", ".bz2", ".xz", ".zst")
 
 
@@ -60,16 +48,7 @@ def export(
 
 def _marked_up(records: Iterable[Mapping[str, Any]], to: str) -> str:
     sentences = marks.marked_sentences(records)
-    dropped = marks.resolve_overlaps(sentences, MARKUPS[to].clash)
-    text = without_surrogates("".join(f"{line}\n" for line in MARKUPS[to].lines(sentences)))
-    if dropped:
-        log.warning(
-            "Left out %s for overlapping another, such as %s (%s). A figurative use is kept before "
-            "a literal one, then the longer, then the earlier. --to cupt keeps them all.",
-            counted(len(dropped), "occurrence"),
-            excerpt(dropped[0].expression),
-            dropped[0].where or "a record",
-        )
+    text = without_surrogates("".join(f"{line}\n" for line in MARKUPS[to](sentences)))
     kept = [mark for sentence in sentences for mark in sentence.marks]
     summary = f"Marked {counted(len(kept), 'occurrence')} in {counted(len(sentences), 'sentence')}"
     if literal := sum(mark.is_literal for mark in kept):

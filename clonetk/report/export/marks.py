@@ -99,10 +99,6 @@ def marked_sentences(records: Iterable[Mapping[str, Any]]) -> list[MarkedSentenc
     return joined
 
 
-def resolve_overlaps(sentences: Iterable[MarkedSentence], clash: Clash | None) -> list[Mark]:
-    return []
-
-
 def without_clashes(sentences: Iterable[MarkedSentence], clash: Clash) -> list[MarkedSentence]:
     """The sentences, each repeated until every mark stands in a copy where it clashes with none.
 
