@@ -65,6 +65,9 @@ def _extended(lexicon: Lexicon, edges: Longs, steps: Sequence[Step], at: int, wa
     if isinstance(step, Slot):
         tokens = lexicon.at(nearest[:, None] + way * np.arange(_MOST_TOKENS))
         fitting = list(_fits(lexicon, step, tokens, way, at in (0, len(steps) - 1)))
+        if step.pronouns and not step.only and at == len(steps) - 1:
+            opens = _opens_object(lexicon, nearest)
+            fitting = [fits & opens for fits in fitting]
     else:
         fitting = [lexicon.table(step)[lexicon.at(nearest)]]
     grown = [edges[fits] for fits in fitting]
@@ -87,10 +90,6 @@ def _fits(lexicon: Lexicon, slot: Slot, tokens: Longs, way: int, outer: bool) ->
         yield lexicon.table(lexicon.ids(slot.only))[tokens[:, 0]]
         return
     english = is_english(lexicon.language)
-    opens = np.ones(len(tokens), dtype=bool)
-    if english and slot.pronouns and outer and way > 0:
-        firsts, vocabulary = np.unique(tokens[:, 0]).tolist(), lexicon.index.vocabulary
-        opens = lexicon.table(t for t in firsts if can_open_object(vocabulary[t]))[tokens[:, 0]]
     determiners = lexicon.table(lexicon.ids(ARTICLES | POSSESSIVES if english else ()))
     breaks = lexicon.table(lexicon.ids(PREPOSITIONS | CONJUNCTIONS))
     # Only a wildcard between words may hold punctuation, as in "the more [I read,] the more".
@@ -107,7 +106,17 @@ def _fits(lexicon: Lexicon, slot: Slot, tokens: Longs, way: int, outer: bool) ->
         elif outer and way > 0 and not slot.letter:
             # A last slot does not stop at "the", unless nothing follows, as after "her".
             fits &= ~determiners[filler[:, -1]] | (tokens[:, length] < FIRST_WORD)
-        yield fits & opens
+        yield fits
+
+
+def _opens_object(lexicon: Lexicon, positions: Longs) -> Mask:
+    """Whether an object can begin at each position. Only English has a test of that."""
+    if not is_english(lexicon.language):
+        return np.ones(len(positions), dtype=bool)
+    index, tokens = lexicon.index, lexicon.at(positions)
+    openers = [t for t in np.unique(tokens).tolist() if can_open_object(index.vocabulary[t])]
+    is_name = index.capitals[positions].astype(bool) & (tokens != index.ids.get("i"))
+    return np.asarray(lexicon.table(openers)[tokens] | is_name)
 
 
 def _same_words(lexicon: Lexicon, one: Longs, other: Longs) -> Mask:

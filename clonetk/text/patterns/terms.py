@@ -8,6 +8,7 @@ from clonetk.core import DataError
 from clonetk.text.lemmas import word_classes
 from clonetk.text.patterns.notation import Choice, Parts, Slot, Text, parse
 from clonetk.text.patterns.words import (
+    ALL_PREPOSITIONS,
     ARTICLES,
     COMMON_WORDS,
     CONJUNCTIONS,
@@ -128,15 +129,15 @@ def _only_words(slot: Slot, before: list[str], after: list[str]) -> tuple[str, .
     neighbour = before[-1] if before else after[0]
     if neighbour in CONJUNCTIONS or (before and neighbour in ARTICLES):
         return slot.pronouns
-    telling = sum(form not in COMMON_WORDS for form in before + after if form)
+    telling = sum(form not in COMMON_WORDS | ALL_PREPOSITIONS for form in before + after if form)
     if telling > 1:
         return ()
     if after:
         return () if "" in after and not slot.is_spelled else slot.pronouns
-    if neighbour in PREPOSITIONS and (telling or not _COMMON_VERBS.isdisjoint(before)):
+    if neighbour in ALL_PREPOSITIONS and (telling or not _COMMON_VERBS.isdisjoint(before)):
         return ()
     # "sb" and "sth" are seldom written for the word itself, so they need less support.
-    if not slot.is_spelled and (neighbour in PREPOSITIONS or telling):
+    if not slot.is_spelled and (neighbour in ALL_PREPOSITIONS or telling):
         return ()
     takes_persons = "someone" in slot.pronouns and _is_telling_verb(neighbour)
     return slot.pronouns + (_PERSONS if takes_persons else ())

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import regex
 
 from clonetk.core.accents import normalize
+from clonetk.text.closed_classes import CLOSED_CLASSES, WordClass
 from clonetk.text.lemmas import lemmas, word_classes
 from clonetk.text.tokens import normalise
 from clonetk.text.unspaced import has_unspaced, segment
@@ -39,8 +40,13 @@ COMMON_WORDS = FUNCTION_WORDS | AUXILIARIES | _set("do go come all one not no th
 SUBJECTS = _set("i he she we they")
 CONTRACTED = _set("it he she that what who there here where how let")
 """Words after which "'s" marks no owner."""
+
+_CLASSES = CLOSED_CLASSES["en"]
+ALL_PREPOSITIONS = frozenset(
+    word for word in _CLASSES if _CLASSES[word] in (WordClass.PREPOSITION, WordClass.PARTICLE)
+)
 _CLAUSE_WORDS = (CONJUNCTIONS - {"that", "so"}) | _set("not n't then there now again nor")
-_NEVER_OPEN_OBJECTS = PREPOSITIONS | AUXILIARIES | SUBJECTS | _CLAUSE_WORDS
+_NEVER_OPEN_OBJECTS = ALL_PREPOSITIONS | AUXILIARIES | SUBJECTS | _CLAUSE_WORDS
 _DEGREES = _set("so too very much more most less least enough")
 
 _LETTER = rf"[^\W_{UNSPACED}]"
@@ -94,9 +100,10 @@ def can_open_object(form: str) -> bool:
     if form in _NEVER_OPEN_OBJECTS:
         return False
     classes = word_classes(form)
-    if form in FUNCTION_WORDS | _DEGREES or form.endswith(("ing", "ed", "en")) or not classes:
+    if form in FUNCTION_WORDS or form in _DEGREES or _CLASSES.get(form) == WordClass.DETERMINER:
         return True
-    return not classes.isdisjoint(("NOUN", "ADJ"))
+    # What is left out can only be an adverb or a finite verb.
+    return not classes or bool(classes & {"NOUN", "ADJ"}) or form.endswith(("ing", "ed", "en"))
 
 
 def words_of(text: str, language: str | None = None) -> list[Word]:

@@ -109,7 +109,8 @@ def test_a_slot_at_an_edge_is_not_any_word(indexed, how):
         "give someone": ["Al gave way, «gave him» a hand and will give up."],
         "one's own": ["They own a van of «their own», and it's own brand."],
         "one's socks off": ["Take socks off, and work «your socks off»."],
-        "count on someone": ["We «count on Ann», so count on and on, and count on to ten."],
+        "count on someone": ["We «count on Will», so count on and on, and count on to ten."],
+        "go after someone": ["We «went after all» of them, and will go after we eat."],
         "enjoy sth": ["We «enjoyed the film» more than they enjoy or say."],
         "pull the plug on something": ["Al «pulled the plug on the show»."],
     }
