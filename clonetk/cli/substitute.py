@@ -50,8 +50,13 @@ def substitute(
         typer.Option(help="Measure semantic shift, which needs the model and most of the time."),
     ] = True,
     model: Annotated[
-        str, typer.Option(metavar="NAME", help="A sentence-transformers model: hub name or folder.")
-    ] = "sentence-transformers/all-MiniLM-L6-v2",
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="A sentence-transformers model: hub name or folder.",
+            show_default="by the corpus's language",
+        ),
+    ] = None,
     device: Device = "auto",
     english: English = None,
     lines: Lines = "auto",

@@ -9,7 +9,7 @@ from clonetk.corpus.arrays import cores
 from clonetk.corpus.index import Index
 from clonetk.corpus.options import CorpusOptions
 from clonetk.corpus.parallel.workers import Workers
-from clonetk.models.embedding import DEFAULT_MODEL, load_embedder
+from clonetk.models.embedding import load_embedder
 from clonetk.nice.expressions import Entry, Expressions, checked_entries, expression_id, first_few
 from clonetk.nice.indexes import (
     index_folder,
@@ -24,10 +24,10 @@ from clonetk.nice.provenance import still_true
 from clonetk.nice.substitution.baselines import draw_baselines
 from clonetk.nice.substitution.naturalness import naturalness, substitutions, word_count
 from clonetk.nice.substitution.phrases import as_phrases
-from clonetk.nice.substitution.shift import NO_SHIFT, measure_shifts
+from clonetk.nice.substitution.shift import NO_SHIFT, default_model, measure_shifts
 from clonetk.nice.substitution.word_kinds import WordKinds
 from clonetk.records import BadRows, extended
-from clonetk.records.released import ranking, vectors_of
+from clonetk.records.released import vectors_of
 from clonetk.records.schemas.expressions import COMPARISON_GROUPS, MeasureRecord
 from clonetk.text.sentences import Lines
 
@@ -42,7 +42,7 @@ def substitute(
     same_kind: bool = False,
     sentences: int = 5,
     semantic: bool = True,
-    model: str = DEFAULT_MODEL,
+    model: str | None = None,
     device: str = "auto",
     english: bool | None = None,
     lines: Lines = "auto",
@@ -59,7 +59,7 @@ def substitute(
 
     They are looked up in `corpus`, which is mined if it has not been, or else in the folder
     `index`, or else in the index that the records name. `same_kind` replaces a word only by words
-    of its kind, which the paper does not do.
+    of its kind, which the paper does not do. With no `model`, the corpus's language chooses one.
     """
     if min(neighbours, sentences) < 1 or baselines < 0:
         raise UsageError("--neighbours and --sentences must be 1 or more, --baselines 0 or more")
@@ -90,14 +90,15 @@ def substitute(
     if english is None:
         english = options.language == "en" if options.language else stored.is_english
     given = as_phrases(given, stored)
-    if semantic and not english and model == DEFAULT_MODEL:
-        log.warning("The default --model knows only English; name a multilingual one.")
     if not stored.counts([stored.encode(item.forms) for item in given]).any():
         cause = (
             f"none of the expressions occurs in the corpus: {first_few([e.record for e in given])}"
         )
         raise DataError(cause, "Check the list and the corpus.")
-    embed = load_embedder(model, device) if semantic else None
+    embed = None
+    if semantic:
+        model = model or default_model(stored, options.language, english)
+        embed = load_embedder(model, device)
     items = given + _comparisons(given, stored, baselines, seed, english)
     phrases = [stored.encode(item.forms) for item in items]
     counts = stored.counts(phrases).tolist()
@@ -124,7 +125,6 @@ def substitute(
         sample_seed=seed,
     )
     records = []
-    partly: Counter[str] = Counter()
     for item, phrase, count, others, shift in zip(
         items, phrases, counts, changed, shifts, strict=True
     ):
@@ -135,16 +135,17 @@ def substitute(
         record = extended(kept, MeasureRecord(group=group, count=count))
         if "signature" in record:
             record.setdefault("mining_signature", record["signature"])
-        record |= naturalness(count, uses, word_count(phrase)) | shift
-        record["substitutions"] = [stored.spell(other.phrase) for other in others]
-        record["substitution_counts"] = uses
-        record["substituted_words"] = sum(
+        substituted = sum(
             any(other.phrase[at] != word for other in others) for at, word in enumerate(phrase)
         )
-        if 0 < record["substituted_words"] < word_count(phrase):
-            partly[str(group)] += 1
+        # Without one word's substitutions, the sum of their counts would be too low.
+        is_whole = substituted == word_count(phrase)
+        record |= naturalness(count, uses if is_whole else [], word_count(phrase)) | shift
+        record["substitutions"] = [stored.spell(other.phrase) for other in others]
+        record["substitution_counts"] = uses
+        record["substituted_words"] = substituted
         records.append(record | MeasureRecord(index=str(stored.folder), signature=stamp))
-    _summarise(records, partly, semantic, same_kind)
+    _summarise(records, semantic, same_kind)
     return records
 
 
@@ -153,11 +154,6 @@ def _comparisons(
 ) -> list[Entry]:
     if not size:
         return []
-    if any(ranking(item.record) == "combined" for item in given):
-        log.warning(
-            "These were ranked partly by how they resist substitution, so comparing their "
-            "naturalness with the groups' is circular. For a fair test, mine with --rank paper."
-        )
     if any(item.record.get("group") in COMPARISON_GROUPS for item in given):
         raise UsageError("the input has comparison groups already", "Drop --baselines.")
     by_phrase = {index.encode(item.forms): item for item in given}
@@ -175,30 +171,17 @@ def _comparisons(
     return items
 
 
-def _summarise(
-    records: Sequence[MeasureRecord], partly: Counter[str], semantic: bool, same_kind: bool
-) -> None:
-    """`partly` counts, by group, the expressions in which only some words were substituted."""
-    needed = "neighbour of its kind" if same_kind else "vector"
+def _summarise(records: Sequence[MeasureRecord], semantic: bool, same_kind: bool) -> None:
     if absent := [record for record in records if not record["count"]]:
         what = counted(len(absent), "expression")
         log.warning("The corpus lacks %s, whose measures are null: %s", what, first_few(absent))
-    if bare := [record for record in records if record["count"] and not record["substitutions"]]:
-        what = counted(len(bare), "expression")
+    if partly := [r for r in records if r["count"] and r["naturalness"] is None]:
         log.warning(
-            "No word of %s has a %s, so measures are null: %s", what, needed, first_few(bare)
+            "Naturalness is null for %s in which a word has no %s: %s",
+            counted(len(partly), "expression"),
+            "neighbour of its kind" if same_kind else "vector",
+            first_few(partly),
         )
-    if partly:
-        log.warning(
-            "A word with no %s is not substituted, which lowers naturalness. That is so in %s; "
-            'see "substituted_words".',
-            needed,
-            ", ".join(f"{size:,} {group}" for group, size in partly.items()),
-        )
-    ratios = [r["count"] / r["matched_count"] for r in records if r.get("matched_count")]
-    if far := sum(not 2 / 3 <= ratio <= 3 / 2 for ratio in ratios):
-        poor = f"The corpus has no good match for {far} of {len(ratios)}"
-        log.warning('%s: their counts differ by over half. See "matched_count".', poor)
     sizes = Counter(str(record["group"]) for record in records)
     log.info("Measured %s.", ", ".join(f"{size:,} {group}" for group, size in sizes.items()))
     unshifted = Counter(

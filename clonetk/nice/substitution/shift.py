@@ -6,17 +6,36 @@ from statistics import fmean
 
 import numpy as np
 
+from clonetk.core import UsageError
 from clonetk.corpus.index import Index
-from clonetk.models.embedding import Embed
+from clonetk.models.embedding import DEFAULT_MODEL, Embed
 from clonetk.nice.mining.vectors import Vectors
 from clonetk.nice.substitution.naturalness import Phrase
 from clonetk.records.schemas.expressions import MeasureRecord
+from clonetk.text.languages import language_of
 
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# As its model card lists them, with "no" for Norwegian beside "nb".
+_ITS_LANGUAGES = """ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt
+    lv mk mn mr ms my nb nl no pl pt ro ru sk sl sq sr sv th tr uk ur vi zh"""
 _USUAL_LENGTHS = (5, 30)
 _MOST_CHARACTERS = 400
 NO_SHIFT = MeasureRecord(
     semantic_distance=None, semantic_similarity=None, semantic_excess=None, semantic_sentences=None
 )
+
+
+def default_model(index: Index, named: str | None, english: bool) -> str:
+    """The embedding model for a corpus. `named` is its language, if the user gave that."""
+    if english:
+        return DEFAULT_MODEL
+    total = index.sentence_count
+    sample = map(index.sentence, range(0, total, total // 200 + 1))
+    language = named or index.language or language_of(sample)
+    if language and language not in _ITS_LANGUAGES.split():
+        cause = f"no default embedding model knows the corpus's language, {language}"
+        raise UsageError(cause, "Name one that does with --model, or give --no-semantic.")
+    return MULTILINGUAL_MODEL
 
 
 def semantic_shift(own: Vectors, others: Sequence[Vectors]) -> MeasureRecord:

@@ -11,7 +11,7 @@ from clonetk.records.schemas.expressions import MeasureRecord, RatingRecord
 from clonetk.report.plots.drawing import COLOURS, PlotRequest, label
 from clonetk.report.results import grouped
 from clonetk.report.tables.grid import GROUPS, title_of
-from clonetk.report.tables.nice import MEASURES, by_group, language_totals
+from clonetk.report.tables.nice import MEASURES, by_group, is_circular, language_totals
 from clonetk.report.tables.scores import check_fields
 from clonetk.scoring.agreement import score_of_counts
 
@@ -30,6 +30,7 @@ def boxes(request: PlotRequest) -> Figure:
     measures = [m for m in asked if any(number_field(record, m) is not None for record in records)]
     if not measures:
         raise DataError(f"every {asked[0]} is null", "`clonetk substitute` said why.")
+    is_selected = is_circular(records)
     figure = Figure((4.4 * len(measures), 3.3))
     [row] = figure.subplots(1, len(measures), squeeze=False)
     for axes, measure in zip(row, measures, strict=True):
@@ -44,6 +45,8 @@ def boxes(request: PlotRequest) -> Figure:
             colour = COLOURS[1] if name == "nice" else COLOURS[0]
             axes.scatter(place + spread, values, s=7, color=colour, alpha=0.45, linewidths=0)
         names = [label(GROUPS.get(name, name), 14) for name in groups]
+        if is_selected:
+            axes.set_title("No test: the ranking selected for this", fontsize="medium")
         ticks = [f"{name}\nn = {len(values)}" for name, values in zip(names, known, strict=True)]
         axes.set_xticks(range(1, len(known) + 1), ticks)
         scale = _spread_out(axes, [value for values in known for value in values])

@@ -7,7 +7,8 @@ import numpy as np
 
 from clonetk.core import DataError, excerpt, log
 from clonetk.records import number_field, where
-from clonetk.records.schemas.expressions import MeasureRecord, RatingRecord
+from clonetk.records.released import ranking
+from clonetk.records.schemas.expressions import COMPARISON_GROUPS, MeasureRecord, RatingRecord
 from clonetk.report.results import AnyRecord, differ_in, grouped
 from clonetk.report.tables import grid
 from clonetk.report.tables.grid import (
@@ -20,8 +21,19 @@ from clonetk.report.tables.grid import (
     number_cell,
 )
 from clonetk.report.tables.scores import check_fields
+from clonetk.text.tokens import PUNCTUATION, phrase_forms
 
-MEASURES = ("naturalness", "semantic_similarity")
+MEASURES = ("naturalness", "semantic_similarity", "semantic_excess")
+CIRCULAR_RANKINGS = ("combined", "frequency", "pmi", "mdl", "like")
+"""They use the counts that the measures rest on, so their top differs even in shuffled text."""
+_BY_COUNTS = ("naturalness", "count_ratio", "match_ratio")
+_BY_MEANS = ("semantic_similarity", "semantic_distance")
+_WORST_MATCH = 1.5
+"""A phrase that is commoner or rarer than an expression by more than this is no match for it."""
+_TESTS = (
+    "Two-sided Mann-Whitney tests of the NICEs against each group, without null values. "
+    "Cliff's δ runs from -1 (the NICEs are always lower) to +1 (always higher)."
+)
 
 
 def by_group(records: Sequence[AnyRecord], measure: str) -> dict[str, list[float | None]]:
@@ -29,17 +41,35 @@ def by_group(records: Sequence[AnyRecord], measure: str) -> dict[str, list[float
     groups: dict[str, list[float | None]] = {group: [] for group in grid.GROUPS}
     seen = set()
     for record in records:
-        group, expression = str(record.get("group") or "nice"), str(record["expression"])
+        group, expression = _group(record), str(record["expression"])
         if (group, expression) in seen:
             cause = f"{excerpt(expression)} is in the group {excerpt(group)} twice"
             raise DataError(cause, "Give the output of one `clonetk substitute`.", where(record))
         seen.add((group, expression))
-        groups.setdefault(group, []).append(number_field(record, measure))
+        is_too_low = measure in _BY_COUNTS and _is_partly_substituted(record)
+        groups.setdefault(group, []).append(None if is_too_low else number_field(record, measure))
     return {group: values for group, values in groups.items() if values}
 
 
+def _group(record: AnyRecord) -> str:
+    return str(record.get("group") or "nice")
+
+
+def _is_partly_substituted(record: AnyRecord) -> bool:
+    forms = phrase_forms(str(record.get("measured_form") or record["expression"]))
+    substituted = number_field(record, "substituted_words")
+    return substituted is not None and substituted < len(forms) - forms.count(PUNCTUATION)
+
+
+def is_circular(records: Sequence[AnyRecord]) -> bool:
+    """Whether the expressions were selected for what is measured, and other groups were not."""
+    mined = (record for record in records if _group(record) not in COMPARISON_GROUPS)
+    is_selected = any(ranking(record) in CIRCULAR_RANKINGS for record in mined)
+    return is_selected and len(set(map(_group, records))) > 1
+
+
 def measures_table(request: TableRequest) -> Grid:
-    """Each group's quartiles, and the NICEs against each other group."""
+    """Each group's quartiles, and the NICEs against each other group where that is fair."""
     from clonetk.scoring.stats.significance import holm, mann_whitney
 
     records = request.results.needing(MeasureRecord)
@@ -47,16 +77,22 @@ def measures_table(request: TableRequest) -> Grid:
     present = [m for m in MEASURES if any(record.get(m) is not None for record in records)]
     rows: list[list[Cell]] = []
     tested: list[tuple[list[Cell], float]] = []
+    notes = []
+    well_matched = _well_matched(records)
     for measure in request.columns or present or ["naturalness"]:
-        groups = by_group(records, measure)
-        known = {name: [v for v in values if v is not None] for name, values in groups.items()}
-        for name, values in known.items():
+        if reason := _why_untested(records, measure):
+            notes.append(reason)
+        groups, paired = by_group(records, measure), by_group(well_matched, measure)
+        for name, given in groups.items():
+            values = _known(given)
             row = [cell_of(grid.title_of(measure)), cell_of(grid.GROUPS.get(name, name))]
-            row += [cell_of(len(values)), cell_of(len(groups[name]) - len(values))]
+            row += [cell_of(len(values)), cell_of(len(given) - len(values))]
             summary = [fmean(values), *np.quantile(values, (0.25, 0.5, 0.75))] if values else []
             row += [Numeric(float(v), ".3g" if v < 100 else ".0f") for v in summary] or [None] * 4
-            if name != "nice" and values and known.get("nice"):
-                test = mann_whitney(known["nice"], values)
+            compared = paired if name == "matched" else groups
+            nices, others = _known(compared.get("nice", [])), _known(compared.get(name, []))
+            if name != "nice" and nices and others and not reason:
+                test = mann_whitney(nices, others)
                 row += [Numeric(test.u, ".1f"), Numeric(test.effect, "+.2f"), Numeric(test.p, "p")]
                 tested.append((row, test.p))
             else:
@@ -64,16 +100,48 @@ def measures_table(request: TableRequest) -> Grid:
             rows.append(row)
     for (row, _), p in zip(tested, holm([p for _, p in tested]), strict=True):
         row.append(Numeric(p, "p"))
-    if not tested:
-        log.warning("Nothing is tested: that needs NICEs and a comparison group, with values.")
+    if tested:
+        notes.insert(0, _TESTS)
+        if unmatched := len(records) - len(well_matched):
+            notes.append(f"Tests against Matched leave out {unmatched:,} that lack a close match.")
+    else:
+        needs = "Nothing is tested: that needs NICEs and a comparison group, with values."
+        log.warning("%s", notes[0] if notes else needs)
     columns = [Column.of(name) for name in ("measure", "group", "n", "null", "mean")]
     titles = {"q1": "Q1", "median": "Median", "q3": "Q3", "u": "U", "effect": "Cliff's δ"}
     columns += [Column(*pair) for pair in (titles | {"p": "p", "p_holm": "p (Holm)"}).items()]
-    note = (
-        "Two-sided Mann-Whitney tests of the NICEs against each group, without null values. "
-        "Cliff's δ runs from -1 (the NICEs are always lower) to +1 (always higher)."
-    )
-    return Grid(columns, rows, 2, [note])
+    return Grid(columns, rows, 2, list(dict.fromkeys(notes)))
+
+
+def _known(values: list[float | None]) -> list[float]:
+    return [value for value in values if value is not None]
+
+
+def _why_untested(records: Sequence[AnyRecord], measure: str) -> str | None:
+    if is_circular(records):
+        return (
+            "Nothing is tested, since the ranking selected these expressions for what is measured. "
+            "For a test, mine with --rank paper."
+        )
+    sizes = {number_field(record, "semantic_sentences") for record in records} - {None}
+    if measure in _BY_MEANS and len(sizes) > 1 and len(set(map(_group, records))) > 1:
+        return (
+            f"{grid.title_of(measure)} is not tested, since it depends on the number of sentences. "
+            "Semantic excess does not, and `substitute --sentences 1` makes that number equal."
+        )
+    return None
+
+
+def _well_matched(records: Sequence[AnyRecord]) -> list[AnyRecord]:
+    """The records, less the poor matches and the expressions that have no better one."""
+
+    def is_poor(record: AnyRecord) -> bool:
+        count, wanted = number_field(record, "count"), number_field(record, "matched_count")
+        return bool(count and wanted and max(count / wanted, wanted / count) > _WORST_MATCH)
+
+    kept = [record for record in records if not is_poor(record)]
+    unmatched = {r.get("matched_to") for r in records} - {r.get("matched_to") for r in kept}
+    return [r for r in kept if _group(r) != "nice" or r["expression"] not in unmatched]
 
 
 def language_totals(records: Sequence[RatingRecord]) -> list[RatingRecord]:

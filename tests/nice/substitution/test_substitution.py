@@ -1,14 +1,18 @@
+import csv
+import random
 import re
 import zlib
 
 import numpy as np
 import pytest
 from gensim.models import KeyedVectors
+from scipy.stats import mannwhitneyu
 
-from clonetk import substitute
-from clonetk.core.errors import DataError
+from clonetk import mine_nice, plot, substitute, table
+from clonetk.core.errors import DataError, UsageError
 from clonetk.corpus.index import Index
 from clonetk.models.embedding import load_embedder
+from clonetk.nice.mining.ranking import RANKINGS
 from clonetk.nice.substitution import measuring
 from clonetk.nice.substitution.naturalness import naturalness
 from clonetk.nice.substitution.shift import sample_sentences, semantic_shift
@@ -21,7 +25,7 @@ def embedded(monkeypatch):
 
     def embed(sentences):
         seen.extend(sentences)
-        rows = [np.random.default_rng(zlib.crc32(s.encode())).normal(size=8) for s in sentences]
+        rows = [np.random.default_rng(zlib.crc32(s.encode())).normal(1, size=8) for s in sentences]
         return np.array([row / np.linalg.norm(row) for row in rows], dtype=np.float32)
 
     monkeypatch.setattr(measuring, "load_embedder", lambda model, device: embed)
@@ -112,18 +116,93 @@ def test_a_plain_list_needs_a_corpus_and_absent_expressions_are_named(cli, story
     assert '"not in there"' in result.stderr
 
 
-def test_a_ranking_that_used_substitution_is_called_circular(cli, mined):
-    def warns(record):
-        result = cli(
-            "substitute", "--no-semantic", "--no-english", "--baselines", 1, stdin=[record]
-        )
-        return "circular" in result.stderr
+def p_values(records):
+    """The table's corrected p for each measure and group that it tests."""
+    rows = csv.DictReader(table(records, format="csv").splitlines())
+    return {(row["measure"], row["group"]): float(row["p_holm"]) for row in rows if row["p_holm"]}
 
-    assert "circular" in cli("substitute", "--no-semantic", "--baselines", 1, stdin=mined).stderr
-    assert {record["ranking"] for record in mined} == {"combined"}
-    assert warns({name: value for name, value in mined[0].items() if name != "ranking"})
-    assert warns({name: value for name, value in mined[0].items() if name != "signature"})
-    assert not warns(mined[0] | {"ranking": "paper"})
+
+def raw_p(records, measure, group):
+    nices, others = (
+        [r[measure] for r in records if r["group"] == name and r[measure] is not None]
+        for name in ("nice", group)
+    )
+    return mannwhitneyu(nices, others).pvalue
+
+
+@pytest.fixture(scope="module")
+def from_shuffled(story, tmp_path_factory):
+    """The default ranking's top in words of random order, where no phrase is an expression."""
+    words = re.findall(r"\w+", story.read_text().lower())
+    random.Random(0).shuffle(words)
+    lines = (" ".join(words[at : at + 12]).capitalize() for at in range(0, len(words), 12))
+    path = tmp_path_factory.mktemp("shuffled") / "shuffled.txt"
+    path.write_text(".\n".join(lines))
+    return mine_nice(path, top=30, keep_all=True, language="en", index=path.with_name("index"))
+
+
+def test_the_default_ranking_is_not_reported_to_differ_in_shuffled_text(from_shuffled):
+    records = substitute(from_shuffled, baselines=30, english=False, semantic=False)
+    assert raw_p(records, "naturalness", "random") < 0.01
+    assert p_values(records) == {}
+    assert "--rank paper" in table(records)
+    assert "No test" in plot(records).axes[0].get_title()
+    signed_only = [{k: v for k, v in record.items() if k != "ranking"} for record in records]
+    assert p_values(signed_only) == {}
+
+
+@pytest.mark.parametrize("ranking", [*RANKINGS, "like", "3"])
+def test_only_the_papers_ranking_and_lists_of_ones_own_are_tested(ranking):
+    records = [{"expression": "a b", "group": "nice", "naturalness": 0, "ranking": ranking}]
+    records.append({"expression": "c d", "group": "an", "naturalness": 1})
+    assert bool(p_values(records)) == (ranking in ("paper", "3"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_frequency_alone_is_not_reported_as_semantic_shift(from_shuffled, embedded, seed):
+    listed = [record["expression"] for record in from_shuffled]
+    options = {"index": from_shuffled[0]["index"], "english": False, "neighbours": 3, "seed": seed}
+    records = substitute(listed, baselines=30, **options)
+    assert raw_p(records, "semantic_similarity", "random") < 0.05
+    ps = {key: p for key, p in p_values(records).items() if key[0] != "Naturalness"}
+    assert ps.keys() == {("Semantic excess", "Random"), ("Semantic excess", "Matched")}
+    assert min(ps.values()) > 0.05
+    one_each = p_values(substitute(listed, baselines=30, sentences=1, **options))
+    assert one_each["Semantic similarity", "Random"] > 0.05
+
+
+def test_a_poor_match_is_left_out_of_the_test_with_its_expression():
+    records = []
+    for name, own, other, count in [("a", 1, 2, 10), ("b", 3, 4, 11), ("c", 90, 0, 2)]:
+        records.append({"expression": name, "group": "nice", "naturalness": own, "count": 10})
+        match = {"matched_to": name, "matched_count": 10, "count": count}
+        records.append({"expression": name * 2, "group": "matched", "naturalness": other, **match})
+    _, row = csv.DictReader(table(records, format="csv").splitlines())
+    assert (float(row["u"]), float(row["effect"])) == (1, -0.5)
+
+
+def test_naturalness_is_null_unless_every_word_was_substituted(mined):
+    index = Index(mined[0]["index"])
+    rows = dict(zip(index.vocabulary, index["vector_rows"], strict=True))
+    records = substitute(mined, semantic=False)
+    for record in records:
+        is_whole = all(rows[word] >= 0 for word in record["expression"].split())
+        assert (record["naturalness"] is not None) == is_whole
+    partly = next(r for r in records if r["substitutions"] and r["naturalness"] is None)
+    [row] = csv.DictReader(table([partly | {"naturalness": 0.0}], format="csv").splitlines())
+    assert (row["n"], row["null"]) == ("0", "1")
+
+
+def test_the_default_model_knows_the_language(mined, embedded):
+    def model(**options):
+        [record] = substitute(["old box"], index=mined[0]["index"], **options)
+        return re.search(r"model:(?:.*?/)?([^|]*)", record["signature"])[1]
+
+    assert model() == "all-MiniLM-L6-v2"
+    assert model(language="fr") == "paraphrase-multilingual-MiniLM-L12-v2"
+    assert model(language="te", model="mine") == "mine"
+    with pytest.raises(UsageError, match="--model"):
+        model(language="te")
 
 
 def test_an_index_that_changed_or_vanished_is_refused(mined, tmp_path):
