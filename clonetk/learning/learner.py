@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import math
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class State:
-    """All that a learner needs to go on exactly: CPU tensors, and plain JSON values."""
+    """All that a learner needs to go on exactly: CPU tensors, and JSON values or tuples of them."""
 
     tensors: dict[str, Tensor] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
@@ -31,7 +33,7 @@ class State:
         from safetensors.torch import save_file
 
         values, tensors = folder / f"{name}.json", folder / f"{name}.safetensors"
-        values.write_bytes(orjson.dumps(self.values))
+        values.write_bytes(orjson.dumps(_tagged(self.values)))
         save_file({key: tensor.contiguous() for key, tensor in self.tensors.items()}, tensors)
         shutil.copymode(values, tensors)
 
@@ -39,8 +41,28 @@ class State:
     def read(cls, folder: Path, name: str) -> State:
         from safetensors.torch import load_file
 
-        values = orjson.loads((folder / f"{name}.json").read_bytes())
+        values = json.loads((folder / f"{name}.json").read_bytes(), object_hook=_untagged)
         return cls(load_file(folder / f"{name}.safetensors"), values)
+
+
+def _tagged(value: Any) -> Any:
+    """JSON has no tuple, infinity or NaN, and a resumed run needs its values back unchanged."""
+    if isinstance(value, dict):
+        return {key: _tagged(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        parts = list(map(_tagged, value))
+        return parts if isinstance(value, list) else {"$tuple": parts}
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"$float": str(value)}
+    if isinstance(value, str | int | float | None):
+        return value
+    raise TypeError(f"a State cannot hold a {type(value).__name__} among its values")
+
+
+def _untagged(value: dict[str, Any]) -> Any:
+    if value.keys() == {"$tuple"}:
+        return tuple(value["$tuple"])
+    return float(value["$float"]) if value.keys() == {"$float"} else value
 
 
 class Learner(Protocol):

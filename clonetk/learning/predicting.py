@@ -225,12 +225,12 @@ def _generator(
 ) -> _AnswerBatch:
     import torch
 
-    from clonetk.learning.finetune.targets import warn_of_targets
+    from clonetk.learning.finetune.targets import check_targets
     from clonetk.models.families import load_filler
 
     dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
     filler = load_filler(model, settings.prompt, settings.target, dtype=dtype)
-    warn_of_targets(filler.prompter, targets)
+    check_targets(filler.prompter, targets, settings.keep_unwritable)
     filler.place(device)
     generate = partial(filler.generate, beams=settings.beams, top_k=top_k)
     return lambda blanks: [answer_fields(guesses, top_k) for guesses in generate(blanks)]

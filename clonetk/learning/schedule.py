@@ -58,18 +58,28 @@ class Stream:
         }
         return digest([self.kind, splits])
 
+    @property
+    def has_boundaries(self) -> bool:
+        return self.kind == "boundary" and self._first_return() is None
+
     def require_boundaries(self, strategy: str) -> None:
         """Refuse a stream whose tasks do not come one after another."""
         cause = f"--strategy {strategy} needs task boundaries, and "
         fix = "Make the stream with `clonetk stream --boundary`, or give a strategy such as ewc."
         if self.kind != "boundary":
             raise UsageError(f"{cause}this stream is {self.kind}", fix)
+        if record := self._first_return():
+            cause += f"the task {excerpt(record['task'])} comes back after another"
+            raise DataError(cause, fix, where(record))
+
+    def _first_return(self) -> StreamRecord | None:
+        """The first example of a task that another task has already followed."""
         seen = set()
         for task, records in groupby(self.splits["train"], lambda record: str(record["task"])):
             if task in seen:
-                cause += f"the task {excerpt(task)} comes back after another"
-                raise DataError(cause, fix, where(next(records)))
+                return next(records)
             seen.add(task)
+        return None
 
 
 class Schedule:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import Field, dataclass, field, fields
 from types import NoneType, UnionType
-from typing import Any, ClassVar, Literal, Union, cast, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, Self, Union, cast, get_args, get_origin, get_type_hints
 
 from clonetk.core import UsageError, digest
 from clonetk.models.blanks import PROMPT
@@ -21,10 +21,7 @@ def setting(default: Any, help: str, **details: Any) -> Any:
     """Declare a field. `default` may be a function of the settings before it.
 
     `least`, `above` and `below` bound a number. `shown` (the default in words) and `metavar` are
-    for --help. `recorded=False` marks one that changes only rounding and dropout's draws.
-    `unstated` is the value in a run that does not record the setting, as earlier releases did not.
-    `earlier` is the default before release 0.4. A run's name lists any other value, so that one
-    name means the same before and after it.
+    for --help. `recorded=False` marks one that changes at most rounding and dropout's draws.
     """
     return field(default=default, metadata={"help": help, **details})
 
@@ -33,7 +30,12 @@ def setting(default: Any, help: str, **details: Any) -> Any:
 class TrainingSettings:
     """What every strategy has. The order of the fields is their order in a signature."""
 
-    model: str = setting("google/flan-t5-small", "A hub name or a folder.", metavar="NAME")
+    model: str = setting(
+        "google/flan-t5-small",
+        "A hub name or a folder.",
+        shown="google/flan-t5-small, for English alone",
+        metavar="NAME",
+    )
     strategy: str = setting(
         "vanilla", "One of {strategies}; FILE.py:CLASS; or an installed plug-in.", metavar="NAME"
     )
@@ -52,12 +54,19 @@ class TrainingSettings:
     def review(self, given: Collection[str]) -> None:
         """Before training, refuse or warn of settings that do not go together."""
 
+    def for_language(self, language: str) -> Self:
+        """The settings for data that is not in English, where no model was named."""
+        if self.model == TrainingSettings.model:
+            raise UsageError(
+                f"the sentences are not English but {language!r}, and {self.model} is a model "
+                "of English",
+                "Name one that knows the language, such as --model google/mt5-small, or give "
+                "--strategy analytic.",
+            )
+        return self
+
     def recorded(self) -> dict[str, Any]:
         """The settings that decide the result."""
-        unstated = unstated_values(type(self))
-        return {k: v for k, v in self._deciding().items() if (k, v) not in unstated.items()}
-
-    def _deciding(self) -> dict[str, Any]:
         names = (one.name for one in fields(self) if one.metadata.get("recorded", True))
         return {name: getattr(self, name) for name in names}
 
@@ -66,11 +75,9 @@ class TrainingSettings:
         usual = {
             f.name: f.default(self) if callable(f.default) else f.default for f in fields(self)
         }
-        usual |= earlier_values(type(self))
         usual |= {"model": self.model, "strategy": self.strategy, "seed": self.seed, "memory": None}
         usual["precision"] = "fp32" if self.fine_tunes else self.precision
-        listed = self.recorded().keys() | unstated_values(type(self))
-        return {k: v for k, v in self._deciding().items() if k in listed and v != usual[k]}
+        return {name: value for name, value in self.recorded().items() if value != usual[name]}
 
 
 @dataclass(frozen=True)
@@ -93,12 +100,11 @@ class TuningSettings(TrainingSettings):
     optimizer: Literal["adamw", "adafactor", "sgd"] = setting("adamw", "The optimiser.")
     # At the usual 0.9, a task of a few batches is learned only during the next.
     momentum: float = setting(0.5, "AdamW's beta 1.", least=0, below=1)
-    max_grad_norm: float = setting(
-        0.0, "The gradient's largest norm; 0 is none.", least=0, unstated=0
-    )
+    max_grad_norm: float = setting(0.0, "The gradient's largest norm; 0 is none.", least=0)
     weight_average: float = setting(
-        0.0, "Predict with a moving average of the weights, of this reach.", least=0, unstated=0
+        0.0, "Predict with a moving average of the weights, of this reach.", least=0
     )
+    cut_batches: bool = setting(False, "Make two updates of a batch that straddles two tasks.")
     lora: int = setting(0, "Train LoRA adapters of this rank alone.", metavar="RANK", least=0)
     precision: Literal["auto", "fp32", "bf16"] = setting(
         "auto", "Of the arithmetic; auto is bf16 on a GPU that has it."
@@ -107,6 +113,9 @@ class TuningSettings(TrainingSettings):
         None, "Examples in memory at once; the gradient stays the same.", above=0, recorded=False
     )
     gradient_checkpointing: bool = setting(False, "Trade time for memory.", recorded=False)
+    keep_unwritable: bool = setting(
+        False, "Go on although the model cannot write many of the targets.", recorded=False
+    )
 
     def review(self, given: Collection[str]) -> None:
         if self.optimizer != "adamw" and "momentum" in given:
@@ -126,16 +135,6 @@ class ReplaySettings(TuningSettings):
         shown="the batch size",
         above=0,
     )
-
-
-def unstated_values(settings_type: type[TrainingSettings]) -> dict[str, Any]:
-    declared = (one for one in fields(settings_type) if "unstated" in one.metadata)
-    return {one.name: one.metadata["unstated"] for one in declared}
-
-
-def earlier_values(settings_type: type[TrainingSettings]) -> dict[str, Any]:
-    declared = (one for one in fields(settings_type) if "earlier" in one.metadata)
-    return {one.name: one.metadata["earlier"] for one in declared}
 
 
 def flag(name: str) -> str:

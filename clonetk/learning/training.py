@@ -14,11 +14,16 @@ from clonetk.learning.clock import Clock
 from clonetk.learning.distributed.world import joined_world
 from clonetk.learning.finetune.epochs import BestEpoch
 from clonetk.learning.finetune.learner import FineTuner
-from clonetk.learning.finetune.targets import warn_of_targets
+from clonetk.learning.finetune.targets import check_targets
 from clonetk.learning.hardware import keep_freed_memory, with_precision
 from clonetk.learning.loop import Loop
 from clonetk.learning.saved.card import model_card, write_card
-from clonetk.learning.saved.earlier import with_earlier_defaults, with_earlier_rate
+from clonetk.learning.saved.earlier import (
+    earlier_run,
+    inherited_settings,
+    with_earlier_defaults,
+    with_earlier_rate,
+)
 from clonetk.learning.saved.identity import as_begun, data_fields, run_fields
 from clonetk.learning.saved.run_folder import RunFolder
 from clonetk.learning.saved.saved_run import SavedRun, open_run
@@ -31,10 +36,11 @@ from clonetk.models.memory import memory_advice
 from clonetk.records import Record
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import PredictionRecord, ResultFields
+from clonetk.text.languages import language_of
 
 _LESS_MEMORY = (
     "Each of these needs less: --micro-batch 1, --gradient-checkpointing, --precision bf16, "
-    "--optimizer adafactor, --lora 16, --weight-average 0."
+    "--optimizer adafactor, --lora 16."
 )
 
 
@@ -74,9 +80,12 @@ def train(
     _check_request(eval_split, out, resume, force, from_run or given.get("model"))
     with strategy.tracebacks():
         chosen = _settings(given, strategy, base)
-    if out and resume:
-        chosen = with_earlier_defaults(chosen, given, Path(out))
     stream = Stream.read(records)
+    earlier = earlier_run(Path(out)) if out and resume else {}
+    if earlier:
+        chosen = with_earlier_defaults(chosen, given, earlier)
+    elif not base and "model" not in given:
+        chosen = _for_language(chosen, stream)
     if strategy.type.needs_boundaries:
         stream.require_boundaries(strategy.name)
     schedule = Schedule(stream, chosen.batch_size, chosen.epochs, checkpoints)
@@ -114,11 +123,14 @@ def train(
                 return
         if world.device.type == "cpu" and chosen.fine_tunes:
             keep_freed_memory()
-        chosen = with_earlier_rate(chosen, folder.path if folder and done else None, base)
+        chosen = with_earlier_rate(chosen, earlier, base)
         learner = strategy.type.build(chosen, world, base.folder if base else None)
         if isinstance(learner, FineTuner):
-            examples = [*schedule.examples, *map(Example.of, held_out)]
-            warn_of_targets(learner.trainee.filler.prompter, [one.phrase for one in examples])
+            learner.has_boundaries = stream.has_boundaries
+            keep = learner.settings.keep_unwritable or bool(earlier)
+            for examples in (schedule.examples, map(Example.of, held_out)):
+                phrases = [example.phrase for example in examples]
+                check_targets(learner.trainee.filler.prompter, phrases, keep)
         fields = run_fields(named, learner.resolved, identity, stream.kind, base) | data
         fields |= {"total_steps": schedule.total_steps, "held_out": len(held_out)}
         if folder:
@@ -180,7 +192,7 @@ def _check_request(
 def _settings(
     given: dict[str, Any], strategy: NamedStrategy, base: SavedRun | None
 ) -> TrainingSettings:
-    chosen = choose_settings(given, base.settings if base else None, strategy)
+    chosen = choose_settings(given, inherited_settings(base) if base else None, strategy)
     if base:
         if chosen.model != base.settings["model"]:
             raise UsageError(f"--from goes on with {base.settings['model']}", "Leave out --model.")
@@ -188,6 +200,15 @@ def _settings(
             cause = f"a run of {base.settings['strategy']} cannot go on as {chosen.strategy}"
             raise UsageError(cause, "To use its weights alone, name its folder with --model.")
     chosen.review(list(given))
+    return chosen
+
+
+def _for_language(settings: TrainingSettings, stream: Stream) -> TrainingSettings:
+    language = language_of(record["sentence"] for record in stream.splits["train"])
+    if language in (None, "en"):
+        return settings
+    chosen = settings.for_language(str(language))
+    log.info("The sentences are in %r, so the model is %s.", language, chosen.model)
     return chosen
 
 
@@ -207,8 +228,9 @@ def _dev_examples(stream: Stream, epochs: int, split: str) -> list[Example]:
     """Those by which the best epoch is chosen, if there is a choice."""
     if epochs == 1:
         return []
+    if split == "dev":
+        log.info("The dev examples are scored, so they choose no epoch, and the last is kept.")
+        return []
     if not stream.splits["dev"]:
         log.warning("There are no dev examples to choose an epoch by, so the last is kept.")
-    elif split == "dev":
-        log.warning("The epoch is chosen on dev, which flatters scores on dev.")
     return list(map(Example.of, stream.splits["dev"]))

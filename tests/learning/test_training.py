@@ -11,6 +11,7 @@ import clonetk
 from clonetk.learning.finetune.epochs import BestEpoch
 from clonetk.learning.finetune.trainee import Trainee
 from clonetk.learning.schedule import Schedule, Stream
+from frozen_models import save_frozen_model
 from tiny_models import FINE_TUNING, QUICK, saved_tensors, tiny_stream
 
 
@@ -158,13 +159,70 @@ def test_refusals_name_the_fix(cli, tiny, records, flags, code, message):
 
 
 def test_warnings(cli, tiny):
-    leak = {**STREAM[0], "id": "leak", "split": "test"}
-    odd = {**STREAM[0], "id": "odd", "sentence": "so naïve", "span": [3, 8]}
     flags = ["--strategy", "er-mir", "--memory", 10, "--alpha", 1, "--checkpoints", 1]
-    result = cli("train", "--model", tiny("t5"), *flags, stdin=[*STREAM, leak, odd])
+    result = cli("train", "--model", tiny("t5"), *flags, stdin=STREAM)
     assert result.code == 0
-    for message in ("(1 test)", "8 of only 10 candidates", "no use of --alpha", "naïve"):
+    for message in ("8 of only 10 candidates", "no use of --alpha"):
         assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("split", "others", "flags", "code"),
+    [
+        ("train", 11, [], 1),
+        ("test", 40, [], 1),
+        ("test", 11, ["--keep-unwritable"], 0),
+        ("train", 40, [], 0),
+    ],
+)
+def test_a_model_that_cannot_write_over_1_percent_of_the_targets_is_refused(
+    cli, tiny, split, others, flags, code
+):
+    odd = {**STREAM[0], "id": "odd", "sentence": "so naïve", "span": [3, 8], "split": split}
+    flags = ["--model", tiny("t5"), "--checkpoints", 1, "--batch-size", 64, *flags]
+    result = cli("train", *flags, stdin=[odd, *tiny_stream(train=others)])
+    assert result.code == code
+    assert "naïve" in result.stderr
+    assert ("--keep-unwritable" in result.stderr) == bool(code)
+
+
+def french_stream():
+    sentences = {
+        "train": [
+            "Hier soir, il m'a posé un lapin devant le cinéma.",
+            "Elle a posé un lapin à son frère.",
+        ],
+        "test": ["Tu lui as encore posé un lapin la semaine dernière."],
+    }
+    return [
+        {**STREAM[0], "id": text, "split": split, "sentence": text, "target": "posé un lapin"}
+        | {"span": [text.index("posé"), text.index("lapin") + 5]}
+        for split in sentences
+        for text in sentences[split]
+    ]
+
+
+def test_the_english_default_is_not_fine_tuned_on_french(cli, tiny):
+    refused = cli("train", stdin=french_stream())
+    assert refused.code == 2
+    assert "--model google/mt5-small" in refused.stderr
+    assert cli("train", "--model", tiny("bart"), stdin=french_stream()).records
+
+
+def test_analytic_reads_french_with_xlm_roberta_and_keeps_to_it(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = save_frozen_model("roberta", "FacebookAI/xlm-roberta-base")
+    for _ in ("begun", "resumed"):
+        flags = ["--strategy", "analytic", "--out", "run", "--resume"]
+        assert cli("train", *flags, stdin=french_stream()).records[0]["setting_model"] == model
+    assert cli("train", "--from", "run", stdin=STREAM).records[0]["model"] == model
+
+
+def test_examples_that_are_scored_choose_no_epoch(tiny, monkeypatch):
+    monkeypatch.delattr(BestEpoch, "end_of")
+    options = {"epochs": 2, "checkpoints": 1, "eval_split": "dev"}
+    predictions = train(tiny_stream("offline", train=3), tiny("t5"), **options)
+    assert {(p["step"], p.get("best_epoch")) for p in predictions} == {(18, None)}
 
 
 def test_ids_may_restart_in_each_split(cli, tiny):

@@ -66,7 +66,7 @@ def test_replay_is_a_second_step_or_part_of_the_first(learner, replay_step):
 
 
 def test_mir_replays_what_its_real_step_harmed_most(learner):
-    mir = learner(strategy="er-mir", replay_size=2)
+    mir = learner(strategy="er-mir", replay_size=2, replay_step="separate")
     mir.learn(EXAMPLES[:8], 0)
     model, stored = copy.deepcopy(mir.trainee.filler.model), list(mir.memory.items)
     before = [loss_of(model, [item]).item() for item in stored]

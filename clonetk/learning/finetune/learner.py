@@ -33,7 +33,7 @@ class FineTuner:
 
     settings_type: ClassVar[type[TrainingSettings]] = TuningSettings
     needs_boundaries: ClassVar[bool] = False
-    """If true, `end_task` is called, and a stream without task boundaries is refused."""
+    """If true, a stream without task boundaries is refused."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -51,6 +51,8 @@ class FineTuner:
         self.memory: Reservoir[Item] = Reservoir(settings.memory)
         self.continues = saved is not None
         """Whether the run starts from a saved one, by --from."""
+        self.has_boundaries = self.needs_boundaries
+        """Whether the stream's tasks come one after another. `train` sets it after `setup`."""
         self._task: str | None = None
         with self._seeded("setup"):
             self.setup()
@@ -70,7 +72,7 @@ class FineTuner:
         raise NotImplementedError
 
     def end_task(self) -> None:
-        """With `needs_boundaries`, this follows each task's last update, the last task's too."""
+        """Where there are boundaries, this follows each task's last update, the last task's too."""
 
     def extra_state(self) -> State:
         """What the strategy keeps besides the weights and the memory, for --resume and --from."""
@@ -84,14 +86,15 @@ class FineTuner:
         return self.extra_state()
 
     def learn(self, batch: Sequence[Example], step: int) -> None:
-        if not self.needs_boundaries:
-            self._update(batch, step)
-            return
-        # A batch that straddles a boundary is cut there, and each part is an update.
-        for task, examples in groupby(batch, lambda example: example.task):
-            if self._task not in (None, task):
-                self._end_task()
-            self._task, part = task, list(examples)
+        parts = [batch]
+        if self.has_boundaries and self.settings.cut_batches:
+            parts = [list(part) for _, part in groupby(batch, lambda example: example.task)]
+        for part in parts:
+            # A batch that straddles a boundary is the last update of the task that it begins with.
+            if self.has_boundaries:
+                if self._task not in (None, part[0].task):
+                    self._end_task()
+                self._task = part[0].task
             self._update(part, step)
             step += len(part)
 
@@ -127,7 +130,7 @@ class FineTuner:
         return self._average.weights if self._average else self.weights
 
     def state(self) -> State:
-        model, extra = self.trainee.state(), self._checked(self.extra_state())
+        model, extra = self.trainee.state(), self.extra_state()
         tensors = self.trainee.whole({_EXTRA + name: t for name, t in extra.tensors.items()})
         values: dict[str, Any] = {
             "memory": stored_form(self.memory),
@@ -159,7 +162,7 @@ class FineTuner:
     def export(self, folder: Path) -> None:
         if self._task is not None:
             self._end_task()
-        extra = self._checked(self.final_state())
+        extra = self.final_state()
         tensors = self.trainee.whole(extra.tensors)
         if self._average:
             self._average.swap()
@@ -168,16 +171,6 @@ class FineTuner:
             (folder / MEMORY_FILE).write_bytes(orjson.dumps(stored_form(self.memory)))
             if tensors or extra.values:
                 State(tensors, extra.values).write(folder, f"clonetk-{type(self).__name__}")
-
-    def _checked(self, extra: State) -> State:
-        for key, value in extra.values.items():
-            if orjson.loads(orjson.dumps(value)) != value:
-                log.warning(
-                    "The strategy's saved value %r will come back changed, since JSON has no "
-                    "tuple, infinity or NaN. Use a list, None or a tensor.",
-                    key,
-                )
-        return extra
 
     def _take_over(self, saved: Path) -> None:
         if self.settings.memory and (saved / MEMORY_FILE).exists():

@@ -9,7 +9,7 @@ from typing import Any
 from clonetk.core import digest, excerpt, log, signature
 from clonetk.core.folders import read_manifest
 from clonetk.idioms.sets import missing_examples
-from clonetk.learning.saved.earlier import with_stated_rate
+from clonetk.learning.saved.earlier import with_unrecorded
 from clonetk.learning.saved.saved_run import RUN_FORMAT, SavedRun
 from clonetk.learning.schedule import Stream
 from clonetk.learning.settings import (
@@ -38,7 +38,7 @@ def run_fields(
     # Writing alternatives or times does not make it another run.
     del options["top_k"], options["timed"]
     name = digest({**identity, "options": options}, 6)
-    changed = with_stated_rate(settings, resolved.get("lr")).changed()
+    changed = settings.changed()
     if CODE in values:
         changed[CODE] = values[CODE]
     if base:
@@ -96,8 +96,7 @@ def differences(old: Record, new: Record) -> list[str]:
     if before.get("strategy") != now["strategy"]:
         return [*found, _change("--strategy", before.get("strategy"), now["strategy"])]
     flags = declared_settings(*STRATEGIES)
-    unstated = {k: v.metadata["unstated"] for k, v in flags.items() if "unstated" in v.metadata}
-    before, now = unstated | before, unstated | now
+    before = with_unrecorded(before, now)
     for name in before | now:
         if before.get(name) == now.get(name):
             continue

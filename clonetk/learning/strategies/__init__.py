@@ -14,7 +14,6 @@ from clonetk.learning.settings import (
     declared_in,
     flag,
     parsed,
-    unstated_values,
 )
 from clonetk.learning.strategies.plugins import (
     NamedStrategy,
@@ -111,10 +110,10 @@ def choose_settings(
         # A run without LoRA leaves the rank to the new strategy, since o-lora needs one.
         if inherited.get("lora") == 0:
             del inherited["lora"]
-        # Each strategy has its own default for this one.
-        inherited.pop("weight_average", None)
-    elif inherited:
-        inherited = {**unstated_values(strategy.type.settings_type), **inherited}
+        inherited.pop("cut_batches", None)
+    if strategy.code and strategy.type.needs_boundaries:
+        # A plug-in that asks for boundaries may count on each batch being of one task.
+        inherited = {"cut_batches": True, **inherited}
     own, flags = declared_in(strategy.type.settings_type), declared_settings(*STRATEGIES)
     for name, value in given.items():
         if name not in own and name not in flags:

@@ -1,9 +1,9 @@
 """Streaming LDA over a frozen encoder. See `clonetk.learning.analytic`."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from clonetk.core import UsageError
 from clonetk.learning.learner import Learner, Strategy
@@ -18,7 +18,11 @@ _USED_BY = {
 
 @dataclass(frozen=True)
 class AnalyticSettings(TrainingSettings):
-    model: str = "FacebookAI/roberta-base"
+    model: str = setting(
+        "FacebookAI/roberta-base",
+        "The frozen encoder.",
+        shown="FacebookAI/roberta-base, or FacebookAI/xlm-roberta-base for other languages",
+    )
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     random_features: Literal["none", "fourier", "relu"] = setting(
         "none", "analytic: a random layer, as in KLDA (fourier) or RanPAC (relu)."
@@ -33,6 +37,9 @@ class AnalyticSettings(TrainingSettings):
         for name, kinds in (("random_width", "fourier or relu"), ("kernel_gamma", "fourier")):
             if name in given and name not in self.random_layer():
                 raise UsageError(f"{flag(name)} needs --random-features {kinds}")
+
+    def for_language(self, language: str) -> Self:
+        return replace(self, model="FacebookAI/xlm-roberta-base")
 
     def random_layer(self) -> dict[str, Any]:
         """The settings that the chosen kind of random features uses."""

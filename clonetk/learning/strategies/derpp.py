@@ -19,7 +19,7 @@ LOGITS_KEPT = 32
 @dataclass(frozen=True)
 class DarkSettings(ReplaySettings):
     alpha: float = setting(0.1, "der++: weight of logits.", least=0)
-    beta: float = setting(3.0, "der++: weight of labels.", least=0, earlier=1.0)
+    beta: float = setting(3.0, "der++: weight of labels.", least=0)
 
 
 class DarkExperienceReplay(FineTuner):

@@ -11,9 +11,8 @@ from clonetk.learning.settings import ReplaySettings, setting
 
 @dataclass(frozen=True)
 class ErSettings(ReplaySettings):
-    weight_average: float = setting(0.15, "How far back the average reaches.", least=0, unstated=0)
-    replay_step: Literal["separate", "joint"] = setting(
-        "separate", "er, er-mir: replay in a step of its own, or with the batch.", unstated="joint"
+    replay_step: Literal["joint", "separate"] = setting(
+        "joint", "er, er-mir: replay with the batch, or in a second update."
     )
 
 

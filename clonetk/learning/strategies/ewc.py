@@ -1,8 +1,8 @@
-"""Elastic weight consolidation (Kirkpatrick et al. 2017), online as EWC++ (Chaudhry et al. 2018).
+"""Elastic weight consolidation (Kirkpatrick et al. 2017), online (Schwarz et al. 2018).
 
-The loss is the batch's cross-entropy plus λ Σ F̂ (θ − θ*)², where F̂ is the Fisher diagonal F over
-its largest entry. After every few steps, F ← α mean(g²) + (1 − α) F, and θ* ← θ. EWC++ moves θ*
-at the end of a task; moving it with F needs no boundary.
+The loss is the batch's cross-entropy plus λ Σ F (θ − θ*)². At a task's end, the anchor θ* moves to
+θ, and the task's mean squared gradient is added to the Fisher diagonal F. Without boundaries, every
+ten updates count as a task. F only grows, so a weight that an early task needs stays stiff.
 """
 
 from dataclasses import dataclass
@@ -20,11 +20,24 @@ if TYPE_CHECKING:
     from clonetk.learning.distributed.world import World
 
 
+_UPDATES_AS_A_TASK = 10
+
+
 @dataclass(frozen=True)
 class EwcSettings(TuningSettings):
-    ewc_lambda: float = setting(100.0, "ewc: weight of the penalty.", least=0)
-    fisher_alpha: float = setting(0.9, "ewc: weight of the newest Fisher.", above=0, below=1)
-    fisher_every: int = setting(10, "ewc: updates between two consolidations.", above=0)
+    ewc_lambda: float = setting(1e5, "ewc: weight of the penalty.", least=0)
+    fisher_alpha: float = setting(
+        0.0,
+        "ewc: as in EWC++, keep a moving average of the Fisher, with this weight on the newest, "
+        "and divide it by its largest entry; 0 keeps the sum.",
+        least=0,
+        below=1,
+    )
+    fisher_every: int = setting(
+        0,
+        "ewc: updates between two consolidations; 0 is a task, or 10 without boundaries.",
+        least=0,
+    )
 
 
 class OnlineEwc(FineTuner):
@@ -34,10 +47,12 @@ class OnlineEwc(FineTuner):
     @classmethod
     def build(cls, settings: TuningSettings, world: "World", saved: Path | None) -> Self:
         learner = super().build(settings, world, saved)
+        if learner.steps:
+            learner.consolidate()
         if saved and not learner.largest:
             log.warning(
-                "%s has no Fisher for the weights that are trained now, so ewc starts with none "
-                "and does not protect what that run learned.",
+                "%s has no Fisher for the weights that are trained, so ewc protects the tasks of "
+                "this stream alone.",
                 saved,
             )
         return learner
@@ -49,22 +64,30 @@ class OnlineEwc(FineTuner):
         self.steps, self.largest = 0, 0.0
 
     def gradient(self, batch: list[Item], random: Random) -> list[Item]:
-        if self.steps >= self.settings.fisher_every:
+        settings = self.settings
+        every = settings.fisher_every or (0 if self.has_boundaries else _UPDATES_AS_A_TASK)
+        if every and self.steps >= every:
             self.consolidate()
         self.trainee.backward(cross_entropy(batch))
         self.steps += 1
         for name, weight in self.weights.items():
             assert weight.grad is not None
-            self.squares[name] += weight.grad.square()
+            self.squares[name].addcmul_(weight.grad, weight.grad)
             if self.largest:
-                pull = self.fisher[name] / self.largest * (weight.detach() - self.anchor[name])
-                weight.grad += 2 * self.settings.ewc_lambda * pull
+                slope = 2 * settings.ewc_lambda / (self.largest if settings.fisher_alpha else 1)
+                moved = weight.detach() - self.anchor[name]
+                weight.grad.addcmul_(self.fisher[name], moved, value=slope)
         return batch
+
+    def end_task(self) -> None:
+        if not self.settings.fisher_every:
+            self.consolidate()
 
     def consolidate(self) -> None:
         alpha = self.settings.fisher_alpha
         for name, weight in self.weights.items():
-            self.fisher[name].mul_(1 - alpha).add_(self.squares[name], alpha=alpha / self.steps)
+            newest = self.squares[name].div_(self.steps)
+            self.fisher[name].mul_(1 - alpha).add_(newest, alpha=alpha or 1)
             self.squares[name].zero_()
             self.anchor[name].copy_(weight.detach())
         self.steps, self.largest = 0, self.trainee.largest(self.fisher)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class OLoraSettings(TuningSettings):
-    # Each adapter starts from nothing, and a small task gives it only a few updates.
+    # Each adapter starts from nothing. At LoRA's shared rate, a small task teaches it nothing.
     lora_rate_factor = 10
 
     lora: int = setting(8, "The rank of each task's adapter.", least=0)

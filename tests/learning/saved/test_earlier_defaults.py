@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load_file
 
 import clonetk
 from clonetk.learning.finetune.optimizers import learning_rate
 from clonetk.learning.loop import Stopped
-from clonetk.learning.saved.earlier import with_earlier_defaults
+from clonetk.learning.saved.earlier import earlier_run, with_earlier_defaults
 from clonetk.learning.settings import TuningSettings, setting
 from clonetk.learning.strategies import choose_settings
 from tiny_models import saved_tensors
@@ -23,7 +24,7 @@ BEGUN = {"model": "model", "strategy": "der++", "memory": 6, "lora": 2, "prompt"
 
 @pytest.fixture(autouse=True)
 def in_a_copy(tmp_path, monkeypatch):
-    for name in ("runs-1", "runs-1-defaults"):
+    for name in ("runs-1", "runs-1-defaults", "runs-1-release-0.4"):
         shutil.copytree(FIXTURES / name, tmp_path / "runs", dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path / "runs")
 
@@ -109,14 +110,33 @@ def test_a_rate_passes_down_a_chain_of_runs_until_lora_is_turned_on():
     assert rate_and_beta(trained(from_run="whole", lora=2)) == (3e-3, 1)
 
 
-def test_a_resumed_run_keeps_its_name():
-    assert resumed()[0]["setup"] == "model der++ prompt=12ae32 lora=2 memory=6"
+@pytest.mark.parametrize(
+    ("strategy", "kept"),
+    [
+        ("er", {"weight_average": 0.15, "replay_step": "separate"}),
+        ("ewc", {"ewc_lambda": 100, "fisher_alpha": 0.9, "fisher_every": 10}),
+        ("lwf", {"cut_batches": True}),
+    ],
+)
+def test_a_run_of_release_0_4_ends_as_it_did_there(strategy, kept):
+    """That release stopped each at step 108 of 192, and finished a copy as STRATEGY-end."""
+    options = {"model": "model", "strategy": strategy, "lora": 1, "prompt": "", "batch_size": 12}
+    prediction = trained(**options, out=strategy, resume=True)[0]
+    assert {name: prediction[f"setting_{name}"] for name in kept} == kept
+    adapter = load_file(f"{strategy}/adapter/adapter_model.safetensors")
+    torch.testing.assert_close(adapter, load_file(f"{strategy}-end.safetensors"), rtol=0, atol=5e-4)
+    if strategy == "ewc":
+        assert trained(from_run=strategy)[0]["setting_fisher_every"] == 0
 
 
-def test_the_present_defaults_are_named_as_if_they_were_given():
-    by_default, given = trained(**BEGUN), trained(**BEGUN, lr=3e-3, beta=3.0)
-    expected = "lr=0.003 prompt=12ae32 lora=2 beta=3.0"
-    assert by_default[0]["changed_settings"] == given[0]["changed_settings"] == expected
+def test_a_run_that_an_earlier_release_began_is_not_refused_for_its_language(monkeypatch):
+    monkeypatch.setattr("clonetk.learning.training.language_of", lambda sentences: "fr")
+    Path("google").mkdir()
+    shutil.copytree("model", "google/flan-t5-small")
+    path = Path("er/clonetk.json")
+    path.write_text(path.read_text().replace('l": "model"', 'l": "google/flan-t5-small"'))
+    options = {"strategy": "er", "lora": 1, "prompt": "", "batch_size": 12}
+    assert trained(**options, out="er", resume=True)[0]["model"] == "google/flan-t5-small"
 
 
 def test_runs_at_two_default_rates_are_not_pooled_nor_are_those_that_start_from_them(cli):
@@ -145,4 +165,4 @@ def test_another_strategy_s_own_beta_has_no_earlier_default():
     class Own(TuningSettings):
         beta: int = setting(2, "Repeats.")
 
-    assert with_earlier_defaults(Own(), {}, Path("stopped-lora")).beta == 2
+    assert with_earlier_defaults(Own(), {}, earlier_run(Path("stopped-lora"))).beta == 2

@@ -41,16 +41,16 @@ def test_a_stored_checkpoint_resumes(cli):
     assert "at step 176" in result.stderr
 
 
-def test_an_earlier_run_keeps_its_defaults_under_one_name(cli):
+def test_an_earlier_run_states_the_settings_that_it_did_not_store(cli):
     flags = ["--model", "model", "--strategy", "er", "--memory", 6, "--prompt", "", "--lr", 0.01]
     flags += ["--checkpoints", 1, "--device", "cpu"]
     resumed = cli("train", "stream.jsonl", *flags, "--out", "stopped", "--resume").records
     later = cli("train", "stream.jsonl", "--from", "stopped", "--checkpoints", 1).records
     for prediction in (resumed[0], later[0]):
-        assert "weight_average=0 " in prediction["setup"]
-        assert "replay_step=joint" in prediction["setup"]
-    new = cli("train", "stream.jsonl", *flags).records[0]
-    assert (new["setting_weight_average"], new["setting_replay_step"]) == (0.15, "separate")
+        assert (prediction["setting_weight_average"], prediction["setting_replay_step"]) == (
+            0,
+            "joint",
+        )
 
 
 def test_predictions_from_before_an_upgrade_are_of_the_same_run_as_the_rest(tiny):
@@ -63,29 +63,6 @@ def test_predictions_from_before_an_upgrade_are_of_the_same_run_as_the_rest(tiny
         predictions = list(clonetk.train(tiny_stream(), **options))
         assert predictions[0]["step"] == 8
         assert len({prediction["signature"] for prediction in predictions}) == 1
-
-
-def test_runs_with_two_releases_defaults_are_not_pooled(cli):
-    flags = ["--model", "model", "--strategy", "er", "--prompt", "", "--checkpoints", 1]
-    new = cli("train", "stream.jsonl", *flags, "--device", "cpu").records
-    signature = new[0]["signature"].replace("|weight_average:0.15", "")
-    signature = signature.replace("|replay_step:separate", "")
-    old = [row | {"run": "old", "seed": 1, "signature": signature} for row in new]
-    for row in old:
-        del row["setting_weight_average"], row["setting_replay_step"]
-    table = cli("table", "--columns", "accuracy", stdin=new + old).stdout.decode()
-    assert "±" not in table
-    assert "replay_step=separate" in table
-
-
-def test_names_and_signatures_are_those_of_the_stored_run(cli):
-    stored = json.loads(Path("tuned/clonetk.json").read_text())["fields"]
-    flags = ["--model", "model", "--strategy", "der++", "--memory", 6, "--prompt", "", "--lr", 0.01]
-    flags += ["--beta", 1]
-    again = cli("train", "stream.jsonl", *flags, "--checkpoints", 1, "--device", "cpu").records[0]
-    assert (again["run"], again["setup"]) == (stored["run"], stored["setup"])
-    assert again["signature"].partition("|")[2] == stored["signature"].partition("|")[2]
-    assert again["changed_settings"] == "lr=0.01 prompt=12ae32"
 
 
 def test_a_stored_run_gains_a_field_for_each_setting(cli):

@@ -230,9 +230,10 @@ STATEFUL = """
         self.draws.append(float(torch.rand(())))
 
     def extra_state(self):
-        return clonetk.State(values={"draws": self.draws, "lowest": float("inf")})
+        return clonetk.State(values={"draws": self.draws, "lowest": (float("inf"), [(1, 2)])})
 
     def restore_extra(self, state):
+        assert state.values["lowest"] == (float("inf"), [(1, 2)])
         self.draws = state.values["draws"]
 """
 
@@ -246,8 +247,7 @@ def test_a_strategy_with_state_prints_apart_draws_alike_and_keeps_its_state_to_i
     first = train("--strategy", "my.py:Mine", "--out", "first")
     assert len(first.records) == 3
     assert "setting up" in first.stderr
-    assert "'lowest' will come back changed" in first.stderr
-    assert "'draws'" not in first.stderr
+    assert first.records[0]["setting_cut_batches"] is True
     assert len(set(draws("first"))) == 4
     assert train("--strategy", "other.py:Mine", "--from", "first", "--out", "second").records
     assert draws("second") == draws("first")

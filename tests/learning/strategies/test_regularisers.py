@@ -4,23 +4,27 @@ import copy
 import json
 import math
 from random import Random
+from statistics import fmean
 from types import SimpleNamespace
 
 import pytest
 import torch
 
 import clonetk
+from clonetk.idioms.streams import STREAMS
 from clonetk.learning.distributed.world import World
+from clonetk.learning.finetune.trainee import Trainee
 from clonetk.learning.loop import Stopped
 from clonetk.learning.saved.saved_run import build_learner
-from clonetk.learning.strategies import choose_settings
+from clonetk.learning.strategies import STRATEGIES, choose_settings
+from clonetk.learning.strategies.ewc import OnlineEwc
 from frozen_models import cued_examples
 from tiny_models import QUICK, saved_tensors, tiny_stream
 
 EXAMPLES = cued_examples(4, seed=0)
 FIRST, SECOND, THIRD = EXAMPLES[:4], EXAMPLES[4:8], EXAMPLES[8:]
 STREAM = tiny_stream()
-OPTIONS = {"ewc": {"fisher_every": 2}, "lwf": {}, "o-lora": {"lora": 2}}
+OPTIONS = {"ewc": {}, "lwf": {}, "o-lora": {"lora": 2}}
 
 
 @pytest.fixture
@@ -28,7 +32,9 @@ def learner(tiny):
     def build(strategy, saved=None, **settings):
         given = {"model": tiny("flan"), "prompt": "", "lr": 0.01, "strategy": strategy}
         run = saved and SimpleNamespace(folder=saved)
-        return build_learner(choose_settings(given | settings), World(torch.device("cpu")), run)
+        made = build_learner(choose_settings(given | settings), World(torch.device("cpu")), run)
+        made.has_boundaries = True
+        return made
 
     return build
 
@@ -44,16 +50,72 @@ def give_gradient(learner, monkeypatch, name, values):
     monkeypatch.setattr(learner.trainee, "backward", backward)
 
 
-def test_ewc_pulls_each_weight_back_by_its_running_fisher(learner, monkeypatch):
-    ewc = learner("ewc", ewc_lambda=10.0, fisher_alpha=0.75, fisher_every=2)
+def two_entries(ewc, monkeypatch):
+    """Two entries of a weight, and what `ewc` follows when their gradient is given."""
     name, weight = next(iter(ewc.weights.items()))
-    entries = weight.detach().view(-1)[:2]
 
     def followed(*values):
         give_gradient(ewc, monkeypatch, name, values)
         ewc.gradient([], Random(0))
         return weight.grad.view(-1)[:2].tolist()
 
+    return weight.detach().view(-1)[:2], followed
+
+
+def test_ewc_anchors_at_a_tasks_end_and_sums_the_tasks_fishers(learner, monkeypatch):
+    ewc = learner("ewc", ewc_lambda=10.0)
+    entries, followed = two_entries(ewc, monkeypatch)
+    assert followed(1.0, 2.0) == [1, 2]
+    entries += 5
+    assert followed(3.0, -2.0) == [3, -2]
+    ewc.end_task()
+    entries += 0.5
+    # F = (5, 4), so 2 · 10 · F · 0.5 is added, however long the task is.
+    for _ in range(25):
+        assert followed(2.0, 0.0) == pytest.approx([2 + 50, 40], rel=1e-4)
+    ewc.end_task()
+    entries -= 1
+    # F = (5 + 4, 4 + 0): the penalty's own gradient stays out of it.
+    assert followed(0.0, 0.0) == pytest.approx([-180, -80], rel=1e-4)
+
+
+def test_without_boundaries_ewc_takes_ten_updates_for_a_task(learner, monkeypatch):
+    ewc = learner("ewc", ewc_lambda=10.0)
+    ewc.has_boundaries = False
+    entries, followed = two_entries(ewc, monkeypatch)
+    for _ in range(10):
+        entries += 1
+        assert followed(1.0, 2.0) == [1, 2]
+    for _ in range(31):
+        assert followed(0.0, 0.0) == [0, 0]
+    entries += 0.5
+    # Three later windows have not worn F = (1, 4) away.
+    assert followed(0.0, 0.0) == pytest.approx([10, 40], rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["boundary", "no-boundary"])
+@pytest.mark.parametrize("seed", range(3))
+def test_ewc_protects_the_first_task_and_still_learns_the_last(learner, kind, seed):
+    examples = cued_examples(28, seed)
+    tasks = Random(seed).sample([examples[:28], examples[28:56], examples[56:]], 3)
+    first, last = ([x for x in cued_examples(8, 9) if x.task == t[0].task] for t in tasks[::2])
+    stream = [tasks[task].pop() for task in STREAMS[kind]([28] * 3, Random(seed))]
+
+    def loss(made, held_out):
+        return fmean(made.trainee.losses(list(map(made.item, held_out))))
+
+    vanilla, ewc = learner("vanilla"), learner("ewc")
+    ewc.has_boundaries, untaught = kind == "boundary", loss(ewc, last)
+    for start in range(0, len(stream), 3):
+        for made in (vanilla, ewc):
+            made.learn(stream[start : start + 3], start)
+    assert loss(ewc, first) < 0.7 * loss(vanilla, first)
+    assert loss(ewc, last) < 0.8 * untaught
+
+
+def test_ewc_plus_plus_has_a_running_fisher_over_its_largest_entry(learner, monkeypatch):
+    ewc = learner("ewc", ewc_lambda=10.0, fisher_alpha=0.75, fisher_every=2)
+    entries, followed = two_entries(ewc, monkeypatch)
     assert followed(1.0, 2.0) == [1, 2]
     entries += 5
     assert followed(1.0, -2.0) == [1, -2]
@@ -132,14 +194,41 @@ def test_o_lora_keeps_what_a_task_learned_and_starts_a_new_adapter(learner, tiny
             assert not weight.any()
 
 
-def test_a_batch_is_cut_at_each_boundary(learner, monkeypatch):
-    lwf, events = learner("lwf"), []
+@pytest.mark.parametrize(
+    ("cut", "expected"), [(False, [3, 5, "end", 4]), (True, [3, 1, "end", 4, "end", 4])]
+)
+def test_a_task_ends_after_the_update_that_holds_its_last_example(
+    learner, monkeypatch, cut, expected
+):
+    lwf, events = learner("lwf", cut_batches=cut), []
     monkeypatch.setattr(lwf, "gradient", lambda batch, random: events.append(len(batch)) or batch)
     monkeypatch.setattr(lwf, "end_task", lambda: events.append("end"))
     lwf.learn(FIRST[:3], 0)
     lwf.learn(FIRST[3:] + SECOND, 3)
     lwf.learn(THIRD, 8)
-    assert events == [3, 1, "end", 4, "end", 4]
+    assert events == expected
+
+
+def test_all_strategies_have_the_same_treatment(tiny, monkeypatch):
+    steps, treatments = [], {}
+    monkeypatch.setattr(Trainee, "step", lambda trainee: steps.append(trainee.lr))
+    for strategy in STRATEGIES.keys() - {"analytic"}:
+        steps.clear()
+        options = {"model": tiny("flan"), "prompt": "", "checkpoints": 1}
+        first = next(clonetk.train(tiny_stream(train=6, test=1), strategy=strategy, **options))
+        names = ("lr", "batch_size", "weight_average", "max_grad_norm", "cut_batches")
+        treatments[strategy] = [len(steps), *(first[f"setting_{name}"] for name in names)]
+    assert treatments.pop("o-lora") == [3, 1e-2, 8, 0, 0, False]
+    assert list(treatments.values()) == [[3, 1e-3, 8, 0, 0, False]] * 7
+
+
+@pytest.mark.parametrize(("kind", "ends"), [("boundary", 2), ("no-boundary", 0)])
+def test_train_tells_ewc_of_the_boundaries_that_there_are(tiny, monkeypatch, kind, ends):
+    ended = []
+    monkeypatch.setattr(OnlineEwc, "end_task", lambda ewc: ended.append(ewc))
+    options = {**QUICK, "model": tiny("t5"), "strategy": "ewc", "checkpoints": 1}
+    list(clonetk.train(tiny_stream(kind, train=8, test=1), **options))
+    assert len(ended) == ends
 
 
 @pytest.mark.parametrize("strategy", ["lwf", "o-lora"])
@@ -161,8 +250,8 @@ def test_a_stream_without_boundaries_is_refused(cli, strategy):
         ("lwf", "bart", {}),
         ("lwf", "flan", {"lora": 2, "precision": "bf16"}),
         ("o-lora", "flan", {}),
-        ("ewc", "llama", {}),
-        ("lwf", "gpt2", {}),
+        ("ewc", "llama", {"fisher_every": 2}),
+        ("lwf", "gpt2", {"cut_batches": True}),
         ("o-lora", "gpt2", {}),
     ],
 )
@@ -209,14 +298,14 @@ def test_o_lora_needs_a_rank(cli):
 
 @pytest.mark.parametrize("ranks", [(0, 0), (0, 2), (2, 2), (2, 0)])
 def test_ewc_says_when_it_goes_on_without_a_fisher(cli, tiny, tmp_path, ranks):
-    flags = ["train", "--checkpoints", 1, "--strategy=ewc", "--fisher-every=1", "--prompt="]
+    flags = ["train", "--checkpoints", 1, "--strategy=ewc", "--prompt="]
     stream = tiny_stream(train=3, test=1)
     assert cli(
         *flags, "--model", tiny("t5"), "--lora", ranks[0], "--out", tmp_path, stdin=stream
     ).records
     later = cli(*flags, "--from", tmp_path, "--lora", ranks[1], stdin=stream)
     assert later.records
-    assert ("starts with none" in later.stderr) == any(ranks)
+    assert ("this stream alone" in later.stderr) == any(ranks)
 
 
 def test_o_lora_goes_on_from_a_run_without_lora():
