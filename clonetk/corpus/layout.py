@@ -4,7 +4,7 @@ The manifest lists `shards`, which hold the text, and `layers`, the arrays that 
 corpus, such as the lemmas and what was mined. Each is listed with its CRC-32. In format 3 a shard
 is one file. Format 2 has one shard, with a file for each array.
 
-Writers take turns, by a lock beside the folder. Readers need none: no file that the manifest lists
+Writers take turns, by a lock outside the folder. Readers need none: no file that the manifest lists
 is ever changed, and an open index holds its files, so it stays whole if the folder is replaced.
 """
 
@@ -73,6 +73,8 @@ def save_arrays(folder: Path, arrays: Arrays) -> dict[str, int]:
 
 def writing(folder: Path) -> AbstractContextManager[None]:
     """Be the only writer of the index in `folder`, after any other has finished."""
+    if folder.parent.resolve() == cache_folder("indexes").resolve():
+        return locked(folder, cache_folder("locks") / folder.name)
     return locked(folder, folder.with_name(f".{folder.name}.lock"))
 
 

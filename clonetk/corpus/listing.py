@@ -6,7 +6,7 @@ import re
 import stat
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -23,6 +23,7 @@ from clonetk.corpus.formats.rows.fields import USUAL_NAMES
 from clonetk.records import BadRows, reject
 
 _OPENING = 2**15
+_STDIN, _STDOUT, _STDERR = range(3)
 _OURS, _NOT_PROSE, _EMPTY = "that clonetk wrote", "that cannot be prose", "with no content"
 
 # No suffix here is a language's code, since parallel corpora have such as "europarl.sh".
@@ -76,8 +77,9 @@ class File(NamedTuple):
 class Listing:
     """Collects a corpus's files, and counts those that it passes over."""
 
-    def __init__(self, bad: BadRows | None, text_column: str | None) -> None:
+    def __init__(self, bad: BadRows | None, text_column: str | None, lists: Iterable[str]) -> None:
         self._bad, self._text_column = bad, text_column
+        self._lists = [_STDIN if name == "stdin" else name for name in lists]
         self._passed: dict[str, list[str]] = defaultdict(list)
 
     def texts_in(self, folder: str) -> list[str]:
@@ -99,10 +101,8 @@ class Listing:
         outputs = set()
         for folder, names in by_folder.items():
             if len(names) > 1 and _are_all_its_files(folder, names):
-                files = {os.path.join(folder, name) for name in names}
-                files = {
-                    file for file in files if os.path.isfile(file) and os.access(file, os.R_OK)
-                }
+                paths = (os.path.join(folder, name) for name in names)
+                files = set(filter(is_readable_file, paths))
                 ours = {file for file in files if self._reason(file) == _OURS}
                 outputs |= ours if ours != files else set()
         self._passed[_OURS] += sorted(outputs)
@@ -182,8 +182,10 @@ class Listing:
     def _reason(self, name: str) -> str | None:
         """Why a file is no part of the corpus, if it is not."""
         path = Path(name)
-        if _is_redirected_to(path):
+        if _is_among(path, [_STDOUT, _STDERR]):
             return _OURS
+        if _is_among(path, self._lists):
+            return "given as a list of expressions"
         if not path.stat().st_size:
             # The shell makes the file for a pipe's output before any command starts.
             # An empty file in a binary format is damaged, which its reader reports.
@@ -232,6 +234,10 @@ def _are_all_its_files(folder: str, names: set[str]) -> bool:
         return False
 
 
+def is_readable_file(name: str) -> bool:
+    return os.path.isfile(name) and os.access(name, os.R_OK)
+
+
 def _opening(path: Path) -> bytes:
     """A file's first bytes, unpacked. A damaged one has none, and is reported when it is read."""
     try:
@@ -249,11 +255,11 @@ def _unpacked_checksum(file: File) -> str:
         return file.checksum
 
 
-def _is_redirected_to(path: Path) -> bool:
-    """Whether this process's stdout or stderr goes to the file."""
-    for descriptor in (1, 2):
+def _is_among(path: Path, others: Iterable[str | int]) -> bool:
+    """Whether the file is one of these names or file descriptors."""
+    for other in others:
         with suppress(OSError):
-            if os.path.samestat(os.fstat(descriptor), path.stat()):
+            if os.path.samestat(os.stat(other), path.stat()):
                 return True
     return False
 

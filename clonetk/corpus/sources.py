@@ -18,7 +18,7 @@ from clonetk.core.folders import MANIFEST, checksum
 from clonetk.corpus.document import Document
 from clonetk.corpus.formats import FORMATS, format_by_suffix, format_named, format_of
 from clonetk.corpus.formats.reading import Reading
-from clonetk.corpus.listing import Listing, display_name
+from clonetk.corpus.listing import Listing, display_name, is_readable_file
 from clonetk.corpus.metadata import MetadataTable, file_names
 from clonetk.corpus.options import CorpusOptions
 from clonetk.corpus.selection import FILE, Selection, conditions
@@ -157,16 +157,22 @@ def read_through(documents: Iterable[Document]) -> None:
 
 @contextmanager
 def open_corpus(
-    paths: Paths, options: CorpusOptions | None = None, bad: BadRows | None = None
+    paths: Paths,
+    options: CorpusOptions | None = None,
+    bad: BadRows | None = None,
+    lists: Iterable[str] = (),
 ) -> Iterator[Corpus]:
-    """Resolve files, folders and stdin. A pipe is copied to a temporary file, to be read twice."""
+    """Resolve files, folders and stdin. A pipe is copied to a temporary file, to be read twice.
+
+    `lists` are files of expressions that the command has read, which may lie among the texts.
+    """
     options = options or CorpusOptions()
     if options.corpus_format:
         format_named(options.corpus_format)
     if options.metadata and not os.path.isfile(options.metadata):
         fix = "Check the path; a pipe will not do."
         raise DataError("--metadata names no file", fix, os.fspath(options.metadata))
-    listing = Listing(bad, options.text_column)
+    listing = Listing(bad, options.text_column, lists)
     files: dict[Path, str] = {}
     with ExitStack() as pipes:
         is_piped = False
@@ -174,7 +180,7 @@ def open_corpus(
             if os.path.islink(given) and not os.path.exists(given):
                 listing.is_readable(given)  # Refuses it, or counts it as skipped.
                 continue
-            if given == "-" or not (os.path.isdir(given) or _is_readable_file(given)):
+            if given == "-" or not (os.path.isdir(given) or is_readable_file(given)):
                 is_piped, copy = True, pipes.enter_context(nameless_file())
                 with open_input(given) as source, open(copy, "wb") as file:
                     file.writelines(source.blocks())
@@ -208,10 +214,6 @@ def nameless_file() -> Iterator[Path]:
     else:
         with tempfile.TemporaryDirectory() as folder:
             yield Path(folder, "text")
-
-
-def _is_readable_file(name: str) -> bool:
-    return os.path.isfile(name) and os.access(name, os.R_OK)
 
 
 def _texts_in(folder: str, listing: Listing) -> list[str]:

@@ -35,11 +35,16 @@ def index_to_search(
     With it comes which of its documents `options.where` keeps, or None if all count.
     """
     if corpus:
-        with open_corpus(corpus, options, bad) as opened:
+        with open_corpus(corpus, options, bad, list_files(entries)) as opened:
             return any_index_of(opened, folder or index_folder(entries), bad), None
     refuse_reading_options(options, flag)
     index = index_named_by(entries, flag, folder)
     return index, _documents_where(index, options.where) if options.where else None
+
+
+def list_files(entries: Iterable[Entry]) -> set[str]:
+    """The files that the entries were read from."""
+    return {entry.where.rpartition(", line ")[0] for entry in entries}
 
 
 def reading_settings(index: Index, options: CorpusOptions) -> dict[str, object]:

@@ -40,7 +40,6 @@ def test_what_clonetk_wrote_is_not_read_again(cli, text, tmp_path, monkeypatch):
     first = cli("find", text, stdin="at last")
     steps = [["mask"], ["sheet"], ["sheet", "--separator", ";"]]
     steps += [["export", "--to", form] for form in ("xml", "bio", "cupt")]
-    kinds = ("concordance", "records")
     for form in ("terminal", "markdown", "latex", "csv"):
         steps += [
             ["table", "--format", form, "--kind", kind] for kind in ("concordance", "records")
@@ -115,6 +114,11 @@ def test_copies_count_once(cli, text, tmp_path):
     assert listed(text, metadata=tmp_path / "about.csv") == ["story copy.txt"]
 
 
+def test_the_list_of_expressions_may_lie_among_the_texts(cli, text):
+    (text / "list.txt").write_text("at last\n")
+    assert cli("measure", text, "--expressions", text / "list.txt").records[0]["count"] == 2
+
+
 def test_files_that_only_begin_alike_are_no_copies(text):
     for name in "ab":
         (text / name).write_text(STORY * 1000 + name)
@@ -145,6 +149,11 @@ def test_a_bad_file_is_refused_or_skipped_whole(cli, text, name, make, cause):
         assert "Skipped 1 " in said(skipping)
         refusal = cli("find", text, stdin="at last")
         assert (refusal.code, name in said(refusal), cause in said(refusal)) == (1, True, True)
+
+
+def test_a_dangling_link_that_a_glob_names_is_skipped(cli, text):
+    (text / "link").symlink_to("nowhere")
+    assert len(cli("find", *text.iterdir(), "--skip-bad", stdin="at last").records) == 2
 
 
 def test_a_pipe_that_is_named_is_read(cli, tmp_path):

@@ -62,14 +62,6 @@ class Shards:
 
         return by_part(self.starts, positions, read)
 
-    def sentence_ends(self, numbers: Longs) -> Longs:
-        """The position after each sentence's last token."""
-
-        def read(part: int, own: Longs) -> Longs:
-            return self[part]["sentence_tokens"][own + 1].astype(np.int64) + self.starts[part]
-
-        return by_part(self.first_sentences, numbers, read)
-
     def sentence_lengths(self, numbers: Longs, unit: str = "sentence_chunks") -> Longs:
         """The length of sentences in chunks, or with "sentence_tokens" in tokens."""
 

@@ -18,7 +18,7 @@ from clonetk.nice.mining.discovery import discover
 from clonetk.nice.mining.output import Choice, chosen_records
 from clonetk.nice.mining.ranking import DEFAULT_RANKING
 from clonetk.nice.mining.settings import DEFAULT_VECTORS, MiningSettings
-from clonetk.records import BadRows
+from clonetk.records import BadRows, Row
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.text.sentences import Lines
 
@@ -65,8 +65,10 @@ def mine_nice(
     """
     if top < 0 or min_words > max_words:
         raise UsageError("--top cannot be negative, nor --min-words above --max-words")
+    idioms = None if idioms is None else list(idioms)
     known = lexicon_forms(idioms) if idioms is not None else None
     examples = None if like is None else list(like)
+    lists = {row.source for row in (*(idioms or ()), *(examples or ())) if isinstance(row, Row)}
     choice = Choice(top, rank, keep_all, min_words, type, lemmas, known, examples)
     any_vectors = vectors is None
     if vectors is None:
@@ -77,7 +79,14 @@ def mine_nice(
         if scheduler and vectors == "word2vec":
             log.warning("word2vec runs on this machine alone; --vectors counts uses the cluster.")
         mined = mined_index(
-            corpus, settings, pool, options=options, folder=index, any_vectors=any_vectors, bad=bad
+            corpus,
+            settings,
+            pool,
+            options=options,
+            folder=index,
+            any_vectors=any_vectors,
+            lists=lists,
+            bad=bad,
         )
         if mined.manifest["settings"].get("vectors") == "counts" and (epochs is not None or seed):
             log.warning("--epochs and --seed affect only --vectors word2vec; counts never vary.")
@@ -96,6 +105,7 @@ def mined_index(
     options: CorpusOptions | None = None,
     folder: PathLike | None = None,
     any_vectors: bool = False,
+    lists: Iterable[str] = (),
     bad: BadRows | None = None,
 ) -> Index:
     """A corpus's index with its candidates and vectors, made now unless it is stored.
@@ -103,7 +113,7 @@ def mined_index(
     The folder `preferred` serves if it was mined from this corpus, whatever its settings. With
     `any_vectors`, an index in `folder` that differs only in having word2vec's is not replaced.
     """
-    with open_corpus(corpus, options, bad) as opened:
+    with open_corpus(corpus, options, bad, lists) as opened:
         if any_vectors and folder and settings.vectors == "counts":
             word2vec = replace(settings, vectors="word2vec")
             if holds(folder, opened, word2vec.recorded(workers.threads)):

@@ -54,7 +54,6 @@ def everything(index):
         "capitals": (index.capitals[:].tolist(), index.is_cased),
         "sentences": list(map(index.sentence, range(index.sentence_count))),
         "lengths": index.sentence_lengths(sentences).tolist(),
-        "ends": index.shards.sentence_ends(sentences).tolist(),
         "uses": [index.occurrence(at, 1) for at in positions.tolist()],
         "documents": [(index.metadata(d), index.source_of(d)) for d in documents],
         "sizes": (index.document_words.tolist(), index.shards.document_edges().tolist()),

@@ -206,6 +206,7 @@ def test_underscores_are_letters_and_other_languages_turn_the_english_steps_off(
     found = {record["expression"]: record["count"] for record in result.records}
     assert found["asé_ité wereé"] == text.count("asé ité")
     assert "diningé roomé" in " ".join(found)
+    assert "--lemmas cannot pool" in cli("mine-nice", *QUICK, "--lemmas", stdin=text).stderr
 
 
 def test_a_corpus_with_nothing_to_find_is_an_error(cli):
