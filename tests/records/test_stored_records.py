@@ -83,10 +83,10 @@ def test_each_stored_kind_is_known_and_makes_a_table(cli, release, name, kind):
 
 def test_stored_detections_give_the_stored_scores(cli):
     folder = FIXTURES / "records-0.4.0"
-    (score,) = cli("evaluate", folder / "detections.jsonl").records
-    (expected,) = stored(folder, "usage-scores")
-    for field in ("n", "accuracy", "macro_f1"):
-        assert score[field] == pytest.approx(expected[field])
+    scores = cli("evaluate", folder / "detections.jsonl").records
+    for score, expected in zip(scores, stored(folder, "usage-scores"), strict=True):
+        for field in ("n", "accuracy", "macro_f1"):
+            assert score[field] == pytest.approx(expected[field])
     assert cli("table", folder / "usage-scores.jsonl").code == 0
 
 
