@@ -53,7 +53,7 @@ def english_head(uses):
 
 
 def main(magpie, out):
-    uses = clonetk.mask(clonetk.read_dataset(magpie), keep_literal=True)
+    uses = clonetk.mask(clonetk.read_dataset(magpie), keep_literal=True, keep_leaks=True)
     training = [use for use in uses if use["split"] == "train"]
     english_head(sample(training, USES)).save(Path(out), sums=None)
 

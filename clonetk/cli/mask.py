@@ -23,6 +23,11 @@ def _share(split: str) -> Any:
     return typer.Option(min=0, max=1, help=f"Each idiom's share for {split}, in a drawn split.")
 
 
+def _words(which: str, default: int) -> Any:
+    text = f"Leave out {which} sentences; 0 for no limit.  [default: {default} for occurrences]"
+    return typer.Option(min=0, metavar="N", help=text)
+
+
 def mask(
     files: Files = None,
     sentence_column: Annotated[str | None, _column("the sentence")] = None,
@@ -43,6 +48,14 @@ def mask(
     literal: Annotated[list[str] | None, _labels("literal")] = None,
     keep_literal: Annotated[
         bool, typer.Option("--keep-literal", help="Write literal uses too, each with its `usage`.")
+    ] = False,
+    keep_leaks: Annotated[
+        bool, typer.Option("--keep-leaks", help="Keep examples that give an answer away.")
+    ] = False,
+    min_words: Annotated[int | None, _words("shorter", 4)] = None,
+    max_words: Annotated[int | None, _words("longer", 80)] = None,
+    exact_spans: Annotated[
+        bool, typer.Option("--exact-spans", help="Accept a given span that cuts a word.")
     ] = False,
     bnc: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The BNC's XML edition, for VNC-Tokens.")
@@ -69,7 +82,8 @@ def mask(
 
     Reads MAGPIE, SemEval-2013 5b and 2022 Task 2, VNC-Tokens, PARSEME's .cupt, BIO files, rows of
     tokens and tags, occurrences from `find`, and any CSV, TSV, xlsx, Parquet or JSON Lines with a
-    sentence and an idiom. Literal uses need --keep-literal.
+    sentence and an idiom. Literal uses need --keep-literal. The training copy of a held-out
+    sentence is dropped, and so is an input that holds its answer.
 
     \b
     Examples:
@@ -103,6 +117,10 @@ def mask(
             figurative=figurative or (),
             literal=literal or (),
             keep_literal=keep_literal,
+            keep_leaks=keep_leaks,
+            min_words=min_words,
+            max_words=max_words,
+            exact_spans=exact_spans,
             locator=locator,
             language=language,
             split=split,

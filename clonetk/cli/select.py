@@ -29,6 +29,9 @@ def select(
     best: Annotated[
         int | None, _count("Keep this many tasks with the best scores, even if fewer pass.", 1)
     ] = None,
+    allow_test_scores: Annotated[
+        bool, typer.Option("--allow-test-scores", help="Accept --scores of the test split.")
+    ] = False,
     where: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY=VALUE", help="Keep examples with this value; may be repeated."),
@@ -46,8 +49,8 @@ def select(
 ) -> None:
     """Choose the tasks of a continual data set.
 
-    A task must meet every condition given. Select on dev scores: selecting on test accuracy
-    flatters later test scores.
+    A task must meet every condition given. Scores must be of the dev split, so that the choice
+    does not depend on the test examples.
 
     \b
     Examples:
@@ -64,6 +67,7 @@ def select(
         min_accuracy=0.8 if min_accuracy is None else min_accuracy,
         min_scored=5 if min_scored is None else min_scored,
         best=best,
+        allow_test_scores=allow_test_scores,
         where=where or (),
         task_names=task or (),
         min_examples=min_examples,

@@ -26,11 +26,15 @@ def stream(
     keep_literal: Annotated[
         bool, typer.Option("--keep-literal", help="Stream literal uses too, to learn and score.")
     ] = False,
+    keep_leaks: Annotated[
+        bool, typer.Option("--keep-leaks", help="Keep examples that give an answer away.")
+    ] = False,
     seed: Seed = 0,
 ) -> None:
     """Put the training examples in the order to learn them.
 
-    Held-out examples follow, as they came.
+    Held-out examples follow, as they came. The training copy of a held-out sentence is dropped,
+    and so is an input that holds its answer.
 
     \b
     Example:
@@ -40,4 +44,12 @@ def stream(
         raise UsageError("give only one of --boundary, --no-boundary and --offline")
     kind = "offline" if offline else "no-boundary" if no_boundary else "boundary"
     examples = read_records(files)
-    emit(clonetk.stream(examples, kind=kind, order=order, keep_literal=keep_literal, seed=seed))
+    records = clonetk.stream(
+        examples,
+        kind=kind,
+        order=order,
+        keep_literal=keep_literal,
+        keep_leaks=keep_leaks,
+        seed=seed,
+    )
+    emit(records)

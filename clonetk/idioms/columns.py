@@ -11,7 +11,8 @@ _HEADERS = {
     "idiom": ("idiom", "idioms", "expression", "mwe", "verb_noun", "vnc", "pie", "phrase", "task"),
     "label": (
         *("label", "labels", "usage", "sense", "annotation", "class"),
-        *("idiomatic", "is_idiomatic", "figurative", "is_figurative"),
+        *("idiomatic", "is_idiomatic", "figurative", "is_figurative", "is_idiom"),
+        *("is_literal", "literal"),
     ),
     "id": ("id",),
     "split": ("split", "partition"),

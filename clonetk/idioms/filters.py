@@ -4,17 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from clonetk.core import DataError, UsageError, excerpt, fold
+from clonetk.core import DataError, UsageError, excerpt
 from clonetk.core.accents import normalize
+from clonetk.idioms.examples import task_key
 from clonetk.records.schemas.examples import ExampleRecord
 
 
 def of_tasks(examples: list[ExampleRecord], names: Iterable[str]) -> list[ExampleRecord]:
     """The examples of these tasks, in any case and spacing; all of them if none is named."""
-    wanted = {_task_key(name): name for name in _listed(names)}
+    wanted = {task_key(name): name for name in _listed(names)}
     if not wanted:
         return examples
-    keys = {task: _task_key(task) for task in {example["task"] for example in examples}}
+    keys = {task: task_key(task) for task in {example["task"] for example in examples}}
     for key, name in wanted.items():
         if key not in keys.values():
             near = get_close_matches(name, sorted(keys), n=3)
@@ -50,10 +51,6 @@ def matching(examples: list[ExampleRecord], conditions: Iterable[str]) -> list[E
 
 def _listed(texts: Iterable[str]) -> Iterable[str]:
     return [texts] if isinstance(texts, str) else texts
-
-
-def _task_key(name: str) -> str:
-    return fold(name).replace("’", "'")
 
 
 def _values(example: ExampleRecord, key: str) -> list[str]:

@@ -11,10 +11,10 @@ FIGURATIVE, LITERAL = "figurative", "literal"
 
 _FIGURATIVE = (
     "i idiom idiomatic idiomatically fig figurative figuratively metaphorical non_literal "
-    "nonliteral 1 true yes y"
+    "nonliteral"
 )
 LITERAL_WORDS = ("lit", "literal", "literally", "non_idiomatic", "nonidiomatic", "not_idiomatic")
-_LITERAL = (*LITERAL_WORDS, "l", "0", "false", "no", "n")
+_LITERAL = (*LITERAL_WORDS, "l")
 _NEITHER = "q ? o other both unknown unclear unsure ambiguous undecided false_extraction"
 # Answers to a question that the label itself does not state: "is it idiomatic?" or "is it literal?"
 _YES_AND_NO = {"1": "0", "true": "false", "yes": "no", "y": "n"}
@@ -44,7 +44,8 @@ class Labels:
     """Reads a label as FIGURATIVE, as LITERAL, or as itself where it is neither.
 
     Naming the `figurative` labels replaces the usual ones, and makes every unknown label neither.
-    Naming one of a pair such as 0 and 1 gives the other the opposite meaning.
+    A bare label, such as 0 or 1, means something only if one of the pair is named, or if its header
+    asks the question that it answers, as `is_literal` does.
     """
 
     def __init__(self, figurative: Iterable[str] = (), literal: Iterable[str] = ()) -> None:
@@ -68,19 +69,10 @@ class Labels:
         }
 
     def knows(self, label: object) -> bool:
-        return label_key(str(label)) in self._meanings
-
-    def assumed_pair(self, label: object) -> tuple[str, str] | None:
-        """For a label such as 0 or 1, the two that are taken as figurative and as literal.
-
-        None if the label says what it means, or the user did.
-        """
         key = label_key(str(label))
-        if key not in _OPPOSITES or self.are_named:
-            return None
-        return (key, _OPPOSITES[key]) if key in _YES_AND_NO else (_OPPOSITES[key], key)
+        return key in self._meanings or key in _OPPOSITES
 
-    def meaning(self, label: object) -> str:
+    def meaning(self, label: object, header: str = "") -> str:
         if self.are_named and isinstance(label, FormatLabel):
             return self._meanings.get(label_key(label.written)) or self._unnamed(label)
         key = "" if label is None else label_key(str(label))
@@ -90,6 +82,8 @@ class Labels:
             raise DataError("the label is empty", "Label it, with ? if it is unclear.")
         if self._allows_unknown:
             return excerpt(key)
+        if key in _OPPOSITES:
+            return _answer(key, header)
         fix = (
             "Name the labels of this data set with --figurative and --literal, or give "
             "--label-column none if it has none."
@@ -98,6 +92,17 @@ class Labels:
 
     def _unnamed(self, label: FormatLabel) -> str:
         return excerpt(label.written) if self._allows_unknown else self.meaning(str(label))
+
+
+def _answer(label: str, header: str) -> str:
+    """The meaning of a bare label. No row's is known if one's is not, so this is no bad row."""
+    yes, no = (label, _OPPOSITES[label]) if label in _YES_AND_NO else (_OPPOSITES[label], label)
+    question = re.sub("^is_?", "", fold(header))
+    if len(question) > 1 and question in (*_FIGURATIVE.split(), *LITERAL_WORDS):
+        return LITERAL if (label == yes) == (question in LITERAL_WORDS) else FIGURATIVE
+    cause = f"the column {excerpt(header)} does not say whether {yes} or {no} is figurative"
+    fix = f"Data sets differ in this: give --figurative {yes} or --figurative {no}."
+    raise UsageError(cause, fix)
 
 
 @lru_cache(maxsize=1024)

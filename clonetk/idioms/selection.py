@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from clonetk.core import DataError, UsageError, counted, excerpt, log
+from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.idioms.examples import checked_examples, split_sizes, usage_of
 from clonetk.idioms.filters import matching, of_tasks
-from clonetk.idioms.labels import FIGURATIVE, LITERAL
-from clonetk.idioms.sets import SetId, missing_examples
-from clonetk.records import checked, extended, located, require
+from clonetk.idioms.labels import FIGURATIVE
+from clonetk.idioms.sets import as_a_set, missing_by_usage
+from clonetk.records import checked, located, require
 from clonetk.records import where as place_of
 from clonetk.records.schemas.examples import ExampleRecord
 from clonetk.records.schemas.results import ScoreRecord
@@ -23,6 +23,7 @@ def select(
     min_accuracy: float = 0.8,
     min_scored: int = 5,
     best: int | None = None,
+    allow_test_scores: bool = False,
     where: Iterable[str] = (),
     task_names: Iterable[str] = (),
     min_examples: int = 0,
@@ -35,8 +36,9 @@ def select(
 ) -> list[ExampleRecord]:
     """The examples, in their order, of the tasks that meet every condition given.
 
-    `scores` are those of `evaluate(by="task")`. `tasks` draws that many of the tasks that
-    qualify, and each `max_` caps a task's examples in one split with a seeded sample. `best` keeps
+    `scores` are those of `evaluate(by="task")`, and not of the test split unless
+    `allow_test_scores`. `tasks` draws that many of the tasks that qualify,
+    and each `max_` caps a task's examples in one split with a seeded sample. `best` keeps
     that many tasks with the highest scores, even if fewer are above `min_accuracy`. `where` holds
     conditions such as "genre=news"; it and `task_names` apply before anything is counted.
     Literal uses follow their tasks. They meet no minimum, and are capped apart.
@@ -47,10 +49,7 @@ def select(
     if best is not None and (best < 1 or scores is None):
         raise UsageError("--best must be at least 1, and needs --scores FILE")
     given = checked_examples(examples)
-    missing = {
-        usage: missing_examples(row for row in given if usage_of(row) == usage)
-        for usage in (FIGURATIVE, LITERAL)
-    }
+    missing = missing_by_usage(given)
     rows = matching(of_tasks(given, task_names), where)
     countable = [row for row in rows if usage_of(row) == FIGURATIVE] or rows
     sizes = Counter(row["task"] for row in countable)
@@ -61,7 +60,8 @@ def select(
     if not chosen:
         raise DataError("no task has that many examples", "Lower --min-examples or --min-test.")
     if scores is not None:
-        chosen = _learnable(chosen, _by_task(scores), min_accuracy, min_scored, best)
+        by_task = _by_task(scores, allow_test_scores)
+        chosen = _learnable(chosen, by_task, min_accuracy, min_scored, best)
     if tasks is not None:
         if tasks > len(chosen):
             cause = f"{tasks:,} tasks were asked for, but the conditions leave {len(chosen):,}"
@@ -78,7 +78,7 @@ def select(
             kept += found[: caps[split]]
     if not kept:
         raise DataError("the caps leave no example", "Raise --max-train or --max-test.")
-    selected = _as_a_set([rows[place] for place in sorted(kept)], missing)
+    selected = as_a_set([rows[place] for place in sorted(kept)], missing)
     log.info(
         "%s: %s. Left out: %s, and %s in all.",
         counted(len(chosen), "task"),
@@ -89,19 +89,7 @@ def select(
     return selected
 
 
-def _as_a_set(rows: list[ExampleRecord], missing: Mapping[str, int]) -> list[ExampleRecord]:
-    """The rows of each usage as a new set, which still counts what its source lacked."""
-    names: dict[str, SetId] = defaultdict(SetId)
-    for row in rows:
-        names[usage_of(row)].add(row["task"], row["split"], row.get("sentence"), row.get("span"))
-    fields = {
-        usage: ExampleRecord(set_size=size + missing[usage], set_id=str(names[usage]))
-        for usage, size in Counter(map(usage_of, rows)).items()
-    }
-    return [extended(row, fields[usage_of(row)]) for row in rows]
-
-
-def _by_task(scores: Iterable[Mapping[str, Any]]) -> dict[str, ScoreRecord]:
+def _by_task(scores: Iterable[Mapping[str, Any]], allow_test: bool) -> dict[str, ScoreRecord]:
     found: dict[str, ScoreRecord] = {}
     for record in scores:
         require(record, ("accuracy", "n"), ScoreRecord)
@@ -114,15 +102,14 @@ def _by_task(scores: Iterable[Mapping[str, Any]]) -> dict[str, ScoreRecord]:
         if score["n"] is None or score["accuracy"] is None or not 0 <= score["accuracy"] <= 1:
             cause = '"accuracy" must be a number from 0 to 1, and "n" a number'
             raise DataError(cause, "Mend the record.", place_of(record))
+        if not allow_test and fold(str(score["split"])).startswith(("test", "all")):
+            cause = "these are test scores, and tasks chosen by them would score too well in a test"
+            fix = "Score dev with `clonetk train --eval-split dev`, or give --allow-test-scores."
+            raise DataError(cause, fix, place_of(record))
         if task in found:
             fix = "Give the scores of one run on one split, from `clonetk evaluate --by task`."
             raise DataError(f"{excerpt(task)} is scored more than once", fix, place_of(record))
         found[task] = score
-    if any(score["split"] == "test" for score in found.values()):
-        log.warning(
-            "Choosing tasks by their test accuracy flatters later test scores. Score the dev "
-            "split instead: `clonetk train --eval-split dev`."
-        )
     return found
 
 

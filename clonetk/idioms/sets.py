@@ -2,19 +2,38 @@
 
 Every example carries the `set_id` and `set_size` of the set that it was written in, so any later
 step can tell that some are missing, even where several sets were joined.
+
+An example leaks if its input still holds its answer, or if its sentence is also held out in another
+split. `mask` and `stream` drop it, or under `--keep-leaks` mark it with `kept_leak`.
 """
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from clonetk.core import counted, log
-from clonetk.records import SPLITS, where
+import regex
+
+from clonetk.core import DataError, counted, log
+from clonetk.core.accents import normalize
+from clonetk.idioms.examples import usage_of
+from clonetk.idioms.labels import FIGURATIVE, LITERAL
+from clonetk.idioms.spans import cuts_a_word
+from clonetk.records import SPLITS, extended, parts, where
+from clonetk.records.schemas.examples import ExampleRecord
+from clonetk.records.schemas.usage import has_predicted_label
+from clonetk.text.tokens import normalise
 
 SET_FIELDS = ("set_size", "set_id")
-BOOKKEEPING_FIELDS = (*SET_FIELDS, "stream_seed", "stream_order")
+BOOKKEEPING_FIELDS = (*SET_FIELDS, "stream_seed", "stream_order", "kept_leak")
 """They say where examples came from, and have no effect on what is learned from them."""
+
+ANSWER, SENTENCE = "answer", "sentence"
+"""What a leaking example gives away: its own answer, or the sentence of a held-out example."""
+
+_ASCII_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
+_PUNCTUATION = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
+_MOST_REPEATS_CHECKED = 100
 
 
 class SetId:
@@ -32,11 +51,27 @@ class SetId:
         return f"s{self._sum % 2**48:012x}"
 
 
-def missing_examples(records: Iterable[Mapping[str, Any]]) -> int:
-    """How many examples the records' sets lack, with a warning if they lack any.
+def as_a_set(rows: Sequence[ExampleRecord], missing: Mapping[str, int]) -> list[ExampleRecord]:
+    """The rows of each usage as a new set, which still counts what its source lacked."""
+    names: dict[str, SetId] = defaultdict(SetId)
+    for row in rows:
+        names[usage_of(row)].add(row["task"], row["split"], row.get("sentence"), row.get("span"))
+    fields = {
+        usage: ExampleRecord(set_size=size + missing[usage], set_id=str(names[usage]))
+        for usage, size in Counter(map(usage_of, rows)).items()
+    }
+    return [extended(row, fields[usage_of(row)]) for row in rows]
 
-    Records that name no set, such as those of release 0.1.0, count as whole.
-    """
+
+def missing_by_usage(rows: Sequence[ExampleRecord]) -> dict[str, int]:
+    return {
+        usage: missing_examples(row for row in rows if usage_of(row) == usage)
+        for usage in (FIGURATIVE, LITERAL)
+    }
+
+
+def missing_examples(records: Iterable[Mapping[str, Any]]) -> int:
+    """How many examples the records' sets lack. Records that name no set count as whole."""
     found: Counter[tuple[str, int]] = Counter()
     for record in records:
         name, size = record.get("set_id"), record.get("set_size")
@@ -46,33 +81,119 @@ def missing_examples(records: Iterable[Mapping[str, Any]]) -> int:
     missing = sum(max(size - count, 0) for (_, size), count in found.items())
     if missing:
         log.warning(
-            "The set is incomplete: it lacks %s of its %s. An earlier command was cut short, or "
-            "rows were filtered out. If that was meant, `clonetk mask` makes the rest a whole set.",
+            "The input is a part of a set: it lacks %s of its %s. Results give that number as "
+            "`missing_examples`, unless `clonetk mask` makes the part a set of its own.",
             f"{missing:,}",
             counted(sum(size for _, size in found), "example"),
         )
     return missing
 
 
+def holds_answer(before: str, answer: str, after: str) -> bool:
+    """Whether the answer also stands in its context, as whole words in any case and spacing."""
+    answer, context = (" ".join(normalise(t).split()) for t in (answer, f"{before}\0{after}"))
+    start = -1
+    for _ in range(_MOST_REPEATS_CHECKED if answer else 0):
+        if (start := context.find(answer, start + 1)) < 0:
+            break
+        if not cuts_a_word(context, (start, start + len(answer))):
+            return True
+    return False
+
+
+def sentence_hash(sentence: str) -> int:
+    """What copies of a sentence share in one process: a hash of their letters and digits.
+
+    A model that has learned "Time won't tell." has seen the answer to "‘Time wo n't tell!’".
+    """
+    text = sentence.encode(errors="surrogatepass").translate(None, _ASCII_PUNCTUATION)
+    letters = text.decode(errors="surrogatepass").lower()
+    if not letters.isascii():
+        letters = _PUNCTUATION.sub("", normalise(normalize("NFKC", letters)).casefold())
+    return hash(letters or sentence)
+
+
+def precedence(split: str, usage: str, is_predicted: bool) -> int:
+    """Of the copies of a sentence, the highest decides in which split they may stand.
+
+    Test comes before dev, and dev before train. Literal uses yield to figurative ones, so that
+    keeping them changes no figurative example, and predicted labels yield to true ones.
+    """
+    tier = 0 if is_predicted else 1 if usage == LITERAL else 2
+    return tier * len(SPLITS) + SPLITS.index(split)
+
+
+def leaked_sentences(hashes: Sequence[int], precedences: Sequence[int | None]) -> list[int]:
+    """The places of the examples whose sentence belongs to another split. None takes no part."""
+    splits = len(SPLITS)
+    highest = {
+        key: 0 for key, rank in zip(hashes, precedences, strict=True) if (rank or 0) % splits
+    }
+    copies = [
+        (place, key, rank)
+        for place, key in enumerate(hashes)
+        if key in highest and (rank := precedences[place]) is not None
+    ]
+    for _, key, rank in copies:
+        highest[key] = max(highest[key], rank)
+    return [place for place, key, rank in copies if rank % splits != highest[key] % splits]
+
+
+def find_leaks(examples: Sequence[Mapping[str, Any]]) -> dict[int, str]:
+    """The place of each leaking example, with ANSWER or SENTENCE."""
+    leaks = {}
+    hashes, precedences = [0] * len(examples), list[int | None]([None] * len(examples))
+    for place, row in enumerate(examples):
+        if not isinstance(row.get("sentence"), str):
+            continue
+        if row.get("span") and holds_answer(*parts(row)):
+            leaks[place] = ANSWER
+        elif row.get("split") in SPLITS:
+            hashes[place] = sentence_hash(row["sentence"])
+            precedences[place] = precedence(row["split"], usage_of(row), has_predicted_label(row))
+    return leaks | dict.fromkeys(leaked_sentences(hashes, precedences), SENTENCE)
+
+
+def is_predicted_and_held_out(example: Mapping[str, Any]) -> bool:
+    return example.get("split") in ("dev", "test") and has_predicted_label(example)
+
+
+def kept_leaks(examples: Iterable[Mapping[str, Any]]) -> int:
+    """How many examples leak, for a command that learns, scores or publishes them as they are.
+
+    A leak that `--keep-leaks` did not keep is refused, and so is a held-out predicted label.
+    """
+    rows = list(examples)
+    if predicted := next(filter(is_predicted_and_held_out, rows), None):
+        cause = f"the label of this {predicted['split']} example is only a prediction of `detect`"
+        raise DataError(cause, "`clonetk mask` leaves such examples out.", where(predicted))
+    leaks = find_leaks(rows)
+    if unasked := {
+        place: kind for place, kind in leaks.items() if not rows[place].get("kept_leak")
+    }:
+        cause = f"the data has {described_leaks(Counter(unasked.values()))}"
+        fix = "`clonetk mask` and `clonetk stream` drop these, or keep them with --keep-leaks."
+        raise DataError(cause, fix, where(rows[min(unasked)]))
+    return len(leaks)
+
+
+def report_leaks(kinds: Counter[str], are_kept: bool) -> None:
+    if kinds and are_kept:
+        log.info("Kept %s. Each has the field `kept_leak`.", described_leaks(kinds))
+    elif kinds:
+        log.info("Dropped %s. --keep-leaks keeps them.", described_leaks(kinds))
+
+
+def described_leaks(kinds: Counter[str]) -> str:
+    faults = {SENTENCE: "sentence is held out in another split", ANSWER: "input holds the answer"}
+    return ", and ".join(
+        f"{counted(kinds[kind], 'example')} whose {fault}"
+        for kind, fault in faults.items()
+        if kinds[kind]
+    )
+
+
 def warn_of_leaks(
     training: Iterable[Mapping[str, Any]], held_out: Sequence[Mapping[str, Any]]
 ) -> int:
-    """How many held-out examples have a training example's sentence, with a warning if any do.
-
-    Case, spacing and punctuation are ignored, as they are when a split is drawn: a model that has
-    learned "Time will tell." has seen the answer to "‘Time will tell!’".
-    """
-    from clonetk.idioms.splits import sentence_key
-
-    seen = {hash(sentence_key(row["sentence"])) for row in training if "sentence" in row}
-    leaks = [r for r in held_out if "sentence" in r and hash(sentence_key(r["sentence"])) in seen]
-    if leaks:
-        sizes = Counter(row["split"] for row in leaks)
-        log.warning(
-            "The training data also holds the sentence of %s (%s), which flatters the scores; "
-            "the first is %s. `clonetk mask --resplit` keeps them apart.",
-            counted(len(leaks), "held-out example"),
-            ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS if sizes[split]),
-            where(leaks[0]),
-        )
-    return len(leaks)
+    return kept_leaks([*training, *held_out])

@@ -9,7 +9,13 @@ from typing import Any
 from clonetk.core import DataError, UsageError, counted, excerpt, log
 from clonetk.idioms.examples import checked_examples, split_sizes, usage_of
 from clonetk.idioms.labels import FIGURATIVE
-from clonetk.idioms.sets import missing_examples, warn_of_leaks
+from clonetk.idioms.sets import (
+    as_a_set,
+    find_leaks,
+    is_predicted_and_held_out,
+    missing_by_usage,
+    report_leaks,
+)
 from clonetk.records import extended
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
 
@@ -55,13 +61,15 @@ def stream(
     kind: str = "boundary",
     order: str = "random",
     keep_literal: bool = False,
+    keep_leaks: bool = False,
     seed: int = 0,
 ) -> list[StreamRecord]:
     """The training examples in the order to learn them, and then the held-out ones as they came.
 
     `kind` is "boundary", "no-boundary" or "offline". `order` is that of the tasks: "random",
     "frequency" (largest first) or "given" (as they first appear). Literal uses are left out,
-    unless `keep_literal`.
+    unless `keep_literal`. So are examples that give an answer away, unless `keep_leaks` is given
+    here or was given to `mask`.
     """
     for value, known in ((kind, STREAMS), (order, ORDERS)):
         if value not in known:
@@ -69,7 +77,7 @@ def stream(
     rows = checked_examples(examples)
     if not keep_literal:
         rows = _figurative(rows)
-    missing_examples(rows)
+    rows = _without_leaks(rows, keep_leaks)
     training: dict[str, list[ExampleRecord]] = defaultdict(list)
     for row in rows:
         if row["split"] == "train":
@@ -88,7 +96,7 @@ def stream(
         rng.shuffle(queue)
     ordered = [queues[task].pop() for task in STREAMS[kind](list(map(len, queues)), rng)]
     held_out = [row for row in rows if row["split"] != "train"]
-    _warn_of_faults(ordered, held_out)
+    _warn_of_gaps(ordered, held_out)
     log.info("%s, %s: %s.", counted(len(tasks), "task"), kind, split_sizes(rows))
     added = StreamRecord(stream=kind, stream_seed=seed)
     records = [extended(row, added) for row in ordered + held_out]
@@ -109,21 +117,32 @@ def _figurative(examples: list[ExampleRecord]) -> list[ExampleRecord]:
     return kept
 
 
-def _warn_of_faults(training: Sequence[ExampleRecord], held_out: Sequence[ExampleRecord]) -> None:
+def _without_leaks(examples: list[ExampleRecord], keep_leaks: bool) -> list[ExampleRecord]:
+    """If any example is dropped, the rest are a new set."""
+    missing = missing_by_usage(examples)
+    rows = [example for example in examples if not is_predicted_and_held_out(example)]
+    if predicted := len(examples) - len(rows):
+        log.info("Left out %s with a predicted label.", counted(predicted, "held-out example"))
+    leaks = find_leaks(rows)
+    kept = {
+        place: kind for place, kind in leaks.items() if keep_leaks or rows[place].get("kept_leak")
+    }
+    dropped = {place: kind for place, kind in leaks.items() if place not in kept}
+    report_leaks(Counter(kept.values()), are_kept=True)
+    report_leaks(Counter(dropped.values()), are_kept=False)
+    for place, kind in kept.items():
+        rows[place] = extended(rows[place], ExampleRecord(kept_leak=kind))
+    rows = [row for place, row in enumerate(rows) if place not in dropped]
+    return rows if len(rows) == len(examples) else as_a_set(rows, missing)
+
+
+def _warn_of_gaps(training: Sequence[ExampleRecord], held_out: Sequence[ExampleRecord]) -> None:
     if not held_out:
         log.warning(
             "Nothing is held out, so `clonetk train` will have nothing to predict. Give "
             "`clonetk mask` the test file too, or --resplit."
         )
         return
-    warn_of_leaks(training, held_out)
     if unseen := {row["task"] for row in held_out} - {row["task"] for row in training}:
         tasks = counted(len(unseen), "task")
         log.warning("No training example for %s, such as %s.", tasks, excerpt(min(unseen)))
-    ids = Counter(str(row["id"]) for row in (*training, *held_out) if "id" in row)
-    if repeated := [name for name, count in ids.items() if count > 1]:
-        log.warning(
-            "Several examples share an id (%s, such as %s). Was a file given twice?",
-            counted(len(repeated), "id"),
-            excerpt(min(repeated)),
-        )

@@ -11,26 +11,40 @@ def table(header, *labels):
 @pytest.mark.parametrize(
     ("no", "yes", "flag"), [("0", "1", "0"), ("0.0", "1.0", "0"), ("FALSE", "TRUE", "false")]
 )
-def test_the_reading_of_bare_labels_is_stated_with_a_flag_that_reverses_it(cli, no, yes, flag):
+def test_bare_labels_are_refused_until_one_is_named(cli, no, yes, flag):
     data = table("Label", no, yes, yes)
-    assumed = cli("mask", stdin=data)
-    assert [example["id"] for example in assumed.records] == ["2", "3"]
-    assert 'figurative: stdin, line 3, "big fish" in "Row 1 is a big fish."' in assumed.stderr
-    assert f"give --figurative {flag};" in assumed.stderr
+    for flags in ([], ["--skip-bad"], ["--literal", "L"]):
+        refused = cli("mask", *flags, stdin=data)
+        assert (refused.code, refused.stdout) == (2, b"")
+        assert f"--figurative {flag}." in refused.stderr
     for flags in (["--figurative", flag], ["--literal", yes]):
         reversed_ = cli("mask", *flags, stdin=data)
         assert [(e["id"], e["literal_uses"]) for e in reversed_.records] == [("1", 2)]
         assert "warning" not in reversed_.stderr
 
 
-def test_the_reading_is_stated_when_it_leaves_nothing(cli):
-    result = cli("mask", stdin=table("label", 0, 0))
-    assert result.code == 1 and "--figurative 0" in result.stderr
+@pytest.mark.parametrize(("yes", "no"), [(1, 0), ("True", "False"), ("yes", "no"), ("Y", "N")])
+@pytest.mark.parametrize(
+    ("header", "kept"),
+    [("is_idiomatic", "1"), ("Figurative", "1"), ("literal", "2"), ("Is literal", "2")],
+)
+def test_a_header_that_asks_a_question_settles_bare_labels(cli, header, kept, yes, no):
+    result = cli("mask", stdin=table(header, yes, no))
+    assert [(e["id"], e["literal_uses"]) for e in result.records] == [(kept, 1)]
+    assert "warning" not in result.stderr
 
 
-@pytest.mark.parametrize("data", [table("label", "I", "L"), table("is_idiomatic", 1, 0)])
-def test_labels_that_say_what_they_mean_draw_no_warning(cli, data):
-    assert "warning" not in cli("mask", stdin=data).stderr
+def test_a_header_that_is_named_is_read_in_the_same_way(cli):
+    assert cli("mask", "--label-column", "y", stdin=table("y", 1, 0)).code == 2
+    named = cli("mask", "--label-column", "non-literal", stdin=table("non-literal", 0, 1))
+    assert [example["id"] for example in named.records] == ["2"]
+
+
+def test_labels_under_an_unusual_header_are_not_passed_over(cli):
+    data = table("gold", "idiomatic", "Literal")
+    refused = cli("mask", stdin=data)
+    assert refused.code == 2 and '--label-column "gold"' in refused.stderr
+    assert len(cli("mask", "--label-column", "gold", stdin=data).records) == 1
 
 
 def test_label_column_none(cli):
@@ -48,6 +62,7 @@ def test_label_column_none(cli):
         ("Usage", ["informal", "informal"]),
         ("class", [f"c{n}" for n in range(9)]),
         ("Annotation", ["", ""]),
+        ("Literal", ["a fish of some size", "a large fish"]),
     ],
 )
 def test_a_column_that_only_has_a_labels_header_passes_through(cli, header, values):
@@ -69,4 +84,4 @@ def test_what_may_be_labels_is_never_passed_over(cli, values):
 
 def test_rows_beyond_the_sample_are_kept():
     row = {"idiom": "go", "sentence": "We go.", "span": [3, 5], "sense": "to move away"}
-    assert len(list(mask([row] * 1005))) == 1005
+    assert len(list(mask({**row, "id": n} for n in range(1005)))) == 1005

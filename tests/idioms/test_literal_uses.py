@@ -1,8 +1,11 @@
 from collections import Counter, defaultdict
 
-from clonetk import mask, select, stream
-from clonetk.idioms.usage.reading import usable
+import pytest
+
+from clonetk import Columns, DataError, mask, select, stream
+from clonetk.idioms.sets import kept_leaks
 from clonetk.learning.questions import questions_of
+from clonetk.records.schemas.usage import has_predicted_label
 
 ROW = {"idiom": "on ice", "sentence": "It is on ice."}
 FOUND = {"expression": "on ice", "span": [6, 12], "source": "a.txt"}
@@ -76,11 +79,9 @@ def test_harvested_uses_take_their_predicted_usage(cli):
         {**FOUND, "sentence": f"It is on ice {n}.", "predicted_usage": usage}
         for n, usage in enumerate(["figurative", "literal", "figurative"])
     ]
-    drawn = cli("mask", stdin=rows)
-    assert [e["id"] for e in drawn.records] == ["1", "3"]
-    assert "1 held-out example is only a prediction" in drawn.stderr
+    drawn = cli("mask", stdin=rows).records
+    assert [(e["id"], e["split"]) for e in drawn] == [("1", "train"), ("3", "train")]
     harvested = cli("mask", "--split", "train", "--keep-literal", stdin=rows)
-    assert "only a prediction" not in harvested.stderr
     # Beside `usage`, the prediction would be scored against itself.
     assert [(e["split"], e["usage"], "predicted_usage" in e) for e in harvested.records] == [
         ("train", row["predicted_usage"], False) for row in rows
@@ -92,10 +93,13 @@ def test_a_label_overrules_a_prediction():
     assert list(mask([example])) == [example]
 
 
-def test_writing_a_usage_for_unlabelled_occurrences_draws_a_warning(cli):
-    found = [{**FOUND, "sentence": ROW["sentence"]}]
-    assert "unlabelled" in cli("mask", "--keep-literal", stdin=found).stderr
-    assert "unlabelled" not in cli("mask", stdin=found).stderr
+def test_an_unlabelled_use_is_given_no_usage():
+    for row in (ROW, {**FOUND, "sentence": ROW["sentence"]}):
+        (example,) = mask([row], keep_literal=True)
+        assert example["usage"] is None
+        assert list(mask([example], keep_literal=True)) == [example]
+    (example,) = mask([ROW], keep_literal=True, columns=Columns(label="none"))
+    assert example["usage"] == "figurative"
 
 
 def test_a_prediction_that_is_not_used_is_reported(cli):
@@ -124,9 +128,39 @@ def test_predicting_both_usages_draws_a_warning(caplog):
     assert "11 literal uses beside 60 figurative uses" in caplog.text
 
 
-def test_detect_warns_of_a_usage_that_it_predicted_itself(caplog):
-    row = {**ROW, "span": [6, 12], "predicted_usage": "literal", "detection_signature": "head:1"}
-    list(usable(mask([{**row, "label": "I"}], keep_literal=True), None))
-    assert "earlier prediction" not in caplog.text
-    assert len(list(usable(mask([row], keep_literal=True), None))) == 1
-    assert '"usage" of 1 record is an earlier prediction' in caplog.text
+def harvest(**fields):
+    detected = {"predicted_usage": "figurative", "detection_signature": "head:1"}
+    return [{**FOUND, "sentence": f"It is on ice {n}.", **detected, **fields} for n in range(10)]
+
+
+def test_a_predicted_label_is_never_held_out(cli):
+    examples = list(mask(harvest(), keep_literal=True))
+    released = [{k: v for k, v in e.items() if k != "label_predicted"} for e in examples]
+    detected_again = [{**example, "predicted_usage": "literal"} for example in examples]
+    for rows in (examples, released, detected_again, list(mask(harvest()))):
+        again = mask(rows, resplit=True)
+        assert [(e["split"], e["label_predicted"]) for e in again] == [("train", True)] * 10
+        assert cli("mask", "--resplit", "--split", "test", stdin=rows).code == 2
+    chosen = mask(harvest(detected_only="figurative"), columns=Columns(label="none"))
+    assert {example["split"] for example in chosen} == {"train"}
+    assert len(list(mask(harvest(split="dev")[:4] + harvest()[4:]))) == 6
+    edited = [{**released[0], "split": "test"}, *released[1:]]
+    assert [(e["split"], e["set_size"]) for e in stream(edited)] == [("train", 9)] * 9
+    with pytest.raises(DataError, match="only a prediction"):
+        kept_leaks(edited)
+
+
+def test_harvested_text_changes_no_labelled_example():
+    def splits(rows):
+        return {e["id"]: e["split"] for e in mask(rows) if not e.get("label_predicted")}
+
+    labelled = [{**ROW, "sentence": row["sentence"], "label": "I"} for row in harvest()]
+    assert splits(labelled + harvest()) == splits(labelled)
+    # The copies of the dev and the test sentence are dropped.
+    assert len(list(mask(labelled + harvest()))) == 18
+
+
+def test_a_true_label_replaces_a_predicted_one():
+    labelled = list(mask([{**example, "label": "I"} for example in mask(harvest())], resplit=True))
+    assert {e["split"] for e in labelled} == {"train", "dev", "test"}
+    assert not any(map(has_predicted_label, labelled))

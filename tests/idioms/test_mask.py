@@ -50,7 +50,7 @@ def test_occurrences_keep_their_span_and_source():
     assert list(mask([example])) == [example]
 
 
-@pytest.mark.parametrize("label", ["I", " idiomatic ", "Figuratively", 1, "1", True, "1.0"])
+@pytest.mark.parametrize("label", ["I", " idiomatic ", "Figuratively"])
 def test_spellings_of_figurative(label):
     (example,) = mask([{**ROW, "label": label}, {**ROW, "label": "Literally"}])
     assert example["literal_uses"] == 1
@@ -93,10 +93,50 @@ def test_offsets_outlive_a_change_of_unicode_form(saved, counted):
     assert example["target"] == "broke the ice"
 
 
-def test_doubtful_spans_draw_a_warning(cli):
-    assert "inside a word" in cli("mask", stdin=[{**ROW, "span": [4, 16]}]).stderr
+def test_a_span_that_cuts_a_word_is_taken_only_when_asked(cli):
+    row = {**ROW, "span": [4, 16]}
+    refused = cli("mask", stdin=[row])
+    assert refused.code == 1 and "--exact-spans" in refused.stderr
+    examples = cli("mask", "--exact-spans", stdin=[row]).records
+    assert examples[0]["target"] == "broke the ic" and list(mask(examples)) == examples
+
+
+def test_only_occurrences_are_bounded_in_length_unless_asked():
+    def lengths(fields, **bounds):
+        rows = [{"sentence": "Go" + " on" * n, "span": [0, 2], **fields} for n in (0, 2, 3, 79, 80)]
+        return [len(example["sentence"].split()) for example in mask(rows, **bounds)]
+
+    found = {"expression": "go", "source": "a.txt"}
+    assert lengths(found) == lengths({**found, "predicted_usage": "figurative"}) == [4, 80]
+    assert lengths(found, min_words=0, max_words=0) == [1, 3, 4, 80, 81]
+    assert lengths({"idiom": "go"}) == lengths({**found, "label": "I"}) == [1, 3, 4, 80, 81]
+    assert lengths({"idiom": "go"}, min_words=1, max_words=4) == [3, 4]
+    assert lengths(found, min_words=81) == [81]
+    assert len(list(mask([{**found, "sentence": "他今天终于对我说了实话", "span": [7, 11]}]))) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "idiom,label,sentence\nhit the road,I,We hit the road.\nhit the road,L,It hit the road.\n",
+        '{"id": 1, "idiom": "hit the road", "sentence": "We hit the road."}\n',
+        "We\tO\nhit\tB\nthe\tI\nroad\tI\n\n",
+    ],
+)
+def test_a_file_that_arrives_twice_counts_once(cli, text):
+    once = cli("mask", stdin=text)
+    assert len(once.records) == 1 and cli("mask", stdin=text * 2).stdout == once.stdout
+    assert cli("mask", stdin=once.stdout * 2).stdout == once.stdout
+    assert cli("stream", stdin=once.stdout * 2).stdout == cli("stream", stdin=once.stdout).stdout
+
+
+def test_rows_that_differ_in_their_id_are_no_repeats():
+    assert len(list(mask([{**ROW, "id": 1}, {**ROW, "id": 2}]))) == 2
+
+
+def test_a_loose_match_draws_a_warning(cli):
     loose = {**ROW, "sentence": "We broke six big old green glass jugs of ice."}
-    assert "many words between" in cli("mask", stdin=[loose]).stderr
+    assert "many words" in cli("mask", stdin=[loose]).stderr
 
 
 def test_a_column_named_like_a_field_is_kept():
@@ -200,16 +240,18 @@ def test_a_users_column_never_passes_for_a_later_commands_field(cli):
 
 
 @pytest.mark.parametrize(
-    ("sentence", "warned"),
+    ("sentence", "leaks"),
     [
         ("On ice, they said, so we put it on ice.", True),
         ("It was on ice, upon icebergs, and on ice.", True),
+        ("It was on ice, ON\u00a0 ICE.", True),
         ("It was on ice, upon ice and on icebergs.", False),
     ],
 )
-def test_an_input_that_still_holds_its_answer_draws_a_warning(cli, sentence, warned):
+def test_an_input_that_still_holds_its_answer_is_dropped(cli, sentence, leaks):
     result = cli("mask", stdin=[ROW, {"idiom": "on ice", "sentence": sentence}])
-    assert ("still holds the answer for 1 span, first stdin, line 2" in result.stderr) is warned
+    assert len(result.records) == result.records[0]["set_size"] == (1 if leaks else 2)
+    assert ("1 example whose input holds the answer" in result.stderr) is leaks
 
 
 def test_a_renamed_column_overwrites_no_other():

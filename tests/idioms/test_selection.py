@@ -60,10 +60,13 @@ def test_refusals(options, message):
         select(EXAMPLES, **options)
 
 
-def test_the_summary_and_the_warning_about_test_scores(cli, tmp_path):
+def test_scores_of_the_test_split_are_taken_only_when_asked(cli, tmp_path):
     (path := tmp_path / "s.jsonl").write_text(json.dumps({**scores(b=(1, 9))[0], "split": "test"}))
-    result = cli("select", "--scores", path, stdin=EXAMPLES)
-    assert "1 task: 8 train, 0 dev, 2 test" in result.stderr and "flatters" in result.stderr
+    refused = cli("select", "--scores", path, stdin=EXAMPLES)
+    assert (refused.code, refused.stdout) == (1, b"") and "--allow-test-scores" in refused.stderr
+    result = cli("select", "--scores", path, "--allow-test-scores", stdin=EXAMPLES)
+    assert "1 task: 8 train, 0 dev, 2 test" in result.stderr
+    assert chosen(scores=[{**scores(b=(1, 9))[0], "split": "dev"}]) == "b"
     assert cli("select", "--min-accuracy", 0.5, stdin=EXAMPLES).code == 2
 
 

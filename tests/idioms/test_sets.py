@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from clonetk import mask, select, stream
-from clonetk.idioms.sets import missing_examples, warn_of_leaks
+from clonetk import DataError, mask, select, stream
+from clonetk.idioms.sets import kept_leaks, missing_examples
 
 
 def masked(idiom="break the ice", size=10, **options):
@@ -65,8 +65,57 @@ def test_a_users_column_is_not_taken_for_ours(name):
     assert example[f"original_{name}"] == "mine" and example.get(name) != "mine"
 
 
-def test_leaks_ignore_case_and_punctuation_and_are_counted_by_split(caplog):
-    sentences = [("test", "‘Time will tell!’"), ("dev", "time  will tell"), ("test", "Time will.")]
-    held_out = [{"split": split, "sentence": sentence} for split, sentence in sentences]
-    assert warn_of_leaks([{"sentence": "Time will tell."}], held_out) == 2
-    assert "2 held-out examples (1 dev, 1 test)" in caplog.text
+PUBLISHED = [
+    {"id": name, "idiom": idiom, "split": split, "sentence": sentence}
+    for name, idiom, split, sentence in [
+        ("a", "hit the road", "train", "We won't hit the road, or call it a day."),
+        ("b", "hit the road", "train", "They hit the road."),
+        ("c", "call it a day", "test", "‘we wo n’t  HIT the road or call it a day!’"),
+        ("d", "hit the road", "dev", "Zoé hit the road."),
+        ("e", "hit the road", "test", "Zoe\u0301 hit the road"),
+        ("f", "hit the road", "test", "Hit the road, Jack, hit the road."),
+        ("g", "hit the road", "dev", "I hit the road."),
+        ("h", "hit the road", "train", "I hit the road!"),
+    ]
+]
+LEAKS = {"a": "sentence", "d": "sentence", "f": "answer", "h": "sentence"}
+
+
+def marks(examples):
+    return {e["id"]: e["kept_leak"] for e in examples if "kept_leak" in e}
+
+
+def test_mask_and_stream_drop_the_same_leaks_and_leave_a_whole_set(cli):
+    result = cli("mask", stdin=PUBLISHED)
+    assert [(e["id"], e["set_size"]) for e in result.records] == [(name, 4) for name in "bceg"]
+    assert "3 examples whose sentence" in result.stderr
+    assert "1 example whose input" in result.stderr
+    unmarked = [
+        {k: v for k, v in example.items() if k != "kept_leak"}
+        for example in mask(PUBLISHED, keep_leaks=True)
+    ]
+    assert stream(unmarked) == stream(result.records)
+    assert {size for _, size in sets(stream(unmarked[:-2]))} == {3 + 2}
+    assert marks(cli("stream", "--keep-leaks", stdin=unmarked).records) == LEAKS
+    assert kept_leaks(result.records) == 0
+    with pytest.raises(DataError, match="--keep-leaks"):
+        kept_leaks(unmarked)
+
+
+def test_leaks_that_were_kept_stay_until_the_set_is_masked_again(cli):
+    kept = cli("mask", "--keep-leaks", stdin=PUBLISHED).records
+    streamed = stream(select(kept))
+    assert marks(kept) == marks(streamed) == LEAKS
+    assert len(streamed) == 8 and sets(streamed) == sets(kept) and kept_leaks(streamed) == 4
+    assert list(mask(kept)) == list(mask(PUBLISHED))
+
+
+def test_a_leak_between_joined_sets_is_dropped_though_one_keeps_its_own():
+    more = [{"id": "new", "idiom": "hit the road", "sentence": "Zoé hit the road."}]
+    joined = [*mask(PUBLISHED, keep_leaks=True), *mask(more, split="train")]
+    assert sorted(example["id"] for example in stream(joined)) == list("abcdefgh")
+
+
+def test_a_literal_use_yields_to_a_figurative_one_in_another_split():
+    rows = [PUBLISHED[0] | {"label": "I"}, PUBLISHED[2] | {"label": "L"}]
+    assert [example["id"] for example in mask(rows, keep_literal=True)] == ["a"]

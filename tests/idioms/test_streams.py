@@ -72,12 +72,13 @@ def test_both_streams_of_a_seed_share_the_order_of_tasks():
 def test_warnings(cli):
     train, test = examples(1)[::-1]
     assert "Nothing is held out" in cli("stream", stdin=[train]).stderr
-    leak = [{**train, "sentence": "It’s  here."}, {**test, "sentence": "it's here"}]
-    assert "also holds the sentence of 1 held-out" in cli("stream", stdin=leak).stderr
-    assert "share an id" in cli("stream", stdin=[train, test, train]).stderr
     assert "No training example" in cli("stream", stdin=[train, {**test, "task": "new"}]).stderr
-    assert "two tasks" in cli("stream", stdin=[train, {**test, "task": "T0"}]).stderr
     assert "warning" not in cli("stream", stdin=[train, test]).stderr
+
+
+def test_spellings_of_a_task_are_one_task():
+    train, test = examples(1)[::-1]
+    assert [record["task"] for record in stream([train, {**test, "task": "T0"}])] == ["t0", "t0"]
 
 
 @pytest.mark.parametrize(

@@ -1,25 +1,29 @@
 """Masking (CLoNE, section 3.2): each figurative use becomes an example with one mask."""
 
+import re
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, track
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.labels import FIGURATIVE, LITERAL, Labels
-from clonetk.idioms.masking.doubts import Doubts
 from clonetk.idioms.masking.label_columns import with_unlabelled_columns
 from clonetk.idioms.masking.spool import Spool
 from clonetk.idioms.masking.uses import Use, UseReader
+from clonetk.idioms.sets import SetId, report_leaks
 from clonetk.idioms.spans import Span
 from clonetk.records import MASK, SPLITS, BadRows, kind_of, reject, require, where
 from clonetk.records.schemas.association import AssociationRecord
 from clonetk.records.schemas.examples import ExampleRecord
 from clonetk.records.schemas.expressions import ExpressionRecord, MeasureRecord, OccurrenceRecord
 from clonetk.text.patterns.locators import locator_named
+from clonetk.text.tokens import WORD, segment
 
 _EXPRESSION_KINDS = (ExpressionRecord, MeasureRecord, AssociationRecord)
+_OCCURRENCE_WORDS = 4, 80
+_MOST_EXTRA_WORDS = 5
 
 
 def mask(
@@ -29,6 +33,10 @@ def mask(
     figurative: Iterable[str] = (),
     literal: Iterable[str] = (),
     keep_literal: bool = False,
+    keep_leaks: bool = False,
+    min_words: int | None = None,
+    max_words: int | None = None,
+    exact_spans: bool = False,
     locator: str = "rules",
     language: str | None = None,
     split: str | None = None,
@@ -44,17 +52,24 @@ def mask(
     examples wait in a temporary file until all rows are read, since each gives its idiom's counts.
     `language` is that in which idioms are located, and overrules a row's own `language`.
     `keep_literal` also writes the literal uses, and gives every example its `usage`.
+    `keep_leaks` keeps the examples that give an answer away. `min_words` and `max_words` bound a
+    sentence (0 for no limit); by default only occurrences from `find` are bounded, by 4 and 80.
+    `exact_spans` accepts a given span that begins or ends inside a word.
     """
     if split not in (None, *SPLITS):
         raise UsageError(f"the split {excerpt(split)} is not train, dev or test")
     if min(test_share, dev_share) < 0 or not test_share + dev_share < 1:
         raise UsageError("--test-share and --dev-share must leave a share to train on")
+    if min(min_words or 0, max_words or 0) < 0 or 0 < (max_words or 0) < (min_words or 0):
+        raise UsageError("--min-words cannot be negative, nor above --max-words")
     columns, labels = columns or Columns(), Labels(figurative, literal)
     locate = _locating(locator, language)
     counts: Counter[tuple[str, str]] = Counter()
     inspected = with_unlabelled_columns(track(rows, "Masking"), columns, labels)
-    uses = _located_uses(inspected, UseReader(columns, labels, keep_literal), locate, counts, bad)
-    return _examples(uses, counts, keep_literal, split, resplit, (test_share, dev_share, seed))
+    reader = UseReader(columns, labels, keep_literal, keep_leaks, exact_spans)
+    uses = _of_length(_located_uses(inspected, reader, locate, counts, bad), min_words, max_words)
+    uses = _with_given_splits(uses, split, resplit)
+    return _examples(uses, counts, keep_literal, keep_leaks, (test_share, dev_share, seed))
 
 
 def _located_uses(
@@ -65,22 +80,81 @@ def _located_uses(
     bad: BadRows | None,
 ) -> Iterator[Use]:
     """The uses, each with a span. `counts` gathers how often each task has each label."""
-    doubts = Doubts()
+    loose: list[str] = []
     for number, (row, not_labels) in enumerate(rows, 1):
         if number == 1 and "rank" in row and kind_of(row) in _EXPRESSION_KINDS:
             require(row, ("sentence",), OccurrenceRecord)
         try:
-            task, meaning, use = reader.read(row, number, not_labels)
+            if (read := reader.read(row, number, not_labels)) is None:
+                continue
+            task, meaning, use = read
             span = None if use is None else use.span or locate(use)
         except DataError as error:
             reject(bad, DataError(error.cause, error.fix, where(row) or f"row {number}"), row)
             continue
         counts[task, meaning] += 1
-        if use and span:
-            doubts.check(use, span, row, number)
-            yield use if use.span else use._replace(span=span)
-    doubts.report()
+        if use and use.span:
+            yield use
+        elif use and span:
+            phrase = use.sentence[slice(*span)]
+            if _count_parts(phrase) - _count_parts(task) > _MOST_EXTRA_WORDS:
+                loose.append(f"{where(row) or f'row {number}'}: {excerpt(phrase)}")
+            yield use._replace(span=span)
+    if loose:
+        spans = counted(len(loose), "located span")
+        log.warning(
+            "The mask takes in many words between the idiom's in %s, first %s.", spans, loose[0]
+        )
     reader.report_assumptions()
+
+
+def _count_parts(text: str) -> int:
+    return len(re.findall(r"[^\s_-]+", text))
+
+
+def _of_length(uses: Iterable[Use], least: int | None, most: int | None) -> Iterator[Use]:
+    """The uses within the bounds. A lower bound also asks for a word beside the idiom."""
+    unfit = 0
+    for use in uses:
+        low, high = _OCCURRENCE_WORDS if use.is_found else (0, 0)
+        # A bound that is given overrules a default that it contradicts.
+        low = least if least is not None else min(low, most or low)
+        high = most if most is not None else high if high >= low else 0
+        if low or high:
+            words = len(WORD.findall(segment(use.sentence)))
+            start, end = use.span or (0, 0)
+            is_alone = not WORD.search(use.sentence[:start] + use.sentence[end:])
+            if words < low or (low and is_alone) or 0 < high < words:
+                unfit += 1
+                continue
+        yield use
+    if unfit:
+        log.info(
+            "Left out %s in sentences too short or too long; see --min-words and --max-words.",
+            counted(unfit, "use"),
+        )
+
+
+def _with_given_splits(uses: Iterable[Use], default: str | None, resplit: bool) -> Iterator[Use]:
+    """Each use with its split, or None if it is to be drawn. Predicted labels go to train."""
+    held_out = moved = 0
+    for use in uses:
+        given = None if resplit else use.split
+        split = given or default
+        if use.is_predicted and given in ("dev", "test"):
+            held_out += 1
+            continue
+        if use.is_predicted and split != "train":
+            if split:
+                cause = f"a label that `detect` predicted cannot be {split} data"
+                fix = "Give --split train, or have the uses labelled with `clonetk sheet`."
+                raise UsageError(cause, fix)
+            split, moved = "train", moved + 1
+        yield use if split == use.split else use._replace(split=split)
+    if moved:
+        log.info("Put %s with a predicted label in the train split.", counted(moved, "use"))
+    if held_out:
+        log.info("Left out %s with a predicted label.", counted(held_out, "held-out use"))
 
 
 def _locating(locator: str, language: str | None) -> Callable[[Use], Span]:
@@ -109,59 +183,68 @@ def _examples(
     uses: Iterable[Use],
     counts: Counter[tuple[str, str]],
     keep_literal: bool,
-    default_split: str | None,
-    resplit: bool,
+    keep_leaks: bool,
     splitting: tuple[float, float, int],
 ) -> Iterator[ExampleRecord]:
     kept = (FIGURATIVE, LITERAL) if keep_literal else (FIGURATIVE,)
     sizes: Counter[str] = Counter()
-    predicted_held_out = 0
+    set_sizes: Counter[str] = Counter()
+    set_ids: dict[str, SetId] = defaultdict(SetId)
+    tasks = set()
     with tempfile.TemporaryFile() as file:
-        spool = Spool(file)
-        spool.add(uses, default_split, resplit)
-        if not counts:
-            raise DataError("the input has no rows that can be used")
-        if not spool.sizes:
-            fix = "--figurative names the labels to keep."
-            raise DataError(f"there is no {' or '.join(kept)} use. {_left_out(counts, kept)}", fix)
+        spool = Spool(file, keep_leaks)
+        spool.add(uses)
         spool.draw_splits(*splitting)
-        sets = {usage: (size, str(spool.set_ids[usage])) for usage, size in spool.sizes.items()}
-        for name, task, sentence, (start, end), split, others, usage, is_predicted in spool:
+        spool.find_leaked_sentences()
+        report_leaks(Counter(spool.leaks.values()), keep_leaks)
+        for _, use, split in spool:
+            set_ids[use.usage].add(use.task, split, use.sentence, use.span)
+            set_sizes[use.usage] += 1
             sizes[split] += 1
-            if is_predicted and split != "train":
-                predicted_held_out += 1
-            set_size, set_id = sets[usage]
+            tasks.add(use.task)
+        if not sizes:
+            raise _no_examples(counts, kept, bool(spool.leaks))
+        names = {usage: str(name) for usage, name in set_ids.items()}
+        for place, use, split in spool:
+            sentence, (start, end) = use.sentence, use.span or (0, 0)
             example: ExampleRecord = {
-                "id": name,
-                "task": task,
+                "id": use.id,
+                "task": use.task,
                 "split": split,
                 "sentence": sentence,
                 "span": [start, end],
                 "target": sentence[start:end],
                 "input": f"{sentence[:start]}{MASK}{sentence[end:]}",
-                "figurative_uses": counts[task, FIGURATIVE],
-                "literal_uses": counts[task, LITERAL],
-                "set_size": set_size,
-                "set_id": set_id,
+                "figurative_uses": counts[use.task, FIGURATIVE],
+                "literal_uses": counts[use.task, LITERAL],
+                "set_size": set_sizes[use.usage],
+                "set_id": names[use.usage],
             }
             if keep_literal:
-                example["usage"] = usage
-            example.update(others)
+                example["usage"] = use.usage
+            if place in spool.leaks:
+                example["kept_leak"] = spool.leaks[place]
+            example.update(cast(ExampleRecord, use.others))
             yield example
-    if predicted_held_out:
-        log.warning(
-            "The label of %s is only a prediction, so scores on them are not scores on labelled "
-            "data. --split train keeps harvested text for training alone.",
-            counted(predicted_held_out, "held-out example"),
-        )
-    tasks = len({task for task, meaning in counts if meaning in kept})
     shares = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS)
-    summary = f"{counted(sizes.total(), 'example')} of {counted(tasks, 'idiom')}: {shares}."
+    summary = f"{counted(sizes.total(), 'example')} of {counted(len(tasks), 'idiom')}: {shares}."
     if keep_literal:
-        summary += f" {spool.sizes[FIGURATIVE]:,} figurative, {spool.sizes[LITERAL]:,} literal."
+        summary += f" {set_sizes[FIGURATIVE]:,} figurative, {set_sizes[LITERAL]:,} literal."
     if spool.unsplit:
         summary += f" The split of {spool.unsplit.total():,} was drawn with seed {splitting[2]}."
     log.info("%s", f"{summary} {_left_out(counts, kept)}".strip())
+
+
+def _no_examples(counts: Counter[tuple[str, str]], kept: tuple[str, ...], leaks: bool) -> DataError:
+    if not counts:
+        return DataError("the input has no rows that can be used")
+    if leaks:
+        return DataError("every input holds its answer", "--keep-leaks keeps such examples.")
+    if any(meaning in kept for _, meaning in counts):
+        fix = "Check --min-words and --max-words, and that no held-out label is a prediction."
+        return DataError("every use was left out", fix)
+    fix = "--figurative names the labels to keep."
+    return DataError(f"there is no {' or '.join(kept)} use. {_left_out(counts, kept)}", fix)
 
 
 def _left_out(counts: Counter[tuple[str, str]], kept: tuple[str, ...]) -> str:

@@ -1,7 +1,7 @@
 """Telling a column of labels from one that only has such a header.
 
-"Sense" may hold figurative or literal, or what the idiom means. So may "Usage", "Class" and
-"Annotation".
+"Sense" may hold figurative or literal, or what the idiom means. So may "Usage", "Class",
+"Annotation" and "Literal".
 """
 
 from collections import defaultdict
@@ -13,7 +13,7 @@ from clonetk.core import excerpt, fold, log
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.labels import Labels
 
-_AMBIGUOUS_HEADERS = ("sense", "usage", "class", "annotation")
+_AMBIGUOUS_HEADERS = ("sense", "usage", "class", "annotation", "literal")
 _ROWS_SAMPLED = 1000
 _MOST_LABELS = 8
 _MOST_WORDS_IN_A_LABEL = 2
@@ -33,6 +33,9 @@ def with_unlabelled_columns(
             if "idiom" not in roles or fold(roles.get("label", "")) not in _AMBIGUOUS_HEADERS:
                 break
             column = roles["label"]
+            # `mask` gives an unlabelled example a null `usage`.
+            if "figurative_uses" in sample[0] and sample[0][column] is None:
+                break
             sample += islice(file, _ROWS_SAMPLED - len(sample))  # noqa: B031
             if _may_hold_labels(sample, column, roles["idiom"], labels):
                 break

@@ -12,7 +12,7 @@ from clonetk.records.schemas.results import SETTING_PREFIX, ResultFields
 
 _COUNTS = ("figurative_uses", "literal_uses")
 # A user's column is renamed if `mask` or a later command writes a field of that name.
-_WRITTEN = ("id", "task", "split", "sentence", "span", "target", "input", *SET_FIELDS)
+_WRITTEN = ("id", "task", "split", "sentence", "span", "target", "input", "kept_leak", *SET_FIELDS)
 _WRITTEN_LATER = (
     # The counts may be the user's own, and a `signature` is that of the command before.
     *(field for field in ResultFields.__annotations__ if field not in (*_COUNTS, "signature")),
@@ -30,6 +30,9 @@ class Layout(NamedTuple):
     counts: list[str]
     offsets: str | None
     language: str | None
+    is_example: bool
+    is_found: bool
+    """Whether the rows are occurrences that `find` wrote."""
     needs_label: bool
     is_predicted: bool
     overrules_prediction: bool
@@ -61,9 +64,7 @@ def layout_of(
         others |= {f: _renamed(f, fields) for f in others if _is_reserved(f)}
     if keep_literal and "usage" in others:
         others["usage"] = _renamed("usage", fields)
-    # The occurrences that `find` writes have no labels, which matters only if one is written.
     found = kind in (OccurrenceRecord, TranslationRecord) and {"span", "source"} <= set(fields)
-    needs_label = needs_label and (keep_literal or not found)
     # A translation's `language` is not that of its sentence.
     languages = (field for field in fields if fold(field) in ("language", "lang"))
     language = None if kind is TranslationRecord else next(languages, None)
@@ -73,6 +74,8 @@ def layout_of(
         counts=[name for name in _COUNTS if name in others],
         offsets=offsets,
         language=language,
+        is_example=is_example,
+        is_found=found,
         needs_label=needs_label,
         is_predicted=roles.get("label") == _PREDICTED,
         overrules_prediction=_PREDICTED in others and not columns.has_no_labels,

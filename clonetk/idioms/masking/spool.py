@@ -1,16 +1,24 @@
 """Uses that wait in a temporary file, until their idioms are counted and their splits drawn."""
 
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO
 
 import orjson
 
 from clonetk.core.json_text import dumps, loads
 from clonetk.idioms.labels import FIGURATIVE, LITERAL
 from clonetk.idioms.masking.uses import Use
-from clonetk.idioms.sets import SetId
+from clonetk.idioms.sets import (
+    ANSWER,
+    SENTENCE,
+    holds_answer,
+    leaked_sentences,
+    precedence,
+    sentence_hash,
+)
 
 _BATCH_SIZE = 64
 
@@ -18,28 +26,34 @@ _BATCH_SIZE = 64
 class Spool:
     """The figurative uses make one set and the literal ones another.
 
-    So the figurative examples are the same whether or not the literal ones are kept.
+    So the figurative examples are the same whether or not the literal ones are kept. Labelled ones
+    are likewise the same whether or not uses with predicted labels are added.
     """
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._drawn: dict[str, list[str]] = {FIGURATIVE: [], LITERAL: []}
-        self.set_ids = {FIGURATIVE: SetId(), LITERAL: SetId()}
-        self.sizes: Counter[str] = Counter()
+    def __init__(self, file: IO[bytes], keep_leaks: bool) -> None:
+        self._file, self._keep_leaks = file, keep_leaks
+        self._hashes = array("q")
+        self._precedences: list[int | None] = []
+        self._splits: list[str | None] = []
         self.unsplit: Counter[str] = Counter()
+        self.leaks: dict[int, str] = {}
+        """The kind of each leaking use, by its place."""
 
-    def add(self, uses: Iterable[Use], default_split: str | None, resplit: bool) -> None:
+    def add(self, uses: Iterable[Use]) -> None:
         uses = iter(uses)
         while batch := list(islice(uses, _BATCH_SIZE)):
-            waiting = []
-            for name, task, sentence, span, split, others, _, usage, is_predicted in batch:
-                if split := (None if resplit else split) or default_split:
-                    self.set_ids[usage].add(task, split, sentence, list(span or ()))
-                else:
-                    self.unsplit[usage] += 1
-                waiting.append((name, task, sentence, span, split, others, usage, is_predicted))
-            self.sizes.update([use.usage for use in batch])
-            self._file.write(dumps(waiting, orjson.OPT_APPEND_NEWLINE, default=str))
+            for use in batch:
+                sentence, (start, end), place = use.sentence, use.span or (0, 0), len(self._splits)
+                self._hashes.append(sentence_hash(sentence))
+                self._splits.append(None)
+                self._precedences.append(None)
+                if holds_answer(sentence[:start], sentence[start:end], sentence[end:]):
+                    self.leaks[place] = ANSWER
+                if use.split:
+                    self._assign(place, use, use.split)
+                elif self._is_kept(place):
+                    self.unsplit[use.usage] += 1
+            self._file.write(dumps(list(map(list, batch)), orjson.OPT_APPEND_NEWLINE, default=str))
 
     def draw_splits(self, test_share: float, dev_share: float, seed: int) -> None:
         """Split the figurative uses, and then the literal ones around them."""
@@ -49,27 +63,29 @@ class Spool:
             from clonetk.idioms.splits import Splitter
 
             known = (
-                (task, sentence, split)
-                for _, task, sentence, _, split, _, usage, _ in self
-                if split or usage == wanted
+                (use.task, use.sentence, split)
+                for _, use, split in self
+                if (split or use.usage == wanted) and not use.is_predicted
             )
             splitter = Splitter(known, test_share, dev_share, seed)
-            drawn = []
-            for _, task, sentence, span, split, _, usage, _ in self:
-                if usage == wanted and not split:
-                    drawn.append(splitter.split_of(task, sentence))
-                    self.set_ids[usage].add(task, drawn[-1], sentence, span)
-            self._drawn[wanted] = drawn
+            for place, use, split in self:
+                if use.usage == wanted and not split:
+                    self._assign(place, use, splitter.split_of(use.task, use.sentence))
 
-    def __iter__(self) -> Iterator[list[Any]]:
-        """Each use's id, task, sentence, span, split, others, usage and is_predicted."""
+    def find_leaked_sentences(self) -> None:
+        self.leaks |= dict.fromkeys(leaked_sentences(self._hashes, self._precedences), SENTENCE)
+
+    def __iter__(self) -> Iterator[tuple[int, Use, str]]:
+        """The place and the split of each use that is kept. The split is "" until it is drawn."""
         self._file.seek(0)
-        uses = chain.from_iterable(map(loads, self._file))
-        return self._with_drawn_splits(uses) if self.unsplit else uses
+        for place, fields in enumerate(chain.from_iterable(map(loads, self._file))):
+            if self._is_kept(place):
+                yield place, Use._make(fields), self._splits[place] or ""
 
-    def _with_drawn_splits(self, uses: Iterable[list[Any]]) -> Iterator[list[Any]]:
-        drawn = {usage: iter(splits) for usage, splits in self._drawn.items()}
-        for use in uses:
-            if not use[4]:
-                use[4] = next(drawn[use[6]], None)
-            yield use
+    def _is_kept(self, place: int) -> bool:
+        return self._keep_leaks or place not in self.leaks
+
+    def _assign(self, place: int, use: Use, split: str) -> None:
+        self._splits[place] = split
+        if place not in self.leaks:
+            self._precedences[place] = precedence(split, use.usage, use.is_predicted)

@@ -1,6 +1,5 @@
 """One use of an idiom, out of a row of any data set."""
 
-import logging
 from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache, partial
@@ -8,15 +7,17 @@ from typing import Any, NamedTuple
 
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.core.accents import normalize
+from clonetk.core.json_text import dumps
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.formats import magpie
-from clonetk.idioms.labels import FIGURATIVE, LITERAL, Labels, split_named
+from clonetk.idioms.labels import FIGURATIVE, LITERAL, LITERAL_WORDS, Labels, split_named
 from clonetk.idioms.masking.layouts import Layout, layout_of
-from clonetk.idioms.spans import Span, fit_span, read_span, whole_number
+from clonetk.idioms.spans import Span, cuts_a_word, fit_span, read_span, whole_number
 from clonetk.records import Record, kind_of, text_field, where
 from clonetk.records.schemas.results import ForgettingRecord, ScoreRecord
+from clonetk.records.schemas.usage import detected_only, has_predicted_label
 
-_UNAMBIGUOUS_HEADERS = ("idiomatic", "is_idiomatic", "figurative", "is_figurative")
+_PLAINLY_LITERAL = {*LITERAL_WORDS, "non-idiomatic", "not idiomatic"} - {"lit"}
 _USUAL_LABELS = Labels()
 _STRAIGHT = str.maketrans("’‘", "''", "\u200b\ufeff")
 
@@ -34,18 +35,21 @@ class Use(NamedTuple):
     usage: str
     is_predicted: bool
     """Whether `usage` is what `detect` predicted, and not a label."""
+    is_found: bool
+    """Whether it is an occurrence from `find` that nobody has labelled."""
 
 
 class UseReader:
     """Reads rows as uses. Spellings of an idiom that differ in case or spacing are one task."""
 
-    def __init__(self, columns: Columns, labels: Labels, keep_literal: bool = False) -> None:
-        self._keep_literal = keep_literal
-        self._unlabelled = self._predicted = 0
+    def __init__(
+        self, columns: Columns, labels: Labels, keep_literal: bool, keep_leaks: bool, exact: bool
+    ) -> None:
+        self._keep_literal, self._keep_leaks, self._exact = keep_literal, keep_leaks, exact
+        self._unlabelled = self._predicted = self._repeats = 0
+        self._seen: set[int] = set()
         self._overruled: Counter[str | None] = Counter()
         """Rows whose prediction is not used, by their column of labels. Examples may have none."""
-        self._assumed: dict[tuple[str, str, str], dict[str, str]] = {}
-        """For each column and pair of bare labels, the first row with each meaning."""
         self._columns, self._labels = columns, labels
         self._tasks: dict[str, str] = {}
         self._task = lru_cache(maxsize=2**14)(self._name_task)
@@ -54,36 +58,24 @@ class UseReader:
 
     def read(
         self, row: Mapping[str, Any], number: int, not_labels: tuple[str, ...] = ()
-    ) -> tuple[str, str, Use | None]:
+    ) -> tuple[str, str, Use | None] | None:
         """The row's task, the meaning of its label, and the use if it is to be kept.
 
-        `not_labels` are columns that only have a label's header.
+        None for a row that has been read before. `not_labels` are columns that only have a label's
+        header.
         """
         layout = self._layout(tuple(row), not_labels)
         if layout is None:
             raise self._not_a_use(row)
+        if self._is_repeat(row, layout):
+            self._repeats += 1
+            return None
         roles = layout.roles
         task = self._task(text_field(row, roles["idiom"]))
         sentence = row[roles["sentence"]]
         is_magpie = type(sentence) is list
-        meaning = FIGURATIVE
-        if layout.is_predicted:
-            meaning = _USUAL_LABELS.meaning(row[roles["label"]])
-            self._predicted += 1
-        elif "label" in roles:
-            label = row[roles["label"]]
-            # Text is hashable, and a data set has only a few labels.
-            read_label = self._text_label if type(label) is str else self._read_label
-            meaning, pair = read_label(label, is_magpie)
-            if pair:
-                examples = self._assumed.setdefault((roles["label"], *pair), {})
-                if meaning not in examples:
-                    place = where(row) or f"row {number}"
-                    examples[meaning] = f"{place}, {excerpt(task)} in {excerpt(sentence, 200)}"
-        elif layout.needs_label:
-            self._unlabelled += 1
-        if layout.overrules_prediction:
-            self._overruled[roles.get("label")] += 1
+        label = self._label(row, layout, is_magpie)
+        meaning = label or FIGURATIVE
         if meaning != FIGURATIVE and not (self._keep_literal and meaning == LITERAL):
             return task, meaning, None
         if is_magpie:
@@ -91,8 +83,20 @@ class UseReader:
         sentence = text_field({"sentence": sentence}, "sentence")
         if span := _span(row, layout):
             # The span of a tagged word is exact, even where it is only a part of "don't".
-            sentence, span = fit_span(sentence, span, layout.is_tagged)
+            is_exact = self._exact or layout.is_tagged
+            sentence, span = fit_span(sentence, span, is_exact)
+            if not (is_exact or layout.is_example or layout.is_found) and cuts_a_word(
+                sentence, span
+            ):
+                cause = f"the span {excerpt(sentence[slice(*span)])} begins or ends inside a word"
+                fix = "A span is [start, end) in characters, from 0. --exact-spans accepts it."
+                raise DataError(cause, fix)
         others = {name: row[field] for field, name in layout.others.items()}
+        is_predicted = _is_predicted(row, layout)
+        if is_predicted or has_predicted_label(row):
+            others["label_predicted"] = is_predicted
+        if label is None and self._keep_literal:
+            others["usage"] = None
         for name in layout.counts:
             others[name] = whole_number(others[name], name)
         given_id = row[roles["id"]] if "id" in roles else None
@@ -101,16 +105,51 @@ class UseReader:
         language = None
         if layout.language and not span and isinstance(row[layout.language], str):
             language = _known_language(row[layout.language])
+        is_found = layout.is_found and (is_predicted or "label" not in roles)
         use = Use(
-            use_id, task, sentence, span, split, others, language, meaning, layout.is_predicted
+            use_id, task, sentence, span, split, others, language, meaning, is_predicted, is_found
         )
         return task, meaning, use
 
+    def _is_repeat(self, row: Mapping[str, Any], layout: Layout) -> bool:
+        """Without ids, a data set as published may have two rows that are alike."""
+        if self._keep_leaks and "id" not in layout.roles:
+            return False
+        fields = dict(row)
+        # A tagged file that names no sentence has them numbered as they are read.
+        if layout.is_tagged and str(fields.get("sentence_id")).isdecimal():
+            del fields["sentence_id"]
+        known = len(self._seen)
+        self._seen.add(hash(dumps(fields, default=str)))
+        return len(self._seen) == known
+
+    def _label(self, row: Mapping[str, Any], layout: Layout, is_magpie: bool) -> str | None:
+        """The meaning of the row's label, or None if it has none."""
+        column = layout.roles.get("label")
+        if layout.overrules_prediction:
+            self._overruled[column] += 1
+        if column is None:
+            if layout.needs_label and not layout.is_found:
+                _refuse_unnamed_labels(row, layout)
+                self._unlabelled += 1
+            return None if layout.needs_label else FIGURATIVE
+        label = row[column]
+        if layout.is_predicted:
+            self._predicted += 1
+            return _USUAL_LABELS.meaning(label, column)
+        if label is None and layout.is_example and "figurative_votes" not in row:
+            return None
+        # Text is hashable, and a data set has only a few labels.
+        read_label = self._text_label if type(label) is str else self._read_label
+        return read_label(label, column, is_magpie)
+
     def report_assumptions(self) -> None:
-        """Say what was taken as figurative where the data does not say so in words."""
+        """Say what was passed over, and what was taken as figurative without a label."""
+        if self._repeats:
+            log.info("Passed over %s of an earlier row.", counted(self._repeats, "repeat"))
         if self._unlabelled:
             rows = counted(self._unlabelled, "unlabelled row")
-            log.warning("Took %s as figurative. --label-column names a column of labels.", rows)
+            log.warning("Kept all of %s. --label-column names a column of labels.", rows)
         if self._predicted:
             log.info("Took `predicted_usage` as the label of %s.", counted(self._predicted, "row"))
         for labelled_by, count in self._overruled.items():
@@ -123,19 +162,9 @@ class UseReader:
                 counted(count, "row"),
                 reason,
             )
-        for (column, yes, no), examples in self._assumed.items():
-            meaning = FIGURATIVE if FIGURATIVE in examples else LITERAL
-            log.log(
-                logging.INFO if fold(column) in _UNAMBIGUOUS_HEADERS else logging.WARNING,
-                "%s",
-                f"In the column {excerpt(column)}, {yes} is read as figurative and {no} as "
-                f"literal. So this use is {meaning}: {examples[meaning]}. If your data means the "
-                f"reverse, give --figurative {no}; --figurative {yes} confirms this reading.",
-            )
 
-    def _read_label(self, label: object, is_magpie: bool) -> tuple[str, tuple[str, str] | None]:
-        meaning = self._labels.meaning(magpie.plain_label(label) if is_magpie else label)
-        return meaning, self._labels.assumed_pair(label)
+    def _read_label(self, label: object, column: str, is_magpie: bool) -> str:
+        return self._labels.meaning(magpie.plain_label(label) if is_magpie else label, column)
 
     def _not_a_use(self, row: Mapping[str, Any]) -> DataError:
         lacking = self._columns.lacking(row)
@@ -149,6 +178,28 @@ class UseReader:
         if not fold(name):
             raise DataError("the idiom is empty", "Name it on every row.")
         return self._tasks.setdefault(fold(name), name)
+
+
+def _is_predicted(row: Mapping[str, Any], layout: Layout) -> bool:
+    """Whether `detect` gave the row its label, or chose a row that has none."""
+    column = layout.roles.get("label")
+    was_chosen = column is None and not layout.is_example and detected_only(row) is not None
+    return (
+        layout.is_predicted
+        or was_chosen
+        or (column in (None, "usage") and has_predicted_label(row))
+    )
+
+
+def _refuse_unnamed_labels(row: Mapping[str, Any], layout: Layout) -> None:
+    """A row that calls itself literal, under whatever header, must not pass for figurative."""
+    for column in layout.others:
+        if isinstance(value := row[column], str) and value.strip().lower() in _PLAINLY_LITERAL:
+            cause = f"the column {excerpt(column)} seems to hold labels, such as {excerpt(value)}"
+            fix = (
+                f"Give --label-column {excerpt(column)}, or --label-column none to keep every row."
+            )
+            raise UsageError(cause, fix, where(row))
 
 
 @lru_cache(maxsize=256)

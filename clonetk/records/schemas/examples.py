@@ -34,8 +34,12 @@ class ExampleRecord(TypedDict, total=False):
     gaps: list[list[int]]
     """From a tagged file: the stretches of the span that are not words of the expression."""
     sentence_id: object
-    usage: str
-    """From `mask --keep-literal`: "figurative" or "literal". Without it, a use is figurative."""
+    usage: str | None
+    """From `mask --keep-literal`, and null if the row had no label. Only "literal" is literal."""
+    label_predicted: bool
+    """Whether the usage is only what `detect` predicted."""
+    kept_leak: str
+    """From `--keep-leaks`, on an example that gives away its "answer" or a held-out "sentence"."""
 
 
 class StreamRecord(ExampleRecord, total=False):

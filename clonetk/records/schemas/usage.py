@@ -85,8 +85,8 @@ def idiom_of(record: Mapping[str, Any]) -> object:
 
 def has_predicted_label(record: Mapping[str, Any]) -> bool:
     """Whether an example's usage is only what `detect` predicted, and so is no gold label."""
-    if record.get("label_predicted") is not None:
-        return bool(record["label_predicted"])
+    if record.get("label_predicted") not in (None, ""):
+        return str(record["label_predicted"]).lower() == "true"
     # Examples of release 0.4.0 show it only in that `mask` took their `predicted_usage` away.
     was_taken = record.get("detection_signature") and "predicted_usage" not in record
     return bool(was_taken) and "figurative_uses" in record and "figurative_votes" not in record

@@ -133,6 +133,6 @@ def test_vnc_tokens(cli, tmp_path):
 
 
 def test_real_data_sets(cli, shared):
-    assert len(cli("mask", shared / "magpie.jsonl.gz").records) == 34_138
-    semeval = cli("mask", *shared.glob("semeval5b/*lexsample*")).records
+    assert len(cli("mask", shared / "magpie.jsonl.gz").records) == 34_138 - 109 - 89
+    semeval = cli("mask", "--keep-leaks", *shared.glob("semeval5b/*lexsample*")).records
     assert Counter(e["split"] for e in semeval) == {"train": 719, "dev": 181, "test": 299}

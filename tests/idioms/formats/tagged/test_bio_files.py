@@ -38,7 +38,7 @@ def twice(pattern, between="\n"):
     ],
 )
 def test_a_bio_file_as_people_save_it(saved, content):
-    examples = mask(read_dataset(saved(content)))
+    examples = mask(read_dataset(saved(content)), keep_leaks=True)
     assert [(e["task"], e["sentence"], e["span"]) for e in examples] == [
         ("hit the roof", 'Ann hit the roof, "#".', [4, 16])
     ] * 2

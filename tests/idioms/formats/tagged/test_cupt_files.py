@@ -58,7 +58,9 @@ def test_the_same_lemmas_in_any_order_are_one_task_in_all_files(tmp_path):
     passive = sentence("1 Leads lead 1:VID, 2 were be *, 3 taken take 1")
     (tmp_path / "train.cupt").write_text(HEADER + passive + LEAD + LEAD)
     (tmp_path / "test.cupt").write_text(HEADER + passive)
-    examples = mask(read_dataset([tmp_path / "train.cupt", tmp_path / "test.cupt"]))
+    examples = mask(
+        read_dataset([tmp_path / "train.cupt", tmp_path / "test.cupt"]), keep_leaks=True
+    )
     assert [(e["task"], e["split"]) for e in examples] == [
         *[("take lead", "train")] * 3,
         ("take lead", "test"),
@@ -66,7 +68,8 @@ def test_the_same_lemmas_in_any_order_are_one_task_in_all_files(tmp_path):
 
 
 def test_sentences_joined_without_a_blank_line_stay_apart(saved):
-    assert len(found(saved(HEADER + LEAD[:-1] + LEAD[:-1] + HEADER + LEAD))) == 3
+    joined = saved(HEADER + LEAD[:-1] + LEAD[:-1] + HEADER + LEAD)
+    assert len(list(read_dataset(joined))) == 3
 
 
 def test_every_sentence_is_accounted_for(cli):
