@@ -11,9 +11,8 @@ SETTING_PREFIX = "setting_"
 class _RunLabels(TypedDict, total=False):
     """What a prediction says about the run that made it. Scores repeat these.
 
-    Runs that differ only in seed and stream share a `setup`, such as "flan-t5-small er memory=50
-    beams=5". `changed_settings` labels the settings that are not at their defaults: "beams=5".
-    It also states LoRA's rate unless that is 1e-3, and the beta of der++ unless that is 1.
+    `setup`, such as "flan-t5-small er memory=50 beams=5", and `changed_settings`, such as
+    "beams=5", are for people. They list only the settings that were not at their defaults.
     """
 
     run: Label
@@ -34,10 +33,11 @@ class DataFields(TypedDict, total=False):
     """What a run was taught and tested on.
 
     `train_data` and `test_data` come from `data_digest`. `missing_examples` counts the examples
-    that the stream lacked, and is 0 if it was whole.
+    that the stream lacked, and is 0 if it was whole. `task_order` is a digest of the tasks' order.
     """
 
     stream_seed: NumberLabel
+    task_order: Name
     missing_examples: Count
     train_data: Name
     test_data: Name
@@ -80,6 +80,7 @@ class SummaryFields(_ResultLabels, total=False):
     step: Label
     case_sensitive: bool
     metric: str
+    usage: object  # "figurative" or "literal", if the run had literal uses.
     file: object  # Where the predictions were, if no label tells their run from another.
 
 
@@ -125,8 +126,11 @@ class ScoreRecord(SummaryFields, total=False):
 class ForgettingRecord(SummaryFields, total=False):
     tasks: int
     forgetting: Number
+    forgetting_se: float | None
     forgetting_as_printed: float | None
     backward_transfer: float | None
+    backward_transfer_se: float | None
+    counts_untaught: bool  # Whether a task's best accuracy may be from before it was taught.
     anytime_accuracy: float | None
 
 
