@@ -17,7 +17,7 @@ from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.targets import check_targets
 from clonetk.learning.hardware import keep_freed_memory, with_precision
 from clonetk.learning.loop import Loop
-from clonetk.learning.saved.card import model_card, write_card
+from clonetk.learning.saved.card import model_card
 from clonetk.learning.saved.earlier import (
     earlier_run,
     inherited_settings,
@@ -150,7 +150,7 @@ def train(
                 learner.export(staging)
             if world.is_main:
                 card = model_card(learner, fields, folder.path, base.folder if base else None)
-                write_card(card, staging, folder.path)
+                (staging / "README.md").write_bytes(card.encode(errors="replace"))
 
         clock = Clock() if timed else None
         loop = Loop(learner, schedule, held_out, fields, world, folder, best, clock, top_k, export)

@@ -148,7 +148,8 @@ def test_a_run_is_used_without_its_strategy(cli, sentence_run, tmp_path, command
     plug_in.write_text("raise SystemExit('it was imported')")
     manifest = json.loads((folder / "clonetk.json").read_text())
     manifest["settings"] |= {"strategy": f"{plug_in}:Mine", "strength": 3}
-    (folder / "clonetk.json").write_text(json.dumps(manifest))
+    del manifest["manifest_checksum"]
+    (folder / "clonetk.json").write_text(json.dumps(manifest | {"format_version": 1}))
     ours, theirs = (
         cli(command, "--model", model, "--beams", 1, stdin=STREAM).records[:12]
         for model in (folder, sentence_run[0])

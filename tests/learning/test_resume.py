@@ -163,7 +163,8 @@ def test_a_damaged_manifest_is_named_and_the_checkpoint_kept(stopped, tmp_path):
         result = stopped("--resume")
         assert (result.code, result.stdout) == (1, b"")
         assert "clonetk.json: the file is damaged" in result.stderr
-    path.write_text(json.dumps(good | {"step": 1}))
+    old = {key: value for key, value in good.items() if key != "manifest_checksum"}
+    path.write_text(json.dumps(old | {"format_version": 1, "step": 1}))
     assert "checkpoint of step 1 is missing" in stopped("--resume").stderr
     path.write_text(json.dumps(good))
     assert stopped("--resume").records[-1]["step"] == 33

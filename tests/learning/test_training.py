@@ -246,7 +246,6 @@ def test_runs_from_different_bases_are_told_apart_and_share_a_setup(tiny, tmp_pa
     for seed in (0, 1):
         base = tmp_path / str(seed)
         train(STREAM, tiny("t5"), strategy="er", seed=seed, run="base", checkpoints=1, out=base)
-        (base / "clonetk-memory.json").unlink()
         children.append(next(clonetk.train(STREAM, from_run=base, seed=0, checkpoints=1)))
     assert children[0]["run"] != children[1]["run"]
     assert children[0]["setup"] == children[1]["setup"]

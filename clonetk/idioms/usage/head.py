@@ -72,6 +72,7 @@ class Head:
 
     def save(self, folder: Path, sums: Sums | None) -> None:
         """Without its `sums` a head is small, but later verdicts cannot be added to them."""
+        _move_in(folder)
         new = folder / _NEW
         new.mkdir(parents=True)
         weights, *calibration = self.fit

@@ -1,13 +1,14 @@
 """The cache of encoded sentences, which spares a later run the encoder's work.
 
-Each encoder has a folder, named for its fingerprint. A file there holds some vectors and their
-keys. It gets its name only when it is whole, and never changes, so processes need no lock.
+Each encoder has a folder, named for its fingerprint. A file there holds some vectors, their keys
+and their checksums. It gets its name only when it is whole, and never changes, so reading needs no
+lock.
 """
 
-import os
+import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -18,12 +19,13 @@ from torch import Tensor
 
 from clonetk.core import log
 from clonetk.core.cache import cache_folder
+from clonetk.core.folders import atomic_write, clear_leftovers, one_at_a_time
 from clonetk.models.blanks import Blank
 from clonetk.models.encoder import BlankEncoder
 
 
 class VectorCache:
-    """`encode` gives what the encoder's would. A truncated or deleted file is only a miss."""
+    """`encode` gives what the encoder's would. What is damaged or deleted is encoded again."""
 
     def __init__(self, encoder: BlankEncoder) -> None:
         self._encoder = encoder
@@ -52,9 +54,9 @@ class VectorCache:
         with suppress(OSError):
             for path in sorted(set(self.folder.glob("*.safetensors")) - self._listed):
                 self._listed.add(path)
-                with suppress(OSError, SafetensorError), safe_open(path, "numpy") as file:
+                with _deleting_if_damaged(path), safe_open(path, "pt") as file:
                     for row, key in enumerate(file.get_tensor("keys")):
-                        self._places[key.tobytes()] = path, row
+                        self._places[_bytes(key)] = path, row
 
     def _read(self, keys: Sequence[bytes]) -> dict[bytes, Tensor]:
         by_file: dict[Path, dict[bytes, int]] = defaultdict(dict)
@@ -64,23 +66,26 @@ class VectorCache:
                 by_file[path][key] = row
         found: dict[bytes, Tensor] = {}
         for path, rows in by_file.items():
-            with suppress(OSError, SafetensorError), safe_open(path, "pt") as file:
-                vectors = file.get_tensor("vectors")[list(rows.values())]
+            with _deleting_if_damaged(path), safe_open(path, "pt") as file:
+                places = list(rows.values())
+                vectors = file.get_tensor("vectors")[places]
+                if _bytes(file.get_tensor("checksums")[places]) != _bytes(
+                    _checksums(rows, vectors)
+                ):
+                    raise ValueError("an entry does not have its checksum")
                 found.update(zip(rows, vectors, strict=True))
         return found
 
     def _write(self, keys: Sequence[bytes], vectors: Tensor) -> None:
         if not self._writable:
             return
-        part = self.folder / f"{uuid4().hex}.part"
-        key_rows = torch.tensor([list(key) for key in keys], dtype=torch.uint8)
+        tensors = {"keys": _rows(keys), "vectors": vectors, "checksums": _checksums(keys, vectors)}
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with open(part, "wb") as file:
-                file.write(save({"keys": key_rows, "vectors": vectors}))
-                file.flush()
-                os.fsync(file.fileno())
-            part.replace(part.with_suffix(".safetensors"))
+            with one_at_a_time(self.folder):
+                clear_leftovers(self.folder)
+                with atomic_write(self.folder / f"{uuid4().hex}.safetensors") as file:
+                    file.write(save(tensors))
             if not self._has_written:
                 log.info("Keeping encoded sentences in %s, unless --no-cache.", self.folder)
                 self._has_written = True
@@ -88,6 +93,27 @@ class VectorCache:
             self._writable = False
             message = "Encoded sentences cannot be kept in %s (%s). Set CLONETK_CACHE elsewhere."
             log.warning(message, self.folder, error.strerror)
-        finally:
-            with suppress(OSError):
-                part.unlink()
+
+
+@contextmanager
+def _deleting_if_damaged(path: Path) -> Iterator[None]:
+    """If it stayed, it could hide the entries that are encoded in its place."""
+    with suppress(OSError):
+        try:
+            yield
+        except (SafetensorError, ValueError, IndexError, TypeError, RuntimeError):
+            path.unlink()
+
+
+def _checksums(keys: Iterable[bytes], vectors: Tensor) -> Tensor:
+    kind = f"{vectors.dtype}{vectors.shape[1:]}".encode()
+    pairs = zip(keys, vectors, strict=True)
+    return _rows(hashlib.sha256(kind + key + _bytes(vector)).digest()[:8] for key, vector in pairs)
+
+
+def _rows(values: Iterable[bytes]) -> Tensor:
+    return torch.tensor([list(value) for value in values], dtype=torch.uint8)
+
+
+def _bytes(tensor: Tensor) -> bytes:
+    return tensor.contiguous().flatten().view(torch.uint8).numpy().tobytes()

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import orjson
 
 from clonetk.core import DataError, log
-from clonetk.core.folders import MANIFEST
+from clonetk.core.folders import MANIFEST, verify
 from clonetk.learning.finetune.losses import Item
 from clonetk.learning.finetune.memory import Reservoir, refill, stored_form
 from clonetk.learning.finetune.source import remember_file
 from clonetk.learning.learner import State
+from clonetk.learning.saved.sharing import MEMORY_FILE, with_full_paths
 from clonetk.learning.settings import TrainingSettings, TuningSettings
 from clonetk.models.blanks import Blank, Example, Guess
 
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from clonetk.learning.distributed.world import World
 
 
-MEMORY_FILE = "clonetk-memory.json"
 _EXTRA, _AVERAGE = "extra/", "average/"
 
 
@@ -173,30 +173,30 @@ class FineTuner:
                 State(tensors, extra.values).write(folder, f"clonetk-{type(self).__name__}")
 
     def _take_over(self, saved: Path) -> None:
-        if self.settings.memory and (saved / MEMORY_FILE).exists():
-            with _reading(saved / MEMORY_FILE):
+        run = with_full_paths(saved, orjson.loads((saved / MANIFEST).read_bytes()))
+        if self.settings.memory and run["settings"].get("memory"):
+            with _reading(saved, [MEMORY_FILE], run):
                 stored = orjson.loads((saved / MEMORY_FILE).read_bytes())
                 refill(self.memory, stored, self.item, self.settings.seed)
-        elif self.settings.memory:
-            log.warning("%s has no %s, so replay starts empty.", saved, MEMORY_FILE)
         name = f"clonetk-{type(self).__name__}"
+        files = [f"{name}.json", f"{name}.safetensors"]
+        has_state = files[0] in run.get("files", ()) or (saved / files[0]).exists()
         # Another strategy may have a class of the same name.
-        if (saved / f"{name}.json").exists() and _strategy_of(saved) == self.settings.strategy:
-            with _reading(saved / f"{name}.*"):
+        if has_state and run["settings"]["strategy"] == self.settings.strategy:
+            with _reading(saved, files, run):
                 state = State.read(saved, name)
             self.restore_extra(state)
 
 
-def _strategy_of(run: Path) -> str:
-    return str(orjson.loads((run / MANIFEST).read_bytes())["settings"]["strategy"])
-
-
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def _reading(saved: Path, names: list[str], manifest: dict[str, Any]) -> Iterator[None]:
+    """A shared run lacks the files that hold sentences, and would go on as another run does."""
     from safetensors import SafetensorError
 
+    fix = "Copy it from the original run. To start from the weights alone, give --model for --from."
+    stored = manifest.get("checksums", {})
+    verify(saved, {name: stored[name] for name in names if name in stored}, fix)
     try:
         yield
     except (FileNotFoundError, ValueError, KeyError, TypeError, SafetensorError):
-        fix = "Copy it again, or remove it to go on without it."
-        raise DataError("the file is damaged", fix, str(path)) from None
+        raise DataError("the file is damaged or missing", fix, str(saved / names[0])) from None

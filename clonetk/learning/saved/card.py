@@ -1,4 +1,4 @@
-"""The model card of a saved run: what it is, how to use it, and what to remove before sharing."""
+"""The model card of a saved run: what it is, how to use it, and what is not shared."""
 
 import re
 import shlex
@@ -6,13 +6,11 @@ from pathlib import Path, PurePath
 
 import orjson
 
-from clonetk.core import log
-from clonetk.learning.finetune.learner import MEMORY_FILE, FineTuner
+from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.trainee import ADAPTER_FOLDER
 from clonetk.learning.learner import Learner
+from clonetk.learning.saved.sharing import MEMORY_FILE
 from clonetk.records.schemas.results import ResultFields
-
-_CARD, _BESIDE_A_README = "README.md", "clonetk-README.md"
 
 
 def model_card(learner: Learner, fields: ResultFields, out: Path, base: Path | None) -> str:
@@ -39,16 +37,6 @@ def model_card(learner: Learner, fields: ResultFields, out: Path, base: Path | N
             "`analytic.json` and `analytic.safetensors`, which only clonetk reads."
         )
     return "\n\n".join([*parts, *_sentences(learner)]) + "\n"
-
-
-def write_card(text: str, staging: Path, out: Path) -> None:
-    """Write the card among the run's files, under another name if the user has a README.md."""
-    name, card = _CARD, text.encode(errors="replace")
-    # An earlier run's card is gone by now. This run's own is there if it was killed while saving.
-    if (out / name).exists() and not ((out / name).is_file() and (out / name).read_bytes() == card):
-        name = _BESIDE_A_README
-        log.warning("%s has a %s already, so the model card is %s.", out, _CARD, name)
-    (staging / name).write_bytes(card)
 
 
 def _plain_use(learner: FineTuner, name: str, base: Path | None) -> list[str]:
@@ -86,7 +74,7 @@ def _sentences(learner: Learner) -> list[str]:
             )
     return [
         "## Files that hold sentences",
-        "The model works without them. Remove them if the data may not be shared.",
+        "The model works without them. `.gitignore` keeps them out of git and off the hub.",
         "\n".join(files),
         last,
     ]

@@ -1,25 +1,29 @@
 """The folder that `train --out` writes, safe against a kill or a full disk at any moment.
 
-`clonetk.json` alone says what counts: which checkpoint, and how many bytes of predictions. It is
-replaced in one rename, after all that it names is on disk, and before anything older is removed.
+`clonetk.json` alone says what counts: which checkpoint, how many bytes of predictions, and their
+checksums. It is replaced in one rename, after all that it names is on disk, and before anything
+older is removed.
 """
 
+import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, cast
 
 import orjson
-from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
 from clonetk.core import DataError, UsageError, json_text
-from clonetk.core.folders import MANIFEST, read_manifest, write_manifest
+from clonetk.core.folders import MANIFEST, checksum, checksums, locked, verify, write_manifest
+from clonetk.core.outputs import card_name
 from clonetk.learning.learner import State
+from clonetk.learning.saved import sharing
 from clonetk.learning.saved.identity import differences
-from clonetk.learning.saved.saved_run import RUN_FORMAT
+from clonetk.learning.saved.saved_run import RUN_FORMAT, is_card, run_manifest, verify_model
+from clonetk.learning.strategies import STRATEGIES
 from clonetk.records import Record, write_records
 from clonetk.records.schemas.results import PredictionRecord, ResultFields
 
@@ -32,6 +36,13 @@ _MANIFEST_TYPES = {
     "finished": bool,
     "prediction_bytes": int,
 }
+# A run writes these, or transformers would read them as part of its model.
+_MODEL_FILES = """
+    *.safetensors *.safetensors.index.json pytorch_model*.bin config.json generation_config.json
+    tokenizer.json tokenizer_config.json special_tokens_map.json added_tokens.json vocab.json
+    vocab.txt merges.txt tokenizer.model spiece.model sentencepiece.bpe.model chat_template.jinja
+    adapter_config.json adapter/adapter_* analytic.json clonetk-memory.json
+"""
 _START_AGAIN = "Restore it from a copy, or start again with --force in place of --resume."
 
 
@@ -40,27 +51,24 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._state = path / "clonetk-state"
+        self._state = path / sharing.STATE_FOLDER
         self._predictions = self._state / "predictions.jsonl"
-        self._lock = FileLock(path / ".clonetk.lock", timeout=0)
+        self._lock = ExitStack()
+        self._short_names: dict[str, str] = {}
         self._manifest: dict[str, Any] = {}
         self.staging = self._state / "final"
         """Where the learner exports to, before `finish` moves the files up."""
 
     def claim(self, identity: Record, resume: bool, force: bool) -> tuple[int, bool]:
         """Take the folder for the run that `identity` describes: (steps done, is it finished)."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            fix = "Wait for it, or give each job an --out of its own."
-            raise DataError("another job is using this folder", fix, str(self.path)) from None
-        old = read_manifest(self.path, "run", RUN_FORMAT)
-        if old is None and [*self.path.glob("*.safetensors"), *self.path.glob("config.json")]:
-            cause = "the folder holds a model or a config.json that clonetk did not write"
-            raise UsageError(cause, "Name another --out.", str(self.path))
+        self._lock.enter_context(locked(self.path, wait=False))
+        old = run_manifest(self.path)
         if old:
             self._check(old, ["files"] if force else _MANIFEST_TYPES)
+        self._short_names = sharing.short_names(identity["settings"] | identity["options"])
+        earlier = {"files": [], "checksums": {}} | (old or {})
+        found_files = (path for name in _MODEL_FILES.split() for path in self.path.glob(name))
+        self._refuse_to_replace(found_files, earlier["files"])
         if old and not force and old["step"]:
             if not resume:
                 state = "a finished run" if old["finished"] else "an unfinished run"
@@ -70,27 +78,38 @@ class RunFolder:
                 cause = f"the run was begun otherwise: {'; '.join(found)}"
                 fix = "Repeat the first command as it was, or give --force in place of --resume."
                 raise UsageError(cause, fix, str(self.path))
-            if not old["finished"] and not self._checkpoint(old["step"]).is_dir():
+            if old["finished"]:
+                verify_model(self.path, old)
+            elif not self._checkpoint(old["step"]).is_dir():
                 cause = f"the checkpoint of step {old['step']} is missing"
                 raise DataError(cause, _START_AGAIN, str(self._state))
+            else:
+                verify(self._checkpoint(old["step"]), old["checkpoint"], _START_AGAIN)
             self._manifest = old
         else:
-            self._manifest = {**identity, "files": old["files"] if old else []}
+            self._manifest = identity | {part: earlier[part] for part in ("files", "checksums")}
         return self._manifest.get("step", 0), self._manifest.get("finished", False)
 
     def begin(self) -> None:
         """Clear what does not count. Call it once the model has loaded, so a typo costs nothing."""
-        if "step" not in self._manifest:
-            self._commit(step=0, finished=False, prediction_bytes=0)
-            for name in self._manifest["files"]:
-                self._remove(name)
+        has_plug_in = self._manifest["settings"].get("strategy") not in STRATEGIES
+        sharing.write_gitignore(self.path, has_plug_in)
         self._state.mkdir(exist_ok=True)
+        if "step" not in self._manifest:
+            paths = sharing.keep_paths(self.path, self._short_names)
+            self._commit(step=0, finished=False, prediction_bytes=0, paths=paths)
+            for name in self._manifest["files"]:
+                if not is_card(name) or self._is_unedited(self.path / name):
+                    self._remove(name)
+            self._commit(files=[], checksums={})
         self._sweep()
         with open(self._predictions, "ab") as file:
             file.truncate(self._manifest["prediction_bytes"])
+        if "paths" not in self._manifest:
+            self._upgrade()
 
     def release(self) -> None:
-        self._lock.release()
+        self._lock.close()
 
     def fields(self) -> ResultFields:
         """What the predictions of a finished run say about it."""
@@ -107,6 +126,9 @@ class RunFolder:
         # Check every line first, so that a damaged file sends nothing down the pipe.
         for _ in self._read_predictions(size):
             pass
+        if self._manifest["prediction_checksum"] not in (None, self._prediction_checksum(size)):
+            cause = "the run's predictions are damaged"
+            raise DataError(cause, _START_AGAIN, str(self._predictions))
         yield from self._read_predictions(size)
 
     def append(self, predictions: Sequence[PredictionRecord]) -> None:
@@ -120,7 +142,7 @@ class RunFolder:
             for name, state in states.items():
                 state.write(folder, name)
             _sync(*folder.iterdir(), folder, self._predictions, self._state)
-            self._commit(step=step, prediction_bytes=self._predictions.stat().st_size)
+            self._commit(step=step, checkpoint=_checksums_in(folder), **self._prediction_fields())
 
     def load(self, step: int, name: str) -> State:
         folder = self._checkpoint(step)
@@ -137,19 +159,56 @@ class RunFolder:
     def finish(self, export: Callable[[Path], None], fields: ResultFields) -> None:
         with self._writing():
             export(self.staging)
+            if (card := self.staging / "README.md").exists():
+                text = sharing.replaced_in(card.read_bytes().decode(), self._short_names)
+                card.write_bytes(text.encode())
+                # This run's own card is there if it was killed while saving.
+                card.rename(self.staging / card_name(self.path, self._is_unedited))
             files = sorted(path for path in self.staging.rglob("*") if path.is_file())
+            sharing.shorten_configs(files)
             names = [file.relative_to(self.staging).as_posix() for file in files]
             _sync(*files, self._predictions)
-            self._commit(files=names)
+            self._refuse_to_replace((self.path / name for name in names), self._manifest["files"])
+            self._commit(files=names, checksums=checksums(self.staging, names))
             for file, name in zip(files, names, strict=True):
                 # safetensors lets only the owner read its files. The manifest follows the umask.
                 shutil.copymode(self.path / MANIFEST, file)
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 file.replace(self.path / name)
             _sync(*{(self.path / name).parent for name in names})
-            size = self._predictions.stat().st_size
-            step = fields["total_steps"]
-            self._commit(step=step, finished=True, prediction_bytes=size, fields=fields)
+            ended = {"step": fields["total_steps"], "finished": True, "checkpoint": {}}
+            self._commit(**ended, **self._prediction_fields(), fields=fields)
+
+    def _upgrade(self) -> None:
+        """Give a run of format 1 checksums and short paths. Its card may have been edited."""
+        names = [n for n in self._manifest["files"] if (self.path / n).is_file() and not is_card(n)]
+        sharing.shorten_configs(self.path / name for name in names)
+        self._commit(
+            paths=sharing.keep_paths(self.path, self._short_names),
+            checksums=checksums(self.path, names),
+            checkpoint=_checksums_in(self._checkpoint(self._manifest["step"])),
+            **self._prediction_fields(),
+        )
+
+    def _refuse_to_replace(self, paths: Iterable[Path], ours: Sequence[str]) -> None:
+        for path in paths:
+            if os.path.lexists(path) and path.relative_to(self.path).as_posix() not in ours:
+                cause = "clonetk did not write this file, and the run would replace it or read it"
+                raise UsageError(cause, "Move it away, or name another --out.", str(path))
+
+    def _is_unedited(self, card: Path) -> bool:
+        return card.is_file() and checksum(card) == self._manifest["checksums"].get(card.name)
+
+    def _prediction_fields(self) -> Record:
+        size = self._predictions.stat().st_size
+        return {"prediction_bytes": size, "prediction_checksum": self._prediction_checksum(size)}
+
+    def _prediction_checksum(self, size: int) -> str:
+        found = hashlib.sha256()
+        with open(self._predictions, "rb") as file:
+            while block := file.read(min(size - file.tell(), 2**20)):
+                found.update(block)
+        return found.hexdigest()
 
     def _check(self, manifest: Record, names: Iterable[str]) -> None:
         for name in names:
@@ -201,14 +260,15 @@ class RunFolder:
 
     def _commit(self, **changes: Any) -> None:
         _sync(self.path)
-        manifest = {**self._manifest, **changes}
-        write_manifest(self.path, "run", RUN_FORMAT, manifest)
+        manifest = {**self._manifest, **changes, "format_version": RUN_FORMAT}
+        shared = sharing.replaced(manifest, self._short_names)
+        write_manifest(self.path, "run", RUN_FORMAT, shared, sealed=True)
         self._manifest = manifest
         _sync(self.path)
 
     def _sweep(self) -> None:
         # Read from disk, which is ahead of `_manifest` if `_commit` was interrupted.
-        manifest = read_manifest(self.path, "run", RUN_FORMAT) or self._manifest
+        manifest = run_manifest(self.path) or self._manifest
         current = None if manifest["finished"] else self._checkpoint(manifest["step"])
         for entry in self._state.iterdir():
             if entry.is_dir() and entry != current:
@@ -216,6 +276,10 @@ class RunFolder:
 
     def _checkpoint(self, step: int) -> Path:
         return self._state / f"checkpoint-{step}"
+
+
+def _checksums_in(folder: Path) -> dict[str, str]:
+    return checksums(folder, sorted(path.name for path in folder.glob("*")))
 
 
 def _sync(*paths: Path) -> None:

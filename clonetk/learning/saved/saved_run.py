@@ -1,5 +1,7 @@
 """A saved run, as `train --from`, `predict` and `attention` read it."""
 
+import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,16 +9,17 @@ from typing import Any
 
 from clonetk.core import DataError, UsageError, excerpt
 from clonetk.core.files import PathLike
-from clonetk.core.folders import MANIFEST, read_manifest
+from clonetk.core.folders import MANIFEST, read_manifest, verify
 from clonetk.learning.distributed.world import World
 from clonetk.learning.learner import Learner
+from clonetk.learning.saved.sharing import MEMORY_FILE, STATE_FOLDER, with_full_paths
 from clonetk.learning.settings import CODE, TrainingSettings, setting_fields, value_type
 from clonetk.learning.strategies import STRATEGIES, declared_settings, strategy_named
 from clonetk.records import extended
 from clonetk.records.released import changed_settings
 from clonetk.records.schemas.results import ResultFields
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 
 _TUNED_SETTINGS = ("target", "beams", "prompt", "lora")
 _FIELDS = {"run": str, "setup": str, "model": str, "signature": str, "total_steps": int}
@@ -47,10 +50,37 @@ class SavedRun:
         return name
 
 
+def run_manifest(folder: PathLike) -> dict[str, Any] | None:
+    """A run's manifest, with all the parts that the newest format has."""
+    manifest = read_manifest(folder, "run", RUN_FORMAT, sealed_from=2)
+    # Format 1 has no checksums, and holds its paths in full.
+    absent = {"checksums": {}, "checkpoint": {}, "prediction_checksum": None}
+    return manifest and with_full_paths(Path(folder), absent | manifest)
+
+
+def is_card(name: str) -> bool:
+    return bool(re.fullmatch(r"(clonetk-)?README(-\d+)?\.md", name))
+
+
+def verify_model(folder: PathLike, manifest: Mapping[str, Any]) -> None:
+    """Check the files with which a finished run predicts. --from checks the others it reads."""
+    used = {
+        name: checksum
+        for name, checksum in manifest["checksums"].items()
+        if not (is_card(name) or name.startswith(("clonetk-", "adapter/")))
+    }
+    verify(folder, used, "Restore it from a copy, or train the run again.")
+
+
 def find_run(folder: PathLike) -> SavedRun | None:
     """The finished run in `folder`, or None if that is no run's folder."""
-    manifest = read_manifest(folder, "run", RUN_FORMAT)
+    manifest = run_manifest(folder)
     if manifest is None:
+        # As a plain model, it would be given another prompt than the one that it learned.
+        for name in (STATE_FOLDER, MEMORY_FILE, "analytic.json"):
+            if os.path.exists(Path(folder, name)):
+                fix = f"Restore it. To use the folder as a plain model, move {name} out of it."
+                raise DataError("the run's manifest is missing", fix, str(Path(folder, MANIFEST)))
         return None
     if fault := _fault(manifest):
         fix = "Copy the run again, or train it again."
@@ -62,6 +92,7 @@ def find_run(folder: PathLike) -> SavedRun | None:
     if strategy not in STRATEGIES and not _fine_tunes(manifest["settings"]):
         cause = f"the run needs the strategy {excerpt(strategy)}, which this release lacks"
         raise DataError(cause, "Upgrade clonetk.", str(folder))
+    verify_model(folder, manifest)
     settings = {k: v for k, v in manifest["settings"].items() if k not in ("epochs", "precision")}
     # Release 0.1.0 stored neither `changed_settings` nor a field for each setting.
     stored = setting_fields(manifest["settings"]) | manifest["fields"]

@@ -24,8 +24,8 @@ def export(
 ) -> str | None:
     """Write occurrences as "cupt", "bio" or "xml", or examples as a "dataset" folder.
 
-    Without `out`, marked-up text is returned. An earlier export there is replaced. Any other
-    file, or an edited one, is replaced only with `force`.
+    Without `out`, marked-up text is returned. An earlier export at `out` is replaced; any other
+    file, or an edited one, only with `force`.
     """
     if to != "dataset" and to not in MARKUPS:
         raise UsageError(f"{excerpt(to)} is not one of {', '.join(MARKUPS)}, dataset")

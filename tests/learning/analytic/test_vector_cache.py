@@ -78,10 +78,11 @@ def test_a_damaged_file_is_only_a_miss(model, encoded, damage):
     elif damage == "deleted":
         shutil.rmtree(cache.folder)
     else:
-        path.rename(path.with_suffix(".part"))
+        path.rename(path.with_name(f".{path.name}.7.partial"))
     for reader in cache, VectorCache(encoder):
         assert torch.equal(reader.encode(BLANKS), expected)
     assert encoded == 2 * BLANKS
+    assert [path.suffix for path in cache.folder.iterdir()] == [".safetensors"]
 
 
 def test_a_cache_that_cannot_be_written_draws_one_warning(model, saved, monkeypatch, caplog):

@@ -1,6 +1,9 @@
-"""What a saved run holds for other people: the adapter, and the model card."""
+"""What a saved run holds for other people: the adapter and the card, and nothing private."""
 
+import json
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,8 @@ from markdown_it import MarkdownIt
 from peft import PeftConfig, PeftModel
 
 import clonetk
+from benchmarks.measure import ROOT
+from clonetk.learning.loop import Stopped
 from clonetk.models.filler import SAMPLE_BLANK
 from tiny_models import QUICK, tiny_stream
 
@@ -44,7 +49,7 @@ def test_peft_puts_the_adapter_on_its_base(tiny, kind, strategy, rank):
     ids = torch.tensor([[5, 9, 7, 12]])
     for run, base in [("first", tiny(kind)), ("second", "first")]:
         config = PeftConfig.from_pretrained(f"{run}/adapter")
-        assert (config.base_model_name_or_path, config.r) == (base, rank)
+        assert (config.base_model_name_or_path, config.r) == (Path(base).name, rank)
         assert Path(base).name in blocks(Path(run, "README.md").read_text())
         adapted = PeftModel.from_pretrained(auto.from_pretrained(base), f"{run}/adapter")
         merged, plain = auto.from_pretrained(run), auto.from_pretrained(base)
@@ -101,3 +106,98 @@ def test_a_replaced_run_leaves_no_card_or_adapter_behind(tiny):
     assert "adapter" not in Path("run/README.md").read_text()
     assert not Path("run/adapter").exists()
     assert not Path("run/clonetk-README.md").exists()
+
+
+def test_edits_to_the_card_survive_force(tiny):
+    train("run", model=tiny("t5"))
+    for seed, name in enumerate(["README.md", "clonetk-README.md"], 1):
+        Path("run", name).write_text(edited := Path("run", name).read_text() + "Licence: mine")
+        train("run", model=tiny("t5"), force=True, seed=seed)
+        assert Path("run", name).read_text() == edited
+    assert "seed:2" in Path("run/clonetk-README-2.md").read_text()
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "generation_config.json", "vocab.txt"])
+@pytest.mark.parametrize("force", [False, True])
+def test_a_model_file_of_the_users_is_never_replaced(tiny, name, force):
+    Path("run").mkdir()
+    Path("run", name).write_text("mine")
+    with pytest.raises(clonetk.UsageError, match=f"{name}: clonetk did not write"):
+        train("run", model=tiny("t5"), force=force)
+    assert Path("run", name).read_text() == "mine"
+
+
+def test_a_file_that_comes_during_training_is_not_replaced_either(tiny):
+    def add_a_file():
+        Path("run/tokenizer.json").write_text("mine")
+        return False
+
+    with pytest.raises(clonetk.UsageError, match="did not write"):
+        train("run", model=tiny("t5"), should_stop=add_a_file)
+    assert Path("run/tokenizer.json").read_text() == "mine"
+
+
+def shared_copy(folder):
+    """Copy what `git add` takes to "shared". Gives all its bytes."""
+    for command in (["init", "-q"], ["add", "."], ["checkout-index", "-a", "--prefix=../shared/"]):
+        subprocess.run(["git", "-C", folder, *command], check=True)
+    return b"".join(path.read_bytes() for path in Path("shared").rglob("*") if path.is_file())
+
+
+def answers(model):
+    predictions = clonetk.predict(STREAM, model, device="cpu", top_k=2)
+    return [(one["prediction"], one["alternative_scores"]) for one in predictions]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"strategy": "er", "lora": 2},
+        {"strategy": "analytic", "prompt": None, "lr": None},
+        {"strategy": f"{ROOT}/samples/hardest.py:Hardest"},
+    ],
+    ids=["lora", "analytic", "plug-in"],
+)
+def test_git_takes_no_sentence_and_no_path_and_the_rest_predicts(tiny, tmp_path, options):
+    Path("run").mkdir()
+    Path("run/.gitignore").write_text("notes.txt")
+    Path("run/notes.txt").write_text("private")
+    options = {k: v for k, v in (QUICK | options).items() if v is not None}
+    options |= {"model": tiny("t5"), "out": tmp_path / "run", "checkpoints": 1}
+    trained = list(clonetk.train(STREAM, **options))
+    content = shared_copy("run")
+    sides = [r["sentence"][: r["span"][0]] for r in STREAM if r["span"][0] > 10]
+    for private in (*sides, str(tmp_path.parent), str(ROOT), "private"):
+        assert private.encode() not in content
+    assert answers("shared") == answers("run")
+    assert next(clonetk.predict(STREAM, "shared"))["model"] == "…/tiny-t5"
+    assert next(clonetk.predict(STREAM, "run"))["model"] == tiny("t5")
+    assert list(clonetk.train(STREAM, resume=True, **options)) == trained
+
+
+def test_git_takes_no_checkpoint(tiny):
+    with pytest.raises(Stopped):
+        train("run", model=tiny("t5"), strategy="er", should_stop=lambda: True)
+    assert tiny("t5").encode() not in shared_copy("run")
+    assert sorted(path.name for path in Path("shared").iterdir()) == [".gitignore", "clonetk.json"]
+
+
+def test_a_shared_run_does_not_go_on_with_an_empty_memory(tiny):
+    train("run", model=tiny("t5"), strategy="er")
+    shared_copy("run")
+    with pytest.raises(clonetk.DataError, match=r"memory.json: the file is missing.*--model"):
+        train("next", from_run="shared")
+    assert train("next", model="shared", strategy="er")[0]["strategy"] == "er"
+
+
+def test_resuming_a_finished_run_of_format_1_makes_it_safe_to_share(tmp_path):
+    shutil.copytree(ROOT / "tests/fixtures/runs-1", ".", dirs_exist_ok=True)
+    manifest, model = Path("analytic/clonetk.json"), str(tmp_path / "model")
+    old = json.loads(manifest.read_text())
+    old["settings"]["model"] = old["fields"]["model"] = model
+    manifest.write_text(json.dumps(old))
+    before = answers("analytic")
+    options = {"model": model, "strategy": "analytic", "checkpoints": 1, "resume": True}
+    list(clonetk.train(clonetk.read_records("stream.jsonl"), out="analytic", **options))
+    assert model.encode() not in shared_copy("analytic")
+    assert not Path("shared/clonetk-state").exists() and answers("shared") == before

@@ -1,4 +1,4 @@
-"""Runs as format 1 stored them, which every later release must open. Never rewrite the fixtures."""
+"""Runs of each format, which every later release must open. Never rewrite the fixtures."""
 
 import json
 import shutil
@@ -59,6 +59,8 @@ def test_predictions_from_before_an_upgrade_are_of_the_same_run_as_the_rest(tiny
         list(clonetk.train(tiny_stream(), should_stop=lambda: True, **options))
     stored = Path("run/clonetk-state/predictions.jsonl")
     stored.write_text(stored.read_text().replace(f"clonetk:{clonetk.__version__}", "clonetk:0.2.0"))
+    edit_manifest("run", lambda m: [m.pop(k) for k in ("manifest_checksum", "prediction_checksum")])
+    edit_manifest("run", lambda manifest: manifest.update(format_version=1))
     for _ in ("resumed", "finished"):
         predictions = list(clonetk.train(tiny_stream(), **options))
         assert predictions[0]["step"] == 8
