@@ -1,4 +1,4 @@
-"""The rule for every file that a flag names as an output, and knowing clonetk's outputs again.
+"""The rule for every file that a flag names as an output.
 
 An output is written aside and renamed. It never replaces an input. Without --force it replaces
 only what clonetk wrote and nobody has edited since.
@@ -6,7 +6,6 @@ only what clonetk wrote and nobody has edited since.
 
 import hashlib
 import os
-import re
 import stat
 import sys
 from collections.abc import Callable, Iterator
@@ -16,21 +15,10 @@ from pathlib import Path
 from typing import Self
 
 from clonetk.core.cache import cache_folder
-from clonetk.core.errors import DataError, UsageError
-from clonetk.core.files import PathLike, current_command, open_input, watching_inputs
-from clonetk.core.folders import LOCK, MANIFEST, atomic_write, clear_leftovers, one_at_a_time
+from clonetk.core.errors import UsageError
+from clonetk.core.files import PathLike, current_command, watching_inputs
+from clonetk.core.folders import atomic_write, clear_leftovers, one_at_a_time
 from clonetk.core.reporting import log
-
-_OPENINGS = re.compile(
-    r"""
-      \{.*"\w*signature":\s*"clonetk:\d                     # results
-    | \{(?=.*"set_id":).*"set_size":                        # examples
-    | \{"where":.*"reason":.*"row":                         # rejects
-    | .{0,200}[,;\t]"?comment"?[,;\t](.{0,2000}[,;\t])?"?record"?([,;\t].*)?\n  # a sheet
-    | <\?xml\ [^>]*>\n<corpus>\n<s\ n="1".*<mwe[ >]         # export --to xml
-    """,
-    re.VERBOSE,
-)
 
 
 class Output:
@@ -128,18 +116,6 @@ def is_remembered(path: Path) -> bool:
     return os.path.isdir(folder) and os.path.exists(
         folder / hashlib.sha256(path.read_bytes()).hexdigest()
     )
-
-
-def is_output(path: PathLike) -> bool:
-    """Whether this regular file is clonetk's: its records, rejects, sheets, tables or exports."""
-    path = Path(path)
-    if path.name in (MANIFEST, LOCK) or path.match(".*.partial") or _same_file(path, sys.stdout):
-        return True
-    try:
-        with open_input(path) as source:
-            return bool(_OPENINGS.match(source.preview())) or is_remembered(path)
-    except DataError:
-        return False
 
 
 def _same_file(path: Path, other: object) -> bool:

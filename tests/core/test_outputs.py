@@ -1,6 +1,5 @@
 """The one rule for outputs, through each command that names one."""
 
-import gzip
 import io
 import json
 import os
@@ -14,7 +13,6 @@ import pytest
 from matplotlib.figure import Figure
 
 import clonetk
-from clonetk.core.outputs import is_output
 
 FIGURES = Path(__file__).parents[1] / "fixtures" / "figures-0.4.0"
 ROWS = "idiom,sentence\ngo,We go.\ngo,No.\n"
@@ -164,25 +162,6 @@ def test_a_data_set_is_exported_again_and_its_edited_card_survives(cli):
     assert export(["train"], "--force") == 0 and os.listdir("set/data") == ["train.parquet"]
     assert Path("set/README.md").read_text() == "Licence: mine"
     assert "| train | 1 |" in Path("set/clonetk-README.md").read_text()
-
-
-def test_outputs_are_known_again_and_prose_is_not(cli):
-    examples = cli("mask", "rows.csv", "--rejects", "bad").stdout
-    cli("export", "--to", "bio", "--out", "bio", stdin=[USE])
-    outputs = {
-        "examples": gzip.compress(examples),
-        "results": json.dumps(USE | {"signature": "clonetk:0.2.0|lines:auto"}).encode(),
-        "sheet": cli("sheet", stdin=[USE]).stdout.replace(b",,,", b",literal,,"),
-        "xml": clonetk.export([USE], to="xml").encode(),
-    }
-    texts = {
-        "prose": b"A comment, for the record\nWe used clonetk:0.5.0 on it.\n",
-        "letters": b'{"text": "Dear sir", "signature": "Yours"}\n',
-        "table": b"record,comment\n1,Dear sir\n",
-    }
-    for name, content in (outputs | texts).items():
-        Path(name).write_bytes(content)
-    assert set(filter(is_output, os.listdir())) == {"bad", "bio", *outputs}
 
 
 def test_a_file_that_is_named_twice_is_read_once(cli):

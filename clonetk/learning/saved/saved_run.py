@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from clonetk.core import DataError, UsageError, excerpt
 from clonetk.core.files import PathLike
@@ -15,8 +15,7 @@ from clonetk.learning.learner import Learner
 from clonetk.learning.saved.sharing import MEMORY_FILE, STATE_FOLDER, with_full_paths
 from clonetk.learning.settings import CODE, TrainingSettings, setting_fields, value_type
 from clonetk.learning.strategies import STRATEGIES, declared_settings, strategy_named
-from clonetk.records import extended
-from clonetk.records.released import changed_settings
+from clonetk.records.released import upgraded
 from clonetk.records.schemas.results import ResultFields
 
 RUN_FORMAT = 2
@@ -94,9 +93,7 @@ def find_run(folder: PathLike) -> SavedRun | None:
         raise DataError(cause, "Upgrade clonetk.", str(folder))
     verify_model(folder, manifest)
     settings = {k: v for k, v in manifest["settings"].items() if k not in ("epochs", "precision")}
-    # Release 0.1.0 stored neither `changed_settings` nor a field for each setting.
-    stored = setting_fields(manifest["settings"]) | manifest["fields"]
-    fields = extended(stored, ResultFields(changed_settings=changed_settings(stored)))
+    fields = cast(ResultFields, upgraded(setting_fields(manifest["settings"]) | manifest["fields"]))
     # Whatever uses the run has test examples of its own.
     fields.pop("test_data", None)
     return SavedRun(Path(folder), settings, fields)

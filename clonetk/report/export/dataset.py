@@ -10,7 +10,7 @@ from clonetk.core import UsageError, counted, excerpt, log
 from clonetk.core.json_text import dumps
 from clonetk.core.outputs import Output, card_name, is_remembered, remember
 from clonetk.idioms.examples import checked_examples, split_sizes
-from clonetk.idioms.sets import missing_examples, warn_of_leaks
+from clonetk.idioms.sets import kept_leaks, missing_examples
 from clonetk.records import SPLITS, require
 from clonetk.records.schemas.examples import ExampleRecord
 from clonetk.report.export.dataset_card import HUB_SPLITS, dataset_card
@@ -49,8 +49,7 @@ def _contents(examples: Sequence[ExampleRecord]) -> dict[str, bytes]:
     for example in examples:
         require(example, ("sentence", "span"), ExampleRecord)
     missing_examples(examples)
-    training = (example for example in examples if example["split"] == "train")
-    warn_of_leaks(training, [example for example in examples if example["split"] != "train"])
+    leaks = kept_leaks(examples)
     # One table for all splits, since `datasets` needs the same types in each.
     table = _table(examples)
     splits = [split for split in SPLITS if any(e["split"] == split for e in examples)]
@@ -60,7 +59,7 @@ def _contents(examples: Sequence[ExampleRecord]) -> dict[str, bytes]:
         rows = table.filter(pyarrow.compute.equal(table["split"], split))
         pyarrow.parquet.write_table(rows, file)
         contents[split] = file.getvalue()
-    return contents | {"card": dataset_card(examples, splits, table.column_names).encode()}
+    return contents | {"card": dataset_card(examples, splits, table.column_names, leaks).encode()}
 
 
 def _table(examples: Sequence[Mapping[str, Any]]) -> Any:

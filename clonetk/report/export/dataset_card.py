@@ -11,6 +11,7 @@ from clonetk.records.schemas.examples import ExampleRecord
 HUB_SPLITS = {"train": "train", "dev": "validation", "test": "test"}
 
 _IDIOMS_SHOWN = 20
+_LEAKS = "with `kept_leak` will flatter scores, unless left out."
 _FIELDS = {
     "id": "The example's id in its source.",
     "task": "The idiom.",
@@ -19,7 +20,9 @@ _FIELDS = {
     "span": "The idiom's `[start, end)` in the sentence, in code points.",
     "target": "The text of the span.",
     "input": "The sentence with `<mask>` for the span.",
-    "usage": "`figurative` or `literal`.",
+    "usage": "`figurative` or `literal`; null if the source does not say.",
+    "label_predicted": "True if `usage` is only a model's prediction. Such rows are all in `train`.",
+    "kept_leak": "Why the example gives an answer away: its `answer` or its `sentence` recurs.",
     "figurative_probability": "A model's estimate that the use is figurative.",
     "mwe_category": "The expression's category in the tagged file that it came from.",
     "gaps": "The stretches of the span that are not words of the expression.",
@@ -32,7 +35,7 @@ _FIELDS = {
 
 
 def dataset_card(
-    examples: Sequence[ExampleRecord], splits: Sequence[str], fields: Sequence[str]
+    examples: Sequence[ExampleRecord], splits: Sequence[str], fields: Sequence[str], leaks: int
 ) -> str:
     """Users' text stands only in code blocks, where neither Markdown nor HTML is read."""
     idioms = Counter(example["task"] for example in examples)
@@ -46,6 +49,7 @@ def dataset_card(
         '```python\nfrom datasets import load_dataset\n\ndata = load_dataset("THIS/FOLDER")\n```',
         "## Splits",
         _split_table(examples, splits),
+        *([f"{counted(leaks, 'example')} {_LEAKS}"] if leaks else []),
         "## Fields",
         "\n".join(["| field | meaning |", "| --- | --- |", *described]),
     ]

@@ -7,10 +7,10 @@ from matplotlib.ticker import MaxNLocator
 
 from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.records import MASK, where
+from clonetk.records.runs import grouped, value_of
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import AttentionMapRecord
 from clonetk.report.plots.drawing import PlotRequest, at_most, label
-from clonetk.report.results import grouped, value_of
 
 _MOST_NAMED = 30
 _MOST_WORDS = 60

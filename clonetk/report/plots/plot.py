@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.core.files import PathLike
 from clonetk.core.outputs import Output
+from clonetk.records.runs import AnyRecord, run_key
 from clonetk.records.schemas import expressions
 from clonetk.records.schemas.examples import DataRecord, ExampleRecord, StreamRecord
 from clonetk.records.schemas.results import (
@@ -27,7 +28,7 @@ from clonetk.report.plots.drawing import (
     rendered,
     styled,
 )
-from clonetk.report.results import SCORED, AnyRecord, Results, run_key
+from clonetk.report.results import SCORED, Results
 from clonetk.scoring.judge import Judge
 
 
