@@ -7,6 +7,7 @@ from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, log, signature
 from clonetk.records import checked, extended, where
+from clonetk.records.runs import file_names, source_of
 from clonetk.records.schemas.usage import (
     FIGURATIVE,
     USAGES,
@@ -16,7 +17,6 @@ from clonetk.records.schemas.usage import (
     has_predicted_label,
     idiom_of,
 )
-from clonetk.scoring.runs.separation import file_names, source_of
 from clonetk.scoring.stats.intervals import TAILS, Interval, wilson
 
 RESAMPLES = 10_000

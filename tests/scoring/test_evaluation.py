@@ -110,6 +110,12 @@ def test_the_interval_has_a_width_when_every_answer_is_right():
     assert score["accuracy_high"] == 1
 
 
+def test_literal_and_figurative_uses_are_scored_apart():
+    rows = [row("on ice", "on ice") | {"usage": "literal"}, row("on ice", "no")]
+    scores = [(score["usage"], score["n"], score["accuracy"]) for score in evaluate(rows)]
+    assert scores == [("figurative", 1, 0), ("literal", 1, 1)]
+
+
 def test_replies_that_were_cut_off_or_refused_are_counted():
     replies = [{"status": "ok"}, {"status": "truncated"}, {"status": "refused"}]
     replies.append({"status": "truncated", "cut_off": True})

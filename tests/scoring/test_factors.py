@@ -83,6 +83,14 @@ def test_a_task_that_was_never_taught_is_left_out():
     assert fitted([*rows, untaught])["position"]["tasks"] == 5
 
 
+def test_literal_uses_are_fitted_apart_and_may_be_too_few():
+    rows = [row | {"usage": "figurative"} for row in predictions(RIGHT, SIZES)]
+    results = factors([*rows, rows[0] | {"usage": "literal"}])
+    assert [r["coefficient"] for r in results[:4]] == [r["coefficient"] for r in factors(rows)]
+    literal = {(r["usage"], r["tasks"], r["coefficient"]) for r in results[4:]}
+    assert literal == {("literal", 1, None)}
+
+
 def test_too_few_tasks():
     with pytest.raises(DataError, match=r"3 tasks, too few.*at least 4"):
         factors(predictions([1, 4, 3], [5, 9, 2]))

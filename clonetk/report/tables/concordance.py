@@ -9,9 +9,9 @@ from rich.cells import cell_len
 from clonetk.core import counted, log
 from clonetk.core.accents import normalize
 from clonetk.records import parts, require
+from clonetk.records.runs import AnyRecord, grouped, value_of
 from clonetk.records.schemas.expressions import OccurrenceRecord
 from clonetk.records.spreadsheet import one_line
-from clonetk.report.results import AnyRecord, grouped, value_of
 from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of
 from clonetk.report.tables.scores import check_fields
 

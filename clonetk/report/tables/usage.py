@@ -1,8 +1,8 @@
 """Scores of telling literal from figurative uses as a table, beside the majority baseline."""
 
 from clonetk.records import checked, number_field, wrong_kind
+from clonetk.records.runs import AnyRecord, differ_in, value_of
 from clonetk.records.schemas.usage import UsageScoreRecord, detected_only
-from clonetk.report.results import AnyRecord, differ_in, value_of
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, TableRequest, cell_of
 from clonetk.report.tables.scores import check_fields
 from clonetk.scoring.usage import LABELS, RESAMPLES, evaluate_usage, has_gold_label, is_use
