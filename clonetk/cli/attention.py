@@ -24,6 +24,9 @@ def attention(
     summary: Annotated[
         bool, typer.Option("--summary", help="Write only the means: correct, wrong and all.")
     ] = False,
+    keep_leaks: Annotated[
+        bool, typer.Option("--keep-leaks", help="Take examples whose answer the model has seen.")
+    ] = False,
     device: Device = "auto",
 ) -> None:
     """Measure where a fine-tuned model looks while it writes the phrase.
@@ -39,6 +42,7 @@ def attention(
         beams=beams,
         top_words=top_words,
         summary=summary,
+        keep_leaks=keep_leaks,
         device=device,
     )
     emit(rows, flush=True)

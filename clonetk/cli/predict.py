@@ -44,6 +44,12 @@ def predict(
     precision: Annotated[
         Literal["auto", "fp32", "bf16"], typer.Option(help="auto is bf16 on a GPU that has it.")
     ] = "auto",
+    keep_leaks: Annotated[
+        bool, typer.Option("--keep-leaks", help="Take examples whose answer the model has seen.")
+    ] = False,
+    keep_unwritable: Annotated[
+        bool, typer.Option("--keep-unwritable", help="Take targets that the model cannot write.")
+    ] = False,
     api: chat.Api = None,
     key_variable: chat.KeyVariable = None,
     timeout: chat.Timeout = client.TIMEOUT,
@@ -75,6 +81,8 @@ def predict(
         run=run,
         device=device,
         precision=precision,
+        keep_leaks=keep_leaks,
+        keep_unwritable=keep_unwritable,
         api=api,
         key_variable=key_variable,
         timeout=timeout,

@@ -9,6 +9,7 @@ A causal model has no encoder, and so no cross-attention: the sentence is part o
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from statistics import fmean
 from typing import Any, cast
 
@@ -17,6 +18,7 @@ from torch import Tensor
 
 from clonetk.core import DataError, digest, log, progress, signature
 from clonetk.core.files import PathLike
+from clonetk.idioms.examples import usage_of
 from clonetk.learning.questions import questions_of
 from clonetk.learning.saved.saved_run import open_run
 from clonetk.learning.settings import setting_fields
@@ -51,15 +53,19 @@ def attention(
     beams: int = 5,
     top_words: int = 3,
     summary: bool = False,
+    keep_leaks: bool = False,
     device: str = "auto",
 ) -> Iterator[AttentionMapRecord | AttentionSummaryRecord]:
-    """One record an example (none with `summary`), then the means for correct, wrong and all."""
+    """One record an example (none with `summary`), then the means for correct, wrong and all.
+
+    Literal and figurative uses have means of their own.
+    """
     saved = open_run(model)
     target, family = saved.settings.get("target"), family_of(str(model))
     if not target or not family or (family.has_encoder and target != "sentence"):
         cause = "the run does not write whole sentences, so its decoder has no context to attend to"
         raise DataError(cause, "Fine-tune one with `train --target sentence`.", str(model))
-    asked, data_fields = questions_of(records, split)
+    asked, data_fields = questions_of(records, split, Path(model), keep_leaks)
     for record, _ in asked:
         require(record, ("target",), ExampleRecord)
     prompt = saved.settings["prompt"]
@@ -81,7 +87,11 @@ def attention(
                 if not summary:
                     yield extended(record, AttentionMapRecord(**rows[-1], **fields))
             advance(len(batch))
-    yield from (extended(fields, means) for means in _summaries(rows))
+    usages = [usage_of(record) for record, _ in asked]
+    for usage in sorted(set(usages)):
+        label = AttentionSummaryRecord(usage=usage) if len(set(usages)) > 1 else {}
+        own = [row for row, its in zip(rows, usages, strict=True) if its == usage]
+        yield from (extended({**fields, **label}, means) for means in _summaries(own))
 
 
 def shares(
@@ -134,6 +144,8 @@ def _map(
     words = _words(prompter, written, 0, len(written))
     by_word = torch.stack([cross[:, places].sum(1) for _, places in context], 1)
     row = AttentionMapRecord(prediction=phrase, correct=is_correct(target, phrase))
+    if filler.is_cut_off(written):
+        row["cut_off"] = True
     row |= cast(AttentionMapRecord, {**dict.fromkeys(SHARES), "top_words": []})
     if places := _phrase_places(prompter, source, written, phrase):
         if filler.has_encoder:

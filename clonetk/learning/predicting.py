@@ -52,6 +52,8 @@ def predict(
     run: str | None = None,
     device: str = "auto",
     precision: str = "auto",
+    keep_leaks: bool = False,
+    keep_unwritable: bool = False,
     api: str | None = None,
     max_tokens: int = MAX_TOKENS,
     seed: int = 0,
@@ -61,12 +63,13 @@ def predict(
 
     `model` is a saved run's folder, a hub name, or with `api` the name that a server knows.
     With `idioms`, an analytic run ranks only those, and says in `fits` whether any fits.
-    `api_options` go to `ApiChat`.
+    Examples whose sentence the run has learned are refused unless `keep_leaks`, and targets that
+    the model cannot write unless `keep_unwritable`. `api_options` go to `ApiChat`.
     """
     if top_k < 1 or (beams is not None and beams < 1):
         raise UsageError("--top-k and --beams must be 1 or more")
     names = None if idioms is None else idiom_names(idioms)
-    asked, data_fields = questions_of(records, split)
+    asked, data_fields = questions_of(records, split, None if api else Path(model), keep_leaks)
     blanks = [blank for _, blank in asked]
     if api or _is_chat_model(model):
         if names:
@@ -80,7 +83,8 @@ def predict(
     else:
         given = {"beams": beams, "prompt": prompt, "precision": precision}
         targets = [text for record, _ in asked if isinstance(text := record.get("target"), str)]
-        answerer = _filling(model, given, top_k, names, device, seed, blanks, targets)
+        checked = [] if keep_unwritable else targets
+        answerer = _filling(model, given, top_k, names, device, seed, blanks, checked)
 
     fields, data = answerer.fields, digest([[blank.left, blank.right] for blank in blanks], 8)
     used, words = abridged(answerer.settings), label_words(answerer.changed)
@@ -230,7 +234,7 @@ def _generator(
 
     dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
     filler = load_filler(model, settings.prompt, settings.target, dtype=dtype)
-    check_targets(filler.prompter, targets, settings.keep_unwritable)
+    check_targets(filler.prompter, targets, keep=False)
     filler.place(device)
     generate = partial(filler.generate, beams=settings.beams, top_k=top_k)
     return lambda blanks: [answer_fields(guesses, top_k) for guesses in generate(blanks)]

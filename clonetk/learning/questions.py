@@ -1,13 +1,16 @@
 """What `predict` and `attention` are asked about: examples, or plain lines that hold a mask."""
 
+import hashlib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, log
 from clonetk.core.files import Paths, open_inputs
-from clonetk.idioms.examples import usage_of
-from clonetk.idioms.labels import LITERAL
-from clonetk.idioms.sets import missing_examples
+from clonetk.core.folders import MANIFEST
+from clonetk.idioms.sets import find_leaks, kept_leaks, missing_examples
 from clonetk.models.blanks import Blank
 from clonetk.records import (
     MASK,
@@ -21,9 +24,13 @@ from clonetk.records import (
     text_field,
     where,
 )
-from clonetk.records.digests import data_digest
+from clonetk.records.runs import data_digest
 from clonetk.records.schemas.examples import ExampleRecord
 from clonetk.records.schemas.results import AttentionMapRecord, PredictionRecord, ResultFields
+
+_LEARNED = "learned-hashes.bin"
+"""A saved run's file with a hash of each sentence that it learned, one after another."""
+_HASH_BYTES = 8
 
 
 def read_questions(paths: Paths) -> Iterator[Record]:
@@ -75,27 +82,58 @@ def _blank_of(record: Record) -> Blank:
 
 
 def questions_of(
-    records: Iterable[Record], split: str
+    records: Iterable[Record], split: str, model: Path | None, keep_leaks: bool
 ) -> tuple[list[tuple[Record, Blank]], ResultFields]:
-    """The records of a split with their blanks, and the fields that identify them in results."""
+    """The records of a split with their blanks, and the fields that identify them in results.
+
+    Examples whose answer the `model` has seen are refused, unless `keep_leaks`.
+    """
     rows = list(records)
     asked = _of_split(rows, split)
-    _warn_of_literal_uses([record for record, _ in asked])
-    fields = ResultFields(test_data=data_digest(record for record, _ in asked))
+    chosen = [record for record, _ in asked]
+    fields = ResultFields(test_data=data_digest(chosen))
     if missing := missing_examples(rows):
         fields["missing_examples"] = missing
+    # A saved run is likely to have learned the input's training split.
+    is_run = model is not None and (model / MANIFEST).is_file()
+    examples = [record for record in (rows if is_run else chosen) if "target" in record]
+    leaks = len(find_leaks(examples)) if keep_leaks else kept_leaks(examples)
+    if model:
+        leaks = max(leaks, count_learned(chosen, model, keep_leaks))
+    if leaks:
+        fields["leaks"] = leaks
     return asked, fields
 
 
-def _warn_of_literal_uses(records: list[Record]) -> None:
-    literal = sum(usage_of(record) == LITERAL for record in records)
-    if 0 < literal < len(records):
-        log.warning(
-            "The input has %s beside %s, and scores will pool them. CLoNE is defined on figurative "
-            "uses; `clonetk select --where usage=figurative` keeps those.",
-            counted(literal, "literal use"),
-            counted(len(records) - literal, "figurative use"),
-        )
+def count_learned(examples: Iterable[Mapping[str, Any]], run: Path, keep_leaks: bool) -> int:
+    """How many held-out examples have a sentence that the run learned. Any is refused unasked."""
+    learned = _learned(run)
+    held_out = (row for row in examples if "target" in row and row.get("split") != "train")
+    seen = [row for row in held_out if learned and _hash(row) in learned]
+    if seen and not keep_leaks:
+        cause = f"the run was trained on the sentence of {counted(len(seen), 'held-out example')}"
+        fix = "Give the examples with the split that it was trained on, or --keep-leaks."
+        raise DataError(cause, fix, where(seen[0]))
+    return len(seen)
+
+
+def save_learned(folder: Path, training: Iterable[Mapping[str, Any]], start: Path) -> None:
+    """Note the sentences of a run, and of the one in `start`. Leaks kept on purpose are not."""
+    hashes = _learned(start) | {_hash(row) for row in training if not row.get("kept_leak")}
+    (folder / _LEARNED).write_bytes(b"".join(sorted(hashes)))
+
+
+def _learned(run: Path) -> set[bytes]:
+    data = (run / _LEARNED).read_bytes() if (run / _LEARNED).is_file() else b""
+    return {data[start : start + _HASH_BYTES] for start in range(0, len(data), _HASH_BYTES)}
+
+
+def _hash(example: Mapping[str, Any]) -> bytes:
+    """Of the sentence's letters and digits. Saved runs hold these, so it must never change."""
+    sentence = example.get("sentence") or example["input"].replace(MASK, str(example["target"]))
+    folded = unicodedata.normalize("NFKC", str(sentence)).casefold()
+    letters = "".join(letter for letter in folded if unicodedata.category(letter)[0] in "LMN")
+    return hashlib.blake2b(letters.encode(), digest_size=_HASH_BYTES).digest()
 
 
 def _of_split(records: Iterable[Record], split: str) -> list[tuple[Record, Blank]]:

@@ -9,7 +9,7 @@ import clonetk
 from clonetk.learning.attention import shares
 from clonetk.models.filler import Filler
 from clonetk.models.prompts import Source
-from clonetk.records.digests import data_digest
+from clonetk.records.runs import data_digest
 from tiny_models import QUICK, tiny_stream
 
 STREAM = tiny_stream("offline", train=120, test=4, one_form=True)
@@ -38,6 +38,25 @@ def test_a_saved_run_answers_as_it_did_in_training(cli, run):
     assert (score["n"], score["setup"]) == (12, trained[0]["setup"])
     assert score["accuracy"] > 0.9
     assert len(cli("predict", "--model", folder, "--split", "dev", stdin=STREAM).records) == 6
+
+
+def test_held_out_examples_that_the_run_has_learned_are_refused(cli, run, tiny, tmp_path):
+    learned = STREAM[0] | {"split": "test", "sentence": STREAM[0]["sentence"].upper()}
+    resplit = [STREAM[-1], learned]
+    list(clonetk.train(STREAM[1:2], from_run=run[0], out=tmp_path))
+    for folder in (run[0], tmp_path):
+        refused = cli("predict", "--model", folder, stdin=resplit)
+        assert refused.code == 1 and "line 2: the run was trained on" in refused.stderr
+    assert cli("predict", "--model", run[0], "--keep-leaks", stdin=resplit).records[0]["leaks"] == 1
+    for model, records in ((run[0], STREAM[:1]), (tiny("flan"), resplit)):
+        [first, *_] = cli("predict", "--model", model, "--split", "all", stdin=records).records
+        assert not first.get("leaks")
+
+
+def test_targets_that_the_model_cannot_spell_need_a_flag(cli, run):
+    french = [{"input": "Il <mask> .", "target": "a posé un lapin"}]
+    assert "--keep-unwritable" in cli("predict", "--model", run[0], stdin=french).stderr
+    assert len(cli("predict", "--model", run[0], "--keep-unwritable", stdin=french).records) == 1
 
 
 def test_plain_lines_with_ranked_alternatives(cli, run):
@@ -122,6 +141,16 @@ def test_attention_reports_each_example_and_the_three_groups(cli, sentence_run):
         assert torch.tensor(row["cross_attention"]).shape == shape
 
 
+def test_attention_keeps_literal_uses_apart_and_refuses_what_was_learned(cli, sentence_run):
+    flags = ["attention", "--model", sentence_run[0], "--summary", "--beams", 1]
+    means = cli(*flags, stdin=[*STREAM[-3:-1], STREAM[-1] | {"usage": "literal"}]).records
+    assert [(mean["usage"], mean["n"]) for mean in means[2::3]] == [
+        ("figurative", 2),
+        ("literal", 1),
+    ]
+    assert "--keep-leaks" in cli(*flags, stdin=[STREAM[0] | {"split": "test"}]).stderr
+
+
 def test_attention_needs_a_run_that_writes_sentences(cli, run):
     assert "--target sentence" in cli("attention", "--model", run[0], stdin=STREAM).stderr
 
@@ -175,4 +204,4 @@ def test_predictions_identify_their_data_and_say_when_it_is_short(cli, run):
     assert not dev[0].get("missing_examples")
     short = cli("predict", "--model", run[0], stdin=whole[:-2])
     assert short.records[0]["missing_examples"] == 2
-    assert "incomplete" in short.stderr
+    assert "lacks 2 of" in short.stderr

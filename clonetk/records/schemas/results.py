@@ -166,6 +166,7 @@ class AttentionMapRecord(PredictionRecord, AttentionShares, total=False):
 
 class AttentionSummaryRecord(ResultFields, AttentionShares, total=False):
     generation: str
+    usage: str
     n: int
 
 
