@@ -36,9 +36,9 @@ class SavedAnalytic:
             raise DataError("the saved statistics do not fit the model", "Train the run again.")
         self._listed: Tensor | None = None
 
-    def keep_to(self, names: Sequence[str]) -> list[str]:
+    def keep_to(self, names: Sequence[str], partial: bool = False) -> list[str]:
         """Rank only these idioms, each named by its task or by a form. Gives their tasks."""
-        tasks = named_tasks(self.scorer, names)
+        tasks = named_tasks(self.scorer, names, partial)
         self._listed = torch.tensor([task in tasks for task in self.scorer.tasks])
         return sorted(tasks)
 
@@ -69,7 +69,7 @@ def fit_scores(scorer: Scorer, odds: Tensor, listed: Tensor) -> Tensor:
     return log_ratio(odds) - log_ratio(scorer.priors)
 
 
-def named_tasks(scorer: Scorer, names: Sequence[str]) -> set[str]:
+def named_tasks(scorer: Scorer, names: Sequence[str], partial: bool = False) -> set[str]:
     by_name: dict[str, set[str]] = {}
     by_form: dict[str, set[str]] = {}
     for task, phrase in zip(scorer.tasks, scorer.phrases, strict=True):
@@ -83,8 +83,10 @@ def named_tasks(scorer: Scorer, names: Sequence[str]) -> set[str]:
         raise DataError("the run was taught none of the idioms of --idioms", fix)
     if unknown:
         shown = ", ".join(map(excerpt, unknown[:5])) + (", ..." if len(unknown) > 5 else "")
-        message = "The run was not taught %s of --idioms, and cannot rank them: %s"
-        log.warning(message, counted(len(unknown), "idiom"), shown)
+        cause = f"the run was not taught {counted(len(unknown), 'idiom')} of --idioms: {shown}"
+        if not partial:
+            raise DataError(cause, "Take them off the list, or give --partial to rank the rest.")
+        log.info("Ranking the rest, since %s", cause)
     return tasks
 
 

@@ -21,7 +21,7 @@ _FIELDS = {
     "target": "The text of the span.",
     "input": "The sentence with `<mask>` for the span.",
     "usage": "`figurative` or `literal`; null if the source does not say.",
-    "label_predicted": "True if `usage` is only a model's prediction. Such rows are all in `train`.",
+    "label_predicted": "True if `usage` is only a model's prediction. These are all in `train`.",
     "kept_leak": "Why the example gives an answer away: its `answer` or its `sentence` recurs.",
     "figurative_probability": "A model's estimate that the use is figurative.",
     "mwe_category": "The expression's category in the tagged file that it came from.",

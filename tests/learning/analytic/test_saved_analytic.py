@@ -65,7 +65,11 @@ def test_a_stored_run_scores_as_it_did_whatever_the_weights_are_now(cli, monkeyp
 def test_a_list_limits_the_ranking_and_says_when_none_fits(cli, run, saved):
     listed = saved("\ufeffWent  Public\r\ntake_root\r\nkick the bucket\r\n")
     free = cli("predict", "--model", run, "--top-k", 50, stdin=STREAM).records
-    result = cli("predict", "--model", run, "--top-k", 50, "--idioms", listed, stdin=STREAM)
+    command = ["predict", "--model", run, "--top-k", 50, "--idioms", listed]
+    refused = cli(*command, stdin=STREAM)
+    assert refused.code == 1 and 'not taught 1 idiom of --idioms: "kick the' in refused.stderr
+    saved("\ufeffWent  Public\r\ntake_root\r\n")  # With --partial, the list can stay as it is.
+    result = cli(*command, stdin=STREAM)
     for ours, other in zip(result.records, free, strict=True):
         kept = {phrase: p for phrase, p in probabilities(other).items() if "fire" not in phrase}
         expected = {phrase: p / sum(kept.values()) for phrase, p in kept.items()}
@@ -76,7 +80,6 @@ def test_a_list_limits_the_ranking_and_says_when_none_fits(cli, run, saved):
     assert sum(fits[20:]) <= 3
     told = " ".join(result.stderr.split())
     assert f"No listed idiom fits {fits.count(False)} blanks" in told
-    assert 'not taught 1 idiom of --idioms, and cannot rank them: "kick the bucket"' in told
     for field in "run", "setup", "signature":
         assert result.records[0][field] != free[0][field]
 
