@@ -76,7 +76,7 @@ def substitute(
         raise UsageError(cause, "Name the corpus: --corpus PATH.")
     else:
         refuse_reading_options(options, "--corpus PATH")
-        stored = Index(index) if index else index_named_by(given, "--corpus PATH")
+        stored = index_named_by(given, "--corpus PATH", index)
     if not stored.is_mined:
         raise DataError("the index has no word vectors", "Give --corpus PATH.", str(stored.folder))
     vectors = stored.manifest["settings"].get("vectors", "word2vec")

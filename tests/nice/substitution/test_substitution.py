@@ -8,7 +8,7 @@ import pytest
 from gensim.models import KeyedVectors
 from scipy.stats import mannwhitneyu
 
-from clonetk import mine_nice, plot, substitute, table
+from clonetk import measure, mine_nice, plot, substitute, table
 from clonetk.core.errors import DataError, UsageError
 from clonetk.corpus.index import Index
 from clonetk.models.embedding import load_embedder
@@ -225,3 +225,11 @@ def test_naming_the_corpus_keeps_the_index_that_the_records_came_from(cli, story
     for record in cli("substitute", *flags, stdin=mined[:20]).records:
         assert record["index"] == mined[0]["index"]
         assert len(record["substitutions"]) == 3 * record["substituted_words"]
+
+
+def test_measured_records_refuse_an_index_that_was_replaced(mined, from_shuffled):
+    other = from_shuffled[0]["index"]
+    moved = [record | {"index": other} for record in measure(mined[:3], by="file")]
+    for options in ({}, {"index": other}):
+        with pytest.raises(DataError, match="replaced"):
+            substitute(moved, semantic=False, **options)
