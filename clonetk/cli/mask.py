@@ -44,6 +44,10 @@ def mask(
         str | None,
         typer.Option(metavar="TAGS", help="What the tags 0, 1, 2... stand for, such as O,B,I."),
     ] = None,
+    tag_gaps: Annotated[
+        Literal["join", "split"] | None,
+        typer.Option(help="Read the tags B O I as one expression with a gap, or as two."),
+    ] = None,
     figurative: Annotated[list[str] | None, _labels("figurative")] = None,
     literal: Annotated[list[str] | None, _labels("literal")] = None,
     keep_literal: Annotated[
@@ -109,6 +113,7 @@ def mask(
             tokens_column=tokens_column,
             tags_column=tags_column,
             tag_names=tag_names or (),
+            tag_gaps=tag_gaps,
             bad=bad,
         )
         examples = clonetk.mask(

@@ -91,8 +91,8 @@ _HOMOGRAPHS = {
     "fr": """sommes:être mirent:mettre mise:mettre mises:mettre prise:prendre prises:prendre
         vue:voir vit:voir vit:vivre vécu:vivre mort:mourir morte:mourir ouvert:ouvrir
         couvert:couvrir suis:suivre sort:sortir part:partir court:courir fond:fondre rit:rire
-        écrit:écrire joint:joindre assis:asseoir lève:lever lit:lire avions:avoir auras:avoir fût:être
-        faits:faire portions:porter tenant:tenir passions:passer mets:mettre""",
+        écrit:écrire joint:joindre assis:asseoir lève:lever lit:lire avions:avoir auras:avoir
+        fût:être faits:faire portions:porter tenant:tenir passions:passer mets:mettre""",
     "es": """puesto:poner dado:dar hecho:hacer haz:hacer dicho:decir roto:romper visto:ver
         muerto:morir escrito:escribir cubierto:cubrir fue:ir fueron:ir caído:caer cuenta:contar
         vino:venir tomo:tomar tiro:tirar sal:salir suelta:soltar como:comer fui:ir""",

@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from clonetk.core import log
+from clonetk.core import UsageError, excerpt, log
 from clonetk.core.files import PathLike, Paths, open_inputs
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.formats import own, parquet, semeval, vnc
@@ -34,6 +34,7 @@ def read_dataset(
     tokens_column: str | None = None,
     tags_column: str | None = None,
     tag_names: str | Iterable[str] = (),
+    tag_gaps: str | None = None,
     bad: BadRows | None = None,
 ) -> Iterator[Row]:
     """The rows of idiom data sets in any of the known formats, ready for `mask`.
@@ -41,7 +42,10 @@ def read_dataset(
     `bnc` is the folder of the British National Corpus, which VNC-Tokens points into. The other
     options are for tagged files: `language` is that of the lemmas that name their expressions, and
     `tag_names`, such as "O,B-IDIOM,I-IDIOM", are what the tags 0, 1, 2 and so on stand for.
+    `tag_gaps` reads the tags B O I as one expression ("join") or as two ("split").
     """
+    if tag_gaps not in (None, "join", "split"):
+        raise UsageError(f"--tag-gaps cannot be {excerpt(tag_gaps)}", "Give join or split.")
     if language is not None:
         from clonetk.text.languages import language_code
 
@@ -54,6 +58,7 @@ def read_dataset(
         tokens_column=tokens_column,
         tags_column=tags_column,
         tag_names=checked_tag_names(tag_names),
+        tag_gaps=tag_gaps,
         task_names={},
     )
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())

@@ -17,6 +17,7 @@ class Reading(NamedTuple):
     tags_column: str | None
     tag_names: tuple[str, ...]
     """What the tags 0, 1, 2 and so on stand for."""
+    tag_gaps: str | None
     task_names: dict[tuple[str, ...], str]
     """The name given to each sorted list of lemmas, so that later files use the same."""
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from clonetk.core import DataError, counted, excerpt, fold, log
+from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.core.accents import normalize
 from clonetk.idioms.labels import FIGURATIVE, LITERAL, LITERAL_WORDS, Labels
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span
@@ -128,9 +128,10 @@ def _outermost_first(mark: Mark) -> tuple[int, int, bool, str]:
 
 def _meaning(usage: str) -> str | None:
     """FIGURATIVE or LITERAL. None for a bare 0 or 1, or for another value, such as "informal"."""
-    if not _LABELS.knows(usage) or _LABELS.assumed_pair(usage):
+    try:
+        meaning = _LABELS.meaning(usage)
+    except (DataError, UsageError):
         return None
-    meaning = _LABELS.meaning(usage)
     return meaning if meaning in (FIGURATIVE, LITERAL) else None
 
 

@@ -32,13 +32,9 @@ def _sentences(source: Input, reading: Reading) -> Iterator[Sentence]:
     columns = bio_columns(source, reading)
     assert columns is not None
     if columns.has_other_tags:
-        log.warning(
-            "%s has several columns of tags, and column %d is read. --tags-column takes the "
-            "number or header of another.",
-            source.name,
-            columns.tag + 1,
-        )
-    tags = TagReader(reading.tag_names)
+        fix = "Give --tags-column the number or header of the one that marks the expressions."
+        raise DataError("the file has several columns of tags", fix, source.name)
+    tags = TagReader(reading.tag_names, reading.tag_gaps)
     longest = 0
     for comments, lines in _blocks(source, columns):
         longest = max(longest, len(lines))

@@ -28,16 +28,23 @@ class _Chunk:
     words: list[int]
     category: str
     may_resume: bool
-    """Whether it began with a B that IOB1 would not need, so that a later I must belong to it."""
+    """Whether it began with a B that IOB1 would not need, so that a later I may belong to it."""
+    resumes: "_Chunk | None" = None
+    """The chunk whose rest it would be, if the words between them were a gap."""
 
 
 class TagReader:
-    """Reads one file's tags, and notes what had to be assumed."""
+    """Reads one file's tags.
 
-    def __init__(self, tag_names: Sequence[str]) -> None:
+    In `B I O I I`, the last words may be an expression that lacks its B, as conlleval reads them,
+    or the rest of one with a gap. `gaps` says "split" or "join". Without it they are split, but a
+    piece of one word is refused, since that is what the gaps of a file look like.
+    """
+
+    def __init__(self, tag_names: Sequence[str], gaps: str | None = None) -> None:
         self._names = tag_names
+        self._gaps = gaps
         self._numbered = ""
-        self._resumed: list[str] = []
         self._headless: list[str] = []
         self._begins_with_b = False
 
@@ -57,35 +64,32 @@ class TagReader:
             for place in range(before + 1, after)
             if written[place][0].islower()
         }
-        chunks = _chunks([(at, tag) for at, tag in enumerate(written) if at not in in_gap])
+        outside = [(at, tag) for at, tag in enumerate(written) if at not in in_gap]
+        chunks = _chunks(outside, self._gaps == "join")
+        if self._gaps is None and any(map(_looks_like_a_gap, chunks)):
+            cause = "an I tag is parted from its B, so it may end that expression or begin another"
+            raise DataError(cause, "Give --tag-gaps join for the first, or --tag-gaps split.")
         for chunk in chunks:
             self._begins_with_b = self._begins_with_b or chunk.may_resume
             if written[chunk.words[0]][0] in "IEL":
                 self._headless.append(where)
-            if any(written[at] == "O" for at in range(chunk.words[0], chunk.words[-1])):
-                self._resumed.append(where)
         if in_gap:
-            chunks += _chunks([(at, t if at in in_gap else "O") for at, t in enumerate(written)])
+            inside = [(at, tag if at in in_gap else "O") for at, tag in enumerate(written)]
+            chunks += _chunks(inside, self._gaps == "join")
         return sorted(Expression(chunk.words, chunk.category) for chunk in chunks)
 
     def report(self) -> None:
         if self._numbered:
-            log.warning(
+            log.info(
                 "%s: the tag 0 is read as outside an expression, and 1 and 2 as its words. "
                 "--tag-names says what the numbers stand for.",
                 self._numbered,
             )
         if self._headless and self._begins_with_b:
             log.warning(
-                "The B tag is missing from %s, first %s. Is a sentence cut in two?",
+                "An I tag with no B before it begins %s, first %s.",
                 counted(len(self._headless), "expression"),
                 self._headless[0],
-            )
-        if self._resumed:
-            log.warning(
-                "An I tag follows an O in %s, first %s. Each is read as one expression with a gap.",
-                counted(len(self._resumed), "expression"),
-                self._resumed[0],
             )
 
     def _named(self, numbers: list[int], where: str) -> list[str]:
@@ -105,7 +109,11 @@ class TagReader:
         return tags
 
 
-def _chunks(tags: list[tuple[int, str]]) -> list[_Chunk]:
+def _looks_like_a_gap(chunk: _Chunk) -> bool:
+    return chunk.resumes is not None and 1 in (len(chunk.words), len(chunk.resumes.words))
+
+
+def _chunks(tags: list[tuple[int, str]], join_gaps: bool) -> list[_Chunk]:
     chunks: list[_Chunk] = []
     unfinished: dict[str, _Chunk] = {}
     previous: _Chunk | None = None
@@ -117,12 +125,13 @@ def _chunks(tags: list[tuple[int, str]]) -> list[_Chunk]:
         # Some files give the category on the first word alone.
         key = category.casefold() if category or not chunks else chunks[-1].category.casefold()
         chunk = unfinished.get(key)
-        if position in "IE" and chunk and (chunk is previous or chunk.may_resume):
+        resumed = chunk if position in "IE" and chunk and chunk.may_resume else None
+        if position in "IE" and chunk and (chunk is previous or (resumed and join_gaps)):
             chunk.words.append(place)
         else:
             # In IOB1, a B only parts an expression from one that began with an I just before it.
             is_iob1 = chunk is not None and chunk is previous and not chunk.may_resume
-            chunk = _Chunk([place], category, may_resume=position == "B" and not is_iob1)
+            chunk = _Chunk([place], category, position == "B" and not is_iob1, resumed)
             chunks.append(chunk)
             key = category.casefold()
         if position in "BI":

@@ -40,7 +40,7 @@ def convert(rows: Iterable[Row], reading: Reading) -> Iterator[Row]:
 
 
 def _sentences(rows: Iterable[Row], reading: Reading) -> Iterator[Sentence]:
-    tags = TagReader(reading.tag_names)
+    tags = TagReader(reading.tag_names, reading.tag_gaps)
     for row in rows:
         try:
             yield _sentence(row, tags, reading)

@@ -64,9 +64,10 @@ def test_lemmas_are_those_of_the_language(cli):
 
 def test_one_of_several_columns_of_tags(cli):
     content = "Ann\tB-NP\tO\nbacked\tB-VP\tB-MWE\noff\tB-PRT\tI-MWE\n"
-    result = cli("mask", stdin=content)
-    assert [e["target"] for e in result.records] == ["backed off"]
-    assert "several columns of tags" in result.stderr
+    refused = cli("mask", stdin=content)
+    assert refused.code == 1 and "--tags-column" in refused.stderr
+    [example] = cli("mask", "--tags-column", 3, stdin=content).records
+    assert example["target"] == "backed off"
     assert len(cli("mask", "--tags-column", 2, stdin=content).records) == 3
 
 
@@ -80,7 +81,7 @@ def test_a_damaged_line_spoils_only_its_sentence(cli):
 def test_a_sentence_cut_in_two_draws_a_warning(cli):
     content = lines("{word}\t{tag}").replace("the\t", "\nthe\t")
     assert (
-        "B tag is missing from 1 expression, first stdin, line 4"
+        "no B before it begins 1 expression, first stdin, line 4"
         in cli("mask", stdin=content).stderr
     )
 

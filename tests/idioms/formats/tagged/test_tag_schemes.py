@@ -4,8 +4,8 @@ from clonetk import DataError
 from clonetk.idioms.formats.tagged.tags import TagReader
 
 
-def words(tags, names=()):
-    return [expression.words for expression in TagReader(names).expressions(tags.split(), "")]
+def words(tags, names=(), gaps=None):
+    return [each.words for each in TagReader(names, gaps).expressions(tags.split(), "")]
 
 
 @pytest.mark.parametrize(
@@ -21,8 +21,7 @@ def words(tags, names=()):
         ("B-X I-X E-X S-X B-X E-X", [[0, 1, 2], [3], [4, 5]]),
         ("U-X B-X L-X O U-X", [[0], [1, 2], [4]]),
         # Gaps
-        ("B-X O O I-X O", [[0, 3]]),
-        ("B-X B-Y I-Y I-X", [[0, 3], [1, 2]]),
+        ("B-X I-X O O I-X I-X", [[0, 1], [4, 5]]),
         ("B o b i o I_ O", [[0, 5], [2, 3]]),
         ("O B-IDIOM i-idiom O", [[1, 2]]),
         # Numbers
@@ -32,6 +31,21 @@ def words(tags, names=()):
 )
 def test_each_scheme(tags, expected):
     assert words(tags) == expected
+
+
+@pytest.mark.parametrize(
+    ("tags", "joined", "split"),
+    [
+        ("B-X O O I-X O", [[0, 3]], [[0], [3]]),
+        ("B I O I", [[0, 1, 3]], [[0, 1], [3]]),
+        ("B O I I O I", [[0, 2, 3, 5]], [[0], [2, 3], [5]]),
+        ("B-X B-Y I-Y I-X", [[0, 3], [1, 2]], [[0], [1, 2], [3]]),
+    ],
+)
+def test_what_may_be_a_gap_needs_the_flag(tags, joined, split):
+    with pytest.raises(DataError, match="--tag-gaps"):
+        words(tags)
+    assert (words(tags, gaps="join"), words(tags, gaps="split")) == (joined, split)
 
 
 def test_numbers_in_another_order_must_be_named():

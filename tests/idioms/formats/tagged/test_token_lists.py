@@ -67,7 +67,10 @@ def test_an_untagged_row_with_a_label_is_counted(cli):
 
 def test_assumptions_about_tags_draw_a_warning(cli):
     assert "--tag-names" in cli("mask", stdin=[{**ROW, "tags": [0, 0, 1, 2]}]).stderr
-    assert "with a gap" in cli("mask", stdin=[{**ROW, "tags": list("BOIO")}]).stderr
+    parted = [{**ROW, "tags": list("BOIO")}]
+    assert "--tag-gaps" in cli("mask", stdin=parted).stderr
+    [example] = cli("mask", "--tag-gaps", "join", stdin=parted).records
+    assert len(example["gaps"]) == 1
     assert "warning" not in cli("mask", stdin=[ROW]).stderr
 
 
