@@ -14,11 +14,12 @@ from clonetk.nice.expressions import Entry, Expressions, checked_entries, expres
 from clonetk.nice.indexes import (
     index_folder,
     index_named_by,
+    list_files,
     reading_settings,
     refuse_reading_options,
 )
 from clonetk.nice.mining.pipeline import mined_index
-from clonetk.nice.mining.settings import MiningSettings
+from clonetk.nice.mining.settings import VECTORS, MiningSettings
 from clonetk.nice.mining.signals.neighbours import NEIGHBOURS
 from clonetk.nice.provenance import still_true
 from clonetk.nice.substitution.baselines import draw_baselines
@@ -27,7 +28,7 @@ from clonetk.nice.substitution.phrases import as_phrases
 from clonetk.nice.substitution.shift import NO_SHIFT, default_model, measure_shifts
 from clonetk.nice.substitution.word_kinds import WordKinds
 from clonetk.records import BadRows, extended
-from clonetk.records.released import vectors_of
+from clonetk.records.released import upgraded
 from clonetk.records.schemas.expressions import COMPARISON_GROUPS, MeasureRecord
 from clonetk.text.sentences import Lines
 
@@ -69,7 +70,14 @@ def substitute(
         settings, preferred = MiningSettings(seed=seed), index or index_folder(given)
         threads = Workers(workers or cores())
         stored = mined_index(
-            corpus, settings, threads, preferred=preferred, options=options, folder=index, bad=bad
+            corpus,
+            settings,
+            threads,
+            preferred=preferred,
+            options=options,
+            folder=index,
+            bad=bad,
+            lists=list_files(given),
         )
     elif options.where:
         cause = "--where needs vectors made from that part of the corpus"
@@ -80,7 +88,8 @@ def substitute(
     if not stored.is_mined:
         raise DataError("the index has no word vectors", "Give --corpus PATH.", str(stored.folder))
     vectors = stored.manifest["settings"].get("vectors", "word2vec")
-    if mined_with := {vectors_of(entry.record) for entry in given} - {vectors, None}:
+    named = (upgraded(entry.record).get("vectors") for entry in given)
+    if mined_with := [kind for kind in named if kind in VECTORS and kind != vectors]:
         log.warning(
             "The expressions were mined with --vectors %s, but the index's are %s, so words have "
             "other neighbours here.",

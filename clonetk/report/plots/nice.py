@@ -7,9 +7,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from clonetk.core import DataError, log
 from clonetk.records import number_field
+from clonetk.records.runs import grouped
 from clonetk.records.schemas.expressions import MeasureRecord, RatingRecord
 from clonetk.report.plots.drawing import COLOURS, PlotRequest, label
-from clonetk.report.results import grouped
 from clonetk.report.tables.grid import GROUPS, title_of
 from clonetk.report.tables.nice import MEASURES, by_group, is_circular, language_totals
 from clonetk.report.tables.scores import check_fields

@@ -1,8 +1,8 @@
 """The records of `measure` as a table: association in a corpus, or keyness in its parts."""
 
 from clonetk.records import checked, wrong_kind
+from clonetk.records.runs import AnyRecord, differ_in, value_of
 from clonetk.records.schemas.association import ASSOCIATION_MEASURES, AssociationRecord
-from clonetk.report.results import AnyRecord, differ_in, value_of
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, TableRequest, cell_of
 from clonetk.report.tables.scores import check_fields
 

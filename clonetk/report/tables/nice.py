@@ -7,9 +7,9 @@ import numpy as np
 
 from clonetk.core import DataError, excerpt, log
 from clonetk.records import number_field, where
-from clonetk.records.released import ranking
+from clonetk.records.released import upgraded
+from clonetk.records.runs import AnyRecord, differ_in, grouped
 from clonetk.records.schemas.expressions import COMPARISON_GROUPS, MeasureRecord, RatingRecord
-from clonetk.report.results import AnyRecord, differ_in, grouped
 from clonetk.report.tables import grid
 from clonetk.report.tables.grid import (
     Cell,
@@ -34,6 +34,7 @@ _TESTS = (
     "Two-sided Mann-Whitney tests of the NICEs against each group, without null values. "
     "Cliff's δ runs from -1 (the NICEs are always lower) to +1 (always higher)."
 )
+_MATCHED = "Only Matched is of like frequency. Its tests use the close pairs that have both values."
 
 
 def by_group(records: Sequence[AnyRecord], measure: str) -> dict[str, list[float | None]]:
@@ -46,8 +47,7 @@ def by_group(records: Sequence[AnyRecord], measure: str) -> dict[str, list[float
             cause = f"{excerpt(expression)} is in the group {excerpt(group)} twice"
             raise DataError(cause, "Give the output of one `clonetk substitute`.", where(record))
         seen.add((group, expression))
-        is_too_low = measure in _BY_COUNTS and _is_partly_substituted(record)
-        groups.setdefault(group, []).append(None if is_too_low else number_field(record, measure))
+        groups.setdefault(group, []).append(_value(record, measure))
     return {group: values for group, values in groups.items() if values}
 
 
@@ -55,16 +55,22 @@ def _group(record: AnyRecord) -> str:
     return str(record.get("group") or "nice")
 
 
-def _is_partly_substituted(record: AnyRecord) -> bool:
-    forms = phrase_forms(str(record.get("measured_form") or record["expression"]))
+def _value(record: AnyRecord, measure: str) -> float | None:
+    """A sum of counts is too low, and so left out, unless every word was substituted."""
     substituted = number_field(record, "substituted_words")
-    return substituted is not None and substituted < len(forms) - forms.count(PUNCTUATION)
+    if measure in _BY_COUNTS and substituted is not None:
+        forms = phrase_forms(str(record.get("measured_form") or record["expression"]))
+        if substituted < len(forms) - forms.count(PUNCTUATION):
+            return None
+    return number_field(record, measure)
 
 
 def is_circular(records: Sequence[AnyRecord]) -> bool:
     """Whether the expressions were selected for what is measured, and other groups were not."""
-    mined = (record for record in records if _group(record) not in COMPARISON_GROUPS)
-    is_selected = any(ranking(record) in CIRCULAR_RANKINGS for record in mined)
+    mined = [record for record in records if _group(record) not in COMPARISON_GROUPS]
+    # Only the signature tells of --like, which overrides --rank.
+    mined += [upgraded({**record, "ranking": None}) for record in mined]
+    is_selected = any(record.get("ranking") in CIRCULAR_RANKINGS for record in mined)
     return is_selected and len(set(map(_group, records))) > 1
 
 
@@ -78,11 +84,11 @@ def measures_table(request: TableRequest) -> Grid:
     rows: list[list[Cell]] = []
     tested: list[tuple[list[Cell], float]] = []
     notes = []
-    well_matched = _well_matched(records)
     for measure in request.columns or present or ["naturalness"]:
         if reason := _why_untested(records, measure):
             notes.append(reason)
-        groups, paired = by_group(records, measure), by_group(well_matched, measure)
+        groups = by_group(records, measure)
+        paired = by_group(_well_matched(records, measure), measure)
         for name, given in groups.items():
             values = _known(given)
             row = [cell_of(grid.title_of(measure)), cell_of(grid.GROUPS.get(name, name))]
@@ -102,8 +108,8 @@ def measures_table(request: TableRequest) -> Grid:
         row.append(Numeric(p, "p"))
     if tested:
         notes.insert(0, _TESTS)
-        if unmatched := len(records) - len(well_matched):
-            notes.append(f"Tests against Matched leave out {unmatched:,} that lack a close match.")
+        if "matched" in map(_group, records):
+            notes.insert(1, _MATCHED)
     else:
         needs = "Nothing is tested: that needs NICEs and a comparison group, with values."
         log.warning("%s", notes[0] if notes else needs)
@@ -127,21 +133,28 @@ def _why_untested(records: Sequence[AnyRecord], measure: str) -> str | None:
     if measure in _BY_MEANS and len(sizes) > 1 and len(set(map(_group, records))) > 1:
         return (
             f"{grid.title_of(measure)} is not tested, since it depends on the number of sentences. "
-            "Semantic excess does not, and `substitute --sentences 1` makes that number equal."
+            "Semantic excess does not, and --sentences 1 in substitute makes that number equal."
         )
     return None
 
 
-def _well_matched(records: Sequence[AnyRecord]) -> list[AnyRecord]:
-    """The records, less the poor matches and the expressions that have no better one."""
+def _well_matched(records: Sequence[AnyRecord], measure: str) -> list[AnyRecord]:
+    """The records, less any pair of an expression and its match that is poor or lacks a value.
 
-    def is_poor(record: AnyRecord) -> bool:
-        count, wanted = number_field(record, "count"), number_field(record, "matched_count")
-        return bool(count and wanted and max(count / wanted, wanted / count) > _WORST_MATCH)
+    Rare phrases lack values more often, so leaving out one side alone would undo the matching.
+    """
+    nulls = {r["expression"] for r in records if _group(r) == "nice" and _value(r, measure) is None}
 
-    kept = [record for record in records if not is_poor(record)]
-    unmatched = {r.get("matched_to") for r in records} - {r.get("matched_to") for r in kept}
-    return [r for r in kept if _group(r) != "nice" or r["expression"] not in unmatched]
+    def is_good(match: AnyRecord) -> bool:
+        count, wanted = number_field(match, "count"), number_field(match, "matched_count")
+        if count and wanted and max(count / wanted, wanted / count) > _WORST_MATCH:
+            return False
+        return _value(match, measure) is not None and match.get("matched_to") not in nulls
+
+    matches = [record for record in records if _group(record) == "matched"]
+    good = list(filter(is_good, matches))
+    unmatched = {r.get("matched_to") for r in matches} - {r.get("matched_to") for r in good}
+    return good + [r for r in records if _group(r) == "nice" and r["expression"] not in unmatched]
 
 
 def language_totals(records: Sequence[RatingRecord]) -> list[RatingRecord]:

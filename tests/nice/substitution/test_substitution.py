@@ -156,6 +156,8 @@ def test_only_the_papers_ranking_and_lists_of_ones_own_are_tested(ranking):
     records = [{"expression": "a b", "group": "nice", "naturalness": 0, "ranking": ranking}]
     records.append({"expression": "c d", "group": "an", "naturalness": 1})
     assert bool(p_values(records)) == (ranking in ("paper", "3"))
+    records[0]["mining_signature"] = "clonetk:0.4.0|rank:paper|like:0a1b"
+    assert p_values(records) == {}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -171,9 +173,10 @@ def test_frequency_alone_is_not_reported_as_semantic_shift(from_shuffled, embedd
     assert one_each["Semantic similarity", "Random"] > 0.05
 
 
-def test_a_poor_match_is_left_out_of_the_test_with_its_expression():
+def test_a_pair_that_is_poor_or_lacks_a_value_is_left_out_of_the_test():
     records = []
-    for name, own, other, count in [("a", 1, 2, 10), ("b", 3, 4, 11), ("c", 90, 0, 2)]:
+    unusable = [("c", 90, 0, 2), ("d", None, 0, 10), ("e", 90, None, 10)]
+    for name, own, other, count in [("a", 1, 2, 10), ("b", 3, 4, 11), *unusable]:
         records.append({"expression": name, "group": "nice", "naturalness": own, "count": 10})
         match = {"matched_to": name, "matched_count": 10, "count": count}
         records.append({"expression": name * 2, "group": "matched", "naturalness": other, **match})
