@@ -18,7 +18,7 @@ def found(phrase, sentence=TEXT, **fields):
 
 def read_back(saved, records, to):
     rows = read_dataset(saved(export(records, to=to)), language="en")
-    return list(mask(rows, keep_literal=True))
+    return list(mask(rows, keep_literal=True, keep_leaks=True))
 
 
 def spans(records, *fields):
@@ -80,8 +80,12 @@ def test_xml_nests_what_it_can(cli):
 def test_a_predicted_label_stays_one(saved):
     records = [found("let go", predicted_usage="literal"), found("At long last", usage="literal")]
     records.append(found("long last", usage="figurative", label_predicted=True))
-    rows = read_dataset(saved(export(records, to="cupt")))
-    assert [row.get("label_predicted") for row in rows] == [None, True, True]
+    examples = read_back(saved, records, "cupt")
+    assert [(e["usage"], e.get("label_predicted")) for e in examples] == [
+        ("literal", None),
+        ("figurative", True),
+        ("literal", True),
+    ]
     assert 'expression="long last" predicted_usage="figurative">' in export(records, to="xml")
 
 
@@ -178,7 +182,7 @@ def test_gaps_are_left_unmarked_in_cupt_and_must_fit(cli, saved):
 @pytest.mark.parametrize("name", ["parseme-fr.cupt", "id10m-en.tsv"])
 def test_published_files_survive_a_round_trip(shared, saved, name):
     path = shared / "tagged" / f"{name}.gz"
-    examples = list(mask(read_dataset(path)))
+    examples = list(mask(read_dataset(path), keep_leaks=True))
     openings = re.findall(
         rb"[\t;]\d:[A-Z][\w.]+(?=[;\n])|\tB-IDIOM", gzip.decompress(path.read_bytes())
     )

@@ -64,7 +64,9 @@ def _row(sentence: Sentence, expression: Expression, words: list[Word], reading:
     row = type(fields)(fields, fields.source, fields.line)
     if columns.label is None and "label" not in columns.among(fields):
         usage = _LABELS.get(fold(expression.category), FIGURATIVE)
-        row["label"] = FormatLabel(usage, expression.category or usage)
+        # `label_predicted` speaks of `usage`. A `label` is always a person's.
+        column = "usage" if expression.is_predicted else "label"
+        row[column] = FormatLabel(usage, expression.category or usage)
     row[columns.sentence or "sentence"] = text
     row["span"] = [words[0].span[0], words[-1].span[1]]
     row["mwe_category"] = expression.category or None
