@@ -2,6 +2,7 @@
 
 import csv
 import io
+from itertools import permutations
 
 import clonetk
 
@@ -9,8 +10,12 @@ TASKS = ("break the ice", "cut corners", "lose face")
 NASTY = '[/bold] $\\frac{$ 50% a_b *x* #1 & ~^ | <mask> \x1b[31m `"q"` -- हिंदी 😀 é'
 
 
-def run(right, strategy="vanilla", stream="boundary", seed=0, tasks=TASKS, **fields):
-    """Predictions on four examples a task. `right[k][t]` of task t's are right at step 10k + 10."""
+def run(right, strategy="vanilla", stream="boundary", seed=0, tasks=TASKS, order=0, **fields):
+    """Predictions on four examples a task. `right[k][t]` of task t's are right at step 10k + 10.
+
+    The tasks are taught in their `order`-th permutation.
+    """
+    places = list(permutations(range(len(tasks))))[order] if order else range(len(tasks))
     fields = {
         "run": f"tiny {strategy} {stream} seed={seed}",
         "model": "org/tiny",
@@ -32,8 +37,8 @@ def run(right, strategy="vanilla", stream="boundary", seed=0, tasks=TASKS, **fie
             "target": task,
             "prediction": task if number < counts[place] else "go",
             "step": 10 * step,
-            "task_position": place + 1,
-            "task_end": 10 * place + 10,
+            "task_position": places[place] + 1,
+            "task_end": 10 * places[place] + 10,
             **fields,
         }
         for step, counts in enumerate(right, 1)

@@ -1,14 +1,17 @@
 """Forgetting: the standard measures, and the formula as CLoNE prints it (section 4.3)."""
 
+import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
 from clonetk.records import Record, where, whole_field
+from clonetk.records.runs import example_content
 from clonetk.records.schemas.results import ForgettingRecord
 from clonetk.scoring.judge import Judge
 from clonetk.scoring.runs import Run, group_runs, task_fields
@@ -19,13 +22,18 @@ class Curve:
     """One task's accuracy at each step where it was predicted, in rising order of step.
 
     `start` and `end` are the steps by which its first and its last training example had passed.
-    `end` is None if it was never taught, and `start` if only the end is known.
+    `end` is None if it was never taught, and `start` if only the end is known. `marks` says
+    whether each example was right, in the same order at every step.
     """
 
     fields: Record
     start: int | None
     end: int | None
-    accuracy: dict[int, float] = field(default_factory=dict)
+    marks: dict[int, list[bool]] = field(default_factory=dict)
+
+    @cached_property
+    def accuracy(self) -> dict[int, float]:
+        return {step: fmean(marks) for step, marks in self.marks.items()}
 
     @property
     def last(self) -> int:
@@ -37,20 +45,31 @@ class Curve:
         since = (step for step in self.accuracy if self.ended_by(step) and step < self.last)
         return min(since, default=None)
 
+    @property
+    def best_step(self) -> int | None:
+        """What was right before the task was taught cannot be forgotten, so does not count."""
+        if (at_end := self.step_at_end) is None:
+            return None
+        since = at_end if self.start is None else min(self.start, at_end)
+        steps = (step for step in self.accuracy if since <= step < self.last)
+        return max(steps, key=self.accuracy.__getitem__)
+
     def ended_by(self, step: int) -> bool:
         return self.end is not None and self.end <= step
 
+    def changes_since(self, step: int | None) -> list[int]:
+        """For each example, 1 if it became right by the last step, -1 if wrong, and otherwise 0."""
+        if step is None:
+            return []
+        return [
+            now - then for then, now in zip(self.marks[step], self.marks[self.last], strict=True)
+        ]
+
 
 def forgetting(curve: Curve) -> float | None:
-    """Best earlier accuracy minus final accuracy (Chaudhry et al. 2018).
-
-    What was right before the task was taught cannot be forgotten, so those steps do not count.
-    """
-    if (at_end := curve.step_at_end) is None:
-        return None
-    since = at_end if curve.start is None else min(curve.start, at_end)
-    *earlier, final = (accuracy for step, accuracy in curve.accuracy.items() if step >= since)
-    return max(earlier) - final
+    """Best earlier accuracy minus final accuracy (Chaudhry et al. 2018)."""
+    step = curve.best_step
+    return None if step is None else curve.accuracy[step] - curve.accuracy[curve.last]
 
 
 def forgetting_as_printed(curve: Curve) -> float:
@@ -74,6 +93,19 @@ def anytime_accuracy(curves: list[Curve], full: set[int]) -> float | None:
     return _mean(map(fmean, accuracies.values()))
 
 
+def standard_error(changes: Iterable[list[int]]) -> float | None:
+    """That of the mean over tasks of each task's mean change, if other examples were drawn.
+
+    As in Bonett and Price (2012), one gain and one loss are added, so that it is never 0.
+    """
+    tasks = list(filter(None, changes))
+    if not tasks:
+        return None
+    mean, examples = fmean(map(fmean, tasks)), sum(map(len, tasks))
+    variance = sum(((one - mean) / (len(tasks) * len(own))) ** 2 for own in tasks for one in own)
+    return math.sqrt(variance + 2 / examples**2)
+
+
 def forget(
     predictions: Iterable[Mapping[str, Any]],
     *,
@@ -93,6 +125,11 @@ def forget(
     results: list[Record] = []
     for run in group_runs(predictions, partial, needs=("task", "step")):
         curves = task_curves(run, judge)
+        if gap := missing_rows(run, curves):
+            if not partial:
+                fix = "Give all of the run's predictions, or --partial to use what there is."
+                raise DataError(gap, fix, where(run.steps[run.last][0]))
+            log.warning("%s. Using what there is.", gap[0].upper() + gap[1:])
         ended = sum(curve.ended_by(curve.last - 1) for curve in curves)
         log.info(
             f"In {run.name}, {ended:,} of {counted(len(curves), 'task')} ended before the last of "
@@ -105,13 +142,16 @@ def forget(
 
 def measure_curves(run: Run, curves: list[Curve], by_task: bool, judge: Judge) -> Iterator[Record]:
     """The measures of a run's `task_curves`, averaged over the tasks or for each."""
-    _warn_of_gaps(run, curves)
+    if run.fields["stream"] == "offline":
+        log.warning("In an offline stream all tasks end near the last step: little can be lost.")
     full = _checkpoints(run, curves)
     for group in [[curve] for curve in curves] if by_task else [curves]:
         measures = ForgettingRecord(
             forgetting=_mean(map(forgetting, group)),
+            forgetting_se=standard_error(c.changes_since(c.best_step) for c in group),
             forgetting_as_printed=_mean(map(forgetting_as_printed, group)),
             backward_transfer=_mean(map(backward_transfer, group)),
+            backward_transfer_se=standard_error(c.changes_since(c.step_at_end) for c in group),
             anytime_accuracy=anytime_accuracy(group, full),
         )
         tasks = group[0].fields if by_task else {"tasks": len(curves)}
@@ -119,22 +159,24 @@ def measure_curves(run: Run, curves: list[Curve], by_task: bool, judge: Judge) -
 
 
 def task_curves(run: Run, judge: Judge) -> list[Curve]:
-    """A curve for each task of the run's last step."""
-    if len(run.steps) < 2:
+    """A curve for each task of the run's last step, at the steps that have all its examples."""
+    # Literal uses may be so few that only the last step has any.
+    if len(run.steps) < 2 and run.fields.get("usage") != "literal":
         raise DataError(
             f"{run.name} has one checkpoint, and forgetting compares several",
             "Run `clonetk train` with --checkpoints 2 or more; `clonetk evaluate` scores this one.",
             where(run.steps[run.last][0]),
         )
+    final = run.by_task(run.last)
     curves = {
         task: Curve(
             task_fields(rows[0]),
             whole_field(rows[0], "task_start"),
             whole_field(rows[0], "task_end"),
         )
-        for task, rows in run.by_task(run.last).items()
+        for task, rows in final.items()
     }
-    if all(curve.end is None for curve in curves.values()):
+    if all(curve.end is None for curve in curves.values()) and run.fields.get("usage") != "literal":
         fix = "Add the step by which each task's training examples had passed."
         raise DataError(f'{run.name} gives no "task_end"', fix, where(run.steps[run.last][0]))
     judge = judge.of(run)
@@ -146,8 +188,33 @@ def task_curves(run: Run, judge: Judge) -> list[Curve]:
                 if row.get("task_end") != curves[task].end:
                     cause = f'{excerpt(task)} has more than one "task_end" in {run.name}'
                     raise DataError(cause, 'Give each run a "run" of its own.', where(row))
-            curves[task].accuracy[step] = judge.accuracy(rows)
+            if len(rows) == len(final[task]):
+                in_order = sorted(rows, key=lambda row: (example_content(row), str(row.get("id"))))
+                curves[task].marks[step] = list(map(judge.is_right, in_order))
     return list(curves.values())
+
+
+def missing_rows(run: Run, curves: list[Curve]) -> str | None:
+    """In words, the first sign that predictions which the measures need are missing."""
+    sizes = {step: Counter(row.get("task") for row in rows) for step, rows in run.steps.items()}
+    for step, own in sizes.items():
+        present = [curve for curve in curves if curve.fields["task"] in own]
+        # A step may hold the tasks that end there, or all that have ended, or every task.
+        holds_earlier = any(curve.ended_by((step or 0) - 1) for curve in present)
+        holds_later = run.fields["held_out"] and any(not c.ended_by(step or 0) for c in present)
+        for curve in curves:
+            task = curve.fields["task"]
+            is_due = task in own or holds_later or (holds_earlier and curve.ended_by(step or 0))
+            if is_due and own[task] != (size := sizes[run.last][task]):
+                found = f"{own[task]:,} of the {counted(size, 'prediction')} of {excerpt(task)}"
+                return f"rows are missing from {run.name}: step {step:,} has {found}"
+    for curve in curves:
+        if curve.ended_by(curve.last - 1) and curve.step_at_end != curve.end:
+            task = excerpt(curve.fields["task"])
+            return (
+                f"rows are missing from {run.name}: {task} has none at its end, step {curve.end:,}"
+            )
+    return None
 
 
 def _checkpoints(run: Run, curves: list[Curve]) -> set[int]:
@@ -158,23 +225,6 @@ def _checkpoints(run: Run, curves: list[Curve]) -> set[int]:
     return {
         step for step in steps if step is not None and predicted[step] == bisect_right(ends, step)
     }
-
-
-def _warn_of_gaps(run: Run, curves: list[Curve]) -> None:
-    ended = [curve for curve in curves if curve.ended_by(curve.last - 1)]
-    measured = [curve for curve in ended if curve.step_at_end is not None]
-    if unseen := len(ended) - len(measured):
-        log.warning(
-            "Left out of forgetting and backward transfer: %s with no checkpoint between its end "
-            "and the last.",
-            counted(unseen, "task"),
-        )
-    if late := sum(curve.step_at_end != curve.end for curve in measured):
-        log.warning(
-            "For %s with no checkpoint at its end, the next one stands in.", counted(late, "task")
-        )
-    if run.fields["stream"] == "offline":
-        log.warning("In an offline stream all tasks end near the last step: little can be lost.")
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

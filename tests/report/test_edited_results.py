@@ -43,12 +43,11 @@ def test_a_run_with_no_stated_order_is_no_repeat_of_its_own_seed():
     assert (row["seeds"], row["accuracy"]) == ("2", "0.75")
 
 
-def test_forgetting_of_two_releases_draws_a_warning(caplog):
+def test_forgetting_that_was_defined_otherwise_is_not_averaged_in():
     (first,), (second,) = (clonetk.forget(run(FORGETFUL, seed=seed)) for seed in (0, 1))
-    clonetk.table([first, second])
-    assert "0.1.0" not in caplog.text
-    clonetk.table([first | {"signature": "clonetk:0.1.0|case_sensitive:no"}, second])
-    assert "Some forgetting is from release 0.1.0" in caplog.text
+    assert len(rows_of([first, second])) == 1
+    rows = rows_of([first | {"signature": "clonetk:0.1.0|case_sensitive:no"}, second])
+    assert [row["counts_untaught"] for row in rows] == ["yes", ""]
 
 
 @pytest.mark.parametrize("field", ["system", "setting_lr"])

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import clonetk
+from clonetk.scoring.stats.intervals import mean_interval
 from made_results import FORGETFUL, STEADY, rows_of, run
 
 
@@ -12,7 +13,7 @@ def orders(strategy, counts, **fields):
     return [
         row
         for order, count in enumerate(counts)
-        for row in run([[count] * 3], strategy, stream_seed=order, **fields)
+        for row in run([[count] * 3], strategy, order=order, stream_seed=order, **fields)
     ]
 
 
@@ -24,11 +25,77 @@ def figures(row, *names):
 def test_orders_with_one_seed_are_pooled_with_an_interval(rows):
     [row] = rows_of(orders("er", [1, 2, 3]), rows=rows)
     assert (row["seeds"], row["orders"], row["runs"]) == ("1", "3", "3")
-    margin = 4.302653 * 0.25 / 3**0.5
     assert figures(row, "accuracy", "accuracy_sd", "accuracy_ci_low", "accuracy_ci_high") == (
-        pytest.approx([0.5, 0.25, 0.5 - margin, 0.5 + margin])
+        pytest.approx([0.5, 0.25, *mean_interval([[0.25], [0.5], [0.75]], 12)])
     )
     assert "accuracy_low" not in row
+
+
+def one_order(strategy, counts):
+    """Runs whose streams had other seeds, but the same order of tasks."""
+    return [r for n, c in enumerate(counts) for r in run([[c] * 3], strategy, stream_seed=n)]
+
+
+@pytest.mark.parametrize("scored", [list, clonetk.evaluate])
+def test_only_real_orders_are_counted(scored):
+    [row] = rows_of(scored(one_order("er", [1, 2, 3])))
+    assert (row["orders"], row["runs"]) == ("1", "3")
+    twice = orders("er", [1, 2]) + run([(3, 3, 3)], "er", stream_seed=9)
+    [row] = rows_of(scored(twice))
+    assert (row["orders"], row["runs"]) == ("2", "3")
+
+
+def test_orders_that_are_unknown_or_offline_are_not_counted():
+    scores = [s | {"task_order": None} for s in clonetk.evaluate(orders("er", [1, 2]))]
+    for records in (scores, orders("er", [1, 2], stream="offline")):
+        [row] = rows_of(records)
+        assert (row["orders"], row["runs"]) == ("", "2")
+
+
+def test_runs_that_agree_have_the_interval_of_one():
+    [row] = rows_of(orders("analytic", [4, 4, 4]))
+    # Wilson's lower bound for 12 of 12 is n / (n + z²).
+    low = 12 / (12 + 1.959964**2)
+    assert figures(row, "accuracy_ci_low", "accuracy_ci_high") == pytest.approx([low, 1])
+    assert figures(row, "phrase_bleu_ci_low") == pytest.approx([100 * low])
+
+
+def test_a_stored_interval_with_no_width_is_computed_again():
+    [row] = rows_of([{"n": 3, "accuracy": 1.0, "accuracy_low": 1.0, "accuracy_high": 1.0}])
+    assert figures(row, "accuracy_low", "accuracy_high") == pytest.approx([0.4385, 1], abs=1e-4)
+
+
+def test_intervals_stay_in_range_in_tables_and_figures():
+    records = run(FORGETFUL, stream_seed=0) + run(STEADY, stream_seed=1)
+    [row] = rows_of(records)
+    for name, least, most in [("accuracy", 0, 1), ("phrase_bleu", 0, 100), ("forgetting", -1, 1)]:
+        low, mean, high = figures(row, f"{name}_ci_low", name, f"{name}_ci_high")
+        assert least <= low < mean < high <= most
+    for axes in clonetk.plot(records, metric="accuracy").axes:
+        band = axes.collections[0].get_paths()[0].vertices[:, 1]
+        assert 0 <= band.min() < band.max() <= 1
+
+
+def test_forgetting_that_repeats_itself_still_varies_over_examples():
+    [row] = rows_of(run(STEADY) + run(STEADY, seed=1))
+    # No answer changed among the 8 examples of the two earlier tasks: the error is √2 / 8.
+    margin = 1.959964 * 2**0.5 / 8
+    assert figures(row, "forgetting_ci_low", "forgetting_ci_high") == pytest.approx(
+        [-margin, margin]
+    )
+
+
+def test_a_measure_of_unknown_spread_over_examples_has_no_interval():
+    scores = [{"model": "m", "seed": n, "accuracy": n / 2, "f1": n / 2} for n in (0, 1)]
+    [row] = rows_of(scores, columns="accuracy,f1")
+    assert not [name for name in row if "_ci_" in name]
+
+
+def test_seeds_of_one_order_are_not_paired_as_orders():
+    records = one_order("vanilla", [0, 2, 2]) + one_order("er", [4, 2, 1])
+    expected = stats.ttest_ind([4, 2, 1], [0, 2, 2], equal_var=False).pvalue
+    assert float(rows_of(records, baseline="vanilla")[1]["p"]) == pytest.approx(expected)
+    assert "With one order" in clonetk.table(records, baseline="vanilla", format="markdown")
 
 
 def test_intervals_over_runs_move_no_other_csv_column():
@@ -45,12 +112,14 @@ def test_one_lucky_order_is_not_significant():
     assert figures(er, "accuracy_gain", "p") == pytest.approx([0.25, expected])
 
 
-def test_a_steady_gain_is_significant_though_orders_differ(caplog):
+def test_a_steady_gain_is_significant_though_orders_differ():
     records = orders("vanilla", [0, 1, 2, 4]) + orders("er", [2, 3, 4])
     _, er = rows_of(records, baseline="vanilla")
     # Six more answers in each order, with a variance of 1/12: t = 6 / √(1/36).
     assert figures(er, "accuracy_gain", "p") == pytest.approx([0.5, 2 * stats.t.sf(36, 2)])
-    assert "on the 3 orders that they share" in caplog.text
+    assert "on the 3 orders that they share" in clonetk.table(
+        records, baseline="vanilla", format="latex"
+    )
 
 
 def test_two_orders_that_tie_do_not_pass_for_certainty():
@@ -111,35 +180,34 @@ def test_accuracy_against_memory():
         clonetk.plot(run(STEADY), kind="memory")
 
 
-def test_a_memory_line_that_hides_another_change_draws_a_warning(caplog):
-    small = orders("er", [1, 2])
-    clonetk.plot(small + orders("er", [3, 4], memory=50), kind="memory")
-    assert "joins runs" not in caplog.text
-    clonetk.plot(small + orders("er", [3, 4], memory=50, changed_settings="lr=1"), kind="memory")
-    assert 'The line "er" joins runs that differ in "settings"' in caplog.text
+@pytest.mark.parametrize("other", [{"setting_lr": 1}, {"train_data": "b"}, {"prompt": "long"}])
+def test_a_memory_line_joins_runs_that_differ_in_nothing_else(other):
+    records = orders("er", [1, 2], train_data="a")
+    records += orders("er", [3, 4], memory=50, **{"train_data": "a"} | other)
+    figure = clonetk.plot(records, kind="memory")
+    assert [len(line.get_xdata()) for line in figure.axes[0].lines] == [1, 1]
+    assert len({text.get_text() for text in figure.legends[0].texts}) == 2
 
 
 @pytest.mark.parametrize(
-    ("other", "is_warned_of"),
+    ("other", "shown"),
     [
-        ({"stream_seed": 1}, True),
-        ({"stream_seed": 0}, False),
-        ({}, False),
-        ({"stream_seed": 1, "stream": "offline"}, False),
-        ({"stream_seed": 1, "train_data": "other"}, False),
+        ({"order": 1}, ["#1", "#2"]),
+        ({"stream_seed": 1}, [None, None]),
+        ({"order": 1, "stream": "offline"}, [None, None]),
+        ({"order": 1, "train_data": "other"}, [None, None]),
     ],
 )
-def test_setups_on_unlike_orders_draw_a_warning(caplog, other, is_warned_of):
-    rows_of(run(FORGETFUL, stream_seed=0) + run(STEADY, "er", **other))
-    assert ("not all run on the same orders" in caplog.text) == is_warned_of
+def test_rows_on_unlike_orders_name_them(other, shown):
+    rows = rows_of(run(FORGETFUL, stream_seed=0) + run(STEADY, "er", **other))
+    assert [row.get("task_orders") for row in rows] == shown
 
 
-def test_a_baseline_from_the_other_stream_draws_a_warning(caplog):
-    rows_of(run(FORGETFUL) + run(STEADY, "er"), baseline="vanilla")
-    assert "another stream" not in caplog.text
-    _, er = rows_of(run(FORGETFUL) + run(STEADY, "er", "no-boundary"), baseline="vanilla")
-    assert float(er["accuracy_gain_N"]) == 0.5
-    assert "with the baseline on another stream" in caplog.text
+@pytest.mark.parametrize(("other", "column"), [("stream", "p_N"), ("order", "p")])
+def test_a_baseline_on_another_stream_or_order_gives_no_test(caplog, other, column):
+    change = {"stream": "no-boundary"} if other == "stream" else {"order": 1}
+    _, er = rows_of(run(FORGETFUL) + run(STEADY, "er", **change), baseline="vanilla")
+    assert er[column] == "" and f"the baseline had another {other}" in caplog.text
 
 
 def test_a_chosen_order_is_no_replicate_of_random_ones():

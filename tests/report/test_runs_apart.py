@@ -5,7 +5,7 @@ import json
 import pytest
 
 import clonetk
-from clonetk.records.digests import data_digest
+from clonetk.records.runs import data_digest
 from made_results import FORGETFUL, STEADY, rows_of, run
 
 BARE = ("task", "target", "prediction", "step", "task_end")
@@ -112,9 +112,44 @@ def test_concatenated_systems(caplog):
     assert accuracies(answers(True, dataset="a") + answers(False, others, dataset="b")) == [1, 0]
     assert accuracies(answers(True, prompt="a") + answers(False, prompt="b")) == [1, 0]
     assert accuracies(answers(True, genre="a") + answers(False, others, genre="b")) == [0.5]
-    assert 'differ in "genre" are scored together' in caplog.text
     assert accuracies(answers(True) + answers(False)) == [0.5]
-    assert "every example comes 2 times" in caplog.text
+    assert "every target comes 2 times" in caplog.text
+    twice = answers(True, input="They <mask>.") + answers(False, input="They <mask>.")
+    with pytest.raises(clonetk.DataError, match="every example comes 2 times"):
+        accuracies(twice)
+    assert accuracies([row | {"id": number} for number, row in enumerate(twice)]) == [0.5]
+
+
+def with_literal_uses(figurative, literal, **fields):
+    """One run, with a literal use beside each figurative one."""
+    fields["held_out"] = 24
+    others = [r | {"id": f"{r['id']}-l", "usage": "literal"} for r in run(literal, **fields)]
+    return run(figurative, **fields) + others
+
+
+def test_literal_and_figurative_uses_are_never_pooled():
+    records = with_literal_uses(FORGETFUL, STEADY)
+    measured = clonetk.evaluate(records) + clonetk.forget(records)
+    expected = [("figurative", "0.5", "0.75"), ("literal", "1.0", "0.0")]
+    for given in (records, measured):
+        for rows in ("", "strategy"):
+            assert shown(given, "usage", "accuracy", "forgetting", rows=rows) == expected
+    legend = clonetk.plot(records).legends[0]
+    assert [text.get_text() for text in legend.texts] == ["vanilla, figurative", "vanilla, literal"]
+    assert set(shown(records, "usage", kind="wrong")) == {("figurative",)}
+
+
+def test_each_usage_is_tested_against_its_own_baseline():
+    records = with_literal_uses(FORGETFUL, STEADY) + with_literal_uses(
+        STEADY, STEADY, strategy="er"
+    )
+    assert shown(records, "accuracy_gain", baseline="vanilla")[2:] == [("0.5",), ("0.0",)]
+
+
+def test_literal_uses_of_only_the_last_task_have_no_forgetting():
+    records = run(FORGETFUL, held_out=None)
+    records.append(records[-1] | {"id": "literal", "usage": "literal"})
+    assert [r["forgetting"] for r in clonetk.forget(records)] == [0.75, None]
 
 
 @pytest.mark.parametrize("rows", ["", "strategy"])
@@ -148,7 +183,12 @@ def test_one_seed_however_it_is_written(seed):
 def test_short_data_draws_a_warning(cli, command):
     assert "lacked 7 examples" in cli(command, stdin=run(STEADY, missing_examples=7)).stderr
     assert "lacked" not in cli(command, stdin=run(STEADY, missing_examples=0)).stderr
-    assert "11 predictions, fewer than the 12" in cli(command, stdin=bare(run(STEADY))[:-1]).stderr
+
+
+@pytest.mark.parametrize("command", ["evaluate", "forget", "table"])
+def test_a_last_step_with_fewer_rows_than_an_earlier_one_is_refused(cli, command):
+    result = cli(command, stdin=bare(run(STEADY))[:-1])
+    assert result.code == 1 and "11 of 12 predictions" in result.stderr
 
 
 def test_scores_of_short_data_draw_it_again(cli):

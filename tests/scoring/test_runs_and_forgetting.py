@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clonetk import DataError, evaluate, forget
+from clonetk import DataError, evaluate, forget, table
 
 ENDS = {"a": 10, "b": 20, "c": 30}
 # Right answers out of four. Steps 15 and 30 are full checkpoints; 10 and 20 are tasks' ends.
@@ -77,10 +77,30 @@ def test_what_was_right_before_it_was_taught_is_not_forgotten(start, lost):
     assert (b["forgetting"], b["backward_transfer"]) == (lost, 0)
 
 
-def test_a_task_never_seen_after_its_end_is_left_out(cli):
-    result = cli("forget", stdin=run({step: RIGHT[step] for step in (15, 30)}))
-    assert result.records[0]["forgetting"] == 0.75
-    assert "1 task with no checkpoint between" in result.stderr and "stands in" in result.stderr
+@pytest.mark.parametrize(
+    ("step", "ids", "message", "lost"),
+    [
+        (10, "a0", 'step 10 has 3 of the 4 predictions of "a"', (3 / 4 + 2 / 4) / 2),
+        (15, "a3", 'step 15 has 3 of the 4 predictions of "a"', (2 / 4 + 2 / 4) / 2),
+        (15, "c0 c1 c2 c3", 'step 15 has 0 of the 4 predictions of "c"', (3 / 4 + 2 / 4) / 2),
+        (20, "b0 b1 b2 b3", '"b" has none at its end, step 20', 3 / 4),
+    ],
+)
+def test_missing_rows_are_refused_unless_partial(step, ids, message, lost):
+    rows = [row for row in run() if row["step"] != step or row["id"] not in ids.split()]
+    with pytest.raises(DataError, match=f"{message}.*--partial"):
+        forget(rows)
+    assert forget(rows, partial=True)[0]["forgetting"] == lost
+    assert "Forgetting" not in table(rows) and "Forgetting" in table(rows, partial=True)
+
+
+def test_the_standard_error_of_forgetting_by_hand():
+    (result,) = forget(run())
+    # Five of the eight examples were lost: each lies 3/8 from the mean, and the others 5/8.
+    variance = (5 * (3 / 8) ** 2 + 3 * (5 / 8) ** 2 + 2) / 8**2
+    assert result["forgetting_se"] == pytest.approx(variance**0.5)
+    shuffled = sorted(run(), key=lambda row: row["prediction"] == "no" and row["step"] == 30)[::-1]
+    assert forget(shuffled)[0]["forgetting_se"] == pytest.approx(variance**0.5)
 
 
 def test_scores_over_all_tasks_come_from_full_checkpoints():

@@ -39,6 +39,7 @@ class DataFields(TypedDict, total=False):
     stream_seed: NumberLabel
     task_order: Name
     missing_examples: Count
+    leaks: Count  # Examples that leak an answer, and that --keep-leaks kept.
     train_data: Name
     test_data: Name
 

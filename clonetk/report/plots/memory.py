@@ -4,12 +4,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from clonetk.core import DataError, excerpt, log
+from clonetk.core import DataError
 from clonetk.records import number_field
-from clonetk.report.identity import Result
+from clonetk.records.runs import Result, differ_in, grouped, key_of, own_fields
 from clonetk.report.plots.drawing import PlotRequest, label
-from clonetk.report.plots.training import final_table, line_style, setup_name
-from clonetk.report.results import differ_in, key_of
+from clonetk.report.plots.training import final_table, line_style, setup_names
 from clonetk.report.tables.grid import Numeric, title_of
 
 
@@ -20,14 +19,12 @@ def by_memory(request: PlotRequest) -> Figure:
     sizes = sorted({size for group in table.groups if (size := number_field(group[0], "memory"))})
     if not sizes:
         raise DataError("no run has a memory", "Give runs of `clonetk train --memory N`.")
-    labels = [column.name for column in grid.columns[: grid.labels] if column.name != "memory"]
+    labels = _line_labels([group[0] for group in table.groups], table.labels)
     lines: dict[tuple[object, ...], list[int]] = {}
     for place, (first, *_) in enumerate(table.groups):
         lines.setdefault((*key_of(first, labels), not first.get("memory")), []).append(place)
     firsts = [table.groups[places[0]][0] for places in lines.values()]
-    names = [setup_name(first, labels) for first in firsts]
-    for name, places in zip(names, lines.values(), strict=True):
-        _warn_of_other_changes(name, [table.groups[place][0] for place in places])
+    names = setup_names(firsts, labels)
     figure = Figure((3.4 * count + 1.2 + 0.07 * max(map(len, names)), 3.2))
     panels = figure.subplots(1, count, sharey=True, squeeze=False)[0]
     for column, (axes, stream) in enumerate(zip(panels, table.streams, strict=True), -count):
@@ -49,13 +46,13 @@ def by_memory(request: PlotRequest) -> Figure:
     return figure
 
 
-def _warn_of_other_changes(name: str, points: list[Result]) -> None:
-    """The memory alone tells such points apart, so no label shows what else differs."""
-    own = [field for point in points for field in point["_own_fields"]]
-    for field in dict.fromkeys(["settings", "total_steps", "train_data", "test_data", *own]):
-        if differ_in(points, field):
-            message = "The line %s joins runs that differ in %s, as well as in memory."
-            log.warning(message, excerpt(name, 60), excerpt(field))
+def _line_labels(points: list[Result], row_labels: list[str]) -> list[str]:
+    """A line joins setups that differ in memory alone. Any other difference names the line."""
+    labels = [field for field in row_labels if field != "memory"]
+    for field in ("total_steps", "train_data", "test_data", *own_fields(points)):
+        if any(differ_in(line, field) for line in grouped(points, *labels)):
+            labels.append(field)
+    return labels
 
 
 def _draw(axes: Axes, points: list[tuple[float, Numeric]], number: int) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,31 @@ from matplotlib.ticker import MaxNLocator
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
 from clonetk.records import number_field
+from clonetk.records.runs import (
+    Result,
+    differing_settings,
+    grouped,
+    identified,
+    joined,
+    settings_label,
+    settings_of,
+    setups,
+)
 from clonetk.records.schemas.results import PredictionRecord, ScoreRecord
-from clonetk.report.identity import Result
 from clonetk.report.plots.drawing import COLOURS, MARKERS, PlotRequest, at_most, label
-from clonetk.report.results import grouped
-from clonetk.report.setups import label_of, merged, setups
 from clonetk.report.tables.grid import Numeric, title_of
-from clonetk.report.tables.scores import ScoreTable, check_fields, scores_table
-from clonetk.scoring.stats.significance import t_margin
+from clonetk.report.tables.scores import (
+    ScoreTable,
+    check_fields,
+    interval_of,
+    label_of,
+    scores_table,
+)
 
 _STEPS = "Training examples seen"
 _MOST_PANELS = 12
 _MOST_NAMED = 40
+_LONGEST_NAME = 120
 
 
 def curves(request: PlotRequest) -> Figure:
@@ -48,7 +61,7 @@ def curves(request: PlotRequest) -> Figure:
         row[0].set_ylabel(title_of(metric) + name)
     figure.supxlabel(_STEPS, fontsize="medium")
     keys = [Line2D([], [], **line_style(number)) for number in range(len(groups))]
-    names = [setup_name(group[0], labels) for group in groups]
+    names = setup_names([group[0] for group in groups], labels)
     figure.legend(keys, names, loc="outside right center")
     figure.set_figwidth(figure.get_figwidth() + 0.5 + 0.07 * max(map(len, names)))
     return figure
@@ -86,7 +99,8 @@ def matrix(request: PlotRequest) -> Figure:
         rows = at_most(_MOST_NAMED, range(len(tasks)))
         axes.set_yticks(rows, [label(tasks[row][0]["task"], 28) for row in rows])
         name = run[0].get("run") or run[0].get("strategy") or run[0].get("file") or ""
-        axes.set(xlabel=_STEPS, title=label(name, 60))
+        usage = f"\n{run[0]['usage']} uses" if run[0].get("usage") else ""
+        axes.set(xlabel=_STEPS, title=label(name, 60) + usage)
     figure.colorbar(image, ax=figure.axes, label=f"{title_of(metric)} (grey: not predicted)")
     return figure
 
@@ -95,7 +109,7 @@ def final_table(request: PlotRequest) -> tuple[ScoreTable, str]:
     """The table of the one measure to draw, and that measure."""
     found = request.results.scores(set(), forgetting=True)
     overall = [score for score in found if "task" not in score] or found
-    scores = merged(overall, [request.metric] if request.metric else [])
+    scores = joined(identified(overall, [request.metric] if request.metric else []))
     metric = request.metric or ("accuracy" if "accuracy" in scores[0] else "forgetting")
     check_fields(scores, [metric], "--metric")
     return scores_table(scores, (), [metric], intervals=True), metric
@@ -124,8 +138,8 @@ def final_scores(request: PlotRequest) -> Figure:
                 )
                 if stream >= 0:
                     keys[table.streams[stream]] = bar
-    labels = [column.name for column in grid.columns[: grid.labels]]
-    axes.set_yticks(range(len(grid.rows)), [setup_name(group[0], labels) for group in table.groups])
+    names = setup_names([group[0] for group in table.groups], table.labels)
+    axes.set_yticks(range(len(grid.rows)), names)
     axes.invert_yaxis()
     axes.set_xlabel(title_of(metric))
     if keys:
@@ -138,7 +152,7 @@ def _by_step(request: PlotRequest, metric: str) -> list[Result]:
     by_task = all("task" in prediction for prediction in results.having(PredictionRecord))
     found = [s for s in results.scores({"task", "step"} if by_task else {"step"}) if "n" in s]
     found = found or results.needing(ScoreRecord)
-    scores = merged([s for s in found if number_field(s, "step") is not None], [metric])
+    scores = joined(identified([s for s in found if number_field(s, "step") is not None], [metric]))
     if len(grouped(scores, "step")) < 2:
         fix = "Give what `clonetk train` wrote, or scores from `clonetk evaluate --by task,step`."
         raise DataError("this figure needs several checkpoints", fix)
@@ -169,15 +183,14 @@ def _curve(axes: Axes, scores: list[Result], metric: str, number: int) -> None:
     """The mean over runs at the steps that they share, in the band of its 95% interval."""
     runs = len(grouped(scores, "_run_number"))
     points = sorted(
-        (step[0]["step"], fmean(values), t_margin(stdev(values), runs) if runs > 1 else 0)
+        (step[0]["step"], fmean(values), *(interval_of(step, metric) or [fmean(values)] * 2))
         for step in grouped(scores, "step")
         if len(values := [v for s in step if (v := number_field(s, metric)) is not None]) == runs
     )
     if points:
-        steps, means, spreads = np.array(points).T
+        steps, means, lows, highs = np.array(points).T
         axes.plot(steps, means, **line_style(number))
-        colour = line_style(number)["color"]
-        axes.fill_between(steps, means - spreads, means + spreads, color=colour, alpha=0.15, lw=0)
+        axes.fill_between(steps, lows, highs, color=line_style(number)["color"], alpha=0.15, lw=0)
     elif scores:
         log.warning("The %s of %s share no step.", counted(runs, "run"), scores[0].get("run"))
 
@@ -210,10 +223,21 @@ def _limits(metric: str, scores: list[Result], margin: float = 0.04) -> tuple[fl
     return min(0, *values) - margin * top, top + margin * top
 
 
-def setup_name(score: Result, labels: Sequence[str]) -> str:
-    words = [
-        f"{field.replace('_', ' ')} {value}" if isinstance(value, int) else str(value)
-        for field in labels
-        if (value := label_of(score, field)) is not None
+def setup_names(firsts: list[Result], labels: Sequence[str]) -> list[str]:
+    """A name for each setup. For brevity it omits a setting that just comes with a strategy."""
+    own = list(map(settings_of, firsts))
+    within = {name for same in grouped(firsts, "strategy") for name in differing_settings(same)}
+    shown = [
+        name
+        for name in differing_settings(firsts)
+        if name in within or len({settings[name] for settings in own if name in settings}) > 1
     ]
-    return label(", ".join(words) or "run", 60)
+
+    def word(first: Result, field: str) -> str | None:
+        value = settings_label(first, shown) if field == "settings" else label_of(first, field)
+        if isinstance(value, int) or (value and field == "task_orders"):
+            return f"{field.replace('_', ' ')} {value}"
+        return None if value is None else str(value)
+
+    names = (", ".join(filter(None, (word(first, f) for f in labels))) for first in firsts)
+    return [label(name or "run", _LONGEST_NAME) for name in names]

@@ -7,12 +7,11 @@ from typing import NamedTuple, cast
 
 from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.records import require
+from clonetk.records.runs import Result, differ_in, key_of, order_field
 from clonetk.records.schemas.results import PredictionRecord
-from clonetk.report.identity import Result
-from clonetk.report.results import Results, differ_in, grouped, key_of
-from clonetk.report.setups import label_of
+from clonetk.report.results import Results
 from clonetk.report.tables.grid import Cell, Numeric, title_of
-from clonetk.report.tables.scores import ScoreTable
+from clonetk.report.tables.scores import ScoreTable, label_of
 from clonetk.scoring.judge import Judge
 from clonetk.scoring.runs import Run
 from clonetk.scoring.stats.comparison import Marks, Orders, compare
@@ -47,25 +46,30 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
     for base in filter(None, map(marker.answers, baselines)):
         by_examples.setdefault(base.examples, []).append(base)
     tests: dict[int, tuple[float, float]] = {}
-    cautions: dict[str, None] = {}
+    untested: dict[str, None] = {}
+    notes: dict[str, None] = {}
     for runs in distinct:
         if any(id(run) in in_baseline for run in runs):
             continue
         ours, shown = marker.answers(runs), excerpt(runs[0].get("run") or runs[0].get("file"))
         theirs = ours and _counterpart(ours, by_examples.get(ours.examples, []), table.labels)
-        if ours and theirs:
-            gain, p, caution = compare(ours.orders, theirs.orders, pair_by == "task")
-            tests[id(runs)] = gain, p
-            if caution:
-                cautions[f"{shown} is compared with the baseline {caution}."] = None
-            own, other = ours.first, theirs.first
-            if not (own["training"] or other["training"]) and own["stream"] != other["stream"]:
-                cautions[f"{shown} is compared with the baseline on another stream."] = None
+        if not ours:
+            untested[f"{shown} is not tested: it has no predictions that can be paired."] = None
+        elif not theirs:
+            untested[f"{shown} is not tested: it has no baseline on the same examples."] = None
+        elif other := _confounder(ours, theirs):
+            untested[f"{shown} is not tested: the baseline had another {other}."] = None
         else:
-            lack = "baseline on the same examples" if ours else "predictions that can be paired"
-            cautions[f"{shown} is not tested: it has no {lack}."] = None
-    for caution in cautions:
-        log.warning("%s", caution)
+            gain, p, matching = compare(ours.orders, theirs.orders, pair_by == "task")
+            tests[id(runs)] = gain, p
+            if matching:
+                notes[f"{shown} is compared with the baseline {matching}."] = None
+            if len(ours.orders) > 1 or len(theirs.orders) > 1:
+                notes["With several orders, p is that of a t test by order if larger."] = None
+            elif any(len(seeds) > 1 for side in (ours, theirs) for seeds in side.orders.values()):
+                notes["With one order, p is that of a t test over its runs if larger."] = None
+    for reason in untested:
+        log.warning("%s", reason)
 
     def add(name: str, title: str, values: Sequence[float], style: str) -> None:
         figures = {cell: Numeric(value, style) for cell, value in zip(tests, values, strict=True)}
@@ -81,8 +85,23 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
     table.grid.notes.append(
         f"Δ and p are against {name}, by an exact two-sided permutation test paired by {pair_by}."
     )
-    if any(len(grouped(runs, "stream_seed")) > 1 for runs in distinct):
-        table.grid.notes.append("With several orders, p is that of a t test by order if larger.")
+    table.grid.notes += notes
+
+
+def _confounder(ours: _Answers, theirs: _Answers) -> str | None:
+    """What else two continual cells differ in, if it could explain their difference by itself."""
+    own, other = ours.first, theirs.first
+    if own["training"] or other["training"]:
+        return None
+    if own["stream"] != other["stream"]:
+        return "stream"
+    orders = {*ours.orders, *theirs.orders}
+    has_one_each = len(ours.orders) == len(theirs.orders) == 1
+    if has_one_each and len(orders) == 2 and "None" not in orders:
+        # Runs that were taught other tasks cannot have had the same order.
+        is_comparable = own.get("train_data") == other.get("train_data")
+        return "order" if is_comparable and order_field([own]) == order_field([other]) else None
+    return None
 
 
 def _named(cells: list[list[Result]], name: str) -> list[list[Result]]:
@@ -110,7 +129,7 @@ def _counterpart(ours: _Answers, usable: list[_Answers], labels: Sequence[str]) 
         usable = _sharing("memory", ours, usable)
     # --rows can give each repeat of one setup a cell of its own.
     if is_one_method and not differ_in((base.first for base in usable), "memory"):
-        for field in ("stream_seed", "seed"):
+        for field in ("task_order", "stream_seed", "seed"):
             if field in labels:
                 usable = _sharing(field, ours, usable)
     if len(usable) > 1:
@@ -137,8 +156,9 @@ class _Marker:
         if not marks[0] or any(own.keys() != marks[0].keys() for own in marks):
             return None
         orders: Orders = {}
+        field = order_field(runs)
         for result, own in zip(runs, marks, strict=True):
-            orders.setdefault(repr(result.get("stream_seed")), []).append(own)
+            orders.setdefault(repr(result.get(field)), []).append(own)
         return _Answers(runs[0], frozenset(marks[0]), orders)
 
     def _marks(self, result: Result) -> Marks:

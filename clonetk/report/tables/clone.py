@@ -5,6 +5,15 @@ from typing import cast
 
 from clonetk.core import DataError, counted
 from clonetk.records import MASK, SPLITS, Record, number_field, parts
+from clonetk.records.runs import (
+    differ_in,
+    file_names,
+    grouped,
+    identified,
+    joined,
+    source_of,
+    value_of,
+)
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
 from clonetk.records.schemas.results import (
     AttentionMapRecord,
@@ -12,19 +21,17 @@ from clonetk.records.schemas.results import (
     FactorRecord,
     PredictionRecord,
 )
-from clonetk.report.identity import identified
-from clonetk.report.results import differ_in, grouped, value_of
-from clonetk.report.setups import joined
+from clonetk.report.tables.concordance import VERDICT
 from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of, number_cell
 from clonetk.report.tables.scores import ScoreTable, check_fields
 from clonetk.scoring.judge import targets_of
 from clonetk.scoring.runs import group_runs
-from clonetk.scoring.runs.separation import file_names, source_of
 
 _WRONG_SHOWN = 10
 # `records_table` shows the first of these sets of fields that the records have, or else all.
 _LISTED = (
     ("input", "prediction"),
+    ("task", "sentence", "predicted_usage"),
     ("expression", "language", "sentence", "translation"),
     ("expression", "sentence", "source"),
     ("rank", "expression", "count", "score", "distance", "example"),
@@ -71,18 +78,30 @@ def wrong_table(request: TableRequest) -> Grid:
         name = run.fields["run"] or run.fields.get("file")
         turns = [(turn, row) for task in grouped(wrong, "task") for turn, row in enumerate(task)]
         for _, row in sorted(turns, key=lambda pair: pair[0])[: limit or None]:
-            texts = [name, _masked(row), row["prediction"], targets_of(row)]
+            texts = [
+                name,
+                run.fields.get("usage"),
+                _masked(row),
+                row["prediction"],
+                targets_of(row),
+            ]
             rows.append(list(map(cell_of, [*texts, row.get("top_words")])))
-    names = ["run", "input", "generation", "truth", "most_attended"]
-    kept = slice(0 if runs[1:] else 1, 5 if "top_words" in predictions[0] else 4)
+    names = ["run", "usage", "input", "generation", "truth", "most_attended"]
+    is_shown = {
+        "run": any(differ_in((run.fields for run in runs), field) for field in ("run", "file")),
+        "usage": any(run.fields.get("usage") == "literal" for run in runs),
+        "most_attended": "top_words" in predictions[0],
+    }
+    kept = [place for place, name in enumerate(names) if is_shown.get(name, True)]
     note = f"{len(rows):,} of {counted(total, 'wrong generation')}."
-    return Grid(list(map(Column.of, names[kept])), [row[kept] for row in rows], 1, [note])
+    columns = [Column.of(names[place]) for place in kept]
+    return Grid(columns, [[row[place] for place in kept] for row in rows], 1, [note])
 
 
 def attention_table(request: TableRequest) -> Grid:
     """Table 6: where the words of the phrase attend."""
     records = request.results.needing(AttentionSummaryRecord)
-    labels = ["run", "generation"] if differ_in(records, "run") else ["generation"]
+    labels = [*(field for field in ("run", "usage") if differ_in(records, field)), "generation"]
     columns = [*map(Column.of, [*labels, "n"]), *(Column(f, *at) for f, at in _SHARES.items())]
     rows = [
         [cell_of(record.get(field)) for field in [*labels, "n"]]
@@ -114,7 +133,9 @@ def records_table(request: TableRequest) -> Grid:
     every = list(dict.fromkeys(field for record in records for field in record))
     if not every:
         raise DataError("the records have no fields", "Give what another clonetk command wrote.")
-    fields = request.columns or next((some for some in _LISTED if set(some) <= set(every)), every)
+    usual = next((some for some in _LISTED if set(some) <= set(every)), every)
+    verdict = [field for field in VERDICT if field in every and field not in usual]
+    fields = request.columns or [*usual, *verdict]
     check_fields(records, fields, "--columns")
     shown = records[: request.limit or None]
     rows = [[cell_of(value_of(record, field)) for field in fields] for record in shown]

@@ -63,7 +63,7 @@ class Numeric:
     """A number. `style` is a format such as ".2f", or "p" for a p-value.
 
     `low` and `high` bound one run's interval over examples. `ci_low` and `ci_high` bound the
-    interval of a mean over runs.
+    interval of a mean, over examples and runs.
     """
 
     value: float

@@ -1,21 +1,44 @@
 """CLoNE's Tables 1 to 3: a row for each setup, and each measure on streams B and N."""
 
-from collections.abc import Sequence
-from statistics import fmean, stdev
+import math
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+from statistics import NormalDist, fmean, stdev
 
 from clonetk.core import UsageError, counted, excerpt, log
 from clonetk.records import number_field
+from clonetk.records.runs import (
+    STREAMS,
+    AnyRecord,
+    Result,
+    chosen_setups,
+    differ_in,
+    grouped,
+    key_of,
+    order_field,
+    own_fields,
+    setups,
+    value_of,
+)
 from clonetk.records.schemas.results import SETTING_PREFIX
-from clonetk.report.identity import STREAMS, Result
-from clonetk.report.results import AnyRecord, differ_in, grouped, key_of, value_of
-from clonetk.report.setups import label_of, setups
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, cell_of, title_of
+from clonetk.scoring.stats.intervals import TAILS, Interval, mean_interval
 
 MEASURES = ("accuracy", "phrase_bleu", "total_bleu", "phrase_rouge", "total_rouge", "forgetting")
 _OTHER_MEASURES = ("idiom_accuracy", "phrase_corpus_bleu", "backward_transfer", "anytime_accuracy")
 _LIST_MEASURES = ("any_reference_accuracy", "recall_at_5", "mrr")
 _BEST = dict.fromkeys(MEASURES + _OTHER_MEASURES + _LIST_MEASURES, max) | {"forgetting": min}
-_NOTED_IF_SHARED = ("dataset", "model", "memory", "settings", "split", "held_out", "step")
+# The highest value of each measure that is a mean over examples, and so has an interval.
+_TOPS = dict.fromkeys(("accuracy", "idiom_accuracy", *_LIST_MEASURES), 1)
+_TOPS |= {"phrase_bleu": 100, "phrase_rouge": 100}
+_CHANGES = ("forgetting", "backward_transfer")
+_FAULT_COUNTS = {
+    "cut_off": "Cut off counts the answers that reached their token limit.",
+    "refused": "Refused counts the questions that the model would not answer.",
+    "leaks": "Leaks counts the examples that leak an answer, and that --keep-leaks kept.",
+    "missing_examples": "Missing examples counts those of its set that a run's data lacked.",
+}
+_NOTED_IF_SHARED = ("dataset", "model", "memory", "usage", "split", "held_out", "step")
 
 
 class ScoreTable:
@@ -25,15 +48,13 @@ class ScoreTable:
         records = list(records) if "step" in rows else _last_steps(records)
         rows = [_field_or_setting(records, name) for name in rows]
         check_fields(records, rows, "--rows")
-        self.groups, labels = setups(records, rows)
+        self.groups, labels = chosen_setups(records, rows) if rows else setups(records)
         self.labels = labels
         present = {str(record.get("stream")) for record in records}
         self.streams = [stream for stream in STREAMS if stream in present] or [""]
         cells = [[cell_of(label_of(group[0], f)) for f in labels] for group in self.groups]
         self.grid = Grid(list(map(Column.of, labels)), cells, len(labels))
-        shared = [f for f in _NOTED_IF_SHARED if f not in labels and not differ_in(records, f)]
-        if said := [f"{f} {records[0].get(f)}" for f in shared if records[0].get(f)]:
-            self.grid.notes.append(f"All rows: {', '.join(said).replace('held_out', 'held out')}.")
+        self._note_shared_fields(records)
         if len(self.streams) > 1:
             both = "; a run on neither stands under both" if present - STREAMS.keys() else ""
             self.grid.notes.append(f"B is the boundary stream and N the no-boundary one{both}.")
@@ -41,38 +62,50 @@ class ScoreTable:
             self.grid.notes.append(f"Continual runs are on the {self.streams[0]} stream.")
         if "metric" not in labels and any(r.get("metric") == "idiom_accuracy" for r in records):
             self.grid.notes.append("Forgetting and factors are of idiom accuracy.")
-        self._count_repeats()
-        if "stream_seed" not in labels:
-            self._warn_of_unlike_orders()
-
-    def _warn_of_unlike_orders(self) -> None:
-        """An order can move a score more than a strategy does, and no column names the orders."""
-        orders: dict[tuple[str, ...], set[frozenset[object]]] = {}
-        for runs in (runs for row in self.cells() for runs in row):
-            if runs and not runs[0]["training"]:
-                stated = frozenset(key_of(run, ["stream_seed"]) for run in runs)
-                if all(run.get("stream_seed") is not None for run in runs):
-                    orders.setdefault(key_of(runs[0], ["train_data"]), set()).add(stated)
-        if any(len(sets) > 1 for sets in orders.values()):
-            log.warning(
-                "The setups were not all run on the same orders (stream_seed), which may itself "
-                "explain their differences."
+        if any(record.get("counts_untaught") for record in records):
+            self.grid.notes.append(
+                "Forgetting that counts untaught tasks takes a task's best accuracy at any step."
             )
+        own = own_fields(records)
+        if pooled := [f for f in own if any(differ_in(group, f) for group in self.groups)]:
+            self.grid.notes.append(f"A row averages runs that differ in {', '.join(pooled)}.")
+        self._count_repeats()
+
+    def _note_shared_fields(self, records: Sequence[Result]) -> None:
+        said = [
+            f"{field.replace('_', ' ')} {records[0].get(field)}"
+            for field in (*_NOTED_IF_SHARED, "changed_settings")
+            if field not in self.labels and records[0].get(field) and not differ_in(records, field)
+        ]
+        if all(record.get("case_sensitive") for record in records):
+            said.append("case-sensitive")
+        if said:
+            self.grid.notes.append(f"All rows: {', '.join(said)}.")
 
     def _count_repeats(self) -> None:
         cells = self.cells()
         if all(len(runs) < 2 for row in cells for runs in row):
             return
-        counts = {"seeds": ["seed"]}
-        if any(differ_in(runs, "stream_seed") for row in cells for runs in row):
-            counts |= {"orders": ["stream_seed"], "runs": ["seed", "stream_seed"]}
-        for name, fields in counts.items():
-            sizes = [
-                [cell_of(len(grouped(runs, *fields)) or None) for runs in row] for row in cells
-            ]
+        counts: dict[str, Callable[[list[Result]], int]] = {
+            "seeds": lambda runs: len(grouped(runs, "seed"))
+        }
+        fields = ("stream_seed", "task_order")
+        if any(differ_in(runs, field) for row in cells for runs in row for field in fields):
+            counts |= {"orders": _count_orders, "runs": len}
+        for name, count in counts.items():
+            sizes = [[cell_of(count(runs) or None) for runs in row] for row in cells]
             self.add(name, title_of(name), sizes)
         over = "runs" if "runs" in counts else "seeds"
         self.grid.notes.append(f"Figures are means ± standard deviations over {over}.")
+
+    def add_fault_counts(self) -> None:
+        """Add each count that bears on the scores, if any run has some and it is not shown yet."""
+        titles = {column.title for column in self.grid.columns}
+        for field, note in _FAULT_COUNTS.items():
+            if any(number_field(run, field) for group in self.groups for run in group):
+                if title_of(field) not in titles:
+                    self.add_field(field, style="g")
+                self.grid.notes.append(note)
 
     def cells(self) -> list[list[list[Result]]]:
         """For each row and stream, the runs that are averaged there."""
@@ -94,15 +127,17 @@ class ScoreTable:
         shown = [figure for row in figures for figure in row if figure]
         notes = []
         if any(figure.low is not None for figure in shown):
-            notes.append("Brackets hold 95% bootstrap intervals over examples.")
+            notes.append("Brackets hold 95% intervals over examples.")
         if any(figure.ci_low is not None for figure in shown):
-            notes.append("After a deviation, brackets hold the 95% t interval over runs.")
+            notes.append(
+                "After a deviation, brackets hold the 95% interval over examples and runs."
+            )
         self.grid.notes += [note for note in notes if note not in self.grid.notes]
 
     def _mark_best(self, field: str, figures: list[list[Numeric | None]]) -> None:
         """Continual runs compete with each other on the same test, and so do the others."""
         tests = {group[0].get("test_data") for group in self.groups} - {None}
-        same_test = ["dataset", "split", "held_out", "task"]
+        same_test = ["dataset", "split", "usage", "held_out", "task", "task_orders"]
         if len(tests) > 1:
             same_test.append("test_data")
         for stream in range(len(self.streams)):
@@ -124,7 +159,7 @@ def scores_table(
     intervals: bool,
     metric: str = "accuracy",
 ) -> ScoreTable:
-    """`records` are `merged`. Without `columns`, the paper's measures that any run has."""
+    """`records` are `joined`. Without `columns`, the paper's measures that any run has."""
     table = ScoreTable(records, rows)
     check_fields(records, columns, "--columns")
     usual = (metric, *MEASURES[1:], "train_seconds")
@@ -137,6 +172,48 @@ def scores_table(
     return table
 
 
+def label_of(record: Result, field: str) -> object:
+    """A labelling field as it is shown: a model by its last name, and no memory as nothing."""
+    value = value_of(record, field)
+    if field == "model" and isinstance(value, str):
+        return PurePath(value).name
+    return None if field == "memory" and not value else value
+
+
+def interval_of(runs: list[Result], field: str) -> Interval | None:
+    """The 95% interval of a measure's mean, over both examples and runs.
+
+    It is None unless the results say how the measure varies over examples.
+    """
+    orders = [
+        [number_field(run, field) or 0 for run in order]
+        for order in grouped(runs, order_field(runs))
+    ]
+    values = [value for order in orders for value in order]
+    if field in _TOPS:
+        top = _TOPS[field]
+        sizes = [n for run in runs if isinstance(n := run.get("n"), int | float) and n > 0]
+        if len(sizes) < len(runs) or not all(0 <= round(value, 9) <= top for value in values):
+            return None
+        shares = [[min(abs(value) / top, 1) for value in order] for order in orders]
+        low, high = (top * end for end in mean_interval(shares, fmean(sizes)))
+    else:
+        errors = [e for run in runs if (e := number_field(run, f"{field}_se")) is not None]
+        if len(errors) < len(runs):
+            return None
+        means = list(map(fmean, orders)) if len(orders) > 1 else values
+        margin = NormalDist().inv_cdf(TAILS[1]) * fmean(errors)
+        if len(means) > 1:
+            from clonetk.scoring.stats.significance import t_margin
+
+            margin = math.hypot(margin, t_margin(stdev(means), len(means)))
+        low, high = fmean(means) - margin, fmean(means) + margin
+        if field in _CHANGES:
+            low, high = max(low, -1.0), min(high, 1.0)
+    # The interval weighs orders alike, and the mean weighs runs alike.
+    return min(low, fmean(values)), max(high, fmean(values))
+
+
 def check_fields(records: Sequence[AnyRecord], fields: Sequence[str], flag: str) -> None:
     """Refuse a field that no record has."""
     for field in fields:
@@ -144,6 +221,12 @@ def check_fields(records: Sequence[AnyRecord], fields: Sequence[str], flag: str)
             names = dict.fromkeys(name for record in records[:999] for name in record)
             known = ", ".join(name for name in names if not name.startswith("_"))
             raise UsageError(f"{flag}: no result has {excerpt(field)}", f"They have: {known}.")
+
+
+def _count_orders(runs: list[Result]) -> int:
+    """0 if the runs do not say in what order their tasks came."""
+    field = order_field(runs)
+    return 0 if field == "stream_seed" else len(grouped(runs, field))
 
 
 def _on_stream(group: list[Result], stream: str) -> list[Result]:
@@ -171,20 +254,23 @@ def _figure(runs: list[Result], field: str, intervals: bool, style: str) -> Nume
     values = [value for run in runs if (value := number_field(run, field)) is not None]
     if not values:
         return None
-    if len(values) < len(runs):
+    if len(values) < len(runs) and field not in _FAULT_COUNTS:
         name = excerpt(runs[0].get("run"))
-        log.warning("Only %d of the %d runs of %s have %s.", len(values), len(runs), name, field)
+        message = "Only %d of the %d runs of %s have %s, so it is left out of their row."
+        log.warning(message, len(values), len(runs), name, field)
+        return None
+    values += [0] * (len(runs) - len(values))
     # A count on which all seeds agree, such as the number of tasks, shows no deviation.
     no_spread = len(values) == 1 or (style == "g" and len(set(values)) == 1)
     figure = Numeric(fmean(values), style, None if no_spread else stdev(values))
-    if intervals and figure.deviation is not None and style != "g":
-        from clonetk.scoring.stats.significance import t_margin
-
-        margin = t_margin(figure.deviation, len(values))
-        figure.ci_low, figure.ci_high = figure.value - margin, figure.value + margin
-    if intervals and len(runs) == 1:
+    if not intervals:
+        return figure
+    interval = interval_of(runs, field)
+    if len(runs) > 1:
+        figure.ci_low, figure.ci_high = interval or (None, None)
+    elif interval and _TOPS.get(field) == 1:
+        figure.low, figure.high = interval
+    elif field not in _CHANGES:
         figure.error = number_field(runs[0], f"{field}_se")
-        low, high = number_field(runs[0], f"{field}_low"), number_field(runs[0], f"{field}_high")
-        if low is not None and high is not None:
-            figure.low, figure.high = low, high
+        figure.low, figure.high = (number_field(runs[0], f"{field}_{e}") for e in ("low", "high"))
     return figure

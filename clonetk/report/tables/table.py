@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from clonetk.core import DataError, UsageError, excerpt, log
+from clonetk.core import DataError, UsageError, excerpt
+from clonetk.records.runs import AnyRecord, identified, joined
 from clonetk.records.schemas.association import AssociationRecord
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
 from clonetk.records.schemas.expressions import MeasureRecord, RatingRecord
@@ -14,8 +15,7 @@ from clonetk.records.schemas.results import (
     PredictionRecord,
 )
 from clonetk.records.schemas.usage import UsageScoreRecord
-from clonetk.report.results import SCORED, AnyRecord, Results
-from clonetk.report.setups import merged
+from clonetk.report.results import SCORED, Results
 from clonetk.report.tables import clone, nice
 from clonetk.report.tables.association import association_table
 from clonetk.report.tables.concordance import SORTS, concordance_table
@@ -37,9 +37,10 @@ def _scores(request: TableRequest, by_task: bool = False) -> Grid:
     if not chosen:
         raise DataError("the scores are by task", "Give --kind tasks.")
     rows = [*request.rows, "task"] if by_task and request.rows else request.rows
-    results, metric = merged(chosen, request.columns), request.results.judge.metric
+    results, metric = joined(identified(chosen, request.columns)), request.results.judge.metric
     if metric != "accuracy" and any(result.get("metric") == "accuracy" for result in results):
-        log.warning("Some forgetting is of accuracy. Give `forget --metric %s` too.", metric)
+        cause = f"some forgetting is of accuracy, and the table is of {metric}"
+        raise DataError(cause, f"Give `clonetk forget` --metric {metric} too, or give predictions.")
     built = scores_table(
         results, [*dict.fromkeys(rows)], request.columns, request.intervals, metric
     )
@@ -47,6 +48,7 @@ def _scores(request: TableRequest, by_task: bool = False) -> Grid:
         from clonetk.report.tables.baseline import add_baseline
 
         add_baseline(built, request.results, request.baseline, request.pair_by)
+    built.add_fault_counts()
     return built.grid
 
 
@@ -148,8 +150,10 @@ def _default_tables(results: Results, by_task: bool) -> list[str]:
             found.append("tasks" if by_task else "scores")
         elif kind in SCORED:
             found += ["tasks" if "task" in record else "scores" for record in records]
-        elif all(map(can_be_scored, records)):
+        elif any(map(can_be_scored, records)):
             found.append("usage")
+        elif any("predicted_usage" in record for record in records):
+            found.append("records")
         else:
             found.append(next((n for n, each in TABLES.items() if kind in each.schemas), "records"))
     return list(dict.fromkeys(found))

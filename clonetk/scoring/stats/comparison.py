@@ -25,7 +25,8 @@ def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
     """The gain in accuracy, and a p that must hold both over examples and over orders.
 
     Runs share their examples, so a test of examples alone would count one lucky order as many
-    pieces of evidence. The p is the larger of that test's and a t test's over the orders.
+    pieces of evidence. The p is the larger of that test's and a t test's over the orders, or
+    over the seeds where there is one order.
     """
     shared = [order for order in ours if order in theirs]
     examples = len(next(iter(ours.values()))[0])
@@ -41,9 +42,9 @@ def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
     elif len(ours) > 1 or len(theirs) > 1:
         caution = "without pairing by order, since they do not share two orders"
         over_orders = t_test(_accuracies(ours), _accuracies(theirs), step)
+    elif any(len(seeds) > 1 for seeds in (*ours.values(), *theirs.values())):
+        over_orders = t_test(_accuracies(ours), _accuracies(theirs), 1 / examples)
     else:
-        if not shared and "None" not in (*ours, *theirs):
-            caution = "on another order, which may itself explain the difference"
         over_orders = 0.0
     # Each order weighs the same. Scaled so, a difference of means is a whole number.
     scale = math.lcm(
@@ -62,4 +63,6 @@ def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
 
 
 def _accuracies(orders: Orders) -> list[float]:
-    return [fmean(fmean(marks.values()) for marks in seeds) for seeds in orders.values()]
+    """Each order's mean over its seeds. If there is only one order, each seed's own."""
+    by_order = [[fmean(marks.values()) for marks in seeds] for seeds in orders.values()]
+    return list(map(fmean, by_order)) if len(by_order) > 1 else by_order[0]

@@ -95,8 +95,9 @@ def test_the_paired_test():
 
 def test_the_paired_test_averages_seeds_and_keeps_to_the_stream():
     _, er, _ = rows_of(RUNS[: -len(run(STEADY))] + run(STEADY, "agem"), baseline="vanilla")
+    # ER's seeds score 1 and 0.5 against 0.5: t = 1 with one degree of freedom.
     assert [float(er[name]) for name in ("accuracy_gain_B", "p_B", "p_holm_B")] == pytest.approx(
-        [0.25, 1 / 32, 1 / 16]
+        [0.25, 0.5, 0.5]
     )
     against_offline = rows_of(RUNS, baseline="offline")
     assert picked(against_offline, "accuracy_gain_B", "accuracy_gain_N")[0] == ("-0.25", "-0.25")
@@ -140,6 +141,13 @@ def test_nices_are_tested_against_each_group():
         clonetk.table(MEASURES * 2)
 
 
+@pytest.mark.parametrize("fields", [{"expression": "on ice"}, {"task": "on ice", "target": "ice"}])
+def test_detected_uses_show_their_verdict(fields):
+    verdict = {"predicted_usage": "literal", "figurative_probability": 0.25}
+    [row] = rows_of([{"sentence": "on ice", "span": [0, 6], "source": "a", **fields, **verdict}])
+    assert (row["predicted_usage"], row["figurative_probability"]) == ("literal", "0.25")
+
+
 def test_ratings_by_language_or_by_expression():
     assert picked(rows_of(RATINGS), "language", "score", "rated_2") == [("hi", "62.5", "2")]
     assert picked(rows_of(RATINGS, rows="expression"), "hi") == [("62.5",)]
@@ -172,7 +180,7 @@ def test_latex_compiles_without_packages(tmp_path):
         clonetk.table(odd, format="latex"),
     ]
     assert r"\multicolumn{2}{c}{0.75 {[}" in tables[0]
-    assert r"\textbf{0.75 $\pm$ 0.35 {[}$-$2.43, 3.93]}" in tables[0]
+    assert r"\textbf{0.75 $\pm$ 0.35 {[}0.00, 1.00]}" in tables[0]
     body = "\n".join(tables)
     page = rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}"
     (tmp_path / "page.tex").write_text(page, encoding="utf-8")

@@ -1,6 +1,6 @@
 import pytest
 
-from clonetk.records.digests import data_digest
+from clonetk.records.runs import data_digest
 
 BEANS = {"task": "spill", "target": "spilt it", "sentence": "He spilt it.", "span": [3, 11]}
 BUCKET = {"task": "kick", "target": "kicked it", "sentence": "She kicked it.", "span": [4, 13]}

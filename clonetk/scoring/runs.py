@@ -1,4 +1,4 @@
-"""Grouping predictions into runs and checkpoints, and refusing those that would mislead."""
+"""A run's predictions by checkpoint, checked to be complete and not repeated."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,8 +8,17 @@ from typing import Any, cast
 
 from clonetk.core import DataError, counted, excerpt, fold, log, look_alikes
 from clonetk.records import Record, checked, located, where, whole_field, wrong_kind
-from clonetk.records.digests import data_digest
-from clonetk.records.released import changed_settings
+from clonetk.records.released import upgraded
+from clonetk.records.runs import (
+    PREDICTION_LABELS,
+    constant_fields,
+    data_digest,
+    example_content,
+    names_a_run,
+    run_name,
+    separate_runs,
+    task_order,
+)
 from clonetk.records.schemas.results import (
     DATA_FIELDS,
     RUN_FIELDS,
@@ -17,25 +26,19 @@ from clonetk.records.schemas.results import (
     PredictionRecord,
     SummaryFields,
 )
-from clonetk.scoring.runs.checks import (
-    Steps,
-    refuse_repeats,
-    run_name,
-    warn_of_missing_examples,
-    warn_of_odd_size,
-)
-from clonetk.scoring.runs.separation import constant_fields, names_a_run, separate_runs
 
-_IDENTITY = (*RUN_FIELDS, *DATA_FIELDS, "stream", "signature")
-_EXAMPLE_FIELDS = ("id", "sentence", "span", "input", "target", "prediction")
+Steps = dict[int | None, list[PredictionRecord]]
+
+_EXAMPLE_FIELDS = ("id", "sentence", "span", "input", "target", "prediction", "cut_off")
 _LISTS = ("other_targets", "references", "alternatives", "alternative_scores")
-_NOT_PASSED_ON = {*_IDENTITY, *TASK_FIELDS, *_EXAMPLE_FIELDS, *_LISTS}
-_NOT_PASSED_ON |= {"split", "step", "set_size", "set_id"}
+_NOT_PASSED_ON = {*PREDICTION_LABELS, *TASK_FIELDS, *_EXAMPLE_FIELDS, *_LISTS}
+_NOT_PASSED_ON |= {"split", "step", "set_size", "set_id", "kept_leak"}
+_TWICE = 'Was it concatenated twice? Keep one copy, or give each its own "run".'
 
 
 @dataclass(eq=False)
 class Run:
-    """One run's predictions on one split.
+    """One run's predictions on one split, of literal or of figurative uses.
 
     `fields` are those that its scores repeat. `steps` is in rising order, with the one key None for
     predictions that have no step. `full` lists the steps at which every held-out example was
@@ -48,7 +51,8 @@ class Run:
 
     @property
     def name(self) -> str:
-        return run_name(self.fields)
+        uses = "the literal uses of " if self.fields.get("usage") == "literal" else ""
+        return uses + run_name(self.fields)
 
     @property
     def last(self) -> int | None:
@@ -69,9 +73,8 @@ class Run:
 def group_runs(
     predictions: Iterable[Mapping[str, Any]], partial: bool = False, needs: Sequence[str] = ()
 ) -> list[Run]:
-    """Predictions that differ in any of the run's fields, or in their split, are kept apart.
+    """The predictions of each run, split and usage.
 
-    So are those that `separate_runs` tells apart by their file or by other fields.
     A run that was cut short is refused, or with `partial` ends at its last full checkpoint.
     `needs` names the fields that every prediction must have besides `target` and `prediction`.
     """
@@ -79,10 +82,6 @@ def group_runs(
     rows = [checked(_with_one_target(row), PredictionRecord, *fields) for row in predictions]
     if not rows:
         raise DataError("there are no predictions", "`clonetk train` writes them.")
-    same_labels: dict[str, list[PredictionRecord]] = defaultdict(list)
-    # A run's rows usually come together, so its key is made once for each such stretch.
-    for labels, stretch in groupby(rows, key=lambda row: list(map(row.get, _IDENTITY))):
-        same_labels[repr(labels)].extend(stretch)
     if empty := next((row for row in rows if not row["target"].strip()), None):
         raise DataError('"target" is empty', "Mend the record.", where(empty))
     if twins := look_alikes({task for row in rows if (task := row.get("task"))}):
@@ -90,16 +89,29 @@ def group_runs(
     if unanswered := sum(not row["prediction"].strip() for row in rows):
         log.info("Empty answers count as wrong: %s.", counted(unanswered, "prediction"))
     runs = []
-    for same in same_labels.values():
-        for own, file in separate_runs(same, join_steps="step" in needs):
-            splits = _by_split(own)
-            runs += [_run(steps, splits, partial, file) for steps in splits]
+    for own, file in separate_runs(rows, join_steps="step" in needs):
+        splits = _by_split(own)
+        for steps in splits:
+            run = _whole_run(steps, splits, partial)
+            if file is not None:
+                run.fields["file"] = file
+            warn_of_missing_examples(run.fields)
+            runs += _by_usage(run)
     return runs
 
 
 def task_fields(row: Mapping[str, object]) -> Record:
     """What a prediction says about its task."""
     return {field: row[field] for field in TASK_FIELDS if field in row}
+
+
+def warn_of_missing_examples(fields: Mapping[str, Any]) -> None:
+    if isinstance(missing := fields.get("missing_examples"), int | float) and missing > 0:
+        log.warning(
+            "The data of %s lacked %s of its set; the scores are of the rest.",
+            run_name(fields),
+            counted(int(missing), "example"),
+        )
 
 
 def _with_one_target(row: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -119,7 +131,26 @@ def _by_split(rows: list[PredictionRecord]) -> list[Steps]:
     return list(splits.values())
 
 
-def _run(steps: Steps, splits: list[Steps], partial: bool, file: str | None) -> Run:
+def _by_usage(run: Run) -> list[Run]:
+    """The figurative uses and then the literal ones. A use with no label counts as figurative."""
+    parts: dict[str, Steps] = {"figurative": {}, "literal": {}}
+    for step, rows in run.steps.items():
+        for row in rows:
+            is_literal = str(row.get("usage")).strip().lower() == "literal"
+            parts["literal" if is_literal else "figurative"].setdefault(step, []).append(row)
+    if not parts["literal"]:
+        return [run]
+    runs = []
+    for usage, steps in parts.items():
+        if last := steps.get(run.last):
+            fields = run.fields | {"usage": usage, "test_data": data_digest(last)}
+            if fields["held_out"] is not None:
+                fields["held_out"] = len(last)
+            runs.append(Run(fields, steps, [step for step in run.full if step in steps]))
+    return runs
+
+
+def _whole_run(steps: Steps, splits: list[Steps], partial: bool) -> Run:
     first = next(iter(steps.values()))[0]
     if None in steps and len(steps) > 1:
         cause = f'only some predictions of {run_name(first)} have a "step"'
@@ -128,23 +159,25 @@ def _run(steps: Steps, splits: list[Steps], partial: bool, file: str | None) -> 
     last = next(reversed(steps))
     held_out = first.get("held_out")
     if held_out is None:
-        tasks = {step: _task_sizes(rows).keys() for step, rows in steps.items()}
-        every = set().union(*tasks.values())
-        full = [step for step in steps if tasks[step] == every]
+        tasks = {step: _task_sizes(rows) for step, rows in steps.items()}
+        most: Counter[str | None] = Counter()
+        for own in tasks.values():
+            most |= own
+        full = [step for step in steps if tasks[step] == most]
+        size = most.total()
     else:
         # `predict` counts the examples of all the splits that it was given.
         sizes = {step: sum(len(split.get(step, ())) for split in splits) for step in steps}
         full = [step for step, rows in steps.items() if held_out in (len(rows), sizes[step])]
-    refuse_repeats(steps, held_out, full)
+        size = held_out
+    _refuse_repeats(steps, held_out, full)
     total = first.get("total_steps")
     early = last is not None and total is not None and last < total
     if early or last not in full:
         if early:
             cause = f"it ends at step {last:,} of {total:,}"
-        elif held_out is None:
-            cause = "its last step lacks tasks that earlier steps have"
         else:
-            cause = f"its last step has {len(steps[last]):,} of {counted(held_out, 'prediction')}"
+            cause = f"its last step has {len(steps[last]):,} of {counted(size, 'prediction')}"
         cause = f"{run_name(first)} was cut short: {cause}"
         if not full and early:
             fix = "It has no full checkpoint to score; run it again."
@@ -157,28 +190,69 @@ def _run(steps: Steps, splits: list[Steps], partial: bool, file: str | None) -> 
         steps = {step: rows for step, rows in steps.items() if (step or 0) <= (full[-1] or 0)}
         upto = "" if last is None else f", up to step {full[-1]:,}"
         log.warning("%s. Using what there is%s.", cause[0].upper() + cause[1:], upto)
-    run = Run(_fields(steps), steps, full)
-    if file is not None:
-        run.fields["file"] = file
-    warn_of_missing_examples(run.fields)
     if held_out is None:
-        warn_of_odd_size(steps, run.name)
-    return run
+        _refuse_copies(steps[full[-1]])
+    return Run(_fields(steps), steps, full)
 
 
 def _task_sizes(rows: list[PredictionRecord]) -> Counter[str | None]:
     return Counter(row.get("task") for row in rows)
 
 
+def _refuse_repeats(steps: Steps, held_out: int | None, full: list[int | None]) -> None:
+    def key(row: PredictionRecord) -> int:
+        return hash(repr(list(map(row.get, ("id", "task", "sentence", "span")))))
+
+    # A data set may itself repeat an example; a checkpoint of the right size shows how often.
+    allowed = Counter(map(key, steps[full[-1]]) if full and held_out is not None else ())
+    for step, rows in steps.items():
+        has_distinct_ids = len({str(row.get("id")) for row in rows}) == len(rows)
+        if has_distinct_ids and (held_out is None or len(rows) <= held_out):
+            continue
+        seen: Counter[int] = Counter()
+        for number, row in enumerate(rows, 1):
+            repeated = False
+            if row.get("id") is not None:
+                seen[example := key(row)] += 1
+                repeated = seen[example] > max(allowed[example], 1)
+            if repeated or (held_out is not None and number > held_out):
+                at = "" if step is None else f" at step {step:,}"
+                what = f"example {excerpt(row['id'])} twice" if repeated else 'more than "held_out"'
+                raise DataError(f"{run_name(row)} predicts {what}{at}", _TWICE, where(row))
+
+
+def _refuse_copies(rows: list[PredictionRecord]) -> None:
+    """Without ids or `held_out`, only the rows themselves show that runs were concatenated."""
+    examples = Counter(map(example_content, rows))
+    times = len(rows) // len(examples)
+    if times == 1 or set(examples.values()) != {times} or rows[0].get("id") is not None:
+        return
+    if all(sentence for _, _, sentence in examples):
+        cause = f"in {run_name(rows[0])} every example comes {times} times"
+        raise DataError(
+            cause, f'{_TWICE} If they are meant to, give each an "id".', where(rows[-1])
+        )
+    if len(examples) > 1:
+        message = "In %s every target comes %d times. With no other label, they are one run."
+        log.warning(message, run_name(rows[0]), times)
+
+
 def _fields(steps: Steps) -> SummaryFields:
     """The run's fields and settings, and any unknown fields on which all its predictions agree."""
     rows = list(chain.from_iterable(steps.values()))
-    first, last = rows[0], next(reversed(steps.values()))
+    first, last = upgraded(rows[0]), next(reversed(steps.values()))
     fields: Record = {field: first.get(field) for field in (*RUN_FIELDS, "stream", "split")}
-    fields["changed_settings"] = changed_settings(first)
-    fields |= {field: first.get(field) for field in DATA_FIELDS if field in first}
+    fields["changed_settings"] = fields["changed_settings"] or ""
+    fields |= {field: first[field] for field in DATA_FIELDS if field in first}
     fields["test_data"] = data_digest(last)
-    for field, value in constant_fields(rows).items():
+    places = {
+        (place, str(row.get("task")))
+        for row in last
+        if isinstance(place := row.get("task_position"), int)
+    }
+    if places and not fields.get("task_order") and fields["stream"] != "offline":
+        fields["task_order"] = task_order(task for _, task in sorted(places))
+    for field, value in upgraded(constant_fields(rows)).items():
         # With a single prediction, only the name shows that a field describes the run.
         if field not in _NOT_PASSED_ON and (len(rows) > 1 or names_a_run(field)):
             fields[field] = value
