@@ -34,6 +34,9 @@ def train(
     timed: Annotated[
         bool, typer.Option("--timed", help="Add the time spent learning, as train_seconds.")
     ] = False,
+    keep_leaks: Annotated[
+        bool, typer.Option("--keep-leaks", help="Accept held-out sentences that are trained on.")
+    ] = False,
     run: RunLabel = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the run here.")] = None,
     resume: Annotated[
@@ -73,6 +76,7 @@ def train(
             device=device,
             top_k=top_k,
             timed=timed,
+            keep_leaks=keep_leaks,
             options=_by_key(options or []),
             should_stop=signals.asked_to_stop,
             **settings,

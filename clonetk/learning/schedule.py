@@ -110,8 +110,9 @@ class Schedule:
             places[example.task].append(place)
         percent = 100 if stream.kind == "boundary" else _PASSED_PERCENT
         self._tasks: dict[str, TaskFields] = {}
-        by_centre = sorted(places, key=lambda task: sum(places[task]) / len(places[task]))
-        for position, task in enumerate(by_centre):
+        self.tasks = sorted(places, key=lambda task: sum(places[task]) / len(places[task]))
+        """In the order in which they are taught."""
+        for position, task in enumerate(self.tasks):
             last = places[task][-(-percent * len(places[task]) // 100) - 1]
             end = steps[last // batch_size] if epochs == 1 else self.total_steps
             self._tasks[task] = TaskFields(

@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
 from clonetk.core import DataError, UsageError, counted, digest, log
 from clonetk.core.files import PathLike
-from clonetk.idioms.sets import warn_of_leaks
+from clonetk.idioms.sets import kept_leaks
 from clonetk.learning.clock import Clock
 from clonetk.learning.distributed.world import joined_world
 from clonetk.learning.finetune.epochs import BestEpoch
@@ -17,6 +18,7 @@ from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.targets import check_targets
 from clonetk.learning.hardware import keep_freed_memory, with_precision
 from clonetk.learning.loop import Loop
+from clonetk.learning.questions import count_learned, save_learned
 from clonetk.learning.saved.card import model_card
 from clonetk.learning.saved.earlier import (
     earlier_run,
@@ -33,7 +35,7 @@ from clonetk.learning.strategies import choose_settings, load_strategy, with_opt
 from clonetk.learning.strategies.plugins import NamedStrategy
 from clonetk.models.blanks import Example
 from clonetk.models.memory import memory_advice
-from clonetk.records import Record
+from clonetk.records import Record, extended
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import PredictionRecord, ResultFields
 from clonetk.text.languages import language_of
@@ -57,6 +59,7 @@ def train(
     device: str = "auto",
     top_k: int = 1,
     timed: bool = False,
+    keep_leaks: bool = False,
     options: Mapping[str, str] | None = None,
     should_stop: Callable[[], bool] = lambda: False,
     **settings: Any,
@@ -90,7 +93,10 @@ def train(
         stream.require_boundaries(strategy.name)
     schedule = Schedule(stream, chosen.batch_size, chosen.epochs, checkpoints)
     held_out = _held_out(stream, eval_split, saving=out is not None)
-    data = data_fields(stream, held_out)
+    data = data_fields(stream, schedule, held_out)
+    start = base.folder if base else Path(chosen.model)
+    if leaks := _leaks(stream, held_out, start, keep_leaks or bool(earlier)):
+        data["leaks"] = leaks
 
     with joined_world(device) as world, ExitStack() as stack, memory_advice(_LESS_MEMORY):
         stack.enter_context(strategy.tracebacks())
@@ -149,6 +155,7 @@ def train(
             with strategy.tracebacks():
                 learner.export(staging)
             if world.is_main:
+                save_learned(staging, stream.splits["train"], start)
                 card = model_card(learner, fields, folder.path, base.folder if base else None)
                 (staging / "README.md").write_bytes(card.encode(errors="replace"))
 
@@ -220,8 +227,17 @@ def _held_out(stream: Stream, split: str, saving: bool) -> list[StreamRecord]:
             fix = "`clonetk mask` makes the splits; to train without predicting, give --out."
             raise DataError(cause, f"Give --eval-split {other}." if stream.splits[other] else fix)
         log.warning("%s.", cause.capitalize())
-    warn_of_leaks(stream.splits["train"], stream.splits[split])
     return stream.splits[split]
+
+
+def _leaks(stream: Stream, held_out: list[StreamRecord], start: Path, keep: bool) -> int:
+    """How many examples give an answer away, here or in the run that this one starts from.
+
+    Unless `keep`, any is refused that the stream was not told to keep.
+    """
+    rows = chain(*stream.splits.values())
+    within = kept_leaks(extended(row, {"kept_leak": "asked"}) if keep else row for row in rows)
+    return within + count_learned(held_out, start, keep)
 
 
 def _dev_examples(stream: Stream, epochs: int, split: str) -> list[Example]:

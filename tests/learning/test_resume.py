@@ -66,7 +66,7 @@ def processes():
     ("strategy", "more"),
     [
         *((strategy, {}) for strategy in (*FINE_TUNING, "analytic")),
-        ("er", {"epochs": 2, "optimizer": "adafactor", "lora": 2}),
+        ("er", {"epochs": 2, "optimizer": "adafactor", "lora": 2, "weight_average": 0.15}),
     ],
 )
 def test_a_killed_run_resumes_to_the_same_end(tiny, tmp_path, processes, strategy, more):

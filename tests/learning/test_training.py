@@ -186,6 +186,28 @@ def test_a_model_that_cannot_write_over_1_percent_of_the_targets_is_refused(
     assert ("--keep-unwritable" in result.stderr) == bool(code)
 
 
+def test_a_held_out_sentence_that_is_trained_on_is_refused_unless_it_is_kept(cli, tiny):
+    leaky = [*STREAM, {**STREAM[0], "id": "leak", "split": "test"}]
+    command = ["train", "--model", tiny("t5"), "--checkpoints", 1, "--batch-size", 64]
+    refused = cli(*command, stdin=leaky)
+    assert (refused.code, refused.stdout) == (1, b"")
+    assert "line 1" in refused.stderr and "--keep-leaks" in refused.stderr
+    kept, mended = (clonetk.stream(leaky, keep_leaks=keep) for keep in (True, False))
+    runs = [cli(*command, stdin=mended), cli(*command, stdin=kept)]
+    runs.append(cli(*command, "--keep-leaks", stdin=leaky))
+    found = [(run.records[0]["total_steps"], run.records[0].get("leaks")) for run in runs]
+    assert found == [(32, None), (33, 1), (33, 1)]
+
+
+def test_a_later_run_is_not_tested_on_what_the_earlier_one_learned(tiny, tmp_path):
+    train(STREAM, tiny("t5"), checkpoints=1, batch_size=64, out=tmp_path)
+    resplit = [*STREAM[1:], {**STREAM[0], "split": "test"}]
+    for start in ({"from_run": tmp_path}, {"model": str(tmp_path)}):
+        with pytest.raises(clonetk.DataError, match="sentence of 1 held-out"):
+            next(clonetk.train(resplit, **start))
+    assert next(clonetk.train(resplit, from_run=tmp_path, keep_leaks=True))["leaks"] == 1
+
+
 def french_stream():
     sentences = {
         "train": [

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import orjson
 
-from clonetk.core import DataError, log
+from clonetk.core import DataError
 from clonetk.core.folders import MANIFEST, verify
 from clonetk.learning.finetune.losses import Item
 from clonetk.learning.finetune.memory import Reservoir, refill, stored_form

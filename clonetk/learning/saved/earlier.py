@@ -5,10 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from clonetk.core.folders import read_manifest
-from clonetk.learning.saved.saved_run import RUN_FORMAT, SavedRun
+from clonetk.learning.saved.saved_run import SavedRun, run_manifest
 from clonetk.learning.settings import CODE, TrainingSettings, TuningSettings
-from clonetk.records.released import signed_rate
 
 _BEFORE_0_4 = ("0.1.0", "0.2.0", "0.3.0")
 _BEFORE_0_5 = (*_BEFORE_0_4, "0.4.0")
@@ -26,7 +24,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 
 def earlier_run(folder: Path) -> dict[str, Any]:
     """The manifest of the run in `folder` if a release before 0.5 began it, or else nothing."""
-    manifest = read_manifest(folder, "run", RUN_FORMAT) or {}
+    manifest = run_manifest(folder) or {}
     is_begun = manifest.get("step") and isinstance(manifest.get("settings"), dict)
     return manifest if is_begun and manifest.get("clonetk") in _BEFORE_0_5 else {}
 
@@ -74,7 +72,7 @@ def with_earlier_rate(
     if resumed.get("clonetk") in _BEFORE_0_4:
         return replace(settings, lr=_LORA_RATE_BEFORE_0_4)
     if base and _kind_of_rate(base.settings) == _kind_of_rate(vars(settings)):
-        return replace(settings, lr=signed_rate(base.fields))
+        return replace(settings, lr=dict(base.fields).get("setting_lr"))
     return settings
 
 

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from clonetk.core import digest, excerpt, log, signature
-from clonetk.core.folders import read_manifest
 from clonetk.idioms.sets import missing_examples
 from clonetk.learning.saved.earlier import with_unrecorded
-from clonetk.learning.saved.saved_run import RUN_FORMAT, SavedRun
-from clonetk.learning.schedule import Stream
+from clonetk.learning.saved.saved_run import SavedRun, run_manifest
+from clonetk.learning.schedule import Schedule, Stream
 from clonetk.learning.settings import (
     CODE,
     TrainingSettings,
@@ -22,7 +21,7 @@ from clonetk.learning.settings import (
 )
 from clonetk.learning.strategies import STRATEGIES, declared_settings
 from clonetk.records import Record, extended
-from clonetk.records.digests import data_digest
+from clonetk.records.runs import data_digest, setup_digest, task_order
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import ResultFields
 
@@ -42,7 +41,7 @@ def run_fields(
     if CODE in values:
         changed[CODE] = values[CODE]
     if base:
-        changed["from"] = digest(base.fields["setup"], 6)
+        changed["from"] = setup_digest(base.fields)
     setup = " ".join([Path(settings.model).name, settings.strategy, *label_words(changed)])
     changed.pop("memory", None)
     fields = ResultFields(
@@ -56,10 +55,12 @@ def run_fields(
         stream=kind,
         signature=signature(**abridged(values), base=options["from"], data=identity["stream"][:8]),
     )
-    return extended(fields, setting_fields(values))
+    return extended(fields, setting_fields(values | {"from": changed.get("from")}))
 
 
-def data_fields(stream: Stream, held_out: Sequence[StreamRecord]) -> ResultFields:
+def data_fields(
+    stream: Stream, schedule: Schedule, held_out: Sequence[StreamRecord]
+) -> ResultFields:
     """Which examples the run learns and predicts. It warns if the stream lacks some."""
     learned = stream.splits["train"]
     fields = ResultFields(
@@ -67,6 +68,8 @@ def data_fields(stream: Stream, held_out: Sequence[StreamRecord]) -> ResultField
         test_data=data_digest(held_out),
         missing_examples=missing_examples(chain(*stream.splits.values())),
     )
+    if stream.kind != "offline":
+        fields["task_order"] = task_order(schedule.tasks)
     if "stream_seed" in learned[0]:
         fields["stream_seed"] = learned[0]["stream_seed"]
     return fields
@@ -77,7 +80,7 @@ def as_begun(settings: TrainingSettings, path: Path) -> TrainingSettings:
 
     `--precision auto` depends on the device, and all of a run's predictions must bear one name.
     """
-    manifest = read_manifest(path, "run", RUN_FORMAT) or {}
+    manifest = run_manifest(path) or {}
     stored = manifest.get("settings")
     begun = stored.get("precision") if manifest.get("step") and isinstance(stored, dict) else None
     if "precision" not in settings.recorded() or begun in (None, settings.precision):

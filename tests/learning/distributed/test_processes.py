@@ -25,9 +25,10 @@ from tiny_models import FINE_TUNING, saved_tensors, tiny_stream
 USUAL = {"prompt": "", "optimizer": "sgd", "lr": 0.1, "batch_size": 4}
 CASES = {
     **{name: {**USUAL, "strategy": name, "replay_size": 3} for name in FINE_TUNING},
+    "er": {**USUAL, "strategy": "er", "replay_step": "separate", "weight_average": 0.15},
     # At this rate, the default beta makes steps so long that rounding grows past the tolerance.
     "der++": {**USUAL, "strategy": "der++", "replay_size": 3, "beta": 0.5},
-    "er-mir": {**USUAL, "strategy": "er-mir", "replay_step": "joint", "max_grad_norm": 0.5},
+    "er-mir": {**USUAL, "strategy": "er-mir", "max_grad_norm": 0.5},
     "adamw": {**USUAL, "optimizer": "adamw", "lr": 1e-3, "strategy": "er-mir", "epochs": 2},
     "lora": {**USUAL, "strategy": "agem", "lora": 2, "gradient_checkpointing": True},
     "bart": {**USUAL, "strategy": "der++", "micro_batch": 1, "beams": 2},

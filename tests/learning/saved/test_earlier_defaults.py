@@ -13,6 +13,7 @@ import clonetk
 from clonetk.learning.finetune.optimizers import learning_rate
 from clonetk.learning.loop import Stopped
 from clonetk.learning.saved.earlier import earlier_run, with_earlier_defaults
+from clonetk.learning.schedule import Stream
 from clonetk.learning.settings import TuningSettings, setting
 from clonetk.learning.strategies import choose_settings
 from tiny_models import saved_tensors
@@ -127,6 +128,18 @@ def test_a_run_of_release_0_4_ends_as_it_did_there(strategy, kept):
     torch.testing.assert_close(adapter, load_file(f"{strategy}-end.safetensors"), rtol=0, atol=5e-4)
     if strategy == "ewc":
         assert trained(from_run=strategy)[0]["setting_fisher_every"] == 0
+
+
+def test_a_run_that_an_earlier_release_began_is_not_refused_for_its_leaks():
+    stream = list(clonetk.read_records(["stream.jsonl"]))
+    stream.append({**stream[0], "id": "leak", "split": "test"})
+    path = Path("er/clonetk.json")
+    manifest = json.loads(path.read_text()) | {"stream": Stream.read(stream).fingerprint()}
+    path.write_text(json.dumps(manifest))
+    options = {"model": "model", "strategy": "er", "lora": 1, "prompt": "", "batch_size": 12}
+    assert (
+        next(clonetk.train(stream, checkpoints=1, out="er", resume=True, **options))["leaks"] == 1
+    )
 
 
 def test_a_run_that_an_earlier_release_began_is_not_refused_for_its_language(monkeypatch):

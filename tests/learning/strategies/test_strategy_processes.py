@@ -15,11 +15,11 @@ from clonetk.learning.loop import Stopped
 from tiny_models import tiny_stream
 
 TESTS = Path(__file__).parents[2]
-# The boundaries cut batches of 4 into parts of one example, which leave a process with nothing.
+# Cutting batches of 4 at the boundaries gives parts of one example, and a process with nothing.
 USUAL = {"prompt": "", "optimizer": "sgd", "lr": 0.05, "batch_size": 4, "checkpoints": 1}
 CASES = {
-    "ewc": {"strategy": "ewc", "fisher_every": 2, "ewc_lambda": 5.0},
-    "lwf": {"strategy": "lwf", "micro_batch": 1},
+    "ewc": {"strategy": "ewc", "ewc_lambda": 5.0},
+    "lwf": {"strategy": "lwf", "micro_batch": 1, "cut_batches": True},
     "o-lora": {"strategy": "o-lora", "lora": 2},
     "plug-in": {"strategy": f"{TESTS.parent}/samples/hardest.py:Hardest"},
 }
