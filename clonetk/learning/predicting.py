@@ -118,11 +118,12 @@ def _untuned(model: str, seed: int) -> ResultFields:
 
 
 def _is_chat_model(model: str) -> bool:
-    from clonetk.learning.saved.saved_run import find_run
+    from clonetk.learning.saved.saved_run import find_run, run_manifest
     from clonetk.models.families import family_of
     from clonetk.models.loading import load_tokenizer
 
-    if find_run(model):
+    # `find_run` refuses a run that has lost its manifest, but reads every weight of a whole one.
+    if run_manifest(model) or find_run(model):
         return False
     family = family_of(model)
     if family and family.has_encoder:

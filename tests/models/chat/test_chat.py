@@ -1,6 +1,8 @@
 import gzip
 import json
 import random
+import subprocess
+import sys
 import threading
 import time
 
@@ -172,12 +174,17 @@ def test_a_server_that_varies_its_words_is_judged_by_its_models_name():
 
 
 def test_two_runs_at_once_share_no_replies(tmp_path):
+    script = """
+import sys, clonetk
+print(*(reply.text for reply in clonetk.ApiChat(sys.argv[1], "tiny").replies("ab")))
+"""
     with serving(in_turn(*"123456")) as server:
-        first = ApiChat(server.url, "tiny", concurrency=1).replies("ab")
+        first = ApiChat(server.url, "tiny").replies("ab")
         one = next(first)
-        second = ask(server, "ab", concurrency=1)
-        assert len({reply.text for reply in [one, *first, *second]}) == 4
-    assert not cached(tmp_path)
+        second = subprocess.check_output([sys.executable, "-c", script, server.url], text=True)
+        assert cached(tmp_path)
+        assert sorted([*texts([one, *first]), *second.split()]) == list("1234")
+    assert not list((tmp_path / "cache").glob("*/*"))
 
 
 def test_a_damaged_entry_is_asked_again(tmp_path):
