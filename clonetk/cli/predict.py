@@ -32,6 +32,9 @@ def predict(
             metavar="FILE", help="An analytic run ranks only these, and says when none fits."
         ),
     ] = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Pass over --idioms that the run was not taught.")
+    ] = False,
     beams: Annotated[
         int | None, typer.Option(min=1, help="Width of the beam search.  [default: the run's]")
     ] = None,
@@ -76,6 +79,7 @@ def predict(
         split=split,
         top_k=top_k,
         idioms=clonetk.read_expressions(idioms) if idioms else None,
+        partial=partial,
         beams=beams,
         prompt=prompt,
         run=run,

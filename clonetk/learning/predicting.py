@@ -1,9 +1,9 @@
 """`predict`: filling blanks with a saved run, an untuned model, or a chat model."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -47,6 +47,7 @@ def predict(
     split: str = "test",
     top_k: int = 1,
     idioms: Iterable[str | Record] | None = None,
+    partial: bool = False,
     beams: int | None = None,
     prompt: str | None = None,
     run: str | None = None,
@@ -62,7 +63,8 @@ def predict(
     """Fill the blank of each example, or of each record whose `input` holds one `<mask>`.
 
     `model` is a saved run's folder, a hub name, or with `api` the name that a server knows.
-    With `idioms`, an analytic run ranks only those, and says in `fits` whether any fits.
+    With `idioms`, an analytic run ranks only those, and says in `fits` whether any fits;
+    `partial` passes over those that it was not taught.
     Examples whose sentence the run has learned are refused unless `keep_leaks`, and targets that
     the model cannot write unless `keep_unwritable`. `api_options` go to `ApiChat`.
     """
@@ -84,7 +86,7 @@ def predict(
         given = {"beams": beams, "prompt": prompt, "precision": precision}
         targets = [text for record, _ in asked if isinstance(text := record.get("target"), str)]
         checked = [] if keep_unwritable else targets
-        answerer = _filling(model, given, top_k, names, device, seed, blanks, checked)
+        answerer = _filling(model, given, top_k, names, partial, device, seed, blanks, checked)
 
     fields, data = answerer.fields, digest([[blank.left, blank.right] for blank in blanks], 8)
     used, words = abridged(answerer.settings), label_words(answerer.changed)
@@ -177,6 +179,7 @@ def _filling(
     given: Record,
     top_k: int,
     idioms: list[str] | None,
+    partial: bool,
     device: str,
     seed: int,
     blanks: Sequence[Blank],
@@ -195,7 +198,9 @@ def _filling(
         analytic = saved.settings["strategy"] == "analytic" or (saved.folder / _SUMS).exists()
         usual = {**saved.settings, "strategy": "analytic" if analytic else "vanilla"}
     settings = with_precision(choose_settings(given, usual), place)
-    advice = partial(memory_advice, "Give fewer --beams, a lower --top-k, or --device cpu.")
+    advice = functools.partial(
+        memory_advice, "Give fewer --beams, a lower --top-k, or --device cpu."
+    )
     listed: Record = {}
     with advice():
         if isinstance(settings, TuningSettings):
@@ -207,8 +212,8 @@ def _filling(
 
             analytic_run = SavedAnalytic(settings, place, Path(model))
             if idioms:
-                listed["idioms"] = digest(analytic_run.keep_to(idioms), 6)
-            answer_batch = partial(analytic_run.answers, top_k=top_k)
+                listed["idioms"] = digest(analytic_run.keep_to(idioms, partial), 6)
+            answer_batch = functools.partial(analytic_run.answers, top_k=top_k)
 
     def answers() -> Iterator[PredictionRecord]:
         for start in range(0, len(blanks), _AT_ONCE):
@@ -237,5 +242,5 @@ def _generator(
     filler = load_filler(model, settings.prompt, settings.target, dtype=dtype)
     check_targets(filler.prompter, targets, keep=False)
     filler.place(device)
-    generate = partial(filler.generate, beams=settings.beams, top_k=top_k)
+    generate = functools.partial(filler.generate, beams=settings.beams, top_k=top_k)
     return lambda blanks: [answer_fields(guesses, top_k) for guesses in generate(blanks)]

@@ -31,8 +31,11 @@ output = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens
 answer = tokenizer.decode(output[0, ids.shape[1] :], skip_special_tokens=True)
 print(answer{first_line}.strip())
 """
-_ALIKE = 0.1
-"""Rows of the head are alike if they are this much closer to each other than rows usually are."""
+_ALIKE = 0.05
+"""Rows of the head are alike at this share of the usual distance between rows.
+
+The end-of-turn token of SmolLM2-135M is 0.016 from another, and that of its chat version 0.15.
+"""
 
 
 class CausalFiller(Filler):

@@ -68,8 +68,7 @@ def test_a_list_limits_the_ranking_and_says_when_none_fits(cli, run, saved):
     command = ["predict", "--model", run, "--top-k", 50, "--idioms", listed]
     refused = cli(*command, stdin=STREAM)
     assert refused.code == 1 and 'not taught 1 idiom of --idioms: "kick the' in refused.stderr
-    saved("\ufeffWent  Public\r\ntake_root\r\n")  # With --partial, the list can stay as it is.
-    result = cli(*command, stdin=STREAM)
+    result = cli(*command, "--partial", stdin=STREAM)
     for ours, other in zip(result.records, free, strict=True):
         kept = {phrase: p for phrase, p in probabilities(other).items() if "fire" not in phrase}
         expected = {phrase: p / sum(kept.values()) for phrase, p in kept.items()}
