@@ -7,6 +7,7 @@ import typer
 
 import clonetk
 from clonetk.cli.common import Device, Files, Rejects, SkipBad, emit
+from clonetk.cli.options.corpus import Language
 from clonetk.records import BadRows, read_records
 
 
@@ -33,7 +34,7 @@ def detect(
         typer.Option(
             metavar="NAME",
             help="A new head's encoder, or where a fitted head's is now.  "
-            "[default: FacebookAI/roberta-base, or the head's]",
+            "[default: FacebookAI/roberta-base for English, else FacebookAI/xlm-roberta-base]",
         ),
     ] = None,
     split: Annotated[
@@ -42,6 +43,10 @@ def detect(
             help="The records to take, where there are splits.  [default: all; with --learn, train]"
         ),
     ] = None,
+    language: Language = None,
+    keep_leaks: Annotated[
+        bool, typer.Option("--keep-leaks", help="Let a sentence be both learnt and tested on.")
+    ] = False,
     device: Device = "auto",
     skip_bad: SkipBad = False,
     rejects: Rejects = None,
@@ -66,6 +71,8 @@ def detect(
             learn=learn,
             out=out,
             encoder=encoder,
+            language=language,
+            keep_leaks=keep_leaks,
             force=force,
             device=device,
             bad=bad,

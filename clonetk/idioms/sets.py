@@ -102,7 +102,12 @@ def holds_answer(before: str, answer: str, after: str) -> bool:
 
 
 def sentence_hash(sentence: str) -> int:
-    """What copies of a sentence share in one process: a hash of their letters and digits.
+    """A short form of `sentence_letters`, which holds only within one process."""
+    return hash(sentence_letters(sentence))
+
+
+def sentence_letters(sentence: str) -> str:
+    """What copies of a sentence share: their letters and digits. Saved heads hold digests of it.
 
     A model that has learned "Time won't tell." has seen the answer to "‘Time wo n't tell!’".
     """
@@ -110,7 +115,7 @@ def sentence_hash(sentence: str) -> int:
     letters = text.decode(errors="surrogatepass").lower()
     if not letters.isascii():
         letters = _PUNCTUATION.sub("", normalise(normalize("NFKC", letters)).casefold())
-    return hash(letters or sentence)
+    return letters or sentence
 
 
 def precedence(split: str, usage: str, is_predicted: bool) -> int:

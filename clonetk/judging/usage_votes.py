@@ -8,7 +8,7 @@ from clonetk.judging.items import Item, agreement
 from clonetk.judging.judgements import FilledSheet
 from clonetk.judging.usages import UsageQuestion
 from clonetk.records import Record, extended
-from clonetk.records.schemas.usage import FIGURATIVE, LITERAL, JudgedUseRecord
+from clonetk.records.schemas.usage import FIGURATIVE, LITERAL, JudgedUseRecord, has_predicted_label
 
 
 def tally_usages(
@@ -50,6 +50,8 @@ def check_blanks(sheets: list[FilledSheet]) -> None:
 
 def _with_original_usage(occurrence: Record) -> Record:
     """Keep a data set's label, or a user's own `usage`, which the verdict will replace."""
+    if has_predicted_label(occurrence):
+        return {**occurrence, "label_predicted": False}
     if occurrence.get("usage") is None or "figurative_votes" in occurrence:
         return occurrence
     name = "original_usage"

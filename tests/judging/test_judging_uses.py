@@ -109,3 +109,10 @@ def test_the_usage_that_a_record_had_is_kept(judge):
         ("literal", "informal"),
         ("figurative", "informal"),
     ]
+
+
+def test_a_verdict_replaces_a_predicted_label(judge):
+    harvested = USES[0] | {"usage": "figurative", "label_predicted": True}
+    (record,) = clonetk.tally([judge("l", rows_of([harvested]))])
+    assert (record["usage"], record["label_predicted"]) == ("literal", False)
+    assert "original_usage" not in record

@@ -9,11 +9,18 @@ from typing import Any
 from clonetk.core import DataError, UsageError, counted, excerpt, log, progress, signature
 from clonetk.core.files import PathLike
 from clonetk.idioms.usage.head import Head, shipped_folder
-from clonetk.idioms.usage.learning import learn_head
-from clonetk.idioms.usage.reading import is_in_split, usable
+from clonetk.idioms.usage.learning import learn_head, require_language
+from clonetk.idioms.usage.reading import STRETCH, languages_of, sentence_digest, split_of, usable
 from clonetk.records import SPLITS, BadRows, extended, parts
-from clonetk.records.schemas.usage import FIGURATIVE, LITERAL, USAGES, DetectionRecord
-from clonetk.text.languages import detect_language
+from clonetk.records.schemas.usage import (
+    FIGURATIVE,
+    LITERAL,
+    USAGES,
+    DetectionRecord,
+    detected_only,
+    has_predicted_label,
+)
+from clonetk.text.languages import language_code
 
 _FIRST_BATCH, _LARGEST_BATCH = 32, 1024
 
@@ -29,6 +36,8 @@ def detect(
     learn: bool = False,
     out: PathLike | None = None,
     encoder: str | None = None,
+    language: str | None = None,
+    keep_leaks: bool = False,
     force: bool = False,
     device: str = "auto",
     bad: BadRows | None = None,
@@ -37,23 +46,26 @@ def detect(
 
     `model` is a folder that `learn` wrote; by default, the English head that comes with clonetk.
     With `learn`, a head is fitted at once on the records' `usage` and saved in `out`, and there are
-    no records to read. It goes on from `model`, if that is given.
+    no records to read. It goes on from `model`, if that is given. `language` is that of the text,
+    which is otherwise detected. `keep_leaks` lets one sentence be both learnt and tested on.
     """
     if only not in (None, *USAGES):
         raise UsageError(f"--only cannot be {excerpt(only)}", "Give figurative or literal.")
     if split not in (None, "all", *SPLITS):
         raise UsageError(f"--split cannot be {excerpt(split)}", "Give train, dev, test or all.")
+    language = None if language is None else language_code(language)
     if not learn:
         if out is not None or force:
             raise UsageError("--out and --force are for --learn", "Records go to stdout.")
         head = Head.load(shipped_folder() if model is None else model)
-        batches = _batches(_chosen(usable(records, bad), split or "all"))
+        uses = _chosen(usable(records, bad), split or "all", head, keep_leaks)
+        batches = _in_its_language(_batches(uses), head, language)
         return _detections(batches, head, only, encoder, device)
     if out is None:
         raise UsageError("--learn needs --out", "Name a folder for the head.")
     if only is not None:
         raise UsageError("--only does nothing with --learn", "Leave it out.")
-    learn_head(records, Path(out), model, encoder, split, force, device, bad)
+    learn_head(records, Path(out), model, encoder, language, split, keep_leaks, force, device, bad)
     return iter(())
 
 
@@ -62,10 +74,9 @@ def _detections(
 ) -> Iterator[DetectionRecord]:
     signed = signature(head=head.digest, only=only)
     counts: Counter[str] = Counter()
-    reader, has_warned = None, False
+    reader = None
     with progress("Detecting") as advance:
         for batch in batches:
-            has_warned = has_warned or _warn_of_language(batch, head)
             reader = reader or head.load_encoder(encoder, device)
             vectors = reader.encode(list(map(parts, batch)))
             for record, exact in zip(batch, head.fit.probabilities(vectors).tolist(), strict=True):
@@ -79,10 +90,14 @@ def _detections(
                         detector=head.name,
                         detection_signature=signed,
                     )
+                    if kept := only or detected_only(record):
+                        found["detected_only"] = kept
+                    if has_predicted_label(record):
+                        found["label_predicted"] = True
                     yield extended(record, found)
             advance(len(batch))
     if not counts:
-        fix = "Give occurrences or examples, and check --split if you gave it."
+        fix = "Give occurrences or examples, and check --split and --keep-leaks."
         raise DataError("there are no records to judge", fix)
     log.info(
         "%s",
@@ -91,15 +106,26 @@ def _detections(
     )
 
 
-def _chosen(records: Iterable[Mapping[str, Any]], split: str) -> Iterator[Mapping[str, Any]]:
-    others = 0
+def _chosen(
+    records: Iterable[Mapping[str, Any]], split: str, head: Head, keep_leaks: bool
+) -> Iterator[Mapping[str, Any]]:
+    """The records of the split, less those that would test the head on a sentence it has learnt."""
+    learnt = set() if keep_leaks else set(head.learnt[:, 0].tolist())
+    others = leaks = 0
     for record in records:
-        if is_in_split(record, split):
-            yield record
-        else:
+        own = split_of(record) or split
+        is_a_test = own in ("dev", "test") and record.get("usage") and not record.get("kept_leak")
+        if split not in ("all", own):
             others += 1
+        elif is_a_test and sentence_digest(record) in learnt:
+            leaks += 1
+        else:
+            yield record
     if others:
         log.info("Left out %s of other splits.", counted(others, "record"))
+    if leaks:
+        dropped = counted(leaks, "held-out use")
+        log.info("Dropped %s whose sentence the head has learnt. --keep-leaks keeps them.", dropped)
 
 
 def _batches(records: Iterator[Mapping[str, Any]]) -> Iterator[_Uses]:
@@ -110,17 +136,16 @@ def _batches(records: Iterator[Mapping[str, Any]]) -> Iterator[_Uses]:
         size = min(2 * size, _LARGEST_BATCH)
 
 
-def _warn_of_language(batch: _Uses, head: Head) -> bool:
-    """Whether the batch seems to be in a language that the head was not fitted on."""
-    if head.language is None:
-        return False
-    language = detect_language(" ".join(record["sentence"] for record in batch))
-    if language in (None, head.language):
-        return False
-    log.warning(
-        "The text seems to be in %s, and the head was fitted on %s, so its answers may mean "
-        "little. `detect --learn --encoder NAME` fits one for another language.",
-        language,
-        head.language,
-    )
-    return True
+def _in_its_language(batches: Iterable[_Uses], head: Head, language: str | None) -> Iterator[_Uses]:
+    sentences: list[str] = []
+    seen = {head.language}
+    for batch in batches:
+        # A short last batch is told together with the end of the one before.
+        sentences += [record["sentence"] for record in batch]
+        sentences = sentences[-max(len(batch), STRETCH) :]
+        languages = {language} if language else languages_of(sentences)
+        require_language(head, languages)
+        if head.language and (new := languages - seen):
+            log.warning("The head was fitted on %s, and is applied to %s.", head.language, min(new))
+        seen |= languages
+        yield batch

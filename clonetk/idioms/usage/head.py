@@ -4,7 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -44,6 +44,7 @@ class Head:
     """`probe` is the encoder's vector for a fixed phrase, by which that encoder is known again.
 
     `start` has the weights towards which the fit is drawn: zeros, or those of an earlier head.
+    `learnt` has a row for each use that it has learnt: digests of the sentence, and of the use.
     """
 
     name: str
@@ -53,6 +54,7 @@ class Head:
     start: Array
     fit: Fit
     credit: str | None = None
+    learnt: Array = field(default_factory=lambda: np.empty((0, 2)))
 
     @classmethod
     def load(cls, model: PathLike) -> Self:
@@ -62,13 +64,14 @@ class Head:
             cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
             fix = "--model takes what `detect --learn --out` wrote, and --encoder an encoder."
             raise DataError(cause, fix, str(model))
-        numbers = _read(folder / _NUMBERS, manifest, "probe", "start", "weights", "calibration")
-        probe, start, weights, calibration = numbers
+        names = ("probe", "start", "weights", "calibration", "learnt")
+        probe, start, weights, calibration, learnt = _read(folder / _NUMBERS, manifest, *names)
         if "encoder" not in manifest:
             raise _damaged(folder / MANIFEST)
         fit = Fit(weights, *calibration.tolist())
         name, language = folder.resolve().name, manifest.get("language")
-        return cls(name, manifest["encoder"], language, probe, start, fit, manifest.get("credit"))
+        credit = manifest.get("credit")
+        return cls(name, manifest["encoder"], language, probe, start, fit, credit, learnt)
 
     def save(self, folder: Path, sums: Sums | None) -> None:
         """Without its `sums` a head is small, but later verdicts cannot be added to them."""
@@ -81,7 +84,12 @@ class Head:
             upper = sums.scatter[np.triu_indices(len(weights))]
             _write(new / _SUMS, counts=sums.counts, totals=sums.totals, scatter=upper)
             fields |= {"literal_uses": int(sums.counts[0]), "figurative_uses": int(sums.counts[1])}
-        numbers = {"probe": self.probe, "start": self.start, "weights": weights}
+        numbers = {
+            "probe": self.probe,
+            "start": self.start,
+            "weights": weights,
+            "learnt": self.learnt,
+        }
         _write(new / _NUMBERS, **numbers, calibration=np.array(calibration))
         if self.credit:
             fields["credit"] = self.credit
@@ -198,7 +206,8 @@ def _read(path: Path, manifest: Mapping[str, Any], *names: str) -> list[Array]:
         content = path.read_bytes()
         if manifest["checksums"].get(path.name) not in (None, hashlib.sha256(content).hexdigest()):
             raise _damaged(path)
-        arrays = load(content)
+        # Format 1 does not say which uses were learnt.
+        arrays = {"learnt": np.empty((0, 2))} | load(content)
         return [arrays[name].astype(np.float64) for name in names]
     except (FileNotFoundError, SafetensorError, KeyError):
         raise _damaged(path) from None

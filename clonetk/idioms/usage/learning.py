@@ -7,17 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from clonetk.core import DataError, UsageError, counted, log, progress
+from clonetk.core import DataError, counted, excerpt, log, progress
 from clonetk.core.files import PathLike
-from clonetk.core.folders import MANIFEST, read_manifest
-from clonetk.idioms.usage.head import FORMAT, KIND, Head, load_sums, probe_of
-from clonetk.idioms.usage.reading import is_in_split, usable
+from clonetk.idioms.usage.head import Head, head_folder, load_sums, probe_of
+from clonetk.idioms.usage.reading import (
+    ENGLISH_ENCODER,
+    MULTILINGUAL_ENCODER,
+    languages_of,
+    sentence_digest,
+    split_of,
+    usable,
+    use_digest,
+)
 from clonetk.idioms.usage.ridge import Fit, Sums, fit
-from clonetk.records import BadRows, checked, parts, reject
-from clonetk.records.schemas.usage import FIGURATIVE, USAGES, UseRecord
-from clonetk.text.languages import detect_language
+from clonetk.records import SPLITS, BadRows, checked, parts, reject, where
+from clonetk.records.schemas.usage import (
+    FIGURATIVE,
+    USAGES,
+    UseRecord,
+    has_predicted_label,
+    idiom_of,
+)
 
-ENCODER = "FacebookAI/roberta-base"
 _STEP = 1024
 _FEW_USES = 50
 _LABELS_FIX = "`clonetk mask --keep-literal` and `clonetk tally` write records with a usage."
@@ -28,20 +39,23 @@ def learn_head(
     out: Path,
     model: PathLike | None,
     encoder: str | None,
+    language: str | None,
     split: str | None,
+    keep_leaks: bool,
     force: bool,
     device: str,
     bad: BadRows | None,
 ) -> None:
     """Save in `out` a head fitted on the records, and on all that the head `model` has learnt."""
-    _check_out(out, model, force)
-    earlier = None if model is None else Head.load(model)
-    sums = None if model is None else load_sums(model)
-    uses = _in_split(_labelled(records, bad), split)
-    if sums is None and (lacking := set(USAGES) - {use["usage"] for use in uses}):
-        raise DataError(f"no use is {lacking.pop()}, and a head needs both kinds", _LABELS_FIX)
-    head, sums = fitted(uses, earlier, sums, encoder, device)
-    head.save(out, sums)
+    with head_folder(out, model, force):
+        earlier = None if model is None else Head.load(model)
+        sums = None if model is None else load_sums(model)
+        uses = _labelled(_in_split(list(usable(records, bad)), split, keep_leaks), bad)
+        uses = _new(uses, earlier.learnt[:, 1].tolist() if earlier and sums else [])
+        if sums is None and (lacking := set(USAGES) - {use["usage"] for use in uses}):
+            raise DataError(f"no use is {lacking.pop()}, and a head needs both kinds", _LABELS_FIX)
+        head, sums = fitted(uses, earlier, sums, encoder, device, language)
+        head.save(out, sums)
     literal, figurative = map(int, sums.counts)
     log.info(
         "%s",
@@ -58,32 +72,39 @@ def fitted(
     sums: Sums | None = None,
     encoder: str | None = None,
     device: str = "auto",
+    language: str | None = None,
 ) -> tuple[Head, Sums]:
     """A head and its sums. An `earlier` head without `sums` gives the weights to start from."""
     from clonetk.models.span_encoder import SpanEncoder
 
-    language = detect_language(" ".join(sorted(use["sentence"] for use in uses)))
-    name = encoder or (earlier.encoder if earlier else ENCODER)
-    if name == ENCODER and language not in (None, "en"):
-        log.warning(
-            "The text seems to be in %s, and %s knows only English. Fit a new head with an "
-            "--encoder for that language, such as FacebookAI/xlm-roberta-base.",
-            language,
-            name,
-        )
+    by_idiom = sorted((str(idiom_of(use)), use["sentence"]) for use in uses)
+    languages = {language} if language else languages_of([sentence for _, sentence in by_idiom])
+    name = encoder or (MULTILINGUAL_ENCODER if languages - {"en"} else ENGLISH_ENCODER)
+    if earlier:
+        require_language(earlier, languages)
+        name = encoder or earlier.encoder
+    elif encoder is None and name == MULTILINGUAL_ENCODER:
+        log.info("The text is in %s, so the encoder is %s.", ", ".join(sorted(languages)), name)
     if Path(name).is_dir():
         name = str(Path(name).resolve())
     if earlier is None:
         reader = SpanEncoder(name, device)
         probe = probe_of(reader)
         zeros = np.zeros_like(probe)
-        head = Head("", name, language, probe, zeros, Fit(zeros, 0, 0, 0))
+        head = Head(
+            "",
+            name,
+            min(languages) if len(languages) == 1 else None,
+            probe,
+            zeros,
+            Fit(zeros, 0, 0, 0),
+        )
     else:
         reader = earlier.load_encoder(name, device)
         head = replace(earlier, encoder=name)
         if sums is None:
             head.start = earlier.fit.weights
-        if language not in (None, earlier.language):
+        if languages - {earlier.language}:
             head.language = None
     sums = sums or Sums.empty(len(head.probe))
     with progress("Learning", len(uses)) as advance:
@@ -92,48 +113,85 @@ def fitted(
             is_figurative = np.array([use["usage"] == FIGURATIVE for use in batch])
             sums.add(reader.encode(list(map(parts, batch))), is_figurative)
             advance(len(batch))
+    digests = [(sentence_digest(use), use_digest(use)) for use in uses]
+    head.learnt = np.unique(np.vstack([head.learnt, *digests]), axis=0)
     return replace(head, fit=fit(sums, head.start)), sums
 
 
-def _check_out(out: Path, model: PathLike | None, force: bool) -> None:
-    """Refuse a folder that must not be overwritten, before any time is spent."""
-    if not out.exists():
-        return
-    if not out.is_dir() or (any(out.iterdir()) and not (out / MANIFEST).exists()):
-        raise UsageError("it exists, and is not a head", "Name another --out.", str(out))
-    is_added_to = model is not None and Path(model).resolve() == out.resolve()
-    if read_manifest(out, KIND, FORMAT) and not (force or is_added_to):
-        fix = f"Give --model {out} to add to it, --force to replace it, or another --out."
-        raise UsageError("it already holds a head", fix, str(out))
+def require_language(head: Head, languages: set[str]) -> None:
+    """Refuse text in another language than the head's, unless it has the multilingual encoder."""
+    known = head.language or ("en" if head.encoder == ENGLISH_ENCODER else None)
+    if known and head.encoder != MULTILINGUAL_ENCODER and (others := languages - {known}):
+        cause = f"the text is in {min(others)}, and the head {excerpt(head.name)} is for {known}"
+        fix = (
+            "Fit a new head on labelled uses with `clonetk detect --learn --out DIR`, and name "
+            f"it with --model. To take the text as {known} all the same, give --language {known}."
+        )
+        raise DataError(cause, fix)
+
+
+def _in_split(
+    records: list[Mapping[str, Any]], split: str | None, keep_leaks: bool
+) -> list[Mapping[str, Any]]:
+    """The records of the split and those that have none, less the copies of held-out sentences."""
+    if split == "all":
+        return records
+    chosen, held_out = [], set()
+    for record in records:
+        if (own := split_of(record)) in (None, split or "train"):
+            chosen.append(record)
+        elif own not in SPLITS and split is None:
+            cause = f"the split {excerpt(own)} is not train, dev or test, and may be held out"
+            fix = "Give --split train to leave it out, or --split all to learn it."
+            raise DataError(cause, fix, where(record))
+        elif own != "train":
+            held_out.add(sentence_digest(record))
+    if records and not chosen:
+        fix = "To learn uses of another split, name it with --split, or give --split all."
+        raise DataError(f"no use is in the {split or 'train'} split", fix)
+    if others := len(records) - len(chosen):
+        log.info("Held out %s of other splits; --split all learns them.", counted(others, "use"))
+    kept = [
+        record
+        for record in chosen
+        if keep_leaks or record.get("kept_leak") or sentence_digest(record) not in held_out
+    ]
+    if copies := len(chosen) - len(kept):
+        dropped = counted(copies, "use")
+        log.info("Dropped %s whose sentence is held out. --keep-leaks keeps them.", dropped)
+    return kept
 
 
 def _labelled(records: Iterable[Mapping[str, Any]], bad: BadRows | None) -> list[UseRecord]:
-    uses, unlabelled = [], 0
-    for record in usable(records, bad):
+    uses, unlabelled, predicted = [], 0, 0
+    for record in records:
         try:
             use = checked(record, UseRecord)
         except DataError as error:
             reject(bad, error, record)
             continue
-        if use.get("usage") is None:
+        if has_predicted_label(use):
+            predicted += 1
+        elif use.get("usage") is None:
             unlabelled += 1
         else:
             uses.append(use)
+    if predicted and not uses:
+        fix = "Have the uses labelled, with `clonetk sheet` and `clonetk tally`."
+        raise DataError("every label is only an earlier prediction of `detect`", fix)
     if not uses:
         raise DataError('no record has a "usage"', _LABELS_FIX)
     if unlabelled:
         log.warning('Left out %s with no "usage".', counted(unlabelled, "record"))
+    if predicted:
+        log.info("Left out %s with a predicted label.", counted(predicted, "record"))
     return uses
 
 
-def _in_split(uses: list[UseRecord], split: str | None) -> list[UseRecord]:
-    """By default, dev and test uses are held out, unless there are no others."""
-    chosen = [use for use in uses if is_in_split(use, split or "train")]
-    if not chosen and split is None:
-        log.warning("No use is in the train split, so dev and test uses are learnt.")
-        return uses
-    if not chosen:
-        raise DataError(f"no use is in the {split} split", "Give another --split, or all.")
-    if others := len(uses) - len(chosen):
-        log.info("Held out %s of other splits; --split all learns them.", counted(others, "use"))
-    return chosen
+def _new(uses: list[UseRecord], learnt: Iterable[float]) -> list[UseRecord]:
+    """Each use once, and none that is in the head's sums already."""
+    known = set(learnt)
+    new = [use for key, use in {use_digest(use): use for use in uses}.items() if key not in known]
+    if repeats := len(uses) - len(new):
+        log.info("Passed over %s of a use that is learnt already.", counted(repeats, "repeat"))
+    return new

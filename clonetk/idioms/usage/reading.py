@@ -1,12 +1,17 @@
 """Reading the records that `detect` is given."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from clonetk.core import DataError, counted, excerpt, log
+from clonetk.core import DataError, digest, excerpt
 from clonetk.idioms.labels import split_named
+from clonetk.idioms.sets import sentence_letters
 from clonetk.records import SPAN_FIX, BadRows, parts, reject, where
+from clonetk.text.languages import language_of
 
+ENGLISH_ENCODER, MULTILINGUAL_ENCODER = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
+STRETCH = 32
+"""The language is told from so many sentences at a time, since an input may hold several."""
 _FIX = (
     "`clonetk find CORPUS` writes them for a list of expressions, and `clonetk mask "
     "--keep-literal` for a data set."
@@ -17,7 +22,6 @@ def usable(
     records: Iterable[Mapping[str, Any]], bad: BadRows | None
 ) -> Iterator[Mapping[str, Any]]:
     """The records that have a `sentence`, and a `span` that holds some of its words."""
-    predicted = 0
     for record in records:
         try:
             if missing := [field for field in ("sentence", "span") if field not in record]:
@@ -28,26 +32,28 @@ def usable(
         except DataError as error:
             reject(bad, error, record)
         else:
-            if _usage_was_predicted(record):
-                predicted += 1
             yield record
-    if predicted:
-        log.warning(
-            'The "usage" of %s is an earlier prediction of `detect`, which `mask` took as the '
-            "label. Scores against it, or a head fitted on it, only echo that detector.",
-            counted(predicted, "record"),
-        )
 
 
-def _usage_was_predicted(record: Mapping[str, Any]) -> bool:
-    """`mask` removes a `predicted_usage` that it takes as the label, and leaves its signature."""
-    was_taken = "detection_signature" in record and "predicted_usage" not in record
-    return was_taken and "usage" in record and "figurative_votes" not in record
-
-
-def is_in_split(record: Mapping[str, Any], split: str) -> bool:
-    """A record with no split, or with one of the user's own, is in every split."""
+def split_of(record: Mapping[str, Any]) -> str | None:
+    """Train, dev, test, a name of the user's own, or None if the record has no split."""
     try:
-        return split == "all" or split_named(record.get("split")) in (None, split)
+        return split_named(record.get("split"))
     except DataError:
-        return True
+        return str(record["split"])
+
+
+def languages_of(sentences: Sequence[str]) -> set[str]:
+    """The language of each stretch. The last overlaps the one before, so that it is as long."""
+    last = max(len(sentences) - STRETCH, 0)
+    stretches = (sentences[start : start + STRETCH] for start in (*range(0, last, STRETCH), last))
+    return set(filter(None, map(language_of, stretches)))
+
+
+def sentence_digest(record: Mapping[str, Any]) -> int:
+    """What a head remembers of a sentence that it has learnt: 48 bits, which fit in a float."""
+    return int(digest(sentence_letters(record["sentence"]), 12), 16)
+
+
+def use_digest(record: Mapping[str, Any]) -> int:
+    return int(digest([*parts(record), record["usage"]], 12), 16)

@@ -74,7 +74,10 @@ def test_records_keep_their_order_and_fields_and_only_filters(cli, head):
         r["mine"] for r in given if r["usage"] == "literal"
     ]
     assert "30 figurative, 15 literal" in only.stderr
-    assert "left some uses out" in cli("evaluate", stdin=only.records).stderr
+    assert {record["detected_only"] for record in only.records} == {"literal"}
+    for records in (only.records, list(clonetk.detect(only.records, model=head))):
+        refused = cli("evaluate", stdin=records)
+        assert refused.code and "--only" in refused.stderr
 
 
 def test_it_streams(head):
@@ -126,27 +129,87 @@ def test_a_control_token_in_the_text_is_text(encoder):
     assert (ids[0], ids[-1], end - start) == (0, 2, 2) and not {0, 2, 4} & set(ids[1:-1])
 
 
-def test_dev_and_test_uses_are_held_out_unless_there_are_no_others(cli, encoder, tmp_path):
+def test_dev_and_test_uses_are_learnt_only_when_named(cli, encoder, tmp_path):
     def learn(records, *flags):
         options = ["--out", tmp_path, "--force", "--encoder", encoder, *flags]
-        return cli("detect", "--learn", *options, stdin=records).stderr, learnt(tmp_path)
+        result = cli("detect", "--learn", *options, stdin=records)
+        return result.stderr, None if result.code else learnt(tmp_path)
 
     test = [record | {"split": "test"} for record in TEST]
     mixed = [*TRAIN, *test, TRAIN[0] | {"usage": None}]
     said, size = learn(mixed)
     assert size == 60 and "Held out 15 uses" in said and 'Left out 1 record with no "usage"' in said
     assert learn(mixed, "--split", "all")[1] == 75
-    said, size = learn(test)
-    assert size == 15 and "dev and test uses are learnt" in said
-    both = [*test, TRAIN[0] | {"split": "training"}]
-    assert len(cli("detect", "--model", tmp_path, "--split", "test", stdin=both).records) == 15
+    for held_out in (test, [*TRAIN, TEST[0] | {"split": "unseen"}]):
+        said, size = learn(held_out)
+        assert size is None and "--split all" in said
+    assert learn(test, "--split", "test")[1] == 15
+    copied = [*TRAIN, TRAIN[0] | {"split": "dev", "sentence": TRAIN[0]["sentence"].upper()}]
+    assert (learn(copied)[1], learn(copied, "--keep-leaks")[1]) == (59, 60)
 
 
-def test_another_language_draws_one_warning(cli, head):
-    hindi = [use("वह हर दिन मेरा |सिर खाता| है")] * 40
-    assert cli("detect", "--model", head, stdin=hindi).stderr.count("seems to be in hi") == 1
-    english = [use("They said that the plant |took root|.")]
-    assert "seems" not in cli("detect", "--model", head, stdin=english).stderr
+def test_a_head_is_not_tested_on_a_sentence_that_it_has_learnt(head):
+    def judged(records, **options):
+        return len(list(clonetk.detect(records, model=head, **options)))
+
+    test = [record | {"split": "test"} for record in (TRAIN[0], *TEST)]
+    assert judged(test) == judged([TRAIN[0], *TEST], split="test") == 15
+    assert judged([*test, TEST[0] | {"split": "training"}], split="test") == 15
+    assert judged(test, keep_leaks=True) == judged([r | {"usage": None} for r in test]) == 16
+
+
+def test_a_use_that_is_given_again_counts_once(head, tmp_path):
+    clonetk.detect(TRAIN * 2, learn=True, model=head, out=tmp_path)
+    assert stored(tmp_path) == stored(head)
+
+
+def test_a_predicted_label_is_not_learnt(cli, head, encoder, tmp_path):
+    found = [{"expression": "it", "sentence": r["sentence"], "span": r["span"]} for r in TEST]
+    harvested = list(clonetk.mask(clonetk.detect(found, model=head), keep_literal=True))
+    released = [{k: v for k, v in e.items() if k != "label_predicted"} for e in harvested]
+    for records in (harvested, released, list(clonetk.detect(released, model=head))):
+        result = cli("detect", "--learn", "--out", tmp_path, "--encoder", encoder, stdin=records)
+        assert result.code == 1 and "earlier prediction" in result.stderr
+    clonetk.detect(TRAIN + harvested, learn=True, out=tmp_path, encoder=encoder)
+    assert stored(tmp_path) == stored(head)
+
+
+def in_french(size):
+    text = "Il nous a encore |posé un lapin| hier soir, devant la porte numéro {}."
+    return [use(text.format(n), usage=("literal", "figurative")[n % 2]) for n in range(size)]
+
+
+def test_a_head_refuses_another_language_than_its_own(cli, head, tmp_path):
+    english = [use("They said that the plant |took root| in the garden.")] * 96
+    for flags, records in (
+        ([], in_french(1)),
+        (["--model", head], english + in_french(40) + english),
+        (["--model", head, "--language", "French"], english),
+        (["--learn", "--model", "english", "--out", tmp_path / "new"], in_french(4)),
+    ):
+        result = cli("detect", *flags, stdin=records)
+        assert result.code == 1 and "is in fr" in result.stderr and "--learn" in result.stderr
+    assert len(cli("detect", "--model", head, "--language", "en", stdin=in_french(4)).records) == 4
+
+
+@pytest.mark.parametrize(
+    ("records", "name", "language"),
+    [
+        (TRAIN, "roberta-base", "en"),
+        (in_french(4), "xlm-roberta-base", "fr"),
+        (TRAIN + in_french(40), "xlm-roberta-base", None),
+    ],
+)
+def test_the_default_encoder_suits_the_language(
+    monkeypatch, encoder, tmp_path, records, name, language
+):
+    from clonetk.models import span_encoder
+
+    tiny = span_encoder.SpanEncoder(encoder)
+    monkeypatch.setattr(span_encoder, "SpanEncoder", lambda *_: tiny)
+    clonetk.detect(records, learn=True, out=tmp_path)
+    manifest = json.loads((tmp_path / "clonetk.json").read_text())
+    assert (manifest["encoder"], manifest["language"]) == (f"FacebookAI/{name}", language)
 
 
 def test_bad_records_are_named_or_skipped(cli, head):
@@ -180,15 +243,16 @@ def test_refusals(cli, head, tmp_path):
     assert stored(head) == before and not new.exists()
 
 
-def test_a_head_of_format_1_opens_and_goes_on_learning(tmp_path):
+@pytest.mark.parametrize("folder", [FIXTURE / "head", FIXTURE.with_name("head-2")])
+def test_a_stored_head_opens_and_goes_on_learning(tmp_path, folder):
     expected = list(clonetk.read_records(FIXTURE / "detected.jsonl"))
-    options = {"model": FIXTURE / "head", "encoder": str(FIXTURE / "encoder")}
+    options = {"model": folder, "encoder": str(FIXTURE / "encoder")}
     for old, new in zip(expected, clonetk.detect(expected, **options), strict=True):
         assert new["figurative_probability"] == pytest.approx(
             old["figurative_probability"], abs=1e-3
         )
     clonetk.detect(TEST, learn=True, out=tmp_path, **options)
-    assert learnt(tmp_path) == learnt(FIXTURE / "head") + len(TEST)
+    assert learnt(tmp_path) == learnt(folder) + len(TEST)
 
 
 @pytest.mark.pretrained
