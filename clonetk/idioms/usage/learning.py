@@ -103,7 +103,8 @@ def fitted(
         reader = earlier.load_encoder(name, device)
         head = replace(earlier, encoder=name)
         if sums is None:
-            head.start = earlier.fit.weights
+            # Its sentences still count as seen, but its uses are in no sums.
+            head.start, head.learnt = earlier.fit.weights, earlier.learnt * [1, 0]
         if languages - {earlier.language}:
             head.language = None
     sums = sums or Sums.empty(len(head.probe))
