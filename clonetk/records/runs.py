@@ -465,6 +465,8 @@ def setups(
         if any(first.get(name) is not None for first in firsts):
             labels = [f for f in (*_SETUP_LABELS, "run") if f in labels or f == name]
             break
+    labels += [field for field in own if len(_stated(firsts, field)) > 1]
+    labels += [field for field in _labels_of_data(firsts, labels) if field not in within]
     told = len(grouped(firsts, *labels))
     for field in (*_EXTRA_LABELS, *own, *_OPTIONAL, *_LAST_LABELS):
         if told == len(firsts):
@@ -501,6 +503,7 @@ def chosen_setups(
         cause = f"{first} and {second} share a row, a stream, an order and a seed"
         fix = f"Add {' or '.join(differ[:3]) or 'a field that differs'} to --rows."
         raise DataError(cause, fix, where(clash[1]))
+    labels += _labels_of_data([group[0] for group in groups], labels)
     if {"stream_seed", "task_order"}.isdisjoint(labels):
         labels += _label_of_orders(groups)
     return groups, list(dict.fromkeys(labels))
@@ -536,6 +539,16 @@ def _without_clashes(group: list[Result], within: Sequence[str]) -> list[list[Re
         if not any(_clash(part, within) for part in parts):
             return parts
     return grouped(group, "_run_number")
+
+
+def _labels_of_data(firsts: list[Result], labels: list[str]) -> list[str]:
+    """What shows that setups had other data, or were scored early, where no label says so yet."""
+    shown = [field for field in ("dataset", "split", "usage", "held_out") if field in labels]
+    found = {field for alike in grouped(firsts, *shown) for field in _conflicting(alike)}
+    is_early = any(first.get("total_steps") not in (None, first.get("step")) for first in firsts)
+    if is_early and differ_in(firsts, "step"):
+        found.add("step")
+    return [field for field in (*_OPTIONAL, "step") if field in found]
 
 
 def _label_of_orders(groups: list[list[Result]]) -> list[str]:

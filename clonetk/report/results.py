@@ -6,7 +6,7 @@ from functools import cached_property
 from clonetk.core import DataError, counted, log
 from clonetk.records import KINDS, Record, Schema, checked, kind_of, located, wrong_kind
 from clonetk.records.released import upgraded
-from clonetk.records.runs import AnyRecord, differ_in, grouped, run_key, value_of  # noqa: F401
+from clonetk.records.runs import AnyRecord, grouped, run_key
 from clonetk.records.schemas.results import (
     FactorRecord,
     ForgettingRecord,

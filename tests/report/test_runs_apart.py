@@ -160,6 +160,20 @@ def test_runs_on_other_data_are_not_seeds(rows):
         assert shown(records, "accuracy", rows=rows) == [("0.5",), ("1.0",)]
 
 
+@pytest.mark.parametrize(
+    ("other", "field"),
+    [
+        (run(STEADY, "er", tasks="abc"), "test_data"),
+        (run(STEADY, "er", train_data="b"), "train_data"),
+        (run(STEADY, "er", prompt="long"), "prompt"),
+        (run(STEADY, "er")[:-1], "step"),
+    ],
+)
+def test_what_else_differs_is_shown_though_the_strategy_tells_the_rows_apart(other, field):
+    records = run(FORGETFUL, train_data="a", prompt="short") + other
+    assert len(set(shown(records, field, partial=True))) == 2
+
+
 def test_scores_identify_the_examples_that_were_scored():
     for result in clonetk.evaluate(run(STEADY, test_data="stale"), by="task"):
         assert result["test_data"] == data_digest(run(STEADY[:1]))

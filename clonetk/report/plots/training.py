@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from clonetk.core import DataError, UsageError, counted, excerpt, log
+from clonetk.core import DataError, UsageError, counted, excerpt
 from clonetk.records import number_field
 from clonetk.records.runs import (
     Result,
@@ -19,6 +19,7 @@ from clonetk.records.runs import (
     grouped,
     identified,
     joined,
+    run_name,
     settings_label,
     settings_of,
     setups,
@@ -192,7 +193,8 @@ def _curve(axes: Axes, scores: list[Result], metric: str, number: int) -> None:
         axes.plot(steps, means, **line_style(number))
         axes.fill_between(steps, lows, highs, color=line_style(number)["color"], alpha=0.15, lw=0)
     elif scores:
-        log.warning("The %s of %s share no step.", counted(runs, "run"), scores[0].get("run"))
+        cause = f"{counted(runs, 'repeat')} of {run_name(scores[0])} share no step, so have no mean"
+        raise DataError(cause, "Draw each by itself, or give --kind matrix.")
 
 
 def _describe(axes: Axes, scores: list[Result], positions: list[float]) -> None:
