@@ -93,6 +93,8 @@ def _by_task(scores: Iterable[Mapping[str, Any]], allow_test: bool) -> dict[str,
     found: dict[str, ScoreRecord] = {}
     for record in scores:
         require(record, ("accuracy", "n"), ScoreRecord)
+        if usage_of(record) == LITERAL:
+            continue
         # Scores from another system may hold anything in the fields that are not read here.
         read = {field: record.get(field) for field in ("task", "split", "accuracy", "n")}
         score = checked(located(read, record), ScoreRecord)

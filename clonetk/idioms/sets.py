@@ -196,9 +196,3 @@ def described_leaks(kinds: Counter[str]) -> str:
         for kind, fault in faults.items()
         if kinds[kind]
     )
-
-
-def warn_of_leaks(
-    training: Iterable[Mapping[str, Any]], held_out: Sequence[Mapping[str, Any]]
-) -> int:
-    return kept_leaks([*training, *held_out])

@@ -230,6 +230,14 @@ def test_published_splits_are_kept_unless_asked_otherwise():
     assert {e["split"] for e in mask(rows, resplit=True, split="test")} == {"test"}
 
 
+def test_a_third_file_does_not_undo_the_splits_that_two_are_named_for(cli, tmp_path):
+    paths = [tmp_path / f"{name}.csv" for name in ("train", "test", "more")]
+    for path in paths:
+        path.write_text(f"idiom,sentence\nhit the road,Ann hit the road in {path.name}.\n")
+    examples = cli("mask", *paths, "--split", "train").records
+    assert [example["split"] for example in examples] == ["train", "test", "train"]
+
+
 def test_a_users_column_never_passes_for_a_later_commands_field(cli):
     result = cli(
         "mask", stdin="expression,sentence,accuracy,model\nhit the road,We hit the road.,1,m\n"

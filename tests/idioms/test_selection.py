@@ -30,6 +30,11 @@ def test_accuracy_must_be_above_the_threshold_on_enough_examples():
     assert chosen(scores=given, min_accuracy=0.5, min_scored=4, min_examples=10) == "bc"
 
 
+def test_scores_of_literal_uses_choose_no_task():
+    literal = [score | {"usage": "literal"} for score in scores(a=(0, 9), b=(1, 9))]
+    assert chosen(scores=scores(a=(1, 9), b=(0, 9)) + literal) == "a"
+
+
 def test_sizes_and_samples():
     assert chosen(min_examples=20) == chosen(min_test=4) == "cd"
     assert {chosen(min_examples=10, tasks=2, seed=seed) for seed in range(20)} == {"bc", "bd", "cd"}

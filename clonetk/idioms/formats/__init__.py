@@ -64,7 +64,7 @@ def read_dataset(
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
     # A lone test.csv is more often a trial than a test set; beside train.csv it is a test set.
     splits = {split_of_file(os.fspath(path)) for path in listed}
-    by_name = len(splits) > 1 and None not in splits
+    by_name = len(splits - {None}) > 1
     if by_name:
         log.info("Rows without a split take the one in their file's name.")
     for source in open_inputs(listed):
