@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -12,12 +13,14 @@ from clonetk.scoring.accuracy import is_correct
 from clonetk.scoring.rouge import rouge_l
 
 MEASURES = ("phrase_bleu", "phrase_corpus_bleu", "total_bleu", "phrase_rouge", "total_rouge")
+IDS = itertools.count()
 
 
 def row(target, prediction, before="then we all ", after=" at last ."):
     span = [len(before), len(before) + len(target)]
     sentence = before + target + after
-    return {"target": target, "prediction": prediction, "sentence": sentence, "span": span}
+    example = {"id": next(IDS), "sentence": sentence, "span": span}
+    return {**example, "target": target, "prediction": prediction}
 
 
 @pytest.mark.parametrize(
@@ -121,7 +124,7 @@ def test_replies_that_were_cut_off_or_refused_are_counted():
     replies.append({"status": "truncated", "cut_off": True})
     (score,) = evaluate([row("at sea", "") | {"reply": ""} | reply for reply in replies])
     assert (score["n"], score["cut_off"], score["refused"]) == (4, 2, 1)
-    assert evaluate([row("at sea", "") | {"cut_off": True}] * 3)[0]["cut_off"] == 3
+    assert evaluate([row("at sea", "") | {"cut_off": True} for _ in range(3)])[0]["cut_off"] == 3
     assert "cut_off" not in evaluate([row("at sea", "")])[0]
 
 
