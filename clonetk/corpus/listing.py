@@ -9,8 +9,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from xopen import xopen
 
@@ -250,7 +251,7 @@ def _opening(path: Path) -> bytes:
 def _unpacked_checksum(file: File) -> str:
     try:
         with open(file.path, "rb") as raw, xopen(raw, "rb", threads=0) as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(cast("BufferedReader", stream), "sha256").hexdigest()
     except Exception:
         return file.checksum
 

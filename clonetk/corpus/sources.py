@@ -176,7 +176,7 @@ def open_corpus(
     files: dict[Path, str] = {}
     with ExitStack() as pipes:
         is_piped = False
-        for given in listing.without_outputs(list(map(os.fspath, listed(paths)))):
+        for given in listing.without_outputs([os.fspath(each) for each in listed(paths)]):
             if os.path.islink(given) and not os.path.exists(given):
                 listing.is_readable(given)  # Refuses it, or counts it as skipped.
                 continue
