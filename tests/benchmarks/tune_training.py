@@ -34,8 +34,12 @@ SHARED = ["batch_size=4", "momentum=0.9", "max_grad_norm=1"]
 SEARCH = {
     "stream=offline": ["lr=5e-4", *SHARED, "weight_average=0.15"],
     "strategy=er": [
-        *("lr=5e-4", "lr=2e-3", *SHARED, "replay_size=4", "replay_size=16", "replay_step=joint"),
-        *("weight_average=0", "weight_average=0.4", "replay_step=joint weight_average=0"),
+        *("lr=5e-4", "lr=2e-3", *SHARED, "replay_size=4", "replay_size=16"),
+        *(
+            "weight_average=0.15",
+            "replay_step=separate",
+            "replay_step=separate weight_average=0.15",
+        ),
     ],
     f"{T5_BASE} stream=offline": ["lr=3e-4"],
     f"{BART} stream=offline": ["lr=1e-4", "lr=3e-4", *SHARED, "lr=1e-4 max_grad_norm=1"],
@@ -50,13 +54,12 @@ SEARCH = {
     "strategy=er-mir": ["lr=5e-4", "replay_size=4", "candidates=16"],
     "strategy=agem": ["lr=5e-4", "batch_size=4", "replay_size=16", "weight_average=0.15"],
     "strategy=der++": ["alpha=0.03", "beta=1", "weight_average=0.15"],
-    "strategy=ewc": ["lr=5e-4", "ewc_lambda=1e3 fisher_every=3", "ewc_lambda=1e4 fisher_every=3"],
+    "strategy=ewc": ["lr=5e-4", "ewc_lambda=1e4", "ewc_lambda=1e5", "ewc_lambda=1e6"],
     "strategy=lwf": ["lr=5e-4", "batch_size=4", "temperature=1"],
     "strategy=o-lora": ["lr=1e-3", "batch_size=4", "orthogonal_lambda=0.05"],
     f"{CLIPPED_BF16} strategy=vanilla": ["max_grad_norm=0"],
     f"{CLIPPED_BF16} strategy=agem": ["max_grad_norm=0"],
     f"{CLIPPED_BF16} strategy=der++": ["beta=10"],
-    f"{CLIPPED_BF16} strategy=ewc": ["ewc_lambda=1e6 fisher_every=3"],
     f"{CLIPPED_BF16} strategy=lwf": ["lwf_lambda=0.3", "lwf_lambda=3"],
     f"{CLIPPED_BF16} strategy=o-lora": ["lr=3e-3", "lr=3e-2"],
 }
