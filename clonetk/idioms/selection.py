@@ -8,7 +8,7 @@ from typing import Any
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.idioms.examples import checked_examples, split_sizes, usage_of
 from clonetk.idioms.filters import matching, of_tasks
-from clonetk.idioms.labels import FIGURATIVE
+from clonetk.idioms.labels import FIGURATIVE, LITERAL
 from clonetk.idioms.sets import as_a_set, missing_by_usage
 from clonetk.records import checked, located, require
 from clonetk.records import where as place_of
