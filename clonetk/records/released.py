@@ -8,7 +8,6 @@ from typing import Any
 from clonetk.records.kinds import kind_of
 from clonetk.records.rows import Record, located
 from clonetk.records.schemas import results
-from clonetk.records.schemas.results import SETTING_PREFIX
 
 _EARLIER = ("0.1.0", "0.2.0", "0.3.0", "0.4.0")
 _SUMMARIES = (results.ScoreRecord, results.ForgettingRecord, results.FactorRecord)
@@ -69,7 +68,7 @@ def _of_run(signature: str, setup: str, changed: str | None) -> Record:
     if signed:
         # What `predict` wrote has its run's strategy only in `setup`.
         strategy = signed.get("strategy") or "".join(setup.split()[1:2])
-        settings = _unrecorded(strategy) | settings
+        settings |= {k: v for k, v in _unrecorded(strategy).items() if k not in settings}
     fields = {results.SETTING_PREFIX + name: value for name, value in settings.items()}
     return fields | {"changed_settings": changed} if fields else {}
 
@@ -93,67 +92,3 @@ def _value(name: str, text: str) -> object:
         with suppress(ValueError):
             return kind(text)
     return {"yes": True, "True": True, "no": False, "False": False}.get(text, text)
-
-
-_CHANGED_DEFAULTS = ("weight_average", "replay_step")
-
-
-def changed_settings(result: Mapping[str, Any]) -> str:
-    """The run's settings that are not at their defaults, such as "lr=0.1 beams=5"."""
-    if result.get("changed_settings") is not None:
-        return str(result["changed_settings"])
-    words = str(result.get("setup") or "").split(" ")
-    return " ".join(word for word in words if "=" in word and not word.startswith("memory="))
-
-
-def is_case_sensitive(score: Mapping[str, Any]) -> bool:
-    return score.get("case_sensitive") is True or _part(score, "case_sensitive") == "yes"
-
-
-def metric_of(result: Mapping[str, Any]) -> str | None:
-    """What counted as right in forgetting or factors. Scores give every metric, so have none."""
-    if result.get("metric") is not None:
-        return str(result["metric"])
-    is_judged = "forgetting" in result or "factor" in result
-    return "accuracy" if is_judged and is_released(result) else None
-
-
-def is_released(result: Mapping[str, Any]) -> bool:
-    return str(result.get("signature")).startswith("clonetk:0.1.0")
-
-
-def changed_defaults(result: Mapping[str, Any]) -> dict[str, str | None]:
-    """A run's values of the settings whose defaults changed in release 0.3.
-
-    `changed_settings` cannot tell two releases' runs apart, since each lists only what is not at
-    its own defaults. `predict` gives them as fields, and not in its signature.
-    """
-    signed, values = {"signature": result.get("run_signature")}, {}
-    for name in _CHANGED_DEFAULTS:
-        stated = result.get(SETTING_PREFIX + name)
-        values[name] = _part(signed, name) or (None if stated is None else str(stated))
-    return values
-
-
-def signed_rate(record: Mapping[str, Any]) -> float | None:
-    """The learning rate in the signature of a run, whether it was given or a default."""
-    try:
-        return float(_part(record, "lr") or "")
-    except ValueError:
-        return None
-
-
-def ranking(expression: Mapping[str, Any]) -> str | None:
-    return expression.get("ranking") or _part(expression, "rank")
-
-
-def vectors_of(expression: Mapping[str, Any]) -> str | None:
-    """The kind of vectors by which a mined expression was ranked. word2vec's are not signed."""
-    if _part(expression, "rank") is None:
-        return None
-    return _part(expression, "vectors") or "word2vec"
-
-
-def _part(record: Mapping[str, Any], setting: str) -> str | None:
-    signatures = f"{record.get('signature')}|{record.get('mining_signature')}"
-    return signatures.partition(f"|{setting}:")[2].partition("|")[0] or None

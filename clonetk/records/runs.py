@@ -158,11 +158,21 @@ def settings_of(record: AnyRecord) -> dict[str, str]:
     return settings
 
 
-def differing_settings(records: Iterable[AnyRecord]) -> list[str]:
-    """The settings in which the records differ. To lack a setting is to differ."""
-    settings = list(map(settings_of, records))
-    names = dict.fromkeys(chain.from_iterable(settings))
-    return [name for name in names if len({own.get(name) for own in settings}) > 1]
+def differing_settings(records: Iterable[AnyRecord], alike: str = "model") -> list[str]:
+    """The settings in which the records differ.
+
+    To lack a setting is to differ only from records with the same `alike` field: a frozen encoder
+    has no learning rate to compare.
+    """
+    values: dict[str, set[str]] = {}
+    uneven = set()
+    for group in grouped(records, alike):
+        settings = list(map(settings_of, group))
+        for name in dict.fromkeys(chain.from_iterable(settings)):
+            values.setdefault(name, set()).update(own[name] for own in settings if name in own)
+            if not all(name in own for own in settings):
+                uneven.add(name)
+    return [name for name in values if len(values[name]) > 1 or name in uneven]
 
 
 def settings_label(record: AnyRecord, names: Iterable[str]) -> str | None:

@@ -223,18 +223,17 @@ def _refuse_repeats(steps: Steps, held_out: int | None, full: list[int | None]) 
 
 def _refuse_copies(rows: list[PredictionRecord]) -> None:
     """Without ids or `held_out`, only the rows themselves show that runs were concatenated."""
-    examples = Counter(map(example_content, rows))
+    examples = Counter((*example_content(row), str(row.get("usage"))) for row in rows)
     times = len(rows) // len(examples)
-    if times == 1 or set(examples.values()) != {times} or rows[0].get("id") is not None:
+    is_repeated = times > 1 and len(examples) > 1 and set(examples.values()) == {times}
+    if not is_repeated or rows[0].get("id") is not None:
         return
-    if all(sentence for _, _, sentence in examples):
+    if all(sentence for _, _, sentence, _ in examples):
         cause = f"in {run_name(rows[0])} every example comes {times} times"
-        raise DataError(
-            cause, f'{_TWICE} If they are meant to, give each an "id".', where(rows[-1])
-        )
-    if len(examples) > 1:
-        message = "In %s every target comes %d times. With no other label, they are one run."
-        log.warning(message, run_name(rows[0]), times)
+        fix = f'{_TWICE} If they are meant to, give each an "id".'
+        raise DataError(cause, fix, where(rows[-1]))
+    message = "In %s every target comes %d times. With no other label, they are one run."
+    log.warning(message, run_name(rows[0]), times)
 
 
 def _fields(steps: Steps) -> SummaryFields:

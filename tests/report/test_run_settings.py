@@ -74,6 +74,11 @@ def test_every_setting_that_differs_is_shown_though_it_is_a_default(rows, scored
     ]
 
 
+def test_a_setting_that_does_not_apply_to_another_model_is_noted():
+    records = run(FORGETFUL, setting_lr=0.1) + run(STEADY, "analytic", model="encoder")
+    assert "Where they apply: lr=0.1." in clonetk.table(records, format="markdown")
+
+
 @pytest.mark.parametrize("rows", ["", "strategy"])
 def test_settings_decide_what_is_pooled_and_names_do_not(rows):
     given = run(FORGETFUL, setup="vanilla lr=0.1", setting_beams=1.0, **FAST)

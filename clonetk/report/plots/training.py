@@ -21,7 +21,6 @@ from clonetk.records.runs import (
     joined,
     run_name,
     settings_label,
-    settings_of,
     setups,
 )
 from clonetk.records.schemas.results import PredictionRecord, ScoreRecord
@@ -227,13 +226,7 @@ def _limits(metric: str, scores: list[Result], margin: float = 0.04) -> tuple[fl
 
 def setup_names(firsts: list[Result], labels: Sequence[str]) -> list[str]:
     """A name for each setup. For brevity it omits a setting that just comes with a strategy."""
-    own = list(map(settings_of, firsts))
-    within = {name for same in grouped(firsts, "strategy") for name in differing_settings(same)}
-    shown = [
-        name
-        for name in differing_settings(firsts)
-        if name in within or len({settings[name] for settings in own if name in settings}) > 1
-    ]
+    shown = differing_settings(firsts, alike="strategy")
 
     def word(first: Result, field: str) -> str | None:
         value = settings_label(first, shown) if field == "settings" else label_of(first, field)

@@ -13,10 +13,12 @@ from clonetk.records.runs import (
     Result,
     chosen_setups,
     differ_in,
+    differing_settings,
     grouped,
     key_of,
     order_field,
     own_fields,
+    settings_of,
     setups,
     value_of,
 )
@@ -81,6 +83,16 @@ class ScoreTable:
             said.append("case-sensitive")
         if said:
             self.grid.notes.append(f"All rows: {', '.join(said)}.")
+        firsts = [same[0] for same in grouped(records, "model", "settings")]
+        settings, shown = list(map(settings_of, firsts)), differing_settings(firsts)
+        of_some = {
+            f"{name}={value}": None
+            for own in settings
+            for name, value in own.items()
+            if name not in shown and not all(name in other for other in settings)
+        }
+        if of_some:
+            self.grid.notes.append(f"Where they apply: {' '.join(of_some)}.")
 
     def _count_repeats(self) -> None:
         cells = self.cells()

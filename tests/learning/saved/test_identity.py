@@ -3,7 +3,7 @@
 import pytest
 
 import clonetk
-from clonetk.records.digests import data_digest
+from clonetk.records.runs import data_digest
 from tiny_models import QUICK, tiny_stream
 
 STREAM = tiny_stream()
