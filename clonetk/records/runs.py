@@ -38,7 +38,7 @@ PREDICTION_LABELS = (*RUN_FIELDS, *DATA_FIELDS, "stream", "signature")
 _RESULT_LABELS = (*RUN_FIELDS, "stream", "stream_seed", "split", "run_signature", "dataset")
 _SETTINGS_WITH_A_FIELD = ("model", "strategy", "memory", "seed")
 # Runs that differ in one of these are not comparable, but a record may leave it unstated.
-_OPTIONAL = ("test_data", "train_data", "metric")
+_OPTIONAL = ("test_data", "train_data", "metric", "full_checkpoints")
 # A setup is always labelled by those of the first fields that vary, and by the others as needed.
 _METHOD = ("model", "strategy", "memory", "settings", "training", "usage", "counts_untaught")
 _SETUP_LABELS = ("dataset", *_METHOD, "split", "held_out", "task")
@@ -552,7 +552,7 @@ def _without_clashes(group: list[Result], within: Sequence[str]) -> list[list[Re
 
 
 def _labels_of_data(firsts: list[Result], labels: list[str]) -> list[str]:
-    """What shows that setups had other data, or were scored early, where no label says so yet."""
+    """What shows that setups had other data or were measured otherwise, unless a label does."""
     shown = [field for field in ("dataset", "split", "usage", "held_out") if field in labels]
     found = {field for alike in grouped(firsts, *shown) for field in _conflicting(alike)}
     is_early = any(first.get("total_steps") not in (None, first.get("step")) for first in firsts)

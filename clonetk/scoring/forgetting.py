@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, harmonic_mean
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
@@ -101,9 +101,11 @@ def standard_error(changes: Iterable[list[int]]) -> float | None:
     tasks = list(filter(None, changes))
     if not tasks:
         return None
-    mean, examples = fmean(map(fmean, tasks)), sum(map(len, tasks))
+    mean = fmean(map(fmean, tasks))
     variance = sum(((one - mean) / (len(tasks) * len(own))) ** 2 for own in tasks for one in own)
-    return math.sqrt(variance + 2 / examples**2)
+    # Small tasks weigh as much as large ones, so the examples are worth fewer than their number.
+    effective_examples = len(tasks) * harmonic_mean([len(own) for own in tasks])
+    return math.sqrt(variance + 2 / effective_examples**2)
 
 
 def forget(
@@ -147,6 +149,7 @@ def measure_curves(run: Run, curves: list[Curve], by_task: bool, judge: Judge) -
     full = _checkpoints(run, curves)
     for group in [[curve] for curve in curves] if by_task else [curves]:
         measures = ForgettingRecord(
+            full_checkpoints=len(run.full),
             forgetting=_mean(map(forgetting, group)),
             forgetting_se=standard_error(c.changes_since(c.best_step) for c in group),
             forgetting_as_printed=_mean(map(forgetting_as_printed, group)),

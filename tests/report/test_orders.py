@@ -1,9 +1,12 @@
 """Orders of the stream are replicates, as seeds are."""
 
+import numpy as np
 import pytest
 from scipy import stats
 
 import clonetk
+from clonetk.report.tables.scores import interval_of
+from clonetk.scoring.forgetting import standard_error
 from clonetk.scoring.stats.intervals import mean_interval
 from made_results import FORGETFUL, STEADY, rows_of, run
 
@@ -83,6 +86,23 @@ def test_forgetting_that_repeats_itself_still_varies_over_examples():
     assert figures(row, "forgetting_ci_low", "forgetting_ci_high") == pytest.approx(
         [-margin, margin]
     )
+
+
+@pytest.mark.parametrize(("count", "spread"), [(2, 0.0), (3, 0.15), (5, 0.15)])
+def test_intervals_of_forgetting_cover_the_truth(count, spread):
+    """Each order loses the easiest-lost 30% of the same examples, give or take `spread`."""
+    random, covered = np.random.default_rng(0), 0
+    for _ in range(200):
+        examples, runs = [random.random(size) for size in (5, 10, 20, 40)], []
+        for order in range(count):
+            share = 0.3 + random.uniform(-spread, spread)
+            changes = [(-1 * (task < share)).tolist() for task in examples]
+            lost = -np.mean([np.mean(task) for task in changes])
+            error = standard_error(changes)
+            runs.append({"stream_seed": order, "forgetting": lost, "forgetting_se": error})
+        low, high = interval_of(runs, "forgetting")
+        covered += low <= 0.3 <= high
+    assert covered / 200 > 0.9
 
 
 def test_a_measure_of_unknown_spread_over_examples_has_no_interval():

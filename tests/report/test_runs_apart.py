@@ -167,6 +167,7 @@ def test_runs_on_other_data_are_not_seeds(rows):
         (run(STEADY, "er", train_data="b"), "train_data"),
         (run(STEADY, "er", prompt="long"), "prompt"),
         (run(STEADY, "er")[:-1], "step"),
+        (run([*STEADY, (4, 4, 4)], "er"), "full_checkpoints"),
     ],
 )
 def test_what_else_differs_is_shown_though_the_strategy_tells_the_rows_apart(other, field):

@@ -126,6 +126,7 @@ class ScoreRecord(SummaryFields, total=False):
 
 class ForgettingRecord(SummaryFields, total=False):
     tasks: int
+    full_checkpoints: int
     forgetting: Number
     forgetting_se: float | None
     forgetting_as_printed: float | None
