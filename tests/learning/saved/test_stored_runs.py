@@ -158,3 +158,14 @@ def test_resuming_with_a_setting_that_the_stored_run_lacks_is_refused(cli, more,
     result = cli("train", "stream.jsonl", *flags.split(), *more.split())
     assert (result.code, result.stdout) == (2, b"")
     assert message in result.stderr
+
+
+def test_a_run_of_format_2_opens_and_resumes(cli):
+    """runs-2 has a stopped run of this folder's model, and a finished one with its predictions."""
+    shutil.copytree(FIXTURES.with_name("runs-2"), ".", dirs_exist_ok=True)
+    stored = list(clonetk.read_records("finished-2/clonetk-state/predictions.jsonl"))
+    options = json.loads(Path("options-2.json").read_text())
+    stream = list(clonetk.read_records("stream.jsonl"))
+    resumed = clonetk.train(stream, out="stopped-2", resume=True, **options)
+    for predictions in (clonetk.predict(stream, "finished-2", device="cpu"), resumed):
+        assert [p["prediction"] for p in predictions] == [p["prediction"] for p in stored]
