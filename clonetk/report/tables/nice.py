@@ -181,6 +181,8 @@ def ratings_table(request: TableRequest) -> Grid:
         rows = [[cell_of(text), *(each.get(text) for each in scores)] for text in expressions]
         return Grid(columns, rows, 1, [note])
     counts = ["n", "rated_0", "rated_1", "rated_2", "blank", "expressions", "imperfect"]
+    if any(record.get("cut_off") for record in records):
+        counts.insert(counts.index("blank") + 1, "cut_off")
     rows = [
         [
             *(cell_of(record.get(label)) for label in labels),
