@@ -91,7 +91,12 @@ def missing_examples(records: Iterable[Mapping[str, Any]]) -> int:
 
 def holds_answer(before: str, answer: str, after: str) -> bool:
     """Whether the answer also stands in its context, as whole words in any case and spacing."""
-    answer, context = (" ".join(normalise(t).split()) for t in (answer, f"{before}\0{after}"))
+    context = f"{before}\0{after}"
+    # Most contexts lack even the answer's longest word, which is quick to see.
+    word = max(answer.lower().split(" "), key=len)
+    if word.isascii() and word.isalpha() and word not in context.lower():
+        return False
+    answer, context = (" ".join(normalise(text).split()) for text in (answer, context))
     start = -1
     for _ in range(_MOST_REPEATS_CHECKED if answer else 0):
         if (start := context.find(answer, start + 1)) < 0:
@@ -113,6 +118,9 @@ def sentence_letters(sentence: str) -> str:
     """
     text = sentence.encode(errors="surrogatepass").translate(None, _ASCII_PUNCTUATION)
     letters = text.decode(errors="surrogatepass").lower()
+    # Without these marks most English is ASCII, and is spared the slow steps.
+    for mark in "‘’“”—":
+        letters = letters.replace(mark, "")
     if not letters.isascii():
         letters = _PUNCTUATION.sub("", normalise(normalize("NFKC", letters)).casefold())
     return letters or sentence
