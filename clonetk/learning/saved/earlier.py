@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from clonetk.learning.saved.saved_run import SavedRun, run_manifest
 from clonetk.learning.settings import CODE, TrainingSettings, TuningSettings
+from clonetk.records import Record
 
 _BEFORE_0_4 = ("0.1.0", "0.2.0", "0.3.0")
 _BEFORE_0_5 = (*_BEFORE_0_4, "0.4.0")
@@ -72,7 +73,7 @@ def with_earlier_rate(
     if resumed.get("clonetk") in _BEFORE_0_4:
         return replace(settings, lr=_LORA_RATE_BEFORE_0_4)
     if base and _kind_of_rate(base.settings) == _kind_of_rate(vars(settings)):
-        return replace(settings, lr=dict(base.fields).get("setting_lr"))
+        return replace(settings, lr=cast(Record, base.fields).get("setting_lr"))
     return settings
 
 
