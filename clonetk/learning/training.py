@@ -28,7 +28,7 @@ from clonetk.learning.saved.earlier import (
 )
 from clonetk.learning.saved.identity import as_begun, data_fields, run_fields
 from clonetk.learning.saved.run_folder import RunFolder
-from clonetk.learning.saved.saved_run import SavedRun, open_run
+from clonetk.learning.saved.saved_run import SavedRun, open_run, run_manifest, verify_model
 from clonetk.learning.schedule import Schedule, Stream
 from clonetk.learning.settings import CODE, TrainingSettings
 from clonetk.learning.strategies import choose_settings, load_strategy, with_options
@@ -75,6 +75,8 @@ def train(
     if top_k < 1:
         raise UsageError("--top-k must be 1 or more")
     base = open_run(from_run) if from_run else None
+    if not base and (model := settings.get("model")) and (manifest := run_manifest(model)):
+        verify_model(model, manifest)
     asked = settings.pop("strategy", None)
     if asked is None:
         asked = base.built_in_strategy() if base else TrainingSettings.strategy

@@ -66,7 +66,7 @@ class RunFolder:
         if old:
             self._check(old, ["files"] if force else _MANIFEST_TYPES)
         self._short_names = sharing.short_names(identity["settings"] | identity["options"])
-        earlier = {"files": [], "checksums": {}} | (old or {})
+        earlier: Record = old or {"files": [], "checksums": {}}
         found_files = (path for name in _MODEL_FILES.split() for path in self.path.glob(name))
         self._refuse_to_replace(found_files, earlier["files"])
         if old and not force and old["step"]:
@@ -176,7 +176,7 @@ class RunFolder:
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 file.replace(self.path / name)
             _sync(*{(self.path / name).parent for name in names})
-            ended = {"step": fields["total_steps"], "finished": True, "checkpoint": {}}
+            ended: Record = {"step": fields["total_steps"], "finished": True, "checkpoint": {}}
             self._commit(**ended, **self._prediction_fields(), fields=fields)
 
     def _upgrade(self) -> None:

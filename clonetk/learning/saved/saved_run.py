@@ -53,7 +53,7 @@ def run_manifest(folder: PathLike) -> dict[str, Any] | None:
     """A run's manifest, with all the parts that the newest format has."""
     manifest = read_manifest(folder, "run", RUN_FORMAT, sealed_from=2)
     # Format 1 has no checksums, and holds its paths in full.
-    absent = {"checksums": {}, "checkpoint": {}, "prediction_checksum": None}
+    absent: dict[str, Any] = {"checksums": {}, "checkpoint": {}, "prediction_checksum": None}
     return manifest and with_full_paths(Path(folder), absent | manifest)
 
 

@@ -1,4 +1,6 @@
+import multiprocessing
 import shutil
+import sys
 
 import pytest
 import torch
@@ -92,3 +94,35 @@ def test_a_cache_that_cannot_be_written_draws_one_warning(model, saved, monkeypa
     for blanks in BLANKS[:3], BLANKS:
         assert torch.equal(cache.encode(blanks), encoder.encode(blanks))
     assert caplog.text.count("cannot be kept") == 1
+
+
+class Numbers:
+    """An encoder whose blanks are numbers, so that a forked process runs no model."""
+
+    def fingerprint(self):
+        return "numbers"
+
+    def key(self, number):
+        return number.to_bytes(2)
+
+    def encode(self, numbers):
+        return torch.tensor([[number, -number] for number in numbers], dtype=torch.float32)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_two_processes_fill_one_cache():
+    def fill(step):
+        cache, batches = VectorCache(Numbers()), [range(n, n + 5) for n in range(40)][::step]
+        sys.exit(not all(torch.equal(cache.encode(b), Numbers().encode(b)) for b in batches))
+
+    context = multiprocessing.get_context("fork")
+    processes = [context.Process(target=fill, args=[step]) for step in (1, -1)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    assert [process.exitcode for process in processes] == [0, 0]
+    cache = VectorCache(Numbers())
+    files = set(cache.folder.iterdir())
+    assert torch.equal(cache.encode(range(44)), Numbers().encode(range(44)))
+    assert set(cache.folder.iterdir()) == files

@@ -83,6 +83,14 @@ def test_going_on_from_a_damaged_run(tiny):
     assert refused == {"clonetk-memory.json", "clonetk-Hardest.json", "clonetk-Hardest.safetensors"}
 
 
+def test_a_damaged_run_is_no_model_to_start_from(tiny):
+    list(clonetk.train(STREAM, model=tiny("t5"), out="run", checkpoints=1, **QUICK))
+    weights = Path("run/model.safetensors")
+    weights.write_bytes(weights.read_bytes()[:-4] + b"more")
+    with pytest.raises(clonetk.DataError, match=r"model\.safetensors: the file is damaged"):
+        list(clonetk.train(STREAM, model="run", **QUICK))
+
+
 @pytest.mark.parametrize("options", [QUICK | {"strategy": "er"}, {"strategy": "analytic"}])
 def test_resuming_a_damaged_run(tiny, options):
     options = options | {"model": tiny("t5"), "out": "run", "batch_size": 3, "checkpoints": 3}
