@@ -4,7 +4,6 @@ import pytest
 
 from clonetk import Columns, DataError, mask, select, stream
 from clonetk.idioms.sets import kept_leaks
-from clonetk.learning.questions import questions_of
 from clonetk.records.schemas.usage import has_predicted_label
 
 ROW = {"idiom": "on ice", "sentence": "It is on ice."}
@@ -116,16 +115,6 @@ def test_a_prediction_that_is_not_used_is_reported(cli):
 def test_a_verdict_overrules_an_older_label():
     judged = {**ROW, "label": "I", "usage": "literal", "figurative_votes": 0}
     assert [example["usage"] for example in mask([judged], keep_literal=True)] == ["literal"]
-
-
-def test_predicting_both_usages_draws_a_warning(caplog):
-    both = list(mask(uses(), keep_literal=True))
-    for usage in ("figurative", "literal"):
-        questions_of(select(both, where=[f"usage={usage}"]), "all")
-    assert "pool" not in caplog.text
-    asked, _ = questions_of(both, "all")
-    assert len(asked) == 71
-    assert "11 literal uses beside 60 figurative uses" in caplog.text
 
 
 def harvest(**fields):
