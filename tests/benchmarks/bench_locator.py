@@ -24,7 +24,7 @@ def verb_noun_uses():
 
 
 def dictionary_form_uses():
-    examples = mask(read_dataset(data("magpie.jsonl.gz")))
+    examples = mask(read_dataset(data("magpie.jsonl.gz")), keep_leaks=True)
     return [(example["sentence"], example["task"], example["span"]) for example in examples]
 
 
