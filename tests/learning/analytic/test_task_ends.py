@@ -34,6 +34,7 @@ def train(tmp_path_factory):
 
     def run(records, **options):
         usual = {"model": model, "strategy": "analytic", "precision": "fp32", "batch_size": 4}
+        usual["keep_leaks"] = True  # So few words make some sentences twice.
         return list(clonetk.train(records, **usual | {"checkpoints": 2, "top_k": 2} | options))
 
     return run

@@ -41,25 +41,24 @@ def test_bookkeeping_changes_neither_the_name_nor_what_resumes(train, tmp_path):
     assert train(MARKED, out=tmp_path, resume=True) == [{**p, "stream_seed": 7} for p in plain]
 
 
-def test_a_leak_is_found_whatever_its_punctuation(train, caplog):
+def test_a_leak_is_found_whatever_its_punctuation(train):
     leak = {**STREAM[0], "id": "leak", "split": "test", "sentence": STREAM[0]["sentence"] + "?!"}
-    train([*STREAM, leak])
-    assert "1 held-out example (1 test)" in caplog.text
+    with pytest.raises(clonetk.DataError, match="1 example whose sentence is held out"):
+        train([*STREAM, leak])
 
 
 def test_targets_that_cannot_be_spelt_are_counted(train, caplog):
-    odd = {**STREAM[0], "sentence": "so naïve", "span": [3, 8]}
-    splits = ["train", "train", "dev", "test"]
-    train([*STREAM, *({**odd, "id": f"odd {n}", "split": s} for n, s in enumerate(splits))])
-    assert caplog.text.count("never get") == 1
-    assert "never get 3 of 45 targets right" in caplog.text
+    odd = {**STREAM[0], "id": "odd", "sentence": "so naïve", "span": [3, 8]}
+    train([*STREAM, odd, {**odd, "id": "again"}], keep_unwritable=True)
+    assert caplog.text.count("cannot write") == 1
+    assert "cannot write 2 of 35 targets" in caplog.text
 
 
-def test_predict_counts_such_targets_too(tiny, caplog):
+def test_predict_counts_such_targets_too(tiny):
     plain = {**STREAM[0], "split": "test"}
     odd = {**plain, "id": "odd", "sentence": "so naïve", "span": [3, 8], "target": "naïve"}
-    list(clonetk.predict([plain | {"target": "so"}, odd], tiny("t5"), device="cpu"))
-    assert 'never get 1 of 2 targets right, such as "naïve"' in caplog.text
+    with pytest.raises(clonetk.DataError, match='cannot write 1 of 2 targets, such as "naïve"'):
+        list(clonetk.predict([plain | {"target": "so"}, odd], tiny("t5"), device="cpu"))
 
 
 def test_top_k_writes_what_predict_would(train, tmp_path):

@@ -108,7 +108,7 @@ def test_set_takes_built_in_options_too(train):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("my.py:Mine --set scael=1", "gradient_checkpointing, scale, alpha, loud, mode, out."),
+        ("my.py:Mine --set scael=1", "keep_unwritable, scale, alpha, loud, mode, out."),
         ("er --set alpha=1", "er has no option 'alpha'"),
         ("my.py:Mine --set scale=0", "--set scale cannot be 0.0"),
         ("my.py:Mine --set scale=0,5", "Give a number"),
