@@ -89,6 +89,23 @@ def test_a_predicted_label_stays_one(saved):
     assert 'expression="long last" predicted_usage="figurative">' in export(records, to="xml")
 
 
+def test_a_predicted_label_stays_one_in_bio(saved):
+    usages = (
+        {"predicted_usage": "figurative"},
+        {"usage": "literal"},
+        {"predicted_usage": "literal"},
+    )
+    records = [found("let go", f"She let go of {n}.", **usage) for n, usage in enumerate(usages)]
+    assert [(e["usage"], e.get("label_predicted")) for e in read_back(saved, records, "bio")] == [
+        ("figurative", True),
+        ("literal", None),
+        ("literal", True),
+    ]
+    assert {line.count("\t") for line in export(records, to="bio").splitlines() if line} == {1}
+    harvested = [found("let go", f"She let go of {n}.", **usages[0]) for n in range(20)]
+    assert {example["split"] for example in read_back(saved, harvested, "bio")} == {"train"}
+
+
 def test_text_stays_text_in_xml(cli):
     text, name = "a <mwe> & ]]> \r\n\t&amp; \x1b[0m \x9b", "\"'></mwe><x\n"
     result = cli("export", "--to", "xml", stdin=[found("&", text, expression=name, source=name)])

@@ -12,6 +12,9 @@ from clonetk.idioms.formats.tagged.sentences import Sentence, Word, running_text
 from clonetk.idioms.formats.tagged.tags import TagReader
 from clonetk.records import Row, reject
 
+DOCUMENT, PREDICTED_DOCUMENT = "-DOCSTART-", "-DOCSTART-PREDICTED-"
+"""CoNLL's line between documents, and one that opens a document whose labels `detect` predicted."""
+
 _LONG_SENTENCE = 1000
 
 _Line = tuple[int, str, list[str]]
@@ -36,10 +39,10 @@ def _sentences(source: Input, reading: Reading) -> Iterator[Sentence]:
         raise DataError("the file has several columns of tags", fix, source.name)
     tags = TagReader(reading.tag_names, reading.tag_gaps)
     longest = 0
-    for comments, lines in _blocks(source, columns):
+    for comments, lines, is_predicted in _blocks(source, columns):
         longest = max(longest, len(lines))
         try:
-            yield _sentence(lines, comments, columns, tags, source)
+            yield _sentence(lines, comments, is_predicted, columns, tags, source)
         except DataError as error:
             reject(reading.bad, error, "\n".join(line for _, line, _ in lines))
     tags.report()
@@ -48,8 +51,11 @@ def _sentences(source: Input, reading: Reading) -> Iterator[Sentence]:
         log.warning("%s has a sentence of %s words. %s", source.name, f"{longest:,}", fix)
 
 
-def _blocks(source: Input, columns: BioColumns) -> Iterator[tuple[dict[str, str], list[_Line]]]:
-    """Each sentence's comments, such as `# text = ...`, and its lines."""
+def _blocks(
+    source: Input, columns: BioColumns
+) -> Iterator[tuple[dict[str, str], list[_Line], bool]]:
+    """Each sentence's comments, such as `# text = ...`, its lines, and whether it is predicted."""
+    is_predicted = False
     comments: dict[str, str] = {}
     lines: list[_Line] = []
     numbers: list[str] = []
@@ -58,15 +64,17 @@ def _blocks(source: Input, columns: BioColumns) -> Iterator[tuple[dict[str, str]
             continue
         line = line.lstrip("\ufeff")
         cells = columns.cells(line)
-        is_word = any(map(str.strip, cells)) and not line.startswith("-DOCSTART-")
+        is_word = any(map(str.strip, cells)) and not line.startswith(DOCUMENT)
         is_word = is_word and cells != columns.header and not is_comment(line, cells)
         if lines and (not is_word or columns.begins_a_sentence(numbers, cells)):
-            yield comments, lines
+            yield comments, lines, is_predicted
             comments, lines = {}, []
         if is_word:
             given = map(str.strip, cells[: columns.word])
             numbers = [new or old for new, old in zip_longest(given, numbers, fillvalue="")]
             lines.append((number, line, cells))
+        elif line.startswith(DOCUMENT):
+            is_predicted = line.startswith(PREDICTED_DOCUMENT)
         elif line.startswith("#"):
             key, _, value = line[1:].partition("=")
             comments[key.strip()] = value.strip()
@@ -75,6 +83,7 @@ def _blocks(source: Input, columns: BioColumns) -> Iterator[tuple[dict[str, str]
 def _sentence(
     lines: list[_Line],
     comments: dict[str, str],
+    is_predicted: bool,
     columns: BioColumns,
     tags: TagReader,
     source: Input,
@@ -91,6 +100,8 @@ def _sentence(
         expressions = tags.expressions([cells[columns.tag] for _, _, cells in lines], fields.where)
     except DataError as error:
         raise DataError(error.cause, error.fix, fields.where) from None
+    if is_predicted:
+        expressions = [expression._replace(is_predicted=True) for expression in expressions]
     forms = [cells[columns.word] for _, _, cells in lines]
     text, spans = running_text(forms, comments.get("text", ""))
     words = []
