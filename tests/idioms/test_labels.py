@@ -85,3 +85,28 @@ def test_what_may_be_labels_is_never_passed_over(cli, values):
 def test_rows_beyond_the_sample_are_kept():
     row = {"idiom": "go", "sentence": "We go.", "span": [3, 5], "sense": "to move away"}
     assert len(list(mask({**row, "id": n} for n in range(1005)))) == 1005
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [
+        ("gold", ["0", "1"]),
+        ("type", ["I"] * 1001 + ["L"]),
+        ("idiomaticity", ["True", "", "False"]),
+        ("étiquette", ["sens figuré", "sens propre"]),
+        ("Lesart", ["Wörtlich"]),
+    ],
+)
+def test_labels_under_an_unknown_header_are_not_passed_over(cli, header, values):
+    result = cli("mask", "--skip-bad", stdin=table(header, *values))
+    assert (result.code, result.stdout) == (2, b"")
+    assert f'--label-column "{header}"' in result.stderr
+    kept = cli("mask", "--label-column", "none", stdin=table(header, *values))
+    assert len(kept.records) == len(values)
+
+
+def test_columns_that_are_not_labels_stop_nothing(cli):
+    data = table("page,checked,note", "0,yes,take it literally", "1,yes,", "2,yes,")
+    assert len(cli("mask", stdin=data).records) == 3
+    assert "--label-column" in cli("mask", "--figurative", "met", stdin=data).stderr
+    assert cli("mask", "--figurative", "met", stdin=data).code == 2

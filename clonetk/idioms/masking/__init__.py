@@ -105,7 +105,7 @@ def _located_uses(
         log.warning(
             "The mask takes in many words between the idiom's in %s, first %s.", spans, loose[0]
         )
-    reader.report_assumptions()
+    reader.finish()
 
 
 def _count_parts(text: str) -> int:

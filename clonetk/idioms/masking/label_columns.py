@@ -1,19 +1,25 @@
-"""Telling a column of labels from one that only has such a header.
+"""Telling a column of labels by its values, where its header does not settle it.
 
 "Sense" may hold figurative or literal, or what the idiom means. So may "Usage", "Class",
-"Annotation" and "Literal".
+"Annotation" and "Literal". And labels may stand under any header, such as "gold".
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import Any
 
-from clonetk.core import excerpt, fold, log
+from clonetk.core import UsageError, excerpt, fold, log
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.labels import Labels
 
 _AMBIGUOUS_HEADERS = ("sense", "usage", "class", "annotation", "literal")
+_LITERAL = re.compile(
+    r"no[nt]_?idiomatic|(sens(o|e)?_|sentido_|used_)?"
+    r"(litt?[eé]ral(e|ly)?|propre|letterale|wörtlich|letterlijk)"
+)
+_LONGEST_LABEL = 20
 _ROWS_SAMPLED = 1000
 _MOST_LABELS = 8
 _MOST_WORDS_IN_A_LABEL = 2
@@ -67,3 +73,38 @@ def _may_hold_labels(rows: Sequence[_Row], column: str, idiom: str, labels: Labe
     # A letter or a number is a code, even where each idiom has only one.
     is_code = any(len(value) == 1 for value in values)
     return is_code or any(len(found) > 1 for found in by_idiom.values())
+
+
+class UnnamedLabels:
+    """Rows with no label count as figurative, so none of their other columns may be of labels."""
+
+    def __init__(self, labels: Labels) -> None:
+        self._labels = labels
+        self._known: dict[str, list[str]] = defaultdict(list)
+        self._other_columns: set[str] = set()
+
+    def add(self, row: _Row, columns: Iterable[str]) -> None:
+        for column in columns:
+            value = "" if row[column] is None else str(row[column]).strip()
+            if len(value) <= _LONGEST_LABEL and _LITERAL.fullmatch(fold(value)):
+                raise _unnamed(column, value)
+            if not value or column in self._other_columns:
+                continue
+            if self._labels.knows(value):
+                self._known[column].append(value)
+            else:
+                self._other_columns.add(column)
+
+    def check(self) -> None:
+        """Refuse a column that holds two or more labels, such as I and L, and nothing else."""
+        for column, values in self._known.items():
+            # pandas numbers the rows in a column with no header.
+            numbers_the_rows = values == ["0", "1"] and not fold(column).isalpha()
+            if len(set(values)) > 1 and not (column in self._other_columns or numbers_the_rows):
+                raise _unnamed(column, values[0])
+
+
+def _unnamed(column: str, value: str) -> UsageError:
+    cause = f"the column {excerpt(column)} seems to hold labels, such as {excerpt(value)}"
+    fix = f"Give --label-column {excerpt(column)}, or --label-column none to keep every row."
+    return UsageError(cause, fix)

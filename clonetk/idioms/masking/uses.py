@@ -10,14 +10,14 @@ from clonetk.core.accents import normalize
 from clonetk.core.json_text import dumps
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.formats import magpie
-from clonetk.idioms.labels import FIGURATIVE, LITERAL, LITERAL_WORDS, Labels, split_named
+from clonetk.idioms.labels import FIGURATIVE, LITERAL, Labels, split_named
+from clonetk.idioms.masking.label_columns import UnnamedLabels
 from clonetk.idioms.masking.layouts import Layout, layout_of
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span, read_span, whole_number
-from clonetk.records import Record, kind_of, text_field, where
+from clonetk.records import Record, kind_of, text_field
 from clonetk.records.schemas.results import ForgettingRecord, ScoreRecord
 from clonetk.records.schemas.usage import detected_only, has_predicted_label
 
-_PLAINLY_LITERAL = {*LITERAL_WORDS, "non-idiomatic", "not idiomatic"} - {"lit"}
 _USUAL_LABELS = Labels()
 _STRAIGHT = str.maketrans("’‘", "''", "\u200b\ufeff")
 
@@ -51,6 +51,8 @@ class UseReader:
         self._overruled: Counter[str | None] = Counter()
         """Rows whose prediction is not used, by their column of labels. Examples may have none."""
         self._columns, self._labels = columns, labels
+        self._unnamed = UnnamedLabels(labels)
+        self._has_labels = False
         self._tasks: dict[str, str] = {}
         self._task = lru_cache(maxsize=2**14)(self._name_task)
         self._text_label = lru_cache(maxsize=256)(self._read_label)
@@ -130,10 +132,10 @@ class UseReader:
             self._overruled[column] += 1
         if column is None:
             if layout.needs_label and not layout.is_found:
-                _refuse_unnamed_labels(row, layout)
+                self._unnamed.add(row, layout.others)
                 self._unlabelled += 1
             return None if layout.needs_label else FIGURATIVE
-        label = row[column]
+        label, self._has_labels = row[column], True
         if layout.is_predicted:
             self._predicted += 1
             return _USUAL_LABELS.meaning(label, column)
@@ -143,8 +145,12 @@ class UseReader:
         read_label = self._text_label if type(label) is str else self._read_label
         return read_label(label, column, is_magpie)
 
-    def report_assumptions(self) -> None:
-        """Say what was passed over, and what was taken as figurative without a label."""
+    def finish(self) -> None:
+        """Refuse labels that were not read. Say what was passed over, and what had no label."""
+        self._unnamed.check()
+        if self._unlabelled and self._labels.are_named and not self._has_labels:
+            cause = "labels are named, but no column has a label's header"
+            raise UsageError(cause, "Name theirs with --label-column.")
         if self._repeats:
             log.info("Passed over %s of an earlier row.", counted(self._repeats, "repeat"))
         if self._unlabelled:
@@ -189,17 +195,6 @@ def _is_predicted(row: Mapping[str, Any], layout: Layout) -> bool:
         or was_chosen
         or (column in (None, "usage") and has_predicted_label(row))
     )
-
-
-def _refuse_unnamed_labels(row: Mapping[str, Any], layout: Layout) -> None:
-    """A row that calls itself literal, under whatever header, must not pass for figurative."""
-    for column in layout.others:
-        if isinstance(value := row[column], str) and value.strip().lower() in _PLAINLY_LITERAL:
-            cause = f"the column {excerpt(column)} seems to hold labels, such as {excerpt(value)}"
-            fix = (
-                f"Give --label-column {excerpt(column)}, or --label-column none to keep every row."
-            )
-            raise UsageError(cause, fix, where(row))
 
 
 @lru_cache(maxsize=256)
