@@ -57,10 +57,9 @@ def test_unusual_headers(cli):
     assert '--label-column "Typ"' in cli("mask", *flags, "--label-column", "Typ", stdin=text).stderr
 
 
-def test_an_unnamed_label_column_draws_a_warning(cli):
+def test_an_unnamed_label_column_is_refused(cli):
     result = cli("mask", stdin=table([["id", "idiom", "reading", "sentence"], *TABLE[1:]]))
-    assert len(result.records) == 3
-    assert "warning" in result.stderr and "--label-column" in result.stderr
+    assert result.code == 2 and '--label-column "reading"' in result.stderr
 
 
 def test_files_named_for_splits(cli, tmp_path):
