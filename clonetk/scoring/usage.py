@@ -44,7 +44,7 @@ def evaluate_usage(
     if "step" in by:
         raise UsageError("literal and figurative uses have no steps", "Leave out --by step.")
     groups: dict[tuple[str, ...], list[DetectionRecord]] = {}
-    unlabelled = predicted = 0
+    unlabelled = predicted = learnt = 0
     for record in records:
         use = checked(record, DetectionRecord, "predicted_usage")
         if only := detected_only(use):
@@ -54,9 +54,15 @@ def evaluate_usage(
             unlabelled += 1
             predicted += has_predicted_label(use)
             continue
+        if str(use.get("sentence_learnt")).lower() == "true":
+            learnt += 1
+            continue
         task = str(idiom_of(use)) if "task" in by else ""
         key = (source_of(use), task, *(repr(use.get(field)) for field in LABELS))
         groups.setdefault(key, []).append(use)
+    if learnt and not groups:
+        cause = "the head has learnt the sentence of every labelled use"
+        raise DataError(cause, "Test it on other uses, or give `clonetk detect` --keep-leaks.")
     if predicted and not groups:
         cause = 'each "usage" is an earlier prediction of `detect`, and so is no gold label'
         raise DataError(cause, "Label the uses with `clonetk sheet` and `clonetk tally`.")
@@ -65,6 +71,8 @@ def evaluate_usage(
         raise DataError('no record has a "usage" to compare "predicted_usage" with', fix)
     if unlabelled:
         log.warning('Left out %s with no gold "usage".', counted(unlabelled, "record"))
+    if learnt:
+        log.info("Left out %s whose sentence the head has learnt.", counted(learnt, "use"))
     files = file_names({source_of(uses[0]) for uses in groups.values()})
     scores = []
     for uses in groups.values():

@@ -58,9 +58,9 @@ def detect(
         if out is not None or force:
             raise UsageError("--out and --force are for --learn", "Records go to stdout.")
         head = Head.load(shipped_folder() if model is None else model)
-        uses = _chosen(usable(records, bad), split or "all", head, keep_leaks)
+        uses = _with_leaks_marked(_in_split(usable(records, bad), split or "all"), head, keep_leaks)
         batches = _in_its_language(_batches(uses), head, language)
-        return _detections(batches, head, only, encoder, device)
+        return _detections(batches, head, only, keep_leaks, encoder, device)
     if out is None:
         raise UsageError("--learn needs --out", "Name a folder for the head.")
     if only is not None:
@@ -70,9 +70,15 @@ def detect(
 
 
 def _detections(
-    batches: Iterable[_Uses], head: Head, only: str | None, encoder: str | None, device: str
+    batches: Iterable[_Uses],
+    head: Head,
+    only: str | None,
+    keep_leaks: bool,
+    encoder: str | None,
+    device: str,
 ) -> Iterator[DetectionRecord]:
-    signed = signature(head=head.digest, only=only)
+    digest = head.digest
+    signed = signature(head=digest, only=only, keep_leaks=keep_leaks or None)
     counts: Counter[str] = Counter()
     reader = None
     with progress("Detecting") as advance:
@@ -90,14 +96,17 @@ def _detections(
                         detector=head.name,
                         detection_signature=signed,
                     )
-                    if kept := only or detected_only(record):
+                    # What another head chose hides none of this one's mistakes.
+                    is_same_head = digest in str(record.get("detection_signature"))
+                    kept = only or (detected_only(record) if is_same_head else None)
+                    if kept or "detected_only" in record:
                         found["detected_only"] = kept
-                    if has_predicted_label(record):
+                    if has_predicted_label(record) or (only and _is_unlabelled_example(record)):
                         found["label_predicted"] = True
                     yield extended(record, found)
             advance(len(batch))
     if not counts:
-        fix = "Give occurrences or examples, and check --split and --keep-leaks."
+        fix = "Give occurrences or examples, and check --split."
         raise DataError("there are no records to judge", fix)
     log.info(
         "%s",
@@ -106,26 +115,37 @@ def _detections(
     )
 
 
-def _chosen(
-    records: Iterable[Mapping[str, Any]], split: str, head: Head, keep_leaks: bool
-) -> Iterator[Mapping[str, Any]]:
-    """The records of the split, less those that would test the head on a sentence it has learnt."""
-    learnt = set() if keep_leaks else set(head.learnt[:, 0].tolist())
-    others = leaks = 0
+def _in_split(records: Iterable[Mapping[str, Any]], split: str) -> Iterator[Mapping[str, Any]]:
+    others = 0
     for record in records:
-        own = split_of(record) or split
-        is_a_test = own in ("dev", "test") and record.get("usage") and not record.get("kept_leak")
-        if split not in ("all", own):
-            others += 1
-        elif is_a_test and sentence_digest(record) in learnt:
-            leaks += 1
-        else:
+        if split in ("all", split_of(record) or split):
             yield record
+        else:
+            others += 1
     if others:
         log.info("Left out %s of other splits.", counted(others, "record"))
-    if leaks:
-        dropped = counted(leaks, "held-out use")
-        log.info("Dropped %s whose sentence the head has learnt. --keep-leaks keeps them.", dropped)
+
+
+def _with_leaks_marked(
+    records: Iterable[Mapping[str, Any]], head: Head, keep_leaks: bool
+) -> Iterator[Mapping[str, Any]]:
+    """Mark the records that would test the head on a sentence that it has learnt."""
+    learnt = set() if keep_leaks else set(head.learnt[:, 0].tolist())
+    for record in records:
+        may_leak = split_of(record) != "train" and not record.get("kept_leak")
+        is_learnt = may_leak and sentence_digest(record) in learnt
+        # An earlier head's mark says nothing of this one.
+        if is_learnt or "sentence_learnt" in record:
+            yield extended(record, DetectionRecord(sentence_learnt=is_learnt))
+        else:
+            yield record
+
+
+def _is_unlabelled_example(record: Mapping[str, Any]) -> bool:
+    """Whether `mask` made it from an occurrence or a row that nobody has labelled."""
+    if "figurative_uses" not in record or "figurative_votes" in record:
+        return False
+    return not record["usage"] if "usage" in record else "expression_id" in record
 
 
 def _batches(records: Iterator[Mapping[str, Any]]) -> Iterator[_Uses]:

@@ -1,5 +1,6 @@
 """Reading the records that `detect` is given."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -7,11 +8,12 @@ from clonetk.core import DataError, digest, excerpt
 from clonetk.idioms.labels import split_named
 from clonetk.idioms.sets import sentence_letters
 from clonetk.records import SPAN_FIX, BadRows, parts, reject, where
-from clonetk.text.languages import language_of
+from clonetk.text.languages import detect_language, language_of
 
 ENGLISH_ENCODER, MULTILINGUAL_ENCODER = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
 STRETCH = 32
 """The language is told from so many sentences at a time, since an input may hold several."""
+_STRAY_SHARE = 0.1
 _FIX = (
     "`clonetk find CORPUS` writes them for a list of expressions, and `clonetk mask "
     "--keep-literal` for a data set."
@@ -47,7 +49,18 @@ def languages_of(sentences: Sequence[str]) -> set[str]:
     """The language of each stretch. The last overlaps the one before, so that it is as long."""
     last = max(len(sentences) - STRETCH, 0)
     stretches = (sentences[start : start + STRETCH] for start in (*range(0, last, STRETCH), last))
-    return set(filter(None, map(language_of, stretches)))
+    return {language for stretch in stretches for language in _languages_in(stretch)}
+
+
+def _languages_in(stretch: Sequence[str]) -> set[str]:
+    """Its main language, and beside English any other that more than a stray sentence is in."""
+    main = language_of(stretch)
+    if main not in ("en", None):
+        return {str(main)}
+    counts = Counter(map(detect_language, set(stretch)))
+    stray = max(1, _STRAY_SHARE * len(stretch))
+    mixed_in = {code for code, count in counts.items() if count > stray}
+    return set(filter(None, {main, *mixed_in}))
 
 
 def sentence_digest(record: Mapping[str, Any]) -> int:

@@ -56,7 +56,8 @@ class DetectionRecord(UseRecord, total=False):
     figurative_probability: Annotated[float | None, _probability]
     detector: Name
     detection_signature: str
-    detected_only: str
+    detected_only: str | None
+    sentence_learnt: bool
 
 
 class UsageScoreRecord(TypedDict, total=False):

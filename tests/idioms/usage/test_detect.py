@@ -78,6 +78,8 @@ def test_records_keep_their_order_and_fields_and_only_filters(cli, head):
     for records in (only.records, list(clonetk.detect(only.records, model=head))):
         refused = cli("evaluate", stdin=records)
         assert refused.code and "--only" in refused.stderr
+    others = [r | {"detection_signature": "head:0123456789ab|only:literal"} for r in only.records]
+    assert [score["n"] for score in clonetk.evaluate(clonetk.detect(others, model=head))] == [15]
 
 
 def test_it_streams(head):
@@ -148,14 +150,32 @@ def test_dev_and_test_uses_are_learnt_only_when_named(cli, encoder, tmp_path):
     assert (learn(copied)[1], learn(copied, "--keep-leaks")[1]) == (59, 60)
 
 
-def test_a_head_is_not_tested_on_a_sentence_that_it_has_learnt(head):
-    def judged(records, **options):
-        return len(list(clonetk.detect(records, model=head, **options)))
+@pytest.mark.parametrize("split", [None, "test", "holdout"])
+def test_a_head_is_not_tested_on_a_sentence_that_it_has_learnt(head, split):
+    def scored(records, **options):
+        [score] = clonetk.evaluate(clonetk.detect(records, model=head, **options))
+        return score["n"]
 
-    test = [record | {"split": "test"} for record in (TRAIN[0], *TEST)]
-    assert judged(test) == judged([TRAIN[0], *TEST], split="test") == 15
-    assert judged([*test, TEST[0] | {"split": "training"}], split="test") == 15
-    assert judged(test, keep_leaks=True) == judged([r | {"usage": None} for r in test]) == 16
+    test = [record | {"split": split} for record in (TRAIN[0], *TEST)]
+    detections = list(clonetk.detect(test, model=head))
+    assert [record.get("sentence_learnt") for record in detections] == [True] + [None] * 15
+    assert scored(test) == 15
+    assert scored(test, keep_leaks=True) == scored(detections, keep_leaks=True) == 16
+    assert scored([record | {"split": "train"} for record in test]) == 16
+    with pytest.raises(clonetk.DataError, match="--keep-leaks"):
+        scored(test[:1])
+
+
+def test_unlabelled_examples_that_only_chose_are_never_held_out(head):
+    found = [
+        {"expression": "it", "expression_id": "e", "sentence": r["sentence"], "span": r["span"]}
+        for r in TEST
+    ]
+    for keep_literal in (False, True):
+        examples = list(clonetk.mask(found, keep_literal=keep_literal, test_share=0.5))
+        for only, splits in ((None, {"train", "dev", "test"}), ("figurative", {"train"})):
+            stream = clonetk.stream(clonetk.detect(examples, model=head, only=only))
+            assert {example["split"] for example in stream} == splits
 
 
 def test_a_use_that_is_given_again_counts_once(head, tmp_path):
@@ -181,9 +201,12 @@ def in_french(size):
 
 def test_a_head_refuses_another_language_than_its_own(cli, head, tmp_path):
     english = [use("They said that the plant |took root| in the garden.")] * 96
+    spoken = [use(f"They said that plant {n} |took root| in the garden.") for n in range(27)]
+    assert len(list(clonetk.detect(spoken + in_french(1), model=head))) == 28
     for flags, records in (
         ([], in_french(1)),
         (["--model", head], english + in_french(40) + english),
+        (["--model", head], spoken + in_french(5)),
         (["--model", head, "--language", "French"], english),
         (["--learn", "--model", "english", "--out", tmp_path / "new"], in_french(4)),
     ):
