@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -119,15 +118,18 @@ def test_a_figure_replaces_only_an_unedited_figure(cli, kind):
     def draw(*flags, tasks="ab"):
         return cli("plot", "--out", out, *flags, stdin=stream(*tasks)).code
 
-    out = Path(shutil.copy(FIGURES / f"stream.{kind}", "."))
+    out = Path(f"stream.{kind}")
     leftover = Path(f".{out.name}.77.partial")
     leftover.write_text("of a kill")
     assert draw(tasks="abc") == 0 and not leftover.exists()
     first = out.read_bytes()
     assert draw() == 0 and out.read_bytes() != first
     own = io.BytesIO()
-    Figure((3, 2)).savefig(own, format=kind, dpi=150)
-    for content in (b"mine\n", first + b"\n", first.replace(b"0", b"1", 1), own.getvalue()):
+    # As alike as a user's own can be: our width, resolution and colour, and no date.
+    undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
+    Figure((7.5, 2), facecolor="#0072b2").savefig(own, format=kind, dpi=150, metadata=undated)
+    edited = [first + b"\n", first.replace(b"0", b"1", 1)]
+    for content in (b"mine\n", own.getvalue(), (FIGURES / out).read_bytes(), *edited):
         out.write_bytes(content)
         assert draw() == 2 and out.read_bytes() == content
     assert draw("--force", tasks="abc") == 0 and out.read_bytes() == first

@@ -12,11 +12,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib
-import numpy as np
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from PIL import Image
 
 from clonetk.core import excerpt, log
 from clonetk.records.spreadsheet import one_line
@@ -32,7 +30,6 @@ FORMATS: dict[str, dict[str, str | None]] = {
 }
 """Format -> its metadata. A date would differ from run to run."""
 
-_MATPLOTLIB_WIDTH = 6.4
 _CHECKSUM = re.compile(rb"clonetk checksum ([0-9a-f]{16})")
 
 _STYLE: dict[Any, Any] = {
@@ -88,32 +85,12 @@ def rendered(figure: Figure, kind: str, dpi: int) -> bytes:
     return plain[:place] + _comment(_checksum(plain), kind) + plain[place:]
 
 
-def is_our_figure(path: Path, kind: str, dpi: int, figure: Figure | None) -> bool:
-    """Whether `plot` drew the file, and it has not been edited. `figure` is to replace it."""
+def is_our_figure(path: Path, kind: str) -> bool:
+    """Whether `plot` drew the file, and it has not been edited."""
     content = path.read_bytes()
     if found := _CHECKSUM.search(content):
         return found[1] == _checksum(content.replace(_comment(found[1], kind), b""))
-    # Up to release 0.4.0 a figure had no checksum. It lacked the date that matplotlib writes,
-    # or as a PNG had the resolution asked for, and our first colour or the new figure's width.
-    if kind == "svg":
-        is_whole = content.startswith(b'<?xml version="1.0" encoding="utf-8" standalone="no"?>')
-        return is_whole and b">Matplotlib v" in content and b"<dc:date>" not in content
-    if kind == "pdf":
-        is_whole = content.count(b"%%EOF") == 1
-        return is_whole and b"/Creator (Matplotlib" in content and b"/CreationDate" not in content
-    try:
-        with Image.open(path) as image:
-            if "Matplotlib" not in image.info["Software"] or round(image.info["dpi"][0]) != dpi:
-                return False
-            pixels = np.asarray(image.convert("RGB"))
-    except (OSError, KeyError, Image.DecompressionBombError):
-        return False
-    if figure is None:
-        return True
-    width = figure.get_figwidth()
-    if width != _MATPLOTLIB_WIDTH and abs(pixels.shape[1] - width * dpi) <= 1:
-        return True
-    return bool((pixels == list(bytes.fromhex(COLOURS[0][1:]))).all(axis=-1).any())
+    return False
 
 
 def _checksum(content: bytes) -> bytes:

@@ -88,10 +88,7 @@ def plot(
         raise UsageError(f"{out} names no format", "End it in .png, .svg or .pdf.")
     if size is not None and not all(1 <= inches <= 200 for inches in size):
         raise UsageError("--size is in inches", "Give two numbers from 1 to 200.")
-    figure: Figure | None = None
-    output = None
-    if out is not None:
-        output = Output(out, lambda old: is_our_figure(old, ending, dpi, figure), force)
+    output = None if out is None else Output(out, lambda old: is_our_figure(old, ending), force)
     with output or nullcontext():
         if output:
             output.check()
