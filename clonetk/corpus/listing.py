@@ -30,9 +30,11 @@ _OURS, _NOT_PROSE, _EMPTY = "that clonetk wrote", "that cannot be prose", "with 
 # No suffix here is a language's code, since parallel corpora have such as "europarl.sh".
 _NOT_PROSE_NAME = re.compile(
     r"""
-      (?i: readme (?:[-_].*)? | licen[cs]e | changelog | makefile | dockerfile ) (?:\..*)?
-    | (?: LICEN[CS]E-.* | COPYING | COPYRIGHT | NOTICE | AUTHORS | CONTRIBUTORS | CONTRIBUTING
-        | CHANGES | CITATION | CONTENTS | MANIFEST | [A-Z0-9]+SUMS ) (?:\..*)?
+      (?i: readme (?:[-_.].*)? )
+    | (?: (?i: licen[cs]e | changelog | makefile | dockerfile )
+        | LICEN[CS]E-.* | COPYING | COPYRIGHT | NOTICE | AUTHORS | CONTRIBUTORS | CONTRIBUTING
+        | CHANGES | CITATION | CONTENTS | MANIFEST | (?:MD5|SHA\d+|CHECK)SUMS
+      ) (?:\.\w+)? (?:\.(?:txt|md|gz))?                             # not Licence.to.Kill.srt
     | requirements\.txt | nohup\.out | slurm-\d+\.out
     | .*\.(?i: eps | svg | png | jpe?g | gif | tiff? | bmp | webp | ico | mp[34] | wav | flac | ogg
         | ttf | otf | woff2? | py | pyc | r | ipynb | js | css | bib | sty | cls | aux | dtd | xsd
@@ -63,8 +65,11 @@ _OUR_OPENING = re.compile(
     re.VERBOSE,
 )
 _RESULT_COLUMN = re.compile(
-    r"expression|strategy|accuracy|forgetting|factor|prediction|per_million|naturalness|macro_f1"
+    r"(?:expression|strategy|accuracy|forgetting|factor|prediction"
+    r"|per_million|naturalness|macro_f1)(?:_\w+)?"
 )
+_PROSE_CELL = re.compile(r"\b(?:[^\W\d]++ ){8}|[\u3040-\u9fff]{24}")
+"""Many words on end, or as much Chinese or Japanese: more than an expression or a label has."""
 
 
 class File(NamedTuple):
@@ -210,11 +215,13 @@ class Listing:
         """Whether it is a CSV of expressions, or of scores and no text."""
         if format_by_suffix(name) != "table":
             return False
-        header = list(map(fold, re.split('"?[,;\t]"?', text.partition("\n")[0].strip('"'))))
+        header = re.split('"?[,;\t]"?', text.partition("\n")[0].strip('"'))
         if "expression" in header and "sentence" in header:
             return True
-        has_text = {*USUAL_NAMES, fold(self._text_column or "text")} & {*header}
-        return any(map(_RESULT_COLUMN.match, header)) and not has_text
+        has_text = {*USUAL_NAMES, fold(self._text_column or "text")} & {*map(fold, header)}
+        if has_text or ("expression" not in header and _PROSE_CELL.search(text)):
+            return False
+        return any(map(_RESULT_COLUMN.fullmatch, header))
 
     def _report(self) -> None:
         for reason, names in self._passed.items():

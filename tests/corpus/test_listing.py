@@ -79,6 +79,7 @@ def test_what_is_not_prose_is_read_only_if_named(text, caplog):
     caplog.set_level("INFO")
     others = ["README", "readme.md", "LICENSE.txt", "COPYING", "Makefile", "a.eps", "b.SVG", "c.py"]
     prose = ["licence_to_kill.txt", "notice.txt", "europarl.sh", "readmes.txt"]
+    prose += ["Licence.to.Kill.txt", "OPOSSUMS.TXT"]
     for name in others + prose:
         (text / name).write_text(f"This is {name}, at last.")
     (text / "run").write_text("#!/bin/sh\necho at last\n")
@@ -95,6 +96,9 @@ def test_what_is_not_prose_is_read_only_if_named(text, caplog):
         ("a.txt", "Spring\n──────\nIt came at last.\n"),
         ("a.md", "| a | b |\n| --- | --- |\n| 1 | 2 |\n\nOne.\n\nAnd then much more.\n"),
         ("a.csv", "Text,comment,record,prediction\nAt last.,fine,7,yes\n"),
+        ("a.csv", "factory,report\nLeeds,Shut at last.\n"),
+        ("a.csv", "strategy,essay\nwait,We waited all night and at last they came to us.\n"),
+        ("a.tsv", "Prediction is hard\tPrévoir est difficile\n"),
         ("a.jsonl", '{"text": "At last.", "signature": "Ann", "span": [0, 2]}\n'),
     ],
 )
