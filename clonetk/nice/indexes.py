@@ -54,12 +54,14 @@ def reading_settings(index: Index, options: CorpusOptions) -> dict[str, object]:
 
 
 def lemma_language(index: Index, named: str | None, english: bool | None) -> str:
-    """The language whose lemmas are used, with a warning if there are none."""
-    language = "en" if english else named or index.language or _detected(index)
-    if language is None or (language == "en" and english is False):
-        language = UNDETERMINED
+    """The language whose lemmas are used. It must be known, unless the corpus has its own."""
+    told = "en" if english else named or index.language or _detected(index)
+    language = UNDETERMINED if told is None or (told == "en" and english is False) else told
     tokens = range(FIRST_WORD, len(index.vocabulary))
     if language != "en" and not has_lemmas(language) and not any(map(index.lemmas_of, tokens)):
+        if told is None and english is None:
+            cause = "the corpus's language cannot be told, so other forms of its words are unknown"
+            raise UsageError(cause, "Name it with --language CODE.")
         known = language != UNDETERMINED
         log.warning(
             "%s, so words match only in the form given. --language CODE names the language.",
