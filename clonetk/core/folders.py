@@ -89,6 +89,16 @@ def one_at_a_time(folder: Path) -> Iterator[None]:
         yield
 
 
+def keep_out_of_git(folder: Path, patterns: Iterable[str]) -> None:
+    """Add to the folder's `.gitignore`, which the hub heeds too. The user's own lines stay."""
+    path = (folder / ".gitignore").resolve()
+    old = path.read_bytes() if path.exists() else b""
+    if missing := [each for each in map(str.encode, patterns) if each not in old.splitlines()]:
+        heading = b"# These hold sentences or local paths. The model works without them."
+        with atomic_write(path) as file:
+            file.write(b"\n".join([*([old] if old else []), heading, *missing, b""]))
+
+
 def checksum(path: PathLike) -> str:
     """The SHA-256 of a file, as `sha256sum` prints it."""
     with open(path, "rb") as file:

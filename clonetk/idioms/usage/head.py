@@ -1,9 +1,10 @@
 """A fitted head, and the folder that stores it."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -19,6 +20,7 @@ from clonetk.core.folders import (
     MANIFEST,
     atomic_write,
     checksums,
+    keep_out_of_git,
     locked,
     read_manifest,
     write_manifest,
@@ -35,6 +37,8 @@ SHIPPED = "english"
 _NUMBERS, _SUMS = "head.safetensors", "sums.safetensors"
 _NEW = ".clonetk-new"
 """Where a head is written. Once it has its manifest there, it is the folder's head."""
+_ENCODER_PATH, _ELSEWHERE = ".clonetk-encoder", "…/"
+"""A local encoder is "…/NAME" in the manifest. Its path is in this file, which git ignores."""
 _PROBE = ("So they ", "took root", " here.")
 _PROBE_TOLERANCE = 0.02
 
@@ -71,7 +75,8 @@ class Head:
         fit = Fit(weights, *calibration.tolist())
         name, language = folder.resolve().name, manifest.get("language")
         credit = manifest.get("credit")
-        return cls(name, manifest["encoder"], language, probe, start, fit, credit, learnt)
+        encoder = _with_full_path(folder, manifest["encoder"])
+        return cls(name, encoder, language, probe, start, fit, credit, learnt)
 
     def save(self, folder: Path, sums: Sums | None) -> None:
         """Without its `sums` a head is small, but later verdicts cannot be added to them."""
@@ -94,6 +99,9 @@ class Head:
         if self.credit:
             fields["credit"] = self.credit
         fields["checksums"] = checksums(new, sorted(path.name for path in new.iterdir()))
+        if Path(self.encoder).is_absolute():
+            fields["encoder"] = _ELSEWHERE + Path(self.encoder).name
+            (new / _ENCODER_PATH).write_bytes(os.fsencode(self.encoder))
         write_manifest(new, KIND, FORMAT, fields, sealed=True)
         _move_in(folder)
 
@@ -107,7 +115,7 @@ class Head:
         from clonetk.models.span_encoder import SpanEncoder
 
         name = name or self.encoder
-        if Path(name).is_absolute() and not Path(name).is_dir():
+        if (Path(name).is_absolute() or name.startswith(_ELSEWHERE)) and not Path(name).is_dir():
             fix = "Name the encoder's present folder with --encoder."
             raise DataError("there is no such folder", fix, name)
         encoder = SpanEncoder(name, device)
@@ -156,7 +164,9 @@ def _move_in(folder: Path) -> None:
     """Finish a save, which may have been killed, or drop one that had not written everything."""
     new = folder / _NEW
     if (new / MANIFEST).exists():
-        for name in (_SUMS, _NUMBERS, MANIFEST):
+        if (new / _ENCODER_PATH).exists():
+            keep_out_of_git(folder, [_ENCODER_PATH, LOCK])
+        for name in (_ENCODER_PATH, _SUMS, _NUMBERS, MANIFEST):
             if (new / name).exists():
                 (new / name).replace(folder / name)
     shutil.rmtree(new, ignore_errors=True)
@@ -169,6 +179,15 @@ def _manifest(folder: Path) -> dict[str, Any] | None:
     manifest = read_manifest(folder, KIND, FORMAT, sealed_from=2)
     # Format 1 has no checksums.
     return manifest and {"checksums": {}} | manifest
+
+
+def _with_full_path(folder: Path, encoder: str) -> str:
+    """A local encoder's path, if the folder still has it. A shared copy does not."""
+    with suppress(OSError):
+        path = Path(os.fsdecode((folder / _ENCODER_PATH).read_bytes()))
+        if path.is_absolute() and encoder == _ELSEWHERE + path.name:
+            return str(path)
+    return encoder
 
 
 def probe_of(encoder: "SpanEncoder") -> Array:

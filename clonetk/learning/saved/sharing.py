@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from clonetk.core import digest
-from clonetk.core.folders import LOCK, atomic_write
+from clonetk.core.folders import LOCK, atomic_write, keep_out_of_git
 
 STATE_FOLDER, MEMORY_FILE = "clonetk-state", "clonetk-memory.json"
 
@@ -24,13 +24,7 @@ _PLUG_IN_STATE = ("clonetk-*.json", "clonetk-*.safetensors")
 
 def write_gitignore(folder: Path, has_plug_in: bool) -> None:
     """Add to the folder's `.gitignore`. A plug-in's state may hold anything, so it stays too."""
-    path = (folder / ".gitignore").resolve()
-    old = path.read_bytes() if path.exists() else b""
-    wanted = [name.encode() for name in (*_IGNORED, *(_PLUG_IN_STATE if has_plug_in else ()))]
-    if missing := [name for name in wanted if name not in old.splitlines()]:
-        heading = b"# These hold sentences or local paths. The model works without them."
-        with atomic_write(path) as file:
-            file.write(b"\n".join([*([old] if old else []), heading, *missing, b""]))
+    keep_out_of_git(folder, [*_IGNORED, *(_PLUG_IN_STATE if has_plug_in else ())])
 
 
 def short_names(settings: Mapping[str, Any]) -> dict[str, str]:

@@ -55,6 +55,16 @@ def learnt(folder):
     return manifest["figurative_uses"] + manifest["literal_uses"]
 
 
+def test_a_shared_head_holds_no_local_path(cli, head, encoder, tmp_path):
+    ignored = (head / ".gitignore").read_text().splitlines()
+    copy = shutil.copytree(head, tmp_path / head.name, ignore=shutil.ignore_patterns(*ignored))
+    assert not [p for p in copy.iterdir() if bytes(Path(encoder).parent) in p.read_bytes()]
+    refused = cli("detect", "--model", copy, stdin=TEST)
+    assert refused.code == 1 and "--encoder" in refused.stderr
+    named = cli("detect", "--model", copy, "--encoder", encoder, stdin=TEST)
+    assert named.records == cli("detect", "--model", head, stdin=TEST).records != []
+
+
 @pytest.mark.parametrize("kind", [*KINDS, "gpt2"])
 def test_any_encoder_learns(kind, tmp_path, tiny):
     encoder = tiny(kind) if kind == "gpt2" else save_frozen_model(kind, tmp_path / "encoder")
