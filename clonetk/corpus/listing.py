@@ -57,6 +57,8 @@ _OUR_OPENING = re.compile(
     | (?:%\ .*\n)* \\begin\{tabular\}.*\n \\hline\n
     | (?> \|\ .*\n \|(?:\ ---:?\ \|)+\n (?:\|.*\n?)* (?:\n[^|\n].*\n?)? \n? )+ \Z
     | "?left"?[,;\t]"?match"?[,;\t]"?right\b
+    | (?:\w+,)* (?: generation,(?:n,|truth) | group,n,null, | score,n,rated_0, )
+    | dataset,(?:\w+,)* tasks \n
     | <\?xml\ [^>]*>\n <corpus>\n <s\ n="1" .* <mwe[ >]             # exports
     | \#\ global\.columns\ .*\n \#\ source_sent_id\ .*\n (?:\#.*\n)+ 1\t[^\t]*(?:\t_){7}\t
     | (?> (?:.*\tO\n)* .*\tB-(?:IDIOM|LITERAL)\n (?:.+\n)* \n )+ (?:.+\n?)*+ \Z

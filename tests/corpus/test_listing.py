@@ -11,9 +11,11 @@ from pathlib import Path
 
 import pytest
 
+import clonetk
 from clonetk.core import DataError
 from clonetk.corpus.options import CorpusOptions
 from clonetk.corpus.sources import open_corpus
+from clonetk.records import read_records
 
 STORY = "He came home at last that night.\nShe said that at last it was over.\n"
 
@@ -71,6 +73,19 @@ def test_what_clonetk_wrote_is_not_read_again(cli, text, tmp_path, monkeypatch):
     assert again.records == first.records
     assert f"Passed over {len(written) + 3} files that clonetk wrote" in said(again)
     assert listed([text / "found.jsonl", text / "story.txt"]) == ["found.jsonl", "story.txt"]
+
+
+@pytest.mark.parametrize(
+    ("records", "kind"),
+    [
+        *((name, None) for name in ("attention", "measures", "ratings", "scores", "stream")),
+        ("predictions", "wrong"),
+    ],
+)
+def test_a_table_of_results_in_csv_is_not_read(text, records, kind):
+    path = Path(__file__).parents[1] / "fixtures" / "records-0.4.0" / f"{records}.jsonl"
+    (text / "a.csv").write_text(clonetk.table(read_records(path), format="csv", kind=kind))
+    assert listed(text) == ["story.txt"]
 
 
 def test_what_is_not_prose_is_read_only_if_named(text, caplog):

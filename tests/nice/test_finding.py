@@ -242,3 +242,10 @@ def test_a_reused_index_names_files_as_they_are_now_and_clearing_spares_others(
     notes.mkdir()
     cli("mine-nice", "--clear-cache")
     assert list(notes.parent.iterdir()) == [notes]
+
+
+def test_other_forms_need_a_language_that_can_be_told(cli, tmp_path):
+    (corpus := tmp_path / "a.txt").write_text("go 1\nwent 2\n")
+    refused = cli("find", corpus, "--inflect", stdin="go")
+    assert refused.code == 2 and "--language" in refused.stderr
+    assert len(cli("find", corpus, "--inflect", "--language", "en", stdin="go").records) == 2
