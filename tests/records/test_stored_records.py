@@ -53,6 +53,9 @@ def test_stored_records_give_the_stored_results(cli, folder, command, source, re
     for record, expected in zip(records, stored(folder, result), strict=True):
         # Versions stand in the signature, and NumPy may change its random streams.
         fields = expected.keys() - {"signature", "accuracy_low", "accuracy_high"}
+        if result == "factors" and expected["r_squared"] is None:
+            # Where all tasks score alike, no error can be estimated.
+            expected["standard_error"] = None
         for field in fields:
             value = expected[field]
             assert record[field] == (pytest.approx(value) if isinstance(value, float) else value)
@@ -61,6 +64,7 @@ def test_stored_records_give_the_stored_results(cli, folder, command, source, re
 def test_stored_scores_select_stored_examples(cli):
     folder = FIXTURES / "records-0.1.0"
     flags = ["--scores", folder / "scores.jsonl", "--min-accuracy", 0, "--min-scored", 1]
+    flags.append("--allow-test-scores")
     chosen = {
         example["task"] for example in cli("select", *flags, folder / "examples.jsonl").records
     }
@@ -104,3 +108,12 @@ def test_a_stored_set_still_shows_that_it_is_short(cli):
     examples = stored(FIXTURES / "records-0.2.0", "examples")
     assert "incomplete" not in cli("stream", stdin=examples).stderr
     assert "lacks 1 of its 36 examples" in cli("stream", stdin=examples[1:]).stderr
+
+
+def test_stored_forgetting_gives_way_to_the_same_run_measured_again(cli):
+    folder = FIXTURES / "records-0.1.0"
+    (counting_untaught,) = stored(folder, "forgetting")
+    again = cli("forget", folder / "predictions.jsonl").records
+    both = [counting_untaught | {"forgetting": 0.4}, *again]
+    result = cli("table", "--format", "csv", stdin=both)
+    assert result.stdout.decode().split() == ["strategy,forgetting", "vanilla,0.2"]

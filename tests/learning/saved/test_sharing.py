@@ -41,7 +41,7 @@ def blocks(card):
     ("kind", "strategy", "rank"), [("flan", "er", 2), ("bart", "o-lora", 6), ("gpt2", "o-lora", 6)]
 )
 def test_peft_puts_the_adapter_on_its_base(tiny, kind, strategy, rank):
-    train("first", model=tiny(kind), strategy=strategy, lora=2)
+    train("first", model=tiny(kind), strategy=strategy, lora=2, batch_size=4)
     train("second", from_run="first")
     auto = transformers.AutoModelForSeq2SeqLM
     if kind == "gpt2":
