@@ -63,7 +63,11 @@ class Results:
         """The scores and forgetting that were given, then those of the predictions."""
         self.needing(*SCORED)
         scores: list[AnyRecord] = []
-        measured = set()
+        measured = {
+            run_key(record)
+            for record in self.having(ForgettingRecord)
+            if record.get("run") and not record.get("counts_untaught")
+        }
         for run in self.runs:
             made = score_runs([run], by, self.judge)
             if forgetting and _can_forget(run):
@@ -73,7 +77,7 @@ class Results:
             scores += [located({**score, "_predictions": run}, origin) for score in made]
         if self.runs:
             log.info("Scored the predictions of %s.", counted(len(self.runs), "run"))
-        # Forgetting that counted untaught tasks gives way to that of the run's predictions.
+        # Forgetting that counted untaught tasks gives way to any other of the same run.
         given = [
             record
             for record in self.having(ScoreRecord, ForgettingRecord)

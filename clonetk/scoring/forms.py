@@ -5,14 +5,15 @@ add words, as "a posé" does to "poser", or move it, as "bricht das Eis" does to
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from clonetk.text.lemmas import lemmas
 from clonetk.text.patterns.locate import is_form_of
-from clonetk.text.patterns.terms import LONGEST_IDIOM
-from clonetk.text.patterns.words import words_of
+from clonetk.text.patterns.terms import LONGEST_IDIOM, pattern_of
+from clonetk.text.patterns.words import AUXILIARIES, words_of
 
 Readings = frozenset[str]
 
@@ -114,7 +115,7 @@ def is_form(answer: str, idiom: str | None, target: str, language: str) -> bool:
     False
     """
     if language == "en":
-        return is_form_of(answer, idiom, target)
+        return any(is_form_of(each, idiom, target) for each in _english_readings(answer))
     grammar = GRAMMARS.get(language, Grammar())
     said, cited, known = (_readings(text, language) for text in (answer, idiom or "", target))
     if max(map(len, (said, cited, known))) > LONGEST_IDIOM:
@@ -130,6 +131,16 @@ def is_form(answer: str, idiom: str | None, target: str, language: str) -> bool:
     is_inflection = any(_inflects(said, model, grammar) for model in models)
     # The locator also reads an idiom's slots, brackets and choices.
     return is_inflection or is_form_of(answer, idiom, target, language)
+
+
+def _english_readings(phrase: str) -> Iterator[str]:
+    """The phrase, and then without each auxiliary before its verb: "has been breaking the ice"."""
+    yield phrase
+    for word, following in pairwise(words_of(phrase)[:LONGEST_IDIOM]):
+        if word.form not in AUXILIARIES:
+            return
+        if pattern_of(rest := phrase[following.start :]).verbal:
+            yield rest
 
 
 def _readings(phrase: str, language: str) -> list[Readings]:

@@ -1,5 +1,6 @@
 """A run's predictions by checkpoint, checked to be complete and not repeated."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -224,16 +225,18 @@ def _refuse_repeats(steps: Steps, held_out: int | None, full: list[int | None]) 
 def _refuse_copies(rows: list[PredictionRecord]) -> None:
     """Without ids or `held_out`, only the rows themselves show that runs were concatenated."""
     examples = Counter((*example_content(row), str(row.get("usage"))) for row in rows)
-    times = len(rows) // len(examples)
-    is_repeated = times > 1 and len(examples) > 1 and set(examples.values()) == {times}
-    if not is_repeated or rows[0].get("id") is not None:
+    # A test set may itself hold an example twice.
+    times = math.gcd(*examples.values())
+    if times == 1 or len(examples) == 1 or rows[0].get("id") is not None:
         return
     if all(sentence for _, _, sentence, _ in examples):
         cause = f"in {run_name(rows[0])} every example comes {times} times"
         fix = f'{_TWICE} If they are meant to, give each an "id".'
         raise DataError(cause, fix, where(rows[-1]))
-    message = "In %s every target comes %d times. With no other label, they are one run."
-    log.warning(message, run_name(rows[0]), times)
+    targets = [row["target"] for row in rows]
+    if targets == targets[: len(rows) // times] * times:
+        message = "In %s every target comes %d times. With no other label, they are one run."
+        log.warning(message, run_name(rows[0]), times)
 
 
 def _fields(steps: Steps) -> SummaryFields:

@@ -118,6 +118,14 @@ def test_concatenated_systems(caplog):
     with pytest.raises(clonetk.DataError, match="every example comes 2 times"):
         accuracies(twice)
     assert accuracies([row | {"id": number} for number, row in enumerate(twice)]) == [0.5]
+    with pytest.raises(clonetk.DataError, match="every example comes 2 times"):
+        accuracies(twice + twice[:1] * 2)
+
+
+def test_a_balanced_test_set_is_not_taken_for_two_systems(caplog):
+    rows = [{"target": target, "prediction": "at sea"} for target in ("at sea", "in vain")]
+    [score] = clonetk.evaluate([rows[0], rows[0], rows[1], rows[1]])
+    assert score["accuracy"] == 0.5 and "times" not in caplog.text
 
 
 def with_literal_uses(figurative, literal, **fields):

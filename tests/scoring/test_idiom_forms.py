@@ -91,3 +91,26 @@ def test_each_task_has_the_language_of_its_sentences():
     records = [{"task": t, "input": text, "target": x, "prediction": t} for t, text, x in rows]
     [score] = evaluate(records)
     assert (score["accuracy"], score["idiom_accuracy"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("idiom", "target", "answer", "expected"),
+    [
+        ("break the ice", "broke the ice", "has broken the ice", True),
+        ("break_ice", "broke the ice", "had been breaking the ice", True),
+        ("break the ice", "broke the ice", "will break the ice", True),
+        (None, "hit the road", "has hit the road", True),
+        ("have a ball", "had a ball", "was having a ball", True),
+        ("have a ball", "had a ball", "has had a ball", True),
+        ("break the ice", "broke the ice", "has not broken the ice", False),
+        ("break the ice", "broke the ice", "has the ice", False),
+        ("over the moon", "over the moon", "was over the moon", False),
+        ("have a ball", "had a ball", "a ball", False),
+        ("get cold feet", "got cold feet", "cold feet", False),
+        (None, "get wind of", "wind of", False),
+        ("get wind of", "got wind of", "had wind of", False),
+        ("cold feet", "cold feet", "had cold feet", False),
+    ],
+)
+def test_an_english_verb_may_have_auxiliaries(idiom, target, answer, expected):
+    assert is_form(answer, idiom, target, "en") is expected
