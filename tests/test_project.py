@@ -71,6 +71,8 @@ def test_no_modules_import_each_other_in_a_cycle():
 def test_only_the_command_line_prints_or_exits():
     for path, home, tree in modules():
         used = {ast.unparse(n) for n in ast.walk(tree) if isinstance(n, ast.Name | ast.Attribute)}
+        if path.name == "outputs.py":
+            used.discard("sys.stdout")  # It asks which file stdout is, and writes nothing to it.
         if home != "cli":
             assert not used & {"print", "sys.exit", "SystemExit", "sys.stdout", "typer"}, path
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from clonetk.core import DataError, UsageError, excerpt, log
+from clonetk.core import DataError, UsageError, excerpt
 from clonetk.core.files import PathLike, Paths
 from clonetk.corpus.arrays import FIRST_WORD, Mask
 from clonetk.corpus.index import Index
@@ -17,7 +17,7 @@ from clonetk.corpus.store import any_index_of
 from clonetk.nice.expressions import Entry
 from clonetk.nice.provenance import refuse_if_replaced
 from clonetk.records import BadRows
-from clonetk.text.languages import UNDETERMINED, detect_language
+from clonetk.text.languages import UNDETERMINED, UNINFLECTED, detect_language
 from clonetk.text.lemmas import has_lemmas
 from clonetk.text.patterns.notation import is_plain
 
@@ -62,11 +62,10 @@ def lemma_language(index: Index, named: str | None, english: bool | None) -> str
         if told is None and english is None:
             cause = "the corpus's language cannot be told, so other forms of its words are unknown"
             raise UsageError(cause, "Name it with --language CODE.")
-        known = language != UNDETERMINED
-        log.warning(
-            "%s, so words match only in the form given. --language CODE names the language.",
-            f"There are no lemmas for {language}" if known else "The language is not known",
-        )
+        if language not in (UNDETERMINED, *UNINFLECTED):
+            cause = f"there are no lemmas for {language!r}, so other forms of words would be missed"
+            fix = "List the forms as choices (a/b) without --inflect, or use a corpus with lemmas."
+            raise UsageError(cause, fix)
     return language
 
 

@@ -8,6 +8,8 @@ from clonetk.core import UsageError, excerpt
 
 UNDETERMINED = "und"
 """The code for a language that is not known, and so has no lemmas."""
+UNINFLECTED = ("zh", "th", "lo", "km", "my", "vi")
+"""Languages whose words have one form, and so need no lemmas."""
 
 _SAMPLES, _SAMPLE_LENGTH = 20, 500
 _NO_LANGUAGE = "zxx"

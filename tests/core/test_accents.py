@@ -24,5 +24,5 @@ def test_mask_leaves_no_long_run_of_accents_to_be_sorted_by_insertion(monkeypatc
 
     monkeypatch.setattr(unicodedata, "normalize", checked)
     word = "a" + "\u0301\u0323" * 500
-    (example,) = mask([{"idiom": word, "sentence": f"We go {word}", "span": [3, 4]}])
-    assert example["target"] == "g"
+    (example,) = mask([{"idiom": word, "sentence": f"We go {word}", "span": [3, 5]}])
+    assert example["target"] == "go"

@@ -27,12 +27,15 @@ def test_a_raw_file_gets_every_byte_or_raises():
         write_records([{"text": "café au lait"}], Slow(12))
 
 
+BAD_ROWS = "".join(f"go,No {n}.\n" for n in range(30))
+
+
 @pytest.mark.parametrize(
     ("arguments", "text", "named"),
     [
         (["sheet"], "".join(f"phrase number {n}\n" for n in range(100)), ""),
         (["stream"], '{"task": "a", "split": "train", "x": "' + "x" * 3000 + '"}', ""),
-        (["mask", "--rejects", "bad"], "idiom,sentence\ngo,We go.\n" + "go,No.\n" * 30, "bad: "),
+        (["mask", "--rejects", "bad"], "idiom,sentence\ngo,We go.\n" + BAD_ROWS, "bad: "),
     ],
     ids=["sheet", "records", "rejects"],
 )

@@ -249,3 +249,10 @@ def test_other_forms_need_a_language_that_can_be_told(cli, tmp_path):
     refused = cli("find", corpus, "--inflect", stdin="go")
     assert refused.code == 2 and "--language" in refused.stderr
     assert len(cli("find", corpus, "--inflect", "--language", "en", stdin="go").records) == 2
+
+
+def test_other_forms_are_refused_in_an_inflected_language_without_lemmas(cli, saved):
+    corpus = saved("Azkenean etxera iritsi ginen, eta afaria prest zegoen.\n")
+    refused = cli("find", corpus, "--inflect", "--language", "eu", stdin="etxera iritsi\n")
+    assert refused.code == 2 and "no lemmas for 'eu'" in refused.stderr
+    assert len(cli("find", corpus, "--language", "eu", stdin="etxera iritsi\n").records) == 1
