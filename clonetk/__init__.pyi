@@ -1,8 +1,8 @@
 # The public names. `__init__.py` loads each on first use.
-from .core.encoding import reading_as as reading_as
 from .core.errors import ClonetkError as ClonetkError
 from .core.errors import DataError as DataError
 from .core.errors import UsageError as UsageError
+from .core.files import reading_as as reading_as
 from .idioms.columns import Columns as Columns
 from .idioms.formats import read_dataset as read_dataset
 from .idioms.masking import mask as mask
@@ -22,13 +22,13 @@ from .learning.settings import ReplaySettings as ReplaySettings
 from .learning.settings import TuningSettings as TuningSettings
 from .learning.settings import setting as setting
 from .learning.training import train as train
-from .models.chat.client import ApiChat as ApiChat
+from .models.chat.api import ApiChat as ApiChat
 from .models.translation.translating import translate as translate
-from .nice.association.measuring import measure as measure
 from .nice.expressions import read_expressions as read_expressions
 from .nice.finding import find as find
+from .nice.measuring import measure as measure
 from .nice.mining.pipeline import mine_nice as mine_nice
-from .nice.mining.ranking.gold import score_ranking as score_ranking
+from .nice.mining.ranking import score_ranking as score_ranking
 from .nice.substitution.measuring import substitute as substitute
 from .records.jsonl import read_records as read_records
 from .records.jsonl import write_records as write_records

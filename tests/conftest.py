@@ -90,7 +90,7 @@ def saved(tmp_path):
 @pytest.fixture
 def indexed(tmp_path):
     """Index text or bytes, without mining."""
-    from clonetk.corpus.options import CorpusOptions
+    from clonetk.corpus.settings import CorpusOptions
     from clonetk.corpus.sources import open_corpus
     from clonetk.corpus.store import index_of
 
@@ -106,7 +106,7 @@ def indexed(tmp_path):
 @pytest.fixture
 def shard_bytes(monkeypatch):
     """`shard_bytes(100)` cuts each corpus that is indexed afterwards into shards that small."""
-    return lambda size: monkeypatch.setattr("clonetk.corpus.building.plan.SHARD_BYTES", size)
+    return lambda size: monkeypatch.setattr("clonetk.corpus.building.pieces.SHARD_BYTES", size)
 
 
 @pytest.fixture

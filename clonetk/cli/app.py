@@ -16,8 +16,7 @@ from typer.core import TyperCommand, TyperGroup
 from clonetk.cli.console import reporting
 from clonetk.cli.jobs import let_idle_threads_sleep
 from clonetk.core import VERSION, ClonetkError
-from clonetk.core.encoding import reading_as
-from clonetk.core.files import Command, running
+from clonetk.core.files import Command, reading_as, running
 
 # `clonetk mine-nice` is the function `mine_nice` in `cli/mine_nice.py`. The first line of each
 # docstring is repeated here, so that `--help` imports none of them.

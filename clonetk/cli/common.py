@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from clonetk.core.outputs import remember
-from clonetk.core.writing import write_all
+from clonetk.core.outputs import remember, write_all
 from clonetk.records import write_records
 
 Files = Annotated[

@@ -58,7 +58,7 @@ def train(
     """
     with stop_requests(enabled=out is not None) as signals:
         from clonetk.learning import training
-        from clonetk.learning.distributed.world import launched_processes
+        from clonetk.learning.distributed import launched_processes
         from clonetk.learning.loop import Stopped
 
         several = launched_processes() > 1

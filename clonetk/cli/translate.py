@@ -8,7 +8,7 @@ import clonetk
 from clonetk.cli.common import Device, Files, Seed, emit
 from clonetk.cli.options import chat
 from clonetk.core import UsageError
-from clonetk.models.chat import client
+from clonetk.models.chat import api as client
 from clonetk.records import read_records
 
 

@@ -16,6 +16,23 @@ from clonetk.core.files import PathLike
 from clonetk.core.reporting import log
 from clonetk.core.signatures import VERSION, digest
 
+# MERGED cache:
+# Where clonetk keeps what it can make again.
+
+
+def cache_folder(name: str) -> Path:
+    """The folder `name` under `$CLONETK_CACHE`, else under the user's cache. It may not exist."""
+    if chosen := os.environ.get("CLONETK_CACHE"):
+        return Path(chosen).absolute() / name
+    # Imported here, so that a server that lacks it can still train.
+    from platformdirs import user_cache_path
+
+    return user_cache_path("clonetk").absolute() / name
+
+
+# MERGED folders:
+# Stored folders: atomic writes, the lock, and the manifest with its format and checksums.
+
 MANIFEST = "clonetk.json"
 LOCK = ".clonetk.lock"
 _OWN_CHECKSUM = "manifest_checksum"

@@ -4,6 +4,7 @@ An output is written aside and renamed. It never replaces an input. Without --fo
 only what clonetk wrote and nobody has edited since.
 """
 
+import errno
 import hashlib
 import os
 import stat
@@ -12,13 +13,36 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from itertools import chain, count
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
-from clonetk.core.cache import cache_folder
 from clonetk.core.errors import UsageError
 from clonetk.core.files import PathLike, current_command, watching_inputs
-from clonetk.core.folders import atomic_write, clear_leftovers, one_at_a_time
+from clonetk.core.folders import atomic_write, cache_folder, clear_leftovers, one_at_a_time
 from clonetk.core.reporting import log
+
+# MERGED writing:
+# Writing bytes without losing any.
+
+
+def write_all(file: IO[bytes], data: bytes) -> None:
+    """Write all of `data`, or raise OSError.
+
+    An unbuffered file, such as stdout under PYTHONUNBUFFERED, may take only part of a write. It
+    reports a full disk on the next one.
+    """
+    written = file.write(data)
+    while written != len(data):
+        if not written:
+            raise OSError(errno.EIO, "the output took no more bytes, so it is incomplete")
+        data = data[written:]
+        written = file.write(data)
+
+
+# MERGED outputs:
+# The rule for every file that a flag names as an output.
+#
+# An output is written aside and renamed. It never replaces an input. Without --force it replaces
+# only what clonetk wrote and nobody has edited since.
 
 
 class Output:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import regex
 
-from clonetk.core.accents import normalize
+from clonetk.core.strings import normalize
 from clonetk.corpus.arrays import Arrays
 from clonetk.text.tokens import PUNCTUATION
 

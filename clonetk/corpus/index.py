@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,13 +13,149 @@ from numpy.typing import NDArray
 
 from clonetk.core import DataError, log
 from clonetk.core.files import PathLike
-from clonetk.corpus import format1, layout, spelling
-from clonetk.corpus.arrays import Arrays, Longs, Phrases
-from clonetk.corpus.shards.lookup import Lookup
-from clonetk.corpus.shards.ngrams import NO_SPANS
-from clonetk.corpus.shards.sequence import Shards, part_of
-from clonetk.text.elision import APOSTROPHES
-from clonetk.text.unspaced import has_unspaced
+from clonetk.corpus import format1, layout
+from clonetk.corpus.arrays import FIRST_WORD, Arrays, Longs, Phrases
+from clonetk.corpus.ngrams import NO_SPANS, counts, occurrences, spans_within
+from clonetk.corpus.shards import Shards, part_of
+from clonetk.text.tokens import (
+    APOSTROPHES,
+    LETTER,
+    PUNCTUATION,
+    close_contractions,
+    elided,
+    has_unspaced,
+    phrase_forms,
+    segment,
+)
+
+# MERGED lookup:
+# Exact counts and positions of phrases in a whole corpus, from those in each shard.
+
+
+class Lookup:
+    """Looks phrases up. Those that stand in `skipped`, rows of a start and an end, do not count."""
+
+    def __init__(self, shards: Shards, types: int, skipped: Longs = NO_SPANS) -> None:
+        self._shards, self._types = shards, types
+        self._skipped = [spans_within(skipped, *part).ravel() for part in pairwise(shards.starts)]
+
+    def without(self, spans: Longs) -> "Lookup":
+        return Lookup(self._shards, self._types, spans)
+
+    def token_counts(self) -> Longs:
+        """How often each token id occurs, skipped or not."""
+        total = np.zeros(self._types, dtype=np.int64)
+        for shard in self._shards.in_turn():
+            total[shard.ngrams.leaders] += shard.ngrams.leader_counts()
+        return total
+
+    def word_counts(self) -> Longs:
+        """The same, with 0 for punctuation."""
+        total = self.token_counts()
+        total[:FIRST_WORD] = 0
+        return total
+
+    def counts(self, phrases: Phrases) -> Longs:
+        """How often each phrase occurs, overlaps included. A negative id matches nothing."""
+        total = np.zeros(len(phrases.edges) - 1, dtype=np.int64)
+        # Copies are never read-only, so the loop is compiled only once.
+        words, edges = np.array(phrases.words), np.array(phrases.edges)
+        for shard, skipped in zip(self._shards, self._skipped, strict=True):
+            total += counts(shard.ngrams, words, edges, skipped)
+        return total
+
+    def positions(self, phrase: Sequence[int]) -> Longs:
+        """Where a phrase starts, in corpus order."""
+        words = np.array(phrase, dtype=np.int32)
+        found = []
+        for number, shard in enumerate(self._shards):
+            own = np.sort(occurrences(shard.ngrams, words, self._skipped[number]))
+            found.append(own.astype(np.int64) + self._shards.starts[number])
+        return np.concatenate(found)
+
+    def spread_sample(self, word: int, most: int) -> Longs:
+        """Up to `most` evenly spaced positions of a word, in the order of the tokens after it."""
+        followers, firsts, sizes, owners = [], [], [], []
+        for number, shard in enumerate(self._shards):
+            bigrams = shard.ngrams.bigrams_of(word)
+            edges = shard.ngrams.posting_edges[bigrams.start : bigrams.stop + 1]
+            followers.append(shard.ngrams.followers[bigrams])
+            firsts.append(edges[:-1])
+            sizes.append(np.diff(edges))
+            owners.append(np.full(len(edges) - 1, number))
+        order = np.argsort(np.concatenate(followers), kind="stable")
+        first, size, owner = (np.concatenate(column)[order] for column in (firsts, sizes, owners))
+        before = np.append(0, np.cumsum(size))
+        ranks = np.arange(0, before[-1], before[-1] // most + 1)
+        rows = np.searchsorted(before, ranks, side="right") - 1
+        places = zip(owner[rows].tolist(), first[rows] + ranks - before[rows], strict=True)
+        shards = self._shards
+        found = [int(shards[part]["postings"][at]) + shards.starts[part] for part, at in places]
+        return np.array(found, dtype=np.int64)
+
+
+# MERGED spelling:
+# Between an expression as people write it and the tokens that one index has for it.
+
+Forms = tuple[str, ...]
+Count = Callable[[Forms], int]
+"""How often a sequence of tokens occurs in the corpus."""
+
+
+def tokenisations(text: str, language: str | None, count: Count) -> list[Forms]:
+    """The ways in which the corpus may have an expression, commonest first.
+
+    There is one, except in unspaced scripts, where the corpus's own tokens or the words around an
+    expression decide how it was cut. Spaces that are typed there say how to cut it.
+    """
+    if language in ("en", None):
+        text = close_contractions(text)
+    forms = phrase_forms(text, language)
+    if not has_unspaced(text) or (len(forms) > 1 and " " in text and count(forms)):
+        return [forms]
+    found: list[Forms] = [()]
+    for form in forms:
+        found = [longer for before in found for longer in _continued(before, form, count)]
+    found.sort(key=lambda cut: (-count(cut), cut))
+    return found or [phrase_forms(segment(text), language)]
+
+
+def _continued(before: Forms, form: str, count: Count) -> list[Forms]:
+    """Each attested way to go on from some tokens with the letters of `form`."""
+    found = []
+    pending = [(before, form)]
+    while pending:
+        tokens, rest = pending.pop()
+        if count((*tokens, rest)):
+            found.append((*tokens, rest))
+        for at in range(1, len(rest)):
+            if LETTER.search(rest, at - 1, at + 1) and count((*tokens, rest[:at])):
+                pending.append(((*tokens, rest[:at]), rest[at:]))
+    return found
+
+
+def spelled(forms: Forms, language: str | None, is_elided: Callable[[int], bool]) -> str:
+    """Tokens joined by spaces, or by an apostrophe where `is_elided` says so of a word's place."""
+    pieces = []
+    for at, word in enumerate(forms[:-1]):
+        short = elided(word, forms[at + 1], language)
+        if short and forms[at + 1] != PUNCTUATION and (short == word or is_elided(at)):
+            pieces.append(short)
+        else:
+            pieces.append(f"{word} ")
+    return "".join([*pieces, *forms[-1:]]).replace(f" {PUNCTUATION}", ",")
+
+
+def without_spaces(words: Sequence[str]) -> str:
+    """Words joined as they are written: with no space beside a letter of an unspaced script."""
+    text = words[0]
+    for word in words[1:]:
+        text += word if LETTER.search(text[-1] + word[0]) else f" {word}"
+    return text
+
+
+# MERGED index:
+# Reading an index: a folder of memory-mapped arrays that holds a corpus and what was mined.
 
 _USES_FOR_SPELLING = 5
 _COMMONEST_ENGLISH = "the of and to in that is was it he she his her they we for with you"
@@ -148,7 +285,7 @@ class Index:
         """`forms`, and then any rarer ways in which the corpus cuts an unspaced expression."""
         if self._is_format1:
             return [format1.forms(text)]
-        return spelling.tokenisations(text, self.manifest["language"], self._count)
+        return tokenisations(text, self.manifest["language"], self._count)
 
     def _count(self, forms: Sequence[str]) -> int:
         phrase = self.encode(forms)
@@ -195,9 +332,9 @@ class Index:
         phrase = tuple(phrase)
         forms = tuple(self.vocabulary[word] for word in phrase)
         language = "en" if self._is_format1 else self.manifest["language"]
-        text = spelling.spelled(forms, language, lambda at: self._is_elided(phrase, at))
+        text = spelled(forms, language, lambda at: self._is_elided(phrase, at))
         if has_unspaced(text):
-            closed = spelling.without_spaces(text.split(" "))
+            closed = without_spaces(text.split(" "))
             return closed if self.forms(closed) == forms else text
         return text
 

@@ -20,13 +20,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clonetk.core import DataError, digest
-from clonetk.core.cache import cache_folder
-from clonetk.core.folders import MANIFEST, atomic_write, locked, read_manifest, write_manifest
+from clonetk.core.folders import (
+    MANIFEST,
+    atomic_write,
+    cache_folder,
+    locked,
+    read_manifest,
+    write_manifest,
+)
 from clonetk.corpus import format1
-from clonetk.corpus.arrays import Arrays, cores
-from clonetk.corpus.shards.bundles import is_whole, open_bundle
-from clonetk.corpus.shards.sequence import most_open
-from clonetk.corpus.shards.shard import ShardFile
+from clonetk.corpus.arrays import Arrays, cores, is_whole, open_bundle
+from clonetk.corpus.shards import ShardFile, most_open
 
 FORMAT = 3
 VOCABULARY = "vocabulary.txt"

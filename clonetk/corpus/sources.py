@@ -12,16 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from clonetk.core import DataError, counted, digest, log, track
-from clonetk.core.encoding import stated_encoding
-from clonetk.core.files import Paths, listed, open_input
+from clonetk.core.files import Paths, listed, open_input, stated_encoding
 from clonetk.core.folders import MANIFEST, checksum
-from clonetk.corpus.document import Document
 from clonetk.corpus.formats import FORMATS, format_by_suffix, format_named, format_of
-from clonetk.corpus.formats.reading import Reading
+from clonetk.corpus.formats.reading import Document, Reading
 from clonetk.corpus.listing import Listing, display_name, is_readable_file
-from clonetk.corpus.metadata import MetadataTable, file_names
-from clonetk.corpus.options import CorpusOptions
-from clonetk.corpus.selection import FILE, Selection, conditions
+from clonetk.corpus.metadata import FILE, MetadataTable, Selection, conditions, file_names
+from clonetk.corpus.settings import CorpusOptions
 from clonetk.records import BadRows
 
 

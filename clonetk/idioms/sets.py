@@ -10,19 +10,97 @@ split. `mask` and `stream` drop it, or under `--keep-leaks` mark it with `kept_l
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import regex
 
-from clonetk.core import DataError, counted, log
-from clonetk.core.accents import normalize
-from clonetk.idioms.examples import usage_of
+from clonetk.core import DataError, counted, excerpt, fold, log
+from clonetk.core.strings import normalize
 from clonetk.idioms.labels import FIGURATIVE, LITERAL
 from clonetk.idioms.spans import cuts_a_word
-from clonetk.records import SPLITS, extended, parts, where
-from clonetk.records.schemas.examples import ExampleRecord
-from clonetk.records.schemas.usage import has_predicted_label
+from clonetk.records import SPLITS, checked, extended, kind_of, located, parts, where
+from clonetk.records.schemas import results
+from clonetk.records.schemas.examples import ExampleRecord, has_predicted_label
 from clonetk.text.tokens import normalise
+
+# MERGED examples:
+# Reading examples, for the commands that only reorder or choose among them.
+
+_PREDICTIONS = (results.PredictionRecord, results.AttentionMapRecord)
+_RESULTS = {*_PREDICTIONS, results.ScoreRecord, results.ForgettingRecord}
+
+
+def checked_examples(records: Iterable[Mapping[str, Any]]) -> list[ExampleRecord]:
+    """The examples, each with a task and a split, and with a span that fits if it has one.
+
+    An example that comes again is taken once. Spellings of a task are one task, as in `mask`.
+    """
+    examples: list[ExampleRecord] = []
+    seen: set[tuple[object, ...]] = set()
+    repeats = 0
+    for record in records:
+        example = checked(record, ExampleRecord, "task", "split")
+        has_new_fields = not examples or example.keys() != examples[-1].keys()
+        if has_new_fields and kind_of(example) in _RESULTS:
+            cause = "these are a run's results, and this command reads examples"
+            raise DataError(cause, "Give it what `clonetk mask` writes.", where(example))
+        if example["split"] not in SPLITS:
+            cause = f"the split {example['split']!r:.60} is not train, dev or test"
+            raise DataError(cause, "Put `clonetk mask` before this command.", where(example))
+        if "sentence" in example and "span" in example:
+            parts(example)
+        if example.get("id") is not None:
+            key = (str(example["id"]), *map(example.get, ("task", "split", "sentence")))
+            if (key := (*key, str(example.get("span")))) in seen:
+                repeats += 1
+                continue
+            seen.add(key)
+        examples.append(example)
+    if not examples:
+        raise DataError("there are no examples", "`clonetk mask` writes them.")
+    if repeats:
+        log.info("Passed over %s of an earlier example.", counted(repeats, "repeat"))
+    return _with_one_name_a_task(examples)
+
+
+def _with_one_name_a_task(examples: list[ExampleRecord]) -> list[ExampleRecord]:
+    firsts: dict[str, str] = {}
+    spellings = dict.fromkeys(example["task"] for example in examples)
+    names = {task: firsts.setdefault(task_key(task), task) for task in spellings}
+    if len(firsts) == len(names):
+        return examples
+    other = next(task for task, name in names.items() if task != name)
+    log.info(
+        "Tasks spelled alike are one, such as %s and %s.", excerpt(names[other]), excerpt(other)
+    )
+    return [cast(ExampleRecord, located({**e, "task": names[e["task"]]}, e)) for e in examples]
+
+
+def task_key(name: str) -> str:
+    """What the spellings of one task share."""
+    return fold(name).replace("’", "'")
+
+
+def usage_of(example: Mapping[str, object]) -> str:
+    """FIGURATIVE or LITERAL. A user's own `usage` may hold anything."""
+    return LITERAL if example.get("usage") == LITERAL else FIGURATIVE
+
+
+def split_sizes(examples: Iterable[ExampleRecord], splits: Sequence[str] = SPLITS) -> str:
+    """Such as "280 train, 20 dev, 150 test"."""
+    sizes = Counter(example["split"] for example in examples)
+    return ", ".join(f"{sizes[split]:,} {split}" for split in splits)
+
+
+# MERGED sets:
+# Checks on a set of examples as a whole: that all of it is there, and that its splits are apart.
+#
+# Every example carries the `set_id` and `set_size` of the set that it was written in, so any later
+# step can tell that some are missing, even where several sets were joined.
+#
+# An example leaks if its input still holds its answer, or if its sentence is also held out in
+# another
+# split. `mask` and `stream` drop it, or under `--keep-leaks` mark it with `kept_leak`.
 
 SET_FIELDS = ("set_size", "set_id")
 BOOKKEEPING_FIELDS = (*SET_FIELDS, "stream_seed", "stream_order", "kept_leak")

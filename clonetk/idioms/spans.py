@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from clonetk.core import DataError, excerpt
-from clonetk.core.accents import normalize
+from clonetk.core.strings import normalize
 from clonetk.records import SPAN_FIX, check_span
 
 Span = tuple[int, int]

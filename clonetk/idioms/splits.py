@@ -5,7 +5,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from clonetk.core.accents import normalize
+from clonetk.core.strings import normalize
 from clonetk.text.tokens import WORD, normalise
 
 

@@ -7,14 +7,16 @@ from statistics import NormalDist
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
-from clonetk.idioms.examples import checked_examples, split_sizes, usage_of
 from clonetk.idioms.labels import FIGURATIVE
 from clonetk.idioms.sets import (
     as_a_set,
+    checked_examples,
     find_leaks,
     is_predicted_and_held_out,
     missing_by_usage,
     report_leaks,
+    split_sizes,
+    usage_of,
 )
 from clonetk.records import extended
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from clonetk.core import counted, excerpt, log
 from clonetk.nice.expressions import checked_entries, expression_id
 from clonetk.records import extended
-from clonetk.records.schemas.association import ASSOCIATION_FIELDS
-from clonetk.records.schemas.expressions import ExpressionRecord, MeasureRecord
+from clonetk.records.schemas.expressions import ASSOCIATION_FIELDS, ExpressionRecord, MeasureRecord
 from clonetk.text.tokens import normalise_phrase, phrase_forms
 
 _MEASURES = MeasureRecord.__optional_keys__ - ExpressionRecord.__optional_keys__

@@ -8,9 +8,8 @@ from clonetk.core import DataError
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import checked_entries
 from clonetk.nice.matching import Matcher, Matches
-from clonetk.nice.mining.signals.neighbours import NEIGHBOURS
-from clonetk.nice.substitution.naturalness import Phrase, substitutions
-from clonetk.nice.substitution.phrases import commonest_phrase
+from clonetk.nice.mining.neighbours import NEIGHBOURS
+from clonetk.nice.substitution.naturalness import Phrase, commonest_phrase, substitutions
 from clonetk.nice.substitution.word_kinds import WordKinds
 from clonetk.records.schemas.expressions import ExpressionRecord
 

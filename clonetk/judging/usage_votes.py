@@ -8,7 +8,12 @@ from clonetk.judging.items import Item, agreement
 from clonetk.judging.judgements import FilledSheet
 from clonetk.judging.usages import UsageQuestion
 from clonetk.records import Record, extended
-from clonetk.records.schemas.usage import FIGURATIVE, LITERAL, JudgedUseRecord, has_predicted_label
+from clonetk.records.schemas.examples import (
+    FIGURATIVE,
+    LITERAL,
+    JudgedUseRecord,
+    has_predicted_label,
+)
 
 
 def tally_usages(

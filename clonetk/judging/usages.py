@@ -6,8 +6,8 @@ from typing import Any
 from clonetk.core import counted, digest, log
 from clonetk.judging.evidence import marked
 from clonetk.records import Record, checked, kind_of, located, parts, require
+from clonetk.records.schemas.examples import idiom_of
 from clonetk.records.schemas.expressions import ExpressionRecord, MeasureRecord, OccurrenceRecord
-from clonetk.records.schemas.usage import idiom_of
 from clonetk.records.spreadsheet import pack
 
 OCCURRENCE = "occurrence_to_judge"

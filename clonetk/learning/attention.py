@@ -18,7 +18,7 @@ from torch import Tensor
 
 from clonetk.core import DataError, digest, log, progress, signature
 from clonetk.core.files import PathLike
-from clonetk.idioms.examples import usage_of
+from clonetk.idioms.sets import usage_of
 from clonetk.learning.questions import questions_of
 from clonetk.learning.saved.saved_run import open_run
 from clonetk.learning.settings import setting_fields

@@ -19,7 +19,7 @@ from clonetk.records.schemas.results import PredictionRecord
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from clonetk.learning.distributed.world import World
+    from clonetk.learning.distributed import World
 
 
 @dataclass

@@ -17,7 +17,7 @@ from clonetk.learning.settings import (
     setting_fields,
 )
 from clonetk.models.blanks import CHAT_PROMPT, Blank, around_sentence, without_masks
-from clonetk.models.chat.client import MAX_TOKENS, ApiChat, Chat
+from clonetk.models.chat.api import MAX_TOKENS, ApiChat, Chat
 from clonetk.models.chat.reply import with_refused_parameters
 from clonetk.models.memory import memory_advice
 from clonetk.models.recover import recover_phrase
@@ -208,7 +208,7 @@ def _filling(
                 raise UsageError(*_ONLY_ANALYTIC)
             answer_batch = _generator(model, settings, place, top_k, targets)
         else:
-            from clonetk.learning.analytic.saved import SavedAnalytic
+            from clonetk.learning.analytic.learner import SavedAnalytic
 
             analytic_run = SavedAnalytic(settings, place, Path(model))
             if idioms:

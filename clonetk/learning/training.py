@@ -11,24 +11,22 @@ from typing import Any, cast
 from clonetk.core import DataError, UsageError, counted, digest, log
 from clonetk.core.files import PathLike
 from clonetk.idioms.sets import kept_leaks
-from clonetk.learning.clock import Clock
-from clonetk.learning.distributed.world import joined_world
-from clonetk.learning.finetune.epochs import BestEpoch
+from clonetk.learning.distributed import joined_world
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.targets import check_targets
 from clonetk.learning.hardware import keep_freed_memory, with_precision
-from clonetk.learning.loop import Loop
+from clonetk.learning.loop import BestEpoch, Clock, Loop
 from clonetk.learning.questions import count_learned, save_learned
 from clonetk.learning.saved.card import model_card
-from clonetk.learning.saved.earlier import (
+from clonetk.learning.saved.identity import as_begun, data_fields, run_fields
+from clonetk.learning.saved.run_folder import RunFolder
+from clonetk.learning.saved.saved_run import SavedRun, open_run, run_manifest, verify_model
+from clonetk.learning.saved.upgrade import (
     earlier_run,
     inherited_settings,
     with_earlier_defaults,
     with_earlier_rate,
 )
-from clonetk.learning.saved.identity import as_begun, data_fields, run_fields
-from clonetk.learning.saved.run_folder import RunFolder
-from clonetk.learning.saved.saved_run import SavedRun, open_run, run_manifest, verify_model
 from clonetk.learning.schedule import Schedule, Stream
 from clonetk.learning.settings import CODE, TrainingSettings
 from clonetk.learning.strategies import choose_settings, load_strategy, with_options

@@ -5,8 +5,7 @@ from typing import Any
 import torch
 
 from clonetk.core import DataError
-from clonetk.models.causal.encoder import CausalEncoder
-from clonetk.models.causal.filler import CausalFiller
+from clonetk.models.causal.filler import CausalEncoder, CausalFiller
 from clonetk.models.encoder import BlankEncoder, MaskEncoder
 from clonetk.models.filler import Filler
 from clonetk.models.loading import load_config

@@ -8,14 +8,14 @@ import numpy as np
 from clonetk.core import DataError, UsageError, counted, fold, log, signature, track
 from clonetk.core.files import PathLike, Paths
 from clonetk.corpus.index import Index, Occurrence
-from clonetk.corpus.options import CorpusOptions
+from clonetk.corpus.settings import CorpusOptions
 from clonetk.nice.expressions import Entry, Expressions, checked_entries, expression_id, first_few
 from clonetk.nice.indexes import index_to_search, lemma_language, reading_settings
 from clonetk.nice.matching import Matcher, Matches, Strictness
 from clonetk.nice.mining.ranking import SIGNALS
 from clonetk.records import BadRows, Record, extended
-from clonetk.records.schemas.association import ASSOCIATION_FIELDS
 from clonetk.records.schemas.expressions import (
+    ASSOCIATION_FIELDS,
     ExpressionRecord,
     MeasureRecord,
     OccurrenceRecord,

@@ -9,9 +9,8 @@ from clonetk.core import DataError, UsageError, excerpt
 from clonetk.core.files import PathLike, Paths
 from clonetk.corpus.arrays import FIRST_WORD, Mask
 from clonetk.corpus.index import Index
-from clonetk.corpus.metadata import file_names
-from clonetk.corpus.options import CorpusOptions
-from clonetk.corpus.selection import Selection
+from clonetk.corpus.metadata import Selection, file_names
+from clonetk.corpus.settings import CorpusOptions
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import any_index_of
 from clonetk.nice.expressions import Entry

@@ -9,8 +9,7 @@ from clonetk.core import DataError
 from clonetk.corpus.index import Index
 from clonetk.nice.mining.ranking import SIGNALS
 from clonetk.records import Record, where
-from clonetk.records.schemas.association import ASSOCIATION_FIELDS
-from clonetk.records.schemas.expressions import ExpressionRecord, MeasureRecord
+from clonetk.records.schemas.expressions import ASSOCIATION_FIELDS, ExpressionRecord, MeasureRecord
 
 _SUBSTITUTION = MeasureRecord.__optional_keys__ - ExpressionRecord.__optional_keys__
 _CORPUS_FIELDS = {

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 from clonetk.core import DataError, excerpt
-from clonetk.core.limits import MAX_FIELD
+from clonetk.core.files import MAX_FIELD
 from clonetk.records.rows import where
 
 MASK = "<mask>"

@@ -7,10 +7,9 @@ from typing import Any, BinaryIO
 import orjson
 
 from clonetk.core import DataError, excerpt, log
-from clonetk.core.files import Input, Paths, open_inputs
+from clonetk.core.files import MAX_DOCUMENT, MAX_LINE, MAX_NESTING, Input, Paths, open_inputs
 from clonetk.core.json_text import dumps, loads
-from clonetk.core.limits import MAX_DOCUMENT, MAX_LINE, MAX_NESTING
-from clonetk.core.writing import write_all
+from clonetk.core.outputs import write_all
 from clonetk.records.rows import BadRows, Row, reject
 
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
 from clonetk.core import DataError, excerpt
 from clonetk.records.fields import Label, Name, NumberLabel
 from clonetk.records.rows import located, where
-from clonetk.records.schemas import association, examples, expressions, results, usage
+from clonetk.records.schemas import examples, expressions, results
+from clonetk.records.schemas import examples as usage
+from clonetk.records.schemas import expressions as association
 
 Schema = TypeVar("Schema", bound=Mapping[str, object])
 

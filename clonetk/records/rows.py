@@ -9,9 +9,8 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any, Self
 
 from clonetk.core import DataError, counted, digest, log
-from clonetk.core.cache import cache_folder
 from clonetk.core.files import PathLike, current_command
-from clonetk.core.folders import locked
+from clonetk.core.folders import cache_folder, locked
 from clonetk.core.json_text import dumps
 from clonetk.core.outputs import Output
 

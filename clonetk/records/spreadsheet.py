@@ -11,8 +11,8 @@ from typing import Any
 import orjson
 
 from clonetk.core import DataError, printable
+from clonetk.core.files import MAX_LINE
 from clonetk.core.json_text import dumps, loads
-from clonetk.core.limits import MAX_LINE
 from clonetk.records.rows import Record, where
 
 Cell = str | int | float | None

@@ -5,7 +5,6 @@ from functools import cached_property
 
 from clonetk.core import DataError, counted, log
 from clonetk.records import KINDS, Record, Schema, checked, kind_of, located, wrong_kind
-from clonetk.records.released import upgraded
 from clonetk.records.runs import AnyRecord, grouped, run_key
 from clonetk.records.schemas.results import (
     FactorRecord,
@@ -13,6 +12,7 @@ from clonetk.records.schemas.results import (
     PredictionRecord,
     ScoreRecord,
 )
+from clonetk.records.upgrade import upgraded
 from clonetk.scoring.evaluation import score_runs
 from clonetk.scoring.forgetting import measure_curves, missing_rows, task_curves
 from clonetk.scoring.judge import Judge

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import regex
 
-from clonetk.core.accents import normalize
+from clonetk.core.strings import normalize
 from clonetk.text.tokens import segment
 
 # Chinese and Japanese are scored by the character, as is usual. These others are segmented.

@@ -9,7 +9,6 @@ from typing import Any, cast
 
 from clonetk.core import DataError, counted, excerpt, fold, log, look_alikes
 from clonetk.records import Record, checked, located, where, whole_field, wrong_kind
-from clonetk.records.released import upgraded
 from clonetk.records.runs import (
     PREDICTION_LABELS,
     constant_fields,
@@ -27,6 +26,7 @@ from clonetk.records.schemas.results import (
     PredictionRecord,
     SummaryFields,
 )
+from clonetk.records.upgrade import upgraded
 
 Steps = dict[int | None, list[PredictionRecord]]
 

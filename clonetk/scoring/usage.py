@@ -8,7 +8,7 @@ from typing import Any
 from clonetk.core import DataError, UsageError, counted, log, signature
 from clonetk.records import checked, extended, where
 from clonetk.records.runs import file_names, source_of
-from clonetk.records.schemas.usage import (
+from clonetk.records.schemas.examples import (
     FIGURATIVE,
     USAGES,
     DetectionRecord,
@@ -17,7 +17,7 @@ from clonetk.records.schemas.usage import (
     has_predicted_label,
     idiom_of,
 )
-from clonetk.scoring.stats.intervals import TAILS, Interval, wilson
+from clonetk.scoring.intervals import TAILS, Interval, wilson
 
 RESAMPLES = 10_000
 _BINS = 10

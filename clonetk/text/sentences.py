@@ -12,7 +12,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from clonetk.text.unspaced import NO_SPACE
+from clonetk.text.tokens import NO_SPACE
 
 Lines = Literal["auto", "wrapped", "sentences"]
 """What a line break means: a space (`wrapped`), a sentence's end, or whichever the text shows."""

@@ -1,13 +1,155 @@
 """Words as the corpus index sees them. Text without spaces goes through `segment` first."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import regex
 
-from clonetk.core.accents import normalize
-from clonetk.text.elision import APOSTROPHES, ELIDED, in_full
-from clonetk.text.unspaced import segment as segment
+from clonetk.core.strings import normalize
+
+# MERGED unspaced:
+# The words of scripts that are written without spaces, such as Chinese, Japanese and Thai.
+
+NO_SPACE = "\x1f"
+"""Stands before a space that the text as written does not have."""
+
+_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[{_SCRIPTS}ーｰﾞﾟ]&&[\p{{L}}\p{{M}}\p{{Nl}}]]"
+LETTER = regex.compile(f"(?V1){_LETTER}")
+_RUN = regex.compile(rf"(?V1){_LETTER}[{_LETTER}\p{{M}}]*")
+_TWO_LETTERS = regex.compile(r"[\p{L}\p{M}\p{N}]{2}")
+_ZERO_WIDTH_SPACE = regex.compile(rf"(?V1)(?<={_LETTER})\u200b+")
+# Japanese goes on after a quotation with "と" or "って".
+_UNSPACED_PAUSE = regex.compile(
+    rf"(?V1)(?:[。！？｡，、；：។။]|(?<={_LETTER})[.!?,](?![A-Za-z0-9]))[。！？!?.…]*+[”’」』）》】)]*+"
+    r"(*SKIP)(?=\S)(?<![」』](?=と|って))"
+)
+# A quick test, for the blocks of Unicode in which those scripts lie.
+_IN_THEIR_BLOCKS = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u9fff\uf900-\ufaff\uff66-\uff9f"
+    "\U00020000-\U000323af]"
+)
+
+
+def has_unspaced(text: str) -> bool:
+    """Whether any of it may be in such a script."""
+    return not text.isascii() and _IN_THEIR_BLOCKS.search(text) is not None
+
+
+def segment(text: str, separator: str = " ") -> str:
+    """Put `separator` between the words of unspaced scripts. Other text is left as it is."""
+    if not has_unspaced(text):
+        return text
+    from icu4py.breakers import WordBreaker
+
+    def separated(run: regex.Match[str]) -> str:
+        words = list(WordBreaker(run[0], "und"))
+        if text[run.start() - 1 : run.start()].isalnum():
+            words.insert(0, "")
+        if text[run.end() : run.end() + 1].isalnum():
+            words.append("")
+        return separator.join(words)
+
+    return str(_RUN.sub(separated, text))
+
+
+def mark_words(text: str, forms: Iterable[str] = ()) -> str:
+    """Put NO_SPACE and a space wherever a word or a sentence ends without a space after it.
+
+    `forms` are the text's tokens in order, if a corpus gives them. They then decide the words.
+    """
+    mark = f"{NO_SPACE} "
+    pieces, cut, end = [], 0, 0
+    for form in forms:
+        if (start := text.find(form, end)) < 0:
+            continue
+        end = start + len(form)
+        around = text[start - 1 : start + 1] if start else ""
+        if LETTER.search(around) and _TWO_LETTERS.fullmatch(around):
+            pieces.append(text[cut:start])
+            cut = start
+    text = mark.join([*pieces, text[cut:]]) if end else segment(text, mark)
+    return str(_UNSPACED_PAUSE.sub(rf"\g<0>{mark}", _ZERO_WIDTH_SPACE.sub(mark, text)))
+
+
+# MERGED elision:
+# Elision: the short words that French, Italian and Catalan write onto the next, as in "qu'il".
+
+APOSTROPHES = "'’‘´ʼ"
+
+# Each elided word, and after its apostrophe the vowel that it has lost. One that could be short for
+# several words, as "l'" is for "le" and "la", has no vowel here and stays a word of its own.
+_FRENCH = "c'e d'e j'e m'e n'e s'e t'e qu'e jusqu'e lorsqu'e puisqu'e quoiqu'e ç'a l'"
+_ITALIAN = (
+    "c'i d'i m'i s'i t'i v'i gl'i n'e ch'e anch'e com'e dov'e neanch'e cos'a senz'a l' un' all' "
+    "dall' dell' nell' sull' coll' quell' quest' bell' sant' tutt' nessun' ciascun' buon'"
+)
+_CATALAN = "d'e l' m' n' s' t'"
+
+
+def _table(words: str) -> dict[str, str]:
+    parts = (word.split("'") for word in words.split())
+    return {stem: stem + (vowel or "'") for stem, vowel in parts}
+
+
+ELIDED: dict[str | None, dict[str, str]] = {
+    "fr": _table(_FRENCH),
+    "it": _table(_ITALIAN),
+    "ca": _table(_CATALAN),
+    None: _table(_ITALIAN) | _table(_FRENCH),
+}
+"""The word for each stem, by language. None serves a text too short for its language to be told."""
+
+
+def in_full(stem: str, rest: str, language: str | None) -> str | None:
+    """The word that a lower-case `stem` stands for before an apostrophe, or None if for none.
+
+    >>> in_full("s", "agit", "fr"), in_full("s", "il", "fr"), in_full("aujourd", "hui", "fr")
+    ('se', 'si', None)
+    """
+    word = ELIDED.get(language, {}).get(stem)
+    if word == "se" and rest in ("il", "ils"):
+        return "si"
+    return word
+
+
+def elided(word: str, following: str, language: str | None) -> str | None:
+    """How a word is written if it is elided before another, or None if it has no such form."""
+    if word.endswith("'"):
+        return word
+    if in_full(word[:-1], following, language) == word:
+        return f"{word[:-1]}'"
+    return None
+
+
+# MERGED contractions:
+# English contractions that a tokeniser has split, as in "do n't" and "it 's".
+
+_APOSTROPHE = f"[{APOSTROPHES}]"
+_END = rf"(?![\p{{L}}\p{{N}}{APOSTROPHES}-])"
+_NEGATIVES = (
+    "ain|aren|can|couldn|daren|didn|doesn|don|hadn|hasn|haven|isn|mightn|mustn|needn|oughtn|shan|"
+    "shouldn|wasn|weren|won|wouldn"
+)
+SECOND_PART = regex.compile(rf"(?i)(?:n{_APOSTROPHE}t|{_APOSTROPHE}(?:t|s|re|ll|ve|d|m)){_END}")
+# "'t" alone may be short for "it", as in "if 't were so".
+_SPACE = regex.compile(
+    rf"(?i)(?<=\p{{L}}) (?={SECOND_PART.pattern})(?:(?!{_APOSTROPHE}t)|(?<=\b(?:{_NEGATIVES}) ))"
+)
+
+
+def close_contractions(text: str) -> str:
+    """Take out the space inside each.
+
+    >>> close_contractions("I ca n't , and it 's so")
+    "I can't , and it's so"
+    """
+    return str(_SPACE.sub("", text))
+
+
+# MERGED tokens:
+# Words as the corpus index sees them. Text without spaces goes through `segment` first.
 
 PUNCTUATION = "|"
 """Stands for any run of punctuation among normalised tokens. No word can contain it."""

@@ -22,7 +22,7 @@ def learner_and_examples(stream, lora):
     import torch
 
     from clonetk import read_records
-    from clonetk.learning.distributed.world import World
+    from clonetk.learning.distributed import World
     from clonetk.learning.saved.saved_run import build_learner
     from clonetk.learning.strategies import choose_settings
     from clonetk.models.blanks import Example

@@ -15,12 +15,12 @@ import torch
 import transformers
 from bench_training import BATCH, filler_of, trainer_for
 
-from clonetk.learning.distributed.world import World
+from clonetk.learning.distributed import World
 from clonetk.learning.saved.saved_run import build_learner
 from clonetk.learning.strategies import choose_settings
 from clonetk.models.blanks import Blank, Example
 from clonetk.models.loading import pick_device
-from clonetk.models.packed.check import PACKED_DEVICES
+from clonetk.models.packed.layers import PACKED_DEVICES
 
 T0_3B = {"d_model": 2048, "d_ff": 5120, "num_heads": 32, "num_layers": 24}
 TINY = {"d_model": 16, "d_ff": 32, "num_heads": 2, "num_layers": 1}

@@ -13,8 +13,8 @@ from measure import data
 
 from clonetk import mine_nice
 from clonetk.corpus.index import Index
-from clonetk.nice.mining.candidates.types import TYPES
 from clonetk.nice.mining.ranking import RANKINGS
+from clonetk.nice.mining.types import TYPES
 
 PHRASE, CONNECTIVES = "lists/phrase-list.txt", "lists/french-connectives.txt"
 WIKTIONARY, WORDNET = "wiktionary-idioms.txt", "lists/wordnet.txt"

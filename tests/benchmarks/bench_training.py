@@ -27,7 +27,7 @@ def examples(stream, split):
 def learner_of(model):
     import torch
 
-    from clonetk.learning.distributed.world import World
+    from clonetk.learning.distributed import World
     from clonetk.learning.hardware import keep_freed_memory
     from clonetk.learning.saved.saved_run import build_learner
     from clonetk.learning.strategies import choose_settings

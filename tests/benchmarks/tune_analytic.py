@@ -17,11 +17,10 @@ import torch
 from measure import data
 
 import clonetk
-from clonetk.learning.analytic.cache import VectorCache
+from clonetk.learning.analytic.encoding import VectorCache
 from clonetk.learning.analytic.forms import Form
-from clonetk.learning.analytic.lda import Discriminant
+from clonetk.learning.analytic.lda import WEIGHTS, Discriminant, Smoothing
 from clonetk.learning.analytic.sums import Sums
-from clonetk.learning.analytic.weights import WEIGHTS, Smoothing
 from clonetk.models.blanks import Example
 from clonetk.models.families import load_encoder
 

@@ -12,11 +12,10 @@ import sys
 import torch
 
 import clonetk
-from clonetk.learning.analytic.cache import VectorCache
+from clonetk.learning.analytic.encoding import VectorCache
 from clonetk.learning.analytic.forms import Form
-from clonetk.learning.analytic.lda import Discriminant
+from clonetk.learning.analytic.lda import MANY_WEIGHTS, WEIGHTS, Discriminant
 from clonetk.learning.analytic.sums import Sums
-from clonetk.learning.analytic.weights import MANY_WEIGHTS, WEIGHTS
 from clonetk.models.blanks import Example
 from clonetk.models.families import load_encoder
 

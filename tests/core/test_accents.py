@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clonetk import mask
-from clonetk.core.accents import normalize
+from clonetk.core.strings import normalize
 
 MARKS = "\u0301\u0323\u0344\u034f\u0f73\u093e\u0345\u0bc6\u0bbe\uff9e"
 

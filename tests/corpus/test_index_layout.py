@@ -10,7 +10,7 @@ import pytest
 
 from clonetk.core import DataError
 from clonetk.corpus import layout
-from clonetk.corpus.document import Document, Passage
+from clonetk.corpus.formats.reading import Document, Passage
 from clonetk.corpus.index import Index
 from clonetk.corpus.sources import Reader
 

@@ -13,7 +13,7 @@ import pytest
 
 import clonetk
 from clonetk.core import DataError
-from clonetk.corpus.options import CorpusOptions
+from clonetk.corpus.settings import CorpusOptions
 from clonetk.corpus.sources import open_corpus
 from clonetk.records import read_records
 

@@ -5,11 +5,12 @@ from contextlib import suppress
 import pytest
 
 from clonetk.core import DataError
-from clonetk.corpus.building import finishing, pieces
-from clonetk.corpus.options import CorpusOptions
-from clonetk.corpus.parallel.workers import Workers
+from clonetk.corpus.building import pieces
+from clonetk.corpus.building import writing as finishing
+from clonetk.corpus.settings import CorpusOptions
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import index_of
+from clonetk.corpus.workers import Workers
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 import clonetk
-from clonetk.learning import clock
-from clonetk.learning.analytic.vectors import StreamVectors
+from clonetk.learning import loop as clock
+from clonetk.learning.analytic.encoding import StreamVectors
 from clonetk.learning.loop import Stopped
 from frozen_models import save_frozen_model
 from tiny_models import QUICK, tiny_stream

@@ -7,7 +7,7 @@ import torch
 
 import clonetk
 from clonetk.core import UsageError
-from clonetk.learning.distributed.world import World
+from clonetk.learning.distributed import World
 from clonetk.learning.saved.saved_run import build_learner
 from clonetk.learning.strategies import choose_settings
 from clonetk.models.seq2seq import model_inputs, padded

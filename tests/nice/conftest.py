@@ -5,13 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from clonetk.corpus.arrays import SENTENCE_END
-from clonetk.corpus.parallel.workers import Workers
-from clonetk.corpus.shards.bundles import open_bundle, save_bundle
-from clonetk.corpus.shards.lookup import Lookup
-from clonetk.corpus.shards.ngrams import Ngrams
-from clonetk.corpus.shards.sequence import Shards
-from clonetk.corpus.shards.shard import ShardFile
+from clonetk.corpus.arrays import SENTENCE_END, open_bundle, save_bundle
+from clonetk.corpus.index import Lookup
+from clonetk.corpus.ngrams import Ngrams
+from clonetk.corpus.shards import ShardFile, Shards
+from clonetk.corpus.workers import Workers
 from clonetk.nice.mining.pipeline import mine_nice
 from clonetk.nice.mining.text import Text
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from clonetk import BadRows, DataError, UsageError, read_records, write_records
 from clonetk.core import digest
-from clonetk.core.limits import MAX_LINE
+from clonetk.core.files import MAX_LINE
 from clonetk.records.spreadsheet import pack, unpack
 
 RECORDS = [{"text": "Café – it’s “fine”"}, {"text": "two"}]

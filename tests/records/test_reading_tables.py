@@ -3,8 +3,7 @@ import pytest
 
 from clonetk import DataError
 from clonetk.core.files import open_input
-from clonetk.records.tables import has_header, read_table
-from clonetk.records.workbook import read_sheets
+from clonetk.records.tables import has_header, read_sheets, read_table
 
 
 def rows_of(path):

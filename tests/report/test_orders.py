@@ -7,7 +7,7 @@ from scipy import stats
 import clonetk
 from clonetk.report.tables.scores import interval_of
 from clonetk.scoring.forgetting import standard_error
-from clonetk.scoring.stats.intervals import mean_interval
+from clonetk.scoring.intervals import mean_interval
 from made_results import FORGETFUL, STEADY, rows_of, run
 
 

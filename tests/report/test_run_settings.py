@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import clonetk
-from clonetk.records.released import upgraded
+from clonetk.records.upgrade import upgraded
 from made_results import FORGETFUL, STEADY, rows_of, run
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -10,7 +10,7 @@ from rouge_score.rouge_scorer import RougeScorer
 
 from clonetk import DataError, evaluate
 from clonetk.scoring.accuracy import is_correct
-from clonetk.scoring.rouge import rouge_l
+from clonetk.scoring.overlap import rouge_l
 
 MEASURES = ("phrase_bleu", "phrase_corpus_bleu", "total_bleu", "phrase_rouge", "total_rouge")
 IDS = itertools.count()

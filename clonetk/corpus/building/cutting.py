@@ -8,12 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from clonetk.corpus.arrays import Arrays, Bytes, Ids, Longs, Mask
-from clonetk.corpus.building.chunks.table import NEW_PASSAGE, listed_chunks
-from clonetk.corpus.shards.bundles import open_bundle
-from clonetk.corpus.shards.joined import overlaps
+from clonetk.corpus.arrays import Arrays, Bytes, Ids, Longs, Mask, open_bundle, overlaps
+from clonetk.corpus.building.chunks import NEW_PASSAGE, listed_chunks
 from clonetk.text.sentences import Lines, cut_run_ons, window_edges, window_starts
-from clonetk.text.unspaced import NO_SPACE
+from clonetk.text.tokens import NO_SPACE
 
 _SAMPLES, _SAMPLE_CHUNKS = 20, 80
 _CONTEXT = 2

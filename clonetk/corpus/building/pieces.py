@@ -2,28 +2,188 @@
 
 import io
 import json
+import math
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import orjson
 
 from clonetk.core import DataError
-from clonetk.core.encoding import reading_as, stated_encoding
+from clonetk.core.files import reading_as, stated_encoding
 from clonetk.core.json_text import dumps
-from clonetk.corpus.arrays import Arrays, Ids, Longs
-from clonetk.corpus.building.blocks import Passages
-from clonetk.corpus.building.chunks.plain_traits import traits_and_widths
-from clonetk.corpus.building.chunks.table import ChunkTable
-from clonetk.corpus.building.plan import Plan
-from clonetk.corpus.document import Document
-from clonetk.corpus.parallel.workers import Workers, stop_if_unwanted
-from clonetk.corpus.shards.bundles import is_whole, open_bundle, save_bundle
+from clonetk.corpus.arrays import Arrays, Ids, Longs, is_whole, open_bundle, save_bundle
+from clonetk.corpus.building.chunks import PASSAGE_END, ChunkTable, traits_and_widths
+from clonetk.corpus.formats.reading import Document, Passage
 from clonetk.corpus.sources import Corpus, Reader
+from clonetk.corpus.workers import Workers, stop_if_unwanted
 from clonetk.records import BadRows, reject
+from clonetk.text.tokens import NO_SPACE, has_unspaced, mark_words
+
+# MERGED plan:
+# Which files each task reads, and about how much text goes into a shard.
+
+SHARD_BYTES = 64 * 2**20
+"""Of UTF-8 text. In English that is about 12 million words."""
+
+_SMALLEST_SHARD_BYTES = 2 * 2**20
+_PACKED = (".gz", ".bz2", ".xz", ".zst", ".parquet")
+_PACKING = 2.7
+_LEEWAY = 1.25
+
+
+class Plan(NamedTuple):
+    """No result depends on the plan, so rough guesses serve."""
+
+    file_edges: list[int]
+    piece_bytes: int
+    """A task that reads more text than this cuts it into several pieces."""
+
+    @classmethod
+    def of(cls, corpus: Corpus, slots: int) -> "Plan":
+        """Aim for shards of equal size, as many as keep all slots busy to the end."""
+        sizes = [
+            path.stat().st_size * (_PACKING if name.lower().endswith(_PACKED) else 1)
+            for name, path in zip(corpus.names, corpus.paths, strict=True)
+        ]
+        total = max(sum(sizes), 1)
+        needed = math.ceil(total / SHARD_BYTES)
+        shards = max(min(slots * math.ceil(needed / slots), total // _SMALLEST_SHARD_BYTES), needed)
+        middles = np.cumsum(sizes) - np.array(sizes) / 2
+        groups = np.minimum(middles * shards // total, shards - 1)
+        cuts = (np.flatnonzero(np.diff(groups)) + 1).tolist()
+        size = max(total / shards, min(_SMALLEST_SHARD_BYTES * 2, SHARD_BYTES))
+        return cls([0, *cuts, len(sizes)], math.ceil(_LEEWAY * size))
+
+    def groups(self) -> list[range]:
+        return [range(*edges) for edges in pairwise(self.file_edges)]
+
+
+# MERGED blocks:
+# Documents as one stream of UTF-8 blocks, and what must be remembered about each passage.
+
+LONGEST_CHUNK = 1 << 20
+_BLOCK = 1 << 20
+_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200a\u200b\u202f\u3000\ufeff"
+_PLAIN = dict.fromkeys(_SPACES, " ") | {"\x85": "\n", "\u2028": "\n", "\u2029": "\n\n"}
+_ASCII = bytes(range(128))
+_BOUNDARIES = " \n\t"
+_UNSPACED_STOPS = ("。", "，")
+_PASSAGE_END = PASSAGE_END.encode()
+
+
+class Passages:
+    """Reads documents. Its columns have an item for each passage, or for each document."""
+
+    def __init__(self, file_names: Sequence[str]) -> None:
+        self.file_names = file_names
+        self.lines = array("q")
+        self.spans_lines, self.is_sentence = bytearray(), bytearray()
+        self.lemmas: Counter[tuple[str, str]] = Counter()
+        """How often the corpus gives each form each lemma."""
+        self.is_finished = False
+        self.forget_finished()
+
+    def forget_finished(self) -> None:
+        """Between two blocks, drop all documents, and all passages but the one being read."""
+        del self.lines[:-1], self.spans_lines[:-1], self.is_sentence[:-1]
+        self.document_passages, self.document_files = array("q", [0]), array("i")
+        self.metadata_text, self.metadata_edges = bytearray(), array("q", [0])
+
+    def blocks(self, documents: Iterable[Document], most: int = _BLOCK) -> Iterator[bytes]:
+        """The text in blocks that end where a chunk ends, with PASSAGE_END after each passage.
+
+        A block has about a mebibyte, or `most` bytes if that is less.
+        """
+        pending, size = bytearray(), min(most, _BLOCK)
+        for document in documents:
+            for passage in document.passages:
+                self._note(passage)
+                for data in _split(_encoded(passage, self.file_names[document.file]), size):
+                    if len(pending) >= size:
+                        yield bytes(pending)
+                        pending.clear()
+                    pending += data
+                pending += _PASSAGE_END
+            self.document_passages.append(len(self.lines))
+            self.document_files.append(document.file)
+            if document.metadata:
+                self.metadata_text += orjson.dumps(dict(document.metadata))
+            self.metadata_edges.append(len(self.metadata_text))
+        self.is_finished = True
+        yield bytes(pending)
+
+    def _note(self, passage: Passage) -> None:
+        self.lines.append(passage.line)
+        self.spans_lines.append(passage.spans_lines)
+        self.is_sentence.append(passage.is_sentence)
+        if passage.words:
+            self.lemmas.update(passage.words)
+
+
+def _split(texts: Iterable[bytes], size: int) -> Iterator[bytes]:
+    for data in texts:
+        start = 0
+        while len(data) - start > 2 * size and (end := data.find(b" ", start + size) + 1):
+            yield data[start:end]
+            start = end
+        yield data[start:]
+
+
+def _encoded(passage: Passage, name: str) -> Iterable[bytes]:
+    text = passage.text
+    if isinstance(text, str) and (len(text) <= _BLOCK or passage.words):
+        return [_prepared(text, (form for form, _ in passage.words))]
+    return _whole_chunks([text] if isinstance(text, str) else text, name)
+
+
+def _whole_chunks(texts: Iterable[str], name: str) -> Iterator[bytes]:
+    """The prepared text in pieces of a mebibyte or two, cut only between words."""
+    rest = ""
+    for text in texts:
+        for start in range(0, len(text), _BLOCK):
+            block = rest + text[start : start + _BLOCK]
+            cut = max(map(block.rfind, _BOUNDARIES)) + 1
+            if len(block) - cut > LONGEST_CHUNK:
+                cut = _cut_unspaced(block, name)
+            is_unspaced = block[:cut].endswith(_UNSPACED_STOPS)
+            yield _prepared(block[:cut]) + (f"{NO_SPACE} ".encode() if is_unspaced else b"")
+            rest = block[cut:]
+    yield _prepared(rest)
+
+
+def _cut_unspaced(block: str, name: str) -> int:
+    """Where to cut a long text that has no plain space: after another kind of space, or a stop."""
+    cut = max(map(block.rfind, [*_PLAIN, *_UNSPACED_STOPS])) + 1
+    if len(block) - cut > LONGEST_CHUNK:
+        cause = f"more than the limit of {LONGEST_CHUNK:,} characters pass without a space"
+        raise DataError(cause, "Give text with spaces between its words.", name)
+    return cut
+
+
+def _prepared(text: str, forms: Iterable[str] = ()) -> bytes:
+    """UTF-8 with plain white space, in which the words of unspaced scripts stand apart too."""
+    text = text.replace(PASSAGE_END, " ").replace(NO_SPACE, " ")
+    data = text.encode(errors="replace")
+    if text.isascii():
+        return data
+    # English has few characters outside ASCII, so looking at those alone is much quicker.
+    others = data.translate(None, _ASCII).decode()
+    if has_unspaced(others):
+        data = mark_words(text, forms).encode(errors="replace")
+    for odd, plain in _PLAIN.items():
+        if odd in others:
+            data = data.replace(odd.encode(), plain.encode())
+    return data
+
+
+# MERGED pieces:
+# Reading files into pieces: runs of numbered chunks, which may end anywhere in a sentence.
 
 Lemmas = Counter[tuple[str, str]]
 """How often the corpus gives each form each lemma."""

@@ -7,22 +7,173 @@
 """
 
 import zlib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from clonetk.core import DataError
-from clonetk.corpus.arrays import FIRST_WORD
+from clonetk.corpus.arrays import (
+    FIRST_WORD,
+    PAUSE,
+    SENTENCE_END,
+    Arrays,
+    Ids,
+    Longs,
+    Mask,
+    compiled,
+    count_ids,
+    is_whole,
+    open_bundle,
+    read_only,
+    save_bundle,
+)
 from clonetk.corpus.building.cutting import Pieces
-from clonetk.corpus.building.finishing import Finishing
-from clonetk.corpus.building.pieces import read_pieces
-from clonetk.corpus.building.plan import Plan
-from clonetk.corpus.building.tokenising import Tokenising
-from clonetk.corpus.building.vocabulary import Vocabulary, lemma_arrays
+from clonetk.corpus.building.pieces import Plan, read_pieces
+from clonetk.corpus.building.vocabulary import Tokenising, Vocabulary, lemma_arrays
 from clonetk.corpus.layout import VOCABULARY, save_arrays
-from clonetk.corpus.parallel.workers import Workers
+from clonetk.corpus.ngrams import Ngrams
+from clonetk.corpus.shards import words_at_ends
 from clonetk.corpus.sources import Corpus
+from clonetk.corpus.workers import Workers
 from clonetk.records import BadRows
 from clonetk.text.languages import detect_language
+
+# MERGED finishing:
+# From a shard's draft and the corpus's vocabulary to the shard as it is stored.
+
+MOST_TOKENS = 2**31 - 1
+"""In one shard. A shard ends only where a sentence does, so run-on text could pass this."""
+
+_AS_DRAFTED = (
+    "sentence_chunks",
+    "sentence_lines",
+    "document_sentences",
+    "document_files",
+    "metadata_text",
+    "metadata_edges",
+)
+
+
+@dataclass(frozen=True)
+class Finishing:
+    """The task that stores a shard, and gives its entry in the manifest."""
+
+    drafts: list[Path]
+    folder: Path
+
+    def __call__(self, item: tuple[int, Arrays]) -> dict[str, Any]:
+        number, additions = item
+        path = self.folder / f"shard-{number:05}.arrays"
+        if not is_whole(path):
+            arrays = _finished(open_bundle(self.drafts[number]).arrays, additions)
+            about = {
+                "documents": len(arrays["document_files"]),
+                "sentences": len(arrays["sentence_lines"]),
+                "tokens": len(arrays["tokens"]),
+                "number": number,
+                "is_last": number == len(self.drafts) - 1,
+            }
+            save_bundle(path, arrays, about)
+        _, about, checksum = open_bundle(path)
+        sizes = {name: about[name] for name in ("documents", "sentences", "tokens")}
+        return {"file": path.name, **sizes, "checksum": checksum}
+
+
+def _finished(draft: Arrays, additions: Arrays) -> Arrays:
+    def both(name: str) -> Any:
+        return np.concatenate([draft[name], additions[name]])
+
+    def both_edges(name: str) -> Longs:
+        return np.concatenate([draft[name], additions[name][1:] + draft[name][-1]])
+
+    chunks, edges = _with_pairs_joined(draft, additions), both_edges("code_edges")
+    ids = np.append(
+        additions["draft_ids"][draft["codes"] >> 1], additions["ids"][additions["codes"] >> 1]
+    )
+    uses = np.repeat(count_ids(chunks, len(edges) - 1), np.diff(edges))
+    starts = draft["sentence_chunks"][:-1]
+    room = int(uses.sum()) + len(starts)
+    if max(room, len(chunks)) > MOST_TOKENS:
+        cause = f"the text runs on for over {MOST_TOKENS:,} tokens without the end of a sentence"
+        raise DataError(cause, "Put blank lines into it, or give --lines sentences.")
+    # The shard is sorted by each token's place among its own ids, which takes smaller tables.
+    occurs = np.zeros(ids.max(initial=PAUSE) + 1, dtype=np.bool_)
+    occurs[ids[uses > 0]] = occurs[:FIRST_WORD] = True
+    leaders = np.flatnonzero(occurs).astype(np.int32)
+    codes = 2 * (np.cumsum(occurs, dtype=np.int32) - 1)[ids] + (both("codes") & 1)
+    places, capitals = np.empty(room, dtype=np.int32), np.zeros(room, dtype=np.bool_)
+    firsts = np.empty(len(starts) + 1, dtype=np.int32)
+    _expand(read_only(chunks), draft["begins"], starts, codes, edges, places, capitals, firsts)
+    is_word = both("codes") >> 1 >= FIRST_WORD
+    arrays: Arrays = {
+        "chunk_text": both("chunk_text"),
+        "chunk_edges": both_edges("chunk_edges"),
+        "chunk_words": np.append(0, np.cumsum(is_word))[edges],
+        "word_spans": both("word_spans"),
+        "chunks": chunks,
+        "capitals": capitals[: firsts[-1]],
+        "capitalised": np.array([np.count_nonzero(capitals)]),
+        "sentence_tokens": firsts,
+        **{name: draft[name] for name in _AS_DRAFTED},
+        **Ngrams.of(places[: firsts[-1]], leaders)._asdict(),
+    }
+    return arrays | {"words_at_ends": words_at_ends(arrays)}
+
+
+def _with_pairs_joined(draft: Arrays, additions: Arrays) -> Ids:
+    """The chunks, with a joined chunk and an empty one in the place of each pair that is one."""
+    joined = additions["joined"][draft["pair_numbers"]]
+    places, drafted = draft["pair_places"][joined >= 0], len(draft["code_edges"]) - 1
+    chunks = np.array(draft["chunks"])
+    chunks[places] = drafted + joined[joined >= 0]
+    chunks[places + 1] = drafted + len(additions["code_edges"]) - 2
+    return chunks
+
+
+@compiled
+def _expand(
+    chunks: Ids,
+    begins: Mask,
+    starts: Ids,
+    codes: Ids,
+    code_edges: Longs,
+    tokens: Ids,
+    capitals: Mask,
+    firsts: Ids,
+) -> None:
+    """Write out each chunk's tokens, with one id for each run of punctuation.
+
+    `firsts` gets each sentence's first token, and then the number of tokens.
+    """
+    size = sentence = 0
+    for at in range(len(chunks) + 1):
+        if size and (at == len(chunks) or begins[at]):
+            if tokens[size - 1] >= FIRST_WORD:  # Closing punctuation is overwritten instead.
+                size += 1
+            tokens[size - 1] = SENTENCE_END
+        if at == len(chunks):
+            break
+        if sentence < len(starts) and starts[sentence] == at:
+            firsts[sentence] = size
+            sentence += 1
+        for place in range(code_edges[chunks[at]], code_edges[chunks[at] + 1]):
+            token = codes[place] >> 1
+            if token >= FIRST_WORD or (size and tokens[size - 1] >= FIRST_WORD):
+                tokens[size] = token
+                capitals[size] = codes[place] & 1
+                size += 1
+    firsts[sentence] = size
+
+
+# MERGED writing:
+# Write a corpus's shards. Each step has a task for each, and keeps what an earlier run finished.
+#
+# 1. `pieces.py` reads groups of files, and stores their text as numbered chunks.
+# 2. `cutting.py` finds the sentences, and `tokenising.py` counts each shard's words.
+# 3. `vocabulary.py` sums those counts, and numbers the words of the whole corpus.
+# 4. `finishing.py` writes each shard with those numbers.
 
 
 def write_text(

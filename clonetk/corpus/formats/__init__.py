@@ -6,11 +6,8 @@ from typing import Protocol
 
 from clonetk.core import UsageError
 from clonetk.core.files import Input
-from clonetk.corpus.document import Document
-from clonetk.corpus.formats import bnc, conllu, subtitles, vertical
-from clonetk.corpus.formats.markup import docx, html, tei
-from clonetk.corpus.formats.plain import text
-from clonetk.corpus.formats.reading import Reading
+from clonetk.corpus.formats import bnc, conllu, docx, html, subtitles, tei, text, vertical
+from clonetk.corpus.formats.reading import Document, Reading
 from clonetk.corpus.formats.rows import jsonl, parquet, table
 
 _OPENING = 2**16

@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 
 from clonetk.core import DataError
-from clonetk.core.files import Input, PathLike, open_input
-from clonetk.core.limits import MAX_LINE
-from clonetk.corpus.document import Document, Passage
-from clonetk.corpus.formats.markup.events import OPEN, TEXT, root_name, xml_events
-from clonetk.corpus.formats.markup.header import read_header
-from clonetk.corpus.formats.reading import Metadata, Reading, in_documents
+from clonetk.core.files import MAX_LINE, Input, PathLike, open_input
+from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading, in_documents
+from clonetk.corpus.formats.tei import read_header
+from clonetk.corpus.formats.xml import OPEN, TEXT, root_name, xml_events
 
 TITLE = "BNC XML"
 SUFFIXES = ()

@@ -1,16 +1,98 @@
 """What the readers of all formats share."""
 
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import IO, Any
+from types import MappingProxyType
+from typing import IO, Any, NamedTuple
+
+import regex
 
 from clonetk.core import counted, excerpt, log
 from clonetk.core.files import Input
-from clonetk.corpus.document import Document, Passage
 from clonetk.records import BadRows
+
+# MERGED document:
+# What the reader of a corpus format yields: documents, each made of passages.
+
+
+class Passage(NamedTuple):
+    """A stretch of text that no sentence runs into or out of: a paragraph, a cell, a whole file."""
+
+    text: str | Iterable[str]
+    """The text as written. A long one comes in blocks, which may be cut anywhere. `--lines` says
+    what its line breaks mean, so a reader turns those that are only layout into spaces."""
+
+    line: int = 1
+    """The line, row or paragraph of its file at which it starts, counted from 1."""
+
+    is_sentence: bool = False
+    """Whether the corpus gives it as one sentence, which is then not split."""
+
+    words: Sequence[tuple[str, str]] = ()
+    """The corpus's own tokens in order, as (form, lemma), with "" for no lemma. Each form is
+    spelled as in `text`, which must then be a string."""
+
+    spans_lines: bool = False
+    """Whether the text's line breaks are those of its file, so that each adds one to `line`."""
+
+
+class Document(NamedTuple):
+    """A file's text, or one row, record or `<doc>` of it. Read it before asking for the next."""
+
+    passages: Iterable[Passage]
+    metadata: Mapping[str, str] = MappingProxyType({})
+    file: int = 0
+    """Its file's place among the corpus's files. `Corpus.documents` fills this in."""
+
+
+# MERGED tokens:
+# Writing a corpus's own tokens as running text.
+
+_NO_LEMMA = frozenset({"_", "<unknown>", "__UNDEF__", "@card@", "@ord@", "[number]", "[url]"})
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー\u3000-\u303f\uff01-\uff20]"
+_JOINS_LEFT = regex.compile(
+    rf"(?:[.,;:!?…%)\]}}”]+|''|n['’]t|['’](?:s|m|d|re|ve|ll))$|(?={_UNSPACED})\p{{P}}", regex.I
+)
+# An elided word joins the next (l', qu', dell'), but English "boys'" and "goin'" do not.
+_JOINS_RIGHT = regex.compile(r"(?:[(\[{“„¿¡]|``|(?!\p{L}+(?:s|in)['’])\p{L}+['’])$")
+_IS_UNSPACED = regex.compile(_UNSPACED)
+
+
+def lemma_or_none(lemma: str) -> str:
+    """A lemma, or "" where a tagger wrote that it has none."""
+    return "" if lemma in _NO_LEMMA else lemma
+
+
+def spaced(forms: Sequence[str]) -> str:
+    """Tokens with the usual spaces, for a corpus that does not record where they were.
+
+    >>> spaced(["Well", ",", "I", "do", "n't", "(", "l'", "eau", ")", "goin'", "on", "."])
+    "Well, I don't (l'eau) goin' on."
+    """
+    parts, before, in_quotes = [], "", False
+    for form in forms:
+        if form.isalnum() and before.isalnum() and form.isascii():
+            joins = False
+        elif form == '"':
+            joins, in_quotes = in_quotes, not in_quotes
+        else:
+            joins = (before == '"' and in_quotes) or _joins(before, form)
+        parts.append(form if joins or not before else f" {form}")
+        before = form
+    return "".join(parts)
+
+
+def _joins(before: str, form: str) -> bool:
+    if _JOINS_LEFT.match(form) or _JOINS_RIGHT.match(before):
+        return True
+    return bool(_IS_UNSPACED.match(before[-1:]) and _IS_UNSPACED.match(form))
+
+
+# MERGED reading:
+# What the readers of all formats share.
 
 Metadata = dict[str, str]
 

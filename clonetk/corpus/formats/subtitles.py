@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from clonetk.core import DataError
 from clonetk.core.files import Input
-from clonetk.corpus.document import Document, Passage
-from clonetk.corpus.formats.reading import Reading
+from clonetk.corpus.formats.reading import Document, Passage, Reading
 from clonetk.records import reject
 
 TITLE = "subtitles"

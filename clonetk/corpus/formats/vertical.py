@@ -7,9 +7,15 @@ from itertools import chain, islice
 
 from clonetk.core import DataError
 from clonetk.core.files import Input
-from clonetk.corpus.document import Document, Passage
-from clonetk.corpus.formats.reading import Metadata, Reading, in_documents
-from clonetk.corpus.formats.tokens import lemma_or_none, spaced
+from clonetk.corpus.formats.reading import (
+    Document,
+    Metadata,
+    Passage,
+    Reading,
+    in_documents,
+    lemma_or_none,
+    spaced,
+)
 from clonetk.records import reject
 
 TITLE = "vertical text"

@@ -6,17 +6,182 @@ one shared covariance. A candidate's log odds are a weighted sum of these, of it
 of the language model's own logits for its tokens.
 """
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
-from clonetk.learning.analytic.forms import candidates
-from clonetk.learning.analytic.scorer import Scorer, inputs_of
+from clonetk.learning.analytic.forms import candidates, fitted
 from clonetk.learning.analytic.sums import Sums
-from clonetk.learning.analytic.weights import SMOOTHING, Smoothing
+from clonetk.learning.learner import State
+from clonetk.models.blanks import Blank, Guess
+
+# MERGED weights:
+# The analytic learner's fitted numbers, which the tune_analytic*.py benchmarks fit again.
+
+FEW_IDIOMS = 150
+"""Up to this many idioms, a run uses `WEIGHTS` and is exact at every checkpoint."""
+
+WEIGHTS = {
+    "idiom": 0.42,
+    "shape": 0.52,
+    "form": 0.2,
+    "idiom_prior": 1.0,
+    "form_prior": 0.75,
+    "first_token": 0.13,
+    "last_token": 0.12,
+    "all_tokens": 0.22,
+    "rival_token": 0.24,
+}
+"""Fitted on sets of 19 to 80 idioms."""
+
+MANY_WEIGHTS = {
+    "idiom": 0.003,
+    "shape": 0.327,
+    "form": 0.113,
+    "idiom_prior": 0.863,
+    "form_prior": 0.453,
+    "first_token": 0.125,
+    "last_token": 0.022,
+    "all_tokens": 0.149,
+    "rival_token": -0.012,
+    "direction": 1.45,
+    "direction_squared": -0.052,
+    "rare_last_token": 0.216,
+    "usual_tokens": 0.215,
+}
+"""Fitted on dev examples of MAGPIE, where most idioms have few examples."""
+
+
+def weights_for(idioms: int) -> dict[str, float]:
+    return WEIGHTS if idioms <= FEW_IDIOMS else MANY_WEIGHTS
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    ridge: float = 3.5
+    """How many times its own variance is added to each feature's."""
+    between: float = 0.3
+    """How much of the covariance between idioms stays in: 0 is plain LDA, 1 is least squares."""
+    idiom: float = 16.0
+    """An idiom's mean, measured on this many examples, moves halfway to the mean of all."""
+    offset: float = 25.0
+    """An offset measured on this many examples is halved."""
+    discount: float = 0.9
+    """What each form's count loses, since a wording seen once seldom comes again."""
+    unseen: float = 3.0
+    """The count that an idiom spreads over its inflections, seen or not."""
+    rare: float = 8.0
+    """An idiom with this many examples gets half of the term `rare_last_token`."""
+
+
+SMOOTHING = Smoothing()
+
+
+# MERGED scorer:
+# A finished discriminant: all that it takes to score a vector. A saved run stores one.
+
+SCORER = "scorer"
+"""Its name within a saved state."""
+
+
+def inputs_of(vectors: Tensor, width: int, hidden: int) -> list[Tensor]:
+    """The features; and the head's input at the first mask, at the last, and on average."""
+    vectors = vectors.float()
+    heads = vectors[:, width:].unflatten(1, (-1, hidden))
+    return [vectors[:, :width], heads[:, 0], heads[:, -1], heads.mean(1)]
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """An idiom's candidates stand together. `directions` has a row for each idiom."""
+
+    phrases: list[str]
+    tasks: list[str]
+    centre: Tensor
+    rows: Tensor
+    constants: Tensor
+    priors: Tensor
+    """The part of `constants` that is a candidate's log odds before the sentence is seen."""
+    directions: Tensor
+    direction_weights: Tensor
+
+    def by_idiom(self) -> Iterator[tuple[str, Self]]:
+        start = 0
+        for number, (task, count) in enumerate(Counter(self.tasks).items()):
+            own = slice(start, start + count)
+            part = replace(
+                self,
+                phrases=self.phrases[own],
+                tasks=self.tasks[own],
+                rows=self.rows[own],
+                constants=self.constants[own],
+                priors=self.priors[own],
+                directions=self.directions[number : number + 1],
+            )
+            yield task, part
+            start += count
+
+    def state(self) -> State:
+        parts = {one.name: getattr(self, one.name) for one in fields(self)}
+        tensors = {f"{SCORER}.{k}": v for k, v in parts.items() if isinstance(v, Tensor)}
+        return State(tensors, {SCORER: {"phrases": self.phrases, "tasks": self.tasks}})
+
+    @classmethod
+    def of_state(cls, state: State) -> Self:
+        parts: dict[str, Any] = dict(state.values[SCORER])
+        names = [one.name for one in fields(cls) if one.name not in parts]
+        parts |= {name: state.tensors[f"{SCORER}.{name}"] for name in names}
+        scorer = cls(**parts)
+        if not len(scorer.phrases) == len(scorer.tasks) == len(scorer.rows):
+            raise ValueError("the phrases do not match the rows")
+        return scorer
+
+    @cached_property
+    def candidate_counts(self) -> list[int]:
+        """How many candidates each idiom has."""
+        return list(Counter(self.tasks).values())
+
+
+def log_odds(scorers: Sequence[Scorer], vectors: Tensor) -> Tensor:
+    """A column for each candidate of each scorer. They must share their centre and weights."""
+    first = scorers[0]
+    width = first.directions.shape[1]
+    inputs = inputs_of(vectors - first.centre, width, (first.rows.shape[1] - width) // 3)
+    joined, features = torch.cat(inputs, 1).T, inputs[0].T
+    linear = torch.cat([scorer.rows @ joined for scorer in scorers]).T
+    along = torch.cat([scorer.directions @ features for scorer in scorers]).T
+    slope, bend = first.direction_weights
+    counts = torch.tensor([count for scorer in scorers for count in scorer.candidate_counts])
+    by_direction: Tensor = (along * (slope + bend * along.abs())).repeat_interleave(counts, 1)
+    return linear + by_direction + torch.cat([scorer.constants for scorer in scorers])
+
+
+def best_guesses(
+    scorers: Sequence[Scorer], blanks: Sequence[Blank], odds: Tensor, top_k: int
+) -> list[list[Guess]]:
+    """The likeliest candidates by their `log_odds`, of which -inf rules one out."""
+    phrases = [phrase for scorer in scorers for phrase in scorer.phrases]
+    tasks = [task for scorer in scorers for task in scorer.tasks]
+    best = odds.log_softmax(1).topk(min(top_k, int(odds[0].isfinite().sum())))
+    guesses = []
+    for blank, scores, places in zip(blanks, *(part.tolist() for part in best), strict=True):
+        ranked = zip(scores, places, strict=True)
+        guesses.append([Guess(fitted(phrases[at], blank), s, tasks[at]) for s, at in ranked])
+    return guesses
+
+
+# MERGED lda:
+# Building every candidate's score in closed form, from the sums alone.
+#
+# A form's mean is its idiom's mean, plus an offset that all forms of its shape share ("took root"
+# learns from "went public"), plus what is left over. Each part gives a linear discriminant under
+# one shared covariance. A candidate's log odds are a weighted sum of these, of its frequency, and
+# of the language model's own logits for its tokens.
 
 OutputVectors = Callable[[str], Tensor]
 """The head's rows for a phrase, as `BlankEncoder.output_vectors`."""

@@ -3,20 +3,187 @@
 It uses each training example's task as a label, and no task when it predicts.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from clonetk.core import DataError
-from clonetk.learning.analytic.reader import Reader, saved_state
-from clonetk.learning.analytic.scorer import Scorer, best_guesses, log_odds
+import torch
+from torch import Tensor
+
+from clonetk.core import DataError, counted, excerpt, fold, log
+from clonetk.learning.analytic.encoding import Reader, StreamVectors, saved_state
+from clonetk.learning.analytic.lda import (
+    FEW_IDIOMS,
+    SCORER,
+    WEIGHTS,
+    Discriminant,
+    OutputVectors,
+    Scorer,
+    Shared,
+    best_guesses,
+    log_odds,
+    weights_for,
+)
 from clonetk.learning.analytic.sums import Sums
-from clonetk.learning.analytic.upkeep import Upkeep
-from clonetk.learning.analytic.vectors import StreamVectors
-from clonetk.learning.distributed.world import World
-from clonetk.learning.learner import State
+from clonetk.learning.distributed import World
+from clonetk.learning.hardware import return_freed_memory
+from clonetk.learning.learner import State, answer_fields
 from clonetk.models.blanks import Blank, Example, Guess
+from clonetk.records.schemas.results import PredictionRecord
+
+# MERGED upkeep:
+# Keeping the discriminant up to date with the sums: exactly, or cheaply at a task's end.
+
+_GROWTH = 1.25
+"""What idioms share is measured again when the examples have grown by this factor."""
+
+
+class Upkeep:
+    def __init__(self, sums: Sums, output_vectors: OutputVectors) -> None:
+        self._sums, self._output_vectors = sums, output_vectors
+        self._exact: Scorer | None = None
+        self._by_idiom: dict[str, Scorer] = {}
+        self._stale: set[str] = set()
+        self._shared: Shared | None = None
+        self._measured_on = 0
+
+    def changed(self, tasks: Iterable[str]) -> None:
+        """These idioms have new examples."""
+        self._stale.update(tasks)
+        self._exact = None
+
+    def exact(self) -> Scorer:
+        if self._exact is None:
+            self._by_idiom = {}
+            return_freed_memory()
+            discriminant, sizes = Discriminant(self._sums, self._output_vectors), self._sums.sizes()
+            self._exact = discriminant.scorer(weights_for(len(sizes)))
+            self._by_idiom, self._stale = dict(self._exact.by_idiom()), set()
+            self._shared = discriminant.shared if len(sizes) > FEW_IDIOMS else None
+            self._measured_on = sizes.total()
+        return self._exact
+
+    def approximate(self) -> list[Scorer]:
+        """Every idiom's own sums are up to date, but what they share may be a little old."""
+        sizes = self._sums.sizes()
+        if self._exact or not self._shared or sizes.total() >= _GROWTH * self._measured_on:
+            return [self.exact()]
+        if self._stale:
+            part = Discriminant(
+                self._sums, self._output_vectors, tasks=self._stale, shared=self._shared
+            )
+            self._by_idiom.update(part.scorer(weights_for(len(sizes))).by_idiom())
+            self._stale = set()
+        return [self._by_idiom[task] for task in sorted(sizes)]
+
+    def state(self) -> State:
+        """What a resumed run needs in order to approximate as the unbroken one would."""
+        if not self._shared:
+            return State()
+        tensors = {
+            "shared.centre": self._shared.centre,
+            "shared.root": self._shared.root,
+            "shared.shapes": torch.stack(list(self._shared.shapes.values())),
+        }
+        values = {"shapes": list(self._shared.shapes), "examples": self._measured_on}
+        return State(tensors, {"shared": values})
+
+    def restore(self, state: State) -> None:
+        """Call it after the sums are restored."""
+        self._by_idiom, self._stale, self._shared = {}, set(), None
+        self.changed(self._sums.sizes())
+        if values := state.values.get("shared"):
+            names = ("centre", "root", "shapes")
+            centre, root, offsets = (state.tensors[f"shared.{name}"].clone() for name in names)
+            self._shared = Shared(centre, root, dict(zip(values["shapes"], offsets, strict=True)))
+            self._measured_on = values["examples"]
+
+
+# MERGED saved:
+# Predicting with a finished analytic run, among all its idioms or among some.
+
+
+class SavedAnalytic:
+    """It reads the stored discriminant, and leaves the sums on disk."""
+
+    def __init__(self, settings: Any, device: torch.device, folder: Path) -> None:
+        self._reader = reader = Reader(settings, str(folder), device, cached=False)
+        with saved_state(folder) as state:
+            reader.restore(state)
+            if SCORER in state.values:
+                self.scorer = Scorer.of_state(state)
+            else:
+                # Up to release 0.2.0 a run stored only its sums, and every run used these weights.
+                sums = Sums(reader.width, reader.size)
+                sums.restore(state)
+                self.scorer = Discriminant(sums, reader.encoder.output_vectors).scorer(WEIGHTS)
+        if len(self.scorer.centre) != reader.size:
+            raise DataError("the saved statistics do not fit the model", "Train the run again.")
+        self._listed: Tensor | None = None
+
+    def keep_to(self, names: Sequence[str], partial: bool = False) -> list[str]:
+        """Rank only these idioms, each named by its task or by a form. Gives their tasks."""
+        tasks = named_tasks(self.scorer, names, partial)
+        self._listed = torch.tensor([task in tasks for task in self.scorer.tasks])
+        return sorted(tasks)
+
+    def answers(self, blanks: Sequence[Blank], top_k: int) -> list[PredictionRecord]:
+        odds = log_odds([self.scorer], self._reader.encode(blanks))
+        allowed = odds if self._listed is None else odds.masked_fill(~self._listed, -torch.inf)
+        guesses = best_guesses([self.scorer], blanks, allowed, top_k)
+        answers = [answer_fields(ranked, top_k) for ranked in guesses]
+        if self._listed is not None:
+            fits = fit_scores(self.scorer, odds, self._listed).tolist()
+            for answer, score in zip(answers, fits, strict=True):
+                answer["fits"], answer["fit_score"] = score > 0, round(score, 4)
+        return answers
+
+
+def fit_scores(scorer: Scorer, odds: Tensor, listed: Tensor) -> Tensor:
+    """The log of how much likelier each sentence is with a listed idiom than with another.
+
+    The others are the run's other idioms, and one of average frequency that it was never taught,
+    for which a sentence is no evidence either way.
+    """
+    untaught = scorer.priors.logsumexp(0) - torch.tensor(len(scorer.directions)).log()
+
+    def log_ratio(values: Tensor) -> Tensor:
+        others = torch.logaddexp(values[..., ~listed].logsumexp(-1), untaught)
+        return values[..., listed].logsumexp(-1) - others
+
+    return log_ratio(odds) - log_ratio(scorer.priors)
+
+
+def named_tasks(scorer: Scorer, names: Sequence[str], partial: bool = False) -> set[str]:
+    by_name: dict[str, set[str]] = {}
+    by_form: dict[str, set[str]] = {}
+    for task, phrase in zip(scorer.tasks, scorer.phrases, strict=True):
+        by_name.setdefault(_plain(task), set()).add(task)
+        by_form.setdefault(_plain(phrase), set()).add(task)
+    known = by_form | by_name
+    unknown = [name for name in dict.fromkeys(names) if _plain(name) not in known]
+    tasks = {task for name in names for task in known.get(_plain(name), ())}
+    if not tasks:
+        fix = f"Name them as its tasks do, such as {excerpt(scorer.tasks[0])}."
+        raise DataError("the run was taught none of the idioms of --idioms", fix)
+    if unknown:
+        shown = ", ".join(map(excerpt, unknown[:5])) + (", ..." if len(unknown) > 5 else "")
+        cause = f"the run was not taught {counted(len(unknown), 'idiom')} of --idioms: {shown}"
+        if not partial:
+            raise DataError(cause, "Take them off the list, or give --partial to rank the rest.")
+        log.info("Ranking the rest, since %s", cause)
+    return tasks
+
+
+def _plain(name: str) -> str:
+    return fold(name).replace("’", "'")
+
+
+# MERGED learner:
+# Streaming LDA over a frozen encoder: it only adds to sums, so it has nothing to overwrite.
+#
+# It uses each training example's task as a label, and no task when it predicts.
 
 _CHUNK = 256
 

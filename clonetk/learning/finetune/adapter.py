@@ -10,7 +10,7 @@ from peft.tuners.lora import LoraLayer
 from torch import Tensor
 from transformers.pytorch_utils import Conv1D
 
-from clonetk.learning.distributed.sharding import sliced_like
+from clonetk.learning.distributed import sliced_like
 
 _A, _B = ".lora_A.default.weight", ".lora_B.default.weight"
 _SCALE = 2

@@ -1,28 +1,145 @@
 """The base of every fine-tuning strategy, which supplies `gradient` and perhaps extra state."""
 
-from collections.abc import Iterator, Sequence
+import inspect
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from types import CodeType
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import orjson
 
-from clonetk.core import DataError
+from clonetk.core import DataError, digest
 from clonetk.core.folders import MANIFEST, verify
-from clonetk.learning.finetune.losses import Item
-from clonetk.learning.finetune.memory import Reservoir, refill, stored_form
-from clonetk.learning.finetune.source import remember_file
+from clonetk.learning.finetune.losses import Item, Logits
 from clonetk.learning.learner import State
 from clonetk.learning.saved.sharing import MEMORY_FILE, with_full_paths
 from clonetk.learning.settings import TrainingSettings, TuningSettings
 from clonetk.models.blanks import Blank, Example, Guess
 
+# MERGED memory:
+# The episodic memory that replay draws from.
+
+T = TypeVar("T")
+
+
+class Reservoir(Generic[T]):
+    """A uniform sample of all that was offered so far (Vitter's algorithm R)."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.items: list[T] = []
+        self.seen = 0
+
+    def offer(self, items: Iterable[T], random: Random) -> None:
+        """The n-th item gets a place with probability capacity / n."""
+        for item in items:
+            self.seen += 1
+            if len(self.items) < self.capacity:
+                self.items.append(item)
+            elif (place := random.randrange(self.seen)) < self.capacity:
+                self.items[place] = item
+
+    def draw(self, count: int, random: Random) -> list[T]:
+        """`count` different items, or all when there are fewer."""
+        return random.sample(self.items, min(count, len(self.items)))
+
+
+def stored_form(memory: Reservoir[Item]) -> dict[str, Any]:
+    """The memory as JSON. Examples are kept as text, since a later run may have another prompt."""
+    items = [
+        {
+            **asdict(item.example.blank),
+            "phrase": item.example.phrase,
+            "task": item.example.task,
+            "logits": item.logits and asdict(item.logits),
+        }
+        for item in memory.items
+    ]
+    return {"seen": memory.seen, "items": items}
+
+
+def refill(
+    memory: Reservoir[Item], stored: dict[str, Any], encode: Callable[[Example], Item], seed: int
+) -> None:
+    """Take up a `stored_form`. A smaller memory gets a random sample of it."""
+    rows = stored["items"]
+    if len(rows) > memory.capacity:
+        rows = Random(seed).sample(rows, memory.capacity)
+    memory.items, memory.seen = [], stored["seen"] if rows else 0
+    for row in rows:
+        item = encode(Example(Blank(row["left"], row["right"]), row["phrase"], row["task"]))
+        if row["logits"] and len(row["logits"]["ids"]) == len(item.labels):
+            item = replace(item, logits=Logits(**row["logits"]))
+        memory.items.append(item)
+
+
+# MERGED source:
+# Identifying the code of a user's strategy, so that two versions of it are never pooled.
+
+_TEXT_WHEN_DEFINED: WeakKeyDictionary[type, str | None] = WeakKeyDictionary()
+
+
+def remember_file(cls: type) -> None:
+    """Call this as a class is defined. Its file may be edited later, while the old code runs on."""
+    _TEXT_WHEN_DEFINED[cls] = _file_text(cls)
+
+
+def own_classes(strategy: Any) -> list[type]:
+    """A strategy, its settings and their bases, less those of clonetk and of Python."""
+    return [
+        base
+        for base in (*strategy.__mro__, *strategy.settings_type.__mro__)
+        if base.__module__.partition(".")[0] not in ("clonetk", *sys.stdlib_module_names)
+    ]
+
+
+def code_hash(classes: list[type]) -> str:
+    """Of the classes' files, or of a class alone if it is in the running script or a notebook."""
+    known = {cls.__module__: text for cls in classes if (text := _TEXT_WHEN_DEFINED.get(cls))}
+    texts = [known.get(cls.__module__) or _file_text(cls) or _class_text(cls) for cls in classes]
+    return digest(list(dict.fromkeys(texts)), 8)
+
+
+def file_of(cls: type) -> str | None:
+    return getattr(sys.modules.get(cls.__module__), "__file__", None)
+
+
+def _file_text(cls: type) -> str | None:
+    file = file_of(cls)
+    if not file or cls.__module__ == "__main__" or not Path(file).is_file():
+        return None
+    # Git may change the line ends.
+    return Path(file).read_bytes().replace(b"\r\n", b"\n").decode("latin-1")
+
+
+def _class_text(cls: type) -> str:
+    try:
+        return inspect.getsource(cls)
+    except (OSError, TypeError):
+        methods = filter(inspect.isfunction, vars(cls).values())
+        return repr([_compiled(method.__code__) for method in methods])
+
+
+def _compiled(value: object) -> object:
+    """A function's byte code, names and constants, without its file and line numbers."""
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, list(map(_compiled, value.co_consts))
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
+
+
+# MERGED learner:
+# The base of every fine-tuning strategy, which supplies `gradient` and perhaps extra state.
+
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from clonetk.learning.distributed.world import World
+    from clonetk.learning.distributed import World
 
 
 _EXTRA, _AVERAGE = "extra/", "average/"
@@ -40,7 +157,7 @@ class FineTuner:
         remember_file(cls)
 
     def __init__(self, settings: TuningSettings, world: "World", saved: Path | None) -> None:
-        from clonetk.learning.finetune.average import MovingAverage
+        from clonetk.learning.finetune.optimizers import MovingAverage
         from clonetk.learning.finetune.trainee import Trainee
 
         self.settings, self.world = settings, world

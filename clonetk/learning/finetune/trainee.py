@@ -13,9 +13,8 @@ import torch
 from torch import Tensor
 
 from clonetk.core import DataError, UsageError
-from clonetk.learning.distributed import sharding
-from clonetk.learning.distributed.world import World
-from clonetk.learning.finetune.logits import largest_logits, term_values
+from clonetk.learning import distributed as sharding
+from clonetk.learning.distributed import World
 from clonetk.learning.finetune.losses import Item, Logits, Term
 from clonetk.learning.finetune.optimizers import (
     learning_rate,
@@ -27,6 +26,49 @@ from clonetk.learning.learner import State
 from clonetk.learning.settings import TuningSettings
 from clonetk.models.blanks import Blank, Guess
 from clonetk.models.families import load_filler
+from clonetk.models.packed.network import flatten
+
+# MERGED logits:
+# Computing the terms of a loss from the model's logits.
+
+
+def term_values(terms: Sequence[Term], logits: Tensor) -> Tensor:
+    """Each term's value, given the logits of all their label tokens end to end."""
+    labels = [term.item.labels for term in terms]
+    logits = logits.float()
+    by_token = torch.nn.functional.cross_entropy(
+        logits, flatten(labels, logits.device), reduction="none"
+    )
+    lengths = list(map(len, labels))
+    values = []
+    for term, losses, own in zip(
+        terms, by_token.split(lengths), logits.split(lengths), strict=True
+    ):
+        if term.anchor:
+            now = own.gather(1, torch.tensor(term.anchor.ids, device=own.device))
+            losses = (now - own.new_tensor(term.anchor.values)).square().mean(1)
+        total = losses.sum()
+        if term.extra_loss:
+            total = total + term.extra_loss(own).sum()
+        values.append(term.weight * total)
+    return torch.stack(values)
+
+
+def largest_logits(items: Sequence[Item], logits: Tensor, count: int) -> list[Logits]:
+    """For each label token, its own logit and the largest others, `count` in all."""
+    labels = [item.labels for item in items]
+    logits = logits.detach().float()
+    ranked = logits.scatter(1, flatten(labels, logits.device)[:, None], torch.inf)
+    ids = ranked.topk(min(count, logits.shape[1])).indices
+    lengths = list(map(len, labels))
+    pairs = zip(ids.split(lengths), logits.gather(1, ids).split(lengths), strict=True)
+    return [Logits(own.tolist(), values.tolist()) for own, values in pairs]
+
+
+# MERGED trainee:
+# The model being fine-tuned, as strategies see it: gradients, losses and steps.
+#
+# Each method works on the global batch, however processes and micro-batches divide it.
 
 if TYPE_CHECKING:
     from clonetk.learning.finetune.adapter import Adapter

@@ -8,8 +8,8 @@ from typing import Any
 
 from clonetk.core import digest, excerpt, log, signature
 from clonetk.idioms.sets import missing_examples
-from clonetk.learning.saved.earlier import with_unrecorded
 from clonetk.learning.saved.saved_run import SavedRun, run_manifest
+from clonetk.learning.saved.upgrade import with_unrecorded
 from clonetk.learning.schedule import Schedule, Stream
 from clonetk.learning.settings import (
     CODE,

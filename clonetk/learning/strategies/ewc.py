@@ -17,7 +17,7 @@ from clonetk.learning.learner import State
 from clonetk.learning.settings import TuningSettings, setting
 
 if TYPE_CHECKING:
-    from clonetk.learning.distributed.world import World
+    from clonetk.learning.distributed import World
 
 
 _UPDATES_AS_A_TASK = 10

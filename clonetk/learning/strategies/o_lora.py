@@ -21,7 +21,7 @@ from clonetk.learning.settings import TuningSettings, setting
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from clonetk.learning.distributed.world import World
+    from clonetk.learning.distributed import World
 
 
 @dataclass(frozen=True)

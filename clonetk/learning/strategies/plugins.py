@@ -11,8 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from clonetk.core import UsageError, digest
-from clonetk.learning.finetune.learner import FineTuner
-from clonetk.learning.finetune.source import code_hash, file_of, own_classes
+from clonetk.learning.finetune.learner import FineTuner, code_hash, file_of, own_classes
 from clonetk.learning.learner import Strategy
 from clonetk.learning.settings import CODE, TuningSettings, declared_in, value_type
 

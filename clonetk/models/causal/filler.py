@@ -1,6 +1,8 @@
 """The decoder-only family. The model reads the prompt, and is taught the answer alone."""
 
+import inspect
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -8,15 +10,177 @@ import transformers
 from torch import Tensor
 
 from clonetk.core import DataError, UsageError
-from clonetk.models.blanks import MAX_PHRASE_TOKENS, Example, Ids, Written
-from clonetk.models.causal import passes
+from clonetk.models.blanks import MAX_PHRASE_TOKENS, Blank, Example, Ids, Written
 from clonetk.models.causal.prompts import CausalPrompter
-from clonetk.models.causal.search import search
-from clonetk.models.filler import SAMPLE_BLANK, Filler
+from clonetk.models.encoder import WINDOW, BlankEncoder
+from clonetk.models.filler import SAMPLE_BLANK, Filler, padded
 from clonetk.models.loading import load_model, load_tokenizer
 from clonetk.models.prompts import Source
 from clonetk.models.recover import recover_phrase
 from clonetk.records import MASK
+
+# MERGED passes:
+# Two forward passes that give the logits of the answers' tokens alone, end to end.
+#
+# `padded_logits` suits any model. `packed_logits` reads the tokens that all prompts start with only
+# once, and pads next to nothing: the examples follow that prefix in one row, each with its own
+# position ids, under a mask that hides them from each other.
+
+_ROW_TOKENS = 1024
+"""Attention is quadratic in the length of a row, so a large batch takes several."""
+_LIMITS = ("max_position_embeddings", "sliding_window", "window_size", "attention_chunk_size")
+_SOURCES_AND_LABELS = [[5, 6, 7, 8, 9], [5, 6, 9, 7]], [[8, 6], [9, 5, 7]]
+_PREFIX, _PADDING = 0, -1
+
+
+def padded_logits(model: Any, sources: Ids, labels: Ids) -> Tensor:
+    rows = [[*source, *label[:-1]] for source, label in zip(sources, labels, strict=True)]
+    ids = padded(rows, -1, model.device)
+    wanted = [
+        (row, place)
+        for row, source in enumerate(sources)
+        for place in range(len(source) - 1, len(rows[row]))
+    ]
+    return _logits_at(model, wanted, input_ids=ids.clamp(min=0), attention_mask=(ids >= 0).long())
+
+
+def packed_logits(model: Any, sources: Ids, labels: Ids, width: int) -> Tensor:
+    """Rows hold at most `width` tokens. A batch with a longer example is padded instead."""
+    shared = shared_prefix(sources)
+    rests = [[*s[shared:], *label[:-1]] for s, label in zip(sources, labels, strict=True)]
+    longest, total = max(map(len, rests)), sum(map(len, rests))
+    if shared + longest > width:
+        return padded_logits(model, sources, labels)
+    count = 1 if shared + total <= width else -(-total // max(longest, width - shared - longest))
+    # Each cell holds a token, its position, and the number of the example that owns it.
+    prefix = [(token, place, _PREFIX) for place, token in enumerate(sources[0][:shared])]
+    rows, wanted = [list(prefix) for _ in range(count)], []
+    for owner, (rest, label) in enumerate(zip(rests, labels, strict=True), 1):
+        row = min(range(len(rows)), key=lambda row: len(rows[row]))
+        if len(rows[row]) + len(rest) > width:
+            row, rows = len(rows), [*rows, list(prefix)]
+        rows[row] += [(token, place, owner) for place, token in enumerate(rest, shared)]
+        wanted += [(row, place) for place in range(len(rows[row]) - len(label), len(rows[row]))]
+    length = max(map(len, rows))
+    cells = [row + [(0, 0, _PADDING)] * (length - len(row)) for row in rows]
+    ids, positions, owners = torch.tensor(cells, device=model.device).unbind(2)
+    visible = ((owners[:, :, None] == owners[:, None]) | (owners[:, None] == _PREFIX)).tril()
+    mask = torch.zeros_like(visible, dtype=model.dtype)
+    mask = mask.masked_fill(~visible, torch.finfo(model.dtype).min)[:, None]
+    return _logits_at(model, wanted, input_ids=ids, position_ids=positions, attention_mask=mask)
+
+
+def shared_prefix(sources: Ids) -> int:
+    """How many tokens all the sources start with. Each keeps its last token to itself."""
+    columns = zip(*(source[:-1] for source in sources), strict=False)
+    differing = (place for place, tokens in enumerate(columns) if len(set(tokens)) > 1)
+    return next(differing, min(map(len, sources)) - 1)
+
+
+@torch.no_grad()
+def packing_width(model: Any) -> int:
+    """The longest packed row for an fp32 model in evaluation mode, or 0 if packing changes it.
+
+    Recurrent layers and ALiBi ignore the mask or the position ids, which a trial shows. A packed
+    mask would lift a sliding window, so a row is never longer than one.
+    """
+    config = model.config.get_text_config()
+    limits = [getattr(config, name, None) for name in _LIMITS]
+    width = min([_ROW_TOKENS, *(n for n in limits if isinstance(n, int) and n > 0)])
+    expected = padded_logits(model, *_SOURCES_AND_LABELS)
+    try:
+        found = packed_logits(model, *_SOURCES_AND_LABELS, _ROW_TOKENS)
+    except Exception:
+        # Each architecture that cannot take such a mask refuses it in a way of its own.
+        return 0
+    return width if _close(found, expected) else 0
+
+
+@torch.no_grad()
+def check_causal(model: Any, name: str) -> None:
+    """Refuse an fp32 model that sees later tokens, since it would read the answer in training."""
+    logits = padded_logits(model, [[5, 6], [5, 6]], [[7, 8, 9], [9, 5, 7]])
+    if not _close(logits[0], logits[3]):
+        cause = "it looks ahead at the tokens that it should predict, so it is not a causal model"
+        raise DataError(cause, "Name a model of the GPT, Llama or T5 kind.", f"model {name}")
+
+
+def _close(found: Tensor, expected: Tensor) -> bool:
+    return bool((found - expected).norm() <= 1e-4 * expected.norm())
+
+
+def _logits_at(model: Any, wanted: list[tuple[int, int]], **inputs: Tensor) -> Tensor:
+    """The model's own pass, so that its scaling and soft-capping of logits stay in.
+
+    Its head is handed only the `wanted` rows and places.
+    """
+    rows, places = torch.tensor(wanted, device=model.device).unbind(1)
+    narrowed = []
+
+    def narrow(_head: Any, arguments: tuple[Tensor]) -> Tensor:
+        narrowed.append(True)
+        return arguments[0][rows, places][None]
+
+    with model.get_output_embeddings().register_forward_pre_hook(narrow):
+        logits: Tensor = model(**inputs, use_cache=False).logits
+    return logits[0] if narrowed else logits[rows, places]
+
+
+# MERGED search:
+# Greedy and beam search for a batch of prompts, each with its own limit on the answer.
+
+
+def search(
+    model: Any, prompts: Ids, limits: Sequence[int], ends: Sequence[int], beams: int
+) -> list[Written]:
+    """What each prompt's beams wrote, up to and with the first of `ends`, as one flat list."""
+    width = max(map(len, prompts))
+    takes_positions = "position_ids" in inspect.signature(model.forward).parameters
+    if not takes_positions and any(len(ids) < width for ids in prompts):
+        # Left padding would shift such a model's positions, or enter its recurrent state.
+        alone = zip(prompts, limits, strict=True)
+        return [found for ids, n in alone for found in search(model, [ids], [n], ends, beams)]
+    ids = torch.tensor([[-1] * (width - len(row)) + list(row) for row in prompts]).to(model.device)
+    last_places, end_ids = ids.new_tensor(limits) + width, ids.new_tensor(ends)
+    steps = []
+
+    def finished(so_far: Tensor, *_: Any, **__: Any) -> Tensor:
+        full = so_far.shape[1] >= last_places.repeat_interleave(len(so_far) // len(prompts))
+        return full | torch.isin(so_far[:, -1], end_ids)
+
+    def note_best(_: Tensor, logits: Tensor) -> Tensor:
+        steps.append(logits.log_softmax(1).amax(1))
+        return logits
+
+    # With no length penalty, a beam's score is its log probability.
+    options: dict[str, Any] = {"length_penalty": 0.0, "num_return_sequences": beams}
+    options |= {"output_scores": True}
+    if beams == 1:
+        options = {"logits_processor": transformers.LogitsProcessorList([note_best])}
+    output = model.generate(
+        input_ids=ids.where(ids >= 0, ends[0]),
+        attention_mask=(ids >= 0).long(),
+        max_new_tokens=max(limits),
+        stopping_criteria=transformers.StoppingCriteriaList([finished]),
+        num_beams=beams,
+        do_sample=False,
+        use_cache=True,
+        synced_gpus=False,
+        return_dict_in_generate=True,
+        **options,
+    )
+    written, ending = [], set(ends)
+    for place, row in enumerate(output.sequences[:, width:].tolist()):
+        length = next((at + 1 for at, token in enumerate(row) if token in ending), len(row))
+        written.append(row[: min(length, limits[place // beams])])
+    if beams > 1:
+        return list(zip(written, output.sequences_scores.tolist(), strict=True))
+    scores = torch.stack(steps, 1).cpu()
+    return [(row, float(own[: len(row)].sum())) for row, own in zip(written, scores, strict=True)]
+
+
+# MERGED filler:
+# The decoder-only family. The model reads the prompt, and is taught the answer alone.
 
 _USAGE = """\
 import torch
@@ -70,8 +234,8 @@ class CausalFiller(Filler):
         )
         self.packing_width = 0
         if model.dtype == torch.float32:
-            passes.check_causal(model, name)
-            self.packing_width = passes.packing_width(model)
+            check_causal(model, name)
+            self.packing_width = packing_width(model)
 
     @staticmethod
     def accepts(config: Any) -> bool:
@@ -93,7 +257,7 @@ class CausalFiller(Filler):
         return source.ids, [*self.prompter.answer(answer)[: self._limit(source) - 1], self.ends[0]]
 
     def label_logits(self, sources: Ids, labels: Ids) -> Tensor:
-        return passes.packed_logits(self.model, sources, labels, self.packing_width)
+        return packed_logits(self.model, sources, labels, self.packing_width)
 
     def search(self, sources: Sequence[Source], beams: int) -> list[Written]:
         ids, limits = [source.ids for source in sources], list(map(self._limit, sources))
@@ -162,3 +326,41 @@ def positions_of(config: Any) -> int:
     config = config.get_text_config()
     limits = (getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
     return next((limit for limit in limits if limit and limit > 0), 2048)
+
+
+# MERGED encoder:
+# A frozen causal model, read where it is about to write the phrase.
+
+_PROMPT = "Repeat this with an idiom for the mask: {sentence}"
+
+
+class CausalEncoder(BlankEncoder):
+    """At the mask such a model has not seen the right context. So it reads the whole sentence,
+    and then an answer that repeats the left context and stops where the phrase would start.
+
+    The four states are: that last place three quarters of the way up; the same place in the last
+    layer; the last layer at the end of the sentence; and the last layer's mean over the sentence.
+    """
+
+    prompter: CausalPrompter
+
+    def __init__(self, name: str, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+        model = load_model(name, transformers.AutoModelForCausalLM, dtype)
+        tokenizer, positions = load_tokenizer(name), positions_of(model.config)
+        prompter = CausalPrompter(tokenizer, _PROMPT, positions, repeats=True, most=WINDOW)
+        super().__init__(model, prompter, device)
+
+    def _source(self, blank: Blank) -> Source:
+        source = self.prompter.source(blank)
+        if not source.shown.left.strip():
+            return source
+        return replace(source, ids=source.ids + self.prompter.answer(source.shown.left))
+
+    def _read(self, sources: Sequence[Source]) -> tuple[Sequence[Tensor], Tensor]:
+        output, head = self._run(*self._inputs(sources), use_cache=False)
+        layers = output.hidden_states
+        inner, last = layers[3 * (len(layers) - 1) // 4], layers[-1].float()
+        rows, writing = list(range(len(sources))), [len(source.ids) - 1 for source in sources]
+        ending = last[rows, [source.end - 1 for source in sources]]
+        context = torch.stack([last[row, s.start : s.end].mean(0) for row, s in enumerate(sources)])
+        return (inner[rows, writing], last[rows, writing], ending, context), head[rows, writing]

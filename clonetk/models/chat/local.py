@@ -7,7 +7,7 @@ import transformers
 
 from clonetk.core import DataError, excerpt
 from clonetk.models.causal.prompts import around_question, end_of_turn
-from clonetk.models.chat.client import MAX_TOKENS
+from clonetk.models.chat.api import MAX_TOKENS
 from clonetk.models.chat.reply import Reply, reasoning_opened_by, without_reasoning
 from clonetk.models.loading import load_model, load_tokenizer, pick_device
 from clonetk.models.memory import memory_advice

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, digest, excerpt, log, signature, track
-from clonetk.models.chat.client import MAX_TOKENS, ApiChat, Chat
+from clonetk.models.chat.api import MAX_TOKENS, ApiChat, Chat
 from clonetk.models.chat.reply import Reply, with_refused_parameters
 from clonetk.models.translation.languages import Language
 from clonetk.records import checked, extended, where

@@ -1,4 +1,4 @@
 """Finding an expression's matches in an index: exact, inflected or loose."""
 
 from clonetk.nice.matching.matcher import Matcher, Strictness
-from clonetk.nice.matching.matches import Matches
+from clonetk.nice.matching.sequences import Matches

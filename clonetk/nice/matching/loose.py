@@ -6,10 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Longs
-from clonetk.nice.matching.lexicon import Lexicon
-from clonetk.nice.matching.matches import Matches
-from clonetk.text.patterns.limits import cost_limit, is_credible, widest_gap
-from clonetk.text.patterns.locate import best_match, extent
+from clonetk.nice.matching.sequences import Lexicon, Matches
+from clonetk.text.patterns.locate import best_match, cost_limit, extent, is_credible, widest_gap
 from clonetk.text.patterns.terms import Order, Pattern, Term
 from clonetk.text.patterns.words import Word, readings, words_of
 

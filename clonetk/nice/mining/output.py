@@ -1,5 +1,6 @@
 """Which of an index's candidates `mine-nice` writes, in what order, and what it says of them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,15 +11,74 @@ import numpy as np
 from clonetk.core import DataError, UsageError, counted, digest, log, signature, track
 from clonetk.corpus.arrays import Floats, Longs, Mask
 from clonetk.corpus.index import Index
-from clonetk.corpus.options import CorpusOptions
-from clonetk.nice.expressions import Expressions
+from clonetk.corpus.settings import CorpusOptions
+from clonetk.nice.expressions import Expressions, checked_entries, expression_id
 from clonetk.nice.indexes import reading_settings
-from clonetk.nice.mining.candidates.table import Table
-from clonetk.nice.mining.candidates.types import FORMULA, TYPES
-from clonetk.nice.mining.ranking import DEFAULT_RANKING, RANKINGS
-from clonetk.nice.mining.ranking.filters import CATEGORIES, Filters
-from clonetk.nice.mining.rows import candidate_record, likeness_to
+from clonetk.nice.mining.candidates import Phrase, Table, unpacked
+from clonetk.nice.mining.filters import CATEGORIES, Filters
+from clonetk.nice.mining.like import Likeness, Words, like_scores
+from clonetk.nice.mining.ranking import DEFAULT_RANKING, RANKINGS, SIGNALS
+from clonetk.nice.mining.types import FORMULA, TYPES
+from clonetk.records import extended
 from clonetk.records.schemas.expressions import ExpressionRecord
+from clonetk.text.tokens import phrase_forms
+
+# MERGED rows:
+# A table's candidates as records, and as what `like_scores` reads.
+
+_SLOT = "X"
+
+
+def candidate_record(
+    index: Index, table: Table, number: int, score: float, category: str | None, with_forms: bool
+) -> ExpressionRecord:
+    """A candidate's record, with its `rank` still to be set."""
+    expression = table.citations.get(number) or index.spell(table.phrases.phrase(number))
+    is_frame = _SLOT in expression.split(" ")
+    key = checked_entries([expression])[0].key if is_frame else phrase_forms(expression)
+    record = ExpressionRecord(
+        id=expression_id(key),
+        expression=expression,
+        rank=0,
+        score=_json_number("score", score),
+        type=TYPES[table.arrays["type"][number]],
+    )
+    values = {name: _json_number(name, table.arrays[name][number]) for name in SIGNALS}
+    sentence = index.sentence_numbers(np.array([int(table.arrays["example"][number])]))
+    last = ExpressionRecord(category=category, example=index.sentence(int(sentence[0])))
+    if with_forms:
+        forms = table.forms(number)
+        last |= {"forms": list(map(index.spell, forms)), "form_counts": list(forms.values())}
+    return extended({**record, **values}, last)
+
+
+def likeness_to(examples: Expressions, index: Index, table: Table, default: Floats) -> Likeness:
+    """An example may name a pooled candidate by its citation form, or by any of its forms."""
+
+    def spelled(phrase: Phrase) -> Words:
+        return tuple([index.vocabulary[word] for word in phrase])
+
+    words = list(map(spelled, unpacked(table.phrases)))
+    forms = {}
+    for number, citation in table.citations.items():
+        if _SLOT in citation.split(" "):
+            cut = [(w,) if w == _SLOT else index.forms(w) for w in citation.split(" ")]
+            words[number] = sum(cut, ())
+        else:
+            words[number] = index.forms(citation)
+            forms[number] = list(map(spelled, table.forms(number)))
+    signals = {name: table.arrays[name] for name in (*SIGNALS, "type")}
+    return like_scores(signals, words, default, examples, tokenise=index.forms, forms=forms)
+
+
+def _json_number(name: str, value: float) -> float | None:
+    if name.endswith("count"):
+        return int(value)
+    return None if math.isnan(value) else round(float(value), 6)
+
+
+# MERGED output:
+# Which of an index's candidates `mine-nice` writes, in what order, and what it says of them.
 
 _LOOKUPS_MAPPED = 100
 

@@ -12,15 +12,22 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Ids, Longs, compiled, read_only
+from clonetk.corpus import tallies
+from clonetk.corpus.arrays import (
+    FIRST_WORD,
+    SENTENCE_END,
+    Ids,
+    Joined,
+    Longs,
+    compiled,
+    open_bundle,
+    read_only,
+    save_bundle,
+)
 from clonetk.corpus.index import Index
-from clonetk.corpus.parallel import tallies
-from clonetk.corpus.parallel.workers import Workers
-from clonetk.corpus.shards.bundles import open_bundle, save_bundle
-from clonetk.corpus.shards.joined import Joined
-from clonetk.corpus.shards.ngrams import NO_SPANS, spans_within
-from clonetk.corpus.shards.sequence import Shards
-from clonetk.corpus.shards.shard import ShardFile
+from clonetk.corpus.ngrams import NO_SPANS, spans_within
+from clonetk.corpus.shards import ShardFile, Shards
+from clonetk.corpus.workers import Workers
 
 SHORTEST_PASSAGE = 12
 """In words. Anything shorter may well recur by chance, as "He said nothing." does."""

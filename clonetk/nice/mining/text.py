@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Ids, Longs, count_ids, read_only
 from clonetk.corpus.index import Index
-from clonetk.corpus.parallel.tallies import Tally, pair_keys
-from clonetk.corpus.parallel.workers import R, Workers
-from clonetk.corpus.shards.ngrams import NO_SPANS, spans_within
-from clonetk.corpus.shards.shard import ShardFile
+from clonetk.corpus.ngrams import NO_SPANS, spans_within
+from clonetk.corpus.shards import ShardFile
+from clonetk.corpus.tallies import Tally, pair_keys
+from clonetk.corpus.workers import R, Workers
 
 
 class TextShard(NamedTuple):

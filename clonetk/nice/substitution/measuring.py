@@ -7,8 +7,8 @@ from clonetk.core import DataError, UsageError, counted, log, signature
 from clonetk.core.files import PathLike, Paths
 from clonetk.corpus.arrays import cores
 from clonetk.corpus.index import Index
-from clonetk.corpus.options import CorpusOptions
-from clonetk.corpus.parallel.workers import Workers
+from clonetk.corpus.settings import CorpusOptions
+from clonetk.corpus.workers import Workers
 from clonetk.models.embedding import load_embedder
 from clonetk.nice.expressions import Entry, Expressions, checked_entries, expression_id, first_few
 from clonetk.nice.indexes import (
@@ -18,18 +18,17 @@ from clonetk.nice.indexes import (
     reading_settings,
     refuse_reading_options,
 )
+from clonetk.nice.mining.neighbours import NEIGHBOURS
 from clonetk.nice.mining.pipeline import mined_index
 from clonetk.nice.mining.settings import VECTORS, MiningSettings
-from clonetk.nice.mining.signals.neighbours import NEIGHBOURS
 from clonetk.nice.provenance import still_true
 from clonetk.nice.substitution.baselines import draw_baselines
-from clonetk.nice.substitution.naturalness import naturalness, substitutions, word_count
-from clonetk.nice.substitution.phrases import as_phrases
+from clonetk.nice.substitution.naturalness import as_phrases, naturalness, substitutions, word_count
 from clonetk.nice.substitution.shift import NO_SHIFT, default_model, measure_shifts
 from clonetk.nice.substitution.word_kinds import WordKinds
 from clonetk.records import BadRows, extended
-from clonetk.records.released import upgraded
 from clonetk.records.schemas.expressions import COMPARISON_GROUPS, MeasureRecord
+from clonetk.records.upgrade import upgraded
 from clonetk.text.sentences import Lines
 
 

@@ -1,8 +1,112 @@
 """Uses of idioms, from a data set to a stream."""
 
-from typing import TypedDict
+from collections.abc import Mapping
+from typing import Annotated, Any, TypedDict
 
-from clonetk.records.fields import Label, Text
+from clonetk.core import DataError, excerpt
+from clonetk.records.fields import Label, Name, Number, Text, number_field
+from clonetk.records.rows import where
+
+# MERGED usage:
+# Uses that are literal or figurative: their labels, what `detect` says, and its scores.
+
+FIGURATIVE, LITERAL = USAGES = ("figurative", "literal")
+
+
+def _usage(record: Mapping[str, Any], field: str) -> str:
+    value = record[field]
+    if value in USAGES:
+        return str(value)
+    if isinstance(value, str) and (tidied := value.strip().lower()) in USAGES:
+        return tidied
+    cause = f'"{field}" must be figurative or literal, not {excerpt(value)}'
+    fix = "Mend the record. `clonetk mask --keep-literal` reads other labels."
+    raise DataError(cause, fix, where(record))
+
+
+def _usage_if_known(record: Mapping[str, Any], field: str) -> str | None:
+    return None if record[field] in (None, "") else _usage(record, field)
+
+
+def _probability(record: Mapping[str, Any], field: str) -> float | None:
+    value = number_field(record, field)
+    if value is not None and not 0 <= value <= 1:
+        cause = f'"{field}" must be from 0 to 1, not {value}'
+        raise DataError(cause, "Mend the record.", where(record))
+    return value
+
+
+class UseRecord(TypedDict, total=False):
+    """An expression in its sentence. `usage` is null where people could not tell."""
+
+    sentence: Text
+    span: list[int]
+    usage: Annotated[str | None, _usage_if_known]
+    label_predicted: bool
+
+
+class JudgedUseRecord(UseRecord, total=False):
+    figurative_votes: int
+    literal_votes: int
+    unsure: int
+    kappa: float | None
+    comments: list[str]
+    tally_signature: str
+
+
+class DetectionRecord(UseRecord, total=False):
+    predicted_usage: Annotated[str, _usage]
+    figurative_probability: Annotated[float | None, _probability]
+    detector: Name
+    detection_signature: str
+    detected_only: str | None
+    sentence_learnt: bool
+
+
+class UsageScoreRecord(TypedDict, total=False):
+    """The `majority` scores are those of always giving the commoner true usage."""
+
+    n: Number
+    accuracy: Number
+    accuracy_low: Number
+    accuracy_high: Number
+    macro_f1: Number
+    macro_f1_low: Number
+    macro_f1_high: Number
+    figurative_f1: Number
+    literal_f1: Number
+    majority_accuracy: Number
+    majority_macro_f1: Number
+    brier: Number
+    calibration_error: Number
+    signature: str
+
+
+def idiom_of(record: Mapping[str, Any]) -> object:
+    """What names a use's idiom: an example's `task`, or an occurrence's `expression`."""
+    return record.get("task") or record.get("expression") or record.get("idiom")
+
+
+def has_predicted_label(record: Mapping[str, Any]) -> bool:
+    """Whether an example's usage is only what `detect` predicted, and so is no gold label."""
+    if record.get("label_predicted") not in (None, ""):
+        return str(record["label_predicted"]).lower() == "true"
+    # Examples of release 0.4.0 show it only in that `mask` took their `predicted_usage` away.
+    was_taken = record.get("detection_signature") and "predicted_usage" not in record
+    return bool(was_taken) and "figurative_uses" in record and "figurative_votes" not in record
+
+
+def detected_only(record: Mapping[str, Any]) -> str | None:
+    """The usage that `detect --only` kept, if the record came through it."""
+    # Records of release 0.4.0 say so only in their signature.
+    signed = (
+        usage for usage in USAGES if f"|only:{usage}" in str(record.get("detection_signature"))
+    )
+    return record.get("detected_only") or next(signed, None)
+
+
+# MERGED examples:
+# Uses of idioms, from a data set to a stream.
 
 
 class DataRecord(TypedDict, total=False):

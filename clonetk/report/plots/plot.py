@@ -19,7 +19,8 @@ from clonetk.records.schemas.results import (
     PredictionRecord,
     ScoreRecord,
 )
-from clonetk.report.plots import examples, memory, nice, training
+from clonetk.report.plots import examples, nice, training
+from clonetk.report.plots import training as memory
 from clonetk.report.plots.drawing import (
     FORMATS,
     PlotRequest,

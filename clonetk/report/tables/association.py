@@ -2,7 +2,7 @@
 
 from clonetk.records import checked, wrong_kind
 from clonetk.records.runs import AnyRecord, differ_in, value_of
-from clonetk.records.schemas.association import ASSOCIATION_MEASURES, AssociationRecord
+from clonetk.records.schemas.expressions import ASSOCIATION_MEASURES, AssociationRecord
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, TableRequest, cell_of
 from clonetk.report.tables.scores import check_fields
 

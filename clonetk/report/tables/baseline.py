@@ -14,8 +14,7 @@ from clonetk.report.tables.grid import Cell, Numeric, title_of
 from clonetk.report.tables.scores import ScoreTable, label_of
 from clonetk.scoring.judge import Judge
 from clonetk.scoring.runs import Run
-from clonetk.scoring.stats.comparison import Marks, Orders, compare
-from clonetk.scoring.stats.significance import holm
+from clonetk.scoring.significance import Marks, Orders, compare, holm
 
 _EXAMPLE = ("task", "sentence", "span", "target")
 _METHOD = ("model", "strategy", "settings", "stream", "step", "train_data", "_own_fields")

@@ -7,7 +7,7 @@ import regex
 from rich.cells import cell_len
 
 from clonetk.core import counted, log
-from clonetk.core.accents import normalize
+from clonetk.core.strings import normalize
 from clonetk.records import parts, require
 from clonetk.records.runs import AnyRecord, grouped, value_of
 from clonetk.records.schemas.expressions import OccurrenceRecord

@@ -7,9 +7,9 @@ import numpy as np
 
 from clonetk.core import DataError, excerpt, log
 from clonetk.records import number_field, where
-from clonetk.records.released import upgraded
 from clonetk.records.runs import AnyRecord, differ_in, grouped
 from clonetk.records.schemas.expressions import COMPARISON_GROUPS, MeasureRecord, RatingRecord
+from clonetk.records.upgrade import upgraded
 from clonetk.report.tables import grid
 from clonetk.report.tables.grid import (
     Cell,
@@ -76,7 +76,7 @@ def is_circular(records: Sequence[AnyRecord]) -> bool:
 
 def measures_table(request: TableRequest) -> Grid:
     """Each group's quartiles, and the NICEs against each other group where that is fair."""
-    from clonetk.scoring.stats.significance import holm, mann_whitney
+    from clonetk.scoring.significance import holm, mann_whitney
 
     records = request.results.needing(MeasureRecord)
     check_fields(records, request.columns, "--columns")

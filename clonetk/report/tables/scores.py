@@ -24,7 +24,7 @@ from clonetk.records.runs import (
 )
 from clonetk.records.schemas.results import SETTING_PREFIX
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, cell_of, title_of
-from clonetk.scoring.stats.intervals import TAILS, Interval, mean_interval
+from clonetk.scoring.intervals import TAILS, Interval, mean_interval
 
 MEASURES = ("accuracy", "phrase_bleu", "total_bleu", "phrase_rouge", "total_rouge", "forgetting")
 _OTHER_MEASURES = ("idiom_accuracy", "phrase_corpus_bleu", "backward_transfer", "anytime_accuracy")
@@ -216,7 +216,7 @@ def interval_of(runs: list[Result], field: str) -> Interval | None:
         means = list(map(fmean, orders)) if len(orders) > 1 else values
         margin = NormalDist().inv_cdf(TAILS[1]) * fmean(errors)
         if len(means) > 1:
-            from clonetk.scoring.stats.significance import t_margin
+            from clonetk.scoring.significance import t_margin
 
             margin = math.hypot(margin, t_margin(stdev(means), len(means)))
         low, high = fmean(means) - margin, fmean(means) + margin

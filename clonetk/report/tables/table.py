@@ -5,23 +5,20 @@ from typing import NamedTuple
 
 from clonetk.core import DataError, UsageError, excerpt
 from clonetk.records.runs import AnyRecord, identified, joined
-from clonetk.records.schemas.association import AssociationRecord
-from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
-from clonetk.records.schemas.expressions import MeasureRecord, RatingRecord
+from clonetk.records.schemas.examples import ExampleRecord, StreamRecord, UsageScoreRecord
+from clonetk.records.schemas.expressions import AssociationRecord, MeasureRecord, RatingRecord
 from clonetk.records.schemas.results import (
     AttentionMapRecord,
     AttentionSummaryRecord,
     FactorRecord,
     PredictionRecord,
 )
-from clonetk.records.schemas.usage import UsageScoreRecord
 from clonetk.report.results import SCORED, Results
 from clonetk.report.tables import clone, nice
 from clonetk.report.tables.association import association_table
 from clonetk.report.tables.concordance import SORTS, concordance_table
-from clonetk.report.tables.formats import as_csv, as_markdown, as_terminal
+from clonetk.report.tables.formats import as_csv, as_latex, as_markdown, as_terminal
 from clonetk.report.tables.grid import Grid, TableRequest
-from clonetk.report.tables.latex import as_latex
 from clonetk.report.tables.scores import scores_table
 from clonetk.report.tables.usage import can_be_scored, usage_table
 from clonetk.scoring.judge import Judge

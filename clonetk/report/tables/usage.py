@@ -2,7 +2,7 @@
 
 from clonetk.records import checked, number_field, wrong_kind
 from clonetk.records.runs import AnyRecord, differ_in, value_of
-from clonetk.records.schemas.usage import UsageScoreRecord, detected_only
+from clonetk.records.schemas.examples import UsageScoreRecord, detected_only
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, TableRequest, cell_of
 from clonetk.report.tables.scores import check_fields
 from clonetk.scoring.usage import LABELS, RESAMPLES, evaluate_usage, has_gold_label, is_use

@@ -1,9 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clonetk.corpus.building.chunks.plain_traits import traits_and_widths
-from clonetk.corpus.building.chunks.table import packed
-from clonetk.corpus.building.chunks.words import ChunkWords
+from clonetk.corpus.building.chunks import ChunkWords, packed, traits_and_widths
 from clonetk.text import sentences
 from clonetk.text.tokens import tokenise
 

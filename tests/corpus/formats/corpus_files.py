@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from clonetk.corpus.options import CorpusOptions
+from clonetk.corpus.settings import CorpusOptions
 from clonetk.corpus.sources import open_corpus
 
 

@@ -4,7 +4,7 @@ import pytest
 from corpus_files import read
 
 from clonetk import DataError, UsageError
-from clonetk.corpus.options import CorpusOptions
+from clonetk.corpus.settings import CorpusOptions
 from clonetk.corpus.sources import open_corpus
 
 POSTS = (

@@ -2,8 +2,8 @@ import pytest
 from corpus_files import read
 
 from clonetk import DataError, UsageError
-from clonetk.corpus.formats.plain.gutenberg import without_gutenberg
 from clonetk.corpus.formats.reading import Reading
+from clonetk.corpus.formats.text import without_gutenberg
 
 
 @pytest.mark.parametrize(

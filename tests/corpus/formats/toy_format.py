@@ -1,6 +1,6 @@
 """A toy corpus format: a play, whose lines are `SPEAKER> sentence`."""
 
-from clonetk.corpus.document import Document, Passage
+from clonetk.corpus.formats.reading import Document, Passage
 
 TITLE = "a play"
 SUFFIXES = (".play",)

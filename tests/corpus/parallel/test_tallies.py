@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from clonetk.corpus.parallel import tallies
-from clonetk.corpus.parallel.tallies import Tally
-from clonetk.corpus.parallel.workers import Workers
+from clonetk.corpus import tallies
+from clonetk.corpus.tallies import Tally
+from clonetk.corpus.workers import Workers
 
 
 @pytest.mark.parametrize(("shards", "most_rows"), [(1, 10**6), (7, 10**6), (7, 40), (30, 5)])

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from clonetk import find, measure
 from clonetk.core import DataError
 from clonetk.corpus import layout
+from clonetk.corpus.arrays import Joined
 from clonetk.corpus.index import Index
-from clonetk.corpus.options import CorpusOptions
-from clonetk.corpus.shards.joined import Joined
-from clonetk.corpus.shards.shard import ShardFile
+from clonetk.corpus.settings import CorpusOptions
+from clonetk.corpus.shards import ShardFile
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import index_of
 from clonetk.records import BadRows
@@ -98,7 +98,7 @@ def test_conditions_and_metadata_are_judged_over_all_files(tmp_path, caplog, sha
 
 
 def test_one_file_passes_the_limit_on_a_shards_positions(indexed, monkeypatch, shard_bytes):
-    monkeypatch.setattr("clonetk.corpus.building.finishing.MOST_TOKENS", 127)
+    monkeypatch.setattr("clonetk.corpus.building.writing.MOST_TOKENS", 127)
     shard_bytes(200)
     index = indexed("We came home at last. " * 200)
     assert len(index.tokens) == 1200

@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from clonetk.idioms.usage.ridge import PENALTY, Sums, fit
+from clonetk.idioms.usage.head import PENALTY, Sums, fit
 
 
 def drawn(size, width, seed, gap=2.0, share=0.7):

@@ -6,7 +6,7 @@ import torch
 import transformers
 
 from clonetk.core.errors import DataError
-from clonetk.learning.distributed.world import World
+from clonetk.learning.distributed import World
 from clonetk.learning.strategies.analytic import Analytic, AnalyticSettings
 from clonetk.models.blanks import Blank, Example
 from frozen_models import KINDS, cued_examples, save_frozen_model

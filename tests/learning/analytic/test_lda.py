@@ -3,10 +3,8 @@ import pytest
 import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from clonetk.learning.analytic.lda import Discriminant
-from clonetk.learning.analytic.scorer import log_odds
+from clonetk.learning.analytic.lda import MANY_WEIGHTS, WEIGHTS, Discriminant, Smoothing, log_odds
 from clonetk.learning.analytic.sums import Sums
-from clonetk.learning.analytic.weights import MANY_WEIGHTS, WEIGHTS, Smoothing
 from clonetk.models.blanks import Blank, Example
 
 WIDTH = 6

@@ -7,7 +7,7 @@ import torch
 from scipy.spatial.distance import cdist
 
 import clonetk
-from clonetk.learning.analytic.random_features import RandomFeatures
+from clonetk.learning.analytic.encoding import RandomFeatures
 from frozen_models import save_frozen_model
 from tiny_models import saved_tensors, tiny_stream
 

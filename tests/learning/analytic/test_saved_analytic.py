@@ -5,9 +5,10 @@ import pytest
 import torch
 
 import clonetk
-from clonetk.learning.analytic import lda, weights
-from clonetk.learning.analytic.saved import fit_scores
-from clonetk.learning.analytic.scorer import Scorer
+from clonetk.learning.analytic import lda
+from clonetk.learning.analytic import lda as weights
+from clonetk.learning.analytic.lda import Scorer
+from clonetk.learning.analytic.learner import fit_scores
 from frozen_models import cued_examples, save_frozen_model
 
 

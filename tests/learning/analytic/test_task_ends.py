@@ -6,8 +6,11 @@ import pytest
 import torch
 
 import clonetk
-from clonetk.learning.analytic import lda, upkeep, vectors, weights
-from clonetk.learning.distributed.world import World
+from clonetk.learning.analytic import encoding as vectors
+from clonetk.learning.analytic import lda
+from clonetk.learning.analytic import lda as weights
+from clonetk.learning.analytic import learner as upkeep
+from clonetk.learning.distributed import World
 from clonetk.learning.loop import Stopped
 from clonetk.models.blanks import Blank
 from frozen_models import FILLER, IDIOMS, save_frozen_model

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import clonetk
-from clonetk.learning.analytic.cache import VectorCache
+from clonetk.learning.analytic.encoding import VectorCache
 from clonetk.models.blanks import Blank
 from clonetk.models.encoder import BlankEncoder, MaskEncoder
 from frozen_models import cued_examples, save_frozen_model

@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file
 
 import clonetk
 from clonetk.learning import training
-from clonetk.learning.distributed.world import World
+from clonetk.learning.distributed import World
 from clonetk.learning.loop import Stopped
 from tiny_models import FINE_TUNING, saved_tensors, tiny_stream
 

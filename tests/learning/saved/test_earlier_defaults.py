@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 import clonetk
 from clonetk.learning.finetune.optimizers import learning_rate
 from clonetk.learning.loop import Stopped
-from clonetk.learning.saved.earlier import earlier_run, with_earlier_defaults
+from clonetk.learning.saved.upgrade import earlier_run, with_earlier_defaults
 from clonetk.learning.schedule import Stream
 from clonetk.learning.settings import TuningSettings, setting
 from clonetk.learning.strategies import choose_settings

@@ -10,7 +10,7 @@ import transformers
 from peft import PeftModel
 
 import clonetk
-from clonetk.learning.distributed.world import World
+from clonetk.learning.distributed import World
 from clonetk.learning.loop import Stopped
 from clonetk.learning.saved.saved_run import open_run
 from clonetk.learning.strategies import choose_settings, load_strategy

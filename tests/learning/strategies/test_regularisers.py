@@ -12,7 +12,7 @@ import torch
 
 import clonetk
 from clonetk.idioms.streams import STREAMS
-from clonetk.learning.distributed.world import World
+from clonetk.learning.distributed import World
 from clonetk.learning.finetune.trainee import Trainee
 from clonetk.learning.loop import Stopped
 from clonetk.learning.saved.saved_run import build_learner

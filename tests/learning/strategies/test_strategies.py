@@ -5,9 +5,9 @@ from random import Random
 import pytest
 import torch
 
-from clonetk.learning.distributed.world import World
+from clonetk.learning.distributed import World
+from clonetk.learning.finetune.learner import Reservoir
 from clonetk.learning.finetune.losses import cross_entropy, logit_distance
-from clonetk.learning.finetune.memory import Reservoir
 from clonetk.learning.saved.saved_run import build_learner
 from clonetk.learning.strategies import choose_settings
 from clonetk.models.seq2seq import model_inputs, padded

@@ -6,9 +6,9 @@ import transformers
 
 from clonetk import DataError, UsageError
 from clonetk.models.blanks import PROMPT, Blank, Example
-from clonetk.models.causal import passes
+from clonetk.models.causal import filler as passes
+from clonetk.models.causal.filler import search
 from clonetk.models.causal.prompts import CausalPrompter
-from clonetk.models.causal.search import search
 from clonetk.models.families import family_of, load_filler
 from clonetk.models.filler import SAMPLE_BLANK
 from frozen_models import cued_examples, save_frozen_model

@@ -10,8 +10,7 @@ import pytest
 
 from chat_server import completion, serving
 from clonetk import DataError, UsageError
-from clonetk.models.chat.client import ApiChat, Reply
-from clonetk.models.chat.endpoint import Endpoint
+from clonetk.models.chat.api import ApiChat, Endpoint, Reply
 
 KEY = "sk-made-up-for-this-test"
 OUTPUT_LIMIT = "Could not finish the message because max_tokens or model output limit was reached."
@@ -398,6 +397,6 @@ def test_a_compressed_answer_is_read_and_a_huge_one_refused(monkeypatch):
     packed = gzip.compress(json.dumps(completion("é" * 99)).encode())
     with serving(lambda *_: (200, packed, {"Content-Encoding": "gzip"})) as server:
         assert ask(server) == [Reply("é" * 99, "ok")]
-        monkeypatch.setattr("clonetk.models.chat.endpoint.MAX_LINE", 99)
+        monkeypatch.setattr("clonetk.models.chat.api.MAX_LINE", 99)
         with pytest.raises(DataError, match="larger than the limit"):
             ask(server, "b")

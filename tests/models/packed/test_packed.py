@@ -6,9 +6,9 @@ import transformers
 
 from clonetk.models.blanks import PROMPT, Blank, Example
 from clonetk.models.families import load_filler
-from clonetk.models.packed import check
-from clonetk.models.packed.attention import dropout, flatten
-from clonetk.models.packed.t5 import PackedT5
+from clonetk.models.packed import layers as check
+from clonetk.models.packed.layers import PackedT5
+from clonetk.models.packed.network import dropout, flatten
 from clonetk.models.seq2seq import model_inputs, padded
 
 EXAMPLES = [

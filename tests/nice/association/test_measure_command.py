@@ -8,11 +8,11 @@ from nltk.collocations import BigramCollocationFinder, TrigramCollocationFinder
 from nltk.metrics import BigramAssocMeasures, TrigramAssocMeasures
 
 from clonetk.core import DataError
-from clonetk.corpus.options import CorpusOptions
-from clonetk.nice.association.measuring import measure
+from clonetk.corpus.settings import CorpusOptions
 from clonetk.nice.finding import find
 from clonetk.nice.indexes import index_to_search
-from clonetk.records.schemas.association import ASSOCIATION_MEASURES
+from clonetk.nice.measuring import measure
+from clonetk.records.schemas.expressions import ASSOCIATION_MEASURES
 
 WORDS = ["red", "fox", "saw", "old", "dog", "near", "big", "barn", "door", "hill", "pond"]
 

@@ -17,8 +17,8 @@ import psutil
 import pytest
 
 from clonetk.core import ClonetkError
-from clonetk.corpus.parallel import cluster
-from clonetk.corpus.parallel.cluster import Cluster, open_workers
+from clonetk.corpus import cluster
+from clonetk.corpus.cluster import Cluster, open_workers
 
 FLAGS = ("--vectors", "counts", "--top", 0, "--keep-all")
 

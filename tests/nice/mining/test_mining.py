@@ -15,11 +15,11 @@ from clonetk.corpus.index import Index
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import index_of
 from clonetk.nice.mining import vectors
-from clonetk.nice.mining.discovery import segment
-from clonetk.nice.mining.merging.triples import find_triples
-from clonetk.nice.mining.ranking.filters import Filters
+from clonetk.nice.mining.filters import Filters
+from clonetk.nice.mining.merging import find_triples
+from clonetk.nice.mining.pipeline import segment
 from clonetk.nice.mining.settings import MiningSettings
-from clonetk.nice.mining.signals.contexts import context_signals
+from clonetk.nice.mining.signals import context_signals
 from clonetk.nice.mining.text import Text
 from clonetk.text.tokens import phrase_forms
 

@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clonetk.corpus.arrays import Phrases
-from clonetk.nice.mining.merging.mdl import prune, spelling_bits
-from clonetk.nice.mining.merging.passes import PASSES, merge
-from clonetk.nice.mining.merging.reference import plain_merge
+from clonetk.nice.mining.mdl import prune, spelling_bits
+from clonetk.nice.mining.merging import PASSES, merge, plain_merge
 from clonetk.nice.mining.pairs import PhraseTable
 
 

@@ -50,8 +50,8 @@ def test_every_command_gives_the_same(cli, rows, tmp_path, monkeypatch, shard_by
     whole = outputs()
     shutil.rmtree(folder)
     shard_bytes(3000)
-    monkeypatch.setattr("clonetk.corpus.parallel.tallies.MOST_ROWS", 1000)
-    monkeypatch.setattr("clonetk.nice.mining.signals.neighbours.MOST_WORDS", 20_000)
+    monkeypatch.setattr("clonetk.corpus.tallies.MOST_ROWS", 1000)
+    monkeypatch.setattr("clonetk.nice.mining.neighbours.MOST_WORDS", 20_000)
     assert outputs() == whole
     assert len(Index(folder).shards) == 9
 

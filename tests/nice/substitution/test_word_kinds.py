@@ -2,7 +2,7 @@ import pytest
 
 import clonetk
 from clonetk.corpus.arrays import Phrases
-from clonetk.corpus.parallel.workers import Workers
+from clonetk.corpus.workers import Workers
 from clonetk.nice.mining.pipeline import mined_index
 from clonetk.nice.mining.settings import MiningSettings
 from clonetk.nice.substitution.naturalness import substitutions

@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 
 import clonetk
 from clonetk.core.strings import printable
-from clonetk.report.tables.latex import _SETTABLE
+from clonetk.report.tables.formats import _SETTABLE
 from made_results import ATTENTION, FORGETFUL, MEASURES, NASTY, RATINGS, STEADY, rows_of, run
 
 RUNS = [

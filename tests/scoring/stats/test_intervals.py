@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from clonetk.scoring.stats.intervals import mean_interval, wilson
+from clonetk.scoring.intervals import mean_interval, wilson
 
 
 @pytest.mark.parametrize(("right", "n"), [(0, 1), (3, 3), (0, 40), (1, 8), (60, 200)])

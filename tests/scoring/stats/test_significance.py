@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from clonetk.scoring.stats.significance import holm, mann_whitney, paired_test
+from clonetk.scoring.significance import holm, mann_whitney, paired_test
 
 
 @given(st.lists(st.integers(-4, 4), max_size=8))

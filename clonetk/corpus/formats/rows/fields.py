@@ -4,8 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 
 from clonetk.core import DataError, excerpt, fold
-from clonetk.corpus.document import Document, Passage
-from clonetk.corpus.formats.reading import Metadata, Reading
+from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading
 
 USUAL_NAMES = ("text", "full_text", "content", "body", "sentence", "utterance", "transcript")
 

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 
 from clonetk.core import DataError, excerpt
-from clonetk.core.files import Input
-from clonetk.core.limits import MAX_DOCUMENT
-from clonetk.corpus.document import Document
-from clonetk.corpus.formats.reading import Reading
+from clonetk.core.files import MAX_DOCUMENT, Input
+from clonetk.corpus.formats.reading import Document, Reading
 from clonetk.corpus.formats.rows.fields import row_document, text_column
 from clonetk.records import records_of, reject
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from clonetk.core import DataError, excerpt
 from clonetk.core.files import BLOCK_SIZE, Input
-from clonetk.corpus.document import Document
-from clonetk.corpus.formats.reading import Reading, seekable
+from clonetk.corpus.formats.reading import Document, Reading, seekable
 from clonetk.corpus.formats.rows.fields import row_document, text_column
 
 TITLE = "Parquet"

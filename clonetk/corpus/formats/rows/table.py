@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from clonetk.core import fold
 from clonetk.core.files import Input
-from clonetk.corpus.document import Document
-from clonetk.corpus.formats.plain.not_prose import columns_of
-from clonetk.corpus.formats.reading import Reading
+from clonetk.corpus.formats.reading import Document, Reading
 from clonetk.corpus.formats.rows.fields import (
     USUAL_NAMES,
     no_text_column,
     row_document,
     text_column,
 )
+from clonetk.corpus.formats.text import columns_of
 from clonetk.records.tables import NoHeaderError, read_table
 
 TITLE = "a table"

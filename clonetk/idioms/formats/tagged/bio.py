@@ -1,16 +1,186 @@
 """A word and its tag on each line, and a blank line after each sentence, as in ID10M."""
 
-from collections.abc import Iterator
-from itertools import chain, zip_longest
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby, zip_longest
 
-from clonetk.core import DataError, log
+from clonetk.core import DataError, fold, log
 from clonetk.core.files import Input
 from clonetk.idioms.formats.reading import Reading, has_own_header
-from clonetk.idioms.formats.tagged.bio_columns import BioColumns, bio_columns, is_comment
-from clonetk.idioms.formats.tagged.rows import expression_rows
-from clonetk.idioms.formats.tagged.sentences import Sentence, Word, running_text
-from clonetk.idioms.formats.tagged.tags import TagReader
+from clonetk.idioms.formats.tagged.sentences import (
+    Sentence,
+    Word,
+    expression_rows,
+    running_text,
+    unquoted,
+)
+from clonetk.idioms.formats.tagged.tags import NUMBER, TAG, TagReader
 from clonetk.records import Row, reject
+
+# MERGED bio_columns:
+# Which columns of a BIO file hold the word and its tag, told from the file's first lines.
+
+_LINES_SAMPLED = 300
+_MOST_COLUMNS = 30
+_SEPARATORS = ("\t", " ", ",", ";", "|")
+_WORD_HEADERS = ("token", "tokens", "word", "words", "form")
+_MOST = 0.7
+"""The share of lines that must fit, so that a few damaged ones get an error of their own."""
+
+
+@dataclass(frozen=True)
+class BioColumns:
+    """Columns count from 0. `sentence_ids` and `counters` number the sentences and the words."""
+
+    separator: str
+    word: int
+    tag: int
+    lemma: int | None
+    sentence_ids: list[int]
+    counters: list[int]
+    header: list[str] | None
+    header_line: int
+    takes_numbers: bool
+    has_other_tags: bool
+
+    def cells(self, line: str) -> list[str]:
+        return _cells(line, self.separator)
+
+    def is_tag(self, cell: str) -> bool:
+        return _is_tag(cell, self.takes_numbers)
+
+    def begins_a_sentence(self, earlier: Sequence[str], cells: Sequence[str]) -> bool:
+        """Whether a sentence's number changes, or that of a word starts again."""
+        for column, (before, cell) in enumerate(zip(earlier, map(str.strip, cells), strict=False)):
+            if column in self.counters and cell in ("0", "1") and cell != _next(before):
+                return True
+            if column in self.sentence_ids and cell and cell != before:
+                return True
+        return False
+
+
+def bio_columns(source: Input, reading: Reading) -> BioColumns | None:
+    """None if the file does not have a word and a tag on each line."""
+    lines = source.preview()[: 2**16].split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED]
+    has_tabs = _mostly(["\t" in line for line in lines if line.strip()])
+    separators = ("\t",) if has_tabs else _SEPARATORS
+    return next(filter(None, (_columns(lines, mark, reading) for mark in separators)), None)
+
+
+def is_comment(line: str, cells: Sequence[str]) -> bool:
+    """A line such as "# text = ...". The word "#" has a tag after it."""
+    if re.match(r"#\s*[\w.: ]+=\s", line):
+        return True
+    return line.startswith("#") and not any(_is_tag(cell, True) for cell in cells[1:])
+
+
+def _columns(lines: list[str], separator: str, reading: Reading) -> BioColumns | None:
+    takes_numbers = bool(reading.tag_names)
+    headers = {fold(reading.tokens_column)} if reading.tokens_column else set(_WORD_HEADERS)
+    header, header_line = None, 0
+    rows: list[list[str]] = []
+    for number, line in enumerate(lines, 1):
+        cells = _cells(line, separator)
+        if not any(map(str.strip, cells)) or is_comment(line, cells):
+            continue
+        is_header = header is None and len(cells) > 1 and not headers.isdisjoint(map(fold, cells))
+        if is_header and not any(_has_tag(row, takes_numbers) for row in (*rows, cells)):
+            header, header_line, rows = cells, number, []
+        else:
+            rows.append(cells)
+    width = min(max(map(len, rows), default=0), _MOST_COLUMNS)
+    table = [[row[at].strip() if at < len(row) else "" for row in rows] for at in range(width)]
+    names = [fold(name) for name in header or ()]
+    word = next((at for at, name in enumerate(names) if name in headers), None)
+    is_named = word is not None
+    if word is None:
+        word = next((at for at, column in enumerate(table) if not _is_numbering(column)), width)
+    tagged = [at for at in range(width) if _holds_tags(table[at], takes_numbers)]
+    if not is_named and width == 2 and tagged == [0]:
+        word = 1
+    else:
+        tagged = [at for at in tagged if at > word] or [
+            at for at in tagged if is_named and at < word
+        ]
+    if named := reading.tags_column:
+        tagged = [at for at in tagged if fold(named) in (str(at + 1), *names[at : at + 1])]
+    if not tagged or any(map(_holds_phrases, table[word : max(word + 1, tagged[-1])])):
+        return None
+    leading = [at for at in range(min(word, width)) if at not in tagged]
+    sentence_ids = [at for at in leading if _holds_sentence_ids(table[at])]
+    counters = [at for at in leading if at not in sentence_ids and _is_numbering(table[at])]
+    lemma = names.index("lemma") if "lemma" in names else None
+    return BioColumns(
+        separator=separator,
+        word=word,
+        tag=tagged[-1],
+        lemma=lemma,
+        sentence_ids=sentence_ids,
+        counters=counters,
+        header=header,
+        header_line=header_line,
+        takes_numbers=takes_numbers,
+        has_other_tags=len(tagged) > 1,
+    )
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == "\t":
+        return [unquoted(cell) for cell in line.split("\t")]
+    if separator == " ":
+        return line.split()
+    # A script may write the word , or " without the quotes that CSV asks for.
+    word, _, tag = line.rpartition(separator)
+    if word in (separator, '"') and TAG.fullmatch(tag):
+        return [word, tag]
+    try:
+        return next(csv.reader([line], delimiter=separator), [])
+    except csv.Error:
+        return [line]
+
+
+def _is_tag(cell: str, takes_numbers: bool) -> bool:
+    cell = cell.strip()
+    return bool(TAG.fullmatch(cell) or (takes_numbers and NUMBER.fullmatch(cell)))
+
+
+def _has_tag(cells: Sequence[str], takes_numbers: bool) -> bool:
+    # A header such as "is_idiom" or "b_tag" is in lower case.
+    return any(_is_tag(cell, takes_numbers) and not cell[2:].islower() for cell in cells[1:])
+
+
+def _holds_tags(column: Sequence[str], takes_numbers: bool) -> bool:
+    """Labels such as I and L alone are not tags."""
+    is_telling = takes_numbers or any(c in ("O", "o") or c[:2] in ("B-", "S-") for c in column)
+    return is_telling and _mostly([_is_tag(cell, takes_numbers) for cell in column])
+
+
+def _holds_phrases(column: Sequence[str]) -> bool:
+    return not _mostly([" " not in cell for cell in column])
+
+
+def _holds_sentence_ids(column: Sequence[str]) -> bool:
+    """An id stands on each word of its sentence, or on the first, and never comes back."""
+    runs = [value for value, _ in groupby(filter(None, column))]
+    return len(runs) == len(set(runs)) and 2 * len(runs) <= len(column)
+
+
+def _is_numbering(column: Sequence[str]) -> bool:
+    return all(cell.isdecimal() for cell in column if cell)
+
+
+def _next(number: str) -> str | None:
+    return str(int(number) + 1) if number.isdecimal() and len(number) < 10 else None
+
+
+def _mostly(facts: Sequence[bool]) -> bool:
+    return sum(facts) > _MOST * len(facts)
+
+
+# MERGED bio:
+# A word and its tag on each line, and a blank line after each sentence, as in ID10M.
 
 DOCUMENT, PREDICTED_DOCUMENT = "-DOCSTART-", "-DOCSTART-PREDICTED-"
 """CoNLL's line between documents, and one that opens a document whose labels `detect` predicted."""
@@ -88,7 +258,7 @@ def _sentence(
     tags: TagReader,
     source: Input,
 ) -> Sentence:
-    from clonetk.corpus.formats.tokens import lemma_or_none
+    from clonetk.corpus.formats.reading import lemma_or_none
 
     for number, _, cells in lines:
         if len(cells) <= columns.tag or not columns.is_tag(cells[columns.tag]):

@@ -8,12 +8,12 @@ from itertools import chain
 from clonetk.core import DataError, excerpt
 from clonetk.core.files import Input
 from clonetk.idioms.formats.reading import Reading, has_own_header
-from clonetk.idioms.formats.tagged.rows import expression_rows
 from clonetk.idioms.formats.tagged.sentences import (
     Expression,
     Sentence,
     Word,
     aligned,
+    expression_rows,
     running_text,
     unquoted,
 )
@@ -101,7 +101,7 @@ def _token(line: str, columns: tuple[str, ...], where: str) -> _Token:
 
 
 def _sentence(tokens: list[_Token], comments: dict[str, str], fields: Row) -> Sentence:
-    from clonetk.corpus.formats.tokens import lemma_or_none
+    from clonetk.corpus.formats.reading import lemma_or_none
 
     written = _written_tokens(tokens)
     forms = [token["FORM"] for token, _ in written]

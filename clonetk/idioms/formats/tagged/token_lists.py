@@ -12,8 +12,13 @@ import orjson
 from clonetk.core import DataError, excerpt, fold
 from clonetk.core.strings import without_surrogates
 from clonetk.idioms.formats.reading import Reading
-from clonetk.idioms.formats.tagged.rows import expression_rows
-from clonetk.idioms.formats.tagged.sentences import Expression, Sentence, Word, running_text
+from clonetk.idioms.formats.tagged.sentences import (
+    Expression,
+    Sentence,
+    Word,
+    expression_rows,
+    running_text,
+)
 from clonetk.idioms.formats.tagged.tags import TagReader
 from clonetk.records import Row, reject
 
@@ -50,7 +55,7 @@ def _sentences(rows: Iterable[Row], reading: Reading) -> Iterator[Sentence]:
 
 
 def _sentence(row: Row, tags: TagReader, reading: Reading) -> Sentence:
-    from clonetk.corpus.formats.tokens import lemma_or_none
+    from clonetk.corpus.formats.reading import lemma_or_none
 
     fields = type(row)(row, row.source, row.line)
     columns = _list_columns(tuple(row), reading.tokens_column, reading.tags_column)

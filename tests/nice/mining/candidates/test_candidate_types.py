@@ -9,11 +9,10 @@ import pytest
 
 from clonetk import mine_nice
 from clonetk.corpus.index import Index
-from clonetk.nice.mining.candidates.classes import word_classes
-from clonetk.nice.mining.candidates.frequent import frequent_runs
-from clonetk.nice.mining.candidates.types import TYPES, types_of
-from clonetk.nice.mining.ranking.filters import Filters
+from clonetk.nice.mining.candidates import frequent_runs
+from clonetk.nice.mining.filters import Filters
 from clonetk.nice.mining.text import Text
+from clonetk.nice.mining.types import TYPES, types_of, word_classes
 
 FIXTURES = Path(__file__).parents[3] / "fixtures"
 

@@ -8,8 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from clonetk.corpus.arrays import PAUSE, SENTENCE_END, Phrases
 from clonetk.nice.mining import vectors
-from clonetk.nice.mining.vectors import counting, reduction
-from clonetk.nice.mining.vectors.counting import COLUMNS, CONTEXTS, Axes
+from clonetk.nice.mining import vectors as counting
+from clonetk.nice.mining import vectors as reduction
+from clonetk.nice.mining.vectors import COLUMNS, CONTEXTS, Axes
 
 TYPES = 1300
 

@@ -1,1 +1,0 @@
-"""Distinct chunks, the strings between spaces: numbering them, and their traits and words."""

@@ -1,1 +1,0 @@
-"""The formats that are markup: TEI, HTML and Word documents."""

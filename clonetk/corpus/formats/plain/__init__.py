@@ -1,1 +1,0 @@
-"""Plain text, and what is kept out of it."""

@@ -1,0 +1,200 @@
+"""A corpus in plain text, with one document in each file."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from clonetk.core import DataError
+from clonetk.core.files import Input
+from clonetk.corpus.formats.reading import Document, Passage, Reading
+from clonetk.corpus.formats.xml import root_name
+from clonetk.records import reject
+
+# MERGED gutenberg:
+# Taking Project Gutenberg's front and back matter out of a text, as it streams past.
+
+_REACH = 2**16
+"""Characters that front or back matter may run to. The licence has about 19,000."""
+
+_CLUES = ("GUTENBERG", "Gutenberg", "SMALL PRINT")
+_START = r"""
+    \*{3}\ ?START\ OF\ (?:THE\ |THIS\ )?(?:COPYRIGHTED\ )?PROJECT\ GUTENBERG(?:.*\n)??.*\*{3}.*
+  | \*{3}\ ?START\ OF\ (?:THE\ |THIS\ )?(?:COPYRIGHTED\ )?PROJECT\ GUTENBERG.*
+  | \*END[*\ ]THE\ SMALL\ PRINT.*
+"""
+_END = r"""
+    \*{3}\ ?END\ OF\ (?:THE\ |THIS\ )?(?:COPYRIGHTED\ )?PROJECT\ GUTENBERG.*
+  | End\ of\ (?:the\ |this\ )?Project\ Gutenberg(?:['’]s|\ E-?(?:book|text)).*
+"""
+_FLAGS = re.VERBOSE | re.MULTILINE | re.IGNORECASE
+_MARKER = re.compile(rf"^[ \t\ufeff]*(?:(?P<start>{_START})|{_END})", _FLAGS)
+_NEXT_START = re.compile(rf"^[ \t\ufeff]*(?:{_START})", _FLAGS)
+_FIRST_LINE = re.compile(r"^.*(?:Project Gutenberg|Copyright laws are changing)", re.M)
+_LICENCE_END = re.compile(r"newsletter\s+to\s+hear\s+about\s+new\s+eBooks\.", re.I)
+_CREDIT = re.compile(
+    r"\s*(?:Produced by|Transcribed from|(?:This )?e-?(?:text|book) (?:was )?(?:prepared|produced)"
+    r" by)\b.*(?:\n.*\S.*){0,5}(?=\n[ \t]*\n)",
+    re.I,
+)
+_MENTION = re.compile(r"Gutenberg.*(?:\n.*\S.*)*", re.I)
+
+
+def without_gutenberg(chunks: Iterable[str], reading: Reading) -> Iterator[str]:
+    """The text with that matter blanked out, so every line keeps its number.
+
+    A file may hold several books, and other text between them.
+    """
+    held = ""
+    for chunk in chunks:
+        held += chunk
+        if len(held) > 4 * _REACH:
+            # A marker is handled only when all that may belong to it is in view, on both sides.
+            held, done = _blanked(held, len(held) - _REACH, reading)
+            cut = max(done, len(held) - 2 * _REACH)
+            yield held[:cut]
+            held = held[cut:]
+    yield _blanked(held, len(held), reading)[0]
+
+
+def _blanked(text: str, limit: int, reading: Reading) -> tuple[str, int]:
+    """Blank the matter of each marker that begins before `limit`, and say where the last ends."""
+    if not any(clue in text for clue in _CLUES):
+        return text, 0
+    pieces, done = [], 0
+    while (marker := _MARKER.search(text, done)) and marker.start() < limit:
+        if marker["start"]:
+            start, end = _front_start(text, done, marker.start()), marker.end()
+            if credit := _CREDIT.match(text, end):
+                end = credit.end()
+        else:
+            start, end = marker.start(), _back_end(text, marker.end())
+        pieces += [text[done:start], "\n" * text.count("\n", start, end)]
+        reading.gutenberg_words += len(text[start:end].split())
+        done = end
+    handled = "".join(pieces)
+    return handled + text[done:], len(handled)
+
+
+def _front_start(text: str, done: int, marker: int) -> int:
+    if first := _FIRST_LINE.search(text, max(done, marker - _REACH), marker):
+        return first.start()
+    return done if marker - done < _REACH else marker
+
+
+def _back_end(text: str, marker_end: int) -> int:
+    """Where the licence ends; failing that the next book, the file, or the last word of it."""
+    reach = marker_end + _REACH
+    book = _NEXT_START.search(text, marker_end, reach)
+    if licence := _LICENCE_END.search(text, marker_end, book.start() if book else reach):
+        return licence.end()
+    if book:
+        return book.start()
+    if len(text) - marker_end < _REACH // 2:
+        return len(text)
+    mentions = _MENTION.finditer(text, marker_end, reach)
+    return max((mention.end() for mention in mentions), default=marker_end)
+
+
+# MERGED not_prose:
+# Telling markup and columns from prose, which has commas, tabs and angle brackets of its own.
+
+_SAMPLE = 2**14
+_LINES = 50
+_DECLARATION = re.compile(r"\s*(?:<\?xml|<!DOCTYPE|\{\\rtf|\\documentclass|\[Script Info\])", re.I)
+# Emphasis is common in prose. So are tags such as <unk> and <Ann>, which are never closed.
+_STRUCTURE = re.compile(r"""</(?!(?:i|b|u|em|strong)>)[\w:.-]+>|<[\w:.-]+ +[\w:.-]+=["'\w]""")
+_TAGGED_WORD = re.compile(r"\S+[/_][A-Za-z.,:$][\w$*+.-]{0,9}")
+_SPEAKER = re.compile(r"[^\W\d][\w .'’-]*:")
+# A quick test, which most prose fails.
+_DIVIDERS = {"\t": re.compile("\t")} | {
+    mark: re.compile(rf"{re.escape(mark)}(?![\"'”’»]?\s)") for mark in ",;|"
+}
+# Columns with spaces between them: a word with its BIO tag, or CoNLL-U that has lost its tabs.
+_TOKEN_LINE = re.compile(r"\S+(?: +\S+){0,3} +(?:O|[BI]-\w+)|[\d.-]+ (?=.* _(?: |$)).*")
+
+
+def not_prose(opening: str) -> str | None:
+    """What a text plainly is, if not prose: "markup", "columns" or "tagged words"."""
+    sample = opening[:_SAMPLE]
+    lines = list(islice(filter(None, map(str.strip, sample.split("\n"))), _LINES))
+    marked = [bool(_STRUCTURE.search(line)) for line in lines]
+    root = root_name(sample)
+    is_enclosed = root and root not in ("i", "b", "u", "em", "strong") and any(marked)
+    if _DECLARATION.match(sample) or is_enclosed or _mostly(marked, 0.5):
+        return "markup"
+    tokens = [bool(_TOKEN_LINE.fullmatch(line)) for line in lines if not line.startswith("#")]
+    if columns_of(sample) or _mostly(tokens, 0.9):
+        return "columns"
+    words = sample[:1000].split()
+    if _mostly([("/" in w or "_" in w) and bool(_TAGGED_WORD.fullmatch(w)) for w in words], 0.9):
+        return "tagged words"
+    return None
+
+
+def columns_of(opening: str) -> list[str]:
+    """The cells of the first full row if the text is in columns, and otherwise none."""
+    for separator in _DIVIDERS:
+        if not _DIVIDERS[separator].search(opening, 0, _SAMPLE):
+            continue
+        rows = _rows(opening[:_SAMPLE], separator)
+        widths = Counter(len(row) for row in rows if _is_divided(row, separator))
+        for width, count in widths.most_common(1):
+            first = next(row for row in rows if len(row) == width)
+            has_names = all(cell.isidentifier() for cell in first)
+            if count >= 0.8 * len(rows) and count >= (2 if has_names else 3):
+                return [cell.strip() for cell in first]
+    return []
+
+
+def _mostly(tests: list[bool], share: float) -> bool:
+    return sum(tests) >= max(3, share * len(tests))
+
+
+def _rows(text: str, separator: str) -> list[list[str]]:
+    """The first rows, without comments. A tab that indents a line or ends it divides nothing."""
+    if separator == "\t":
+        lines = (line.strip() for line in text.split("\n") if not line.startswith("# "))
+        return [line.split("\t") for line in islice(filter(None, lines), _LINES)]
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(islice(filter(any, csv.reader(io.StringIO(text), delimiter=separator)), _LINES))
+    return rows
+
+
+def _is_divided(row: list[str], separator: str) -> bool:
+    """Whether the separator divides cells. In prose, a space or a closing quote follows it.
+
+    A tab after a speaker's name and colon only lines up a transcript.
+    """
+    if len(row) < 2 or separator == "\t":
+        return len(row) > 1 and not (len(row) == 2 and _SPEAKER.fullmatch(row[0]))
+    is_number = separator == "," and re.search(r" \d+,\d{3}", f"{row[0]},{row[1]}")
+    return row[1][:1] not in tuple(" \xa0\"'”’»-—") and any(row[1:]) and not is_number
+
+
+# MERGED text:
+# A corpus in plain text, with one document in each file.
+
+TITLE = "plain text"
+SUFFIXES = ()
+
+
+def recognises(source: Input, opening: str) -> bool:
+    """Never, since it is what a file is when no other format claims it."""
+    return False
+
+
+def read(source: Input, reading: Reading) -> Iterator[Document]:
+    try:
+        source.require_text()
+        if not reading.is_format_stated and (kind := not_prose(source.preview())):
+            fix = "Name its format with --corpus-format; --corpus-format text reads it as it is."
+            raise DataError(f"this is {kind}, not prose, in no known format", fix, source.name)
+    except DataError as error:
+        reject(reading.bad, error, source.name)
+        return
+    yield Document([Passage(without_gutenberg(source.chunks(), reading), spans_lines=True)])

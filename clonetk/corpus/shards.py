@@ -1,0 +1,252 @@
+"""One shard: a run of whole sentences, as chunks, as tokens, and with its bigrams' positions.
+
+Positions within a shard count from its start, and fit in 32 bits. Token ids are those of the
+corpus's one vocabulary. A document is listed in the shard in which it ends.
+"""
+
+import os
+import weakref
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clonetk.core import DataError
+from clonetk.corpus import format1
+from clonetk.corpus.arrays import (
+    FIRST_WORD,
+    Arrays,
+    Ids,
+    Joined,
+    Longs,
+    by_part,
+    map_bundle,
+    open_bundle,
+    read_only,
+)
+from clonetk.corpus.ngrams import Ngrams
+
+# MERGED shard:
+# One shard: a run of whole sentences, as chunks, as tokens, and with its bigrams' positions.
+#
+# Positions within a shard count from its start, and fit in 32 bits. Token ids are those of the
+# corpus's one vocabulary. A document is listed in the shard in which it ends.
+
+
+@dataclass
+class ShardFile:
+    """Where a shard is stored, and how much it holds. Any worker can open it."""
+
+    path: Path
+    tokens: int
+    sentences: int
+    documents: int
+    checksum: int = 0
+    arrays: Arrays | None = None
+    """Formats 1 and 2 have a file for each array. Those stay mapped, and `path` is their folder."""
+    _descriptor: int | None = None
+
+    def hold(self) -> None:
+        """Keep the file open, so that it can be read even if the index is replaced or deleted."""
+        self._descriptor = os.open(self.path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_descriptor": None}
+
+    def open(self) -> "Shard":
+        if self.arrays:
+            leaders = np.arange(len(self.arrays["bigram_edges"]) - 1, dtype=np.int32)
+            return Shard(self.arrays | {"leaders": read_only(leaders)})
+        if self._descriptor is not None:
+            return Shard(map_bundle(self._descriptor, self.path.name).arrays)
+        with suppress(FileNotFoundError):
+            if (bundle := open_bundle(self.path)).checksum == self.checksum:
+                return Shard(bundle.arrays)
+        cause = "the index was replaced or deleted while it was being read"
+        raise DataError(cause, "Give each corpus an --index of its own.", str(self.path.parent))
+
+
+class Use(NamedTuple):
+    """Some tokens in their sentence, which has this number in its shard."""
+
+    sentence: str
+    span: tuple[int, int]
+    number: int
+
+
+class Shard:
+    """An open shard. `shard["tokens"]` is one of its arrays."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
+        self.ngrams = Ngrams(*(arrays[name] for name in Ngrams._fields))
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.arrays[name]
+
+    def sentence_numbers(self, positions: NDArray[Any]) -> Longs:
+        """The sentence in which each token stands."""
+        starts = self["sentence_tokens"]
+        return np.searchsorted(starts, positions.astype(starts.dtype), side="right") - 1
+
+    def documents_before(self, sentences: NDArray[Any]) -> Longs:
+        """How many of the shard's documents end before each sentence."""
+        edges = self["document_sentences"]
+        return np.searchsorted(edges, sentences.astype(edges.dtype), side="right") - 1
+
+    def words_at_ends(self) -> Longs:
+        """The shard's words up to the end of each document, and up to its own end."""
+        stored: Longs | None = self.arrays.get("words_at_ends")
+        return words_at_ends(self.arrays) if stored is None else stored
+
+    def capitalised(self) -> int:
+        """How many of its words have a capital."""
+        stored = self.arrays.get("capitalised")
+        return int(np.count_nonzero(self["capitals"]) if stored is None else stored[0])
+
+    def sentence(self, number: int) -> str:
+        """A sentence as written, with each run of white space as one space."""
+        return b"".join(self._written(self._chunks(number))).decode().removesuffix(" ")
+
+    def use(self, position: int, length: int) -> Use | None:
+        """The `length` tokens at a position, or None if they straddle a cut in run-on text."""
+        number = int(self.sentence_numbers(np.array([position]))[0])
+        start, end = self["sentence_tokens"][number : number + 2]
+        if position + length > end:
+            return None
+        is_word = self["tokens"][start : position + length] >= FIRST_WORD
+        first, last = int(is_word[: position - start].sum()), int(is_word.sum()) - 1
+        chunks = self._chunks(number)
+        written = self._written(chunks)
+        sentence = b"".join(written).decode().removesuffix(" ")
+        if "word_spans" not in self.arrays:
+            spans = format1.word_spans(sentence)
+            return Use(sentence, (spans[first][0], spans[last][1]), number)
+        ends = self["chunk_words"][chunks + 1]
+        words_so_far = (ends - self["chunk_words"][chunks]).cumsum()
+
+        def offset(word: int, side: int) -> int:
+            at = words_so_far.searchsorted(word, side="right")
+            in_chunk = self["word_spans"][ends[at] - (words_so_far[at] - word), side]
+            return len(b"".join(written[:at]).decode()) + int(in_chunk)
+
+        return Use(sentence, (offset(first, 0), offset(last, 1)), number)
+
+    def _chunks(self, number: int) -> Ids:
+        start, end = self["sentence_chunks"][number : number + 2]
+        return self["chunks"][start:end]
+
+    def _written(self, chunks: Ids) -> list[memoryview]:
+        text, edges = self["chunk_text"].data, self["chunk_edges"]
+        return [
+            text[part] for part in map(slice, edges[chunks].tolist(), edges[chunks + 1].tolist())
+        ]
+
+
+def words_at_ends(arrays: Arrays) -> Longs:
+    ends = arrays["sentence_tokens"][np.append(arrays["document_sentences"][1:], -1)]
+    marks = np.flatnonzero(arrays["tokens"] < FIRST_WORD)
+    words: Longs = ends - np.searchsorted(marks, ends)
+    return words
+
+
+# MERGED sequence:
+# An index's shards in order. Positions, sentences and documents are numbered through them all.
+
+
+class Shards:
+    """Each shard is opened when it is first read. `starts` has each one's first position."""
+
+    def __init__(self, files: Sequence[ShardFile]) -> None:
+        self.files = files
+        self.starts = list(accumulate((file.tokens for file in files), initial=0))
+        self.first_sentences = list(accumulate((file.sentences for file in files), initial=0))
+        self.first_documents = list(accumulate((file.documents for file in files), initial=0))
+        self._open = lru_cache(most_open())(lambda number: files[number].open())
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, number: int) -> Shard:
+        return self._open(number)
+
+    def __iter__(self) -> Iterator[Shard]:
+        return map(self._open, range(len(self)))
+
+    def release(self) -> None:
+        """Let the pages that look-ups have touched leave this process's memory."""
+        self._open.cache_clear()
+
+    def in_turn(self) -> Iterator[Shard]:
+        """For reading much of every shard: each leaves memory once it is dropped."""
+        return (file.open() for file in self.files)
+
+    def joined(self, name: str) -> Joined:
+        """An array that has an item for each token."""
+        opened = self._open
+        return Joined(self.starts, lambda number: opened(number)[name])
+
+    def sentence_numbers(self, positions: Longs) -> Longs:
+        """The sentence in which each token stands."""
+        return by_part(
+            self.starts,
+            positions,
+            lambda part, own: self[part].sentence_numbers(own) + self.first_sentences[part],
+        )
+
+    def documents_of(self, positions: Longs) -> Longs:
+        """The document in which each token stands."""
+
+        def read(part: int, own: Longs) -> Longs:
+            before = self[part].documents_before(self[part].sentence_numbers(own))
+            return before + self.first_documents[part]
+
+        return by_part(self.starts, positions, read)
+
+    def sentence_lengths(self, numbers: Longs, unit: str = "sentence_chunks") -> Longs:
+        """The length of sentences in chunks, or with "sentence_tokens" in tokens."""
+
+        def read(part: int, own: Longs) -> Longs:
+            edges = self[part][unit]
+            lengths: Longs = edges[own + 1] - edges[own]
+            return lengths
+
+        return by_part(self.first_sentences, numbers, read)
+
+    def document_edges(self) -> Longs:
+        """The position at which each document starts, and then the end of the last."""
+        ends = [
+            shard["sentence_tokens"][shard["document_sentences"][1:]].astype(np.int64) + start
+            for shard, start in zip(self.in_turn(), self.starts, strict=False)
+        ]
+        return np.concatenate([[0], *ends])
+
+    def document_words(self) -> Longs:
+        """The number of words in each document."""
+        ends: list[Longs] = []
+        before = 0
+        for shard in self.in_turn():
+            words = shard.words_at_ends() + before
+            ends.append(words[:-1])
+            before = words[-1]
+        return np.diff(np.concatenate(ends), prepend=0).astype(np.int64)
+
+
+def part_of(edges: Sequence[int], number: int) -> tuple[int, int]:
+    """The shard that has a position, sentence or document, and its number within that shard."""
+    part = bisect_right(edges, number, hi=len(edges) - 1) - 1
+    return part, number - edges[part]
+
+
+def most_open() -> int:
+    """A shard takes a file descriptor to be held, and one to be mapped. A third stay free."""
+    limit = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 512
+    return limit // 3 if 0 < limit < 2**16 else 2**14

@@ -1,0 +1,351 @@
+"""Masking (CLoNE, section 3.2): each figurative use becomes an example with one mask."""
+
+import re
+import tempfile
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import IO, Any, cast
+
+import orjson
+
+from clonetk.core import DataError, UsageError, counted, excerpt, log, track
+from clonetk.core.json_text import dumps, loads
+from clonetk.idioms.columns import Columns, with_unlabelled_columns
+from clonetk.idioms.labels import FIGURATIVE, LITERAL, Labels
+from clonetk.idioms.sets import (
+    ANSWER,
+    SENTENCE,
+    SetId,
+    holds_answer,
+    leaked_sentences,
+    precedence,
+    report_leaks,
+    sentence_hash,
+)
+from clonetk.idioms.spans import Span
+from clonetk.idioms.uses import Use, UseReader
+from clonetk.records import MASK, SPLITS, BadRows, kind_of, reject, require, where
+from clonetk.records.schemas.examples import ExampleRecord
+from clonetk.records.schemas.expressions import (
+    AssociationRecord,
+    ExpressionRecord,
+    MeasureRecord,
+    OccurrenceRecord,
+)
+from clonetk.text.patterns.locators import locator_named
+from clonetk.text.tokens import WORD, segment
+
+# MERGED spool:
+# Uses that wait in a temporary file, until their idioms are counted and their splits drawn.
+
+_BATCH_SIZE = 64
+
+
+class Spool:
+    """The figurative uses make one set and the literal ones another.
+
+    So the figurative examples are the same whether or not the literal ones are kept. Labelled ones
+    are likewise the same whether or not uses with predicted labels are added.
+    """
+
+    def __init__(self, file: IO[bytes], keep_leaks: bool) -> None:
+        self._file, self._keep_leaks = file, keep_leaks
+        self._hashes = array("q")
+        self._precedences: list[int | None] = []
+        self._splits: list[str | None] = []
+        self.unsplit: Counter[str] = Counter()
+        self.leaks: dict[int, str] = {}
+        """The kind of each leaking use, by its place."""
+
+    def add(self, uses: Iterable[Use]) -> None:
+        uses = iter(uses)
+        while batch := list(islice(uses, _BATCH_SIZE)):
+            for use in batch:
+                sentence, (start, end), place = use.sentence, use.span or (0, 0), len(self._splits)
+                self._hashes.append(sentence_hash(sentence))
+                self._splits.append(None)
+                self._precedences.append(None)
+                if holds_answer(sentence[:start], sentence[start:end], sentence[end:]):
+                    self.leaks[place] = ANSWER
+                if use.split:
+                    self._assign(place, use, use.split)
+                elif self._is_kept(place):
+                    self.unsplit[use.usage] += 1
+            self._file.write(dumps(list(map(list, batch)), orjson.OPT_APPEND_NEWLINE, default=str))
+
+    def draw_splits(self, test_share: float, dev_share: float, seed: int) -> None:
+        """Split the figurative uses, and then the literal ones around them."""
+        for wanted in (FIGURATIVE, LITERAL):
+            if not self.unsplit[wanted]:
+                continue
+            from clonetk.idioms.splits import Splitter
+
+            known = (
+                (use.task, use.sentence, split)
+                for _, use, split in self
+                if (split or use.usage == wanted) and not use.is_predicted
+            )
+            splitter = Splitter(known, test_share, dev_share, seed)
+            for place, use, split in self:
+                if use.usage == wanted and not split:
+                    self._assign(place, use, splitter.split_of(use.task, use.sentence))
+
+    def find_leaked_sentences(self) -> None:
+        self.leaks |= dict.fromkeys(leaked_sentences(self._hashes, self._precedences), SENTENCE)
+
+    def __iter__(self) -> Iterator[tuple[int, Use, str]]:
+        """The place and the split of each use that is kept. The split is "" until it is drawn."""
+        self._file.seek(0)
+        for place, fields in enumerate(chain.from_iterable(map(loads, self._file))):
+            if self._is_kept(place):
+                yield place, Use._make(fields), self._splits[place] or ""
+
+    def _is_kept(self, place: int) -> bool:
+        return self._keep_leaks or place not in self.leaks
+
+    def _assign(self, place: int, use: Use, split: str) -> None:
+        self._splits[place] = split
+        if place not in self.leaks:
+            self._precedences[place] = precedence(split, use.usage, use.is_predicted)
+
+
+# MERGED masking:
+# Masking (CLoNE, section 3.2): each figurative use becomes an example with one mask.
+
+_EXPRESSION_KINDS = (ExpressionRecord, MeasureRecord, AssociationRecord)
+_OCCURRENCE_WORDS = 4, 80
+_MOST_EXTRA_WORDS = 5
+
+
+def mask(
+    rows: Iterable[Mapping[str, Any]],
+    *,
+    columns: Columns | None = None,
+    figurative: Iterable[str] = (),
+    literal: Iterable[str] = (),
+    keep_literal: bool = False,
+    keep_leaks: bool = False,
+    min_words: int | None = None,
+    max_words: int | None = None,
+    exact_spans: bool = False,
+    locator: str = "rules",
+    language: str | None = None,
+    split: str | None = None,
+    resplit: bool = False,
+    test_share: float = 0.1,
+    dev_share: float = 0.1,
+    seed: int = 0,
+    bad: BadRows | None = None,
+) -> Iterator[ExampleRecord]:
+    """Turn rows with a sentence and an idiom into examples.
+
+    A row without a split gets `split`, or else a seeded one; `resplit` treats every row so. The
+    examples wait in a temporary file until all rows are read, since each gives its idiom's counts.
+    `language` is that in which idioms are located, and overrules a row's own `language`.
+    `keep_literal` also writes the literal uses, and gives every example its `usage`.
+    `keep_leaks` keeps the examples that give an answer away. `min_words` and `max_words` bound a
+    sentence (0 for no limit); by default only occurrences from `find` are bounded, by 4 and 80.
+    `exact_spans` accepts a given span that begins or ends inside a word.
+    """
+    if split not in (None, *SPLITS):
+        raise UsageError(f"the split {excerpt(split)} is not train, dev or test")
+    if min(test_share, dev_share) < 0 or not test_share + dev_share < 1:
+        raise UsageError("--test-share and --dev-share must leave a share to train on")
+    if min(min_words or 0, max_words or 0) < 0 or 0 < (max_words or 0) < (min_words or 0):
+        raise UsageError("--min-words cannot be negative, nor above --max-words")
+    columns, labels = columns or Columns(), Labels(figurative, literal)
+    locate = _locating(locator, language)
+    counts: Counter[tuple[str, str]] = Counter()
+    inspected = with_unlabelled_columns(track(rows, "Masking"), columns, labels)
+    reader = UseReader(columns, labels, keep_literal, keep_leaks, exact_spans)
+    uses = _of_length(_located_uses(inspected, reader, locate, counts, bad), min_words, max_words)
+    uses = _with_given_splits(uses, split, resplit)
+    return _examples(uses, counts, keep_literal, keep_leaks, (test_share, dev_share, seed))
+
+
+def _located_uses(
+    rows: Iterable[tuple[Mapping[str, Any], tuple[str, ...]]],
+    reader: UseReader,
+    locate: Callable[[Use], Span],
+    counts: Counter[tuple[str, str]],
+    bad: BadRows | None,
+) -> Iterator[Use]:
+    """The uses, each with a span. `counts` gathers how often each task has each label."""
+    loose: list[str] = []
+    for number, (row, not_labels) in enumerate(rows, 1):
+        if number == 1 and "rank" in row and kind_of(row) in _EXPRESSION_KINDS:
+            require(row, ("sentence",), OccurrenceRecord)
+        try:
+            if (read := reader.read(row, number, not_labels)) is None:
+                continue
+            task, meaning, use = read
+            span = None if use is None else use.span or locate(use)
+        except DataError as error:
+            reject(bad, DataError(error.cause, error.fix, where(row) or f"row {number}"), row)
+            continue
+        counts[task, meaning] += 1
+        if use and use.span:
+            yield use
+        elif use and span:
+            phrase = use.sentence[slice(*span)]
+            if _count_parts(phrase) - _count_parts(task) > _MOST_EXTRA_WORDS:
+                loose.append(f"{where(row) or f'row {number}'}: {excerpt(phrase)}")
+            yield use._replace(span=span)
+    if loose:
+        spans = counted(len(loose), "located span")
+        log.warning(
+            "The mask takes in many words between the idiom's in %s, first %s.", spans, loose[0]
+        )
+    reader.finish()
+
+
+def _count_parts(text: str) -> int:
+    return len(re.findall(r"[^\s_-]+", text))
+
+
+def _of_length(uses: Iterable[Use], least: int | None, most: int | None) -> Iterator[Use]:
+    """The uses within the bounds. A lower bound also asks for a word beside the idiom."""
+    unfit = 0
+    for use in uses:
+        low, high = _OCCURRENCE_WORDS if use.is_found else (0, 0)
+        # A bound that is given overrules a default that it contradicts.
+        low = least if least is not None else min(low, most or low)
+        high = most if most is not None else high if high >= low else 0
+        if low or high:
+            words = len(WORD.findall(segment(use.sentence)))
+            start, end = use.span or (0, 0)
+            is_alone = not WORD.search(use.sentence[:start] + use.sentence[end:])
+            if words < low or (low and is_alone) or 0 < high < words:
+                unfit += 1
+                continue
+        yield use
+    if unfit:
+        log.info(
+            "Left out %s in sentences too short or too long; see --min-words and --max-words.",
+            counted(unfit, "use"),
+        )
+
+
+def _with_given_splits(uses: Iterable[Use], default: str | None, resplit: bool) -> Iterator[Use]:
+    """Each use with its split, or None if it is to be drawn. Predicted labels go to train."""
+    held_out = moved = 0
+    for use in uses:
+        given = None if resplit else use.split
+        split = given or default
+        if use.is_predicted and given in ("dev", "test"):
+            held_out += 1
+            continue
+        if use.is_predicted and split != "train":
+            if split:
+                cause = f"a label that `detect` predicted cannot be {split} data"
+                fix = "Give --split train, or have the uses labelled with `clonetk sheet`."
+                raise UsageError(cause, fix)
+            split, moved = "train", moved + 1
+        yield use if split == use.split else use._replace(split=split)
+    if moved:
+        log.info("Put %s with a predicted label in the train split.", counted(moved, "use"))
+    if held_out:
+        log.info("Left out %s with a predicted label.", counted(held_out, "held-out use"))
+
+
+def _locating(locator: str, language: str | None) -> Callable[[Use], Span]:
+    """What finds a use's idiom: in `language`, or else first in the row's own."""
+    if language is not None:
+        from clonetk.text.languages import language_code
+
+        language = language_code(language)
+    locate = locator_named(locator, language)
+
+    def span_of(use: Use) -> Span:
+        span = None
+        # The nltk locator knows only English, whatever the row says.
+        if language is None and use.language not in (None, "en") and locator != "nltk":
+            span = locator_named(locator, use.language)(use.sentence, use.task)
+        if span := span or locate(use.sentence, use.task):
+            return span
+        cause = f"{excerpt(use.task)} was not found in {excerpt(use.sentence, 200)}"
+        fix = "Check the idiom and --language, or give its place in a `span` column."
+        raise DataError(cause, fix)
+
+    return span_of
+
+
+def _examples(
+    uses: Iterable[Use],
+    counts: Counter[tuple[str, str]],
+    keep_literal: bool,
+    keep_leaks: bool,
+    splitting: tuple[float, float, int],
+) -> Iterator[ExampleRecord]:
+    kept = (FIGURATIVE, LITERAL) if keep_literal else (FIGURATIVE,)
+    sizes: Counter[str] = Counter()
+    set_sizes: Counter[str] = Counter()
+    set_ids: dict[str, SetId] = defaultdict(SetId)
+    tasks = set()
+    with tempfile.TemporaryFile() as file:
+        spool = Spool(file, keep_leaks)
+        spool.add(uses)
+        spool.draw_splits(*splitting)
+        spool.find_leaked_sentences()
+        report_leaks(Counter(spool.leaks.values()), keep_leaks)
+        for _, use, split in spool:
+            set_ids[use.usage].add(use.task, split, use.sentence, use.span)
+            set_sizes[use.usage] += 1
+            sizes[split] += 1
+            tasks.add(use.task)
+        if not sizes:
+            raise _no_examples(counts, kept, bool(spool.leaks))
+        names = {usage: str(name) for usage, name in set_ids.items()}
+        for place, use, split in spool:
+            sentence, (start, end) = use.sentence, use.span or (0, 0)
+            example: ExampleRecord = {
+                "id": use.id,
+                "task": use.task,
+                "split": split,
+                "sentence": sentence,
+                "span": [start, end],
+                "target": sentence[start:end],
+                "input": f"{sentence[:start]}{MASK}{sentence[end:]}",
+                "figurative_uses": counts[use.task, FIGURATIVE],
+                "literal_uses": counts[use.task, LITERAL],
+                "set_size": set_sizes[use.usage],
+                "set_id": names[use.usage],
+            }
+            if keep_literal:
+                example["usage"] = use.usage
+            if place in spool.leaks:
+                example["kept_leak"] = spool.leaks[place]
+            example.update(cast(ExampleRecord, use.others))
+            yield example
+    shares = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS)
+    summary = f"{counted(sizes.total(), 'example')} of {counted(len(tasks), 'idiom')}: {shares}."
+    if keep_literal:
+        summary += f" {set_sizes[FIGURATIVE]:,} figurative, {set_sizes[LITERAL]:,} literal."
+    if spool.unsplit:
+        summary += f" The split of {spool.unsplit.total():,} was drawn with seed {splitting[2]}."
+    log.info("%s", f"{summary} {_left_out(counts, kept)}".strip())
+
+
+def _no_examples(counts: Counter[tuple[str, str]], kept: tuple[str, ...], leaks: bool) -> DataError:
+    if not counts:
+        return DataError("the input has no rows that can be used")
+    if leaks:
+        return DataError("every input holds its answer", "--keep-leaks keeps such examples.")
+    if any(meaning in kept for _, meaning in counts):
+        fix = "Check --min-words and --max-words, and that no held-out label is a prediction."
+        return DataError("every use was left out", fix)
+    fix = "--figurative names the labels to keep."
+    return DataError(f"there is no {' or '.join(kept)} use. {_left_out(counts, kept)}", fix)
+
+
+def _left_out(counts: Counter[tuple[str, str]], kept: tuple[str, ...]) -> str:
+    meanings: Counter[str] = Counter()
+    for (_, meaning), count in counts.items():
+        if meaning not in kept:
+            meanings[meaning if meaning == LITERAL else f"labelled {meaning}"] += count
+    listed = [f"{count:,} {meaning}" for meaning, count in meanings.most_common(8)]
+    if rest := meanings.total() - sum(count for _, count in meanings.most_common(8)):
+        listed.append(f"{rest:,} with other labels")
+    return f"Left out: {', '.join(listed)}." if listed else ""

@@ -1,1 +1,0 @@
-"""`measure`: the frequency, association and keyness of expressions in a corpus."""

@@ -1,0 +1,374 @@
+"""`measure`: how often expressions occur, and how strongly their words belong together."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePath
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clonetk.core import DataError, counted, excerpt, fold, log, signature, track
+from clonetk.core.files import PathLike, Paths
+from clonetk.corpus.arrays import FIRST_WORD, Ids, Longs, Mask, compiled
+from clonetk.corpus.index import Index
+from clonetk.corpus.metadata import FILE
+from clonetk.corpus.settings import CorpusOptions
+from clonetk.nice.expressions import Entry, Expressions, checked_entries, expression_id, first_few
+from clonetk.nice.indexes import index_to_search, lemma_language, reading_settings
+from clonetk.nice.matching import Matcher, Strictness
+from clonetk.nice.matching.sequences import Lexicon
+from clonetk.nice.provenance import still_true
+from clonetk.records import BadRows, Record, extended
+from clonetk.records.schemas.expressions import (
+    ASSOCIATION_FIELDS,
+    AssociationRecord,
+    ExpressionRecord,
+)
+from clonetk.scoring import association
+from clonetk.scoring.association import Contingency
+from clonetk.text.patterns.notation import is_plain
+from clonetk.text.sentences import Lines
+
+# MERGED subcorpora:
+# The parts into which `--by` divides a corpus's documents.
+
+
+class Subcorpora:
+    """The documents that share a value of `key`, or with no key all of them as one part.
+
+    Parts are numbered in the order of `names`, where None is the part that lacks the key. The
+    documents that `kept` leaves out have the next number, and are counted nowhere.
+    """
+
+    def __init__(self, index: Index, key: str | None, kept: Mask | None) -> None:
+        self._starts = starts = index.shards.document_edges()
+        documents = np.arange(len(starts) - 1) if kept is None else np.flatnonzero(kept)
+        self.names: list[str | None] = [None]
+        numbers = [0] * len(documents)
+        if key is not None:
+            self.names, numbers = _divided(index, key, documents.tolist())
+        self._parts = np.full(len(starts) - 1, len(self.names), dtype=np.int64)
+        self._parts[documents] = numbers
+        words = np.bincount(self._parts, index.document_words, len(self.names))
+        self.words: list[int] = words[: len(self.names)].astype(np.int64).tolist()
+
+    def parts_of(self, positions: Longs) -> Longs:
+        """The part in which each token stands."""
+        return self._parts[self._documents_of(positions)]
+
+    def counts(self, positions: Longs) -> list[int]:
+        """How many of these tokens each part has."""
+        return self._tally(self.parts_of(positions))
+
+    def document_counts(self, positions: Longs) -> list[int]:
+        """How many documents of each part have any of these tokens."""
+        return self._tally(self._parts[np.unique(self._documents_of(positions))])
+
+    def _documents_of(self, positions: Longs) -> Longs:
+        return np.searchsorted(self._starts, positions, side="right") - 1
+
+    def _tally(self, parts: Longs) -> list[int]:
+        return list(np.bincount(parts, minlength=len(self.names))[: len(self.names)].tolist())
+
+
+def _divided(index: Index, key: str, documents: list[int]) -> tuple[list[str | None], list[int]]:
+    """The parts' names in sorted order, and each document's part. Case does not count."""
+    values = _values(index, key, documents)
+    spellings = {value.casefold(): value for value in reversed(values) if value}
+    if not spellings:
+        keys = {FILE}.union(*map(index.metadata, documents))
+        fix = f"The keys are {', '.join(map(excerpt, sorted(keys)))}. --metadata FILE adds more."
+        raise DataError(f"--by: no document has the key {excerpt(key)}", fix)
+    order = sorted(spellings)
+    names: list[str | None] = [spellings[value] for value in order]
+    if lacking := values.count(""):
+        names.append(None)
+        log.warning(
+            "There is no %s for %s of %s, first in %s. They make a part whose subcorpus is null.",
+            excerpt(key),
+            f"{lacking:,}",
+            counted(len(documents), "document"),
+            index.source_of(documents[values.index("")]),
+        )
+    if len(names) == 1:
+        log.warning("All documents have the same %s, so keyness is null.", excerpt(key))
+    numbers = {value: number for number, value in enumerate([*order, ""])}
+    return names, [numbers[value.casefold()] for value in values]
+
+
+def _values(index: Index, key: str, documents: list[int]) -> list[str]:
+    """Each document's value, or "" if it has none."""
+    wanted = fold(key)
+    values = [
+        next((value for name, value in fields.items() if fold(name) == wanted), "")
+        for fields in map(index.metadata, documents)
+    ]
+    if wanted == FILE:
+        files = _file_names({index.source_of(document) for document in documents})
+        values = [v or files[index.source_of(d)] for v, d in zip(values, documents, strict=True)]
+    return [" ".join(unicodedata.normalize("NFC", value).split()) for value in values]
+
+
+def _file_names(paths: set[str]) -> dict[str, str]:
+    """Each file's name, or its path if names do not tell them all apart."""
+    names = {path: PurePath(path).name for path in paths}
+    are_distinct = len({name.casefold() for name in names.values()}) == len(paths)
+    return names if are_distinct else {path: path for path in paths}
+
+
+# MERGED counting:
+# Counting the contingency table of an expression's words, in each part of a corpus.
+
+MOST_WORDS = 63
+"""A cell has a bit for each word."""
+
+Place = frozenset[int]
+"""The tokens that may stand in one place of an expression: a word's forms, or a mark."""
+
+
+def is_word(place: Place) -> bool:
+    return all(token >= FIRST_WORD for token in place)
+
+
+class TableCounter:
+    """Makes contingency tables. Make one for a whole list, since it keeps each word's counts."""
+
+    def __init__(self, index: Index, subcorpora: Subcorpora) -> None:
+        self._index, self._subcorpora = index, subcorpora
+        self._word_counts: dict[Place, list[int]] = {}
+        # For each token id, the words that it may be, as a cell. It is all 0 between calls.
+        self._bits = np.zeros(len(index.vocabulary), dtype=np.int64)
+
+    def tables(self, places: Sequence[Place]) -> list[Contingency]:
+        """The table in each part. One pass over the words' own positions serves all parts."""
+        counts = [self._counts(place) for place in places if is_word(place)]
+        starts, cells = self._joint_windows(places, [sum(each) for each in counts])
+        distinct, numbers = np.unique(cells, return_inverse=True)
+        keys = self._subcorpora.parts_of(starts) * len(distinct) + numbers
+        joint: dict[int, dict[int, int]] = {}
+        for key, count in np.transpose(np.unique(keys, return_counts=True)).tolist():
+            part, number = divmod(key, len(distinct))
+            joint.setdefault(part, {})[int(distinct[number])] = count
+        return [
+            Contingency(joint.get(part, {}), [each[part] for each in counts], words)
+            for part, words in enumerate(self._subcorpora.words)
+        ]
+
+    def _joint_windows(self, places: Sequence[Place], counts: list[int]) -> tuple[Longs, Longs]:
+        """A position in each window that has two words or more in place, and the window's cell."""
+        offsets = [offset for offset, place in enumerate(places) if is_word(place)]
+        marks = np.array([-1 if is_word(place) else min(place) for place in places])
+        bits = np.zeros(len(places), dtype=np.int64)
+        for number, offset in enumerate(offsets):
+            bits[offset] = 1 << number
+            self._bits[list(places[offset])] |= bits[offset]
+        found, done = [], 0
+        # Each such window has a word other than the commonest, whose positions are never read.
+        for _, offset in sorted(zip(counts, offsets, strict=True))[:-1]:
+            for tokens, start, anchors in self._positions(places[offset]):
+                windows = _windows(tokens, anchors, offset, marks, bits, self._bits, done)
+                windows[0] += start
+                found.append(windows)
+            done |= int(bits[offset])
+        for place in places:
+            self._bits[list(place)] = 0
+        starts, cells = np.concatenate(found, axis=1)
+        return starts, cells
+
+    def _counts(self, word: Place) -> list[int]:
+        if word not in self._word_counts:
+            in_shards = (
+                self._subcorpora.counts(positions.astype(np.int64) + start)
+                for _, start, positions in self._positions(word)
+            )
+            self._word_counts[word] = list(map(sum, zip(*in_shards, strict=True)))
+        return self._word_counts[word]
+
+    def _positions(self, word: Place) -> Iterator[tuple[Ids, int, Ids]]:
+        """Each shard's tokens, its first position, and where in it the word stands."""
+        shards = self._index.shards
+        for shard, start in zip(shards, shards.starts, strict=False):
+            yield shard["tokens"], start, np.concatenate(list(map(shard.ngrams.postings_of, word)))
+
+
+@compiled
+def _windows(
+    tokens: Ids, anchors: Ids, offset: int, marks: Longs, bits: Longs, token_bits: Longs, done: int
+) -> NDArray[np.int64]:
+    """The anchors whose window has another word in place and no word of `done`, over their cells.
+
+    An anchor stands at `offset` in its window. `marks` has the punctuation that the expression
+    has at each offset, or -1 for a word. A window stops where the text's punctuation differs.
+    """
+    found = np.empty((2, len(anchors)), dtype=np.int64)
+    size = 0
+    for anchor in anchors:
+        cell = bits[offset]
+        for step in (-1, 1):
+            at, position = offset + step, anchor + step
+            while 0 <= at < len(marks) and 0 <= position < len(tokens):
+                token = tokens[position]
+                if marks[at] != (token if token < FIRST_WORD else -1):
+                    break
+                cell |= token_bits[token] & bits[at]
+                at, position = at + step, position + step
+        if cell != bits[offset] and not cell & done:
+            found[0, size], found[1, size] = anchor, cell
+            size += 1
+    return found[:, :size]
+
+
+# MERGED measuring:
+# `measure`: how often expressions occur, and how strongly their words belong together.
+
+_UNMEASURED = AssociationRecord(
+    mi=None, t_score=None, log_likelihood=None, log_dice=None, delta_p_left=None, delta_p_right=None
+)
+
+
+def measure(
+    expressions: Expressions,
+    corpus: Paths = None,
+    *,
+    by: str | None = None,
+    inflect: bool = False,
+    loose: bool = False,
+    index: PathLike | None = None,
+    lines: Lines = "auto",
+    corpus_format: str | None = None,
+    text_column: str | None = None,
+    metadata: PathLike | None = None,
+    where: Iterable[str] | None = None,
+    language: str | None = None,
+    bad: BadRows | None = None,
+) -> Iterator[AssociationRecord]:
+    """Each expression with its frequency and association measures, in the order given.
+
+    `by` is a key of the documents' metadata, and gives a record for each expression and part.
+    With no `corpus`, the folder `index` is used, or else the index that the records name.
+    """
+    options = CorpusOptions(lines, corpus_format, text_column, metadata, where, language)
+    given = checked_entries(expressions, bad)
+    stored, kept = index_to_search(given, corpus, options, index, "`clonetk measure CORPUS`", bad)
+    strictness: Strictness = "loose" if loose else "inflect" if inflect else "exact"
+    language = None if strictness == "exact" else lemma_language(stored, options.language, None)
+    matcher = Matcher(stored, strictness, language)
+    parts = Subcorpora(stored, by, kept)
+    counter, lexicon = TableCounter(stored, parts), Lexicon(stored, language)
+    stamp = signature(
+        corpus=stored.manifest["corpus"],
+        lines=stored.manifest["lines"],
+        **reading_settings(stored, options),
+        inflect=inflect or loose,
+        loose=loose or None,
+        lemmas=None if language == "en" else language,
+        by=by,
+    )
+    is_plain_count = strictness == "exact" and by is None and kept is None
+    words = sum(parts.words)
+    missing: list[ExpressionRecord] = []
+    unmeasured: list[ExpressionRecord] = []
+    for entry in track(given, "measuring"):
+        starts = matcher.matches(entry).first
+        counts, documents = parts.counts(starts), parts.document_counts(starts)
+        total = sum(counts)
+        tables = _tables(_places(entry, lexicon, strictness), counts, counter) if total else None
+        if not total:
+            missing.append(entry.record)
+        elif tables is None:
+            unmeasured.append(entry.record)
+        fields = _carried(entry, still_true(entry.record, stored, is_plain_count))
+        if entry.record.get("index") == str(stored.folder):
+            fields["index"] = str(stored.folder)
+        for part, (count, size) in enumerate(zip(counts, parts.words, strict=True)):
+            record = extended(fields, AssociationRecord())
+            if by is not None:
+                record["subcorpus"] = parts.names[part]
+            record |= AssociationRecord(
+                count=count,
+                per_million=1e6 * count / size if size else None,
+                documents=documents[part],
+                corpus_words=size,
+            )
+            record |= _association(tables[part]) if tables and count else _UNMEASURED
+            if by is not None:
+                record |= _keyness(count, size, total - count, words - size)
+            record["signature"] = stamp
+            yield record
+    divided = "" if by is None else f" and {counted(len(parts.names), 'part')}"
+    log.info(
+        "Measured %s in %s%s.", counted(len(given), "expression"), counted(words, "word"), divided
+    )
+    _report_nulls(missing, unmeasured)
+
+
+def _places(entry: Entry, lexicon: Lexicon, strictness: Strictness) -> list[Place]:
+    """What may stand in each of the expression's places. A pattern has no fixed places."""
+    forms = lexicon.index.forms(entry.record["expression"])
+    if strictness == "exact" and is_plain(entry.parts):
+        return [lexicon.ids([form]) for form in forms]
+    if strictness == "exact" and entry.pooled and not entry.is_frame:
+        pooled = map(lexicon.index.forms, entry.pooled)
+        return [lexicon.ids(words) for words in zip(*pooled, strict=False)]
+    if strictness == "inflect" and not entry.parts:
+        return [lexicon.inflections(form) for form in forms]
+    return []
+
+
+def _tables(
+    places: list[Place], counts: list[int], counter: TableCounter
+) -> list[Contingency] | None:
+    """The table in each part, provided that the words in their places make all the matches."""
+    if not all(places) or not 2 <= sum(map(is_word, places)) <= MOST_WORDS:
+        return None
+    tables = counter.tables(places)
+    return tables if [table.observed for table in tables] == counts else None
+
+
+def _carried(entry: Entry, record: Record) -> Record:
+    """The fields that go on, with the signature of those that another command measured."""
+    if "span" in record or "offsets" in record:
+        # The record is about one use of the expression.
+        return {"id": expression_id(entry.key), "expression": record["expression"]}
+    fields = dict(record)
+    earlier = fields.pop("signature", None)
+    if "per_million" in entry.record:
+        return {name: value for name, value in fields.items() if name not in ASSOCIATION_FIELDS}
+    if earlier is not None:
+        fields.setdefault("mining_signature", earlier)
+    return fields
+
+
+def _association(table: Contingency) -> AssociationRecord:
+    return AssociationRecord(
+        mi=association.mutual_information(table),
+        t_score=association.t_score(table),
+        log_likelihood=association.log_likelihood(table),
+        log_dice=association.log_dice(table),
+        delta_p_left=association.delta_p(table, 0),
+        delta_p_right=association.delta_p(table, len(table.word_counts) - 1),
+    )
+
+
+def _keyness(count: int, words: int, other_count: int, other_words: int) -> AssociationRecord:
+    if not (words and other_words and count + other_count):
+        return AssociationRecord(keyness=None, log_ratio=None)
+    return AssociationRecord(
+        keyness=association.keyness(count, words, other_count, other_words),
+        log_ratio=association.log_ratio(count, words, other_count, other_words),
+    )
+
+
+def _report_nulls(missing: list[ExpressionRecord], unmeasured: list[ExpressionRecord]) -> None:
+    if missing:
+        found = counted(len(missing), "expression")
+        log.warning(
+            "The count is 0 and the measures are null for %s: %s", found, first_few(missing)
+        )
+    if unmeasured:
+        log.warning(
+            "Association needs two or more words in fixed places (no slot, choice or --loose), "
+            "so it is null for %s: %s",
+            counted(len(unmeasured), "expression"),
+            first_few(unmeasured),
+        )

@@ -1,0 +1,263 @@
+"""The candidates as columns, and how those are stored."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from clonetk.core import DataError
+from clonetk.corpus import tallies
+from clonetk.corpus.arrays import Arrays, Floats, Ids, Longs, Phrases, open_bundle
+from clonetk.corpus.index import Index
+from clonetk.corpus.tallies import Tally
+from clonetk.corpus.workers import Workers
+from clonetk.nice.mining.neighbours import NEIGHBOURS_TRIED, Substitutions, nearest_words
+from clonetk.nice.mining.pairs import PairTable, looked_up, where_found
+from clonetk.nice.mining.signals import Contexts, Surroundings, context_signals, sampled
+from clonetk.nice.mining.text import Text, TextShard
+from clonetk.nice.mining.types import types_of, word_classes
+from clonetk.nice.mining.vectors import Vectors, one_blas_thread, residuals
+from clonetk.text.function_words import INFINITIVE_MARKS, WordClass
+
+# MERGED table:
+# The candidates as columns, and how those are stored.
+
+Phrase = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`arrays` has a column for each signal, and `type` and `example`.
+
+    `words`, `edges` and `capitals` give each candidate's words: for a pooled one, those of its
+    commonest form. A table with pooled candidates also has their forms and citation forms.
+    """
+
+    arrays: Arrays
+
+    def __len__(self) -> int:
+        return len(self.arrays["count"])
+
+    @cached_property
+    def phrases(self) -> Phrases:
+        return Phrases(self.arrays["words"], self.arrays["edges"])
+
+    def capitals(self, number: int) -> Floats:
+        """For each of a candidate's words, the share of uses with a capital."""
+        start, end = self.arrays["edges"][number : number + 2]
+        return self.arrays["capitals"][start:end]
+
+    @cached_property
+    def citations(self) -> dict[int, str]:
+        """The citation form of each pooled candidate. These are the table's last rows."""
+        if "citations" not in self.arrays:
+            return {}
+        texts = self.arrays["citations"].tobytes().decode().splitlines()
+        return dict(enumerate(texts, len(self) - len(texts)))
+
+    def forms(self, number: int) -> dict[Phrase, int]:
+        """The count of each form of a candidate, commonest first."""
+        if number not in self.citations:
+            return {self.phrases.phrase(number): int(self.arrays["count"][number])}
+        place = number - (len(self) - len(self.citations))
+        forms = Phrases(self.arrays["form_words"], self.arrays["form_edges"])
+        own = range(*self.arrays["first_forms"][place : place + 2])
+        return {forms.phrase(form): int(self.arrays["form_counts"][form]) for form in own}
+
+
+def form_arrays(citations: Sequence[str], forms: Sequence[dict[Phrase, int]]) -> Arrays:
+    """What `Table.citations` and `Table.forms` read."""
+    packed = Phrases.of([form for own in forms for form in own])
+    counts: Longs = np.array([count for own in forms for count in own.values()], dtype=np.int64)
+    return {
+        "citations": np.frombuffer("\n".join(citations).encode(), dtype=np.uint8),
+        "first_forms": np.cumsum([0, *map(len, forms)]),
+        "form_words": packed.words,
+        "form_edges": packed.edges,
+        "form_counts": counts,
+    }
+
+
+def unpacked(phrases: Phrases) -> list[Phrase]:
+    words, edges = phrases.words.tolist(), phrases.edges.tolist()
+    return [tuple(words[start:end]) for start, end in pairwise(edges)]
+
+
+# MERGED mined_text:
+# The corpus as mining sees it, with what both tables need to know about its words.
+
+_BEFORE_NOUNS = (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.PREPOSITION)
+
+
+class MinedText(Text):
+    """A mined index's text. Verbs are told only among the words that have `rarest` uses."""
+
+    def __init__(
+        self, index: Index, workers: Workers, language: str | None, min_count: int, rarest: int
+    ) -> None:
+        super().__init__(index, workers, index["repeated_spans"])
+        self.language, self.min_count, self._rarest = language, min_count, rarest
+        self.ngrams = index.ngrams.without(self.skipped)
+        self.surroundings = Surroundings(self, index["vectors"], index["vector_rows"])
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The `WordClass` of each token id."""
+        return word_classes(self, self.language, self._rarest)
+
+    def described(self, phrases: Phrases) -> tuple[Contexts, Vectors]:
+        """What the uses of distinct phrases show, with an `example` too, and their vectors."""
+        before_nouns = {word_class.value for word_class in _BEFORE_NOUNS}
+        marks_noun = np.fromiter(map(before_nouns.__contains__, self.classes), np.bool_)
+        if (mark := INFINITIVE_MARKS.get(self.language or "")) in self.index.ids:
+            marks_noun[self.index.ids[mark]] = False
+        contexts = context_signals(self, phrases, marks_noun)
+        contexts.columns["example"], vectors = sampled(self, phrases, contexts, self.surroundings)
+        self.workers.discard(contexts.stored)
+        return contexts, vectors
+
+    def shape(self, phrase: Phrase) -> str:
+        """The class of each word, as a letter."""
+        return "".join(map(self.classes.__getitem__, phrase))
+
+    def nearest(self, words: Ids) -> Ids:
+        """The words that `resistance` puts in the place of each."""
+        vectors = self.index["vectors"], self.index["vector_rows"]
+        return nearest_words(
+            words, *vectors, self.word_counts, NEIGHBOURS_TRIED, self.workers.threads
+        )
+
+    def boundness(self, phrases: Phrases, counts: Floats) -> Floats:
+        """The share of its rarest word's uses that each phrase takes."""
+        rarest = np.minimum.reduceat(self.word_counts[phrases.words], phrases.edges[:-1])
+        shares: Floats = np.minimum(counts / rarest, 1)
+        return shares
+
+
+# MERGED frequent:
+# Frequent runs of words that merging passes over, such as "so that" and "and so on".
+
+LEAST_RATIO = 1.5
+"""How many times as often as chance a run must occur, wherever it is cut in two."""
+
+_WORDS_PER_USE = 350_000
+_COUNTING = "counting runs"
+
+
+def least_uses(words: int, min_count: int) -> int:
+    """About three uses in a million words, and at least three times what a merged unit needs."""
+    return max(3 * min_count, words // _WORDS_PER_USE)
+
+
+def frequent_runs(text: Text, least: int, max_words: int) -> dict[Phrase, float]:
+    """Each run with `least` uses that passes `LEAST_RATIO`, and the PMI of its weakest cut."""
+    total = int(text.word_counts.sum())
+    common = np.flatnonzero(text.word_counts >= least).tolist()
+    counts: dict[Phrase, int] = {(word,): int(text.word_counts[word]) for word in common}
+    found = {}
+    for run, uses in _counted_runs(text, least, max_words):
+        counts[run] = uses
+        apart = max(counts[run[:cut]] * counts[run[cut:]] for cut in range(1, len(run)))
+        if uses * total > LEAST_RATIO * apart:
+            found[run] = float(np.log2(uses * total / apart))
+    return found
+
+
+def _counted_runs(text: Text, least: int, max_words: int) -> Iterator[tuple[Phrase, int]]:
+    """The runs with `least` uses, shortest first. Only such a run can begin a longer one."""
+    workers, common = text.workers, text.common_ids(least)
+    paths = text.tallied(partial(_count_pairs, common), _COUNTING)
+    longest = tallies.frequent(workers, paths, least, _COUNTING).in_order()
+    runs = np.stack([longest.lefts, longest.rights], axis=1)
+    while len(runs):
+        yield from zip(map(tuple, runs.tolist()), longest.counts.tolist(), strict=True)
+        if runs.shape[1] == max_words:
+            break
+        table = PairTable(longest.lefts, longest.rights)
+        task = partial(_count_longer, table, table.numbers(), runs.shape[1], common)
+        earlier, paths = paths, workers.new_paths(len(paths))
+        workers.run(task, list(zip(text.shards, earlier, paths, strict=True)), _COUNTING)
+        workers.discard(earlier)
+        longest = tallies.frequent(workers, paths, least, _COUNTING)
+        runs = np.column_stack([runs[longest.lefts], longest.rights])
+    workers.discard(paths)
+
+
+def _count_pairs(common: Ids, shard: TextShard) -> Tally:
+    pairs = shard.bigrams()
+    is_common = (common[pairs.lefts] >= 0) & (common[pairs.rights] >= 0)
+    return pairs.rows(np.flatnonzero(is_common & (pairs.counts > 0)))
+
+
+def _count_longer(
+    table: PairTable, numbers: Ids, length: int, common: Ids, item: tuple[TextShard, Path, Path]
+) -> None:
+    """Store what follows each frequent run of `length`, and where those runs start."""
+    shard, earlier, path = item
+    tokens = shard.tokens()
+    if length == 2:
+        starts = np.arange(len(tokens[1:]), dtype=np.int32)
+        slots = table.find(tokens[:-1], tokens[1:])
+    else:
+        shorter = open_bundle(earlier).arrays
+        starts = shorter["starts"]
+        slots = table.find(shorter["runs"], looked_up(tokens[length - 1 :], starts))
+    starts, slots = where_found(starts, slots)
+    runs, following = looked_up(numbers, slots), looked_up(tokens[length:], starts)
+    Tally.of(runs, looked_up(common, following)).save(path, starts=starts, runs=runs)
+
+
+# MERGED plain:
+# The table of word-for-word candidates: the paper's merged units, then the frequent runs.
+
+_NEVER_LAST = (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.COORDINATOR)
+
+
+def plain_table(text: MinedText, max_words: int) -> Arrays:
+    """The arrays of a `Table`."""
+    index = text.index
+    least = least_uses(int(text.word_counts.sum()), text.min_count)
+    with text.workers.meanwhile(lambda: text.classes) as classed:
+        runs, classes = frequent_runs(text, least, max_words), classed()
+    merged = unpacked(Phrases(index["candidate_words"], index["candidate_edges"]))
+    runs = {run: pmi for run, pmi in runs.items() if classes[run[-1]] not in _NEVER_LAST}
+    for phrase in merged:
+        runs.pop(phrase, None)
+    if not merged and not runs:
+        fix = "Give more text, or lower --min-count or --theta."
+        raise DataError("no candidate was found", fix)
+    # A run was never a unit, so it lacks some of a unit's signals.
+    columns: Arrays = {
+        "pmi": np.array(list(runs.values())),
+        "segmented_count": np.zeros(len(runs)),
+        **dict.fromkeys(("mdl_gain", "distance", "residual"), np.full(len(runs), np.nan)),
+    }
+    if merged:
+        columns = {name: np.append(index[f"candidate_{name}"], c) for name, c in columns.items()}
+    listed = [*merged, *runs]
+    phrases = Phrases.of(listed)
+    columns |= _signals(text, phrases)
+    counts, as_noun = columns["count"], columns.pop("as_noun")
+    columns["boundness"] = text.boundness(phrases, counts)
+    columns["type"] = types_of(list(map(text.shape, listed)), columns, as_noun, text.language)
+    return columns | {"words": phrases.words, "edges": phrases.edges}
+
+
+@one_blas_thread()
+def _signals(text: MinedText, phrases: Phrases) -> Arrays:
+    """Each step that only this process can do runs beside a scan of the text."""
+    meanwhile = text.workers.meanwhile
+    with meanwhile(lambda: Substitutions(phrases, text.nearest(phrases.words))) as prepared:
+        contexts, vectors = text.described(phrases)
+        word_vectors = text.surroundings.of_words(phrases.words)
+        substitutions = prepared()
+    counts = contexts.columns["count"]
+    uses = counts.astype(np.int64)
+    with meanwhile(partial(residuals, vectors, phrases, *word_vectors, uses)) as regressed:
+        resistance = substitutions.resistance(text, counts)
+        residual = regressed()
+    others = {"resistance": resistance, "context_residual": residual, "capitals": contexts.capitals}
+    return contexts.columns | others

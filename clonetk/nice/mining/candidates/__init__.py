@@ -1,1 +1,0 @@
-"""The table that rankings read: every candidate, with its signals and its type."""

@@ -1,1 +1,0 @@
-"""Segmenting a corpus into units: merging by PMI, then pruning by description length."""

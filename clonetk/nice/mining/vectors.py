@@ -1,0 +1,452 @@
+"""Vectors for words and merged units: by word2vec, or from counts of their neighbours.
+
+Count vectors take four steps. `choose_axes` fixes the table's rows and columns for the whole
+corpus, `count_contexts` fills it for one shard, `sum_tables` adds the shards' tables, and
+`reduce_table` turns the sum into vectors.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from clonetk.core import progress
+from clonetk.corpus.arrays import (
+    FIRST_WORD,
+    PAUSE,
+    SENTENCE_END,
+    Arrays,
+    Floats,
+    Ids,
+    Longs,
+    Phrases,
+    compiled,
+    in_parts,
+)
+from clonetk.corpus.sources import nameless_file
+
+# MERGED algebra:
+# What all code that handles vectors shares.
+
+Vectors = NDArray[np.float32]
+
+
+def unit_length(vectors: Vectors) -> Vectors:
+    """Each row scaled to length 1. A row of zeros becomes NaN."""
+    with np.errstate(invalid="ignore"):
+        scaled: Vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return scaled
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Make matrix products repeatable: BLAS rounds differently on each number of threads.
+
+    The limit holds for the whole process, so enter this before starting threads, not inside them.
+    """
+    with threadpool_limits(1, "blas"):
+        yield
+
+
+# MERGED composition:
+# How far a phrase's vector lies from what its words would lead one to expect.
+
+_PHRASES = 2**11
+_RIDGE = 10
+
+
+class UnitVectors(NamedTuple):
+    """The vectors of a segmented corpus's words and merged units, however they were made."""
+
+    inputs: Vectors
+    """For neighbours and `distance`."""
+    outputs: Vectors
+    """For `residual`."""
+    rows: Ids
+    """Each unit's row in both, or -1 if it is too rare. Rows are in the order of the units' ids."""
+
+    def of_words(self, types: int) -> Arrays:
+        """What an index keeps: the vectors of the first `types` units, which are the words."""
+        rows = self.rows[:types]
+        return {"vectors": self.inputs[: rows.max() + 1], "vector_rows": rows}
+
+    def signals(self, units: Longs, phrases: Phrases, uses: Longs) -> dict[str, Floats]:
+        """`distance` and `residual` of all the merged units, given their ids, words and counts."""
+        own = self.rows[units]
+        return {
+            "distance": distances(self.inputs[own], phrases, self.inputs, self.rows),
+            "residual": residuals(self.outputs[own], phrases, self.outputs, self.rows, uses),
+        }
+
+
+def distances(own: Vectors, phrases: Phrases, vectors: Vectors, rows: Ids) -> Floats:
+    """The paper's compositionality score: the cosine distance from the sum of the words' vectors.
+
+    A word seen too seldom outside merged units to have a vector adds nothing to the sum. If no word
+    has one, the distance is NaN.
+    """
+    from scipy.sparse import csr_array
+
+    word_rows = rows[phrases.words]
+    membership = csr_array(
+        ((word_rows >= 0).astype(np.float32), np.maximum(word_rows, 0), phrases.edges),
+        shape=(len(own), len(vectors)),
+    )
+    cosines = np.einsum("ij,ij->i", unit_length(own), unit_length(membership @ vectors))
+    return _distance(cosines)
+
+
+@one_blas_thread()
+def residuals(own: Vectors, phrases: Phrases, vectors: Vectors, rows: Ids, uses: Longs) -> Floats:
+    """The cosine distance from the vector that the corpus's other phrases would lead one to expect.
+
+    A phrase lies far from the sum of its words for dull reasons too: "he said" stands where neither
+    "he" nor "said" does, and so does every phrase like it. So the way that words combine is learned
+    from the candidates themselves, by ridge regression from the first, last and mean word vector.
+    """
+    from scipy.sparse import csr_array
+
+    directions = _directions(vectors)
+    centre = directions.mean(axis=0)
+    # A word with no vector has the row -1, which is this last one.
+    table = np.vstack([_directions(directions - centre), np.zeros_like(centre)])
+    word_rows = rows[phrases.words] % len(table)
+    lengths = np.diff(phrases.edges)
+    shares = np.repeat(1 / lengths, lengths).astype(np.float32)
+    means = csr_array((shares, word_rows, phrases.edges), shape=(len(own), len(table)))
+    firsts, lasts = word_rows[phrases.edges[:-1]], word_rows[phrases.edges[1:] - 1]
+    target = _directions(_directions(own) - centre)
+    root_weights = np.log1p(uses / 4).astype(np.float32)[:, None]
+    blocks = [slice(low, low + _PHRASES) for low in range(0, len(own), _PHRASES)]
+
+    def inputs(block: slice) -> Vectors:
+        intercept = np.ones_like(root_weights[block])
+        return np.hstack(
+            [table[firsts[block]], table[lasts[block]], means[block] @ table, intercept]
+        )
+
+    width = 3 * len(centre) + 1
+    gram, moments = _RIDGE * np.eye(width), np.zeros((width, len(centre)))
+    for block in blocks:
+        weighted = inputs(block) * root_weights[block]
+        gram += weighted.T @ weighted
+        moments += weighted.T @ (target[block] * root_weights[block])
+    composition = np.linalg.solve(gram, moments).astype(np.float32)
+    cosines = [
+        np.einsum("ij,ij->i", _directions(inputs(block) @ composition), target[block])
+        for block in blocks
+    ]
+    return _distance(np.concatenate(cosines))
+
+
+def _directions(vectors: Vectors) -> Vectors:
+    """A unit that always stands alone has no context to learn from, and its row stays zero."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    lengths[lengths == 0] = 1
+    directions: Vectors = vectors / lengths[:, None]
+    return directions
+
+
+def _distance(cosines: Vectors) -> Floats:
+    """Rounding can carry a cosine past 1."""
+    return 1 - np.minimum(cosines, 1).astype(np.float64)
+
+
+# MERGED counting:
+# Counts of the words that stand near each unit. A corpus's table is the sum of its shards'.
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Contexts = NDArray[np.int16]
+
+CONTEXTS = 1000
+"""The end of a sentence, any other punctuation, and the commonest words."""
+POSITIONS = 4
+"""Two words before a unit and two after, in the order of the text."""
+COLUMNS = POSITIONS * CONTEXTS
+"""Context c at position p is column `p * CONTEXTS + c`."""
+
+_NO_CONTEXT, _NO_WORD = -1, -2
+_BLOCK = 2**16
+
+
+class Axes(NamedTuple):
+    """The rows and columns of the table. They are chosen once, for the whole corpus."""
+
+    rows: Ids
+    """Each unit's row, or -1 if it is too rare."""
+    uses: Longs
+    """The count of each row's unit in the whole corpus."""
+    ends: Contexts
+    """For each unit, its first two words and its last two, as contexts."""
+
+
+def choose_axes(counts: Longs, merged: Phrases, min_count: int) -> Axes:
+    """`counts` is by unit id, over the whole corpus. `merged` spells each unit that is no word.
+
+    Of two words that are equally common, the one with the lower id is the earlier context.
+    """
+    known = np.flatnonzero(counts >= min_count)
+    rows = np.full(len(counts), -1, dtype=np.int32)
+    rows[known] = np.arange(len(known))
+    types = len(counts) - (len(merged.edges) - 1)
+    word_counts = counts[:types].copy()
+    np.add.at(word_counts, merged.words, np.repeat(counts[types:], np.diff(merged.edges)))
+    common = np.flatnonzero(word_counts >= min_count)
+    commonest = common[np.argsort(-word_counts[common], kind="stable")]
+    chosen = np.append(np.arange(FIRST_WORD), commonest)[:CONTEXTS]
+    of_words = np.full(types, _NO_CONTEXT, dtype=np.int16)
+    of_words[chosen] = np.arange(len(chosen))
+    ends = np.full((len(counts), 4), _NO_WORD, dtype=np.int16)
+    ends[:types, 0] = ends[:types, -1] = of_words
+    starts, stops = merged.edges[:-1], merged.edges[1:]
+    places = np.column_stack([starts, starts + 1, stops - 2, stops - 1])
+    ends[types:] = of_words[merged.words[places]]
+    return Axes(rows, counts[known], ends)
+
+
+def count_contexts(units: Ids, axes: Axes) -> "csr_array":
+    """The table of one shard: a run of whole sentences of the segmented corpus."""
+    from scipy.sparse import csr_array
+
+    counts, columns, edges = _tally(*_windows_by_row(units, axes))
+    # scipy would widen the columns to the type of the edges.
+    if edges[-1] < 2**31:
+        edges = edges.astype(np.int32)
+    table = csr_array((counts, columns, edges), shape=(len(axes.uses), COLUMNS))
+    table.sort_indices()
+    return table.astype(_count_type(axes), copy=False)
+
+
+def sum_tables(tables: Iterable["csr_array"]) -> "csr_array":
+    """The sum of one table or more, taken one at a time. A sum may be summed again."""
+    remaining = iter(tables)
+    total = next(remaining)
+    for table in remaining:
+        total = total + table
+    return total
+
+
+def _count_type(axes: Axes) -> type[np.unsignedinteger]:
+    """No cell of the whole corpus's table exceeds its row's uses."""
+    return np.uint32 if axes.uses.max(initial=0) < 2**32 else np.uint64
+
+
+def _windows_by_row(units: Ids, axes: Axes) -> tuple[Contexts, Longs]:
+    """The contexts around each use of a unit, grouped by its row, and where each group starts."""
+    # Units with no row form a first group, which is never read.
+    groups = (axes.rows + 1)[units]
+    group_ends = np.bincount(groups, minlength=len(axes.uses) + 1).cumsum()
+    free = np.append(0, group_ends[:-1])
+    padded = np.pad(units, 2, constant_values=SENTENCE_END)
+    # Each window is moved as one 64-bit number.
+    grouped = np.empty(len(units), dtype=np.int64)
+    for low in range(0, len(units), _BLOCK):
+        windows = _windows(axes.ends.take(padded[low : low + _BLOCK + 4], axis=0))
+        grouped[_places(groups[low : low + _BLOCK], free)] = windows.view(np.int64).ravel()
+    return grouped.view(np.int16).reshape(-1, POSITIONS), group_ends
+
+
+def _windows(ends: Contexts) -> Contexts:
+    """From the `ends` of a run of units, the contexts of all but its first two and last two."""
+    first, second, second_last, last = np.ascontiguousarray(ends.T)
+    before, after = last[1:-3], first[3:-1]
+    far_before = np.where(second_last[1:-3] == _NO_WORD, last[:-4], second_last[1:-3])
+    far_after = np.where(second[3:-1] == _NO_WORD, first[4:], second[3:-1])
+    far_before[before == SENTENCE_END] = _NO_CONTEXT
+    far_after[after == SENTENCE_END] = _NO_CONTEXT
+    return np.column_stack([far_before, before, after, far_after])
+
+
+@compiled
+def _places(groups: Ids, free: Longs) -> Longs:
+    """Give each member of a group the group's next free place."""
+    places = np.empty(len(groups), dtype=np.int64)
+    for at in range(len(groups)):
+        places[at] = free[groups[at]]
+        free[groups[at]] += 1
+    return places
+
+
+@compiled
+def _tally(windows: Contexts, first_windows: Longs) -> tuple[NDArray[np.uint32], Ids, Longs]:
+    """Each row's cells that are not zero: their counts, their columns, and where the row starts."""
+    rows = len(first_windows) - 1
+    most = 0
+    for row in range(rows):
+        most += min(POSITIONS * (first_windows[row + 1] - first_windows[row]), COLUMNS)
+    counts, columns = np.empty(most, dtype=np.uint32), np.empty(most, dtype=np.int32)
+    edges = np.zeros(rows + 1, dtype=np.int64)
+    tally = np.zeros(COLUMNS, dtype=np.uint32)
+    size = 0
+    for row in range(rows):
+        for use in range(first_windows[row], first_windows[row + 1]):
+            for position in range(POSITIONS):
+                if windows[use, position] != _NO_CONTEXT:
+                    column = position * CONTEXTS + windows[use, position]
+                    if tally[column] == 0:
+                        columns[size] = column
+                        size += 1
+                    tally[column] += 1
+        edges[row + 1] = size
+        for cell in range(edges[row], size):
+            counts[cell] = tally[columns[cell]]
+            tally[columns[cell]] = 0
+    return counts[:size], columns[:size], edges
+
+
+# MERGED reduction:
+# From the table of counts to vectors: positive PMI, then a truncated SVD.
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+DIMENSIONS = 100
+SAMPLE = 8000
+"""The SVD is of this many of the commonest units' rows. Every row is then projected."""
+
+_SPARE_DIMENSIONS = 20
+_ITERATIONS = 2
+_NEGLIGIBLE = 1e-3
+_BLOCK_REDUCTION = 1024
+
+
+@one_blas_thread()
+def reduce_table(table: "csr_array", axes: Axes, workers: int) -> UnitVectors:
+    """The vectors of a whole corpus's table, U √Σ. `workers` does not affect them."""
+    edges = [*range(0, table.shape[0], _BLOCK_REDUCTION), table.shape[0]]
+    totals = sum(in_parts(lambda low, high: table[low:high].sum(axis=0), edges, workers))
+    shares = totals / np.sum(totals)
+    sample = np.argsort(-axes.uses, kind="stable")[:SAMPLE]
+    basis, singular_values = truncated_svd(positive_pmi(table[sample], shares).toarray())
+    # A small table has fewer dimensions than are asked for, and the rest hold only rounding error.
+    is_real = singular_values > _NEGLIGIBLE * singular_values[0]
+    projection = np.zeros(basis.shape, dtype=np.float32)
+    projection[:, is_real] = basis[:, is_real] / np.sqrt(singular_values[is_real])
+    vectors = np.empty((table.shape[0], DIMENSIONS), dtype=np.float32)
+
+    def project(low: int, high: int) -> None:
+        vectors[low:high] = positive_pmi(table[low:high], shares) @ projection
+
+    in_parts(project, edges, workers)
+    return UnitVectors(vectors, vectors, axes.rows)
+
+
+def positive_pmi(counts: "csr_array", shares: Floats) -> "csr_array":
+    """max(0, ln(P(context | unit) / P(context))), where `shares` gives P(context)."""
+    from scipy.sparse import csr_array
+
+    ratios = counts.data / shares[counts.indices]
+    ratios /= np.repeat(counts.sum(axis=1), np.diff(counts.indptr))
+    weights = np.log(np.maximum(ratios.astype(np.float32), 1))
+    return csr_array((weights, counts.indices, counts.indptr), shape=counts.shape)
+
+
+def truncated_svd(matrix: Vectors) -> tuple[Vectors, Floats]:
+    """The leading right singular vectors, as columns, and their singular values.
+
+    This is randomised subspace iteration (Halko, Martinsson and Tropp 2011), always from the same
+    start.
+    """
+    size = matrix.shape[1], DIMENSIONS + _SPARE_DIMENSIONS
+    basis = np.random.default_rng(0).standard_normal(size, dtype=np.float32)
+    for _ in range(_ITERATIONS):
+        basis = np.linalg.qr(matrix.T @ (matrix @ basis)).Q
+    projected = (matrix @ basis).astype(np.float64)
+    squares, rotation = np.linalg.eigh(projected.T @ projected)
+    leading = np.argsort(-squares, kind="stable")[:DIMENSIONS]
+    return basis @ rotation[:, leading].astype(np.float32), np.sqrt(np.maximum(squares[leading], 0))
+
+
+# MERGED word2vec:
+# word2vec on the segmented corpus, as the paper has it.
+
+WORD2VEC = {"sg": 0, "vector_size": 100, "window": 2, "negative": 5, "sample": 1e-3, "alpha": 0.05}
+_BLOCK_WORD2VEC = 2**20
+_LONGEST_LINE = 5000
+_DIGITS = 5
+
+
+def write_segmented(units: Ids, rows: Ids, path: Path) -> None:
+    """Write the corpus for gensim: a sentence a line, each unit as the name of its row.
+
+    Units are never spelled as words joined by underscores, which a word may itself contain.
+    """
+    names = np.full((len(rows), _DIGITS + 1), ord(" "), dtype=np.uint8)
+    names[rows >= 0, :_DIGITS] = _names(rows[rows >= 0])
+    names[SENTENCE_END, -1] = ord("\n")
+    spelled = names.view(f"V{_DIGITS + 1}").ravel()
+    written = rows >= 0
+    written[SENTENCE_END], written[PAUSE] = True, False
+    with open(path, "wb") as file:
+        for start in range(0, len(units), _BLOCK_WORD2VEC):
+            block = units[start : start + _BLOCK_WORD2VEC]
+            text = spelled[block[written[block]]].view(np.uint8).reshape(-1, _DIGITS + 1)
+            # gensim leaves whatever comes after a line's 10,000th token untrained.
+            text[_LONGEST_LINE::_LONGEST_LINE, -1] = ord("\n")
+            file.write(text.data)
+
+
+def train(
+    units: Ids, counts: Longs, *, min_count: int, epochs: int, seed: int, workers: int
+) -> UnitVectors:
+    """Train word2vec. Its output vectors are those by which a context predicts a unit."""
+    from gensim.models import Word2Vec
+    from gensim.models.callbacks import CallbackAny2Vec
+
+    known = np.flatnonzero(counts >= min_count)
+    rows = np.full(len(counts), -1, dtype=np.int32)
+    rows[known] = np.arange(len(known))
+    names = [name.tobytes().decode() for name in _names(rows[known])]
+    model = Word2Vec(**WORD2VEC, min_count=1, epochs=epochs, seed=seed, workers=workers)
+    model.build_vocab_from_freq(dict(zip(names, counts[known].tolist(), strict=True)))
+    with nameless_file() as path, progress("word2vec", epochs) as advance:
+
+        class Report(CallbackAny2Vec):  # type: ignore[misc]
+            def on_epoch_end(self, model: Any) -> None:
+                advance(1)
+
+        write_segmented(units, rows, path)
+        total = int(counts[known].sum())
+        model.train(
+            corpus_file=os.fspath(path), total_words=total, epochs=epochs, callbacks=[Report()]
+        )
+    order = [model.wv.key_to_index[name] for name in names]
+    return UnitVectors(model.wv.vectors[order], model.syn1neg[order], rows)
+
+
+def _names(rows: Ids) -> NDArray[np.uint8]:
+    """Each row number in base 64, as printable characters."""
+    digits = (rows[:, None] >> 6 * np.arange(_DIGITS, dtype=np.int32)) & 63
+    return (digits + ord("0")).astype(np.uint8)
+
+
+# MERGED vectors:
+# Vectors for words and merged units: by word2vec, or from counts of their neighbours.
+#
+# Count vectors take four steps. `choose_axes` fixes the table's rows and columns for the whole
+# corpus, `count_contexts` fills it for one shard, `sum_tables` adds the shards' tables, and
+# `reduce_table` turns the sum into vectors.
+
+__all__ = [
+    "WORD2VEC",
+    "Axes",
+    "UnitVectors",
+    "Vectors",
+    "choose_axes",
+    "count_contexts",
+    "distances",
+    "one_blas_thread",
+    "reduce_table",
+    "residuals",
+    "sum_tables",
+    "train",
+    "unit_length",
+    "write_segmented",
+]

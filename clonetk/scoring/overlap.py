@@ -1,0 +1,120 @@
+"""BLEU from sacrebleu, over tokens, with effective order so that short phrases can score 100."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from itertools import islice, zip_longest
+from types import SimpleNamespace
+from typing import Any
+
+from clonetk.core import DataError
+
+# MERGED rouge:
+# ROUGE-L F1 from rouge-score, in any script.
+
+# rouge-score fills a table with a cell for each pair of words.
+MAX_CELLS = 10**7
+
+
+def rouge_l(target: Sequence[str], prediction: Sequence[str]) -> float:
+    """From 0 to 100, over tokens. As in ROUGE, punctuation only separates words."""
+    if target == prediction:
+        return 100.0
+    first, second = _words(target), _words(prediction)
+    if not first or not second:
+        return 0.0
+    # Words shared at the two ends are always in a longest common subsequence, and they are
+    # nearly all of a sentence.
+    head = _shared_start(first, second)
+    tail = _shared_start(first[head:][::-1], second[head:][::-1])
+    middle = _longest_common(first[head : len(first) - tail], second[head : len(second) - tail])
+    return 200 * (head + middle + tail) / (len(first) + len(second))
+
+
+def _words(tokens: Sequence[str]) -> tuple[str, ...]:
+    pieces = " ".join(tokens).replace("'", " ").replace("-", " ").split()
+    return tuple(piece for piece in pieces if len(piece) > 1 or piece.isalnum())
+
+
+def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differences, min(len(first), len(second)))
+
+
+@lru_cache(maxsize=2**14)
+def _longest_common(target: tuple[str, ...], prediction: tuple[str, ...]) -> int:
+    # rouge-score takes seconds to import, and is needed only if shared words differ in order.
+    shared = set(target).intersection(prediction)
+    first, second = ([word for word in words if word in shared] for words in (target, prediction))
+    if _is_subsequence(first, second) or _is_subsequence(second, first):
+        return min(len(first), len(second))
+    if len(target) * len(prediction) > MAX_CELLS:
+        cause = f"a target of {len(target):,} words and a prediction of {len(prediction):,} are "
+        cause += f"past the limit of {MAX_CELLS:,} pairs of words"
+        raise DataError(cause, "Each should be the phrase alone.")
+    recall: float = _scorer().score(" ".join(target), " ".join(prediction))["rougeL"].recall
+    return round(recall * len(target))
+
+
+def _is_subsequence(part: Sequence[str], whole: Sequence[str]) -> bool:
+    remaining = iter(whole)
+    return all(word in remaining for word in part)
+
+
+@cache
+def _scorer() -> Any:
+    from rouge_score.rouge_scorer import RougeScorer
+
+    # Its own tokeniser drops every letter outside ASCII.
+    return RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=str.split))
+
+
+# MERGED bleu:
+# BLEU from sacrebleu, over tokens, with effective order so that short phrases can score 100.
+
+Tokens = Sequence[str]
+
+_BATCH = 500
+
+
+def sentence_bleu(targets: Sequence[Tokens], prediction: Tokens) -> float:
+    """Unsmoothed, so it is 0 unless an n-gram of the highest order that fits is matched."""
+    return _sentence_bleu(tuple(map(" ".join, targets)), " ".join(prediction))
+
+
+def corpus_bleu(pairs: Iterable[tuple[Sequence[Tokens], Tokens]]) -> float:
+    """BLEU of (targets, prediction) pairs. The counts are summed by batches, to bound memory."""
+    correct, total, length, target_length = [0] * 4, [0] * 4, 0, 0
+    lines = ((map(" ".join, targets), " ".join(prediction)) for targets, prediction in pairs)
+    while batch := list(islice(lines, _BATCH)):
+        targets, predictions = zip(*batch, strict=True)
+        part = _metric("exp").corpus_score(predictions, list(zip_longest(*targets)))
+        correct = [a + b for a, b in zip(correct, part.counts, strict=True)]
+        total = [a + b for a, b in zip(total, part.totals, strict=True)]
+        length, target_length = length + part.sys_len, target_length + part.ref_len
+    result = _metric("exp").compute_bleu(
+        correct, total, length, target_length, smooth_method="exp", effective_order=True
+    )
+    return _rounded(result.score)
+
+
+def bleu_version() -> str:
+    import sacrebleu
+
+    return str(sacrebleu.__version__)
+
+
+@lru_cache(maxsize=2**14)
+def _sentence_bleu(targets: tuple[str, ...], prediction: str) -> float:
+    return _rounded(_metric("none").sentence_score(prediction, targets).score)
+
+
+@cache
+def _metric(smoothing: str) -> Any:
+    from sacrebleu.metrics import BLEU
+
+    return BLEU(tokenize="none", smooth_method=smoothing, effective_order=True, force=True)
+
+
+def _rounded(score: float) -> float:
+    """sacrebleu's perfect score is 100.00000000000004."""
+    return round(score, 10)

@@ -1,1 +1,0 @@
-"""Significance tests and regression, for any measure."""
