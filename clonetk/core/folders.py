@@ -1,11 +1,16 @@
-"""Stored folders: atomic writes, the lock, and the manifest with its format and checksums."""
+"""Stored folders (runs, indexes and heads), the cache, and writing files safely.
+
+A stored folder has a manifest, which gives its kind, the version of its format and its files'
+checksums. Writers hold the folder's lock, and replace the manifest last, in one rename.
+"""
 
 import glob
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,8 +21,91 @@ from clonetk.core.files import PathLike
 from clonetk.core.reporting import log
 from clonetk.core.signatures import VERSION, digest
 
-# MERGED cache:
-# Where clonetk keeps what it can make again.
+MANIFEST = "clonetk.json"
+LOCK = ".clonetk.lock"
+_OWN_CHECKSUM = "manifest_checksum"
+
+Manifest = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class FolderFormat:
+    """One kind of stored folder. To change its format, raise `version` and extend `upgrade`."""
+
+    kind: str
+    version: int
+    upgrade: Callable[[Path, Manifest], Manifest]
+    """Gives an earlier version's manifest the newest one's fields. It writes nothing."""
+    checksummed_from: int
+    """The first version in which every manifest holds a checksum of itself."""
+    fix: str
+    """What to do about a damaged folder."""
+    fields: Mapping[str, Any] = field(default_factory=dict)
+    """The fields that the manifest must have once it is upgraded, with their types."""
+
+    def open(self, folder: PathLike, files: Iterable[str] = ()) -> Manifest | None:
+        """The folder's manifest, checked and upgraded, or None if it has none.
+
+        Of `files`, those that the manifest has under `checksums` are checked too.
+        """
+        path = Path(folder, MANIFEST)
+        damaged = DataError("the file is damaged or edited", self.fix, str(path))
+        try:
+            manifest: Manifest = orjson.loads(path.read_bytes())
+            kind, version = manifest["kind"], int(manifest["format_version"])
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return None
+        except (ValueError, KeyError, TypeError):
+            raise damaged from None
+        if kind != self.kind:
+            cause = f"the folder holds a clonetk {kind}, where a clonetk {self.kind} is needed"
+            raise DataError(cause, "Name another folder.", str(folder))
+        if version > self.version:
+            cause = f"the {kind} has format {version}, and this release reads up to {self.version}"
+            raise DataError(cause, "Upgrade clonetk.", str(folder))
+        has_checksum = _OWN_CHECKSUM in manifest or version >= self.checksummed_from
+        if version < 1 or (has_checksum and manifest.pop(_OWN_CHECKSUM, None) != digest(manifest)):
+            raise damaged
+        stored = manifest.get("checksums", {})
+        verify(folder, {name: stored[name] for name in files if name in stored}, self.fix)
+        if version < self.version:
+            try:
+                manifest = self.upgrade(Path(folder), manifest)
+            except (LookupError, TypeError, ValueError, AttributeError):
+                raise damaged from None
+        for name, wanted in self.fields.items():
+            if name not in manifest or not isinstance(manifest[name], wanted):
+                cause = f"the file is damaged: `{name}` is missing or wrong"
+                raise DataError(cause, self.fix, str(path))
+        return manifest
+
+    def write(self, folder: PathLike, fields: Mapping[str, Any]) -> None:
+        """Replace the manifest. Call it last, when all the files that it names are on disk."""
+        manifest = {"kind": self.kind, "format_version": self.version, "clonetk": VERSION, **fields}
+        options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
+        manifest[_OWN_CHECKSUM] = digest(orjson.loads(orjson.dumps(manifest, option=options)))
+        with atomic_write(Path(folder, MANIFEST)) as file:
+            file.write(orjson.dumps(manifest, option=options))
+
+
+def checksum(path: PathLike) -> str:
+    """The SHA-256 of a file, as `sha256sum` prints it."""
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def checksums(folder: PathLike, names: Iterable[str]) -> dict[str, str]:
+    """Name -> checksum, for a manifest to keep."""
+    return {name: checksum(Path(folder, name)) for name in names}
+
+
+def verify(folder: PathLike, stored: Mapping[str, str], fix: str) -> None:
+    """Refuse a folder if any of the `stored` checksums' files has changed."""
+    for name, expected in stored.items():
+        path = Path(folder, name)
+        if not path.is_file() or checksum(path) != expected:
+            state = "damaged or edited" if path.exists() else "missing"
+            raise DataError(f"the file is {state}", fix, str(path))
 
 
 def cache_folder(name: str) -> Path:
@@ -28,14 +116,6 @@ def cache_folder(name: str) -> Path:
     from platformdirs import user_cache_path
 
     return user_cache_path("clonetk").absolute() / name
-
-
-# MERGED folders:
-# Stored folders: atomic writes, the lock, and the manifest with its format and checksums.
-
-MANIFEST = "clonetk.json"
-LOCK = ".clonetk.lock"
-_OWN_CHECKSUM = "manifest_checksum"
 
 
 @contextmanager
@@ -114,30 +194,6 @@ def keep_out_of_git(folder: Path, patterns: Iterable[str]) -> None:
         heading = b"# These hold sentences or local paths. The model works without them."
         with atomic_write(path) as file:
             file.write(b"\n".join([*([old] if old else []), heading, *missing, b""]))
-
-
-def checksum(path: PathLike) -> str:
-    """The SHA-256 of a file, as `sha256sum` prints it."""
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def checksums(folder: PathLike, names: Iterable[str]) -> dict[str, str]:
-    """Name -> checksum, for a manifest to keep."""
-    return {name: checksum(Path(folder, name)) for name in names}
-
-
-def changed_files(folder: PathLike, stored: Mapping[str, str]) -> list[str]:
-    """Those of the `stored` checksums' files that are missing or hold something else."""
-    paths = {name: Path(folder, name) for name in stored}
-    return [n for n, path in paths.items() if not path.is_file() or checksum(path) != stored[n]]
-
-
-def verify(folder: PathLike, stored: Mapping[str, str], fix: str) -> None:
-    """Refuse a folder if any of the `stored` checksums' files has changed."""
-    for name in changed_files(folder, stored):
-        state = "damaged or edited" if Path(folder, name).exists() else "missing"
-        raise DataError(f"the file is {state}", fix, str(Path(folder, name)))
 
 
 def write_manifest(
