@@ -6,11 +6,8 @@ from collections.abc import Sequence
 from clonetk.core import counted, excerpt, log
 from clonetk.nice.expressions import checked_entries, expression_id
 from clonetk.records import extended
-from clonetk.records.schemas.expressions import ASSOCIATION_FIELDS, ExpressionRecord, MeasureRecord
+from clonetk.records.schemas.expressions import Dropped, ExpressionRecord, without
 from clonetk.text.tokens import normalise_phrase, phrase_forms
-
-_MEASURES = MeasureRecord.__optional_keys__ - ExpressionRecord.__optional_keys__
-_OF_THE_MINED_WORDS = {"ranking", "score", "category", "type", "example", "forms", "form_counts"}
 
 
 def typed_expression(cell: str) -> str:
@@ -42,8 +39,12 @@ def corrected(record: ExpressionRecord, corrections: Sequence[str]) -> Expressio
     renamed = ExpressionRecord(expression=chosen, original_expression=record["expression"])
     if best == same_text(record["expression"]):
         return listed | renamed
-    stale = _stale_fields(record)
-    return extended({name: value for name, value in listed.items() if name not in stale}, renamed)
+    kept = without(listed, Dropped.BY_CORRECTION)
+    # An id that was made from the old words goes. A user's own stays.
+    old_id = expression_id(phrase_forms(record["expression"]))
+    if "signature" in record or record.get("id") == old_id:
+        kept.pop("id", None)
+    return extended(kept, renamed)
 
 
 def without_repeats(records: Sequence[ExpressionRecord]) -> list[ExpressionRecord]:
@@ -62,15 +63,3 @@ def without_repeats(records: Sequence[ExpressionRecord]) -> list[ExpressionRecor
         what = counted(repeats, "row")
         log.info("Passed over %s corrected to another accepted one; --keep-all writes all.", what)
     return kept
-
-
-def _stale_fields(record: ExpressionRecord) -> set[str]:
-    """The fields that are true only of the words that were mined. A user's own id stays."""
-    from clonetk.nice.mining.ranking import SIGNALS
-
-    stale = {*SIGNALS, *_MEASURES, *ASSOCIATION_FIELDS, *_OF_THE_MINED_WORDS} - {"mining_signature"}
-    if "signature" in record or record.get("id") == expression_id(
-        phrase_forms(record["expression"])
-    ):
-        stale.add("id")
-    return stale

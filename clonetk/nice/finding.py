@@ -12,21 +12,16 @@ from clonetk.corpus.settings import CorpusOptions
 from clonetk.nice.expressions import Entry, Expressions, checked_entries, expression_id, first_few
 from clonetk.nice.indexes import index_to_search, lemma_language, reading_settings
 from clonetk.nice.matching import Matcher, Matches, Strictness
-from clonetk.nice.mining.ranking import SIGNALS
 from clonetk.records import BadRows, Record, extended
 from clonetk.records.schemas.expressions import (
-    ASSOCIATION_FIELDS,
+    Dropped,
     ExpressionRecord,
-    MeasureRecord,
     OccurrenceRecord,
     TranslationRecord,
+    without,
 )
 from clonetk.text.sentences import Lines
 
-# What other commands say of an expression is not repeated for each occurrence.
-_MEASURES = MeasureRecord.__optional_keys__ - ExpressionRecord.__optional_keys__ - {"matched_to"}
-_NOT_COPIED = {*SIGNALS, *_MEASURES, *ASSOCIATION_FIELDS}
-_NOT_COPIED |= {"ranking", "score", "category", "example", "index", "forms", "form_counts"}
 # A record with any of these describes one sentence, so its fields are not true of the others.
 _SENTENCE_FIELDS = {"sentence", "context", "text", "span", "offsets", "label", "split", "target"}
 _RESERVED = {
@@ -161,8 +156,7 @@ def _with_metadata(record: OccurrenceRecord, metadata: Mapping[str, str]) -> Occ
 
 def _copied_fields(record: ExpressionRecord) -> Record:
     """The fields that each occurrence repeats. Only clonetk's own records have a signature."""
-    dropped = _NOT_COPIED if "signature" in record else ()
-    fields = {name: value for name, value in record.items() if name not in dropped}
+    fields = without(record, Dropped.BY_FIND) if "signature" in record else dict(record)
     if _SENTENCE_FIELDS.intersection(map(fold, fields)):
         return {"expression": record["expression"]}
     return fields

@@ -17,7 +17,7 @@ from clonetk.nice.expressions import Entry, Expressions, checked_entries, expres
 from clonetk.nice.indexes import index_to_search, lemma_language, reading_settings
 from clonetk.nice.matching import Matcher, Strictness
 from clonetk.nice.matching.sequences import Lexicon
-from clonetk.nice.provenance import still_true
+from clonetk.nice.provenance import without_stale_measures
 from clonetk.records import BadRows, Record, extended
 from clonetk.records.schemas.expressions import (
     ASSOCIATION_FIELDS,
@@ -277,7 +277,7 @@ def measure(
             missing.append(entry.record)
         elif tables is None:
             unmeasured.append(entry.record)
-        fields = _carried(entry, still_true(entry.record, stored, is_plain_count))
+        fields = _carried(entry, without_stale_measures(entry.record, stored, is_plain_count))
         if entry.record.get("index") == str(stored.folder):
             fields["index"] = str(stored.folder)
         for part, (count, size) in enumerate(zip(counts, parts.words, strict=True)):

@@ -7,20 +7,13 @@ from typing import Any
 
 from clonetk.core import DataError
 from clonetk.corpus.index import Index
-from clonetk.nice.mining.ranking import SIGNALS
 from clonetk.records import Record, where
-from clonetk.records.schemas.expressions import ASSOCIATION_FIELDS, ExpressionRecord, MeasureRecord
-
-_SUBSTITUTION = MeasureRecord.__optional_keys__ - ExpressionRecord.__optional_keys__
-_CORPUS_FIELDS = {
-    *SIGNALS,
-    *ASSOCIATION_FIELDS,
-    *(_SUBSTITUTION - {"matched_to", "measured_form", "mining_signature"}),
-    *("score", "example", "index", "forms", "form_counts"),
-}
+from clonetk.records.schemas.expressions import Dropped, ExpressionRecord, without
 
 
-def still_true(record: ExpressionRecord, index: Index, is_plain_count: bool = True) -> Record:
+def without_stale_measures(
+    record: ExpressionRecord, index: Index, is_plain_count: bool = True
+) -> Record:
     """A record less what clonetk measured in some other text. A user's own fields all stay.
 
     The new count is plain if it is of the exact words, in the whole of `index`.
@@ -29,7 +22,7 @@ def still_true(record: ExpressionRecord, index: Index, is_plain_count: bool = Tr
     is_ours = isinstance(stamp, str) and stamp.startswith("clonetk:")
     if not is_ours or (is_plain_count and _was_plain_count(record, index)):
         return dict(record)
-    return {name: value for name, value in record.items() if name not in _CORPUS_FIELDS}
+    return without(record, Dropped.BY_RECOUNT)
 
 
 def refuse_if_replaced(index: Index, records: Iterable[Mapping[str, Any]], fix: str) -> None:

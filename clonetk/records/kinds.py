@@ -9,8 +9,6 @@ from clonetk.core import DataError, excerpt
 from clonetk.records.fields import Label, Name, NumberLabel
 from clonetk.records.rows import located, where
 from clonetk.records.schemas import examples, expressions, results
-from clonetk.records.schemas import examples as usage
-from clonetk.records.schemas import expressions as association
 
 Schema = TypeVar("Schema", bound=Mapping[str, object])
 
@@ -38,7 +36,7 @@ KINDS: dict[type, Kind] = {
     results.ForgettingRecord: Kind(
         "forgetting measures", "forgetting step", "forget", ("predictions",)
     ),
-    usage.UsageScoreRecord: Kind(
+    examples.UsageScoreRecord: Kind(
         "scores of usage", "macro_f1 majority_accuracy", "evaluate", ("detected uses",)
     ),
     results.ScoreRecord: Kind("scores", "accuracy n", "evaluate", ("predictions",)),
@@ -63,7 +61,7 @@ KINDS: dict[type, Kind] = {
         "find CORPUS",
         ("expressions", "expressions with measures", "expressions with association measures"),
     ),
-    association.AssociationRecord: Kind(
+    expressions.AssociationRecord: Kind(
         "expressions with association measures",
         "per_million expression",
         "measure CORPUS",
@@ -72,7 +70,7 @@ KINDS: dict[type, Kind] = {
     expressions.ExpressionRecord: Kind("expressions", "expression", "mine-nice"),
     examples.DataRecord: Kind("rows of a data set", "idiom sentence"),
     # Last, because an example or an occurrence stays one after `detect`.
-    usage.DetectionRecord: Kind(
+    examples.DetectionRecord: Kind(
         "detected uses", "predicted_usage", "detect", ("examples", "occurrences")
     ),
 }
@@ -142,6 +140,7 @@ def _checks(schema: type) -> list[tuple[str, Callable[..., object], tuple[type, 
         (field, check, accepted.get(hint, ()))
         for field, hint in get_type_hints(schema, include_extras=True).items()
         for check in getattr(hint, "__metadata__", ())
+        if callable(check)
     ]
 
 

@@ -31,11 +31,14 @@ def before_vectors(folder, index, segmented=None):
     from clonetk.nice.mining.pipeline import segment, segmented_corpus
     from clonetk.nice.mining.repeats import repeated_spans
     from clonetk.nice.mining.settings import MiningSettings
-    from clonetk.nice.mining.text import Text
+    from clonetk.nice.mining.text import ShardedText
     from clonetk.nice.mining.vectors import write_segmented
 
     def mine(index, workers):
-        text, settings = Text(index, workers, repeated_spans(index, workers)), MiningSettings()
+        text, settings = (
+            ShardedText(index, workers, repeated_spans(index, workers)),
+            MiningSettings(),
+        )
         merged, pruned = segment(text, settings)
         units = segmented_corpus(merged, pruned, workers)
         if segmented:

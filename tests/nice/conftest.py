@@ -11,7 +11,7 @@ from clonetk.corpus.ngrams import Ngrams
 from clonetk.corpus.shards import ShardFile, Shards
 from clonetk.corpus.workers import Workers
 from clonetk.nice.mining.pipeline import mine_nice
-from clonetk.nice.mining.text import Text
+from clonetk.nice.mining.text import ShardedText
 
 PEOPLE = ["he", "she", "the doctor", "the farmer", "a sailor", "the cook", "Mary Barton"]
 VERBS = ["saw", "found", "opened", "painted", "sold", "wanted", "carried", "washed", "lost"]
@@ -77,6 +77,6 @@ def text_of(workers):
         index = SimpleNamespace(shards=Shards(files), vocabulary=range(types))
         index.ngrams = Lookup(index.shards, types)
         index.word_counts = index.ngrams.word_counts()
-        return Text(index, workers)
+        return ShardedText(index, workers)
 
     return build

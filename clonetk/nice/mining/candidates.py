@@ -16,10 +16,11 @@ from clonetk.corpus.tallies import Tally
 from clonetk.corpus.workers import Workers
 from clonetk.nice.mining.neighbours import NEIGHBOURS_TRIED, Substitutions, nearest_words
 from clonetk.nice.mining.pairs import PairTable, looked_up, where_found
+from clonetk.nice.mining.ranking import residuals
 from clonetk.nice.mining.signals import Contexts, Surroundings, context_signals, sampled
-from clonetk.nice.mining.text import Text, TextShard
+from clonetk.nice.mining.text import ShardedText, TextShard
 from clonetk.nice.mining.types import types_of, word_classes
-from clonetk.nice.mining.vectors import Vectors, one_blas_thread, residuals
+from clonetk.nice.mining.vectors import Vectors, one_blas_thread
 from clonetk.text.function_words import INFINITIVE_MARKS, WordClass
 
 # MERGED table:
@@ -29,7 +30,7 @@ Phrase = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Table:
+class Candidates:
     """`arrays` has a column for each signal, and `type` and `example`.
 
     `words`, `edges` and `capitals` give each candidate's words: for a pooled one, those of its
@@ -69,7 +70,7 @@ class Table:
 
 
 def form_arrays(citations: Sequence[str], forms: Sequence[dict[Phrase, int]]) -> Arrays:
-    """What `Table.citations` and `Table.forms` read."""
+    """What `Candidates.citations` and `Candidates.forms` read."""
     packed = Phrases.of([form for own in forms for form in own])
     counts: Longs = np.array([count for own in forms for count in own.values()], dtype=np.int64)
     return {
@@ -92,7 +93,7 @@ def unpacked(phrases: Phrases) -> list[Phrase]:
 _BEFORE_NOUNS = (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.PREPOSITION)
 
 
-class MinedText(Text):
+class MinedText(ShardedText):
     """A mined index's text. Verbs are told only among the words that have `rarest` uses."""
 
     def __init__(
@@ -152,7 +153,7 @@ def least_uses(words: int, min_count: int) -> int:
     return max(3 * min_count, words // _WORDS_PER_USE)
 
 
-def frequent_runs(text: Text, least: int, max_words: int) -> dict[Phrase, float]:
+def frequent_runs(text: ShardedText, least: int, max_words: int) -> dict[Phrase, float]:
     """Each run with `least` uses that passes `LEAST_RATIO`, and the PMI of its weakest cut."""
     total = int(text.word_counts.sum())
     common = np.flatnonzero(text.word_counts >= least).tolist()
@@ -166,7 +167,7 @@ def frequent_runs(text: Text, least: int, max_words: int) -> dict[Phrase, float]
     return found
 
 
-def _counted_runs(text: Text, least: int, max_words: int) -> Iterator[tuple[Phrase, int]]:
+def _counted_runs(text: ShardedText, least: int, max_words: int) -> Iterator[tuple[Phrase, int]]:
     """The runs with `least` uses, shortest first. Only such a run can begin a longer one."""
     workers, common = text.workers, text.common_ids(least)
     paths = text.tallied(partial(_count_pairs, common), _COUNTING)
@@ -217,7 +218,7 @@ _NEVER_LAST = (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.COORDINATOR)
 
 
 def plain_table(text: MinedText, max_words: int) -> Arrays:
-    """The arrays of a `Table`."""
+    """The arrays of `Candidates`."""
     index = text.index
     least = least_uses(int(text.word_counts.sum()), text.min_count)
     with text.workers.meanwhile(lambda: text.classes) as classed:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from clonetk.corpus.arrays import Floats, Ids, Longs, Mask, compiled, count_ids, read_only
-from clonetk.nice.mining.merging import Lexicon
+from clonetk.nice.mining.merging import UnitLexicon
 
 
-def spelling_bits(lexicon: Lexicon, word_counts: Longs) -> Floats:
+def spelling_bits(lexicon: UnitLexicon, word_counts: Longs) -> Floats:
     """The cost of each unit's entry: -log2 P(word) for its words, and a bit each for "more?"."""
     bits = np.zeros(len(lexicon))
     if lexicon.words:
@@ -42,7 +42,7 @@ class Pruned(NamedTuple):
         return result[: _resegment(read_only(units), self.kept, self.parts, stack, result)]
 
 
-def prune(counts: Longs, lexicon: Lexicon, word_counts: Longs, min_count: int) -> Pruned:
+def prune(counts: Longs, lexicon: UnitLexicon, word_counts: Longs, min_count: int) -> Pruned:
     """Drop each unit whose removal shortens the description, until none does.
 
     A dropped unit falls back into the units it was made from. Units left with under `min_count`

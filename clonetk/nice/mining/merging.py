@@ -33,7 +33,7 @@ from clonetk.corpus.arrays import (
 from clonetk.corpus.tallies import Tally, pair_keys
 from clonetk.corpus.workers import Workers
 from clonetk.nice.mining.pairs import PairTable, looked_up
-from clonetk.nice.mining.text import Text, TextShard, sparse
+from clonetk.nice.mining.text import ShardedText, TextShard, sparse
 
 # MERGED reference:
 # Section 3 of the NICE paper in plain Python: the reference for the compiled `passes.merge`.
@@ -70,7 +70,7 @@ def plain_merge(
 
 
 @dataclass
-class Lexicon:
+class UnitLexicon:
     """The merged units. Ids below `types` are single tokens, and unit i has the id `types + i`.
 
     Each unit has its words, the two units that first formed it, and that merge's PMI in bits.
@@ -124,7 +124,7 @@ class Triples(NamedTuple):
     pmi: Floats
 
 
-def find_triples(text: Text, pairs: Tally, theta: float, min_count: int) -> Triples:
+def find_triples(text: ShardedText, pairs: Tally, theta: float, min_count: int) -> Triples:
     """The triples abc in which neither ab nor bc passes θ, but both ab|c and a|bc do.
 
     `pairs` are all the pairs of words that occur `min_count` times or more.
@@ -171,7 +171,7 @@ class PairRule:
 class TripleRule:
     """A triple's first two words get an id, so that it has two parts, but never stand as a unit."""
 
-    def __init__(self, triples: Triples, lexicon: Lexicon) -> None:
+    def __init__(self, triples: Triples, lexicon: UnitLexicon) -> None:
         firsts, seconds, thirds = triples.words.T
         merged = [
             lexicon.join(lexicon.join(first, second, math.nan), third, pmi)
@@ -300,12 +300,12 @@ class Merged(NamedTuple):
     """A segmented corpus. `counts` is by unit id, with 0 for punctuation."""
 
     shards: list[StoredUnits]
-    lexicon: Lexicon
+    lexicon: UnitLexicon
     counts: Longs
 
 
 def merge(
-    text: Text, *, theta: float, min_count: int, max_words: int, triples: bool = False
+    text: ShardedText, *, theta: float, min_count: int, max_words: int, triples: bool = False
 ) -> Merged:
     """Segment a corpus into units, which never cross punctuation.
 
@@ -314,7 +314,7 @@ def merge(
     Triples are merged wherever the first pass has left their words free.
     `reference.py` does the same, triples aside, in a form that is easier to read.
     """
-    lexicon, workers = Lexicon(text.types), text.workers
+    lexicon, workers = UnitLexicon(text.types), text.workers
     shards: Sequence[TextShard | StoredUnits] = text.shards
     # A rare word is in no frequent pair, so leaving it out loses nothing.
     words = text.common_ids(min_count)
@@ -343,7 +343,7 @@ def merge(
 
 
 def _pairs_to_merge(
-    pairs: Tally, counts: Longs, lexicon: Lexicon, theta: float, max_words: int
+    pairs: Tally, counts: Longs, lexicon: UnitLexicon, theta: float, max_words: int
 ) -> tuple[Tally, Floats]:
     """The pairs that pass θ, and their PMI."""
     lengths = np.append(np.ones(lexicon.types), np.fromiter(map(len, lexicon.words), np.int64))

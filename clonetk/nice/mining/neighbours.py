@@ -9,7 +9,7 @@ import numpy as np
 from clonetk.corpus.arrays import Floats, Ids, Longs, Phrases, compiled, in_parts, read_only
 from clonetk.corpus.index import Lookup
 from clonetk.nice.mining.pairs import PhraseTable
-from clonetk.nice.mining.text import Text, TextShard
+from clonetk.nice.mining.text import ShardedText, TextShard
 from clonetk.nice.mining.vectors import Vectors, one_blas_thread, unit_length
 
 NEIGHBOURS = 10
@@ -64,7 +64,7 @@ class Substitutions:
         self._batches = list(pairwise([*cuts.tolist(), phrases.size]))
         self._ready = [self._counter(*self._batches[0])]
 
-    def resistance(self, text: Text, counts: Floats) -> Floats:
+    def resistance(self, text: ShardedText, counts: Floats) -> Floats:
         """Each phrase's share of the uses that it and its substitutions have."""
         others = np.zeros(len(counts), dtype=np.int64)
         for low, high in self._batches:

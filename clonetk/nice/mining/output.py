@@ -14,10 +14,10 @@ from clonetk.corpus.index import Index
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.nice.expressions import Expressions, checked_entries, expression_id
 from clonetk.nice.indexes import reading_settings
-from clonetk.nice.mining.candidates import Phrase, Table, unpacked
+from clonetk.nice.mining.candidates import Candidates, Phrase, unpacked
 from clonetk.nice.mining.filters import CATEGORIES, Filters
 from clonetk.nice.mining.like import Likeness, Words, like_scores
-from clonetk.nice.mining.ranking import DEFAULT_RANKING, RANKINGS, SIGNALS
+from clonetk.nice.mining.ranking import DEFAULT_RANKING, RANKINGS, SIGNALS, with_signals
 from clonetk.nice.mining.types import FORMULA, TYPES
 from clonetk.records import extended
 from clonetk.records.schemas.expressions import ExpressionRecord
@@ -30,7 +30,12 @@ _SLOT = "X"
 
 
 def candidate_record(
-    index: Index, table: Table, number: int, score: float, category: str | None, with_forms: bool
+    index: Index,
+    table: Candidates,
+    number: int,
+    score: float,
+    category: str | None,
+    with_forms: bool,
 ) -> ExpressionRecord:
     """A candidate's record, with its `rank` still to be set."""
     expression = table.citations.get(number) or index.spell(table.phrases.phrase(number))
@@ -52,7 +57,9 @@ def candidate_record(
     return extended({**record, **values}, last)
 
 
-def likeness_to(examples: Expressions, index: Index, table: Table, default: Floats) -> Likeness:
+def likeness_to(
+    examples: Expressions, index: Index, table: Candidates, default: Floats
+) -> Likeness:
     """An example may name a pooled candidate by its citation form, or by any of its forms."""
 
     def spelled(phrase: Phrase) -> Words:
@@ -106,7 +113,7 @@ class Choice:
 
 def chosen_records(
     index: Index,
-    table: Table,
+    table: Candidates,
     choice: Choice,
     options: CorpusOptions,
     english: bool,
@@ -119,6 +126,7 @@ def chosen_records(
         fix = "Give more text, or lower --min-count or --theta."
         raise DataError("no candidate was found", fix)
     _warn_of_skipped_filters(index, english, choice.idioms is not None)
+    table = Candidates(with_signals(index, table.arrays))
     scores, likeness = RANKINGS[choice.rank](table.arrays), None
     if choice.examples is not None:
         likeness = likeness_to(choice.examples, index, table, scores)
@@ -147,7 +155,7 @@ def chosen_records(
     return records
 
 
-def _in_order(table: Table, scores: Floats, is_ranked: Mask, choice: Choice) -> Longs:
+def _in_order(table: Candidates, scores: Floats, is_ranked: Mask, choice: Choice) -> Longs:
     """The ranked candidates of the wanted length and type, best first."""
     is_wanted = is_ranked & (np.diff(table.phrases.edges) >= choice.min_words)
     if choice.type is not None:
@@ -178,7 +186,7 @@ def _signature(
 
 def _filtered(
     index: Index,
-    table: Table,
+    table: Candidates,
     order: Longs,
     filters: Filters,
     choice: Choice,

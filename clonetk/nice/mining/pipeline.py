@@ -20,15 +20,15 @@ from clonetk.corpus.store import holds, index_of, mined_from, scratch_beside
 from clonetk.corpus.workers import Workers
 from clonetk.nice.expressions import Expressions, lexicon_forms
 from clonetk.nice.mining import vectors
-from clonetk.nice.mining.candidates import MinedText, Table, plain_table
+from clonetk.nice.mining.candidates import Candidates, MinedText, plain_table
 from clonetk.nice.mining.mdl import Pruned, prune
 from clonetk.nice.mining.merging import Merged, StoredUnits, merge
 from clonetk.nice.mining.output import Choice, chosen_records
 from clonetk.nice.mining.pooling import pooled_table
-from clonetk.nice.mining.ranking import DEFAULT_RANKING
+from clonetk.nice.mining.ranking import DEFAULT_RANKING, unit_signals
 from clonetk.nice.mining.repeats import repeated_spans
 from clonetk.nice.mining.settings import DEFAULT_VECTORS, MiningSettings
-from clonetk.nice.mining.text import Text
+from clonetk.nice.mining.text import ShardedText
 from clonetk.records import BadRows, Row
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.text.function_words import CLOSED_CLASSES
@@ -41,7 +41,7 @@ from clonetk.text.sentences import Lines
 
 def candidate_table(
     index: Index, settings: MiningSettings, english: bool, lemmas: bool, workers: Workers
-) -> Table:
+) -> Candidates:
     """The word-for-word candidates, or with `lemmas` the pooled ones."""
     language = index.language if index.language in CLOSED_CLASSES else None
     if english or language == "en":
@@ -66,8 +66,8 @@ def candidate_table(
             return pooled_table(MinedText(index, workers, language, min_count, rarest=1), plain)
 
     suffix = language or UNDETERMINED
-    plain = Table(index.layer(f"plain_{suffix}", word_for_word))
-    return Table(index.layer(f"pooled_{suffix}", pooled)) if lemmas else plain
+    plain = Candidates(index.layer(f"plain_{suffix}", word_for_word))
+    return Candidates(index.layer(f"pooled_{suffix}", pooled)) if lemmas else plain
 
 
 # MERGED discovery:
@@ -76,7 +76,7 @@ def candidate_table(
 _MOST_SHARDS_SUMMED = 4
 
 
-def segment(text: Text, settings: MiningSettings) -> tuple[Merged, Pruned]:
+def segment(text: ShardedText, settings: MiningSettings) -> tuple[Merged, Pruned]:
     """Everything before the vectors: the merged corpus, and what pruning leaves of its units."""
     min_count = settings.min_count_for(int(text.word_counts.sum()))
     merged = merge(
@@ -94,7 +94,7 @@ def discover(settings: MiningSettings, index: Index, workers: Workers) -> Arrays
 
     A passage that repeats an earlier document is left out first.
     """
-    text = Text(index, workers, repeated_spans(index, workers))
+    text = ShardedText(index, workers, repeated_spans(index, workers))
     words = int(text.word_counts.sum())
     merged, pruned = segment(text, settings)
     if pruned.counts.max() < (min_count := settings.min_count_for(words)):
@@ -109,7 +109,7 @@ def discover(settings: MiningSettings, index: Index, workers: Workers) -> Arrays
         "segmented_count": pruned.counts[units].astype(np.float64),
         "pmi": np.array(merged.lexicon.pmi)[kept],
         "mdl_gain": pruned.gains[units],
-        **(unit_vectors.signals(units, phrases, pruned.counts[units]) if len(kept) else {}),
+        **(unit_signals(unit_vectors, units, phrases, pruned.counts[units]) if len(kept) else {}),
     }
     return {
         **unit_vectors.of_words(text.types),

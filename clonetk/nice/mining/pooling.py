@@ -12,13 +12,13 @@ from clonetk.corpus.arrays import FIRST_WORD, Arrays, Floats, Ids, Longs, Mask, 
 from clonetk.corpus.index import spelled
 from clonetk.nice.expressions import Entry
 from clonetk.nice.matching import Matcher
-from clonetk.nice.mining.candidates import MinedText, Phrase, Table, form_arrays, unpacked
+from clonetk.nice.mining.candidates import Candidates, MinedText, Phrase, form_arrays, unpacked
 from clonetk.nice.mining.neighbours import substitution_counts
-from clonetk.nice.mining.ranking import SIGNALS
+from clonetk.nice.mining.ranking import SIGNALS, residuals
 from clonetk.nice.mining.signals import PARTS, example_among, signals_of_uses
 from clonetk.nice.mining.text import TextShard
 from clonetk.nice.mining.types import ADVERBIAL, FORMULA, VERBAL
-from clonetk.nice.mining.vectors import Vectors, residuals
+from clonetk.nice.mining.vectors import Vectors
 from clonetk.text.function_words import CLOSED_CLASSES, WordClass
 from clonetk.text.lemmas import infinitive, lemmas
 from clonetk.text.patterns.notation import parse
@@ -179,7 +179,6 @@ class Pooling:
 # MERGED pooled:
 # The table for `--lemmas`: the candidates that do not vary, then pooled entries and frames.
 
-_COLUMNS = (*SIGNALS, "type", "example")
 _OF_UNITS = ("pmi", "mdl_gain", "distance", "residual")
 _LONGEST_TAIL = 3
 _VOWELS = "aeiouyàâéèêîôh"
@@ -193,8 +192,8 @@ class _Row(NamedTuple):
     capitals: Floats
 
 
-def pooled_table(text: MinedText, plain: Table) -> Arrays:
-    """The arrays of a `Table`. A candidate that is a form of a pooled entry loses its own row."""
+def pooled_table(text: MinedText, plain: Candidates) -> Arrays:
+    """The arrays of `Candidates`. One that is a form of a pooled entry loses its own row."""
     listed = unpacked(plain.phrases)
     pools: list[_Row] = []
     matcher = Matcher(text.index, "inflect", text.language)
@@ -212,7 +211,8 @@ def pooled_table(text: MinedText, plain: Table) -> Arrays:
     rows = pools + [row for row in frames if row]
     columns = {
         name: np.append(plain.arrays[name][kept], [row.values.get(name, np.nan) for row in rows])
-        for name in _COLUMNS
+        for name in (*SIGNALS, "type", "example")
+        if name in plain.arrays
     }
     unpooled = [listed[number] for number in kept]
     phrases = Phrases.of(unpooled + [next(iter(row.forms)) for row in rows])
@@ -231,7 +231,9 @@ def pooled_table(text: MinedText, plain: Table) -> Arrays:
     }
 
 
-def _pools(text: MinedText, plain: Table, listed: list[Phrase], pooling: Pooling) -> Iterator[_Row]:
+def _pools(
+    text: MinedText, plain: Candidates, listed: list[Phrase], pooling: Pooling
+) -> Iterator[_Row]:
     """An entry for each set of forms. Signals that need a unit are its commonest candidate's."""
     types, number_of = plain.arrays["type"], {phrase: n for n, phrase in enumerate(listed)}
     commonest: dict[tuple[Place, ...], int] = {}
@@ -282,7 +284,7 @@ def _substitutions(text: MinedText, forms: Phrases, places: tuple[Place, ...], n
 
 
 def _verb_frames(
-    text: MinedText, matcher: Matcher, plain: Table, listed: list[Phrase], pooling: Pooling
+    text: MinedText, matcher: Matcher, plain: Candidates, listed: list[Phrase], pooling: Pooling
 ) -> Iterator[_Row | None]:
     for number in np.flatnonzero(plain.arrays["type"] == ADVERBIAL).tolist():
         tail = listed[number]

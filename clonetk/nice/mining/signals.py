@@ -25,7 +25,7 @@ from clonetk.corpus.arrays import (
 from clonetk.corpus.index import Index
 from clonetk.corpus.tallies import Tally
 from clonetk.nice.mining.pairs import PhraseTable
-from clonetk.nice.mining.text import Text, TextShard
+from clonetk.nice.mining.text import ShardedText, TextShard
 from clonetk.nice.mining.vectors import Vectors, unit_length
 
 # MERGED surroundings:
@@ -41,7 +41,7 @@ class Surroundings:
     Very common words weigh less, as they do in word2vec.
     """
 
-    def __init__(self, text: Text, vectors: Vectors, rows: Ids) -> None:
+    def __init__(self, text: ShardedText, vectors: Vectors, rows: Ids) -> None:
         self._text, counts = text, text.word_counts
         directions = np.nan_to_num(unit_length(vectors))
         weights = np.minimum(1, np.sqrt(_SUBSAMPLING * counts.sum() / counts[rows >= 0]))
@@ -144,7 +144,7 @@ class Contexts(NamedTuple):
     """For each shard, its `uses` of each phrase, and the `numbers` and `starts` of those."""
 
 
-def context_signals(text: Text, phrases: Phrases, marks_noun: Mask) -> Contexts:
+def context_signals(text: ShardedText, phrases: Phrases, marks_noun: Mask) -> Contexts:
     """The signals of distinct phrases, each of which occurs."""
     table, paths = PhraseTable(phrases), text.workers.new_paths(len(text.shards))
     task = partial(_count, table, phrases, marks_noun, text.size)
@@ -271,7 +271,7 @@ _POSITIONS, _MOST_MISS = 2**42, 2**20
 
 
 def sampled(
-    text: Text, phrases: Phrases, contexts: Contexts, surroundings: Surroundings
+    text: ShardedText, phrases: Phrases, contexts: Contexts, surroundings: Surroundings
 ) -> tuple[Floats, Vectors]:
     """For each phrase, the position in the index of an example, and its vector."""
     counts = contexts.columns["count"].astype(np.int64)

@@ -60,7 +60,7 @@ class TextShard(NamedTuple):
         return np.repeat(np.arange(len(runs)) % 2 == 1, runs)
 
 
-class Text:
+class ShardedText:
     """`skipped` has the start and end of each passage of the index that is left out."""
 
     def __init__(self, index: Index, workers: Workers, skipped: Longs = NO_SPANS) -> None:

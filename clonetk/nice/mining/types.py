@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clonetk.corpus.arrays import FIRST_WORD, Floats, Longs, Mask
-from clonetk.nice.mining.text import Text, TextShard
+from clonetk.nice.mining.text import ShardedText, TextShard
 from clonetk.text.function_words import CLOSED_CLASSES, INFINITIVE_MARKS, WordClass
 from clonetk.text.lemmas import infinitive
 
@@ -30,7 +30,7 @@ _COMMONEST = 50
 _MOST_CLOSURE_CLASSES = 0.03
 
 
-def word_classes(text: Text, language: str | None, least: int = 1) -> list[str]:
+def word_classes(text: ShardedText, language: str | None, least: int = 1) -> list[str]:
     """The `WordClass` of each token id.
 
     A word is a verb if the dictionary allows it, and it follows a subject, an auxiliary or the mark
@@ -57,12 +57,12 @@ def word_classes(text: Text, language: str | None, least: int = 1) -> list[str]:
     return list(classes.tolist())
 
 
-def _uses_after(text: Text, is_cue: Mask) -> Longs:
+def _uses_after(text: ShardedText, is_cue: Mask) -> Longs:
     """How often each token follows one of the cues."""
     return text.sum_by_id(partial(_count_after, is_cue), "classing words")
 
 
-def _guessed_classes(text: Text) -> list[str]:
+def _guessed_classes(text: ShardedText) -> list[str]:
     """With no lists, the commonest words that hardly ever end a clause count as prepositions."""
     counts, closing = text.word_counts, text.sum_by_id(_count_closing, "classing words")
     classes = [WordClass.OPEN.value] * len(counts)

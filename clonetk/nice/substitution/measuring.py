@@ -21,7 +21,7 @@ from clonetk.nice.indexes import (
 from clonetk.nice.mining.neighbours import NEIGHBOURS
 from clonetk.nice.mining.pipeline import mined_index
 from clonetk.nice.mining.settings import VECTORS, MiningSettings
-from clonetk.nice.provenance import still_true
+from clonetk.nice.provenance import without_stale_measures
 from clonetk.nice.substitution.baselines import draw_baselines
 from clonetk.nice.substitution.naturalness import as_phrases, naturalness, substitutions, word_count
 from clonetk.nice.substitution.shift import NO_SHIFT, default_model, measure_shifts
@@ -139,7 +139,7 @@ def substitute(
         others = others if count else []
         uses = [other.uses for other in others]
         group = item.record.get("group") or "nice"
-        kept = still_true(item.record, stored)
+        kept = without_stale_measures(item.record, stored)
         record = extended(kept, MeasureRecord(group=group, count=count))
         if "signature" in record:
             record.setdefault("mining_signature", record["signature"])

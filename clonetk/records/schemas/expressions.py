@@ -1,13 +1,42 @@
-"""Expressions, their measures and verdicts, their occurrences, and translations of those."""
+"""Expressions, their measures and verdicts, their occurrences, and translations of those.
 
-from typing import TypedDict
+A command copies on every field of the expressions that it reads, unless the field's line here says
+that it is `Dropped`.
+"""
+
+from collections.abc import Mapping
+from enum import Flag, auto
+from functools import cache
+from typing import Annotated, Any, TypedDict, get_type_hints
 
 from clonetk.records.fields import Name, Number, Text
-
-# MERGED expressions:
-# Expressions, their measures and verdicts, their occurrences, and translations of those.
+from clonetk.records.rows import Record
 
 COMPARISON_GROUPS = ("an", "vn", "random", "matched")
+ASSOCIATION_MEASURES = (
+    "mi",
+    "t_score",
+    "log_likelihood",
+    "log_dice",
+    "delta_p_left",
+    "delta_p_right",
+)
+
+
+class Dropped(Flag):
+    """When a field of an expression's record is not copied on."""
+
+    BY_FIND = auto()
+    """It is not repeated for each of the expression's occurrences."""
+    BY_RECOUNT = auto()
+    """It stops being true when the expression is counted in another text, or in another way."""
+    BY_CORRECTION = auto()
+    """It stops being true when judges correct the expression to other words."""
+    ALWAYS = BY_FIND | BY_RECOUNT | BY_CORRECTION
+
+
+Measured = Annotated[float | None, Dropped.ALWAYS]
+"""A number that holds only for these words in this corpus."""
 
 
 class ExpressionRecord(TypedDict, total=False):
@@ -16,19 +45,33 @@ class ExpressionRecord(TypedDict, total=False):
     id: object
     expression: Text
     group: str | None
-    # From `mine-nice`, which also writes a field for each other ranking signal.
+    # From `mine-nice`.
     rank: int
-    ranking: str
-    score: float | None
-    type: str
-    count: int
-    forms: list[str]
-    form_counts: list[int]
-    distance: float | None
-    category: str | None
-    example: str
-    index: str
+    ranking: Annotated[str, Dropped.BY_FIND | Dropped.BY_CORRECTION]
+    score: Measured
+    type: Annotated[str, Dropped.BY_CORRECTION]
+    forms: Annotated[list[str], Dropped.ALWAYS]
+    form_counts: Annotated[list[int], Dropped.ALWAYS]
+    category: Annotated[str | None, Dropped.BY_FIND | Dropped.BY_CORRECTION]
+    example: Annotated[str, Dropped.ALWAYS]
+    index: Annotated[str, Dropped.BY_FIND | Dropped.BY_RECOUNT]
     signature: str
+    # Its ranking signals.
+    count: Annotated[int, Dropped.ALWAYS]
+    segmented_count: Annotated[int, Dropped.ALWAYS]
+    pmi: Measured
+    mdl_gain: Measured
+    distance: Measured
+    residual: Measured
+    resistance: Measured
+    opening: Measured
+    closure: Measured
+    left_nesting: Measured
+    right_nesting: Measured
+    dispersion: Measured
+    standalone: Measured
+    context_residual: Measured
+    boundness: Measured
     # From `tally`.
     accepted: bool | None
     votes: int
@@ -40,23 +83,48 @@ class ExpressionRecord(TypedDict, total=False):
     added: bool
     corrections: list[str]
     original_expression: str
+    # From `substitute` and `measure`, which write a `signature` of their own.
+    mining_signature: Annotated[str, Dropped.BY_FIND]
 
 
 class MeasureRecord(ExpressionRecord, total=False):
-    naturalness: Number
-    count_ratio: float | None
-    match_ratio: float | None
-    semantic_distance: float | None
-    semantic_similarity: float | None
-    semantic_excess: float | None
-    semantic_sentences: float | None
-    substitutions: list[str]
-    substitution_counts: list[int]
-    substituted_words: int
-    measured_form: str | None
-    matched_to: str
-    matched_count: int
-    mining_signature: str
+    """An expression with what `substitute` measures."""
+
+    naturalness: Annotated[Number, Dropped.ALWAYS]
+    count_ratio: Measured
+    match_ratio: Measured
+    semantic_distance: Measured
+    semantic_similarity: Measured
+    semantic_excess: Measured
+    semantic_sentences: Measured
+    substitutions: Annotated[list[str], Dropped.ALWAYS]
+    substitution_counts: Annotated[list[int], Dropped.ALWAYS]
+    substituted_words: Annotated[int, Dropped.ALWAYS]
+    measured_form: Annotated[str | None, Dropped.BY_FIND | Dropped.BY_CORRECTION]
+    matched_to: Annotated[str, Dropped.BY_CORRECTION]
+    matched_count: Annotated[int, Dropped.ALWAYS]
+
+
+class AssociationRecord(ExpressionRecord, total=False):
+    """An expression with its frequency and association in a corpus, or in one part of it."""
+
+    per_million: Annotated[Number, Dropped.ALWAYS]
+    documents: Annotated[Number, Dropped.ALWAYS]
+    corpus_words: Annotated[Number, Dropped.ALWAYS]
+    mi: Annotated[Number, Dropped.ALWAYS]
+    t_score: Annotated[Number, Dropped.ALWAYS]
+    log_likelihood: Annotated[Number, Dropped.ALWAYS]
+    log_dice: Annotated[Number, Dropped.ALWAYS]
+    delta_p_left: Annotated[Number, Dropped.ALWAYS]
+    delta_p_right: Annotated[Number, Dropped.ALWAYS]
+    # With `--by`.
+    subcorpus: Annotated[Name, Dropped.ALWAYS]
+    keyness: Annotated[Number, Dropped.ALWAYS]
+    log_ratio: Annotated[Number, Dropped.ALWAYS]
+
+
+ASSOCIATION_FIELDS = AssociationRecord.__optional_keys__ - ExpressionRecord.__optional_keys__
+"""What `measure` adds beside `count`."""
 
 
 class OccurrenceRecord(TypedDict, total=False):
@@ -104,36 +172,18 @@ class RatingRecord(TypedDict, total=False):
     signature: str
 
 
-# MERGED association:
-# Expressions with their frequency and association in a corpus, or in one part of it.
+def without(record: Mapping[str, Any], dropped: Dropped) -> Record:
+    """An expression's record, less the fields that are so `dropped`. Unknown fields stay."""
+    names = _field_names(dropped)
+    return {name: value for name, value in record.items() if name not in names}
 
 
-class AssociationRecord(ExpressionRecord, total=False):
-    per_million: Number
-    documents: Number
-    corpus_words: Number
-    mi: Number
-    t_score: Number
-    log_likelihood: Number
-    log_dice: Number
-    delta_p_left: Number
-    delta_p_right: Number
-    # With `--by`.
-    subcorpus: Name
-    keyness: Number
-    log_ratio: Number
-    mining_signature: str
-
-
-ASSOCIATION_MEASURES = (
-    "mi",
-    "t_score",
-    "log_likelihood",
-    "log_dice",
-    "delta_p_left",
-    "delta_p_right",
-)
-ASSOCIATION_FIELDS = frozenset(
-    AssociationRecord.__optional_keys__ - ExpressionRecord.__optional_keys__ - {"mining_signature"}
-)
-"""What `measure` adds beside `count`. All of it is true of one corpus only."""
+@cache
+def _field_names(dropped: Dropped) -> set[str]:
+    return {
+        name
+        for schema in (MeasureRecord, AssociationRecord)
+        for name, hint in get_type_hints(schema, include_extras=True).items()
+        for mark in getattr(hint, "__metadata__", ())
+        if isinstance(mark, Dropped) and dropped in mark
+    }

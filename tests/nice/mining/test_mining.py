@@ -18,9 +18,10 @@ from clonetk.nice.mining import vectors
 from clonetk.nice.mining.filters import Filters
 from clonetk.nice.mining.merging import find_triples
 from clonetk.nice.mining.pipeline import segment
+from clonetk.nice.mining.ranking import distances, residuals
 from clonetk.nice.mining.settings import MiningSettings
 from clonetk.nice.mining.signals import context_signals
-from clonetk.nice.mining.text import Text
+from clonetk.nice.mining.text import ShardedText
 from clonetk.text.tokens import phrase_forms
 
 QUICK = ("--epochs", 1, "--workers", 1)
@@ -33,7 +34,7 @@ def again(story, **options):
 
 def contexts_of(index, words, workers):
     no_marks = np.zeros(len(index.vocabulary), dtype=bool)
-    return context_signals(Text(index, workers), Phrases.of([words]), no_marks)
+    return context_signals(ShardedText(index, workers), Phrases.of([words]), no_marks)
 
 
 def test_planted_expressions_are_found_with_their_exact_counts(story, mined):
@@ -82,7 +83,7 @@ def test_distance_is_from_the_sum_of_the_words_vectors():
     table = np.array([[3, 0], [0, 4]], dtype=np.float32)
     rows = np.array([-1, -1, 0, 1, -1], dtype=np.int32)
     own = np.array([[1, 0]] * 3, dtype=np.float32)
-    found = vectors.distances(own, Phrases.of([(2, 3), (3, 4), (4, 4)]), table, rows)
+    found = distances(own, Phrases.of([(2, 3), (3, 4), (4, 4)]), table, rows)
     assert found[:2] == pytest.approx([1 - 3 / 5, 1])
     assert math.isnan(found[2])
 
@@ -95,7 +96,7 @@ def test_the_residual_singles_out_the_phrase_that_breaks_the_pattern():
     own[pairs[:, 0] == pairs[:, 1]] = table[0]
     own[0] = -own[0]
     rows = np.arange(200, dtype=np.int32)
-    found = vectors.residuals(own, Phrases.of(pairs.tolist()), table, rows, np.full(500, 50))
+    found = residuals(own, Phrases.of(pairs.tolist()), table, rows, np.full(500, 50))
     assert found[0] > 1.9
     assert np.median(found) < 0.05
 
@@ -120,7 +121,7 @@ def test_context_signals_by_hand(indexed, workers):
 def test_a_triple_is_found_though_neither_of_its_pairs_passes(indexed, workers):
     index = indexed("now and then. " * 5 + "now. then. " * 5 + "and. " * 70 + "so. " * 205)
     # "now and" is 5 * 300 / (10 * 75) = 2, and "now and" with "then" is 5 * 300 / (5 * 10) = 30.
-    text = Text(index, workers)
+    text = ShardedText(index, workers)
     pairs = text.shards[0].bigrams()
     pairs = pairs.rows(pairs.rights >= 2).at_least(5)
     triples = find_triples(text, pairs, 10, 5)
@@ -236,7 +237,7 @@ def test_the_first_index_format_still_opens():
 def test_the_papers_examples_form_in_the_novels(shared, workers):
     with open_corpus(shared / "novels") as corpus:
         index = index_of(corpus)
-    merged, pruned = segment(Text(index, workers), MiningSettings())
+    merged, pruned = segment(ShardedText(index, workers), MiningSettings())
     found = {index.spell(merged.lexicon.spelling(unit)) for unit in np.flatnonzero(pruned.gains)}
     assert {"as a matter of course", "a moment or two", "as far as i know"} <= found
     assert {"a second glance", "now and then"} <= found

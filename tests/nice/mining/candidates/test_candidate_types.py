@@ -11,7 +11,7 @@ from clonetk import mine_nice
 from clonetk.corpus.index import Index
 from clonetk.nice.mining.candidates import frequent_runs
 from clonetk.nice.mining.filters import Filters
-from clonetk.nice.mining.text import Text
+from clonetk.nice.mining.text import ShardedText
 from clonetk.nice.mining.types import TYPES, types_of, word_classes
 
 FIXTURES = Path(__file__).parents[3] / "fixtures"
@@ -35,7 +35,7 @@ def test_frequent_runs_agree_with_plain_counting(indexed, shard_bytes, workers):
         ratios = [count * total / counts[run[:c]] / counts[run[c:]] for c in range(1, len(run))]
         if ratios and count >= 8 and min(ratios) > 1.5:
             expected[" ".join(run)] = math.log2(min(ratios))
-    runs = frequent_runs(Text(index, workers), 8, 4)
+    runs = frequent_runs(ShardedText(index, workers), 8, 4)
     found = {index.spell(run): pmi for run, pmi in runs.items()}
     assert {"so that", "and so on"} <= expected.keys()
     assert found == pytest.approx(expected)
@@ -83,7 +83,9 @@ def test_a_word_is_a_verb_where_the_corpus_uses_it_as_one(indexed, workers):
     index = indexed(
         "They hand it to the guard. We hand the guard his book. They never book the book."
     )
-    classes = dict(zip(index.vocabulary, word_classes(Text(index, workers), "en"), strict=True))
+    classes = dict(
+        zip(index.vocabulary, word_classes(ShardedText(index, workers), "en"), strict=True)
+    )
     assert [classes[word] for word in ("hand", "guard", "book", "to", "the")] == list("vnnpd")
 
 
