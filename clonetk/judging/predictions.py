@@ -127,7 +127,7 @@ def credited(
 
 
 def _questions(predictions: Sequence[_Prediction]) -> list[Question]:
-    from clonetk.scoring.runs import group_runs
+    from clonetk.scoring.checkpoints import group_runs
 
     wrong = set()
     for run in group_runs(predictions, partial=True):

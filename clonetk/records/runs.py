@@ -57,7 +57,7 @@ class Result(SummaryFields, total=False):
     task_orders: str  # Which orders its setup had, if the setups differ in that.
     _run_number: int
     _own_fields: Record  # The user's own fields that describe the run.
-    _predictions: Any  # The `scoring.runs.Run`, where the input held it.
+    _predictions: Any  # The `scoring.checkpoints.Run`, where the input held it.
 
 
 # Comparing records by their fields.

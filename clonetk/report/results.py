@@ -13,10 +13,10 @@ from clonetk.records.schemas.results import (
     ScoreRecord,
 )
 from clonetk.records.upgrade import upgraded
+from clonetk.scoring.checkpoints import Run, group_runs, warn_of_missing_examples
 from clonetk.scoring.evaluation import score_runs
 from clonetk.scoring.forgetting import measure_curves, missing_rows, task_curves
 from clonetk.scoring.judge import Judge
-from clonetk.scoring.runs import Run, group_runs, warn_of_missing_examples
 
 SCORED = (ScoreRecord, ForgettingRecord, PredictionRecord)
 _SUMMARIES = (ScoreRecord, ForgettingRecord, FactorRecord)

@@ -9,10 +9,10 @@ from clonetk.core import Advance, DataError, UsageError, counted, excerpt, log, 
 from clonetk.records import MASK, SPAN_FIX, Record, parts, where
 from clonetk.records.schemas.results import PredictionRecord, ScoreRecord
 from clonetk.scoring.accuracy import is_correct, tokens
+from clonetk.scoring.checkpoints import Run, group_runs, task_fields
 from clonetk.scoring.intervals import wilson
 from clonetk.scoring.judge import Judge, targets_of
 from clonetk.scoring.overlap import bleu_version, corpus_bleu, rouge_l, sentence_bleu
-from clonetk.scoring.runs import Run, group_runs, task_fields
 from clonetk.scoring.usage import RESAMPLES, evaluate_usage, is_use
 
 # MERGED alternatives:

@@ -12,8 +12,8 @@ from clonetk.records import Record, whole_field
 from clonetk.records.schemas.examples import LITERAL
 from clonetk.records.schemas.results import FactorRecord, PredictionRecord
 from clonetk.scoring.accuracy import tokens
+from clonetk.scoring.checkpoints import Run, group_runs
 from clonetk.scoring.judge import Judge
-from clonetk.scoring.runs import Run, group_runs
 
 # MERGED regression:
 # Ordinary least squares with an intercept.

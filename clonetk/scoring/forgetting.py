@@ -13,8 +13,8 @@ from clonetk.core import DataError, UsageError, counted, excerpt, log
 from clonetk.records import Record, where, whole_field
 from clonetk.records.runs import example_content
 from clonetk.records.schemas.results import ForgettingRecord
+from clonetk.scoring.checkpoints import Run, group_runs, task_fields
 from clonetk.scoring.judge import Judge
-from clonetk.scoring.runs import Run, group_runs, task_fields
 
 
 @dataclass

@@ -8,8 +8,8 @@ from clonetk.core import UsageError, excerpt, signature
 from clonetk.records import MASK
 from clonetk.records.schemas.results import PredictionRecord, SummaryFields
 from clonetk.scoring.accuracy import is_correct
+from clonetk.scoring.checkpoints import Run
 from clonetk.scoring.forms import is_form
-from clonetk.scoring.runs import Run
 from clonetk.text.languages import language_code, language_of
 
 METRICS = ("accuracy", "idiom_accuracy")

@@ -13,10 +13,9 @@ from clonetk.records.schemas.examples import (
     USAGES,
     DetectionRecord,
     UsageScoreRecord,
-    detected_only,
-    has_predicted_label,
     idiom_of,
 )
+from clonetk.records.upgrade import upgraded
 from clonetk.scoring.intervals import TAILS, Interval, wilson
 
 RESAMPLES = 10_000
@@ -35,6 +34,16 @@ def is_use(record: Mapping[str, Any]) -> bool:
 
 def has_gold_label(record: Mapping[str, Any]) -> bool:
     return record.get("usage") not in (None, "") and not has_predicted_label(record)
+
+
+def has_predicted_label(record: Mapping[str, Any]) -> bool:
+    """Whether an example's usage is only what `detect` predicted, and so is no gold label."""
+    return str(upgraded(record).get("label_predicted")).lower() == "true"
+
+
+def detected_only(record: Mapping[str, Any]) -> str | None:
+    """The usage that `detect --only` kept, if the record came through it."""
+    return upgraded(record).get("detected_only") or None
 
 
 def evaluate_usage(

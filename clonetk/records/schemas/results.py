@@ -175,8 +175,9 @@ class AttentionSummaryRecord(ResultFields, AttentionShares, total=False):
 RUN_FIELDS = tuple(RunFields.__annotations__)
 DATA_FIELDS = tuple(DataFields.__annotations__)
 TASK_FIELDS = tuple(TaskFields.__annotations__)
-_SCHEMAS = (AttentionMapRecord, ScoreRecord, ForgettingRecord, FactorRecord)
-_FIELDS = {field for schema in _SCHEMAS for field in schema.__annotations__}
+SUMMARIES = (ScoreRecord, ForgettingRecord, FactorRecord)
+"""The kinds of record that sum up a run's predictions."""
+_FIELDS = {field for schema in (AttentionMapRecord, *SUMMARIES) for field in schema.__annotations__}
 
 
 def is_own_field(field: str) -> bool:

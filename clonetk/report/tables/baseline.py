@@ -12,8 +12,8 @@ from clonetk.records.schemas.results import PredictionRecord
 from clonetk.report.results import Results
 from clonetk.report.tables.grid import Cell, Numeric, title_of
 from clonetk.report.tables.scores import ScoreTable, label_of
+from clonetk.scoring.checkpoints import Run
 from clonetk.scoring.judge import Judge
-from clonetk.scoring.runs import Run
 from clonetk.scoring.significance import Marks, Orders, compare, holm
 
 _EXAMPLE = ("task", "sentence", "span", "target")

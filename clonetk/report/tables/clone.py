@@ -24,8 +24,8 @@ from clonetk.records.schemas.results import (
 from clonetk.report.tables.concordance import VERDICT
 from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of, number_cell
 from clonetk.report.tables.scores import ScoreTable, check_fields
+from clonetk.scoring.checkpoints import group_runs
 from clonetk.scoring.judge import targets_of
-from clonetk.scoring.runs import group_runs
 
 _WRONG_SHOWN = 10
 # `records_table` shows the first of these sets of fields that the records have, or else all.

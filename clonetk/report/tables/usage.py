@@ -2,10 +2,17 @@
 
 from clonetk.records import checked, number_field, wrong_kind
 from clonetk.records.runs import AnyRecord, differ_in, value_of
-from clonetk.records.schemas.examples import UsageScoreRecord, detected_only
+from clonetk.records.schemas.examples import UsageScoreRecord
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, TableRequest, cell_of
 from clonetk.report.tables.scores import check_fields
-from clonetk.scoring.usage import LABELS, RESAMPLES, evaluate_usage, has_gold_label, is_use
+from clonetk.scoring.usage import (
+    LABELS,
+    RESAMPLES,
+    detected_only,
+    evaluate_usage,
+    has_gold_label,
+    is_use,
+)
 
 _USUAL = ("n", "accuracy", "macro_f1", "majority_accuracy", "majority_macro_f1")
 _FRACTIONS = UsageScoreRecord.__optional_keys__ - {"n", "signature"}

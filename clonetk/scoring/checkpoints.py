@@ -254,9 +254,11 @@ def _fields(steps: Steps) -> SummaryFields:
     }
     if places and not fields.get("task_order") and fields["stream"] != "offline":
         fields["task_order"] = task_order(task for _, task in sorted(places))
-    for field, value in upgraded(constant_fields(rows)).items():
+    shared = constant_fields(rows)
+    for field, value in upgraded(shared).items():
         # With a single prediction, only the name shows that a field describes the run.
-        if field not in _NOT_PASSED_ON and (len(rows) > 1 or names_a_run(field)):
+        describes_run = names_a_run(field) or (field in shared and len(rows) > 1)
+        if describes_run and field not in _NOT_PASSED_ON:
             fields[field] = value
     if "best_epoch" in last[0]:
         fields["best_epoch"] = last[0]["best_epoch"]
