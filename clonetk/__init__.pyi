@@ -3,6 +3,7 @@ from .core.errors import ClonetkError as ClonetkError
 from .core.errors import DataError as DataError
 from .core.errors import UsageError as UsageError
 from .core.files import reading_as as reading_as
+from .core.settings import setting as setting
 from .idioms.columns import Columns as Columns
 from .idioms.formats import read_dataset as read_dataset
 from .idioms.masking import mask as mask
@@ -20,7 +21,6 @@ from .learning.learner import State as State
 from .learning.predicting import predict as predict
 from .learning.settings import ReplaySettings as ReplaySettings
 from .learning.settings import TuningSettings as TuningSettings
-from .learning.settings import setting as setting
 from .learning.training import train as train
 from .models.chat.api import ApiChat as ApiChat
 from .models.translation.translating import translate as translate

@@ -10,7 +10,7 @@ import typer
 from clonetk.cli.common import Device, Files, RunLabel, emit
 from clonetk.cli.jobs import printing_to_stderr, private_stdout, stop_requests
 from clonetk.core import UsageError
-from clonetk.learning.settings import flag
+from clonetk.core.settings import flag
 from clonetk.learning.strategies import STRATEGIES, declared_settings
 from clonetk.records import read_records
 

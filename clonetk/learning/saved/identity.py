@@ -7,18 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from clonetk.core import digest, excerpt, log, signature
+from clonetk.core.settings import flag
 from clonetk.idioms.sets import missing_examples
 from clonetk.learning.saved.saved_run import SavedRun, run_manifest
 from clonetk.learning.saved.upgrade import with_unrecorded
 from clonetk.learning.schedule import Schedule, Stream
-from clonetk.learning.settings import (
-    CODE,
-    TrainingSettings,
-    abridged,
-    flag,
-    label_words,
-    setting_fields,
-)
+from clonetk.learning.settings import CODE, TrainingSettings, abridged, label_words, setting_fields
 from clonetk.learning.strategies import STRATEGIES, declared_settings
 from clonetk.records import Record, extended
 from clonetk.records.runs import data_digest, setup_digest, task_order

@@ -10,10 +10,11 @@ from typing import Any, cast
 from clonetk.core import DataError, UsageError, excerpt
 from clonetk.core.files import PathLike
 from clonetk.core.folders import MANIFEST, read_manifest, verify
+from clonetk.core.settings import value_type
 from clonetk.learning.distributed import World
 from clonetk.learning.learner import Learner
 from clonetk.learning.saved.sharing import MEMORY_FILE, STATE_FOLDER, with_full_paths
-from clonetk.learning.settings import CODE, TrainingSettings, setting_fields, value_type
+from clonetk.learning.settings import CODE, TrainingSettings, setting_fields
 from clonetk.learning.strategies import STRATEGIES, declared_settings, strategy_named
 from clonetk.records.schemas.results import ResultFields
 from clonetk.records.upgrade import upgraded

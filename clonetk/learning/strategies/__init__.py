@@ -6,15 +6,9 @@ from pkgutil import resolve_name
 from typing import Any
 
 from clonetk.core import UsageError, log
+from clonetk.core.settings import check_value, declared_in, flag, parsed
 from clonetk.learning.learner import Strategy
-from clonetk.learning.settings import (
-    ReplaySettings,
-    TrainingSettings,
-    check_value,
-    declared_in,
-    flag,
-    parsed,
-)
+from clonetk.learning.settings import ReplaySettings, TrainingSettings
 from clonetk.learning.strategies.plugins import (
     NamedStrategy,
     from_class,

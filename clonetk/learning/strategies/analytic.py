@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from clonetk.core import UsageError
+from clonetk.core.settings import flag, setting
 from clonetk.learning.learner import Learner, Strategy
-from clonetk.learning.settings import TrainingSettings, flag, setting
+from clonetk.learning.settings import TrainingSettings
 
 _USED_BY = {
     "none": (),

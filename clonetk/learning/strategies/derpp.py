@@ -8,9 +8,10 @@ second one's cross-entropy.
 from dataclasses import dataclass, replace
 from random import Random
 
+from clonetk.core.settings import setting
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.losses import Item, cross_entropy, logit_distance
-from clonetk.learning.settings import ReplaySettings, setting
+from clonetk.learning.settings import ReplaySettings
 
 LOGITS_KEPT = 32
 """For each label token, out of a vocabulary of tens of thousands."""

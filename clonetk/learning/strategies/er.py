@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from random import Random
 from typing import Literal
 
+from clonetk.core.settings import setting
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.losses import Item, cross_entropy
-from clonetk.learning.settings import ReplaySettings, setting
+from clonetk.learning.settings import ReplaySettings
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from random import Random
 
 from clonetk.core import log
+from clonetk.core.settings import setting
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.losses import Item, cross_entropy
-from clonetk.learning.settings import setting
 from clonetk.learning.strategies.er import ErSettings
 
 

@@ -11,10 +11,11 @@ from random import Random
 from typing import TYPE_CHECKING, Self
 
 from clonetk.core import log
+from clonetk.core.settings import setting
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.losses import Item, cross_entropy
 from clonetk.learning.learner import State
-from clonetk.learning.settings import TuningSettings, setting
+from clonetk.learning.settings import TuningSettings
 
 if TYPE_CHECKING:
     from clonetk.learning.distributed import World

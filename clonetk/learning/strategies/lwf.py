@@ -10,10 +10,11 @@ from functools import partial
 from random import Random
 from typing import TYPE_CHECKING
 
+from clonetk.core.settings import setting
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.losses import Item, cross_entropy
 from clonetk.learning.learner import State
-from clonetk.learning.settings import TuningSettings, setting
+from clonetk.learning.settings import TuningSettings
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -13,10 +13,11 @@ from random import Random
 from typing import TYPE_CHECKING, Self
 
 from clonetk.core import UsageError
+from clonetk.core.settings import setting
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.losses import Item, cross_entropy
 from clonetk.learning.learner import State
-from clonetk.learning.settings import TuningSettings, setting
+from clonetk.learning.settings import TuningSettings
 
 if TYPE_CHECKING:
     from torch import Tensor

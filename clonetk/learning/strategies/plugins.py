@@ -11,9 +11,10 @@ from types import ModuleType
 from typing import Any
 
 from clonetk.core import UsageError, digest
+from clonetk.core.settings import declared_in, value_type
 from clonetk.learning.finetune.learner import FineTuner, code_hash, file_of, own_classes
 from clonetk.learning.learner import Strategy
-from clonetk.learning.settings import CODE, TuningSettings, declared_in, value_type
+from clonetk.learning.settings import CODE, TuningSettings
 
 ENTRY_POINTS = "clonetk.strategies"
 

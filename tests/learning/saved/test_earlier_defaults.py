@@ -10,11 +10,12 @@ import torch
 from safetensors.torch import load_file
 
 import clonetk
+from clonetk.core.settings import setting
 from clonetk.learning.finetune.optimizers import learning_rate
 from clonetk.learning.loop import Stopped
 from clonetk.learning.saved.upgrade import earlier_run, with_earlier_defaults
 from clonetk.learning.schedule import Stream
-from clonetk.learning.settings import TuningSettings, setting
+from clonetk.learning.settings import TuningSettings
 from clonetk.learning.strategies import choose_settings
 from tiny_models import saved_tensors
 

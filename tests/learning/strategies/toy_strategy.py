@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from clonetk.core.settings import setting
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.losses import cross_entropy
 from clonetk.learning.learner import State
-from clonetk.learning.settings import TuningSettings, setting
+from clonetk.learning.settings import TuningSettings
 
 
 @dataclass(frozen=True)
