@@ -1,4 +1,8 @@
-"""The candidates as columns, and how those are stored."""
+"""The table of candidates, which an index keeps: a row for each, with its words and signals.
+
+The word-for-word table has the paper's merged units, and then the frequent runs of words that
+merging passes over, such as "so that" and "and so on". `pooling` makes the table for `--lemmas`.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,19 +18,31 @@ from clonetk.corpus.arrays import Arrays, Floats, Ids, Longs, Phrases, open_bund
 from clonetk.corpus.index import Index
 from clonetk.corpus.tallies import Tally
 from clonetk.corpus.workers import Workers
+from clonetk.nice.mining.contexts import (
+    ContextSignals,
+    ContextVectors,
+    context_signals,
+    examples_and_vectors,
+)
 from clonetk.nice.mining.neighbours import NEIGHBOURS_TRIED, Substitutions, nearest_words
 from clonetk.nice.mining.pairs import PairTable, looked_up, where_found
 from clonetk.nice.mining.ranking import residuals
-from clonetk.nice.mining.signals import Contexts, Surroundings, context_signals, sampled
 from clonetk.nice.mining.text import ShardedText, TextShard
 from clonetk.nice.mining.types import types_of, word_classes
 from clonetk.nice.mining.vectors import Vectors, one_blas_thread
 from clonetk.text.function_words import INFINITIVE_MARKS, WordClass
 
-# MERGED table:
-# The candidates as columns, and how those are stored.
-
 Phrase = tuple[int, ...]
+
+_BEFORE_NOUNS = (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.PREPOSITION)
+
+_LEAST_RATIO = 1.5
+"""How many times as often as chance a run must occur, wherever it is cut in two."""
+
+_WORDS_PER_USE = 350_000
+_COUNTING = "counting runs"
+
+_NEVER_LAST = (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.COORDINATOR)
 
 
 @dataclass(frozen=True)
@@ -87,14 +103,11 @@ def unpacked(phrases: Phrases) -> list[Phrase]:
     return [tuple(words[start:end]) for start, end in pairwise(edges)]
 
 
-# MERGED mined_text:
-# The corpus as mining sees it, with what both tables need to know about its words.
-
-_BEFORE_NOUNS = (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.PREPOSITION)
-
-
 class MinedText(ShardedText):
-    """A mined index's text. Verbs are told only among the words that have `rarest` uses."""
+    """A mined index's text, with what both tables need to know about its words.
+
+    A word with under `rarest` uses is never classed as a verb.
+    """
 
     def __init__(
         self, index: Index, workers: Workers, language: str | None, min_count: int, rarest: int
@@ -102,21 +115,23 @@ class MinedText(ShardedText):
         super().__init__(index, workers, index["repeated_spans"])
         self.language, self.min_count, self._rarest = language, min_count, rarest
         self.ngrams = index.ngrams.without(self.skipped)
-        self.surroundings = Surroundings(self, index["vectors"], index["vector_rows"])
+        self.context_vectors = ContextVectors(self, index["vectors"], index["vector_rows"])
 
     @cached_property
     def classes(self) -> list[str]:
         """The `WordClass` of each token id."""
         return word_classes(self, self.language, self._rarest)
 
-    def described(self, phrases: Phrases) -> tuple[Contexts, Vectors]:
+    def contexts_of(self, phrases: Phrases) -> tuple[ContextSignals, Vectors]:
         """What the uses of distinct phrases show, with an `example` too, and their vectors."""
-        before_nouns = {word_class.value for word_class in _BEFORE_NOUNS}
-        marks_noun = np.fromiter(map(before_nouns.__contains__, self.classes), np.bool_)
+        classes = {word_class.value for word_class in _BEFORE_NOUNS}
+        before_nouns = np.fromiter(map(classes.__contains__, self.classes), np.bool_)
         if (mark := INFINITIVE_MARKS.get(self.language or "")) in self.index.ids:
-            marks_noun[self.index.ids[mark]] = False
-        contexts = context_signals(self, phrases, marks_noun)
-        contexts.columns["example"], vectors = sampled(self, phrases, contexts, self.surroundings)
+            before_nouns[self.index.ids[mark]] = False
+        contexts = context_signals(self, phrases, before_nouns)
+        contexts.columns["example"], vectors = examples_and_vectors(
+            self, phrases, contexts, self.context_vectors
+        )
         self.workers.discard(contexts.stored)
         return contexts, vectors
 
@@ -138,23 +153,56 @@ class MinedText(ShardedText):
         return shares
 
 
-# MERGED frequent:
-# Frequent runs of words that merging passes over, such as "so that" and "and so on".
+def plain_table(text: MinedText, max_words: int) -> Arrays:
+    """The arrays of `Candidates`."""
+    index = text.index
+    # A run needs about three uses in a million words, and three times what a merged unit needs.
+    least = max(3 * text.min_count, int(text.word_counts.sum()) // _WORDS_PER_USE)
+    with text.workers.meanwhile(lambda: text.classes) as classed:
+        runs, classes = frequent_runs(text, least, max_words), classed()
+    merged = unpacked(Phrases(index["candidate_words"], index["candidate_edges"]))
+    runs = {run: pmi for run, pmi in runs.items() if classes[run[-1]] not in _NEVER_LAST}
+    for phrase in merged:
+        runs.pop(phrase, None)
+    if not merged and not runs:
+        fix = "Give more text, or lower --min-count or --theta."
+        raise DataError("no candidate was found", fix)
+    # A run was never a unit, so it lacks some of a unit's signals.
+    columns: Arrays = {
+        "pmi": np.array(list(runs.values())),
+        "segmented_count": np.zeros(len(runs)),
+        **dict.fromkeys(("mdl_gain", "distance", "residual"), np.full(len(runs), np.nan)),
+    }
+    if merged:
+        columns = {name: np.append(index[f"candidate_{name}"], c) for name, c in columns.items()}
+    listed = [*merged, *runs]
+    phrases = Phrases.of(listed)
+    columns |= _scanned_signals(text, phrases)
+    counts, as_noun = columns["count"], columns.pop("as_noun")
+    columns["boundness"] = text.boundness(phrases, counts)
+    columns["type"] = types_of(list(map(text.shape, listed)), columns, as_noun, text.language)
+    return columns | {"words": phrases.words, "edges": phrases.edges}
 
-LEAST_RATIO = 1.5
-"""How many times as often as chance a run must occur, wherever it is cut in two."""
 
-_WORDS_PER_USE = 350_000
-_COUNTING = "counting runs"
-
-
-def least_uses(words: int, min_count: int) -> int:
-    """About three uses in a million words, and at least three times what a merged unit needs."""
-    return max(3 * min_count, words // _WORDS_PER_USE)
+@one_blas_thread()
+def _scanned_signals(text: MinedText, phrases: Phrases) -> Arrays:
+    """Each step that only this process can do runs beside a scan of the text."""
+    meanwhile = text.workers.meanwhile
+    with meanwhile(lambda: Substitutions(phrases, text.nearest(phrases.words))) as prepared:
+        contexts, vectors = text.contexts_of(phrases)
+        word_vectors = text.context_vectors.of_words(phrases.words)
+        substitutions = prepared()
+    counts = contexts.columns["count"]
+    uses = counts.astype(np.int64)
+    with meanwhile(partial(residuals, vectors, phrases, *word_vectors, uses)) as regressed:
+        resistance = substitutions.resistance(text, counts)
+        residual = regressed()
+    others = {"resistance": resistance, "context_residual": residual, "capitals": contexts.capitals}
+    return contexts.columns | others
 
 
 def frequent_runs(text: ShardedText, least: int, max_words: int) -> dict[Phrase, float]:
-    """Each run with `least` uses that passes `LEAST_RATIO`, and the PMI of its weakest cut."""
+    """Each run with `least` uses that passes `_LEAST_RATIO`, and the PMI of its weakest cut."""
     total = int(text.word_counts.sum())
     common = np.flatnonzero(text.word_counts >= least).tolist()
     counts: dict[Phrase, int] = {(word,): int(text.word_counts[word]) for word in common}
@@ -162,7 +210,7 @@ def frequent_runs(text: ShardedText, least: int, max_words: int) -> dict[Phrase,
     for run, uses in _counted_runs(text, least, max_words):
         counts[run] = uses
         apart = max(counts[run[:cut]] * counts[run[cut:]] for cut in range(1, len(run)))
-        if uses * total > LEAST_RATIO * apart:
+        if uses * total > _LEAST_RATIO * apart:
             found[run] = float(np.log2(uses * total / apart))
     return found
 
@@ -209,56 +257,3 @@ def _count_longer(
     starts, slots = where_found(starts, slots)
     runs, following = looked_up(numbers, slots), looked_up(tokens[length:], starts)
     Tally.of(runs, looked_up(common, following)).save(path, starts=starts, runs=runs)
-
-
-# MERGED plain:
-# The table of word-for-word candidates: the paper's merged units, then the frequent runs.
-
-_NEVER_LAST = (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.COORDINATOR)
-
-
-def plain_table(text: MinedText, max_words: int) -> Arrays:
-    """The arrays of `Candidates`."""
-    index = text.index
-    least = least_uses(int(text.word_counts.sum()), text.min_count)
-    with text.workers.meanwhile(lambda: text.classes) as classed:
-        runs, classes = frequent_runs(text, least, max_words), classed()
-    merged = unpacked(Phrases(index["candidate_words"], index["candidate_edges"]))
-    runs = {run: pmi for run, pmi in runs.items() if classes[run[-1]] not in _NEVER_LAST}
-    for phrase in merged:
-        runs.pop(phrase, None)
-    if not merged and not runs:
-        fix = "Give more text, or lower --min-count or --theta."
-        raise DataError("no candidate was found", fix)
-    # A run was never a unit, so it lacks some of a unit's signals.
-    columns: Arrays = {
-        "pmi": np.array(list(runs.values())),
-        "segmented_count": np.zeros(len(runs)),
-        **dict.fromkeys(("mdl_gain", "distance", "residual"), np.full(len(runs), np.nan)),
-    }
-    if merged:
-        columns = {name: np.append(index[f"candidate_{name}"], c) for name, c in columns.items()}
-    listed = [*merged, *runs]
-    phrases = Phrases.of(listed)
-    columns |= _signals(text, phrases)
-    counts, as_noun = columns["count"], columns.pop("as_noun")
-    columns["boundness"] = text.boundness(phrases, counts)
-    columns["type"] = types_of(list(map(text.shape, listed)), columns, as_noun, text.language)
-    return columns | {"words": phrases.words, "edges": phrases.edges}
-
-
-@one_blas_thread()
-def _signals(text: MinedText, phrases: Phrases) -> Arrays:
-    """Each step that only this process can do runs beside a scan of the text."""
-    meanwhile = text.workers.meanwhile
-    with meanwhile(lambda: Substitutions(phrases, text.nearest(phrases.words))) as prepared:
-        contexts, vectors = text.described(phrases)
-        word_vectors = text.surroundings.of_words(phrases.words)
-        substitutions = prepared()
-    counts = contexts.columns["count"]
-    uses = counts.astype(np.int64)
-    with meanwhile(partial(residuals, vectors, phrases, *word_vectors, uses)) as regressed:
-        resistance = substitutions.resistance(text, counts)
-        residual = regressed()
-    others = {"resistance": resistance, "context_residual": residual, "capitals": contexts.capitals}
-    return contexts.columns | others

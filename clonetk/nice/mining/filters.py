@@ -1,4 +1,8 @@
-"""The paper's four filters: named entities, nominal compounds, compound verbs and known idioms."""
+"""Filtering (section 4 of the NICE paper).
+
+The paper removes four categories from the ranked list. Named entities are known here by their
+capitals, nominal compounds and compound verbs by their tags, and idioms by the user's list.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -20,8 +24,8 @@ CATEGORIES = ("named_entity", "idiom", "nominal_compound", "compound_verb")
 _NEVER_NAMES = {"i", "i'm", "i'd", "i'll", "i've", "o", "god", "god's", "heaven", "heaven's"}
 _GODS = {"dieu", "gott", "dios", "dio", "deus"}
 # Luxembourgish gives every noun a capital, and an unknown language may. English has its own rule.
-_UNTOLD_BY_CAPITALS = (None, "lb", "en")
-_CONTEXTS = 3
+_CAPITALS_MAY_BE_NO_NAMES = (None, "lb", "en")
+_USES_TAGGED = 3
 _WINDOW = 3
 _LIGHT_VERB = re.compile(
     "tak(es?|en|ing)|took|mak(es?|ing)|made|giv(es?|en|ing)|gave|ha(ve|s|d|ving)"
@@ -56,7 +60,7 @@ class Filters:
         self._idioms = listed - frames
         if not english:
             self._idioms |= {index.forms(" ".join(idiom)) for idiom in self._idioms}
-        self._uses = _uses(index, frames, english)
+        self._frame_uses = _frame_uses(index, frames, english)
         if english:
             entries = [[_SAME_SLOT.get(word, word) for word in idiom] for idiom in self._idioms]
             self._idioms.update(map(_without_leading_word, entries))
@@ -64,7 +68,7 @@ class Filters:
     def category(self, phrase: tuple[int, ...], capitals: Sequence[float]) -> str | None:
         """The first of `CATEGORIES` that fits. `capitals` is each word's share of capitals."""
         words = [self._index.vocabulary[word] for word in phrase]
-        if self._is_name(words, capitals):
+        if self._is_named_entity(words, capitals):
             return "named_entity"
         return self._idiom(phrase, words) or self._compound(phrase, words)
 
@@ -80,36 +84,12 @@ class Filters:
         closed = CLOSED_CLASSES.get("en" if self._english else self._index.language or "", {})
         if is_formula and closed.get(words[0]) == WordClass.PREPOSITION:
             capitals = [0] * len(words)
-        if self._is_name(words, capitals) or self._holds_name(words, capitals):
+        if self._is_named_entity(words, capitals) or self._contains_name(words, capitals):
             return "named_entity"
-        if is_formula:
-            return self._idiom(phrase, words)
-        return self._idiom(phrase, words) or self._compound(phrase, words)
+        idiom = self._idiom(phrase, words)
+        return idiom if idiom or is_formula else self._compound(phrase, words)
 
-    def _holds_name(self, words: list[str], capitals: Sequence[float]) -> bool:
-        """Outside English, whether any one word is a name, as in "en France"."""
-        language = self._index.language
-        if self._english or language in _UNTOLD_BY_CAPITALS or not self._index.is_cased:
-            return False
-        shares = zip(words, capitals, strict=True)
-        capitalised = [word for word, share in shares if share > 0.5 and word not in _GODS]
-        return any(map(is_german_name, capitalised)) if language == "de" else bool(capitalised)
-
-    def _idiom(self, phrase: tuple[int, ...], words: list[str]) -> str | None:
-        is_idiom = phrase in self._uses or (self._idioms and self._is_listed(words))
-        return "idiom" if is_idiom else None
-
-    def _compound(self, phrase: tuple[int, ...], words: list[str]) -> str | None:
-        if not self._english or not _could_be_compound(words):
-            return None
-        votes = []
-        for tags in self._tags_in_context(phrase):
-            votes.append(_compound_by_tags(words, tags))
-            if 2 * votes.count(votes[-1]) > _CONTEXTS:
-                return votes[-1]
-        return None
-
-    def _is_name(self, words: list[str], capitals: Sequence[float]) -> bool:
+    def _is_named_entity(self, words: list[str], capitals: Sequence[float]) -> bool:
         """One capitalised word is enough in English. Elsewhere all must be, as nouns may be too."""
         if any(word[0].isdigit() for word in words):
             return True
@@ -118,7 +98,20 @@ class Filters:
         share = max(capitals, default=0) if self._english else min(capitals)
         return self._index.is_cased and share > 0.5
 
-    def _is_listed(self, words: list[str]) -> bool:
+    def _contains_name(self, words: list[str], capitals: Sequence[float]) -> bool:
+        """Outside English, whether any one word is a name, as in "en France"."""
+        language = self._index.language
+        if self._english or language in _CAPITALS_MAY_BE_NO_NAMES or not self._index.is_cased:
+            return False
+        shares = zip(words, capitals, strict=True)
+        capitalised = [word for word, share in shares if share > 0.5 and word not in _GODS]
+        return any(map(is_german_name, capitalised)) if language == "de" else bool(capitalised)
+
+    def _idiom(self, phrase: tuple[int, ...], words: list[str]) -> str | None:
+        is_idiom = phrase in self._frame_uses or (self._idioms and self._is_listed_idiom(words))
+        return "idiom" if is_idiom else None
+
+    def _is_listed_idiom(self, words: list[str]) -> bool:
         """Whether it is an entry, in English also when inflected or with a slot filled."""
         if tuple(words) in self._idioms or not self._english:
             return tuple(words) in self._idioms
@@ -128,12 +121,23 @@ class Filters:
             for reading in islice(product(*readings), _MOST_READINGS)
         )
 
+    def _compound(self, phrase: tuple[int, ...], words: list[str]) -> str | None:
+        """A nominal compound or a compound verb, if most of a few uses are tagged as one."""
+        if not self._english or not _could_be_compound(words):
+            return None
+        votes = []
+        for tags in self._tags_in_context(phrase):
+            votes.append(_compound_by_tags(words, tags))
+            if 2 * votes.count(votes[-1]) > _USES_TAGGED:
+                return votes[-1]
+        return None
+
     def _tags_in_context(self, phrase: tuple[int, ...]) -> Iterable[list[str]]:
         """The phrase's tags in a few of its occurrences, spread over the corpus."""
         tokens, vocabulary = self._index.tokens, self._index.vocabulary
         positions = self._index.ngrams.positions(phrase)
-        for part in range(_CONTEXTS):
-            start = int(positions[len(positions) * (2 * part + 1) // (2 * _CONTEXTS)])
+        for part in range(_USES_TAGGED):
+            start = int(positions[len(positions) * (2 * part + 1) // (2 * _USES_TAGGED)])
             end = start + len(phrase)
             before = _in_sentence(tokens[max(0, start - _WINDOW) : start].tolist()[::-1])[::-1]
             after = _in_sentence(tokens[end : end + _WINDOW].tolist())
@@ -142,7 +146,9 @@ class Filters:
             yield tag([*words, "."])[len(before) : len(before) + len(phrase)]
 
 
-def _uses(index: Index, frames: Iterable[tuple[str, ...]], english: bool) -> set[tuple[int, ...]]:
+def _frame_uses(
+    index: Index, frames: Iterable[tuple[str, ...]], english: bool
+) -> set[tuple[int, ...]]:
     """The tokens of every use of the idioms that have slots."""
     matcher = Matcher(index, "inflect", "en" if english else None)
     uses: set[tuple[int, ...]] = set()
@@ -154,7 +160,7 @@ def _uses(index: Index, frames: Iterable[tuple[str, ...]], english: bool) -> set
     return uses
 
 
-def word_class(word: str, word_tag: str) -> str:
+def _tag_letter(word: str, word_tag: str) -> str:
     """The letter by which `_PATTERNS` know a tagged word."""
     if _LIGHT_VERB.fullmatch(word) and word_tag.startswith("V"):
         return "L"
@@ -162,14 +168,14 @@ def word_class(word: str, word_tag: str) -> str:
 
 
 def _compound_by_tags(words: Sequence[str], tags: Sequence[str]) -> str | None:
-    classes = "".join(map(word_class, words, tags))
+    classes = "".join(map(_tag_letter, words, tags))
     return next((name for name, pattern in _PATTERNS.items() if pattern.fullmatch(classes)), None)
 
 
 def _could_be_compound(words: Sequence[str]) -> bool:
     """Tagging is slow, so first ask whether any reading of the words could match."""
     readings = (
-        sorted({word_class(word, name) for name in possible_tags(word)} - {"-"}) for word in words
+        sorted({_tag_letter(word, name) for name in possible_tags(word)} - {"-"}) for word in words
     )
     return any(
         pattern.fullmatch("".join(classes))

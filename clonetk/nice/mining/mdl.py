@@ -1,4 +1,4 @@
-"""Prune the merged units by minimum description length.
+"""Pruning the merged units by minimum description length (section 3 of the NICE paper).
 
 The description has two parts: the corpus under a unigram model of its units, and the lexicon, in
 which each unit is spelled as its words followed by an end mark.
@@ -12,16 +12,6 @@ import numpy as np
 
 from clonetk.corpus.arrays import Floats, Ids, Longs, Mask, compiled, count_ids, read_only
 from clonetk.nice.mining.merging import UnitLexicon
-
-
-def spelling_bits(lexicon: UnitLexicon, word_counts: Longs) -> Floats:
-    """The cost of each unit's entry: -log2 P(word) for its words, and a bit each for "more?"."""
-    bits = np.zeros(len(lexicon))
-    if lexicon.words:
-        words, edges = lexicon.packed()
-        per_word = 1 - np.log2(word_counts[words] / word_counts.sum())
-        bits[lexicon.types :] = np.add.reduceat(per_word, edges[:-1])
-    return bits
 
 
 class Pruned(NamedTuple):
@@ -60,26 +50,14 @@ def prune(counts: Longs, lexicon: UnitLexicon, word_counts: Longs, min_count: in
     return Pruned(counts, gains, kept, parts, lengths)
 
 
-@compiled
-def _split(unit: int, kept: Mask, parts: Ids, stack: Ids, out: Ids, size: int) -> int:
-    """Write at `out[size:]` the kept units that a unit falls into. Gives the new size."""
-    stack[0], stack[1] = parts[unit, 1], parts[unit, 0]
-    depth = 2
-    while depth:
-        depth -= 1
-        top = stack[depth]
-        if kept[top]:
-            out[size] = top
-            size += 1
-        else:
-            stack[depth], stack[depth + 1] = parts[top, 1], parts[top, 0]
-            depth += 2
-    return size
-
-
-@compiled
-def _n_log_n(n: int) -> float:
-    return n * math.log2(n) if n else 0.0
+def spelling_bits(lexicon: UnitLexicon, word_counts: Longs) -> Floats:
+    """The cost of each unit's entry: -log2 P(word) for its words, and a bit each for "more?"."""
+    bits = np.zeros(len(lexicon))
+    if lexicon.words:
+        words, edges = lexicon.packed()
+        per_word = 1 - np.log2(word_counts[words] / word_counts.sum())
+        bits[lexicon.types :] = np.add.reduceat(per_word, edges[:-1])
+    return bits
 
 
 @compiled
@@ -112,6 +90,28 @@ def _drop_units(
                 for piece in pieces[:size]:
                     counts[piece] -= uses
     return gains
+
+
+@compiled
+def _n_log_n(n: int) -> float:
+    return n * math.log2(n) if n else 0.0
+
+
+@compiled
+def _split(unit: int, kept: Mask, parts: Ids, stack: Ids, out: Ids, size: int) -> int:
+    """Write at `out[size:]` the kept units that a unit falls into. Gives the new size."""
+    stack[0], stack[1] = parts[unit, 1], parts[unit, 0]
+    depth = 2
+    while depth:
+        depth -= 1
+        top = stack[depth]
+        if kept[top]:
+            out[size] = top
+            size += 1
+        else:
+            stack[depth], stack[depth + 1] = parts[top, 1], parts[top, 0]
+            depth += 2
+    return size
 
 
 @compiled

@@ -1,7 +1,9 @@
 """Repeated merging of neighbouring units whose PMI passes θ (section 3 of the NICE paper).
 
-A pass counts the pairs in each shard, sums those counts, chooses the pairs to merge, and applies
-that choice to each shard. One task applies a pass's choice and counts for the next.
+`plain_merge` is the method in plain Python. `merge` gives the same units for a corpus of any size,
+and is tested against it. Each of its passes counts the pairs in each shard, sums those counts,
+chooses the pairs to merge, and applies that choice to each shard. One task applies a pass's choice
+and counts for the next.
 """
 
 import math
@@ -35,10 +37,10 @@ from clonetk.corpus.workers import Workers
 from clonetk.nice.mining.pairs import PairTable, looked_up
 from clonetk.nice.mining.text import ShardedText, TextShard, sparse
 
-# MERGED reference:
-# Section 3 of the NICE paper in plain Python: the reference for the compiled `passes.merge`.
-
 Unit = tuple[str, ...]
+
+PASSES = 5
+_ROUNDING = 1e-9
 
 
 def plain_merge(
@@ -63,10 +65,6 @@ def plain_merge(
                     units[at : at + 2] = [units[at] + units[at + 1]]
                 at += 1
     return corpus
-
-
-# MERGED lexicon:
-# The units that merging has formed.
 
 
 @dataclass
@@ -110,11 +108,74 @@ class UnitLexicon:
         return unit
 
 
-# MERGED triples:
-# Three words that belong together though no two of them do, such as "now and then".
-#
-# Merging by pairs can never reach these: "and" is too common for "now and" or "and then" to pass θ.
-# But "now and" followed by "then" passes it easily, and so does "now" followed by "and then".
+class StoredUnits(NamedTuple):
+    """One shard, segmented."""
+
+    path: Path
+
+    def tokens(self) -> Ids:
+        return open_bundle(self.path).arrays["units"]
+
+    def save(self, units: Ids) -> None:
+        save_bundle(self.path, {"units": units}, summed=False)
+
+
+class Merged(NamedTuple):
+    """A segmented corpus. `counts` is by unit id, with 0 for punctuation."""
+
+    shards: list[StoredUnits]
+    lexicon: UnitLexicon
+    counts: Longs
+
+
+def merge(
+    text: ShardedText, *, theta: float, min_count: int, max_words: int, triples: bool = False
+) -> Merged:
+    """Segment a corpus into units, which never cross punctuation.
+
+    Each pass counts neighbouring units afresh, and merges a pair seen `min_count` times or more
+    when P(ab) / (P(a) P(b)) > θ. Where two such pairs overlap, the stronger one is merged.
+    Triples are merged wherever the first pass has left their words free.
+    """
+    lexicon, workers = UnitLexicon(text.types), text.workers
+    shards: Sequence[TextShard | StoredUnits] = text.shards
+    # A rare word is in no frequent pair, so leaving it out loses nothing.
+    words = text.common_ids(min_count)
+    rules: list[_PairRule | _TripleRule] = []
+    count: Callable[[Ids], Tally] = _all_pairs
+    uncounted = Tally.of(words[:0], words[:0])
+    for number in range(1, PASSES + 1):
+        description = f"merging, pass {number}"
+        step = _Pass(rules, len(lexicon), words, count)
+        stored, paths, counts = _run_pass(step, shards, workers, description)
+        shards = stored or shards
+        pairs = tallies.frequent(workers, paths, min_count, description)
+        workers.discard(paths)
+        chosen, pmi = _pairs_to_merge(pairs, counts, lexicon, theta, max_words)
+        joined = map(lexicon.join, chosen.lefts.tolist(), chosen.rights.tolist(), pmi.tolist())
+        formed = np.fromiter(joined, np.int32)
+        rules = [_PairRule(chosen.lefts, chosen.rights, pmi, formed)]
+        if number == 1 and triples:
+            rules.append(_TripleRule(find_triples(text, pairs, theta, min_count), lexicon))
+        elif 1 < number < PASSES:
+            bounds = Tally.joined([pairs, uncounted])
+            to_count, uncounted = _PairsToCount.after(bounds, chosen, formed, counts, theta)
+            count = to_count.tally
+    stored, _, counts = _run_pass(
+        _Pass(rules, len(lexicon), words, None), shards, workers, "merging"
+    )
+    return Merged(stored, lexicon, counts)
+
+
+def _pairs_to_merge(
+    pairs: Tally, counts: Longs, lexicon: UnitLexicon, theta: float, max_words: int
+) -> tuple[Tally, Floats]:
+    """The pairs that pass θ, and their PMI."""
+    lengths = np.append(np.ones(lexicon.types), np.fromiter(map(len, lexicon.words), np.int64))
+    left, right, together = pairs
+    ratio = together / counts[left] * counts.sum() / counts[right]
+    chosen = (ratio > theta) & (lengths[left] + lengths[right] <= max_words)
+    return pairs.rows(chosen), np.log2(ratio[chosen])
 
 
 class Triples(NamedTuple):
@@ -126,6 +187,10 @@ class Triples(NamedTuple):
 
 def find_triples(text: ShardedText, pairs: Tally, theta: float, min_count: int) -> Triples:
     """The triples abc in which neither ab nor bc passes θ, but both ab|c and a|bc do.
+
+    Merging by pairs can never reach "now and then": "and" is too common for "now and" or "and then"
+    to pass θ. But "now and" followed by "then" passes it easily, and so does "now" followed by
+    "and then".
 
     `pairs` are all the pairs of words that occur `min_count` times or more.
     """
@@ -152,11 +217,7 @@ def _count_after_pairs(table: PairTable, numbers: Ids, counted: Ids, shard: Text
     return Tally.of(pairs, looked_up(counted, tokens[2:]))
 
 
-# MERGED rules:
-# What a pass has chosen to merge, in a form that rewrites one shard.
-
-
-class PairRule:
+class _PairRule:
     """Merges from the left, unless the next pair is stronger."""
 
     def __init__(self, lefts: Ids, rights: Ids, strength: Floats, merged: Ids) -> None:
@@ -168,7 +229,7 @@ class PairRule:
         return result[: _merge_pairs(read_only(units), slots, self._strength, self._merged, result)]
 
 
-class TripleRule:
+class _TripleRule:
     """A triple's first two words get an id, so that it has two parts, but never stand as a unit."""
 
     def __init__(self, triples: Triples, lexicon: UnitLexicon) -> None:
@@ -189,9 +250,6 @@ class TripleRule:
         merged, result = pairs, np.empty_like(units)
         merged[starts] = self._merged[self._wholes.find(pairs[starts], units[starts + 2])]
         return result[: _merge_triples(read_only(units), merged, result)]
-
-
-Rule = PairRule | TripleRule
 
 
 @compiled
@@ -222,18 +280,58 @@ def _merge_triples(units: Ids, merged: Ids, result: Ids) -> int:
     return size
 
 
-# MERGED bounds:
-# Which pairs a later pass of merging must count. Most cannot pass θ, whatever their count.
-#
-# Merging never makes two units neighbours, unless it has just formed one of them. So for any other
-# pair the last count is an upper bound. A unit loses at most the uses of the pairs that are merged,
-# which gives a lower bound on its count. A pair that fails θ even by these bounds is left out.
+@dataclass(frozen=True)
+class _Pass:
+    """The task that applies one pass's rules to a shard, and counts for the next pass."""
 
-_ROUNDING = 1e-9
+    rules: Sequence[_PairRule | _TripleRule]
+    unit_ids: int
+    words: Ids
+    """Each word's id, or -1 if its pairs do not count."""
+    count_pairs: Callable[[Ids], Tally] | None
+
+    def __call__(
+        self, item: tuple[TextShard | StoredUnits, StoredUnits, Path]
+    ) -> tuple[Longs, Longs]:
+        """Store the shard's units and its tally of pairs, and give its counts of units."""
+        source, result, tally = item
+        units = source.tokens()
+        for rule in self.rules:
+            units = rule.applied(units)
+        if self.rules:
+            result.save(units)
+        if self.count_pairs:
+            merged = np.arange(len(self.words), self.unit_ids, dtype=np.int32)
+            self.count_pairs(looked_up(np.append(self.words, merged), units)).save(tally)
+        return sparse(count_ids(units, self.unit_ids))
 
 
-class Doubtful(NamedTuple):
-    """The pairs to count: those in `table`, and any that has a unit that `is_formed` just now."""
+def _run_pass(
+    step: _Pass, shards: Sequence[TextShard | StoredUnits], workers: Workers, description: str
+) -> tuple[list[StoredUnits], list[Path], Longs]:
+    """Give the rewritten shards, if there are rules, the stored tallies, and the units' counts."""
+    stored = list(map(StoredUnits, workers.new_paths(len(shards))))
+    paths, counts = workers.new_paths(len(shards)), np.zeros(step.unit_ids, dtype=np.int64)
+    for ids, own in workers.map(step, list(zip(shards, stored, paths, strict=True)), description):
+        counts[ids] += own
+    counts[:FIRST_WORD] = 0
+    replaced = [shard.path for shard in shards if isinstance(shard, StoredUnits)]
+    workers.discard(replaced)
+    return stored if step.rules else [], paths, counts
+
+
+def _all_pairs(ids: Ids) -> Tally:
+    return Tally.of(ids[:-1], ids[1:])
+
+
+class _PairsToCount(NamedTuple):
+    """What a later pass must count: the pairs in `table`, and any with a unit just formed.
+
+    Most pairs cannot pass θ, whatever their count. Merging never makes two units neighbours, unless
+    it has just formed one of them. So for any other pair the last count is an upper bound. A unit
+    loses at most the uses of the pairs that are merged, which gives a lower bound on its count.
+    A pair that fails θ even by these bounds is left out.
+    """
 
     table: PairTable
     is_formed: Mask
@@ -241,8 +339,8 @@ class Doubtful(NamedTuple):
     @classmethod
     def after(
         cls, bounds: Tally, merged: Tally, formed: Ids, counts: Longs, theta: float
-    ) -> tuple["Doubtful", Tally]:
-        """The doubtful pairs once `merged` have become `formed`, and the others' `bounds`.
+    ) -> tuple["_PairsToCount", Tally]:
+        """The pairs to count once `merged` have become `formed`, and the others' `bounds`.
 
         `bounds` has all pairs that may be frequent, each with its count or more. `counts` are the
         units' before merging.
@@ -273,125 +371,3 @@ def _gather(ids: Ids, slots: Ids, is_formed: Mask, lefts: Ids, rights: Ids) -> i
         lefts[size], rights[size] = left, right
         size += (slots[at] >= 0) | is_formed[max(left, 0)] | is_formed[max(right, 0)]
     return size
-
-
-# MERGED passes:
-# Repeated merging of neighbouring units whose PMI passes θ (section 3 of the NICE paper).
-#
-# A pass counts the pairs in each shard, sums those counts, chooses the pairs to merge, and applies
-# that choice to each shard. One task applies a pass's choice and counts for the next.
-
-PASSES = 5
-
-
-class StoredUnits(NamedTuple):
-    """One shard, segmented."""
-
-    path: Path
-
-    def tokens(self) -> Ids:
-        return open_bundle(self.path).arrays["units"]
-
-    def save(self, units: Ids) -> None:
-        save_bundle(self.path, {"units": units}, summed=False)
-
-
-class Merged(NamedTuple):
-    """A segmented corpus. `counts` is by unit id, with 0 for punctuation."""
-
-    shards: list[StoredUnits]
-    lexicon: UnitLexicon
-    counts: Longs
-
-
-def merge(
-    text: ShardedText, *, theta: float, min_count: int, max_words: int, triples: bool = False
-) -> Merged:
-    """Segment a corpus into units, which never cross punctuation.
-
-    Each pass counts neighbouring units afresh, and merges a pair seen `min_count` times or more
-    when P(ab) / (P(a) P(b)) > θ. Where two such pairs overlap, the stronger one is merged.
-    Triples are merged wherever the first pass has left their words free.
-    `reference.py` does the same, triples aside, in a form that is easier to read.
-    """
-    lexicon, workers = UnitLexicon(text.types), text.workers
-    shards: Sequence[TextShard | StoredUnits] = text.shards
-    # A rare word is in no frequent pair, so leaving it out loses nothing.
-    words = text.common_ids(min_count)
-    rules: list[Rule] = []
-    count: Callable[[Ids], Tally] = _all_pairs
-    uncounted = Tally.of(words[:0], words[:0])
-    for number in range(1, PASSES + 1):
-        description = f"merging, pass {number}"
-        step = _Step(rules, len(lexicon), words, count)
-        stored, paths, counts = _run(step, shards, workers, description)
-        shards = stored or shards
-        pairs = tallies.frequent(workers, paths, min_count, description)
-        workers.discard(paths)
-        chosen, pmi = _pairs_to_merge(pairs, counts, lexicon, theta, max_words)
-        joined = map(lexicon.join, chosen.lefts.tolist(), chosen.rights.tolist(), pmi.tolist())
-        formed = np.fromiter(joined, np.int32)
-        rules = [PairRule(chosen.lefts, chosen.rights, pmi, formed)]
-        if number == 1 and triples:
-            rules.append(TripleRule(find_triples(text, pairs, theta, min_count), lexicon))
-        elif 1 < number < PASSES:
-            bounds = Tally.joined([pairs, uncounted])
-            doubtful, uncounted = Doubtful.after(bounds, chosen, formed, counts, theta)
-            count = doubtful.tally
-    stored, _, counts = _run(_Step(rules, len(lexicon), words, None), shards, workers, "merging")
-    return Merged(stored, lexicon, counts)
-
-
-def _pairs_to_merge(
-    pairs: Tally, counts: Longs, lexicon: UnitLexicon, theta: float, max_words: int
-) -> tuple[Tally, Floats]:
-    """The pairs that pass θ, and their PMI."""
-    lengths = np.append(np.ones(lexicon.types), np.fromiter(map(len, lexicon.words), np.int64))
-    left, right, together = pairs
-    ratio = together / counts[left] * counts.sum() / counts[right]
-    chosen = (ratio > theta) & (lengths[left] + lengths[right] <= max_words)
-    return pairs.rows(chosen), np.log2(ratio[chosen])
-
-
-@dataclass(frozen=True)
-class _Step:
-    """The task that applies one pass's rules to a shard, and counts for the next pass."""
-
-    rules: Sequence[Rule]
-    unit_ids: int
-    words: Ids
-    """Each word's id, or -1 if its pairs do not count."""
-    count_pairs: Callable[[Ids], Tally] | None
-
-    def __call__(
-        self, item: tuple[TextShard | StoredUnits, StoredUnits, Path]
-    ) -> tuple[Longs, Longs]:
-        """Store the shard's units and its tally of pairs, and give its counts of units."""
-        source, result, tally = item
-        units = source.tokens()
-        for rule in self.rules:
-            units = rule.applied(units)
-        if self.rules:
-            result.save(units)
-        if self.count_pairs:
-            merged = np.arange(len(self.words), self.unit_ids, dtype=np.int32)
-            self.count_pairs(looked_up(np.append(self.words, merged), units)).save(tally)
-        return sparse(count_ids(units, self.unit_ids))
-
-
-def _run(
-    step: _Step, shards: Sequence[TextShard | StoredUnits], workers: Workers, description: str
-) -> tuple[list[StoredUnits], list[Path], Longs]:
-    """Give the rewritten shards, if there are rules, the stored tallies, and the units' counts."""
-    stored = list(map(StoredUnits, workers.new_paths(len(shards))))
-    paths, counts = workers.new_paths(len(shards)), np.zeros(step.unit_ids, dtype=np.int64)
-    for ids, own in workers.map(step, list(zip(shards, stored, paths, strict=True)), description):
-        counts[ids] += own
-    counts[:FIRST_WORD] = 0
-    replaced = [shard.path for shard in shards if isinstance(shard, StoredUnits)]
-    workers.discard(replaced)
-    return stored if step.rules else [], paths, counts
-
-
-def _all_pairs(ids: Ids) -> Tally:
-    return Tally.of(ids[:-1], ids[1:])

@@ -15,7 +15,7 @@ from clonetk.nice.mining.vectors import Vectors, one_blas_thread, unit_length
 NEIGHBOURS = 10
 NEIGHBOURS_TRIED = 20
 """For `resistance`."""
-POOL = 15_000
+_POOL = 15_000
 """Neighbours are drawn from this many of the commonest words, since rarer vectors are noise."""
 
 MOST_WORDS = 2**25
@@ -33,7 +33,7 @@ def nearest_words(
     `rows` gives each word's row in `vectors`, or -1 if it has none.
     """
     by_count = np.argsort(-word_counts, kind="stable")
-    pool = by_count[rows[by_count] >= 0][:POOL].astype(np.int32)
+    pool = by_count[rows[by_count] >= 0][:_POOL].astype(np.int32)
     pool_vectors = unit_length(vectors[rows[pool]])
     distinct, places = np.unique(words, return_inverse=True)
     nearest = np.full((len(distinct), k), -1, dtype=np.int32)
@@ -50,7 +50,7 @@ def nearest_words(
 
 def substitution_counts(ngrams: Lookup, phrases: Phrases, nearest: Ids) -> Longs:
     """The count of each phrase with its word i replaced by `nearest[i, j]`, for every i and j."""
-    return ngrams.counts(substituted(phrases, nearest)).reshape(nearest.shape)
+    return ngrams.counts(_substituted(phrases, nearest)).reshape(nearest.shape)
 
 
 class Substitutions:
@@ -77,11 +77,11 @@ class Substitutions:
         edges = self._phrases.edges[low : high + 1]
         own = slice(edges[0], edges[-1])
         batch = Phrases(self._phrases.words[own], edges - edges[0])
-        table = PhraseTable(substituted(batch, self._nearest[own]))
+        table = PhraseTable(_substituted(batch, self._nearest[own]))
         return partial(_count_substitutions, table, batch.edges[:-1] * self._nearest.shape[1])
 
 
-def substituted(phrases: Phrases, nearest: Ids) -> Phrases:
+def _substituted(phrases: Phrases, nearest: Ids) -> Phrases:
     """Each phrase with its word i replaced by `nearest[i, j]`, in the order of i and then j."""
     lengths = np.diff(phrases.edges)
     edges = np.append(0, np.cumsum(np.repeat(lengths, lengths * nearest.shape[1])))

@@ -1,8 +1,9 @@
-"""Vectors for words and merged units: by word2vec, or from counts of their neighbours.
+"""Vectors for the words and merged units of the segmented corpus (NICE, section 3.1).
 
-Count vectors take four steps. `choose_axes` fixes the table's rows and columns for the whole
+`train` makes them with word2vec, as the paper does. The other way is from counts of each unit's
+neighbours, and takes four steps. `choose_axes` fixes the table's rows and columns for the whole
 corpus, `count_contexts` fills it for one shard, `sum_tables` adds the shards' tables, and
-`reduce_table` turns the sum into vectors.
+`reduce_table` turns the sum into vectors, by positive PMI and a truncated SVD.
 """
 
 import os
@@ -30,10 +31,49 @@ from clonetk.corpus.arrays import (
 )
 from clonetk.corpus.sources import nameless_file
 
-# MERGED algebra:
-# What all code that handles vectors shares.
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Vectors = NDArray[np.float32]
+Contexts = NDArray[np.int16]
+
+WORD2VEC = {"sg": 0, "vector_size": 100, "window": 2, "negative": 5, "sample": 1e-3, "alpha": 0.05}
+_UNITS_PER_WRITE = 2**20
+_LONGEST_LINE = 5000
+_DIGITS = 5
+
+CONTEXTS = 1000
+"""The end of a sentence, any other punctuation, and the commonest words."""
+POSITIONS = 4
+"""Two words before a unit and two after, in the order of the text."""
+COLUMNS = POSITIONS * CONTEXTS
+"""Context c at position p is column `p * CONTEXTS + c`."""
+_NO_CONTEXT, _NO_WORD = -1, -2
+_UNITS_PER_BLOCK = 2**16
+
+DIMENSIONS = 100
+SAMPLE = 8000
+"""The SVD is of this many of the commonest units' rows. Every row is then projected."""
+_SPARE_DIMENSIONS = 20
+_ITERATIONS = 2
+_NEGLIGIBLE = 1e-3
+_ROWS_PER_BLOCK = 1024
+
+
+class UnitVectors(NamedTuple):
+    """The vectors of a segmented corpus's words and merged units, however they were made."""
+
+    inputs: Vectors
+    """For neighbours and `distance`."""
+    outputs: Vectors
+    """For `residual`."""
+    rows: Ids
+    """Each unit's row in both, or -1 if it is too rare. Rows are in the order of the units' ids."""
+
+    def of_words(self, types: int) -> Arrays:
+        """What an index keeps: the vectors of the first `types` units, which are the words."""
+        rows = self.rows[:types]
+        return {"vectors": self.inputs[: rows.max() + 1], "vector_rows": rows}
 
 
 def unit_length(vectors: Vectors) -> Vectors:
@@ -53,43 +93,64 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-# MERGED composition:
-# How far a phrase's vector lies from what its words would lead one to expect.
+def _units_with_vectors(counts: Longs, min_count: int) -> tuple[Longs, Ids]:
+    """The units that are common enough, and each unit's row among them, or -1."""
+    known = np.flatnonzero(counts >= min_count)
+    rows = np.full(len(counts), -1, dtype=np.int32)
+    rows[known] = np.arange(len(known))
+    return known, rows
 
 
-class UnitVectors(NamedTuple):
-    """The vectors of a segmented corpus's words and merged units, however they were made."""
+def train(
+    units: Ids, counts: Longs, *, min_count: int, epochs: int, seed: int, workers: int
+) -> UnitVectors:
+    """Train word2vec. Its output vectors are those by which a context predicts a unit."""
+    from gensim.models import Word2Vec
+    from gensim.models.callbacks import CallbackAny2Vec
 
-    inputs: Vectors
-    """For neighbours and `distance`."""
-    outputs: Vectors
-    """For `residual`."""
-    rows: Ids
-    """Each unit's row in both, or -1 if it is too rare. Rows are in the order of the units' ids."""
+    known, rows = _units_with_vectors(counts, min_count)
+    names = [name.tobytes().decode() for name in _row_names(rows[known])]
+    model = Word2Vec(**WORD2VEC, min_count=1, epochs=epochs, seed=seed, workers=workers)
+    model.build_vocab_from_freq(dict(zip(names, counts[known].tolist(), strict=True)))
+    with nameless_file() as path, progress("word2vec", epochs) as advance:
 
-    def of_words(self, types: int) -> Arrays:
-        """What an index keeps: the vectors of the first `types` units, which are the words."""
-        rows = self.rows[:types]
-        return {"vectors": self.inputs[: rows.max() + 1], "vector_rows": rows}
+        class Report(CallbackAny2Vec):  # type: ignore[misc]
+            def on_epoch_end(self, model: Any) -> None:
+                advance(1)
+
+        write_segmented(units, rows, path)
+        total = int(counts[known].sum())
+        model.train(
+            corpus_file=os.fspath(path), total_words=total, epochs=epochs, callbacks=[Report()]
+        )
+    order = [model.wv.key_to_index[name] for name in names]
+    return UnitVectors(model.wv.vectors[order], model.syn1neg[order], rows)
 
 
-# MERGED counting:
-# Counts of the words that stand near each unit. A corpus's table is the sum of its shards'.
+def write_segmented(units: Ids, rows: Ids, path: Path) -> None:
+    """Write the corpus for gensim: a sentence a line, each unit as the name of its row.
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    Units are never spelled as words joined by underscores, which a word may itself contain.
+    """
+    names = np.full((len(rows), _DIGITS + 1), ord(" "), dtype=np.uint8)
+    names[rows >= 0, :_DIGITS] = _row_names(rows[rows >= 0])
+    names[SENTENCE_END, -1] = ord("\n")
+    spelled = names.view(f"V{_DIGITS + 1}").ravel()
+    written = rows >= 0
+    written[SENTENCE_END], written[PAUSE] = True, False
+    with open(path, "wb") as file:
+        for start in range(0, len(units), _UNITS_PER_WRITE):
+            block = units[start : start + _UNITS_PER_WRITE]
+            text = spelled[block[written[block]]].view(np.uint8).reshape(-1, _DIGITS + 1)
+            # gensim leaves whatever comes after a line's 10,000th token untrained.
+            text[_LONGEST_LINE::_LONGEST_LINE, -1] = ord("\n")
+            file.write(text.data)
 
-Contexts = NDArray[np.int16]
 
-CONTEXTS = 1000
-"""The end of a sentence, any other punctuation, and the commonest words."""
-POSITIONS = 4
-"""Two words before a unit and two after, in the order of the text."""
-COLUMNS = POSITIONS * CONTEXTS
-"""Context c at position p is column `p * CONTEXTS + c`."""
-
-_NO_CONTEXT, _NO_WORD = -1, -2
-_BLOCK = 2**16
+def _row_names(rows: Ids) -> NDArray[np.uint8]:
+    """Each row number in base 64, as printable characters."""
+    digits = (rows[:, None] >> 6 * np.arange(_DIGITS, dtype=np.int32)) & 63
+    return (digits + ord("0")).astype(np.uint8)
 
 
 class Axes(NamedTuple):
@@ -108,9 +169,7 @@ def choose_axes(counts: Longs, merged: Phrases, min_count: int) -> Axes:
 
     Of two words that are equally common, the one with the lower id is the earlier context.
     """
-    known = np.flatnonzero(counts >= min_count)
-    rows = np.full(len(counts), -1, dtype=np.int32)
-    rows[known] = np.arange(len(known))
+    known, rows = _units_with_vectors(counts, min_count)
     types = len(counts) - (len(merged.edges) - 1)
     word_counts = counts[:types].copy()
     np.add.at(word_counts, merged.words, np.repeat(counts[types:], np.diff(merged.edges)))
@@ -149,6 +208,53 @@ def sum_tables(tables: Iterable["csr_array"]) -> "csr_array":
     return total
 
 
+@one_blas_thread()
+def reduce_table(table: "csr_array", axes: Axes, workers: int) -> UnitVectors:
+    """The vectors of a whole corpus's table, U √Σ. `workers` does not affect them."""
+    edges = [*range(0, table.shape[0], _ROWS_PER_BLOCK), table.shape[0]]
+    totals = sum(in_parts(lambda low, high: table[low:high].sum(axis=0), edges, workers))
+    shares = totals / np.sum(totals)
+    sample = np.argsort(-axes.uses, kind="stable")[:SAMPLE]
+    basis, singular_values = truncated_svd(positive_pmi(table[sample], shares).toarray())
+    # A small table has fewer dimensions than are asked for, and the rest hold only rounding error.
+    is_real = singular_values > _NEGLIGIBLE * singular_values[0]
+    projection = np.zeros(basis.shape, dtype=np.float32)
+    projection[:, is_real] = basis[:, is_real] / np.sqrt(singular_values[is_real])
+    vectors = np.empty((table.shape[0], DIMENSIONS), dtype=np.float32)
+
+    def project(low: int, high: int) -> None:
+        vectors[low:high] = positive_pmi(table[low:high], shares) @ projection
+
+    in_parts(project, edges, workers)
+    return UnitVectors(vectors, vectors, axes.rows)
+
+
+def positive_pmi(counts: "csr_array", shares: Floats) -> "csr_array":
+    """max(0, ln(P(context | unit) / P(context))), where `shares` gives P(context)."""
+    from scipy.sparse import csr_array
+
+    ratios = counts.data / shares[counts.indices]
+    ratios /= np.repeat(counts.sum(axis=1), np.diff(counts.indptr))
+    weights = np.log(np.maximum(ratios.astype(np.float32), 1))
+    return csr_array((weights, counts.indices, counts.indptr), shape=counts.shape)
+
+
+def truncated_svd(matrix: Vectors) -> tuple[Vectors, Floats]:
+    """The leading right singular vectors, as columns, and their singular values.
+
+    This is randomised subspace iteration (Halko, Martinsson and Tropp 2011), always from the same
+    start.
+    """
+    size = matrix.shape[1], DIMENSIONS + _SPARE_DIMENSIONS
+    basis = np.random.default_rng(0).standard_normal(size, dtype=np.float32)
+    for _ in range(_ITERATIONS):
+        basis = np.linalg.qr(matrix.T @ (matrix @ basis)).Q
+    projected = (matrix @ basis).astype(np.float64)
+    squares, rotation = np.linalg.eigh(projected.T @ projected)
+    leading = np.argsort(-squares, kind="stable")[:DIMENSIONS]
+    return basis @ rotation[:, leading].astype(np.float32), np.sqrt(np.maximum(squares[leading], 0))
+
+
 def _count_type(axes: Axes) -> type[np.unsignedinteger]:
     """No cell of the whole corpus's table exceeds its row's uses."""
     return np.uint32 if axes.uses.max(initial=0) < 2**32 else np.uint64
@@ -163,9 +269,11 @@ def _windows_by_row(units: Ids, axes: Axes) -> tuple[Contexts, Longs]:
     padded = np.pad(units, 2, constant_values=SENTENCE_END)
     # Each window is moved as one 64-bit number.
     grouped = np.empty(len(units), dtype=np.int64)
-    for low in range(0, len(units), _BLOCK):
-        windows = _windows(axes.ends.take(padded[low : low + _BLOCK + 4], axis=0))
-        grouped[_places(groups[low : low + _BLOCK], free)] = windows.view(np.int64).ravel()
+    for low in range(0, len(units), _UNITS_PER_BLOCK):
+        windows = _windows(axes.ends.take(padded[low : low + _UNITS_PER_BLOCK + 4], axis=0))
+        grouped[_places(groups[low : low + _UNITS_PER_BLOCK], free)] = windows.view(
+            np.int64
+        ).ravel()
     return grouped.view(np.int16).reshape(-1, POSITIONS), group_ends
 
 
@@ -215,129 +323,3 @@ def _tally(windows: Contexts, first_windows: Longs) -> tuple[NDArray[np.uint32],
             counts[cell] = tally[columns[cell]]
             tally[columns[cell]] = 0
     return counts[:size], columns[:size], edges
-
-
-# MERGED reduction:
-# From the table of counts to vectors: positive PMI, then a truncated SVD.
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-DIMENSIONS = 100
-SAMPLE = 8000
-"""The SVD is of this many of the commonest units' rows. Every row is then projected."""
-
-_SPARE_DIMENSIONS = 20
-_ITERATIONS = 2
-_NEGLIGIBLE = 1e-3
-_BLOCK_REDUCTION = 1024
-
-
-@one_blas_thread()
-def reduce_table(table: "csr_array", axes: Axes, workers: int) -> UnitVectors:
-    """The vectors of a whole corpus's table, U √Σ. `workers` does not affect them."""
-    edges = [*range(0, table.shape[0], _BLOCK_REDUCTION), table.shape[0]]
-    totals = sum(in_parts(lambda low, high: table[low:high].sum(axis=0), edges, workers))
-    shares = totals / np.sum(totals)
-    sample = np.argsort(-axes.uses, kind="stable")[:SAMPLE]
-    basis, singular_values = truncated_svd(positive_pmi(table[sample], shares).toarray())
-    # A small table has fewer dimensions than are asked for, and the rest hold only rounding error.
-    is_real = singular_values > _NEGLIGIBLE * singular_values[0]
-    projection = np.zeros(basis.shape, dtype=np.float32)
-    projection[:, is_real] = basis[:, is_real] / np.sqrt(singular_values[is_real])
-    vectors = np.empty((table.shape[0], DIMENSIONS), dtype=np.float32)
-
-    def project(low: int, high: int) -> None:
-        vectors[low:high] = positive_pmi(table[low:high], shares) @ projection
-
-    in_parts(project, edges, workers)
-    return UnitVectors(vectors, vectors, axes.rows)
-
-
-def positive_pmi(counts: "csr_array", shares: Floats) -> "csr_array":
-    """max(0, ln(P(context | unit) / P(context))), where `shares` gives P(context)."""
-    from scipy.sparse import csr_array
-
-    ratios = counts.data / shares[counts.indices]
-    ratios /= np.repeat(counts.sum(axis=1), np.diff(counts.indptr))
-    weights = np.log(np.maximum(ratios.astype(np.float32), 1))
-    return csr_array((weights, counts.indices, counts.indptr), shape=counts.shape)
-
-
-def truncated_svd(matrix: Vectors) -> tuple[Vectors, Floats]:
-    """The leading right singular vectors, as columns, and their singular values.
-
-    This is randomised subspace iteration (Halko, Martinsson and Tropp 2011), always from the same
-    start.
-    """
-    size = matrix.shape[1], DIMENSIONS + _SPARE_DIMENSIONS
-    basis = np.random.default_rng(0).standard_normal(size, dtype=np.float32)
-    for _ in range(_ITERATIONS):
-        basis = np.linalg.qr(matrix.T @ (matrix @ basis)).Q
-    projected = (matrix @ basis).astype(np.float64)
-    squares, rotation = np.linalg.eigh(projected.T @ projected)
-    leading = np.argsort(-squares, kind="stable")[:DIMENSIONS]
-    return basis @ rotation[:, leading].astype(np.float32), np.sqrt(np.maximum(squares[leading], 0))
-
-
-# MERGED word2vec:
-# word2vec on the segmented corpus, as the paper has it.
-
-WORD2VEC = {"sg": 0, "vector_size": 100, "window": 2, "negative": 5, "sample": 1e-3, "alpha": 0.05}
-_BLOCK_WORD2VEC = 2**20
-_LONGEST_LINE = 5000
-_DIGITS = 5
-
-
-def write_segmented(units: Ids, rows: Ids, path: Path) -> None:
-    """Write the corpus for gensim: a sentence a line, each unit as the name of its row.
-
-    Units are never spelled as words joined by underscores, which a word may itself contain.
-    """
-    names = np.full((len(rows), _DIGITS + 1), ord(" "), dtype=np.uint8)
-    names[rows >= 0, :_DIGITS] = _names(rows[rows >= 0])
-    names[SENTENCE_END, -1] = ord("\n")
-    spelled = names.view(f"V{_DIGITS + 1}").ravel()
-    written = rows >= 0
-    written[SENTENCE_END], written[PAUSE] = True, False
-    with open(path, "wb") as file:
-        for start in range(0, len(units), _BLOCK_WORD2VEC):
-            block = units[start : start + _BLOCK_WORD2VEC]
-            text = spelled[block[written[block]]].view(np.uint8).reshape(-1, _DIGITS + 1)
-            # gensim leaves whatever comes after a line's 10,000th token untrained.
-            text[_LONGEST_LINE::_LONGEST_LINE, -1] = ord("\n")
-            file.write(text.data)
-
-
-def train(
-    units: Ids, counts: Longs, *, min_count: int, epochs: int, seed: int, workers: int
-) -> UnitVectors:
-    """Train word2vec. Its output vectors are those by which a context predicts a unit."""
-    from gensim.models import Word2Vec
-    from gensim.models.callbacks import CallbackAny2Vec
-
-    known = np.flatnonzero(counts >= min_count)
-    rows = np.full(len(counts), -1, dtype=np.int32)
-    rows[known] = np.arange(len(known))
-    names = [name.tobytes().decode() for name in _names(rows[known])]
-    model = Word2Vec(**WORD2VEC, min_count=1, epochs=epochs, seed=seed, workers=workers)
-    model.build_vocab_from_freq(dict(zip(names, counts[known].tolist(), strict=True)))
-    with nameless_file() as path, progress("word2vec", epochs) as advance:
-
-        class Report(CallbackAny2Vec):  # type: ignore[misc]
-            def on_epoch_end(self, model: Any) -> None:
-                advance(1)
-
-        write_segmented(units, rows, path)
-        total = int(counts[known].sum())
-        model.train(
-            corpus_file=os.fspath(path), total_words=total, epochs=epochs, callbacks=[Report()]
-        )
-    order = [model.wv.key_to_index[name] for name in names]
-    return UnitVectors(model.wv.vectors[order], model.syn1neg[order], rows)
-
-
-def _names(rows: Ids) -> NDArray[np.uint8]:
-    """Each row number in base 64, as printable characters."""
-    digits = (rows[:, None] >> 6 * np.arange(_DIGITS, dtype=np.int32)) & 63
-    return (digits + ord("0")).astype(np.uint8)

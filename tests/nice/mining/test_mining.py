@@ -15,12 +15,12 @@ from clonetk.corpus.index import Index
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import index_of
 from clonetk.nice.mining import vectors
+from clonetk.nice.mining.contexts import context_signals
 from clonetk.nice.mining.filters import Filters
 from clonetk.nice.mining.merging import find_triples
 from clonetk.nice.mining.pipeline import segment
 from clonetk.nice.mining.ranking import distances, residuals
 from clonetk.nice.mining.settings import MiningSettings
-from clonetk.nice.mining.signals import context_signals
 from clonetk.nice.mining.text import ShardedText
 from clonetk.text.tokens import phrase_forms
 

@@ -8,8 +8,6 @@ from threadpoolctl import threadpool_limits
 
 from clonetk.corpus.arrays import PAUSE, SENTENCE_END, Phrases
 from clonetk.nice.mining import vectors
-from clonetk.nice.mining import vectors as counting
-from clonetk.nice.mining import vectors as reduction
 from clonetk.nice.mining.vectors import COLUMNS, CONTEXTS, Axes
 
 TYPES = 1300
@@ -65,7 +63,7 @@ def test_the_counts_are_those_worked_out_by_hand():
 
 
 def test_the_counts_are_those_of_a_plain_loop_over_words(corpus, monkeypatch):
-    monkeypatch.setattr(counting, "_BLOCK", 999)
+    monkeypatch.setattr(vectors, "_UNITS_PER_BLOCK", 999)
     units, merged, axes = corpus
     words, spans = [SENTENCE_END], []
     for unit in units.tolist():
@@ -113,13 +111,13 @@ def test_counts_of_a_unit_with_billions_of_uses_do_not_wrap():
 
 def test_positive_pmi_is_that_worked_out_by_hand():
     counts = csr_array(np.array([[3, 1, 0], [1, 1, 2]], dtype=np.uint32))
-    weights = reduction.positive_pmi(counts, np.array([4, 2, 2]) / 8).toarray()
+    weights = vectors.positive_pmi(counts, np.array([4, 2, 2]) / 8).toarray()
     assert weights == pytest.approx(np.array([[np.log(1.5), 0, 0], [0, 0, np.log(2)]]))
 
 
 @pytest.mark.parametrize("sample", [60, 40])
 def test_the_vectors_are_those_of_an_exact_svd(sample, monkeypatch):
-    monkeypatch.setattr(reduction, "SAMPLE", sample)
+    monkeypatch.setattr(vectors, "SAMPLE", sample)
     counts = np.random.default_rng(1).poisson(np.linspace(0.1, 1, 60)[:, None], (60, COLUMNS))
     axes = Axes(np.arange(60), np.arange(60), np.empty(0))
     found = vectors.reduce_table(csr_array(counts.astype(np.uint32)), axes, workers=1).inputs
@@ -135,7 +133,7 @@ def test_the_truncated_svd_keeps_the_leading_dimensions():
     rng = np.random.default_rng(2)
     left, right = np.linalg.qr(rng.normal(size=(2, 300, 200))).Q
     values = 0.95 ** np.arange(200)
-    basis, found = reduction.truncated_svd((left * values @ right.T).astype(np.float32))
+    basis, found = vectors.truncated_svd((left * values @ right.T).astype(np.float32))
     assert found == pytest.approx(values[:100], rel=0.01)
     assert np.abs((basis * right[:, :100]).sum(axis=0)).min() > 0.98
 
