@@ -61,6 +61,7 @@ TABLE = $(RUNS)/$@.$(subst markdown,md,$(subst latex,tex,$(FORMAT)))
 REPEATS = $(foreach s,$(SEEDS),$(foreach o,$(or $(ORDERS),$(s)),$(o).$(s)))
 FIRST = $(firstword $(REPEATS))
 ORDER = $(basename $(FIRST))
+PAPER_COLUMNS = accuracy,phrase_bleu,total_bleu,phrase_rouge,total_rouge
 TABLES = table1 table2 table3 table4 table5 table6 table7
 FIGURES = figure1 figure2 memory matrix attention-map
 .PHONY: clone $(TABLES) $(FIGURES)
@@ -81,7 +82,7 @@ plot = $(CLONETK) plot $(1) --out $(RUNS)/$@$(2).$(FIGURE)
 
 table1: $(foreach m,$(MODELS),$(foreach s,$(SEEDS),$(RUNS)/epochs/$(call slug,$(m)).$(s).jsonl)) \
 		$(foreach m,$(ZERO_SHOT),$(RUNS)/zero-shot/$(call slug,$(m)).jsonl)
-	$(call table)
+	$(call table,--columns $(PAPER_COLUMNS))
 
 table2: $(call runs,vanilla,$(STREAMS) offline)
 	$(call table,$(TABLE_FLAGS))

@@ -1,4 +1,4 @@
-"""The manual names every command and flag, its links lead somewhere, and its output is real.
+"""The manual names every command and only real flags, its links lead somewhere, and its output is real.
 
 A `console` block that shows output is run in a copy of samples/, and each `$ command` must print
 the lines under it. `...` stands for any text within a line, or alone on a line for any lines.
@@ -76,10 +76,17 @@ def test_only_dots_are_wildcards(shown, printed, expected):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_each_command_and_flag_is_documented(name):
-    page = (ROOT / "docs" / "commands" / f"{name}.md").read_text("utf-8")
-    assert flags_of(name) - COMMON_FLAGS - set(re.findall(r"--[a-z-]+", page)) == set()
+def test_each_command_has_a_page_and_each_flag_its_help(name):
     assert f"docs/commands/{name}.md" in PAGES[0].read_text("utf-8")
+    options = typer.main.get_command(app).get_command(None, name).params
+    assert [option.name for option in options if not option.help] == []
+
+
+def test_every_flag_in_the_text_exists():
+    known = {"--help", "--version", "--use_fsdp", "--signal"}.union(*map(flags_of, COMMANDS))
+    for page in PAGES:
+        text = BLOCK.sub("", page.read_text("utf-8"))
+        assert set(re.findall(r"`(--[a-z_-]+)", text)) - known == set(), page.name
 
 
 def test_every_flag_in_a_block_exists():
