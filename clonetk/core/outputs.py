@@ -10,39 +10,39 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from itertools import chain, count
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, NamedTuple, Self
 
 from clonetk.core.errors import UsageError
-from clonetk.core.files import PathLike, current_command, watching_inputs
+from clonetk.core.files import PathLike, watching_inputs
 from clonetk.core.folders import atomic_write, cache_folder, clear_leftovers, one_at_a_time
 from clonetk.core.reporting import log
 
-# MERGED writing:
-# Writing bytes without losing any.
+
+class Command(NamedTuple):
+    """The command that is running, and the files that it was given. Python calls have neither."""
+
+    name: str = ""
+    arguments: tuple[str, ...] = ()
 
 
-def write_all(file: IO[bytes], data: bytes) -> None:
-    """Write all of `data`, or raise OSError.
-
-    An unbuffered file, such as stdout under PYTHONUNBUFFERED, may take only part of a write. It
-    reports a full disk on the next one.
-    """
-    written = file.write(data)
-    while written != len(data):
-        if not written:
-            raise OSError(errno.EIO, "the output took no more bytes, so it is incomplete")
-        data = data[written:]
-        written = file.write(data)
+_command: ContextVar[Command] = ContextVar("command")
 
 
-# MERGED outputs:
-# The rule for every file that a flag names as an output.
-#
-# An output is written aside and renamed. It never replaces an input. Without --force it replaces
-# only what clonetk wrote and nobody has edited since.
+@contextmanager
+def running(command: Command) -> Iterator[None]:
+    token = _command.set(command)
+    try:
+        yield
+    finally:
+        _command.reset(token)
+
+
+def current_command() -> Command:
+    return _command.get(Command())
 
 
 class Output:
@@ -114,6 +114,20 @@ class Output:
         if not self.is_device and _same_file(self.path, sys.stdin if name == "-" else name):
             self._is_input = True
             self.check()
+
+
+def write_all(file: IO[bytes], data: bytes) -> None:
+    """Write all of `data`, or raise OSError.
+
+    An unbuffered file, such as stdout under PYTHONUNBUFFERED, may take only part of a write. It
+    reports a full disk on the next one.
+    """
+    written = file.write(data)
+    while written != len(data):
+        if not written:
+            raise OSError(errno.EIO, "the output took no more bytes, so it is incomplete")
+        data = data[written:]
+        written = file.write(data)
 
 
 def card_name(folder: Path, is_ours: Callable[[Path], bool]) -> str:

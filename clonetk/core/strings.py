@@ -1,4 +1,4 @@
-"""Showing users' text safely, and comparing the names that they give to things."""
+"""Users' text: normalising it, showing it safely, and comparing the names that they give."""
 
 import re
 import unicodedata
@@ -6,11 +6,9 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Literal
 
-# MERGED accents:
-# Unicode normalisation in linear time.
-
 Form = Literal["NFC", "NFD", "NFKC", "NFKD"]
 
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _SHORT_TEXT = 500
 # Half-width voicing marks are letters, but NFKC makes accents of them.
 _RUN_OF_MARKS = r"[\p{M}\uff9e\uff9f]{32,}"
@@ -33,12 +31,6 @@ def _in_order(form: Form, marks: str) -> str:
     decomposed = "".join(unicodedata.normalize(form, mark) for mark in marks)
     stretches = groupby(decomposed, key=lambda mark: unicodedata.combining(mark) > 0)
     return "".join("".join(sorted(part, key=unicodedata.combining)) for _, part in stretches)
-
-
-# MERGED strings:
-# Showing users' text safely, and comparing the names that they give to things.
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:

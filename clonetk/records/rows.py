@@ -9,10 +9,10 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any, Self
 
 from clonetk.core import DataError, counted, digest, log
-from clonetk.core.files import PathLike, current_command
+from clonetk.core.files import PathLike
 from clonetk.core.folders import cache_folder, locked
 from clonetk.core.json_text import dumps
-from clonetk.core.outputs import Output
+from clonetk.core.outputs import Output, current_command
 
 Record = dict[str, Any]
 

@@ -24,6 +24,8 @@ def text_of(path):
         ("Ela gritou «IRMÃ» e foi embora.", "cp1252"),
         ("He broke the ice at the café.", "cp1252"),
         ("It’s time to break the ice.", "cp1252"),
+        ("Ele disse: «AMANHÃ» vamos pôr as mãos à obra.", "iso8859-1"),
+        ("会議の前に、緊張をほぐすために冗談を言った。", "shift_jis"),
         ("Café – it’s “fine”, she said to her fiancée.", "mac-roman"),
     ],
 )
@@ -54,11 +56,30 @@ def test_utf8_may_hold_control_characters(saved, text):
     assert text_of(saved(text)) == text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-@pytest.mark.parametrize("before", [250_000, BLOCK_SIZE - 1, BLOCK_SIZE, 5 * BLOCK_SIZE + 7])
+@pytest.mark.parametrize(
+    ("encoding", "before"),
+    [
+        *(("utf-8", n) for n in (250_000, BLOCK_SIZE - 1, BLOCK_SIZE, 5 * BLOCK_SIZE + 7)),
+        *(("cp1252", n) for n in (250_000, 999_000)),
+    ],
+)
 def test_the_first_accent_may_come_late(saved, encoding, before):
     text = (FILLER * 100_000)[: before - 8] + " the café was shut.\n" + FILLER * 999 + "It’s “so”."
     assert text_of(saved(text.encode(encoding))) == text
+
+
+def test_a_code_page_that_shows_only_after_the_first_block_must_be_stated(saved):
+    text = FILLER * 20_000 + "The café was shut.\n"
+    path = saved(text.encode("cp1252"))
+    with pytest.raises(DataError, match=r"line 20001: the byte 0xe9.*--encoding"):
+        text_of(path)
+    with reading_as("cp1252"):
+        assert text_of(path) == text
+
+
+def test_markup_is_read_in_the_encoding_that_it_declares(saved):
+    text = f'<?xml version="1.0" encoding="ISO-8859-15"?><p>{FILLER * 500}4 € for a bœuf pie</p>'
+    assert text_of(saved(text.encode("iso8859-15"))) == text
 
 
 def test_a_byte_that_does_not_fit_is_named_with_its_line(saved):
@@ -74,8 +95,9 @@ def test_a_stated_encoding_overrules_detection(saved, encoding):
     assert row["expression"] == CZECH
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp852"])
-@pytest.mark.parametrize("lines_before", [0, 30_000])
+@pytest.mark.parametrize(
+    ("encoding", "lines_before"), [("utf-8", 0), ("utf-8", 30_000), ("cp852", 0), ("cp852", 3_000)]
+)
 def test_json_takes_the_stated_encoding_unless_it_is_unicode(saved, encoding, lines_before):
     lines = f'{{"text": "{FILLER[:-1]}"}}\n' * lines_before + f'{{"text": "{CZECH}"}}\n'
     with reading_as("cp852"):
@@ -99,18 +121,3 @@ def test_the_encoding_is_the_corpuss_and_decides_whether_its_index_is_reused(cli
     right = cli("find", path, "--encoding", "cp852", stdin=listed)
     assert (wrong.stdout, [record["sentence"] for record in right.records]) == (b"", [CZECH])
     assert "Using the index" in cli("find", path, "--encoding", "IBM852", stdin=listed).stderr
-
-
-@pytest.mark.parametrize(
-    ("name", "words"),
-    [
-        ("enc-cs-1250.csv", "zeď, řekl včera"),
-        ("enc-ja2-sjis.csv", "緊張をほぐす"),
-        ("enc-pt2-latin1.csv", "«AMANHÃ»"),
-    ],
-)
-def test_the_shared_cases_read_rightly(shared, name, words):
-    path = shared.parent / "cases" / "files" / name
-    if not path.is_file():
-        pytest.skip("needs the folder of cases beside the real data sets")
-    assert words in text_of(path)

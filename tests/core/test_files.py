@@ -79,6 +79,6 @@ def test_a_binary_file_is_refused(saved, content):
 
 @given(st.text("aé€\r\n"), st.integers(2, 5), st.sampled_from(["utf-8", "utf-16"]))
 def test_decoding_does_not_depend_on_where_blocks_end(text, size, encoding):
-    with patch.multiple("clonetk.core.files", BLOCK_SIZE=size, SAMPLE_SIZE=4):
-        source = Input("x", io.BytesIO(text.encode(encoding)), None)
+    with patch("clonetk.core.files.BLOCK_SIZE", size):
+        source = Input("x", io.BytesIO(text.encode(encoding)), encoding)
         assert "".join(source.chunks()) == io.StringIO(text, newline=None).read()
