@@ -1,4 +1,8 @@
-"""Reading one judge's filled sheet, as a spreadsheet saved it."""
+"""Reading one judge's filled sheet, as a spreadsheet saved it.
+
+People sort rows, add columns and write yes in many ways, and all of that is accepted. What could
+give an answer to the wrong row, or the wrong meaning to a mark, is refused.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,25 +14,22 @@ from clonetk.core import DataError, UsageError, excerpt, fold
 from clonetk.core.files import Input
 from clonetk.core.strings import normalize
 from clonetk.judging import sheets
-from clonetk.judging.corrections import typed_expression
-from clonetk.judging.predictions import CarriedPredictions, Question, share_in
-from clonetk.judging.usages import OCCURRENCE, UsageQuestion, question_about
-from clonetk.records import BadRows, reject
+from clonetk.judging.predictions import CarriedPredictions, share_in
+from clonetk.judging.sheets import CORRECTION, OCCURRENCE, Judged
+from clonetk.nice.expressions import checked_entries
+from clonetk.records import BadRows, Record, reject
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.records.spreadsheet import one_line, unpack
 from clonetk.records.tables import NoHeaderError, TableRow, read_table
 
-# MERGED answers:
-# The answers that a judge may write.
-
-UNSURE = "?"
+_UNSURE = "?"
 _TICKS = {"✓", "✔", "✅", "☑", "√"}
 _YES = {"y", "yes", "x", "1", "t", "true", "ok", "accept", "accepted", "nice", *_TICKS}
 _YES |= {"oui", "vrai", "ja", "wahr", "si", "sí", "sì", "verdadero", "हाँ", "हां", "అవును"}
 _NO = {"n", "no", "0", "f", "false", "reject", "rejected", "not_nice", "✗", "✘", "❌"}
 _NO |= {"non", "faux", "nein", "falsch", "falso", "नहीं", "కాదు"}
 # For each answer column: the value of each allowed answer, and how an error lists them.
-SCALES = {
+_SCALES = {
     "verdict": (dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0), "yes, no or ?"),
     "rating": ({"0": 0, "1": 1, "2": 2}, "0, 1, 2 or ?"),
 }
@@ -36,7 +37,7 @@ _FIGURATIVE = {"figurative", "figuratively", "fig", "f", "idiomatic", "idiom", "
 _LITERAL = {"literal", "literally", "lit", "l"}
 # In a sheet of occurrences "f" is figurative, so "t" is no answer.
 _USAGE_WORDS = dict.fromkeys(_FIGURATIVE, 1) | dict.fromkeys(_LITERAL, 0)
-USAGE_YES_AND_NO = dict.fromkeys(_YES - {"t"}, 1) | dict.fromkeys(_NO - {"f"}, 0)
+_USAGE_YES_AND_NO = dict.fromkeys(_YES - {"t"}, 1) | dict.fromkeys(_NO - {"f"}, 0)
 
 
 @dataclass(frozen=True)
@@ -49,58 +50,17 @@ class Conventions:
     partial: bool = False
 
     def __post_init__(self) -> None:
-        if self.figurative is not None and normalised(self.figurative) not in USAGE_YES_AND_NO:
+        if self.figurative is not None and _normalised(self.figurative) not in _USAGE_YES_AND_NO:
             raise UsageError(f"--figurative cannot be {self.figurative}", "Give yes or no.")
 
     @cached_property
     def usage_scale(self) -> tuple[dict[str, int], str]:
-        """As in `SCALES`. Yes and no are answers only once it is known which is figurative."""
+        """As in `_SCALES`. Yes and no are answers only once it is known which is figurative."""
         marks = {}
         if self.figurative is not None or self.blank_is_no:
-            figurative = USAGE_YES_AND_NO[normalised(self.figurative or "yes")]
-            marks = {mark: int(value == figurative) for mark, value in USAGE_YES_AND_NO.items()}
+            figurative = _USAGE_YES_AND_NO[_normalised(self.figurative or "yes")]
+            marks = {mark: int(value == figurative) for mark, value in _USAGE_YES_AND_NO.items()}
         return marks | _USAGE_WORDS, "figurative, literal or ?"
-
-
-def normalised(answer: str) -> str:
-    """An answer in its standard form: " Yes. " is "yes", and "2,0" and "२" are "2"."""
-    text = "_".join(normalize("NFKC", answer).casefold().split())
-    text = re.sub(r"^['’]|[\u200b\ufe0f\ufeff]|(?<=\w)[.!]$", "", text)
-    number = re.fullmatch(r"(\d)([.,]0+)?(e\+?0+)?", text)
-    return str(int(number[1])) if number else text
-
-
-def check_marks(name: str, cell_of: Mapping[str, str], conventions: Conventions) -> None:
-    """Refuse marks that may not mean what they seem to.
-
-    `cell_of` has the first cell of each normalised answer in the sheet.
-    """
-    marks = cell_of.keys() - {"", UNSURE}
-    if "x" in marks:
-        where = f"{name}, cell {cell_of['x']}"
-        if marks & _TICKS:
-            cause = '"x" means yes, but beside ticks it may mean no'
-            raise DataError(cause, "Write yes or no.", where)
-        if len(marks) > 1 and marks <= _YES and not conventions.blank_is_no:
-            cause = '"x" means yes, but in a sheet with another yes and without a no it may mean no'
-            fix = "Write yes or no. If the judge marked only what to accept, give --blank-is-no."
-            raise DataError(cause, fix, where)
-    if UNSURE in cell_of:
-        where = f"{name}, cell {cell_of[UNSURE]}"
-        doubt = 'a tick turns into "?" in a file that is not saved as UTF-8'
-        if not marks:
-            fix = "Write yes or no, or leave this sheet out."
-            raise DataError(f'the only answer is "?", and {doubt}', fix, where)
-        if marks == {"x"}:
-            cause = f'"x" means yes, but beside "?" it may mean no, since {doubt}'
-            raise DataError(cause, "Write yes or no.", where)
-        if marks <= _NO - {"f", "0"} and not conventions.partial:
-            fix = 'Write yes for any tick. To count "?" as unsure, give --partial.'
-            raise DataError(f'the sheet has "?" and no yes, and {doubt}', fix, where)
-
-
-# MERGED judgements:
-# Reading one judge's filled sheet, as a spreadsheet saved it.
 
 
 @dataclass
@@ -109,7 +69,7 @@ class Judgement:
 
     position: int
     total: int
-    record: sheets.Judged
+    record: Judged
     value: int | None
     comment: str
     row: int
@@ -136,6 +96,10 @@ class FilledSheet:
         return [row for row in self.judgements.values() if not row.is_added]
 
     @property
+    def has_predictions(self) -> bool:
+        return self.predictions.total > 0
+
+    @property
     def has_occurrences(self) -> bool:
         """Whether it asks if uses are figurative (1) or literal (0)."""
         return any(OCCURRENCE in row.record for row in self.judgements.values())
@@ -153,20 +117,20 @@ def read_sheet(source: Input, conventions: Conventions, bad: BadRows | None = No
                 columns = _columns(row)
                 filled.question = "verdict" if "verdict" in columns else "rating"
             try:
-                judgement = _judgement(row, columns, filled, conventions)
+                judgement = _RowReader(row, columns, conventions).judgement(filled.predictions)
             except DataError as error:
                 reject(bad, error, dict(row))
                 continue
             if judgement is None:
                 continue
-            key = sheets.item_key(judgement.record, filled.predictions.total > 0)
+            key = sheets.item_key(judgement.record, filled.has_predictions)
             earlier = filled.judgements.setdefault(key, judgement)
             if earlier is not judgement:
                 fix = "Remove one. Each judge's sheet is a file of its own."
                 raise DataError(f"row {row.number} repeats row {earlier.row}", fix, source.name)
             answer = columns[filled.question]
             if not judgement.is_added:
-                cell_of.setdefault(normalised(row[answer]), row.cell(answer))
+                cell_of.setdefault(_normalised(row[answer]), row.cell(answer))
     except NoHeaderError as error:
         fix = 'A sheet from `clonetk sheet` has "record", and "verdict" or "rating".'
         raise DataError(error.cause, fix, error.where) from None
@@ -174,7 +138,7 @@ def read_sheet(source: Input, conventions: Conventions, bad: BadRows | None = No
     if not values and filled.judgements:
         fix = "Copy that column from the blank sheet."
         raise DataError('every "record" cell is empty', fix, source.name)
-    check_marks(source.name, cell_of, conventions)
+    _check_marks(source.name, cell_of, conventions)
     if values <= {None}:
         fix = "Fill it in and save it, or leave this sheet out."
         raise DataError(f"no {filled.question or 'row'} is filled in", fix, source.name)
@@ -182,6 +146,179 @@ def read_sheet(source: Input, conventions: Conventions, bad: BadRows | None = No
         _check_occurrences(filled)
     _check_added_rows(filled)
     return filled
+
+
+class _RowReader:
+    """One row's cells, by the role of their column."""
+
+    def __init__(self, row: TableRow, columns: dict[str, str], conventions: Conventions) -> None:
+        self._row, self._columns, self._conventions = row, columns, conventions
+        self._question = "verdict" if "verdict" in columns else "rating"
+
+    def judgement(self, predictions: CarriedPredictions) -> Judgement | None:
+        """None if the row only holds predictions. Any that it holds are added to `predictions`."""
+        is_added = self._typed("expression") and not self._typed("record")
+        if self._question == "verdict" and is_added and "[[" not in self._typed("sentence"):
+            return self._added()
+        try:
+            position, total, fields = unpack(self._row[self._columns["record"]])
+        except ValueError as error:
+            fix = "Copy it from the blank sheet. Only an expression may be added without one."
+            raise self._fault("record", f"the cell {error}", fix) from None
+        if OCCURRENCE in fields:
+            fields = dict(sheets.as_usage_question(fields[OCCURRENCE]))
+        if share := share_in(fields):
+            predictions.add(share, self._row.where)
+            if not fields:
+                return None
+        elif predictions.total:
+            raise self._fault("record", "this row is not of the sheet's predictions", "Remove it.")
+        record = self._checked_record(fields, is_prediction=bool(share))
+        judgement = self._answered(record, position, total)
+        if self._question == "verdict" and not share and OCCURRENCE not in record:
+            judgement.correction = self._expression(CORRECTION)
+        return judgement
+
+    def _added(self) -> Judgement:
+        """A row that the judge added. With no verdict, it is accepted."""
+        added = self._answered(ExpressionRecord(expression=self._expression("expression")), 0, 0)
+        if not self._typed("verdict"):
+            added.value = 1
+        added.is_added = True
+        added.has_evidence = any("[[" in cell for cell in self._row.values())
+        added.correction = self._expression(CORRECTION)
+        return added
+
+    def _checked_record(self, fields: Record, is_prediction: bool) -> Judged:
+        """The row's record, if the other cells still show it.
+
+        Sorting some columns without the rest would give each answer to another row's record.
+        """
+        is_rated = self._question == "rating"
+        if sheets.is_translation(fields) != is_rated or "expression" not in fields:
+            cause = f"this record takes no {self._question}"
+            raise self._fault("record", cause, "Restore the sheet's headings.")
+        record = cast(Judged, fields)
+        shown = {"expression": fields["expression"]}
+        fix = "Undo the edit, or the sort that left out some columns."
+        if is_rated:
+            record = sheets.as_translation(fields)
+            shown |= {"language": record["language"], "sentence": sheets.shown_sentence(record)}
+        elif is_prediction:
+            shown = {"sentence": fields["blank"], "prediction": fields["expression"]}
+        elif OCCURRENCE in fields:
+            shown = {"sentence": fields["blank"]}
+        else:
+            record = sheets.as_candidate(fields)
+            fix += f' A correction goes in the column "{CORRECTION}".'
+        for role, text in shown.items():
+            if role in self._columns and not _shows(cell := self._row[self._columns[role]], text):
+                cause = f"{excerpt(cell)} stands where the record has {excerpt(text)}"
+                raise self._fault(role, cause, fix)
+        return record
+
+    def _answered(self, record: Judged, position: int, total: int) -> Judgement:
+        question, typed = self._question, self._typed(self._question)
+        answer, (scale, allowed) = _normalised(typed), _SCALES[question]
+        if OCCURRENCE in record:
+            scale, allowed = self._conventions.usage_scale
+            if answer in _USAGE_YES_AND_NO and answer not in scale:
+                cause = f"{excerpt(typed)} may mean figurative or literal"
+                raise self._fault(question, cause, "Give --figurative yes, or --figurative no.")
+        if answer not in (*scale, _UNSURE, ""):
+            fix = f"Write {allowed}, or leave it blank."
+            raise self._fault(question, f"{excerpt(typed)} is not a {question}", fix)
+        value, comment = scale.get(answer), self._typed("comment")
+        return Judgement(
+            position, total, record, value, comment, self._row.number, is_unsure=answer == _UNSURE
+        )
+
+    def _expression(self, role: str) -> str:
+        """An expression that the judge typed, checked as `find` will check it, or a blank."""
+        text = self._typed(role)
+        try:
+            return checked_entries([text])[0].record["expression"] if text else ""
+        except DataError as error:
+            raise self._fault(role, error.cause, error.fix) from None
+
+    def _typed(self, role: str) -> str:
+        return self._row[self._columns[role]].strip() if role in self._columns else ""
+
+    def _fault(self, role: str, cause: str, fix: str) -> DataError:
+        cell = self._row.cell(self._columns[role])
+        return DataError(cause, fix, f"{self._row.source}, cell {cell}")
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    return "record" in cells and any(_role(cell) in _SCALES for cell in cells)
+
+
+def _columns(row: TableRow) -> dict[str, str]:
+    """The heading of each role's column."""
+    answers = [name for name in row.columns if _role(fold(name)) in _SCALES]
+    if len(answers) > 1:
+        cause = f"several columns hold answers ({', '.join(map(excerpt, answers))})"
+        raise DataError(cause, "Give each judge a file of their own.", row.source)
+    return {_role(fold(name)): name for name in row.columns}
+
+
+def _role(heading: str) -> str:
+    """People add hints to a heading: "Rating (0-2)" is still the rating."""
+    if re.match("citation.?form", heading):
+        return CORRECTION
+    asked = re.match(r"(verdict|rating)s?(?![a-z])", heading)
+    return asked[1] if asked else {"comments": "comment"}.get(heading, heading)
+
+
+def _shows(cell: str, text: str) -> bool:
+    """Whether a cell still shows `text`. A code page writes "?" for the letters that it lacks."""
+    shown, meant = (
+        "".join(filter(str.isalnum, normalize("NFKD", string).casefold()))
+        for string in (cell, one_line(text))
+    )
+    if shown == meant or text.isascii():
+        return shown == meant
+    if re.search("[Â-ð][^\x00-\x7f]", cell):  # UTF-8 that was opened as a code page.
+        return re.findall("[A-Za-z0-9]", cell) == re.findall("[A-Za-z0-9]", text)
+    letters = iter(meant)
+    return "?" in cell and all(letter in letters for letter in shown)
+
+
+def _normalised(answer: str) -> str:
+    """An answer in its standard form: " Yes. " is "yes", and "2,0" and "२" are "2"."""
+    text = "_".join(normalize("NFKC", answer).casefold().split())
+    text = re.sub(r"^['’]|[\u200b\ufe0f\ufeff]|(?<=\w)[.!]$", "", text)
+    number = re.fullmatch(r"(\d)([.,]0+)?(e\+?0+)?", text)
+    return str(int(number[1])) if number else text
+
+
+def _check_marks(name: str, cell_of: Mapping[str, str], conventions: Conventions) -> None:
+    """Refuse marks that may not mean what they seem to.
+
+    `cell_of` has the first cell of each normalised answer in the sheet.
+    """
+    marks = cell_of.keys() - {"", _UNSURE}
+    if "x" in marks:
+        where = f"{name}, cell {cell_of['x']}"
+        if marks & _TICKS:
+            cause = '"x" means yes, but beside ticks it may mean no'
+            raise DataError(cause, "Write yes or no.", where)
+        if len(marks) > 1 and marks <= _YES and not conventions.blank_is_no:
+            cause = '"x" means yes, but in a sheet with another yes and without a no it may mean no'
+            fix = "Write yes or no. If the judge marked only what to accept, give --blank-is-no."
+            raise DataError(cause, fix, where)
+    if _UNSURE in cell_of:
+        where = f"{name}, cell {cell_of[_UNSURE]}"
+        doubt = 'a tick turns into "?" in a file that is not saved as UTF-8'
+        if not marks:
+            fix = "Write yes or no, or leave this sheet out."
+            raise DataError(f'the only answer is "?", and {doubt}', fix, where)
+        if marks == {"x"}:
+            cause = f'"x" means yes, but beside "?" it may mean no, since {doubt}'
+            raise DataError(cause, "Write yes or no.", where)
+        if marks <= _NO - {"f", "0"} and not conventions.partial:
+            fix = 'Write yes for any tick. To count "?" as unsure, give --partial.'
+            raise DataError(f'the sheet has "?" and no yes, and {doubt}', fix, where)
 
 
 def _check_occurrences(filled: FilledSheet) -> None:
@@ -200,124 +337,3 @@ def _check_added_rows(filled: FilledSheet) -> None:
             cause = f'row {row.row} seems to have lost its "record" cell'
             fix = "Copy it from the blank sheet. If the row was added, clear its examples."
             raise DataError(cause, fix, filled.name)
-
-
-def _role(heading: str) -> str:
-    """People add hints to a heading: "Rating (0-2)" is still the rating."""
-    if re.match("citation.?form", heading):
-        return sheets.CORRECTION
-    asked = re.match(r"(verdict|rating)s?(?![a-z])", heading)
-    return asked[1] if asked else {"comments": "comment"}.get(heading, heading)
-
-
-def _is_header(cells: Sequence[str]) -> bool:
-    return "record" in cells and any(_role(cell) in SCALES for cell in cells)
-
-
-def _columns(row: TableRow) -> dict[str, str]:
-    answers = [name for name in row.columns if _role(fold(name)) in SCALES]
-    if len(answers) > 1:
-        cause = f"several columns hold answers ({', '.join(map(excerpt, answers))})"
-        raise DataError(cause, "Give each judge a file of their own.", row.source)
-    return {_role(fold(name)): name for name in row.columns}
-
-
-def _judgement(
-    row: TableRow, columns: dict[str, str], filled: FilledSheet, conventions: Conventions
-) -> Judgement | None:
-    """The row's judgement, or None if it only holds predictions. Those are added to `filled`."""
-    question = filled.question
-
-    def fault(role: str, cause: str, fix: str) -> DataError:
-        return DataError(cause, fix, f"{row.source}, cell {row.cell(columns[role])}")
-
-    def typed(role: str) -> str:
-        return row[columns[role]].strip() if role in columns else ""
-
-    def answered(record: sheets.Judged, position: int, total: int) -> Judgement:
-        answer, (scale, allowed) = normalised(typed(question)), SCALES[question]
-        if OCCURRENCE in record:
-            scale, allowed = conventions.usage_scale
-            if answer in USAGE_YES_AND_NO and answer not in scale:
-                cause = f"{excerpt(typed(question))} may mean figurative or literal"
-                raise fault(question, cause, "Give --figurative yes, or --figurative no.")
-        if answer not in (*scale, UNSURE, ""):
-            fix = f"Write {allowed}, or leave it blank."
-            raise fault(question, f"{excerpt(typed(question))} is not a {question}", fix)
-        judgement = Judgement(
-            position, total, record, scale.get(answer), typed("comment"), row.number
-        )
-        judgement.is_unsure = answer == UNSURE
-        return judgement
-
-    def phrase(role: str) -> str:
-        try:
-            return typed_expression(typed(role))
-        except DataError as error:
-            raise fault(role, error.cause, error.fix) from None
-
-    is_added = typed("expression") and not typed("record") and "[[" not in typed("sentence")
-    if question == "verdict" and is_added:
-        added = answered(ExpressionRecord(expression=phrase("expression")), 0, 0)
-        if not typed(question):
-            added.value = 1
-        added.is_added = True
-        added.has_evidence = any("[[" in cell for cell in row.values())
-        added.correction = phrase(sheets.CORRECTION)
-        return added
-    try:
-        position, total, fields = unpack(row[columns["record"]])
-    except ValueError as error:
-        fix = "Copy it from the blank sheet. Only an expression may be added without one."
-        raise fault("record", f"the cell {error}", fix) from None
-    is_use = OCCURRENCE in fields
-    if is_use:
-        fields = dict(question_about(fields[OCCURRENCE]))
-    if share := share_in(fields):
-        filled.predictions.add(share, row.where)
-        if not fields:
-            return None
-    elif filled.predictions.total:
-        raise fault("record", "this row is not of the sheet's predictions", "Remove it.")
-    if sheets.is_translation(fields) != (question == "rating") or "expression" not in fields:
-        raise fault("record", f"this record takes no {question}", "Restore the sheet's headings.")
-    # Sorting some columns without the rest would give each answer to another row's record.
-    expected = {"expression": fields["expression"]}
-    record: sheets.Judged
-    if question == "rating":
-        record = sheets.as_translation(fields)
-        expected |= {"language": record["language"], "sentence": sheets.shown_sentence(record)}
-    elif share:
-        record = cast(Question, fields)
-        expected = {"sentence": fields["blank"], "prediction": fields["expression"]}
-    elif is_use:
-        record = cast(UsageQuestion, fields)
-        expected = {"sentence": fields["blank"]}
-    else:
-        record = sheets.as_candidate(fields)
-    is_candidate = question == "verdict" and not (share or is_use)
-    for role, text in expected.items():
-        if role in columns and not _shows(row[columns[role]], text):
-            cause = f"{excerpt(row[columns[role]])} stands where the record has {excerpt(text)}"
-            fix = "Undo the edit, or the sort that left out some columns."
-            if is_candidate:
-                fix += f' A correction goes in the column "{sheets.CORRECTION}".'
-            raise fault(role, cause, fix)
-    judgement = answered(record, position, total)
-    if is_candidate:
-        judgement.correction = phrase(sheets.CORRECTION)
-    return judgement
-
-
-def _shows(cell: str, text: str) -> bool:
-    """Whether a cell still shows `text`. A code page writes "?" for the letters that it lacks."""
-    shown, meant = (
-        "".join(filter(str.isalnum, normalize("NFKD", string).casefold()))
-        for string in (cell, one_line(text))
-    )
-    if shown == meant or text.isascii():
-        return shown == meant
-    if re.search("[Â-ð][^\x00-\x7f]", cell):  # UTF-8 that was opened as a code page.
-        return re.findall("[A-Za-z0-9]", cell) == re.findall("[A-Za-z0-9]", text)
-    letters = iter(meant)
-    return "?" in cell and all(letter in letters for letter in shown)

@@ -25,7 +25,7 @@ _Prediction = Mapping[str, Any]
 _Numbered = Sequence[tuple[int, _Prediction]]
 
 
-class Question(ExpressionRecord, total=False):
+class PredictionQuestion(ExpressionRecord, total=False):
     """Does `expression` fit in place of what is marked in `blank`?"""
 
     blank: str
@@ -78,7 +78,7 @@ def prediction_rows(predictions: Sequence[_Prediction]) -> list[list[str]]:
     numbered = sorted(enumerate(predictions), key=lambda pair: _blank(pair[1]))
     name = digest(predictions)
 
-    def cells(position: int, question: Question, share: _Numbered) -> Iterator[str]:
+    def cells(position: int, question: PredictionQuestion, share: _Numbered) -> Iterator[str]:
         """The question's cell, and more cells with no question if its share does not fit."""
         record = {**question, _SHARE: [name, len(numbered), share]}
         try:
@@ -88,7 +88,7 @@ def prediction_rows(predictions: Sequence[_Prediction]) -> list[list[str]]:
                 place = where(share[0][1]) if share else ""
                 raise DataError(error.cause, error.fix, place) from None
             yield from cells(position, question, share[: len(share) // 2])
-            yield from cells(position, Question(), share[len(share) // 2 :])
+            yield from cells(position, PredictionQuestion(), share[len(share) // 2 :])
 
     rows, overflow = [["sentence", "prediction", "verdict", "comment", "record"]], []
     for position, question in enumerate(questions):
@@ -126,7 +126,7 @@ def credited(
     return records
 
 
-def _questions(predictions: Sequence[_Prediction]) -> list[Question]:
+def _questions(predictions: Sequence[_Prediction]) -> list[PredictionQuestion]:
     from clonetk.scoring.checkpoints import group_runs
 
     wrong = set()
@@ -138,7 +138,7 @@ def _questions(predictions: Sequence[_Prediction]) -> list[Question]:
             if answer.strip() and not any(is_correct(phrase, answer) for phrase in right):
                 wrong.add((_blank(row), answer))
     # Sorting also hides which run gave an answer.
-    return [Question(expression=answer, blank=blank) for blank, answer in sorted(wrong)]
+    return [PredictionQuestion(expression=answer, blank=blank) for blank, answer in sorted(wrong)]
 
 
 def _labelled_by_file(predictions: Sequence[_Prediction]) -> Sequence[_Prediction]:

@@ -1,4 +1,8 @@
-"""Sheets to judge: candidates (NICE, section 4), translations (6), predictions or uses."""
+"""`sheet`: a table for people to judge, of candidates, translations, predictions or occurrences.
+
+The NICE paper has the first two, in sections 4 and 6. Each row carries its whole record in its last
+cell, so that `tally` needs nothing but the filled sheets.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,11 +12,12 @@ from clonetk.core import DataError, UsageError, counted, digest, excerpt, log
 from clonetk.core.files import PathLike
 from clonetk.judging.evidence import evidence_for, forms_of, marked, shown_forms
 from clonetk.judging.predictions import is_prediction, prediction_rows
-from clonetk.judging.usages import OCCURRENCE, is_occurrence, usage_rows
-from clonetk.records import checked, kind_of, parts, text_field, where
+from clonetk.records import Record, checked, kind_of, located, parts, require, text_field, where
+from clonetk.records.schemas.examples import idiom_of
 from clonetk.records.schemas.expressions import (
     COMPARISON_GROUPS,
     ExpressionRecord,
+    MeasureRecord,
     OccurrenceRecord,
     TranslationRecord,
 )
@@ -23,10 +28,19 @@ _Judged = TypeVar("_Judged", ExpressionRecord, TranslationRecord)
 
 CORRECTION = "citation form"
 """The heading of the column in which a judge corrects an expression."""
+OCCURRENCE = "occurrence_to_judge"
+"""The field under which a row carries an occurrence."""
 
 _TRANSLATION_FIELDS = ("expression", "sentence", "language", "translation")
 # What a spreadsheet might turn into a date, a number or a truth value, such as "may 1".
 _CONVERTIBLE = re.compile(r"(?i)true|false|(?=.*\d).{1,20}")
+
+
+class UsageQuestion(ExpressionRecord, total=False):
+    """Is what is marked in `blank` figurative?"""
+
+    blank: str
+    occurrence_to_judge: Record
 
 
 def sheet(
@@ -57,8 +71,8 @@ def sheet(
         raise UsageError("--language picks among translations, and these are not translations")
     elif is_prediction(given[0]) and not _is_candidate(given[0]):
         rows = prediction_rows(given)
-    elif is_occurrence(given[0]):
-        rows = usage_rows(given)
+    elif _is_occurrence(given[0]):
+        rows = _occurrence_rows(given)
     else:
         rows = _candidate_rows(list(map(as_candidate, given)), examples, substitutions, index)
     return "\ufeff" + to_csv(rows, separator)
@@ -73,6 +87,11 @@ def is_translation(record: Mapping[str, Any]) -> bool:
 def _is_candidate(record: Mapping[str, Any]) -> bool:
     """A user's list may have any columns, but only predictions have a sentence with a blank."""
     return "expression" in record and "span" not in record and "input" not in record
+
+
+def _is_occurrence(record: Mapping[str, Any]) -> bool:
+    """A measured expression is a candidate, even if the user's list gave it a sentence."""
+    return "sentence" in record and "span" in record and kind_of(record) is not MeasureRecord
 
 
 def as_translation(record: Mapping[str, Any]) -> TranslationRecord:
@@ -90,11 +109,21 @@ def as_candidate(record: Mapping[str, Any]) -> ExpressionRecord:
     return candidate
 
 
-def item_key(record: Judged, is_question: bool = False) -> str:
-    """What makes two rows, on any judges' sheets, the same. `is_question` is for predictions."""
+def as_usage_question(record: Mapping[str, Any]) -> UsageQuestion:
+    require(record, ("sentence", "span"), OccurrenceRecord)
+    before, phrase, after = parts(checked(record, OccurrenceRecord))
+    return UsageQuestion(
+        expression=str(idiom_of(record) or phrase),
+        blank=marked(before, phrase, after),
+        occurrence_to_judge=dict(record),
+    )
+
+
+def item_key(record: Judged, is_prediction_row: bool = False) -> str:
+    """What makes two rows, on any judges' sheets, the same."""
     if OCCURRENCE in record:
         return digest(record, 32)
-    if is_question:
+    if is_prediction_row:
         return digest([record.get("blank"), record["expression"]], 32)
     if not is_translation(record):
         return record["expression"]
@@ -156,6 +185,22 @@ def _translation_rows(records: list[TranslationRecord], language: str | None) ->
     return rows
 
 
+def _occurrence_rows(occurrences: list[Mapping[str, Any]]) -> list[list[str]]:
+    """A row for each occurrence. What a detector or an earlier judge said is not shown."""
+    distinct = list({digest(record, 32): record for record in occurrences}.values())
+    _report_repeats(len(occurrences) - len(distinct))
+    rows = [["expression", "sentence", "verdict", "comment", "record"]]
+    for position, record in enumerate(distinct):
+        question = as_usage_question(record)
+        packed = pack(position, len(distinct), located({OCCURRENCE: dict(record)}, record))
+        rows.append([question["expression"], question["blank"], "", "", packed])
+    log.info(
+        "%s. Each judge fills `verdict` with figurative, literal or ?, for the marked words.",
+        counted(len(distinct), "occurrence"),
+    )
+    return rows
+
+
 def _expression_cell(record: Judged) -> str:
     expression = record["expression"]
     return f"'{expression}" if _CONVERTIBLE.fullmatch(expression) else expression
@@ -165,6 +210,10 @@ def _distinct(records: list[_Judged]) -> list[_Judged]:
     first: dict[str, _Judged] = {}
     for record in records:
         first.setdefault(item_key(record), record)
-    if repeats := len(records) - len(first):
-        log.info("Passed over %s of a row already listed.", counted(repeats, "repeat"))
+    _report_repeats(len(records) - len(first))
     return list(first.values())
+
+
+def _report_repeats(repeats: int) -> None:
+    if repeats:
+        log.info("Passed over %s of a row already listed.", counted(repeats, "repeat"))

@@ -1,86 +1,54 @@
-"""From sheets to expressions (NICE, section 4), translation scores (6.1), references or usages."""
+"""`tally`: from filled sheets to records.
+
+Candidates give the accepted expressions (NICE, section 4), and translations their scores (6.1).
+Predictions gain references, and occurrences a usage.
+"""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, signature
 from clonetk.core.files import Paths, open_inputs
-from clonetk.judging.corrections import corrected, without_repeats
-from clonetk.judging.items import Item, agreement, check_decided, check_rows, items_of
 from clonetk.judging.judgements import Conventions, FilledSheet, read_sheet
 from clonetk.judging.predictions import CarriedPredictions, credited
-from clonetk.judging.usage_votes import check_blanks, tally_usages
+from clonetk.judging.sheets import UsageQuestion
+from clonetk.judging.votes import (
+    JudgedItem,
+    agreement,
+    check_blanks,
+    check_decided,
+    check_rows,
+    items_of,
+    spelling_key,
+)
+from clonetk.nice.expressions import expression_id
 from clonetk.records import BadRows, Record, extended
-from clonetk.records.schemas.expressions import ExpressionRecord, RatingRecord, TranslationRecord
+from clonetk.records.schemas.examples import (
+    FIGURATIVE,
+    LITERAL,
+    JudgedUseRecord,
+    has_predicted_label,
+)
+from clonetk.records.schemas.expressions import (
+    Dropped,
+    ExpressionRecord,
+    RatingRecord,
+    TranslationRecord,
+    without,
+)
 from clonetk.scoring.agreement import translation_score
-
-# MERGED ratings:
-# From ratings of translations to their scores (NICE, section 6.1).
+from clonetk.text.tokens import phrase_forms
 
 
-def tally_ratings(
-    items: list[Item], keep_all: bool, partial: bool
-) -> Sequence[Mapping[str, object]]:
-    groups: dict[tuple[str, str | None], list[Item]] = defaultdict(list)
-    for item in items:
-        record = cast(TranslationRecord, item.record)
-        groups[record["language"], record.get("system")].append(item)
-    has_unsure = any(item.unsure for item in items)
-    scores = [score for key, group in groups.items() for score in _scores(*key, group, has_unsure)]
-    if keep_all:
-        return [
-            extended(item.record, TranslationRecord(ratings=item.answers, comments=item.comments))
-            for item in items
-        ]
-    signed = RatingRecord(signature=signature(partial=partial or None))
-    return [score | signed for score in sorted(scores, key=lambda score: "expression" in score)]
+class _Voting(NamedTuple):
+    """How verdicts are counted."""
 
-
-def _scores(
-    language: str, system: str | None, items: list[Item], has_unsure: bool
-) -> Iterator[RatingRecord]:
-    """One language's score, and then that of each expression in it."""
-    by_expression: dict[str, list[Item]] = defaultdict(list)
-    for item in items:
-        by_expression[item.record["expression"]].append(item)
-    counts = {expression: _count(group, has_unsure) for expression, group in by_expression.items()}
-    rated = [count["score"] for count in counts.values() if count["score"] is not None]
-    total = _count(items, has_unsure)
-    total |= {"expressions": len(rated), "imperfect": sum(score < 100 for score in rated)}
-    if rated:
-        log.info(
-            f"{language}: {total['score']:.1f}% from {counted(total['n'], 'rating')}; "
-            f"{total['imperfect']} of {counted(len(rated), 'expression')} short of perfect."
-        )
-    if unrated := len(counts) - len(rated):
-        log.warning("%s: no rating, so no score, for %s.", language, counted(unrated, "expression"))
-    names = RatingRecord(language=language, system=system)
-    yield {**names, **total, "kappa": agreement(items, f"{language}: ")}
-    for expression, count in counts.items():
-        yield {**names, "expression": expression, **count}
-
-
-def _count(items: list[Item], has_unsure: bool) -> RatingRecord:
-    ratings = [rating for item in items for rating in item.given]
-    count = RatingRecord(
-        score=translation_score(ratings),
-        n=len(ratings),
-        rated_0=ratings.count(0),
-        rated_1=ratings.count(1),
-        rated_2=ratings.count(2),
-        blank=sum(len(item.rows) - item.unsure for item in items) - len(ratings),
-    )
-    if has_unsure:
-        count["unsure"] = sum(item.unsure for item in items)
-    if cut_off := sum(item.record.get("status") == "truncated" for item in items):
-        count["cut_off"] = cut_off
-    return count
-
-
-# MERGED tallying:
-# From sheets to expressions (NICE, section 4), translation scores (6.1), references or usages.
+    min_votes: int
+    keep_all: bool
+    partial: bool
+    signature: str
 
 
 def tally(
@@ -102,68 +70,84 @@ def tally(
     `figurative` says which of those means figurative. Sheets that are not finished are refused,
     unless `partial`, or unless `keep_all` can give a null for what is undecided.
     """
-    conventions = Conventions(blank_is_no, figurative, partial)
     skipped_before = bad.count if bad else 0
-    filled: list[FilledSheet] = []
-    for source in open_inputs(sheets):
-        filled.append(read_sheet(source, conventions, bad))
-        if bool(filled[-1].predictions.total) != bool(filled[0].predictions.total):
-            cause = f"only one of it and {filled[0].name} is a sheet of predictions"
-            raise DataError(cause, "Tally them apart.", source.name)
-        if filled[-1].has_occurrences != filled[0].has_occurrences:
-            cause = f"only one of it and {filled[0].name} is a sheet of occurrences"
-            raise DataError(cause, "Tally them apart.", source.name)
-        if filled[-1].question != filled[0].question:
-            cause = f"it holds {filled[-1].question}s, and {filled[0].name} {filled[0].question}s"
-            raise DataError(cause, "Tally candidates and translations apart.", source.name)
-    if figurative is not None and not filled[0].has_occurrences:
+    filled = _read_sheets(sheets, Conventions(blank_is_no, figurative, partial), bad)
+    first = filled[0]
+    if figurative is not None and not first.has_occurrences:
         raise UsageError("--figurative is for sheets of occurrences")
     # Whoever skips rows has asked for the rest.
     partial = partial or bool(bad and bad.count > skipped_before)
-    if not (partial or filled[0].predictions.total):
+    if not (partial or first.has_predictions):
         check_rows(filled)
-    if filled[0].question == "rating":
+    if first.question == "rating":
         if min_votes is not None or blank_is_no:
             raise UsageError("--min-votes and --blank-is-no are for verdicts, not for ratings")
-        return list(map(dict, tally_ratings(items_of(filled, None), keep_all, partial)))
+        return list(map(dict, _tally_ratings(items_of(filled, None), keep_all, partial)))
     if min_votes is not None and not 1 <= min_votes <= len(filled):
         cause = f"--min-votes is {min_votes}, with {counted(len(filled), 'sheet')}"
         raise UsageError(cause, f"Give 1 to {len(filled)}.")
     min_votes = min_votes or len(filled)
-    settings = signature(
+    stamp = signature(
         judges=len(filled),
         min_votes=min_votes,
         blank_is_no=blank_is_no,
         figurative=figurative,
         partial=partial or None,
     )
+    voting = _Voting(min_votes, keep_all, partial, stamp)
     items = items_of(filled, 0 if blank_is_no else None)
-    if filled[0].has_occurrences:
+    if first.has_occurrences:
         if blank_is_no:
             check_blanks(filled)
-        lacking = [min_votes - max(item.given.count(0), item.given.count(1)) for item in items]
-        check_decided(items, lacking, partial or keep_all)
-        return list(map(dict, tally_usages(items, min_votes, settings, keep_all)))
-    lacking = [min_votes - sum(item.given) for item in items]
-    if filled[0].predictions.total:
-        carried = CarriedPredictions()
-        for sheet in filled:
-            carried.add(sheet.predictions, sheet.name)
-        predictions = carried.whole()
-        check_decided(items, lacking, partial)
-        verdicts = _tally_verdicts(items, min_votes, settings, "wrong answer")
-        return credited(predictions, verdicts, with_votes=keep_all)
-    check_decided(items, lacking, partial or keep_all)
-    candidates = _tally_verdicts(items, min_votes, settings, "candidate")
-    if not keep_all:
-        candidates = without_repeats([record for record in candidates if record["accepted"]])
-    return list(map(dict, candidates))
+        return list(map(dict, _tally_occurrences(items, voting)))
+    if first.has_predictions:
+        return _tally_predictions(filled, items, voting)
+    return list(map(dict, _tally_candidates(items, voting)))
 
 
-def _tally_verdicts(
-    items: list[Item], min_votes: int, settings: str, noun: str
-) -> list[ExpressionRecord]:
-    kappa = agreement([item for item in items if not item.is_added], "")
+def _read_sheets(paths: Paths, conventions: Conventions, bad: BadRows | None) -> list[FilledSheet]:
+    """Each judge's sheet. They must all be of one kind."""
+    sheets: list[FilledSheet] = []
+    for source in open_inputs(paths):
+        sheets.append(sheet := read_sheet(source, conventions, bad))
+        first = sheets[0]
+        if sheet.has_predictions != first.has_predictions:
+            cause = f"only one of it and {first.name} is a sheet of predictions"
+            raise DataError(cause, "Tally them apart.", source.name)
+        if sheet.has_occurrences != first.has_occurrences:
+            cause = f"only one of it and {first.name} is a sheet of occurrences"
+            raise DataError(cause, "Tally them apart.", source.name)
+        if sheet.question != first.question:
+            cause = f"it holds {sheet.question}s, and {first.name} {first.question}s"
+            raise DataError(cause, "Tally candidates and translations apart.", source.name)
+    return sheets
+
+
+def _tally_candidates(items: list[JudgedItem], voting: _Voting) -> list[ExpressionRecord]:
+    lacking = [voting.min_votes - sum(item.given) for item in items]
+    check_decided(items, lacking, voting.partial or voting.keep_all)
+    records = _tally_verdicts(items, voting, "candidate")
+    if voting.keep_all:
+        return records
+    return _without_repeats([record for record in records if record["accepted"]])
+
+
+def _tally_predictions(
+    sheets: list[FilledSheet], items: list[JudgedItem], voting: _Voting
+) -> list[Record]:
+    carried = CarriedPredictions()
+    for sheet in sheets:
+        carried.add(sheet.predictions, sheet.name)
+    predictions = carried.whole()
+    check_decided(items, [voting.min_votes - sum(item.given) for item in items], voting.partial)
+    verdicts = _tally_verdicts(items, voting, "wrong answer")
+    return credited(predictions, verdicts, with_votes=voting.keep_all)
+
+
+def _tally_verdicts(items: list[JudgedItem], voting: _Voting, noun: str) -> list[ExpressionRecord]:
+    """Every item's record with its verdict, which is null while missing answers could change it."""
+    min_votes = voting.min_votes
+    kappa = agreement([item for item in items if not item.is_added])
     has_unsure = any(item.unsure for item in items)
     indexes = {str(item.record.get("index") or "") for item in items} - {""}
     records, undecided = [], []
@@ -171,7 +155,7 @@ def _tally_verdicts(
         votes, unknown = sum(item.given), item.answers.count(None)
         accepted = True if votes >= min_votes else None if votes + unknown >= min_votes else False
         verdict = ExpressionRecord(accepted=accepted, votes=votes, judges=len(item.given))
-        verdict |= {"kappa": kappa, "comments": item.comments, "tally_signature": settings}
+        verdict |= {"kappa": kappa, "comments": item.comments, "tally_signature": voting.signature}
         if accepted is None:
             undecided.append(item)
         if has_unsure:
@@ -180,7 +164,7 @@ def _tally_verdicts(
             verdict["added"] = True
             if len(indexes) == 1:
                 verdict["index"] = min(indexes)
-        records.append(corrected(extended(_without_old_verdict(item), verdict), item.corrections))
+        records.append(_corrected(extended(_without_old_verdict(item), verdict), item.corrections))
     kept = [record for record in records if record["accepted"]]
     log.log(
         logging.INFO if kept else logging.WARNING,
@@ -194,13 +178,13 @@ def _tally_verdicts(
     return records
 
 
-def _without_old_verdict(item: Item) -> Record:
+def _without_old_verdict(item: JudgedItem) -> Record:
     """A record that is judged a second time must not keep the first judges' answers."""
     old = ("unsure", "corrections") if "tally_signature" in item.record else ()
     return {name: value for name, value in item.record.items() if name not in old}
 
 
-def _report_undecided(items: list[Item], noun: str) -> None:
+def _report_undecided(items: list[JudgedItem], noun: str) -> None:
     """Count the undecided items by what each lacks."""
     added = [item for item in items if item.is_added]
     unsure = [item for item in items if item.unsure and not item.is_added]
@@ -213,3 +197,173 @@ def _report_undecided(items: list[Item], noun: str) -> None:
         if group:
             what, first = counted(len(group), noun), excerpt(group[0].record["expression"])
             log.info("Undecided %s: %s, first %s. %s", why, what, first, fix)
+
+
+def _corrected(record: ExpressionRecord, corrections: Sequence[str]) -> ExpressionRecord:
+    """The record under the form that most of the correcting judges gave. A tie changes nothing."""
+    if not corrections:
+        return record
+    listed = extended(record, ExpressionRecord(corrections=list(corrections)))
+    (best, votes), *others = Counter(map(spelling_key, corrections)).most_common()
+    if others and others[0][1] == votes:
+        log.warning(
+            'The corrections of %s differ, so it stays as it was; see "corrections": %s.',
+            excerpt(record["expression"]),
+            ", ".join(map(excerpt, corrections)),
+        )
+        return listed
+    chosen = next(text for text in corrections if spelling_key(text) == best)
+    if chosen == record["expression"]:
+        return listed
+    renamed = ExpressionRecord(expression=chosen, original_expression=record["expression"])
+    if best == spelling_key(record["expression"]):
+        return listed | renamed
+    kept = without(listed, Dropped.BY_CORRECTION)
+    # An id that was made from the old words goes. A user's own stays.
+    old_id = expression_id(phrase_forms(record["expression"]))
+    if "signature" in record or record.get("id") == old_id:
+        kept.pop("id", None)
+    return extended(kept, renamed)
+
+
+def _without_repeats(records: Sequence[ExpressionRecord]) -> list[ExpressionRecord]:
+    """The records, less those that a correction made the same as another.
+
+    A row that needed no correction is the one kept, since it still has its counts.
+    """
+    taken = {spelling_key(r["expression"]) for r in records if "original_expression" not in r}
+    kept = []
+    for record in records:
+        text = spelling_key(record["expression"])
+        if "original_expression" not in record or text not in taken:
+            kept.append(record)
+        taken.add(text)
+    if repeats := len(records) - len(kept):
+        what = counted(repeats, "row")
+        log.info("Passed over %s corrected to another accepted one; --keep-all writes all.", what)
+    return kept
+
+
+def _tally_occurrences(items: list[JudgedItem], voting: _Voting) -> list[JudgedUseRecord]:
+    """Each occurrence with the usage that has `min_votes`, and more votes than the other.
+
+    Those that have none are left out, unless `keep_all` gives them a null.
+    """
+    min_votes = voting.min_votes
+    lacking = [min_votes - max(item.given.count(0), item.given.count(1)) for item in items]
+    check_decided(items, lacking, voting.partial or voting.keep_all)
+    kappa = agreement(items)
+    records = []
+    for item in items:
+        verdict = _usage_verdict(item, min_votes) | {
+            "kappa": kappa,
+            "tally_signature": voting.signature,
+        }
+        occurrence = cast(UsageQuestion, item.record)["occurrence_to_judge"]
+        records.append(extended(_with_original_usage(occurrence), verdict))
+    usages = [record["usage"] for record in records]
+    log.log(
+        logging.INFO if any(usages) else logging.WARNING,
+        f"Of {counted(len(items), 'occurrence')}, {usages.count(FIGURATIVE):,} are figurative and "
+        f"{usages.count(LITERAL):,} literal, each by at least {min_votes} of "
+        f"{counted(len(items[0].answers), 'judge')}.",
+    )
+    if undecided := [record for record in records if record["usage"] is None]:
+        log.warning(
+            "Undecided: %s, first %s. --min-votes asks for fewer votes, and --keep-all writes all.",
+            counted(len(undecided), "occurrence"),
+            excerpt(undecided[0]["sentence"]),
+        )
+    return [record for record in records if voting.keep_all or record["usage"]]
+
+
+def _usage_verdict(item: JudgedItem, min_votes: int) -> JudgedUseRecord:
+    figurative, literal = item.given.count(1), item.given.count(0)
+    usage = None
+    if figurative != literal and max(figurative, literal) >= min_votes:
+        usage = FIGURATIVE if figurative > literal else LITERAL
+    return JudgedUseRecord(
+        usage=usage,
+        figurative_votes=figurative,
+        literal_votes=literal,
+        unsure=item.unsure,
+        comments=item.comments,
+    )
+
+
+def _with_original_usage(occurrence: Record) -> Record:
+    """Keep a data set's label, or a user's own `usage`, which the verdict will replace."""
+    if has_predicted_label(occurrence):
+        return {**occurrence, "label_predicted": False}
+    if occurrence.get("usage") is None or "figurative_votes" in occurrence:
+        return occurrence
+    name = "original_usage"
+    while name in occurrence:
+        name = f"original_{name}"
+    return {**occurrence, name: occurrence["usage"]}
+
+
+def _tally_ratings(
+    items: list[JudgedItem], keep_all: bool, partial: bool
+) -> Sequence[Mapping[str, object]]:
+    """The scores of each language and then of each expression, or each row with its ratings."""
+    groups: dict[tuple[str, str | None], list[JudgedItem]] = defaultdict(list)
+    for item in items:
+        record = cast(TranslationRecord, item.record)
+        groups[record["language"], record.get("system")].append(item)
+    has_unsure = any(item.unsure for item in items)
+    scores = [
+        score
+        for key, group in groups.items()
+        for score in _language_scores(*key, group, has_unsure)
+    ]
+    if keep_all:
+        return [
+            extended(item.record, TranslationRecord(ratings=item.answers, comments=item.comments))
+            for item in items
+        ]
+    signed = RatingRecord(signature=signature(partial=partial or None))
+    return [score | signed for score in sorted(scores, key=lambda score: "expression" in score)]
+
+
+def _language_scores(
+    language: str, system: str | None, items: list[JudgedItem], has_unsure: bool
+) -> Iterator[RatingRecord]:
+    """One language's score, and then that of each expression in it."""
+    by_expression: dict[str, list[JudgedItem]] = defaultdict(list)
+    for item in items:
+        by_expression[item.record["expression"]].append(item)
+    counts = {
+        expression: _rating_counts(group, has_unsure) for expression, group in by_expression.items()
+    }
+    rated = [count["score"] for count in counts.values() if count["score"] is not None]
+    total = _rating_counts(items, has_unsure)
+    total |= {"expressions": len(rated), "imperfect": sum(score < 100 for score in rated)}
+    if rated:
+        log.info(
+            f"{language}: {total['score']:.1f}% from {counted(total['n'], 'rating')}; "
+            f"{total['imperfect']} of {counted(len(rated), 'expression')} short of perfect."
+        )
+    if unrated := len(counts) - len(rated):
+        log.warning("%s: no rating, so no score, for %s.", language, counted(unrated, "expression"))
+    names = RatingRecord(language=language, system=system)
+    yield {**names, **total, "kappa": agreement(items, f"{language}: ")}
+    for expression, count in counts.items():
+        yield {**names, "expression": expression, **count}
+
+
+def _rating_counts(items: list[JudgedItem], has_unsure: bool) -> RatingRecord:
+    ratings = [rating for item in items for rating in item.given]
+    count = RatingRecord(
+        score=translation_score(ratings),
+        n=len(ratings),
+        rated_0=ratings.count(0),
+        rated_1=ratings.count(1),
+        rated_2=ratings.count(2),
+        blank=sum(len(item.rows) - item.unsure for item in items) - len(ratings),
+    )
+    if has_unsure:
+        count["unsure"] = sum(item.unsure for item in items)
+    if cut_off := sum(item.record.get("status") == "truncated" for item in items):
+        count["cut_off"] = cut_off
+    return count

@@ -1,16 +1,16 @@
-"""Putting the judges' answers to each question side by side."""
+"""The judges' answers to each question, side by side: what is missing, and how far they agree."""
 
 from dataclasses import dataclass, field
 
 from clonetk.core import DataError, counted, excerpt, log
-from clonetk.judging.corrections import same_text
 from clonetk.judging.judgements import FilledSheet, Judgement
 from clonetk.judging.sheets import Judged
 from clonetk.scoring.agreement import fleiss_kappa, observed_agreement
+from clonetk.text.tokens import normalise_phrase
 
 
 @dataclass
-class Item:
+class JudgedItem:
     """A question, and each sheet's answer to it: None for a blank, a "?" or a missing row."""
 
     record: Judged
@@ -42,13 +42,13 @@ class Item:
         return [row.correction for _, row in sorted(self.rows.items()) if row.correction]
 
 
-def items_of(sheets: list[FilledSheet], blank_means: int | None) -> list[Item]:
+def items_of(sheets: list[FilledSheet], blank_means: int | None) -> list[JudgedItem]:
     """The questions in the order that `sheet` wrote them, and then those that judges added."""
-    items: dict[str, Item] = {}
+    items: dict[str, JudgedItem] = {}
     for judge, sheet in enumerate(sheets):
         for key, row in sorted(sheet.judgements.items(), key=lambda pair: pair[1].position):
             if not row.is_added:
-                item = items.setdefault(key, Item(row.record, [None] * len(sheets)))
+                item = items.setdefault(key, JudgedItem(row.record, [None] * len(sheets)))
                 item.rows[judge] = row
                 is_blank = row.value is None and not row.is_unsure
                 item.answers[judge] = blank_means if is_blank else row.value
@@ -73,7 +73,7 @@ def check_rows(sheets: list[FilledSheet]) -> None:
             raise DataError(cause, fix, sheet.name)
 
 
-def check_decided(items: list[Item], lacking: list[int], partial: bool) -> None:
+def check_decided(items: list[JudgedItem], lacking: list[int], partial: bool) -> None:
     """Refuse items that answers not yet given would decide. Each is `lacking` so many votes."""
     waiting = [
         item
@@ -92,9 +92,22 @@ def check_decided(items: list[Item], lacking: list[int], partial: bool) -> None:
         raise DataError(cause, fix)
 
 
-def _added_items(sheets: list[FilledSheet], written: list[Item]) -> list[Item]:
+def check_blanks(sheets: list[FilledSheet]) -> None:
+    """A judge who marked only the literal uses did not mean that the others are literal too."""
+    for sheet in sheets:
+        if {row.value for row in sheet.written if not row.is_unsure} == {0, None}:
+            cause = "--blank-is-no reads a blank as literal, and this sheet marks only literal uses"
+            raise DataError(cause, "Fill in its blanks, or leave the flag out.", sheet.name)
+
+
+def spelling_key(expression: str) -> str:
+    """What two judges' spellings of an expression have in common."""
+    return normalise_phrase(expression).casefold()
+
+
+def _added_items(sheets: list[FilledSheet], written: list[JudgedItem]) -> list[JudgedItem]:
     """The new questions. An added row that another sheet asks about answers that question."""
-    by_text = {same_text(item.record["expression"]): item for item in written}
+    by_text = {spelling_key(item.record["expression"]): item for item in written}
     added = []
     for judge, sheet in enumerate(sheets):
         rows = [row for row in sheet.judgements.values() if row.is_added]
@@ -102,9 +115,9 @@ def _added_items(sheets: list[FilledSheet], written: list[Item]) -> list[Item]:
             first = excerpt(rows[0].record["expression"])
             log.info("%s adds %s, first %s.", sheet.name, counted(len(rows), "row"), first)
         for row in rows:
-            text = same_text(row.record["expression"])
+            text = spelling_key(row.record["expression"])
             if text not in by_text:
-                by_text[text] = Item(row.record, [None] * len(sheets), is_added=True)
+                by_text[text] = JudgedItem(row.record, [None] * len(sheets), is_added=True)
                 added.append(by_text[text])
             item = by_text[text]
             if judge in item.rows:
@@ -123,7 +136,7 @@ def _report_unanswered(sheet: FilledSheet, blank_means: int | None) -> None:
         log.info('%s has "?" in %s.', sheet.name, counted(unsure, "row"))
 
 
-def agreement(items: list[Item], prefix: str) -> float | None:
+def agreement(items: list[JudgedItem], prefix: str = "") -> float | None:
     """Fleiss' kappa over the items answered by everybody who answered any of them."""
     by_judge = zip(*(item.answers for item in items), strict=True)
     judges = sum(set(answers) != {None} for answers in by_judge)
