@@ -35,7 +35,7 @@ class FolderFormat:
     kind: str
     version: int
     upgrade: Callable[[Path, Manifest], Manifest]
-    """Gives an earlier version's manifest the newest one's fields. It writes nothing."""
+    """Gives a manifest of any version, the newest too, all of today's fields. It writes nothing."""
     checksummed_from: int
     """The first version in which every manifest holds a checksum of itself."""
     fix: str
@@ -68,11 +68,10 @@ class FolderFormat:
             raise damaged
         stored = manifest.get("checksums", {})
         verify(folder, {name: stored[name] for name in files if name in stored}, self.fix)
-        if version < self.version:
-            try:
-                manifest = self.upgrade(Path(folder), manifest)
-            except (LookupError, TypeError, ValueError, AttributeError):
-                raise damaged from None
+        try:
+            manifest = self.upgrade(Path(folder), manifest)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise damaged from None
         for name, wanted in self.fields.items():
             if name not in manifest or not isinstance(manifest[name], wanted):
                 cause = f"the file is damaged: `{name}` is missing or wrong"

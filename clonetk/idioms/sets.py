@@ -20,7 +20,8 @@ from clonetk.idioms.labels import FIGURATIVE, LITERAL
 from clonetk.idioms.spans import cuts_a_word
 from clonetk.records import SPLITS, checked, extended, kind_of, located, parts, where
 from clonetk.records.schemas import results
-from clonetk.records.schemas.examples import ExampleRecord, has_predicted_label
+from clonetk.records.schemas.examples import ExampleRecord
+from clonetk.scoring.usage import has_predicted_label
 from clonetk.text.tokens import normalise
 
 # MERGED examples:

@@ -13,8 +13,8 @@ from clonetk.idioms.formats import magpie
 from clonetk.idioms.labels import FIGURATIVE, LITERAL, Labels, split_named
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span, read_span, whole_number
 from clonetk.records import Record, kind_of, text_field
-from clonetk.records.schemas.examples import detected_only, has_predicted_label
 from clonetk.records.schemas.results import ForgettingRecord, ScoreRecord
+from clonetk.scoring.usage import detected_only, has_predicted_label
 
 _USUAL_LABELS = Labels()
 _STRAIGHT = str.maketrans("’‘", "''", "\u200b\ufeff")

@@ -25,12 +25,7 @@ from clonetk.judging.votes import (
 )
 from clonetk.nice.expressions import expression_id
 from clonetk.records import BadRows, Record, extended
-from clonetk.records.schemas.examples import (
-    FIGURATIVE,
-    LITERAL,
-    JudgedUseRecord,
-    has_predicted_label,
-)
+from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, JudgedUseRecord
 from clonetk.records.schemas.expressions import (
     Dropped,
     ExpressionRecord,
@@ -39,6 +34,7 @@ from clonetk.records.schemas.expressions import (
     without,
 )
 from clonetk.scoring.agreement import translation_score
+from clonetk.scoring.usage import has_predicted_label
 from clonetk.text.tokens import phrase_forms
 
 

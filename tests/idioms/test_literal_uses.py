@@ -4,7 +4,7 @@ import pytest
 
 from clonetk import Columns, DataError, mask, select, stream
 from clonetk.idioms.sets import kept_leaks
-from clonetk.records.schemas.examples import has_predicted_label
+from clonetk.scoring.usage import has_predicted_label
 
 ROW = {"idiom": "on ice", "sentence": "It is on ice."}
 FOUND = {"expression": "on ice", "span": [6, 12], "source": "a.txt"}

@@ -30,10 +30,9 @@ from clonetk.records.schemas.examples import (
     USAGES,
     DetectionRecord,
     UseRecord,
-    detected_only,
-    has_predicted_label,
     idiom_of,
 )
+from clonetk.scoring.usage import detected_only, has_predicted_label
 from clonetk.text.languages import detect_language, language_code, language_of
 
 # MERGED reading:

@@ -1,4 +1,4 @@
-"""Uses of idioms, from a data set to a stream."""
+"""Uses of idioms: from a data set to a stream, and as literal or figurative."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, TypedDict
@@ -7,10 +7,51 @@ from clonetk.core import DataError, excerpt
 from clonetk.records.fields import Label, Name, Number, Text, number_field
 from clonetk.records.rows import where
 
-# MERGED usage:
-# Uses that are literal or figurative: their labels, what `detect` says, and its scores.
-
 FIGURATIVE, LITERAL = USAGES = ("figurative", "literal")
+
+
+class DataRecord(TypedDict, total=False):
+    """A row of a data set. `mask` also takes other names and spellings for these."""
+
+    id: object
+    idiom: str
+    sentence: str
+    label: object
+    span: object
+    split: object
+
+
+class ExampleRecord(TypedDict, total=False):
+    """Commands read `sentence` and `span`; `input` is only for display."""
+
+    id: object
+    task: Text
+    split: str
+    sentence: Text
+    span: list[int]
+    target: str
+    input: str
+    figurative_uses: int
+    literal_uses: int
+    set_size: Label
+    set_id: Label
+    mwe_category: str | None
+    gaps: list[list[int]]
+    """From a tagged file: the stretches of the span that are not words of the expression."""
+    sentence_id: object
+    usage: str | None
+    """From `mask --keep-literal`, and null if the row had no label. Only "literal" is literal."""
+    label_predicted: bool
+    """Whether the usage is only what `detect` predicted."""
+    kept_leak: str
+    """From `--keep-leaks`, on an example that gives away its "answer" or a held-out "sentence"."""
+
+
+class StreamRecord(ExampleRecord, total=False):
+    stream: Text
+    stream_seed: Label
+    stream_order: Label
+    """Only where the tasks' order is not random. It keeps such runs apart from replicates."""
 
 
 def _usage(record: Mapping[str, Any], field: str) -> str:
@@ -85,69 +126,3 @@ class UsageScoreRecord(TypedDict, total=False):
 def idiom_of(record: Mapping[str, Any]) -> object:
     """What names a use's idiom: an example's `task`, or an occurrence's `expression`."""
     return record.get("task") or record.get("expression") or record.get("idiom")
-
-
-def has_predicted_label(record: Mapping[str, Any]) -> bool:
-    """Whether an example's usage is only what `detect` predicted, and so is no gold label."""
-    if record.get("label_predicted") not in (None, ""):
-        return str(record["label_predicted"]).lower() == "true"
-    # Examples of release 0.4.0 show it only in that `mask` took their `predicted_usage` away.
-    was_taken = record.get("detection_signature") and "predicted_usage" not in record
-    return bool(was_taken) and "figurative_uses" in record and "figurative_votes" not in record
-
-
-def detected_only(record: Mapping[str, Any]) -> str | None:
-    """The usage that `detect --only` kept, if the record came through it."""
-    # Records of release 0.4.0 say so only in their signature.
-    signed = (
-        usage for usage in USAGES if f"|only:{usage}" in str(record.get("detection_signature"))
-    )
-    return record.get("detected_only") or next(signed, None)
-
-
-# MERGED examples:
-# Uses of idioms, from a data set to a stream.
-
-
-class DataRecord(TypedDict, total=False):
-    """A row of a data set. `mask` also takes other names and spellings for these."""
-
-    id: object
-    idiom: str
-    sentence: str
-    label: object
-    span: object
-    split: object
-
-
-class ExampleRecord(TypedDict, total=False):
-    """Commands read `sentence` and `span`; `input` is only for display."""
-
-    id: object
-    task: Text
-    split: str
-    sentence: Text
-    span: list[int]
-    target: str
-    input: str
-    figurative_uses: int
-    literal_uses: int
-    set_size: Label
-    set_id: Label
-    mwe_category: str | None
-    gaps: list[list[int]]
-    """From a tagged file: the stretches of the span that are not words of the expression."""
-    sentence_id: object
-    usage: str | None
-    """From `mask --keep-literal`, and null if the row had no label. Only "literal" is literal."""
-    label_predicted: bool
-    """Whether the usage is only what `detect` predicted."""
-    kept_leak: str
-    """From `--keep-leaks`, on an example that gives away its "answer" or a held-out "sentence"."""
-
-
-class StreamRecord(ExampleRecord, total=False):
-    stream: Text
-    stream_seed: Label
-    stream_order: Label
-    """Only where the tasks' order is not random. It keeps such runs apart from replicates."""

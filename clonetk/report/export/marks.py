@@ -9,8 +9,8 @@ from clonetk.core.strings import normalize
 from clonetk.idioms.labels import FIGURATIVE, LITERAL, LITERAL_WORDS, Labels
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span
 from clonetk.records import checked, number_field, parts, where
-from clonetk.records.schemas.examples import has_predicted_label
 from clonetk.records.schemas.expressions import OccurrenceRecord
+from clonetk.scoring.usage import has_predicted_label
 
 _PLACE_FIELDS = ("source", "line", "sentence_id")
 _LABELS = Labels()
