@@ -9,6 +9,7 @@ from clonetk.core import DataError
 from clonetk.corpus.index import Index
 from clonetk.records import Record, where
 from clonetk.records.schemas.expressions import Dropped, ExpressionRecord, without
+from clonetk.records.upgrade import signed_settings
 
 
 def without_stale_measures(
@@ -18,9 +19,7 @@ def without_stale_measures(
 
     The new count is plain if it is of the exact words, in the whole of `index`.
     """
-    stamp = record.get("signature")
-    is_ours = isinstance(stamp, str) and stamp.startswith("clonetk:")
-    if not is_ours or (is_plain_count and _was_plain_count(record, index)):
+    if not signed_settings(record) or (is_plain_count and _was_plain_count(record, index)):
         return dict(record)
     return without(record, Dropped.BY_RECOUNT)
 
@@ -29,33 +28,36 @@ def refuse_if_replaced(index: Index, records: Iterable[Mapping[str, Any]], fix: 
     """Refuse records that name this index's folder, but were made from another text."""
     is_here = cache(lambda folder: os.path.realpath(folder) == os.path.realpath(index.folder))
     for record in records:
-        then, folder = _settings(record), record.get("index")
-        if not folder or "corpus" not in then or not is_here(str(folder)):
+        signed, folder = signed_settings(record), record.get("index")
+        if not folder or "corpus" not in signed or not is_here(str(folder)):
             continue
-        now = index.options
-        part, conditions = then.get("where", ""), now.get("where", ())
+        current = index.options
+        part, conditions = signed.get("where", ""), current.get("where", ())
         # `measure` may have counted in a part of what the index holds.
         is_same_part = part == ",".join(conditions).partition("|")[0] or (
             "per_million" in record and all(f",{each}," in f",{part}," for each in conditions)
         )
-        is_same_column = then.get("text_column") == now.get("text_column")
-        if not (then["corpus"] == index.manifest["corpus"] and is_same_part and is_same_column):
+        is_same_column = signed.get("text_column") == current.get("text_column")
+        if not (signed["corpus"] == index.manifest["corpus"] and is_same_part and is_same_column):
             cause = f"the index in {folder} is of another corpus than the record: it was replaced"
             raise DataError(cause, fix, where(record))
 
 
-def _settings(record: Mapping[str, Any]) -> dict[str, str]:
-    """What the record's signature says."""
-    return dict(each.partition(":")[::2] for each in str(record.get("signature")).split("|"))
-
-
 def _was_plain_count(record: ExpressionRecord, index: Index) -> bool:
     """Whether the record's signature tells of such a count, in the same text."""
-    then = _settings(record)
-    now = {"corpus": index.manifest["corpus"], "lines": index.manifest["lines"], **index.options}
-    if "by" in then or then.get("inflect") == "yes" or then.get("corpus") != now["corpus"]:
+    signed = signed_settings(record)
+    current = {
+        "corpus": index.manifest["corpus"],
+        "lines": index.manifest["lines"],
+        **index.options,
+    }
+    if (
+        "by" in signed
+        or signed.get("inflect") == "yes"
+        or signed.get("corpus") != current["corpus"]
+    ):
         return False
-    if then.get("where", "") != ",".join(now.get("where", ())):
+    if signed.get("where", "") != ",".join(current.get("where", ())):
         return False
     reading = ("lines", "corpus_format", "text_column")
-    return all(then[name] == now.get(name) for name in reading if name in then)
+    return all(signed[name] == current.get(name) for name in reading if name in signed)

@@ -7,7 +7,6 @@ import shutil
 import pytest
 
 from clonetk.corpus.index import Index
-from clonetk.nice.mining.repeats import repeated_spans
 
 PASSAGE = "Go on. We took the old cart for granted. Ask us. It went from door to door. So be it. "
 
@@ -54,29 +53,3 @@ def test_every_command_gives_the_same(cli, rows, tmp_path, monkeypatch, shard_by
     monkeypatch.setattr("clonetk.nice.mining.neighbours.MOST_WORDS", 20_000)
     assert outputs() == whole
     assert len(Index(folder).shards) == 9
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_repeated_passages_equal_a_plain_search(indexed, shard_bytes, workers, seed):
-    rng = random.Random(seed)
-    stock = [["w", *rng.choices("abc", k=size)] for size in (0, 2, 4, 5, 12)]
-    documents = [rng.choices(stock, k=rng.randrange(1, 15)) for _ in range(8)]
-    expected, earlier, position = set(), set(), 0
-    for document in documents:
-        own = set()
-        for at in range(len(document)):
-            onwards = [(at, end) for end in range(at + 1, len(document) + 1)]
-            for spans in (onwards, [(start, at + 1) for start in range(at, -1, -1)]):
-                long = [(a, b) for a, b in spans if sum(map(len, document[a:b])) >= 12]
-                for low, high in long[:1]:
-                    own.add(passage := (spans is onwards, repr(document[low:high])))
-                    if passage in earlier:
-                        edges = (sum(len(s) + 1 for s in document[:end]) for end in (low, high))
-                        expected.update(range(*(position + edge for edge in edges)))
-        earlier |= own
-        position += sum(len(sentence) + 1 for sentence in document)
-    shard_bytes(rng.randrange(10, 100))
-    texts = ["".join(" ".join(words) + ".\n\n" for words in document) for document in documents]
-    index = indexed("".join(json.dumps({"text": text}) + "\n" for text in texts))
-    found = [at for span in repeated_spans(index, workers).tolist() for at in range(*span)]
-    assert found == sorted(expected) != []

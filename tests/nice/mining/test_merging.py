@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from clonetk.corpus.arrays import Phrases
 from clonetk.nice.mining.mdl import prune, spelling_bits
-from clonetk.nice.mining.merging import PASSES, merge, plain_merge
+from clonetk.nice.mining.merging import PASSES, find_triples, merge, plain_merge
 from clonetk.nice.mining.pairs import PhraseTable
+from clonetk.nice.mining.text import ShardedText
 
 
 def units_of(merged):
@@ -150,3 +151,15 @@ def test_each_gain_is_what_removing_the_unit_would_cost(text_of, seed):
         del without[unit]
         assert gains[unit] >= 0
         assert gains[unit] == pytest.approx(description_length(without, spelling) - length)
+
+
+def test_a_triple_is_found_though_neither_of_its_pairs_passes(indexed, workers):
+    index = indexed("now and then. " * 5 + "now. then. " * 5 + "and. " * 70 + "so. " * 205)
+    # "now and" is 5 * 300 / (10 * 75) = 2, and "now and" with "then" is 5 * 300 / (5 * 10) = 30.
+    text = ShardedText(index, workers)
+    pairs = text.shards[0].bigrams()
+    pairs = pairs.rows(pairs.rights >= 2).at_least(5)
+    triples = find_triples(text, pairs, 10, 5)
+    assert [index.spell(words) for words in triples.words] == ["now and then"]
+    assert triples.pmi.tolist() == [pytest.approx(math.log2(30))]
+    assert not len(find_triples(text, pairs, 31, 5).words)

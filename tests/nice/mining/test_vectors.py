@@ -143,3 +143,11 @@ def test_a_table_without_associations_gives_vectors_of_zeros():
     axes = axes_of(units, 3, [], min_count=2)
     found = vectors.reduce_table(vectors.count_contexts(units, axes), axes, workers=1)
     assert found.inputs.tolist() == [[0] * 100]
+
+
+def test_word2vec_is_given_no_line_too_long_to_train(tmp_path):
+    units = np.array([2, 1, 3, 4] * 20_000 + [0], dtype=np.int32)
+    vectors.write_segmented(units, np.array([-1, -1, 0, 64, -1], np.int32), tmp_path / "out")
+    lines = [line.split() for line in (tmp_path / "out").read_text().splitlines()]
+    assert max(map(len, lines)) < 10_000
+    assert sorted(Counter(word for line in lines for word in line).values()) == [20_000, 20_000]

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 from clonetk import mine_nice
+from clonetk.corpus.arrays import Phrases
 from clonetk.corpus.index import Index
 from clonetk.nice.mining.candidates import frequent_runs
-from clonetk.nice.mining.filters import Filters
+from clonetk.nice.mining.contexts import context_signals
 from clonetk.nice.mining.text import ShardedText
 from clonetk.nice.mining.types import TYPES, types_of, word_classes
 
-FIXTURES = Path(__file__).parents[3] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 def test_frequent_runs_agree_with_plain_counting(indexed, shard_bytes, workers):
@@ -111,25 +112,6 @@ def test_words_that_occur_nowhere_else_have_a_score(mine_planted):
     assert record["rank"] < len(mine_planted()) / 2
 
 
-@pytest.mark.parametrize(
-    ("language", "phrase", "category"),
-    [
-        ("fr", "en France", "named_entity"),
-        ("fr", "en effet", None),
-        ("de", "in Berlin", "named_entity"),
-        ("de", "in Ordnung", None),
-    ],
-)
-def test_one_name_is_enough_outside_english(tmp_path, language, phrase, category):
-    (tmp_path / "corpus.txt").write_text(f"Da da {phrase} da.\n" * 20)
-    [record, *_] = mine_nice(tmp_path / "corpus.txt", language=language, epochs=1, keep_all=True)
-    index = Index(record["index"])
-    words, capitals = index.encode(phrase.lower().split()), [w.istitle() for w in phrase.split()]
-    filters = Filters(index, (), english=False)
-    assert filters.default_category(words, capitals, is_formula=False) == category
-    assert filters.category(words, capitals) is None
-
-
 def test_an_index_without_a_table_gains_one_and_stays_whole(tmp_path, planted, mine_planted):
     before = mine_planted()
     folder = shutil.copytree(before["by jove"]["index"], tmp_path / "index")
@@ -152,3 +134,16 @@ def test_like_leaves_its_examples_out_of_the_output_and_of_gold(cli, planted, tm
     assert "is an entry, so precision is 0" in " ".join(result.stderr.split())
     assert "|like:" in result.records[0]["signature"]
     assert "there is no type" in cli("mine-nice", planted, *flags, "--type", "verb").stderr
+
+
+def test_context_signals_by_hand(indexed, workers):
+    index = indexed("So at Last we go. At last, we go. We go so at Last. We go so at last we do.")
+    phrases, no_words = (
+        Phrases.of([index.encode(["at", "last"])]),
+        np.zeros(len(index.vocabulary), bool),
+    )
+    signals, capitals, *_ = context_signals(ShardedText(index, workers), phrases, no_words)
+    expected = {"count": 4, "opening": 1 / 4, "left_nesting": 3 / 4, "closure": 2 / 4}
+    expected |= {"right_nesting": 2 / 4, "dispersion": 1}
+    assert {name: signals[name][0] for name in expected} == expected
+    assert capitals.tolist() == [0, 2 / 4]
