@@ -53,8 +53,41 @@ def rows_of(records, **options):
     return list(csv.DictReader(io.StringIO(text)))
 
 
+def orders(strategy, counts, **fields):
+    """A run for each order, which gets `count` of each task's four examples right."""
+    return [
+        row
+        for order, count in enumerate(counts)
+        for row in run([[count] * 3], strategy, order=order, stream_seed=order, **fields)
+    ]
+
+
+def one_order(strategy, counts):
+    """Runs whose streams had other seeds, but the same order of tasks."""
+    return [r for n, c in enumerate(counts) for r in run([[c] * 3], strategy, stream_seed=n)]
+
+
+def picked(rows, *names):
+    return [tuple(row[name] for name in names) for row in rows]
+
+
+def shown(records, *names, **options):
+    return picked(rows_of(records, **options), *names)
+
+
+def figures(row, *names):
+    return [float(row[name]) for name in names]
+
+
 FORGETFUL = [(4, 0, 0), (2, 4, 0), (0, 2, 4)]
 STEADY = [(4, 0, 0), (4, 4, 0), (4, 4, 4)]
+RUNS = [
+    *run(FORGETFUL),
+    *run(FORGETFUL, stream="no-boundary"),
+    *run(STEADY, "er"),
+    *run(FORGETFUL, "er", seed=1),
+    *run([(0, 0, 0), (0, 0, 0), (3, 3, 3)], stream="offline"),
+]
 
 MEASURES = [
     {"expression": f"{group} {value}", "group": group, "naturalness": value}

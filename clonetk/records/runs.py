@@ -1,23 +1,31 @@
-"""What makes two runs the same. Only records' fields decide it; names and signatures are opaque.
+"""What makes a run: its data, order and settings, and which predictions and results are its own.
 
-A *run* is one training or prediction. A *setup* is a model, a strategy, every setting in effect
-and the data. Runs of one setup that differ in seed or in task order are its *repeats*. Each split,
-and each of literal and figurative usage, counts as a run of its own.
+A *run* is one training or prediction. Each split, and each of literal and figurative usage, counts
+as a run of its own. Only records' fields decide it; names and signatures are opaque. clonetk labels
+all that it writes. Another system's records may have no label, and then their file and the user's
+own fields tell the runs apart.
 """
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain, groupby
-from pathlib import PurePath
 from typing import Any, cast
 
 from clonetk.core import DataError, counted, digest, excerpt, log
 from clonetk.records.fields import MASK
-from clonetk.records.kinds import Schema, checked, kind_of
-from clonetk.records.rows import Record, Row, located, where
+from clonetk.records.grouping import (
+    AnyRecord,
+    constant_fields,
+    file_names,
+    group_by,
+    grouped,
+    key_of,
+    source_of,
+)
+from clonetk.records.kinds import checked, kind_of
+from clonetk.records.rows import Record, located, where
 from clonetk.records.schemas.results import (
     DATA_FIELDS,
     RUN_FIELDS,
@@ -27,86 +35,19 @@ from clonetk.records.schemas.results import (
     is_own_field,
 )
 
-AnyRecord = Mapping[str, Any]
 Predictions = list[PredictionRecord]
 
 STREAMS = {"boundary": "B", "no-boundary": "N"}
-"""The streams that one setup may be run on. Any other (offline, or none) makes another setup."""
+"""The streams of continual runs, each with its letter in the paper's tables."""
 PREDICTION_LABELS = (*RUN_FIELDS, *DATA_FIELDS, "stream", "signature")
 """Predictions that differ in one of these are of different runs."""
+OPTIONAL_LABELS = ("test_data", "train_data", "metric", "full_checkpoints")
+"""Results that differ in one of these are not comparable, but may leave it unstated."""
 
 _RESULT_LABELS = (*RUN_FIELDS, "stream", "stream_seed", "split", "run_signature", "dataset")
 _SETTINGS_WITH_A_FIELD = ("model", "strategy", "memory", "seed")
-# Runs that differ in one of these are not comparable, but a record may leave it unstated.
-_OPTIONAL = ("test_data", "train_data", "metric", "full_checkpoints")
-# A setup is always labelled by those of the first fields that vary, and by the others as needed.
-_METHOD = ("model", "strategy", "memory", "settings", "training", "usage", "counts_untaught")
-_SETUP_LABELS = ("dataset", *_METHOD, "split", "held_out", "task")
-_EXTRA_LABELS = ("total_steps", "step")
-_LAST_LABELS = ("file", "run", "run_signature")
 _MUST_AGREE = ("n", "accuracy", "forgetting")
 _LONGEST_NAME = 200  # The seed comes last in a run's name, and must not be cut off.
-
-
-class Result(SummaryFields, total=False):
-    """A run's measures at one step. Users choose among them by name, with `number_field`."""
-
-    settings: str | None  # Those in which the results differ.
-    training: object  # None on one of the STREAMS; otherwise "offline", "none" or the like.
-    only_name: object  # The run's name, if it gives neither a model nor a strategy.
-    task_orders: str  # Which orders its setup had, if the setups differ in that.
-    _run_number: int
-    _own_fields: Record  # The user's own fields that describe the run.
-    _predictions: Any  # The `scoring.checkpoints.Run`, where the input held it.
-
-
-# Comparing records by their fields.
-
-
-def source_of(record: AnyRecord) -> str:
-    """The path that a record was read from, or "" if it was made in Python."""
-    return record.source if isinstance(record, Row) else ""
-
-
-def file_names(paths: Iterable[str]) -> dict[str, str]:
-    """Each path's name without folders and ending, or the whole path where two would be alike."""
-    names = {path: PurePath(path).name.removesuffix(".gz").removesuffix(".jsonl") for path in paths}
-    uses = Counter(names.values())
-    return {path: name if uses[name] == 1 else path for path, name in names.items()}
-
-
-def value_of(record: AnyRecord, field: str) -> Any:
-    """A field, or None. "file" is the name of the record's file, if it has no such field."""
-    if field == "file" and field not in record and isinstance(record, Row):
-        return file_names([record.source])[record.source]
-    return record.get(field)
-
-
-def key_of(record: AnyRecord, fields: Iterable[str]) -> tuple[str, ...]:
-    """Some fields' values, in a form that can be hashed whatever they are."""
-    # Files in two folders may have one name, so a file is known by its whole path.
-    return tuple(
-        repr(record.get(field, source_of(record)) if field == "file" else record.get(field))
-        for field in fields
-    )
-
-
-def grouped(records: Iterable[Schema], *fields: str) -> list[list[Schema]]:
-    """The records that agree on `fields`, in order of first appearance."""
-    groups: dict[tuple[str, ...], list[Schema]] = {}
-    for record in records:
-        groups.setdefault(key_of(record, fields), []).append(record)
-    return list(groups.values())
-
-
-def differ_in(records: Iterable[AnyRecord], field: str) -> bool:
-    return len(grouped(records, field)) > 1
-
-
-def constant_fields(records: Sequence[AnyRecord]) -> Record:
-    """The fields on which all the records agree."""
-    first, *rest = records
-    return {k: v for k, v in first.items() if all(record.get(k) == v for record in rest)}
 
 
 # A run's data, order and settings.
@@ -193,6 +134,11 @@ def run_name(record: AnyRecord) -> str:
     return "the run" if record.get("file") is None else f"the run in {excerpt(record['file'])}"
 
 
+def names_a_run(field: str) -> bool:
+    """Whether a field's name alone shows that it describes a run, and not one example."""
+    return field in ("dataset", "system") or field.startswith(SETTING_PREFIX)
+
+
 # Which predictions are one run's.
 
 
@@ -208,11 +154,6 @@ def separate_runs(rows: Predictions, join_steps: bool) -> list[tuple[Predictions
     return [run for same in alike.values() for run in _runs_with_one_label(same, join_steps)]
 
 
-def names_a_run(field: str) -> bool:
-    """Whether a field's name alone shows that it describes a run, and not one example."""
-    return field in ("dataset", "system") or field.startswith(SETTING_PREFIX)
-
-
 def _runs_with_one_label(
     rows: Predictions, join_steps: bool
 ) -> list[tuple[Predictions, str | None]]:
@@ -222,9 +163,7 @@ def _runs_with_one_label(
     fits_held_out = max(sizes.values()) <= (first.get("held_out") or 0)
     if fits_held_out and (is_labelled or first.get("total_steps") is not None):
         return [(rows, None)]
-    files: dict[str, Predictions] = {}
-    for row in rows:
-        files.setdefault(source_of(row), []).append(row)
+    files = group_by(rows, source_of)
     pieces = [block for file in files.values() for block in _blocks(file)]
     if len(pieces) == 1:
         return [(rows, None)]
@@ -300,16 +239,55 @@ def _each_has_its_own(pieces: list[Predictions], field: str) -> bool:
 # Which scores, forgetting measures and factors are one run's.
 
 
+class Result(SummaryFields, total=False):
+    """A run's measures at one step. Users choose among them by name, with `number_field`."""
+
+    settings: str | None  # Those in which the results differ.
+    training: object  # None on one of the STREAMS; otherwise "offline", "none" or the like.
+    task_orders: str  # Which orders its setup had, if the setups differ in that.
+    _run_number: int
+    _own_fields: Record  # The user's own fields that describe the run.
+    _predictions: Any  # The `scoring.checkpoints.Run`, where the input held it.
+
+
 @dataclass(eq=False)
-class _Part:
+class _RunPart:
     """Results of one run, and the `traits` that they all have besides the run's labels."""
 
     results: list[Result]
     traits: Record
-    kinds: frozenset[type | None]
 
-    def agrees_with(self, other: "_Part") -> bool:
+    @property
+    def source(self) -> str:
+        return source_of(self.results[0])
+
+    def agrees_with(self, other: "_RunPart") -> bool:
         return all(other.traits.get(field, value) == value for field, value in self.traits.items())
+
+    def add(self, other: "_RunPart") -> None:
+        self.results += other.results
+        self.traits |= other.traits
+
+
+def join_results(records: Iterable[AnyRecord], measures: Sequence[str] = ()) -> list[Result]:
+    """One result for each run, step and task, such as its scores together with its forgetting.
+
+    `measures` are fields of the user's own that hold results, and so do not describe a run.
+    """
+    results = [checked(located(dict(record), record), Result) for record in records]
+    runs = []
+    for alike in group_by(results, run_key).values():
+        files = group_by(alike, source_of).values()
+        parts = [part for file in files for part in _parts(file, measures)]
+        is_labelled = alike[0].get("run") is not None or alike[0].get("run_signature") is not None
+        runs += _joined_if_agreeing(parts) if is_labelled else _joined_in_pairs(parts)
+    for number, run in enumerate(runs):
+        traits = run.traits.items()
+        own = {k: v for k, v in traits if is_own_field(k) and not k.startswith(SETTING_PREFIX)}
+        for result in run.results:
+            cast(Record, result).update(traits, _run_number=number, _own_fields=own)
+    _add_labels(results, differing_settings(run.results[0] for run in runs))
+    return _one_for_each_step(results)
 
 
 def run_key(record: AnyRecord, *more: str) -> tuple[object, ...]:
@@ -318,57 +296,20 @@ def run_key(record: AnyRecord, *more: str) -> tuple[object, ...]:
     return (*scoring, *key_of(record, [*_RESULT_LABELS, *more]))
 
 
-def identified(records: Iterable[AnyRecord], measures: Sequence[str] = ()) -> list[Result]:
-    """Checked copies, in order, that share a `_run_number` where they are of one run.
+def _parts(file: list[Result], measures: Sequence[str]) -> list[_RunPart]:
+    """One file's results with the same labels, cut by what else describes their run."""
+    cells = {(kind_of(result), key_of(result, ("task", "step", "factor"))) for result in file}
+    parts = [_RunPart([result], _traits(result, measures)) for result in file]
 
-    `measures` are fields of the user's own that hold results, and so do not describe a run.
-    """
-    results = [checked(located(dict(record), record), Result) for record in records]
-    alike: dict[tuple[object, ...], list[Result]] = {}
-    for result in results:
-        alike.setdefault(run_key(result), []).append(result)
-    runs = [run for same in alike.values() for run in _joined_parts(_parts(same, measures))]
-    names = file_names(set(map(source_of, results)))
-    for number, run in enumerate(runs):
-        traits = run.traits.items()
-        own = {k: v for k, v in traits if is_own_field(k) and not k.startswith(SETTING_PREFIX)}
-        for result in run.results:
-            cast(Record, result).update(traits, _run_number=number, _own_fields=own)
-    settings = differing_settings(run.results[0] for run in runs)
-    has_literal = any(result.get("usage") == "literal" for result in results)
-    for result in results:
-        stream = result.get("stream")
-        is_named = result.get("model") is not None or result.get("strategy") is not None
-        result["settings"] = settings_label(result, settings)
-        result["training"] = None if str(stream) in STREAMS else stream or "none"
-        result["only_name"] = None if is_named else result.get("run")
-        if result.get("usage") != "literal":
-            result["usage"] = "figurative" if has_literal else None
-        if source := source_of(result):
-            result.setdefault("file", names[source])
-    return results
+    def key(part: _RunPart) -> str:
+        # In another system's scores, a field may describe only a step or a task.
+        is_of_run = part.results[0].get("signature") is not None or len(cells) < len(file)
+        return repr(sorted(part.traits.items())) if is_of_run else ""
 
-
-def _parts(results: list[Result], measures: Sequence[str]) -> list[_Part]:
-    """Results with the same labels, cut by file and by what else describes their run."""
-    files: dict[str, list[Result]] = {}
-    for result in results:
-        files.setdefault(source_of(result), []).append(result)
-    parts = []
-    for file in files.values():
-        cells = {(kind_of(result), key_of(result, ("task", "step", "factor"))) for result in file}
-        groups: dict[str, list[tuple[Result, Record]]] = {}
-        for result in file:
-            traits = _traits(result, measures)
-            # In another system's scores, a field may describe only a step or a task.
-            describe_a_run = result.get("signature") is not None or len(cells) < len(file)
-            key = repr(sorted(traits.items())) if describe_a_run else ""
-            groups.setdefault(key, []).append((result, traits))
-        for group in groups.values():
-            members = [result for result, _ in group]
-            shared = constant_fields([traits for _, traits in group])
-            parts.append(_Part(members, shared, frozenset(map(kind_of, members))))
-    return parts
+    return [
+        _RunPart([part.results[0] for part in alike], constant_fields([p.traits for p in alike]))
+        for alike in group_by(parts, key).values()
+    ]
 
 
 def _traits(result: Result, measures: Sequence[str]) -> Record:
@@ -377,7 +318,7 @@ def _traits(result: Result, measures: Sequence[str]) -> Record:
     for field, value in result.items():
         if value is None or field in measures:
             continue
-        if field in (*_OPTIONAL, "file", "task_order") or field.startswith(SETTING_PREFIX):
+        if field in (*OPTIONAL_LABELS, "file", "task_order") or field.startswith(SETTING_PREFIX):
             traits[field] = value
         elif is_own_field(field) and field not in Result.__annotations__:
             # A signed result repeats only what a whole run shared. Elsewhere a number is a measure.
@@ -387,41 +328,50 @@ def _traits(result: Result, measures: Sequence[str]) -> Record:
     return traits
 
 
-def _joined_parts(parts: list[_Part]) -> list[_Part]:
-    """Join the parts that agree.
-
-    Without a label, scores join forgetting only where each is the other's one possible partner.
-    """
-    first = parts[0].results[0]
-    is_labelled = first.get("run") is not None or first.get("run_signature") is not None
-
-    @cache
-    def of_other_kinds(kinds: frozenset[type | None]) -> list[_Part]:
-        return [part for part in parts if kinds.isdisjoint(part.kinds)]
-
-    @cache
-    def partners(part: _Part) -> list[_Part]:
-        found = [other for other in of_other_kinds(part.kinds) if part.agrees_with(other)]
-        source = source_of(part.results[0])
-        return [other for other in found if source_of(other.results[0]) == source] or found
-
-    runs: dict[_Part, _Part] = {}
+def _joined_if_agreeing(parts: list[_RunPart]) -> list[_RunPart]:
+    runs: list[_RunPart] = []
     for part in parts:
-        if is_labelled:
-            fitting = [run for run in runs.values() if part.agrees_with(run)]
+        if run := next(filter(part.agrees_with, runs), None):
+            run.add(part)
         else:
-            only = partners(part) if len(partners(part)) == 1 else []
-            fitting = [runs[other] for other in only if other in runs and partners(other) == [part]]
-        if fitting:
-            fitting[0].results += part.results
-            fitting[0].traits |= part.traits
-        else:
-            runs[part] = _Part(list(part.results), dict(part.traits), part.kinds)
-    return list(runs.values())
+            runs.append(part)
+    return runs
 
 
-def joined(results: Iterable[Result]) -> list[Result]:
-    """One of the `identified` results for each run, step and task: scores with their forgetting."""
+def _joined_in_pairs(parts: list[_RunPart]) -> list[_RunPart]:
+    """Without a label, scores join forgetting only where each is the other's one partner."""
+    by_kinds = group_by(parts, lambda part: frozenset(map(kind_of, part.results)))
+    partners = {}
+    for kinds, alike in by_kinds.items():
+        others = [part for own in by_kinds if own.isdisjoint(kinds) for part in by_kinds[own]]
+        for part in alike:
+            found = list(filter(part.agrees_with, others))
+            partners[part] = [other for other in found if other.source == part.source] or found
+    runs: list[_RunPart] = []
+    for part in parts:
+        match partners[part]:
+            case [other] if other in runs and partners[other] == [part]:
+                other.add(part)
+            case _:
+                runs.append(part)
+    return runs
+
+
+def _add_labels(results: list[Result], settings: list[str]) -> None:
+    """Add the fields by which a table may have to tell these runs apart."""
+    names = file_names(set(map(source_of, results)))
+    has_literal = any(result.get("usage") == "literal" for result in results)
+    for result in results:
+        stream = result.get("stream")
+        result["settings"] = settings_label(result, settings)
+        result["training"] = None if str(stream) in STREAMS else stream or "none"
+        if result.get("usage") != "literal":
+            result["usage"] = "figurative" if has_literal else None
+        if source := source_of(result):
+            result.setdefault("file", names[source])
+
+
+def _one_for_each_step(results: list[Result]) -> list[Result]:
     cells: dict[tuple[str, ...], Record] = {}
     steps: dict[tuple[str, ...], object] = {}
     for result in results:
@@ -444,139 +394,3 @@ def _agree(first: object, second: object) -> bool:
     if isinstance(first, float) and isinstance(second, float):
         return math.isclose(first, second, abs_tol=1e-9)
     return first == second
-
-
-# Which runs are repeats of one setup.
-
-
-def setups(
-    results: Sequence[Result], by_step: bool = False
-) -> tuple[list[list[Result]], list[str]]:
-    """Group `joined` results into setups, and name the fields that label them.
-
-    With `by_step`, a run's steps and tasks stay together.
-    """
-    own = own_fields(results)
-    within = ("step", "task") if by_step else ()
-    shared = [field for field in (*_SETUP_LABELS, *_EXTRA_LABELS) if field not in within]
-    alike: dict[tuple[object, ...], list[Result]] = {}
-    for result in results:
-        key = (key_of(result, [*shared, "only_name"]), key_of(result["_own_fields"], own))
-        alike.setdefault(key, []).append(result)
-    groups = [
-        repeats
-        for group in alike.values()
-        for comparable in grouped(group, *_conflicting(group))
-        for repeats in _without_clashes(comparable, within)
-    ]
-    firsts = [group[0] for group in groups]
-    labels = [field for field in _SETUP_LABELS if field in shared and differ_in(firsts, field)]
-    for name in ("strategy", "model", "run"):
-        if any(first.get(name) is not None for first in firsts):
-            labels = [f for f in (*_SETUP_LABELS, "run") if f in labels or f == name]
-            break
-    labels += [field for field in own if len(_stated(firsts, field)) > 1]
-    labels += [field for field in _labels_of_data(firsts, labels) if field not in within]
-    told = len(grouped(firsts, *labels))
-    for field in (*_EXTRA_LABELS, *own, *_OPTIONAL, *_LAST_LABELS):
-        if told == len(firsts):
-            break
-        steady = not any(differ_in(group, field) for group in groups)
-        if steady and (more := len(grouped(firsts, *labels, field))) > told:
-            labels, told = [*labels, field], more
-    # A digest alone says little, so the file is shown too where it stands for one.
-    has_digest = "test_data" in labels or "train_data" in labels
-    if has_digest and len(grouped(firsts, "file")) == len(grouped(results, "file")) > 1:
-        labels.insert(0, "file")
-    if told < len(firsts) or any(first["only_name"] for first in firsts):
-        labels.append("run")
-    return groups, list(dict.fromkeys(labels + _label_of_orders(groups)))
-
-
-def chosen_setups(
-    results: Sequence[Result], fields: Sequence[str]
-) -> tuple[list[list[Result]], list[str]]:
-    """`setups` by the user's `fields`. Runs that differ only in other own fields are pooled."""
-    groups, labels = grouped(results, *fields), list(fields)
-    is_shown = {f"{SETTING_PREFIX}{name}" for name in differing_settings(results)} <= set(fields)
-    for field in (*_SETUP_LABELS, *_EXTRA_LABELS, *_OPTIONAL):
-        if field in _METHOD:
-            is_needed = differ_in(results, field) and not (field == "settings" and is_shown)
-        else:
-            is_needed = any(len(_stated(group, field)) > 1 for group in groups)
-        if is_needed:
-            groups = [part for group in groups for part in grouped(group, field)]
-            labels.append(field)
-    for clash in filter(None, map(_clash, groups)):
-        differ = [f for f in (*own_fields(results), *_LAST_LABELS) if differ_in(clash, f)]
-        first, second = (excerpt(run.get("run") or run.get("file")) for run in clash[:2])
-        cause = f"{first} and {second} share a row, a stream, an order and a seed"
-        fix = f"Add {' or '.join(differ[:3]) or 'a field that differs'} to --rows."
-        raise DataError(cause, fix, where(clash[1]))
-    labels += _labels_of_data([group[0] for group in groups], labels)
-    if {"stream_seed", "task_order"}.isdisjoint(labels):
-        labels += _label_of_orders(groups)
-    return groups, list(dict.fromkeys(labels))
-
-
-def own_fields(results: Iterable[Result]) -> list[str]:
-    return list(dict.fromkeys(field for result in results for field in result["_own_fields"]))
-
-
-def _stated(group: list[Result], field: str) -> set[str]:
-    return {repr(result.get(field)) for result in group if result.get(field) is not None}
-
-
-def _conflicting(group: list[Result]) -> list[str]:
-    """A run that does not name its data is taken to share the only data that the others name."""
-    return [field for field in _OPTIONAL if len(_stated(group, field)) > 1]
-
-
-def _clash(group: Sequence[Result], within: Sequence[str] = ()) -> list[Result]:
-    """Two results with one stream and the same seeds, which are therefore not repeats."""
-    for same_seed in grouped(group, "stream", "seed", *within):
-        # A run that does not state its stream's seed may have had any other run's.
-        all_stated = all(result.get("stream_seed") is not None for result in same_seed)
-        for cell in grouped(same_seed, "stream_seed") if all_stated else [same_seed]:
-            if len(cell) > 1:
-                return cell
-    return []
-
-
-def _without_clashes(group: list[Result], within: Sequence[str]) -> list[list[Result]]:
-    for fields in ((), ("file",), ("run", "run_signature")):
-        parts = grouped(group, *fields)
-        if not any(_clash(part, within) for part in parts):
-            return parts
-    return grouped(group, "_run_number")
-
-
-def _labels_of_data(firsts: list[Result], labels: list[str]) -> list[str]:
-    """What shows that setups had other data or were measured otherwise, unless a label does."""
-    shown = [field for field in ("dataset", "split", "usage", "held_out") if field in labels]
-    found = {field for alike in grouped(firsts, *shown) for field in _conflicting(alike)}
-    is_early = any(first.get("total_steps") not in (None, first.get("step")) for first in firsts)
-    if is_early and differ_in(firsts, "step"):
-        found.add("step")
-    return [field for field in (*_OPTIONAL, "step") if field in found]
-
-
-def _label_of_orders(groups: list[list[Result]]) -> list[str]:
-    """An order can move a score more than a strategy does, so unlike orders are named."""
-    continual = [result for group in groups for result in group if not result["training"]]
-    field, numbers = order_field(continual), dict[str, int]()
-    orders: dict[tuple[str, ...], set[str]] = {}
-    names: dict[int, dict[str, None]] = {}
-    for place, group in enumerate(groups):
-        for runs in grouped(group, "stream"):
-            if not runs[0]["training"] and all(run.get(field) is not None for run in runs):
-                own = {numbers.setdefault(repr(run.get(field)), len(numbers) + 1) for run in runs}
-                name = " ".join(f"#{number}" for number in sorted(own))
-                orders.setdefault(key_of(runs[0], ("stream", "train_data")), set()).add(name)
-                names.setdefault(place, {})[name] = None
-    if all(len(same_data) == 1 for same_data in orders.values()):
-        return []
-    for place, by_stream in names.items():
-        for result in groups[place]:
-            result["task_orders"] = " / ".join(by_stream)
-    return ["task_orders"]

@@ -1,13 +1,14 @@
-"""Sorting any mix of results by kind, and scoring the predictions among them."""
+"""The input of a table or a figure: any mix of results, with the predictions among them scored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from clonetk.core import DataError, counted, log
+from clonetk.core import DataError, UsageError, counted, excerpt, log
 from clonetk.records import KINDS, Record, Schema, checked, kind_of, located, wrong_kind
-from clonetk.records.runs import AnyRecord, grouped, run_key
+from clonetk.records.grouping import AnyRecord, grouped, value_of
+from clonetk.records.runs import run_key
 from clonetk.records.schemas.results import (
-    FactorRecord,
+    SUMMARIES,
     ForgettingRecord,
     PredictionRecord,
     ScoreRecord,
@@ -19,7 +20,6 @@ from clonetk.scoring.forgetting import measure_curves, missing_rows, task_curves
 from clonetk.scoring.judge import Judge
 
 SCORED = (ScoreRecord, ForgettingRecord, PredictionRecord)
-_SUMMARIES = (ScoreRecord, ForgettingRecord, FactorRecord)
 
 
 class Results:
@@ -33,12 +33,15 @@ class Results:
             if kind is PredictionRecord and "target" not in record:
                 kind = None  # It cannot be scored, but it can be listed.
             self.by_kind.setdefault(kind, []).append(
-                upgraded(record) if kind in _SUMMARIES else record
+                upgraded(record) if kind in SUMMARIES else record
             )
         if not self.by_kind:
             raise DataError("there are no results", "Give what another clonetk command wrote.")
-        for same in grouped(self.having(*_SUMMARIES), "run", "file"):
+        for same in grouped(self.having(*SUMMARIES), "run", "file"):
             warn_of_missing_examples(same[0])
+
+    def every(self) -> list[AnyRecord]:
+        return self.having(*self.by_kind)
 
     def having(self, *kinds: type | None) -> list[AnyRecord]:
         return [record for kind in kinds for record in self.by_kind.get(kind, ())]
@@ -91,6 +94,15 @@ class Results:
             log.warning("Forgetting is left out, since %s. --partial uses what there is.", gap)
             return []
         return measure_curves(run, curves, by_task, self.judge)
+
+
+def check_fields(records: Sequence[AnyRecord], fields: Sequence[str], flag: str) -> None:
+    """Refuse a field that no record has."""
+    for field in fields:
+        if not any(field in record or value_of(record, field) for record in records):
+            names = dict.fromkeys(name for record in records[:999] for name in record)
+            known = ", ".join(name for name in names if not name.startswith("_"))
+            raise UsageError(f"{flag}: no result has {excerpt(field)}", f"They have: {known}.")
 
 
 def _can_forget(run: Run) -> bool:

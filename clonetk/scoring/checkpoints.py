@@ -9,9 +9,9 @@ from typing import Any, cast
 
 from clonetk.core import DataError, counted, excerpt, fold, log, look_alikes
 from clonetk.records import Record, checked, located, where, whole_field, wrong_kind
+from clonetk.records.grouping import constant_fields
 from clonetk.records.runs import (
     PREDICTION_LABELS,
-    constant_fields,
     data_digest,
     example_content,
     names_a_run,

@@ -1,4 +1,7 @@
-"""The scores of CLoNE's Tables 1 to 3: accuracy, and BLEU and ROUGE on phrase and sentence."""
+"""The scores of CLoNE's Tables 1 to 3: accuracy, and BLEU and ROUGE on phrase and sentence.
+
+Where predictions list other right answers or ranked guesses, those are scored too.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -14,69 +17,6 @@ from clonetk.scoring.intervals import wilson
 from clonetk.scoring.judge import Judge, targets_of
 from clonetk.scoring.overlap import bleu_version, corpus_bleu, rouge_l, sentence_bleu
 from clonetk.scoring.usage import RESAMPLES, evaluate_usage, is_use
-
-# MERGED alternatives:
-# Scores for blanks with several right answers, and for systems that give several guesses.
-
-
-def usable_lists(rows: Sequence[PredictionRecord]) -> set[str]:
-    """Which of `references` and `alternatives` a run has, as text."""
-    usable = {"references"} if any("other_targets" in row for row in rows) else set()
-    for field in ("references", "alternatives"):
-        given = [row for row in rows if row.get(field) is not None]
-        if odd := next((row for row in given if _phrases(row, field) is None), None):
-            place = where(odd) or "a record"
-            log.warning("%s is not scored: in %s it is not a list of text.", excerpt(field), place)
-            usable.discard(field)
-        elif given:
-            usable.add(field)
-    return usable
-
-
-def has_five_guesses(checkpoint: Sequence[PredictionRecord]) -> bool:
-    """Whether the system gave five guesses where it could. A beam search may find fewer."""
-    return any(len(_phrases(row, "alternatives") or ()) >= 5 for row in checkpoint)
-
-
-def list_scores(
-    rows: Sequence[PredictionRecord], lists: set[str], judge: Judge, has_five: bool
-) -> ScoreRecord:
-    """The scores that rest on the `usable_lists`. Those of ranks are null without five guesses."""
-    scores = ScoreRecord()
-    if "references" in lists:
-        scores["any_reference_accuracy"] = fmean(_is_any_reference(row, judge) for row in rows)
-    if "alternatives" in lists and not has_five:
-        scores["recall_at_5"] = scores["mrr"] = None
-    elif "alternatives" in lists:
-        ranks = [_rank(row, judge) for row in rows]
-        scores["recall_at_5"] = fmean(rank is not None and rank <= 5 for rank in ranks)
-        scores["mrr"] = fmean(0 if rank is None else 1 / rank for rank in ranks)
-    return scores
-
-
-def _is_any_reference(row: PredictionRecord, judge: Judge) -> bool:
-    references = [phrase for phrase in _phrases(row, "references") or () if phrase.strip()]
-    return judge.is_among(row["prediction"], targets_of(row) + references)
-
-
-def _rank(row: PredictionRecord, judge: Judge) -> int | None:
-    """The place of the first right guess, from 1. Without alternatives, the answer is the guess."""
-    guesses = _phrases(row, "alternatives") or [row["prediction"]]
-    targets = targets_of(row)
-    return next((n for n, guess in enumerate(guesses, 1) if judge.is_among(guess, targets)), None)
-
-
-def _phrases(row: PredictionRecord, field: str) -> list[str] | None:
-    value = row.get(field)
-    if isinstance(value, str) and field == "references" and not value.startswith("["):
-        return [value]
-    if isinstance(value, list) and all(isinstance(phrase, str) for phrase in value):
-        return value
-    return None
-
-
-# MERGED evaluation:
-# The scores of CLoNE's Tables 1 to 3: accuracy, and BLEU and ROUGE on phrase and sentence.
 
 _Pair = tuple[list[list[str]], list[str]]
 """The tokens of each target, and of the answer."""
@@ -126,12 +66,12 @@ def score_runs(runs: list[Run], by: set[str], judge: Judge) -> list[Record]:
     with progress("Scoring sentences", total) as advance:
         for run, own in groups.items():
             judge = judge.of(run)
-            lists = usable_lists([row for _, rows in own for row in rows])
-            has_five = {step: has_five_guesses(rows) for step, rows in run.steps.items()}
+            lists = _usable_lists([row for _, rows in own for row in rows])
+            has_five = {step: _has_five_guesses(rows) for step, rows in run.steps.items()}
             for fields, rows in own:
                 score = _phrase_scores(rows, judge)
                 score |= _total_scores(rows, judge, advance)
-                score |= list_scores(rows, lists, judge, has_five[fields["step"]])
+                score |= _list_scores(rows, lists, judge, has_five[fields["step"]])
                 score |= _failed_replies(rows)
                 score |= ScoreRecord(case_sensitive=exact_case, signature=signed)
                 scores.append({**fields, **score})
@@ -236,4 +176,63 @@ def _context(row: PredictionRecord) -> tuple[str, str] | None:
     if isinstance(masked := row.get("input"), str) and masked.count(MASK) == 1:
         before, after = masked.split(MASK)
         return before, after
+    return None
+
+
+# Blanks with several right answers, and systems that give several guesses.
+
+
+def _usable_lists(rows: Sequence[PredictionRecord]) -> set[str]:
+    """Which of `references` and `alternatives` a run has, as text."""
+    usable = {"references"} if any("other_targets" in row for row in rows) else set()
+    for field in ("references", "alternatives"):
+        given = [row for row in rows if row.get(field) is not None]
+        if odd := next((row for row in given if _phrases(row, field) is None), None):
+            place = where(odd) or "a record"
+            log.warning("%s is not scored: in %s it is not a list of text.", excerpt(field), place)
+            usable.discard(field)
+        elif given:
+            usable.add(field)
+    return usable
+
+
+def _has_five_guesses(checkpoint: Sequence[PredictionRecord]) -> bool:
+    """Whether the system gave five guesses where it could. A beam search may find fewer."""
+    return any(len(_phrases(row, "alternatives") or ()) >= 5 for row in checkpoint)
+
+
+def _list_scores(
+    rows: Sequence[PredictionRecord], lists: set[str], judge: Judge, has_five: bool
+) -> ScoreRecord:
+    """The scores that rest on the `_usable_lists`. Those of ranks are null without five guesses."""
+    scores = ScoreRecord()
+    if "references" in lists:
+        scores["any_reference_accuracy"] = fmean(_is_any_reference(row, judge) for row in rows)
+    if "alternatives" in lists and not has_five:
+        scores["recall_at_5"] = scores["mrr"] = None
+    elif "alternatives" in lists:
+        ranks = [_rank(row, judge) for row in rows]
+        scores["recall_at_5"] = fmean(rank is not None and rank <= 5 for rank in ranks)
+        scores["mrr"] = fmean(0 if rank is None else 1 / rank for rank in ranks)
+    return scores
+
+
+def _is_any_reference(row: PredictionRecord, judge: Judge) -> bool:
+    references = [phrase for phrase in _phrases(row, "references") or () if phrase.strip()]
+    return judge.is_among(row["prediction"], targets_of(row) + references)
+
+
+def _rank(row: PredictionRecord, judge: Judge) -> int | None:
+    """The place of the first right guess, from 1. Without alternatives, the answer is the guess."""
+    guesses = _phrases(row, "alternatives") or [row["prediction"]]
+    targets = targets_of(row)
+    return next((n for n, guess in enumerate(guesses, 1) if judge.is_among(guess, targets)), None)
+
+
+def _phrases(row: PredictionRecord, field: str) -> list[str] | None:
+    value = row.get(field)
+    if isinstance(value, str) and field == "references" and not value.startswith("["):
+        return [value]
+    if isinstance(value, list) and all(isinstance(phrase, str) for phrase in value):
+        return value
     return None

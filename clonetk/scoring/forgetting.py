@@ -17,23 +17,57 @@ from clonetk.scoring.checkpoints import Run, group_runs, task_fields
 from clonetk.scoring.judge import Judge
 
 
+def forget(
+    predictions: Iterable[Mapping[str, Any]],
+    *,
+    by: str | None = None,
+    metric: str = "accuracy",
+    case_sensitive: bool = False,
+    language: str | None = None,
+    partial: bool = False,
+) -> list[Record]:
+    """The forgetting of each run, or with `by="task"` of each of its tasks.
+
+    `metric` is "accuracy" or "idiom_accuracy".
+    """
+    if by not in (None, "task"):
+        raise UsageError(f"cannot measure forgetting by {excerpt(by)}", "Use --by task.")
+    judge = Judge(metric, case_sensitive, language)
+    results: list[Record] = []
+    for run in group_runs(predictions, partial, needs=("task", "step")):
+        curves = task_curves(run, judge)
+        if gap := missing_rows(run, curves):
+            if not partial:
+                fix = "Give all of the run's predictions, or --partial to use what there is."
+                raise DataError(gap, fix, where(run.steps[run.last][0]))
+            log.warning("%s. Using what there is.", gap[0].upper() + gap[1:])
+        ended = sum(curve.ended_by(curve.last - 1) for curve in curves)
+        log.info(
+            f"In {run.name}, {ended:,} of {counted(len(curves), 'task')} ended before the last of "
+            f"{counted(len(run.steps), 'checkpoint')}. The others have no forgetting or backward "
+            "transfer."
+        )
+        results += measure_curves(run, curves, by == "task", judge)
+    return results
+
+
 @dataclass
 class Curve:
     """One task's accuracy at each step where it was predicted, in rising order of step.
 
     `start` and `end` are the steps by which its first and its last training example had passed.
-    `end` is None if it was never taught, and `start` if only the end is known. `marks` says
+    `end` is None if it was never taught, and `start` if only the end is known. `correct` says
     whether each example was right, in the same order at every step.
     """
 
     fields: Record
     start: int | None
     end: int | None
-    marks: dict[int, list[bool]] = field(default_factory=dict)
+    correct: dict[int, list[bool]] = field(default_factory=dict)
 
     @cached_property
     def accuracy(self) -> dict[int, float]:
-        return {step: fmean(marks) for step, marks in self.marks.items()}
+        return {step: fmean(correct) for step, correct in self.correct.items()}
 
     @property
     def last(self) -> int:
@@ -62,7 +96,8 @@ class Curve:
         if step is None:
             return []
         return [
-            now - then for then, now in zip(self.marks[step], self.marks[self.last], strict=True)
+            now - then
+            for then, now in zip(self.correct[step], self.correct[self.last], strict=True)
         ]
 
 
@@ -106,40 +141,6 @@ def standard_error(changes: Iterable[list[int]]) -> float | None:
     # Small tasks weigh as much as large ones, so the examples are worth fewer than their number.
     effective_examples = len(tasks) * harmonic_mean([len(own) for own in tasks])
     return math.sqrt(variance + 2 / effective_examples**2)
-
-
-def forget(
-    predictions: Iterable[Mapping[str, Any]],
-    *,
-    by: str | None = None,
-    metric: str = "accuracy",
-    case_sensitive: bool = False,
-    language: str | None = None,
-    partial: bool = False,
-) -> list[Record]:
-    """The forgetting of each run, or with `by="task"` of each of its tasks.
-
-    `metric` is "accuracy" or "idiom_accuracy".
-    """
-    if by not in (None, "task"):
-        raise UsageError(f"cannot measure forgetting by {excerpt(by)}", "Use --by task.")
-    judge = Judge(metric, case_sensitive, language)
-    results: list[Record] = []
-    for run in group_runs(predictions, partial, needs=("task", "step")):
-        curves = task_curves(run, judge)
-        if gap := missing_rows(run, curves):
-            if not partial:
-                fix = "Give all of the run's predictions, or --partial to use what there is."
-                raise DataError(gap, fix, where(run.steps[run.last][0]))
-            log.warning("%s. Using what there is.", gap[0].upper() + gap[1:])
-        ended = sum(curve.ended_by(curve.last - 1) for curve in curves)
-        log.info(
-            f"In {run.name}, {ended:,} of {counted(len(curves), 'task')} ended before the last of "
-            f"{counted(len(run.steps), 'checkpoint')}. The others have no forgetting or backward "
-            "transfer."
-        )
-        results += measure_curves(run, curves, by == "task", judge)
-    return results
 
 
 def measure_curves(run: Run, curves: list[Curve], by_task: bool, judge: Judge) -> Iterator[Record]:
@@ -193,7 +194,7 @@ def task_curves(run: Run, judge: Judge) -> list[Curve]:
                     raise DataError(cause, 'Give each run a "run" of its own.', where(row))
             if len(rows) == len(final[task]):
                 in_order = sorted(rows, key=lambda row: (example_content(row), str(row.get("id"))))
-                curves[task].marks[step] = list(map(judge.is_right, in_order))
+                curves[task].correct[step] = list(map(judge.is_right, in_order))
     return list(curves.values())
 
 

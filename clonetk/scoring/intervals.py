@@ -37,7 +37,7 @@ def mean_interval(orders: Sequence[Sequence[float]], n: float) -> Interval:
     """
     import numpy as np
 
-    runs = [fmean(seeds) for seeds in orders] if len(orders) > 1 else orders[0]
+    runs = _run_means(orders)
     mean = fmean(runs)
     low, high = wilson(mean, n)
     if len(set(runs)) == 1:
@@ -46,6 +46,27 @@ def mean_interval(orders: Sequence[Sequence[float]], n: float) -> Interval:
     draws = _score_bound(mean, n, normal) + student * stdev(runs) / math.sqrt(len(runs))
     lower, upper = np.quantile(draws, TAILS)
     return _in_range(min(low, float(lower)), mean, max(high, float(upper)))
+
+
+def mean_interval_from_errors(
+    orders: Sequence[Sequence[float]], errors: Sequence[float]
+) -> Interval:
+    """As `mean_interval`, for a measure of which each run gives a standard error over examples.
+
+    The normal margin of that error and Student's margin over the runs add in quadrature.
+    """
+    runs = _run_means(orders)
+    margin = _Z * fmean(errors)
+    if len(runs) > 1:
+        from scipy.special import stdtrit
+
+        student = float(stdtrit(len(runs) - 1, TAILS[1]))
+        margin = math.hypot(margin, student * stdev(runs) / math.sqrt(len(runs)))
+    return fmean(runs) - margin, fmean(runs) + margin
+
+
+def _run_means(orders: Sequence[Sequence[float]]) -> Sequence[float]:
+    return [fmean(seeds) for seeds in orders] if len(orders) > 1 else orders[0]
 
 
 def _score_bound(share: float, n: float, z: Any) -> Any:

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache
 from statistics import fmean, variance
 from typing import NamedTuple
 
@@ -12,8 +11,17 @@ from scipy import stats
 
 from clonetk.core import counted
 
-# MERGED significance:
-# Tests of whether two systems, or two groups of expressions, really differ.
+Correctness = dict[tuple[object, ...], bool]
+"""Whether one run got each example right. An example's key starts with its task."""
+Orders = dict[str, list[Correctness]]
+"""For each order of the stream, each seed's answers."""
+
+
+class Comparison(NamedTuple):
+    gain: float
+    p: float
+    matching: str
+    """How the runs were matched, if not all could be paired by order."""
 
 
 class RankTest(NamedTuple):
@@ -22,6 +30,53 @@ class RankTest(NamedTuple):
     p: float
     effect: float
     """Cliff's delta, or rank-biserial correlation: -1 if the first is always lower, 1 if higher."""
+
+
+def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
+    """One setup's gain in accuracy over another, and a p that holds over examples and orders.
+
+    Runs share their examples, so a test of examples alone would count one lucky order as many
+    pieces of evidence. The p is the larger of that test's and a t test's over the orders, or
+    over the seeds where there is one order.
+    """
+    shared = [order for order in ours if order in theirs]
+    examples = len(next(iter(ours.values()))[0])
+    # What one answer adds to an order's accuracy.
+    step = 1 / (examples * max(map(len, (*ours.values(), *theirs.values()))))
+    matching = ""
+    if len(shared) > 1:
+        if len(shared) < max(len(ours), len(theirs)):
+            matching = f"on the {counted(len(shared), 'order')} that they share"
+        ours, theirs = ({order: side[order] for order in shared} for side in (ours, theirs))
+        pairs = zip(_accuracies(ours), _accuracies(theirs), strict=True)
+        over_orders = t_test([own - other for own, other in pairs], [0.0], step)
+    elif len(ours) > 1 or len(theirs) > 1:
+        matching = "without pairing by order, since they do not share two orders"
+        over_orders = t_test(_accuracies(ours), _accuracies(theirs), step)
+    elif any(len(seeds) > 1 for seeds in (*ours.values(), *theirs.values())):
+        over_orders = t_test(_accuracies(ours), _accuracies(theirs), 1 / examples)
+    else:
+        over_orders = 0.0
+    # Each order weighs the same. Scaled so, a difference of means is a whole number.
+    scale = math.lcm(
+        *(len(side) * len(seeds) for side in (ours, theirs) for seeds in side.values())
+    )
+    differences: Counter[object] = Counter()
+    for sign, side in ((1, ours), (-1, theirs)):
+        for seeds in side.values():
+            weight = sign * scale // (len(side) * len(seeds))
+            for correct in seeds:
+                for example, is_right in correct.items():
+                    if is_right:
+                        differences[example[0] if by_task else example] += weight
+    p = max(paired_test(differences.values()), over_orders)
+    return Comparison(differences.total() / (scale * examples), p, matching)
+
+
+def _accuracies(orders: Orders) -> list[float]:
+    """Each order's mean over its seeds. If there is only one order, each seed's own."""
+    by_order = [[fmean(correct.values()) for correct in seeds] for seeds in orders.values()]
+    return list(map(fmean, by_order)) if len(by_order) > 1 else by_order[0]
 
 
 def paired_test(differences: Iterable[int]) -> float:
@@ -43,16 +98,6 @@ def paired_test(differences: Iterable[int]) -> float:
         chances = np.convolve(chances, flipped)
     lesser = (sum(map(abs, nonzero)) - abs(sum(nonzero))) // 2
     return min(1.0, 2 * float(chances[: lesser + 1].sum()))
-
-
-def t_margin(deviation: float, count: int) -> float:
-    """Half the width of the 95% interval of a mean of `count` values, by Student's t."""
-    return _t_quantile(count - 1) * deviation / math.sqrt(count)
-
-
-@cache
-def _t_quantile(freedom: int) -> float:
-    return float(stats.t.ppf(0.975, freedom))
 
 
 def t_test(first: Sequence[float], second: Sequence[float], step: float = 0.0) -> float:
@@ -85,66 +130,3 @@ def holm(ps: Sequence[float]) -> list[float]:
     for smaller, place in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
         floor = adjusted[place] = max(floor, min(1.0, (len(ps) - smaller) * ps[place]))
     return adjusted
-
-
-# MERGED comparison:
-# Comparing two setups that were each run on the same examples, in one or more orders.
-
-Marks = dict[tuple[object, ...], bool]
-"""Whether one run got each example right. An example's key starts with its task."""
-Orders = dict[str, list[Marks]]
-"""For each order of the stream, the marks of each seed."""
-
-
-class Comparison(NamedTuple):
-    gain: float
-    p: float
-    caution: str
-    """How the runs were matched, if not all could be paired by order."""
-
-
-def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
-    """The gain in accuracy, and a p that must hold both over examples and over orders.
-
-    Runs share their examples, so a test of examples alone would count one lucky order as many
-    pieces of evidence. The p is the larger of that test's and a t test's over the orders, or
-    over the seeds where there is one order.
-    """
-    shared = [order for order in ours if order in theirs]
-    examples = len(next(iter(ours.values()))[0])
-    # What one answer adds to an order's accuracy.
-    step = 1 / (examples * max(map(len, (*ours.values(), *theirs.values()))))
-    caution = ""
-    if len(shared) > 1:
-        if len(shared) < max(len(ours), len(theirs)):
-            caution = f"on the {counted(len(shared), 'order')} that they share"
-        ours, theirs = ({order: side[order] for order in shared} for side in (ours, theirs))
-        pairs = zip(_accuracies(ours), _accuracies(theirs), strict=True)
-        over_orders = t_test([own - other for own, other in pairs], [0.0], step)
-    elif len(ours) > 1 or len(theirs) > 1:
-        caution = "without pairing by order, since they do not share two orders"
-        over_orders = t_test(_accuracies(ours), _accuracies(theirs), step)
-    elif any(len(seeds) > 1 for seeds in (*ours.values(), *theirs.values())):
-        over_orders = t_test(_accuracies(ours), _accuracies(theirs), 1 / examples)
-    else:
-        over_orders = 0.0
-    # Each order weighs the same. Scaled so, a difference of means is a whole number.
-    scale = math.lcm(
-        *(len(side) * len(seeds) for side in (ours, theirs) for seeds in side.values())
-    )
-    differences: Counter[object] = Counter()
-    for sign, side in ((1, ours), (-1, theirs)):
-        for seeds in side.values():
-            weight = sign * scale // (len(side) * len(seeds))
-            for marks in seeds:
-                for example, is_right in marks.items():
-                    if is_right:
-                        differences[example[0] if by_task else example] += weight
-    p = max(paired_test(differences.values()), over_orders)
-    return Comparison(differences.total() / (scale * examples), p, caution)
-
-
-def _accuracies(orders: Orders) -> list[float]:
-    """Each order's mean over its seeds. If there is only one order, each seed's own."""
-    by_order = [[fmean(marks.values()) for marks in seeds] for seeds in orders.values()]
-    return list(map(fmean, by_order)) if len(by_order) > 1 else by_order[0]

@@ -7,7 +7,7 @@ from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, log, signature
 from clonetk.records import checked, extended, where
-from clonetk.records.runs import file_names, source_of
+from clonetk.records.grouping import file_names, source_of
 from clonetk.records.schemas.examples import (
     FIGURATIVE,
     USAGES,
@@ -44,6 +44,11 @@ def has_predicted_label(record: Mapping[str, Any]) -> bool:
 def detected_only(record: Mapping[str, Any]) -> str | None:
     """The usage that `detect --only` kept, if the record came through it."""
     return upgraded(record).get("detected_only") or None
+
+
+def can_be_scored(record: Mapping[str, Any]) -> bool:
+    is_labelled = is_use(record) and has_gold_label(record)
+    return is_labelled and "predicted_usage" in record and not detected_only(record)
 
 
 def evaluate_usage(

@@ -7,12 +7,12 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from clonetk.core import DataError, log
 from clonetk.records import number_field
-from clonetk.records.runs import grouped
+from clonetk.records.grouping import grouped
 from clonetk.records.schemas.expressions import MeasureRecord, RatingRecord
 from clonetk.report.plots.drawing import COLOURS, PlotRequest, label
-from clonetk.report.tables.grid import GROUPS, title_of
-from clonetk.report.tables.nice import MEASURES, by_group, is_circular, language_totals
-from clonetk.report.tables.scores import check_fields
+from clonetk.report.results import check_fields
+from clonetk.report.tables.grid import title_of
+from clonetk.report.tables.nice import GROUPS, MEASURES, by_group, is_circular, language_totals
 from clonetk.scoring.agreement import score_of_counts
 
 _RATINGS = {

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.core.files import PathLike
 from clonetk.core.outputs import Output
-from clonetk.records.runs import AnyRecord, run_key
+from clonetk.records.grouping import AnyRecord
+from clonetk.records.runs import run_key
 from clonetk.records.schemas import expressions
 from clonetk.records.schemas.examples import DataRecord, ExampleRecord, StreamRecord
 from clonetk.records.schemas.results import (
@@ -19,8 +20,7 @@ from clonetk.records.schemas.results import (
     PredictionRecord,
     ScoreRecord,
 )
-from clonetk.report.plots import examples, nice, training
-from clonetk.report.plots import training as memory
+from clonetk.report.plots import clone, nice
 from clonetk.report.plots.drawing import (
     FORMATS,
     PlotRequest,
@@ -33,7 +33,7 @@ from clonetk.report.results import SCORED, Results
 from clonetk.scoring.judge import Judge
 
 
-class Plot(NamedTuple):
+class PlotKind(NamedTuple):
     """`options` are the flags that change it. It is the default for records of the `schemas`."""
 
     draw: Callable[[PlotRequest], Figure]
@@ -43,20 +43,22 @@ class Plot(NamedTuple):
 
 # A plot also lists the kinds that come before its own in a pipe, to name the missing command.
 PLOTS = {
-    "stream": Plot(
-        examples.stream, (), (StreamRecord, ExampleRecord, DataRecord, expressions.OccurrenceRecord)
+    "stream": PlotKind(
+        clone.stream, (), (StreamRecord, ExampleRecord, DataRecord, expressions.OccurrenceRecord)
     ),
-    "curves": Plot(training.curves, ("metric", "task")),
-    "matrix": Plot(training.matrix, ("metric",)),
-    "scores": Plot(training.final_scores, ("metric",), SCORED),
-    "memory": Plot(memory.by_memory, ("metric",)),
-    "attention": Plot(
-        examples.attention_map, ("id",), (AttentionMapRecord, AttentionSummaryRecord)
+    "curves": PlotKind(clone.curves, ("metric", "task")),
+    "matrix": PlotKind(clone.matrix, ("metric",)),
+    "scores": PlotKind(clone.final_scores, ("metric",), SCORED),
+    "memory": PlotKind(clone.by_memory, ("metric",)),
+    "attention": PlotKind(
+        clone.attention_map, ("id",), (AttentionMapRecord, AttentionSummaryRecord)
     ),
-    "measures": Plot(
+    "measures": PlotKind(
         nice.boxes, ("metric",), (expressions.MeasureRecord, expressions.ExpressionRecord)
     ),
-    "ratings": Plot(nice.ratings, (), (expressions.RatingRecord, expressions.TranslationRecord)),
+    "ratings": PlotKind(
+        nice.ratings, (), (expressions.RatingRecord, expressions.TranslationRecord)
+    ),
 }
 _MOST_PIXELS = 10**8
 

@@ -7,14 +7,16 @@ from typing import NamedTuple, cast
 
 from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.records import require
-from clonetk.records.runs import Result, differ_in, key_of, order_field
+from clonetk.records.grouping import differ_in, key_of
+from clonetk.records.runs import Result, order_field
 from clonetk.records.schemas.results import PredictionRecord
 from clonetk.report.results import Results
+from clonetk.report.setups import label_of
 from clonetk.report.tables.grid import Cell, Numeric, title_of
-from clonetk.report.tables.scores import ScoreTable, label_of
+from clonetk.report.tables.scores import ScoreTable
 from clonetk.scoring.checkpoints import Run
 from clonetk.scoring.judge import Judge
-from clonetk.scoring.significance import Marks, Orders, compare, holm
+from clonetk.scoring.significance import Correctness, Orders, compare, holm
 
 _EXAMPLE = ("task", "sentence", "span", "target")
 _METHOD = ("model", "strategy", "settings", "stream", "step", "train_data", "_own_fields")
@@ -40,9 +42,9 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
     distinct = list({id(runs): runs for row in cells for runs in row if runs}.values())
     baselines = _named(distinct, name)
     in_baseline = {id(run) for base in baselines for run in base}
-    marker = _Marker(results.judge)
+    grader = _Grader(results.judge)
     by_examples: dict[object, list[_Answers]] = {}
-    for base in filter(None, map(marker.answers, baselines)):
+    for base in filter(None, map(grader.answers, baselines)):
         by_examples.setdefault(base.examples, []).append(base)
     tests: dict[int, tuple[float, float]] = {}
     untested: dict[str, None] = {}
@@ -50,8 +52,8 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
     for runs in distinct:
         if any(id(run) in in_baseline for run in runs):
             continue
-        ours, shown = marker.answers(runs), excerpt(runs[0].get("run") or runs[0].get("file"))
-        theirs = ours and _counterpart(ours, by_examples.get(ours.examples, []), table.labels)
+        ours, shown = grader.answers(runs), excerpt(runs[0].get("run") or runs[0].get("file"))
+        theirs = ours and _matching_baseline(ours, by_examples.get(ours.examples, []), table.labels)
         if not ours:
             untested[f"{shown} is not tested: it has no predictions that can be paired."] = None
         elif not theirs:
@@ -119,7 +121,9 @@ def _named(cells: list[list[Result]], name: str) -> list[list[Result]]:
     raise UsageError(f"--baseline: no run is called {excerpt(name)}", f"There are: {known}.")
 
 
-def _counterpart(ours: _Answers, usable: list[_Answers], labels: Sequence[str]) -> _Answers | None:
+def _matching_baseline(
+    ours: _Answers, usable: list[_Answers], labels: Sequence[str]
+) -> _Answers | None:
     """Of the baselines on the same examples, the one with the same stream, model and memory."""
     for field in ("stream", "model", "step", "train_data"):
         usable = _sharing(field, ours, usable)
@@ -142,8 +146,8 @@ def _sharing(field: str, ours: _Answers, bases: list[_Answers]) -> list[_Answers
     return [base for base in bases if base.first.get(field) == ours.first.get(field)] or bases
 
 
-class _Marker:
-    """Marks the predictions behind results. Each checkpoint is sorted into tasks only once."""
+class _Grader:
+    """Grades the predictions behind results. Each checkpoint is sorted into tasks only once."""
 
     def __init__(self, judge: Judge) -> None:
         self._judge_of = cache(judge.of)
@@ -151,25 +155,25 @@ class _Marker:
 
     def answers(self, runs: list[Result]) -> _Answers | None:
         """None unless every run has predictions, all on the same examples."""
-        marks = list(map(self._marks, runs))
-        if not marks[0] or any(own.keys() != marks[0].keys() for own in marks):
+        correct = list(map(self._grade, runs))
+        if not correct[0] or any(own.keys() != correct[0].keys() for own in correct):
             return None
         orders: Orders = {}
         field = order_field(runs)
-        for result, own in zip(runs, marks, strict=True):
+        for result, own in zip(runs, correct, strict=True):
             orders.setdefault(repr(result.get(field)), []).append(own)
-        return _Answers(runs[0], frozenset(marks[0]), orders)
+        return _Answers(runs[0], frozenset(correct[0]), orders)
 
-    def _marks(self, result: Result) -> Marks:
+    def _grade(self, result: Result) -> Correctness:
         run, step = result.get("_predictions"), cast(int | None, result.get("step"))
         if run is None or step not in run.steps:
             return {}
         task = result.get("task")
         seen: Counter[tuple[str, ...]] = Counter()
-        marks: Marks = {}
+        correct: Correctness = {}
         for row in run.steps[step] if task is None else self._by_task(run, step).get(task, []):
             # pandas turns the id "30" into 30, or 30.0.
             example = (*key_of(row, _EXAMPLE), str(row.get("id")).removesuffix(".0"))
             seen[example] += 1
-            marks[*example, seen[example]] = self._judge_of(run).is_right(row)
-        return marks
+            correct[*example, seen[example]] = self._judge_of(run).is_right(row)
+        return correct

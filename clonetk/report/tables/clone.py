@@ -1,19 +1,11 @@
-"""CLoNE's Tables 4 to 7: factors, wrong generations, attention, and the sizes of data sets."""
+"""CLoNE's Tables 1 to 7: scores, factors, wrong generations, attention, and sizes of data sets."""
 
 from collections import Counter
-from typing import cast
 
 from clonetk.core import DataError, counted
-from clonetk.records import MASK, SPLITS, Record, number_field, parts
-from clonetk.records.runs import (
-    differ_in,
-    file_names,
-    grouped,
-    identified,
-    joined,
-    source_of,
-    value_of,
-)
+from clonetk.records import MASK, SPLITS, located, number_field, parts
+from clonetk.records.grouping import differ_in, file_names, grouped, source_of
+from clonetk.records.runs import Result, join_results
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
 from clonetk.records.schemas.results import (
     AttentionMapRecord,
@@ -21,21 +13,13 @@ from clonetk.records.schemas.results import (
     FactorRecord,
     PredictionRecord,
 )
-from clonetk.report.tables.concordance import VERDICT
+from clonetk.report.results import check_fields
 from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of, number_cell
-from clonetk.report.tables.scores import ScoreTable, check_fields
+from clonetk.report.tables.scores import OVERLAP_MEASURES, ScoreTable
 from clonetk.scoring.checkpoints import group_runs
 from clonetk.scoring.judge import targets_of
 
 _WRONG_SHOWN = 10
-# `records_table` shows the first of these sets of fields that the records have, or else all.
-_LISTED = (
-    ("input", "prediction"),
-    ("task", "sentence", "predicted_usage"),
-    ("expression", "language", "sentence", "translation"),
-    ("expression", "sentence", "source"),
-    ("rank", "expression", "count", "score", "distance", "example"),
-)
 _SHARES = {
     "decoder_context": ("Decoder", "Context"),
     "decoder_phrase": ("Decoder", "Phrase"),
@@ -44,18 +28,52 @@ _SHARES = {
 }
 
 
+def scores_table(request: TableRequest, by_task: bool = False) -> Grid:
+    """Tables 1 to 3: a row for each setup, with its scores and its forgetting."""
+    by = {"step"} if "step" in request.rows else set()
+    if by_task:
+        by.add("task")
+    chosen = [s for s in request.results.scores(by, forgetting=True) if ("task" in s) == by_task]
+    if not chosen and by_task:
+        raise DataError("the scores are not by task", "Make them with --by task.")
+    if not chosen:
+        raise DataError("the scores are by task", "Give --kind tasks.")
+    rows = [*request.rows, "task"] if by_task and request.rows else request.rows
+    results, metric = join_results(chosen, request.columns), request.results.judge.metric
+    if metric != "accuracy" and any(result.get("metric") == "accuracy" for result in results):
+        cause = f"some forgetting is of accuracy, and the table is of {metric}"
+        raise DataError(cause, f"Give `clonetk forget` --metric {metric} too, or give predictions.")
+    table = ScoreTable(results, list(dict.fromkeys(rows)))
+    check_fields(results, request.columns, "--columns")
+    for field in request.columns or _default_columns(results, metric):
+        table.add_measure(field, request.intervals)
+    if request.baseline is not None:
+        from clonetk.report.tables.baseline import add_baseline  # It imports scipy.stats.
+
+        add_baseline(table, request.results, request.baseline, request.pair_by)
+    table.add_fault_counts()
+    return table.grid
+
+
+def tasks_table(request: TableRequest) -> Grid:
+    """The same, with a row for each setup and task."""
+    return scores_table(request, by_task=True)
+
+
 def factors_table(request: TableRequest) -> Grid:
     """Table 4: a row for each setup, and a column for each factor's coefficient."""
-    records = request.results.typed(FactorRecord)
-    results = identified(records)
-    for result, record in zip(results, records, strict=True):
+    records, fields = [], {}
+    for record in request.results.typed(FactorRecord):
         value, error = record.get("coefficient"), record.get("standard_error")
         if request.standardised:
             value, error = record.get("standardised"), record.get("standardised_error")
-        cast(Record, result).update({str(record["factor"]): value, f"{record['factor']}_se": error})
-    table = ScoreTable(joined(results), request.rows)
-    for factor in dict.fromkeys(str(record["factor"]) for record in records):
-        table.add_field(factor, request.intervals, ".2f" if request.standardised else ".4f")
+        # A run may have a field of its own that is named like a factor, such as "size".
+        field = fields[str(record["factor"])] = f"{record['factor']}_coefficient"
+        records.append(located({**record, field: value, f"{field}_se": error}, record))
+    measures = [field + suffix for field in fields.values() for suffix in ("", "_se")]
+    table = ScoreTable(join_results(records, measures), request.rows)
+    for factor, field in fields.items():
+        table.add_field(field, request.intervals, ".2f" if request.standardised else ".4f", factor)
     table.add_field("r_squared")
     table.add_field("tasks", style="g")
     kind = "Standardised" if request.standardised else "Raw"
@@ -127,20 +145,13 @@ def sizes_table(request: TableRequest) -> Grid:
     return Grid(list(map(Column.of, ["dataset", *SPLITS, "tasks"])), rows)
 
 
-def records_table(request: TableRequest) -> Grid:
-    """Any records as they are, one a row."""
-    records = request.results.having(*request.results.by_kind)
-    every = list(dict.fromkeys(field for record in records for field in record))
-    if not every:
-        raise DataError("the records have no fields", "Give what another clonetk command wrote.")
-    usual = next((some for some in _LISTED if set(some) <= set(every)), every)
-    verdict = [field for field in VERDICT if field in every and field not in usual]
-    fields = request.columns or [*usual, *verdict]
-    check_fields(records, fields, "--columns")
-    shown = records[: request.limit or None]
-    rows = [[cell_of(value_of(record, field)) for field in fields] for record in shown]
-    notes = [f"The first {len(shown):,} of {len(records):,}."] if len(shown) < len(records) else []
-    return Grid(list(map(Column.of, fields)), rows, 1, notes)
+def _default_columns(results: list[Result], metric: str) -> list[str]:
+    """BLEU and ROUGE would crowd out accuracy, so they stand in only where no run has it."""
+
+    def present(*fields: str) -> list[str]:
+        return [f for f in fields if any(result.get(f) is not None for result in results)]
+
+    return (present(metric) or present(*OVERLAP_MEASURES)) + present("forgetting", "train_seconds")
 
 
 def _masked(prediction: PredictionRecord) -> object:

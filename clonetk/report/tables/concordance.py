@@ -9,15 +9,15 @@ from rich.cells import cell_len
 from clonetk.core import counted, log
 from clonetk.core.strings import normalize
 from clonetk.records import parts, require
-from clonetk.records.runs import AnyRecord, grouped, value_of
+from clonetk.records.grouping import AnyRecord, grouped, value_of
 from clonetk.records.schemas.expressions import OccurrenceRecord
 from clonetk.records.spreadsheet import one_line
-from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of
-from clonetk.report.tables.scores import check_fields
+from clonetk.report.results import check_fields
+from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of, limited
 
 SORTS = ("left", "right")
 VERDICT = ("predicted_usage", "figurative_probability")
-CONTEXT = 40
+_CONTEXT = 40
 _NARROWEST_CONTEXT = 12
 _GAP = 2
 
@@ -29,7 +29,7 @@ _PIECE = regex.compile(rf"(?V1)[\S--[{_UNSPACED}]]+|\X")
 _ACCENT = regex.compile("[\u0300-\u036f]")
 
 
-class Line(NamedTuple):
+class _ConcordanceLine(NamedTuple):
     left: str
     match: str
     right: str
@@ -42,7 +42,7 @@ def concordance_table(request: TableRequest) -> Grid:
     check_fields(records, request.columns, "--columns")
     groups = grouped(records, "expression", "idiom") if request.sort else [records]
     lines = [line for group in groups for line in _lines(group, request.sort)]
-    shown = lines[: request.limit or None]
+    shown, notes = limited(lines, request.limit)
     matches = [one_line(line.match) for line in shown]
     names = request.columns or [name for name in VERDICT if any(name in own for own in records)]
     fields = [[cell_of(value_of(line.record, name)) for name in names] for line in shown]
@@ -55,17 +55,16 @@ def concordance_table(request: TableRequest) -> Grid:
     context = request.context
     if context is None:
         others = [[match, *cells] for match, cells in zip(matches, fields, strict=True)]
-        context = _fitting(request.width, [["Match", *names], *others])
+        context = _context_width(request.width, [["Match", *names], *others])
     rows: list[list[Cell]] = [
         [_cut(line.left, context, "left"), match, _cut(line.right, context, "right"), *cells]
         for line, match, cells in zip(shown, matches, fields, strict=True)
     ]
-    notes = [f"The first {len(shown):,} of {len(lines):,}."] if len(shown) < len(lines) else []
     return Grid(columns, rows, len(columns), notes)
 
 
 def _occurrences(request: TableRequest) -> list[AnyRecord]:
-    given = request.results.having(*request.results.by_kind)
+    given = request.results.every()
     found = [record for record in given if "sentence" in record and "span" in record]
     if not found:
         require(given[0], ["sentence", "span"], OccurrenceRecord)
@@ -74,8 +73,8 @@ def _occurrences(request: TableRequest) -> list[AnyRecord]:
     return found
 
 
-def _lines(records: Iterable[AnyRecord], sort: str | None) -> list[Line]:
-    lines = [Line(*parts(record), record) for record in records]
+def _lines(records: Iterable[AnyRecord], sort: str | None) -> list[_ConcordanceLine]:
+    lines = [_ConcordanceLine(*parts(record), record) for record in records]
     if sort == "left":
         lines.sort(key=lambda line: _words(line.left)[::-1])
     elif sort == "right":
@@ -89,10 +88,10 @@ def _words(context: str) -> list[tuple[str, str]]:
     return [(_ACCENT.sub("", word), word) for word in _WORD.findall(text)]
 
 
-def _fitting(width: int | None, others: list[list[Cell]]) -> int:
+def _context_width(width: int | None, others: list[list[Cell]]) -> int:
     """The room for each context that the other columns leave in a terminal."""
     if width is None:
-        return CONTEXT
+        return _CONTEXT
     columns = zip(*others, strict=True)
     taken = sum(max(cell_len(str(cell)) for cell in column) + _GAP for column in columns)
     return max((width - taken - _GAP) // 2, _NARROWEST_CONTEXT)

@@ -1,4 +1,4 @@
-"""Writing a grid for a terminal, or as Markdown or CSV. LaTeX has a file of its own."""
+"""Writing a grid for a terminal, or as Markdown, CSV, or LaTeX that needs no package."""
 
 import re
 import textwrap
@@ -13,11 +13,13 @@ from clonetk.records import spreadsheet
 from clonetk.records.spreadsheet import one_line
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric
 
-# MERGED latex:
-# Writing a grid as a LaTeX tabular that needs no package.
+_GAP = "  "
+_WRAP_AT = 60
+_SPREADS = {"sd": "deviation", "se": "error", "low": "low", "high": "high"}
+_OVER_RUNS = {"ci_low": "ci_low", "ci_high": "ci_high"}
 
 _LONG_TEXT = 40
-_SPECIAL = {character: f"\\{character}" for character in "#$%&_{}"} | {
+_LATEX_SPECIAL = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -38,88 +40,9 @@ _LATIN = "àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿāăćčďē
 _SETTABLE = f"{_LATIN}{_LATIN.upper()}ß‘’“”–—…£€§°¿¡"
 
 
-def as_latex(grid: Grid) -> str:
-    """A `tabular` to `\\input`. The notes, for the caption, go above it as comments."""
-    spans, columns = grid.headings(), grid.columns
-    shapes = "".join(_shape(grid, place) for place in range(len(columns)))
-    titles = [_spanning(len(span), escape(columns[span[0]].title)) for span in spans]
-    lines = [f"% {one_line(note)}" for note in grid.notes]
-    lines += [rf"\begin{{tabular}}{{{shapes}}}", r"\hline", _row(titles)]
-    if any(column.part for column in columns):
-        lines.append(_row([escape(column.part) for column in columns]))
-    lines.append(r"\hline")
-    lines += [_row([_cells([row[at] for at in span]) for span in spans]) for row in grid.rows]
-    text = "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
-    if foreign := re.search(r"\\Umathcode (.*?)\\else", text):
-        log.warning(
-            "Text such as %s needs XeLaTeX or LuaLaTeX and a font that has it; pdfLaTeX shows (?).",
-            excerpt(foreign[1]),
-        )
-    return text
-
-
-def escape(text: str) -> str:
-    """Text that LaTeX sets as it is written."""
-    pieces = []
-    for foreign, run in groupby(unicodedata.normalize("NFC", text), _is_foreign):
-        piece = "".join(run)
-        if foreign:
-            pieces.append(rf"\ifdefined\Umathcode {piece}\else(?)\fi{{}}")
-        else:
-            piece = "".join(_SPECIAL.get(character, character) for character in piece)
-            pieces.append(re.sub(r"([-',])(?=\1)", r"\1{}", piece))
-    return "".join(pieces)
-
-
-def _is_foreign(character: str) -> bool:
-    return not (character.isascii() or character in _SPECIAL or character in _SETTABLE)
-
-
-def _shape(grid: Grid, place: int) -> str:
-    if not grid.is_flush_left(place):
-        return "r"
-    if grid.columns[place].align:
-        return "l"
-    longest = [max(len(str(row[at])) for row in grid.rows) for at in range(len(grid.columns))]
-    if longest[place] <= _LONG_TEXT:
-        return "l"
-    return rf"p{{{0.5 / sum(size > _LONG_TEXT for size in longest):.2f}\linewidth}}"
-
-
-def _cells(cells: list[Cell]) -> str:
-    """The cells under one heading. A number that is in all of them is written once."""
-    if isinstance(cells[0], Numeric) and all(cell is cells[0] for cell in cells):
-        return _spanning(len(cells), _written(cells[0]))
-    return " & ".join(map(_written, cells))
-
-
-def _written(cell: Cell) -> str:
-    if not isinstance(cell, Numeric):
-        return "--" if cell is None else escape(cell)
-    text = escape(str(cell)).replace("-", "$-$")
-    return rf"\textbf{{{text}}}" if cell.best else text
-
-
-def _spanning(columns: int, text: str) -> str:
-    return rf"\multicolumn{{{columns}}}{{c}}{{{text}}}" if columns > 1 else text
-
-
-def _row(cells: list[str]) -> str:
-    return " & ".join(cells) + r" \\"
-
-
-# MERGED formats:
-# Writing a grid for a terminal, or as Markdown or CSV. LaTeX has a file of its own.
-
-_GAP = "  "
-_WRAP_AT = 60
-_SPREADS = {"sd": "deviation", "se": "error", "low": "low", "high": "high"}
-_OVER_RUNS = {"ci_low": "ci_low", "ci_high": "ci_high"}
-
-
 def as_terminal(grid: Grid, width: int | None = None) -> str:
     """Aligned text. Columns beyond `width` go on below, so that no number is ever cut."""
-    cells = [list(map(_lines, row, grid.columns)) for row in grid.rows]
+    cells = [list(map(_terminal_lines, row, grid.columns)) for row in grid.rows]
     widths = [
         max(map(cell_len, [column.part, *(line for row in cells for line in row[place])]))
         for place, column in enumerate(grid.columns)
@@ -165,19 +88,29 @@ def as_terminal(grid: Grid, width: int | None = None) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
+def _terminal_lines(cell: Cell, column: Column) -> list[str]:
+    if isinstance(cell, str) and not column.align:
+        return textwrap.wrap(cell, _WRAP_AT, break_on_hyphens=False) or [""]
+    return ["–" if cell is None else str(cell)]
+
+
 def as_markdown(grid: Grid) -> str:
     def written(cell: Cell) -> str:
         if isinstance(cell, Numeric):
             return f"**{cell}**" if cell.best else str(cell)
-        return "–" if cell is None else _escaped(cell)
+        return "–" if cell is None else _markdown_escaped(cell)
 
     rows = [
-        [_escaped(f"{column.title} {column.part}".strip()) for column in grid.columns],
+        [_markdown_escaped(f"{column.title} {column.part}".strip()) for column in grid.columns],
         ["---" if grid.is_flush_left(place) else "---:" for place in range(len(grid.columns))],
         *(list(map(written, row)) for row in grid.rows),
     ]
     text = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    return f"{text}\n{_escaped(one_line(' '.join(grid.notes)))}\n" if grid.notes else text
+    return f"{text}\n{_markdown_escaped(one_line(' '.join(grid.notes)))}\n" if grid.notes else text
+
+
+def _markdown_escaped(text: str) -> str:
+    return re.sub(r"[\\|*`\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
 def as_csv(grid: Grid) -> str:
@@ -205,11 +138,73 @@ def _spread_columns(
             yield [f"{column.name}_{suffix}", *values]
 
 
-def _lines(cell: Cell, column: Column) -> list[str]:
-    if isinstance(cell, str) and not column.align:
-        return textwrap.wrap(cell, _WRAP_AT, break_on_hyphens=False) or [""]
-    return ["–" if cell is None else str(cell)]
+def as_latex(grid: Grid) -> str:
+    """A `tabular` to `\\input`. The notes, for the caption, go above it as comments."""
+    spans, columns = grid.headings(), grid.columns
+    shapes = "".join(_latex_column(grid, place) for place in range(len(columns)))
+    titles = [_multicolumn(len(span), _latex_escaped(columns[span[0]].title)) for span in spans]
+    lines = [f"% {one_line(note)}" for note in grid.notes]
+    lines += [rf"\begin{{tabular}}{{{shapes}}}", r"\hline", _latex_row(titles)]
+    if any(column.part for column in columns):
+        lines.append(_latex_row([_latex_escaped(column.part) for column in columns]))
+    lines.append(r"\hline")
+    lines += [
+        _latex_row([_latex_cells([row[at] for at in span]) for span in spans]) for row in grid.rows
+    ]
+    text = "\n".join([*lines, r"\hline", r"\end{tabular}", ""])
+    if foreign := re.search(r"\\Umathcode (.*?)\\else", text):
+        log.warning(
+            "Text such as %s needs XeLaTeX or LuaLaTeX and a font that has it; pdfLaTeX shows (?).",
+            excerpt(foreign[1]),
+        )
+    return text
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\|*`\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+def _latex_escaped(text: str) -> str:
+    """Text that LaTeX sets as it is written."""
+    pieces = []
+    for foreign, run in groupby(unicodedata.normalize("NFC", text), _needs_unicode):
+        piece = "".join(run)
+        if foreign:
+            pieces.append(rf"\ifdefined\Umathcode {piece}\else(?)\fi{{}}")
+        else:
+            piece = "".join(_LATEX_SPECIAL.get(character, character) for character in piece)
+            pieces.append(re.sub(r"([-',])(?=\1)", r"\1{}", piece))
+    return "".join(pieces)
+
+
+def _needs_unicode(character: str) -> bool:
+    return not (character.isascii() or character in _LATEX_SPECIAL or character in _SETTABLE)
+
+
+def _latex_column(grid: Grid, place: int) -> str:
+    if not grid.is_flush_left(place):
+        return "r"
+    if grid.columns[place].align:
+        return "l"
+    longest = [max(len(str(row[at])) for row in grid.rows) for at in range(len(grid.columns))]
+    if longest[place] <= _LONG_TEXT:
+        return "l"
+    return rf"p{{{0.5 / sum(size > _LONG_TEXT for size in longest):.2f}\linewidth}}"
+
+
+def _latex_cells(cells: list[Cell]) -> str:
+    """The cells under one heading. A number that is in all of them is written once."""
+    if isinstance(cells[0], Numeric) and all(cell is cells[0] for cell in cells):
+        return _multicolumn(len(cells), _latex_cell(cells[0]))
+    return " & ".join(map(_latex_cell, cells))
+
+
+def _latex_cell(cell: Cell) -> str:
+    if not isinstance(cell, Numeric):
+        return "--" if cell is None else _latex_escaped(cell)
+    text = _latex_escaped(str(cell)).replace("-", "$-$")
+    return rf"\textbf{{{text}}}" if cell.best else text
+
+
+def _multicolumn(columns: int, text: str) -> str:
+    return rf"\multicolumn{{{columns}}}{{c}}{{{text}}}" if columns > 1 else text
+
+
+def _latex_row(cells: list[str]) -> str:
+    return " & ".join(cells) + r" \\"

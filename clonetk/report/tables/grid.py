@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from clonetk.records.spreadsheet import one_line
 from clonetk.report.results import Results
 
-TITLES = {
+_TITLES = {
     "accuracy": "Accuracy",
     "idiom_accuracy": "Idiom accuracy",
     "phrase_bleu": "Phrase BLEU",
@@ -34,7 +34,8 @@ TITLES = {
     "n": "n",
     "r_squared": "R²",
 }
-GROUPS = {"nice": "NICE", "an": "AN", "vn": "VN", "random": "Random", "matched": "Matched"}
+
+_Item = TypeVar("_Item")
 
 
 class TableRequest(NamedTuple):
@@ -53,9 +54,16 @@ class TableRequest(NamedTuple):
     width: int | None
 
 
+def limited(items: list[_Item], limit: int | None) -> tuple[list[_Item], list[str]]:
+    """The first `limit` items, or all for 0 or None, with a note if any are left out."""
+    shown = items[: limit or None]
+    notes = [f"The first {len(shown):,} of {len(items):,}."] if len(shown) < len(items) else []
+    return shown, notes
+
+
 def title_of(name: str) -> str:
     """A field's name as a heading."""
-    return TITLES.get(name) or name.replace("_", " ").capitalize()
+    return _TITLES.get(name) or name.replace("_", " ").capitalize()
 
 
 @dataclass

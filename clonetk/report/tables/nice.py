@@ -7,10 +7,10 @@ import numpy as np
 
 from clonetk.core import DataError, excerpt, log
 from clonetk.records import number_field, where
-from clonetk.records.runs import AnyRecord, differ_in, grouped
+from clonetk.records.grouping import AnyRecord, differ_in, grouped
 from clonetk.records.schemas.expressions import COMPARISON_GROUPS, MeasureRecord, RatingRecord
 from clonetk.records.upgrade import upgraded
-from clonetk.report.tables import grid
+from clonetk.report.results import check_fields
 from clonetk.report.tables.grid import (
     Cell,
     Column,
@@ -19,10 +19,11 @@ from clonetk.report.tables.grid import (
     TableRequest,
     cell_of,
     number_cell,
+    title_of,
 )
-from clonetk.report.tables.scores import check_fields
 from clonetk.text.tokens import PUNCTUATION, phrase_forms
 
+GROUPS = {"nice": "NICE", "an": "AN", "vn": "VN", "random": "Random", "matched": "Matched"}
 MEASURES = ("naturalness", "semantic_similarity", "semantic_excess")
 CIRCULAR_RANKINGS = ("combined", "frequency", "pmi", "mdl", "like")
 """They use the counts that the measures rest on, so their top differs even in shuffled text."""
@@ -39,7 +40,7 @@ _MATCHED = "Only Matched is of like frequency. Its tests use the close pairs tha
 
 def by_group(records: Sequence[AnyRecord], measure: str) -> dict[str, list[float | None]]:
     """A measure's values for each group, NICEs first."""
-    groups: dict[str, list[float | None]] = {group: [] for group in grid.GROUPS}
+    groups: dict[str, list[float | None]] = {group: [] for group in GROUPS}
     seen = set()
     for record in records:
         group, expression = _group(record), str(record["expression"])
@@ -91,7 +92,7 @@ def measures_table(request: TableRequest) -> Grid:
         paired = by_group(_well_matched(records, measure), measure)
         for name, given in groups.items():
             values = _known(given)
-            row = [cell_of(grid.title_of(measure)), cell_of(grid.GROUPS.get(name, name))]
+            row = [cell_of(title_of(measure)), cell_of(GROUPS.get(name, name))]
             row += [cell_of(len(values)), cell_of(len(given) - len(values))]
             summary = [fmean(values), *np.quantile(values, (0.25, 0.5, 0.75))] if values else []
             row += [Numeric(float(v), ".3g" if v < 100 else ".0f") for v in summary] or [None] * 4
@@ -132,7 +133,7 @@ def _why_untested(records: Sequence[AnyRecord], measure: str) -> str | None:
     sizes = {number_field(record, "semantic_sentences") for record in records} - {None}
     if measure in _BY_MEANS and len(sizes) > 1 and len(set(map(_group, records))) > 1:
         return (
-            f"{grid.title_of(measure)} is not tested, since it depends on the number of sentences. "
+            f"{title_of(measure)} is not tested, since it depends on the number of sentences. "
             "Semantic excess does not, and --sentences 1 in substitute makes that number equal."
         )
     return None

@@ -1,38 +1,27 @@
-"""CLoNE's Tables 1 to 3: a row for each setup, and each measure on streams B and N."""
+"""A table of runs, as CLoNE's Tables 1 to 4: a row for each setup, and figures for each stream."""
 
-import math
 from collections.abc import Callable, Sequence
-from pathlib import PurePath
-from statistics import NormalDist, fmean, stdev
+from statistics import fmean, stdev
 
-from clonetk.core import UsageError, counted, excerpt, log
+from clonetk.core import counted, excerpt, log
 from clonetk.records import number_field
-from clonetk.records.runs import (
-    STREAMS,
-    AnyRecord,
-    Result,
-    chosen_setups,
-    differ_in,
-    differing_settings,
-    grouped,
-    key_of,
-    order_field,
-    own_fields,
-    settings_of,
-    setups,
-    value_of,
-)
+from clonetk.records.grouping import differ_in, grouped, key_of
+from clonetk.records.runs import STREAMS, Result, differing_settings, order_field, settings_of
 from clonetk.records.schemas.results import SETTING_PREFIX
+from clonetk.report.results import check_fields
+from clonetk.report.setups import chosen_setups, label_of, own_fields, setups
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, cell_of, title_of
-from clonetk.scoring.intervals import TAILS, Interval, mean_interval
+from clonetk.scoring.intervals import Interval, mean_interval, mean_interval_from_errors
 
-MEASURES = ("accuracy", "phrase_bleu", "total_bleu", "phrase_rouge", "total_rouge", "forgetting")
-_OTHER_MEASURES = ("idiom_accuracy", "phrase_corpus_bleu", "backward_transfer", "anytime_accuracy")
-_LIST_MEASURES = ("any_reference_accuracy", "recall_at_5", "mrr")
-_BEST = dict.fromkeys(MEASURES + _OTHER_MEASURES + _LIST_MEASURES, max) | {"forgetting": min}
+Figures = list[list[Numeric | None]]
+"""A measure's figure for each row and stream."""
+
+OVERLAP_MEASURES = ("phrase_bleu", "total_bleu", "phrase_rouge", "total_rouge")
+_SHARES = ("accuracy", "idiom_accuracy", "any_reference_accuracy", "recall_at_5", "mrr")
+_OTHER_MEASURES = ("phrase_corpus_bleu", "backward_transfer", "anytime_accuracy")
+_BEST = dict.fromkeys(_SHARES + OVERLAP_MEASURES + _OTHER_MEASURES, max) | {"forgetting": min}
 # The highest value of each measure that is a mean over examples, and so has an interval.
-_TOPS = dict.fromkeys(("accuracy", "idiom_accuracy", *_LIST_MEASURES), 1)
-_TOPS |= {"phrase_bleu": 100, "phrase_rouge": 100}
+_MAXIMA = dict.fromkeys(_SHARES, 1) | {"phrase_bleu": 100, "phrase_rouge": 100}
 _CHANGES = ("forgetting", "backward_transfer")
 _FAULT_COUNTS = {
     "cut_off": "Cut off counts the answers that reached their token limit.",
@@ -47,31 +36,65 @@ class ScoreTable:
     """The rows and streams of a table of runs, to which measures are added one by one."""
 
     def __init__(self, records: Sequence[Result], rows: Sequence[str] = ()) -> None:
+        self._given = records
         records = list(records) if "step" in rows else _last_steps(records)
         rows = [_field_or_setting(records, name) for name in rows]
         check_fields(records, rows, "--rows")
-        self.groups, labels = chosen_setups(records, rows) if rows else setups(records)
-        self.labels = labels
+        self.groups, self.labels = chosen_setups(records, rows) if rows else setups(records)
         present = {str(record.get("stream")) for record in records}
         self.streams = [stream for stream in STREAMS if stream in present] or [""]
-        cells = [[cell_of(label_of(group[0], f)) for f in labels] for group in self.groups]
-        self.grid = Grid(list(map(Column.of, labels)), cells, len(labels))
+        cells = [[cell_of(label_of(group[0], f)) for f in self.labels] for group in self.groups]
+        self.grid = Grid(list(map(Column.of, self.labels)), cells, len(self.labels))
         self._note_shared_fields(records)
-        if len(self.streams) > 1:
-            both = "; a run on neither stands under both" if present - STREAMS.keys() else ""
-            self.grid.notes.append(f"B is the boundary stream and N the no-boundary one{both}.")
-        elif self.streams[0]:
-            self.grid.notes.append(f"Continual runs are on the {self.streams[0]} stream.")
-        if "metric" not in labels and any(r.get("metric") == "idiom_accuracy" for r in records):
-            self.grid.notes.append("Forgetting and factors are of idiom accuracy.")
-        if any(record.get("counts_untaught") for record in records):
-            self.grid.notes.append(
-                "Forgetting that counts untaught tasks takes a task's best accuracy at any step."
-            )
-        own = own_fields(records)
-        if pooled := [f for f in own if any(differ_in(group, f) for group in self.groups)]:
-            self.grid.notes.append(f"A row averages runs that differ in {', '.join(pooled)}.")
+        self._note_how_measured(records)
         self._count_repeats()
+
+    def cells(self) -> list[list[list[Result]]]:
+        """For each row and stream, the runs that are averaged there."""
+        return [[_on_stream(group, stream) for stream in self.streams] for group in self.groups]
+
+    def add_measure(self, field: str, intervals: bool) -> Figures:
+        """Add a field in the style that suits its values."""
+        if field == "train_seconds":
+            return self.add_field(field, style=".0f")
+        is_whole = all(isinstance(record.get(field), int | None) for record in self._given)
+        return self.add_field(field, intervals, "g" if is_whole and field not in _BEST else ".2f")
+
+    def add_field(
+        self, field: str, intervals: bool = False, style: str = ".2f", name: str | None = None
+    ) -> Figures:
+        """Add a field's mean in each cell. Its columns are named after it, or after `name`."""
+        figures = [[_figure(runs, field, intervals, style) for runs in row] for row in self.cells()]
+        if field in _BEST:
+            self._mark_best(field, figures)
+        self.add(name or field, title_of(name or field), figures)
+        shown = [figure for row in figures for figure in row if figure]
+        notes = []
+        if any(figure.low is not None for figure in shown):
+            notes.append("Brackets hold 95% intervals over examples.")
+        if any(figure.ci_low is not None for figure in shown):
+            notes.append(
+                "After a deviation, brackets hold the 95% interval over examples and runs."
+            )
+        self.grid.notes += [note for note in notes if note not in self.grid.notes]
+        return figures
+
+    def add_fault_counts(self) -> None:
+        """Add each count that bears on the scores, if any run has some and it is not shown yet."""
+        titles = {column.title for column in self.grid.columns}
+        for field, note in _FAULT_COUNTS.items():
+            if any(number_field(run, field) for group in self.groups for run in group):
+                if title_of(field) not in titles:
+                    self.add_field(field, style="g")
+                self.grid.notes.append(note)
+
+    def add(self, name: str, title: str, figures: Sequence[Sequence[Cell]]) -> None:
+        """Add a measure: a figure for each row and stream."""
+        for stream in self.streams:
+            part = STREAMS[stream] if len(self.streams) > 1 else ""
+            self.grid.columns.append(Column(f"{name}_{part}" if part else name, title, part))
+        for row, group, own in zip(self.grid.rows, self.groups, figures, strict=True):
+            row += [own[0]] * len(own) if group[0]["training"] else own
 
     def _note_shared_fields(self, records: Sequence[Result]) -> None:
         said = [
@@ -94,6 +117,25 @@ class ScoreTable:
         if of_some:
             self.grid.notes.append(f"Where they apply: {' '.join(of_some)}.")
 
+    def _note_how_measured(self, records: Sequence[Result]) -> None:
+        notes = self.grid.notes
+        if len(self.streams) > 1:
+            has_other = any(record["training"] for record in records)
+            both = "; a run on neither stands under both" if has_other else ""
+            notes.append(f"B is the boundary stream and N the no-boundary one{both}.")
+        elif self.streams[0]:
+            notes.append(f"Continual runs are on the {self.streams[0]} stream.")
+        metrics = [record.get("metric") for record in records]
+        if "metric" not in self.labels and "idiom_accuracy" in metrics:
+            notes.append("Forgetting and factors are of idiom accuracy.")
+        if any(record.get("counts_untaught") for record in records):
+            notes.append(
+                "Forgetting that counts untaught tasks takes a task's best accuracy at any step."
+            )
+        own = own_fields(records)
+        if pooled := [f for f in own if any(differ_in(group, f) for group in self.groups)]:
+            notes.append(f"A row averages runs that differ in {', '.join(pooled)}.")
+
     def _count_repeats(self) -> None:
         cells = self.cells()
         if all(len(runs) < 2 for row in cells for runs in row):
@@ -110,43 +152,7 @@ class ScoreTable:
         over = "runs" if "runs" in counts else "seeds"
         self.grid.notes.append(f"Figures are means ± standard deviations over {over}.")
 
-    def add_fault_counts(self) -> None:
-        """Add each count that bears on the scores, if any run has some and it is not shown yet."""
-        titles = {column.title for column in self.grid.columns}
-        for field, note in _FAULT_COUNTS.items():
-            if any(number_field(run, field) for group in self.groups for run in group):
-                if title_of(field) not in titles:
-                    self.add_field(field, style="g")
-                self.grid.notes.append(note)
-
-    def cells(self) -> list[list[list[Result]]]:
-        """For each row and stream, the runs that are averaged there."""
-        return [[_on_stream(group, stream) for stream in self.streams] for group in self.groups]
-
-    def add(self, name: str, title: str, figures: Sequence[Sequence[Cell]]) -> None:
-        """Add a measure: a figure for each row and stream."""
-        for stream in self.streams:
-            part = STREAMS[stream] if len(self.streams) > 1 else ""
-            self.grid.columns.append(Column(f"{name}_{part}" if part else name, title, part))
-        for row, group, own in zip(self.grid.rows, self.groups, figures, strict=True):
-            row += [own[0]] * len(own) if group[0]["training"] else own
-
-    def add_field(self, field: str, intervals: bool = False, style: str = ".2f") -> None:
-        figures = [[_figure(runs, field, intervals, style) for runs in row] for row in self.cells()]
-        if field in _BEST:
-            self._mark_best(field, figures)
-        self.add(field, title_of(field), figures)
-        shown = [figure for row in figures for figure in row if figure]
-        notes = []
-        if any(figure.low is not None for figure in shown):
-            notes.append("Brackets hold 95% intervals over examples.")
-        if any(figure.ci_low is not None for figure in shown):
-            notes.append(
-                "After a deviation, brackets hold the 95% interval over examples and runs."
-            )
-        self.grid.notes += [note for note in notes if note not in self.grid.notes]
-
-    def _mark_best(self, field: str, figures: list[list[Numeric | None]]) -> None:
+    def _mark_best(self, field: str, figures: Figures) -> None:
         """Continual runs compete with each other on the same test, and so do the others."""
         tests = {group[0].get("test_data") for group in self.groups} - {None}
         same_test = ["dataset", "split", "usage", "held_out", "task", "task_orders"]
@@ -164,34 +170,6 @@ class ScoreTable:
                     figure.best = len(set(values)) > 1 and value == _BEST[field](values)
 
 
-def scores_table(
-    records: Sequence[Result],
-    rows: Sequence[str],
-    columns: Sequence[str],
-    intervals: bool,
-    metric: str = "accuracy",
-) -> ScoreTable:
-    """`records` are `joined`. Without `columns`, the paper's measures that any run has."""
-    table = ScoreTable(records, rows)
-    check_fields(records, columns, "--columns")
-    usual = (metric, *MEASURES[1:], "train_seconds")
-    for field in columns or [f for f in usual if any(r.get(f) is not None for r in records)]:
-        whole = all(isinstance(record.get(field), int | None) for record in records)
-        if field == "train_seconds":
-            table.add_field(field, style=".0f")
-        else:
-            table.add_field(field, intervals, "g" if whole and field not in _BEST else ".2f")
-    return table
-
-
-def label_of(record: Result, field: str) -> object:
-    """A labelling field as it is shown: a model by its last name, and no memory as nothing."""
-    value = value_of(record, field)
-    if field == "model" and isinstance(value, str):
-        return PurePath(value).name
-    return None if field == "memory" and not value else value
-
-
 def interval_of(runs: list[Result], field: str) -> Interval | None:
     """The 95% interval of a measure's mean, over both examples and runs.
 
@@ -202,8 +180,8 @@ def interval_of(runs: list[Result], field: str) -> Interval | None:
         for order in grouped(runs, order_field(runs))
     ]
     values = [value for order in orders for value in order]
-    if field in _TOPS:
-        top = _TOPS[field]
+    if field in _MAXIMA:
+        top = _MAXIMA[field]
         sizes = [n for run in runs if isinstance(n := run.get("n"), int | float) and n > 0]
         if len(sizes) < len(runs) or not all(0 <= round(value, 9) <= top for value in values):
             return None
@@ -213,26 +191,11 @@ def interval_of(runs: list[Result], field: str) -> Interval | None:
         errors = [e for run in runs if (e := number_field(run, f"{field}_se")) is not None]
         if len(errors) < len(runs):
             return None
-        means = list(map(fmean, orders)) if len(orders) > 1 else values
-        margin = NormalDist().inv_cdf(TAILS[1]) * fmean(errors)
-        if len(means) > 1:
-            from clonetk.scoring.significance import t_margin
-
-            margin = math.hypot(margin, t_margin(stdev(means), len(means)))
-        low, high = fmean(means) - margin, fmean(means) + margin
+        low, high = mean_interval_from_errors(orders, errors)
         if field in _CHANGES:
             low, high = max(low, -1.0), min(high, 1.0)
     # The interval weighs orders alike, and the mean weighs runs alike.
     return min(low, fmean(values)), max(high, fmean(values))
-
-
-def check_fields(records: Sequence[AnyRecord], fields: Sequence[str], flag: str) -> None:
-    """Refuse a field that no record has."""
-    for field in fields:
-        if not any(field in record or value_of(record, field) for record in records):
-            names = dict.fromkeys(name for record in records[:999] for name in record)
-            known = ", ".join(name for name in names if not name.startswith("_"))
-            raise UsageError(f"{flag}: no result has {excerpt(field)}", f"They have: {known}.")
 
 
 def _count_orders(runs: list[Result]) -> int:
@@ -280,7 +243,7 @@ def _figure(runs: list[Result], field: str, intervals: bool, style: str) -> Nume
     interval = interval_of(runs, field)
     if len(runs) > 1:
         figure.ci_low, figure.ci_high = interval or (None, None)
-    elif interval and _TOPS.get(field) == 1:
+    elif interval and _MAXIMA.get(field) == 1:
         figure.low, figure.high = interval
     elif field not in _CHANGES:
         figure.error = number_field(runs[0], f"{field}_se")

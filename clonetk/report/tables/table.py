@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from clonetk.core import DataError, UsageError, excerpt
-from clonetk.records.runs import AnyRecord, identified, joined
+from clonetk.core import UsageError, excerpt
+from clonetk.records.grouping import AnyRecord
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord, UsageScoreRecord
 from clonetk.records.schemas.expressions import AssociationRecord, MeasureRecord, RatingRecord
 from clonetk.records.schemas.results import (
@@ -14,42 +14,15 @@ from clonetk.records.schemas.results import (
     PredictionRecord,
 )
 from clonetk.report.results import SCORED, Results
-from clonetk.report.tables import clone, nice
-from clonetk.report.tables.association import association_table
+from clonetk.report.tables import clone, listings, nice
 from clonetk.report.tables.concordance import SORTS, concordance_table
 from clonetk.report.tables.formats import as_csv, as_latex, as_markdown, as_terminal
 from clonetk.report.tables.grid import Grid, TableRequest
-from clonetk.report.tables.scores import scores_table
-from clonetk.report.tables.usage import can_be_scored, usage_table
 from clonetk.scoring.judge import Judge
+from clonetk.scoring.usage import can_be_scored
 
 
-def _scores(request: TableRequest, by_task: bool = False) -> Grid:
-    by = {"step"} if "step" in request.rows else set()
-    if by_task:
-        by.add("task")
-    chosen = [s for s in request.results.scores(by, forgetting=True) if ("task" in s) == by_task]
-    if not chosen and by_task:
-        raise DataError("the scores are not by task", "Make them with --by task.")
-    if not chosen:
-        raise DataError("the scores are by task", "Give --kind tasks.")
-    rows = [*request.rows, "task"] if by_task and request.rows else request.rows
-    results, metric = joined(identified(chosen, request.columns)), request.results.judge.metric
-    if metric != "accuracy" and any(result.get("metric") == "accuracy" for result in results):
-        cause = f"some forgetting is of accuracy, and the table is of {metric}"
-        raise DataError(cause, f"Give `clonetk forget` --metric {metric} too, or give predictions.")
-    built = scores_table(
-        results, [*dict.fromkeys(rows)], request.columns, request.intervals, metric
-    )
-    if request.baseline is not None:
-        from clonetk.report.tables.baseline import add_baseline
-
-        add_baseline(built, request.results, request.baseline, request.pair_by)
-    built.add_fault_counts()
-    return built.grid
-
-
-class Table(NamedTuple):
+class TableKind(NamedTuple):
     """`options` are the flags that change it. It is the default for records of the `schemas`."""
 
     build: Callable[[TableRequest], Grid]
@@ -59,18 +32,20 @@ class Table(NamedTuple):
 
 _SCORE_OPTIONS = ("rows", "columns", "baseline")
 TABLES = {
-    "scores": Table(_scores, _SCORE_OPTIONS, SCORED),
-    "tasks": Table(lambda request: _scores(request, by_task=True), _SCORE_OPTIONS),
-    "usage": Table(usage_table, ("rows", "columns"), (UsageScoreRecord,)),
-    "factors": Table(clone.factors_table, ("rows", "standardised"), (FactorRecord,)),
-    "wrong": Table(clone.wrong_table, ("limit",)),
-    "attention": Table(clone.attention_table, (), (AttentionSummaryRecord, AttentionMapRecord)),
-    "sizes": Table(clone.sizes_table, (), (ExampleRecord, StreamRecord)),
-    "measures": Table(nice.measures_table, ("columns",), (MeasureRecord,)),
-    "ratings": Table(nice.ratings_table, ("rows",), (RatingRecord,)),
-    "association": Table(association_table, ("columns", "limit"), (AssociationRecord,)),
-    "concordance": Table(concordance_table, ("columns", "limit", "sort", "context")),
-    "records": Table(clone.records_table, ("columns", "limit")),
+    "scores": TableKind(clone.scores_table, _SCORE_OPTIONS, SCORED),
+    "tasks": TableKind(clone.tasks_table, _SCORE_OPTIONS),
+    "usage": TableKind(listings.usage_table, ("rows", "columns"), (UsageScoreRecord,)),
+    "factors": TableKind(clone.factors_table, ("rows", "standardised"), (FactorRecord,)),
+    "wrong": TableKind(clone.wrong_table, ("limit",)),
+    "attention": TableKind(clone.attention_table, (), (AttentionSummaryRecord, AttentionMapRecord)),
+    "sizes": TableKind(clone.sizes_table, (), (ExampleRecord, StreamRecord)),
+    "measures": TableKind(nice.measures_table, ("columns",), (MeasureRecord,)),
+    "ratings": TableKind(nice.ratings_table, ("rows",), (RatingRecord,)),
+    "association": TableKind(
+        listings.association_table, ("columns", "limit"), (AssociationRecord,)
+    ),
+    "concordance": TableKind(concordance_table, ("columns", "limit", "sort", "context")),
+    "records": TableKind(listings.records_table, ("columns", "limit")),
 }
 FORMATS = {"markdown": as_markdown, "latex": as_latex, "csv": as_csv}
 
@@ -123,14 +98,7 @@ def table(
         width,
     )
     kinds = [kind] if kind else _default_tables(results, "task" in request.rows)
-    for option in ("rows", "columns", "baseline", "standardised", "limit", "sort", "context"):
-        users = {name for name, each in TABLES.items() if option in each.options}
-        if getattr(request, option) and not users.intersection(kinds):
-            cause = f"--{option} does nothing for a table of {' or '.join(kinds)}"
-            raise UsageError(cause, f"It is for --kind {', '.join(sorted(users))}.")
-    if metric != "accuracy" and not {"scores", "tasks", "wrong"}.intersection(kinds):
-        cause = f"--metric does nothing for a table of {' or '.join(kinds)}"
-        raise UsageError(cause, "It is for --kind scores, tasks, wrong. `factors` has its own.")
+    _refuse_unused_options(request, kinds)
     if format == "csv" and len(kinds) > 1:
         cause = f"a CSV holds one table, and these results make {' and '.join(kinds)}"
         raise UsageError(cause, "Choose one with --kind.")
@@ -138,6 +106,19 @@ def table(
     if format == "terminal":
         return "\n".join(as_terminal(grid, width) for grid in grids)
     return "\n".join(map(FORMATS[format], grids))
+
+
+def _refuse_unused_options(request: TableRequest, kinds: list[str]) -> None:
+    """Refuse a flag that would change none of these tables."""
+    for option in ("rows", "columns", "baseline", "standardised", "limit", "sort", "context"):
+        users = {name for name, each in TABLES.items() if option in each.options}
+        if getattr(request, option) and not users.intersection(kinds):
+            cause = f"--{option} does nothing for a table of {' or '.join(kinds)}"
+            raise UsageError(cause, f"It is for --kind {', '.join(sorted(users))}.")
+    metric = request.results.judge.metric
+    if metric != "accuracy" and not {"scores", "tasks", "wrong"}.intersection(kinds):
+        cause = f"--metric does nothing for a table of {' or '.join(kinds)}"
+        raise UsageError(cause, "It is for --kind scores, tasks, wrong. `factors` has its own.")
 
 
 def _default_tables(results: Results, by_task: bool) -> list[str]:

@@ -2,7 +2,7 @@ import matplotlib
 import pytest
 
 import clonetk
-from made_results import ATTENTION, FORGETFUL, MEASURES, NASTY, RATINGS, STEADY, run
+from made_results import ATTENTION, FORGETFUL, MEASURES, NASTY, RATINGS, STEADY, orders, run
 
 STREAM = [
     {"task": task, "span": [0, 1], "split": split, "stream": "no-boundary"}
@@ -105,3 +105,30 @@ def test_mistakes_are_explained(cli, tmp_path, arguments, records, code, message
     result = cli("plot", "--out", tmp_path / "a.png", *arguments, stdin=records)
     assert result.code == code and message in result.stderr
     assert not (tmp_path / "a.png").exists()
+
+
+def test_curves_pool_orders():
+    records = run(FORGETFUL, stream_seed=0) + run(STEADY, stream_seed=1)
+    figure = clonetk.plot(records, metric="accuracy")
+    assert list(figure.axes[0].lines[0].get_ydata()) == [1, 0.75, 0.5]
+    assert len(figure.legends[0].texts) == 1
+
+
+def test_accuracy_against_memory():
+    records = orders("er", [3, 4], memory=50) + orders("er", [1, 2]) + orders("vanilla", [1, 0])
+    figure = clonetk.plot(records, kind="memory")
+    er, vanilla = figure.axes[0].lines
+    assert er.get_xydata().tolist() == [[10, 0.375], [50, 0.875]]
+    assert list(vanilla.get_ydata()) == [0.125, 0.125]
+    assert [text.get_text() for text in figure.legends[0].texts] == ["er", "vanilla"]
+    with pytest.raises(clonetk.DataError, match="no run has a memory"):
+        clonetk.plot(run(STEADY), kind="memory")
+
+
+@pytest.mark.parametrize("other", [{"setting_lr": 1}, {"train_data": "b"}, {"prompt": "long"}])
+def test_a_memory_line_joins_runs_that_differ_in_nothing_else(other):
+    records = orders("er", [1, 2], train_data="a")
+    records += orders("er", [3, 4], memory=50, **{"train_data": "a"} | other)
+    figure = clonetk.plot(records, kind="memory")
+    assert [len(line.get_xdata()) for line in figure.axes[0].lines] == [1, 1]
+    assert len({text.get_text() for text in figure.legends[0].texts}) == 2

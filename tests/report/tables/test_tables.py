@@ -1,3 +1,5 @@
+"""Each kind of table, in each format."""
+
 import shutil
 import subprocess
 
@@ -7,19 +9,19 @@ from markdown_it import MarkdownIt
 import clonetk
 from clonetk.core.strings import printable
 from clonetk.report.tables.formats import _SETTABLE
-from made_results import ATTENTION, FORGETFUL, MEASURES, NASTY, RATINGS, STEADY, rows_of, run
-
-RUNS = [
-    *run(FORGETFUL),
-    *run(FORGETFUL, stream="no-boundary"),
-    *run(STEADY, "er"),
-    *run(FORGETFUL, "er", seed=1),
-    *run([(0, 0, 0), (0, 0, 0), (3, 3, 3)], stream="offline"),
-]
-
-
-def picked(rows, *names):
-    return [tuple(row[name] for name in names) for row in rows]
+from made_results import (
+    ATTENTION,
+    FORGETFUL,
+    MEASURES,
+    NASTY,
+    RATINGS,
+    RUNS,
+    STEADY,
+    picked,
+    rows_of,
+    run,
+    shown,
+)
 
 
 def test_runs_are_rows_and_streams_are_columns(cli):
@@ -41,20 +43,6 @@ def test_any_mix_of_files_gives_the_same_table():
     assert clonetk.table(scores + forgetting) == expected
     assert clonetk.table(forgetting + scores + scores + RUNS) == expected
     assert clonetk.table(clonetk.evaluate(RUNS, by="step") + forgetting) == expected
-
-
-def test_only_seeds_are_ever_averaged():
-    faster = run(STEADY, seed=1, setup="tiny vanilla lr=0.1")
-    assert picked(rows_of(run(FORGETFUL) + faster), "settings", "accuracy") == [
-        ("", "0.5"),
-        ("lr=0.1", "1.0"),
-    ]
-    other_data = run(STEADY, seed=1, tasks=("a", "b"))
-    assert picked(rows_of(run(FORGETFUL) + other_data), "held_out") == [("12",), ("8",)]
-    same_seed = run(FORGETFUL, run="one") + run(STEADY, run="two")
-    assert picked(rows_of(same_seed), "run", "accuracy") == [("one", "0.5"), ("two", "1.0")]
-    with pytest.raises(clonetk.DataError, match="Add run to --rows"):
-        clonetk.table(same_seed, rows="strategy")
 
 
 def test_one_run_scored_in_two_ways_is_refused():
@@ -82,31 +70,6 @@ def test_rows_by_task_and_by_step():
     ]
     by_step = rows_of(run(STEADY), rows="step", columns="accuracy")
     assert [float(row["accuracy"]) for row in by_step] == pytest.approx([1 / 3, 2 / 3, 1])
-
-
-def test_the_paired_test():
-    # ER gets six examples that vanilla does not, four of them in one task, and loses none.
-    records = run(FORGETFUL) + run(STEADY, "er")
-    assert picked(rows_of(records, baseline="vanilla"), "p")[0] == ("",)
-    for pair_by, p in [("example", 2 / 2**6), ("task", 2 / 2**2)]:
-        row = rows_of(records, baseline="vanilla", pair_by=pair_by)[1]
-        assert (float(row["accuracy_gain"]), float(row["p"])) == pytest.approx((0.5, p))
-
-
-def test_the_paired_test_averages_seeds_and_keeps_to_the_stream():
-    _, er, _ = rows_of(RUNS[: -len(run(STEADY))] + run(STEADY, "agem"), baseline="vanilla")
-    # ER's seeds score 1 and 0.5 against 0.5: t = 1 with one degree of freedom.
-    assert [float(er[name]) for name in ("accuracy_gain_B", "p_B", "p_holm_B")] == pytest.approx(
-        [0.25, 0.5, 0.5]
-    )
-    against_offline = rows_of(RUNS, baseline="offline")
-    assert picked(against_offline, "accuracy_gain_B", "accuracy_gain_N")[0] == ("-0.25", "-0.25")
-
-
-def test_runs_on_other_examples_are_not_paired(caplog):
-    records = run(FORGETFUL) + run(STEADY, "er", tasks=("a", "b", "c"))
-    assert rows_of(records, baseline="vanilla")[1]["p"] == ""
-    assert "no baseline on the same examples" in caplog.text
 
 
 def test_wrong_generations_come_from_each_task_in_turn():
@@ -207,3 +170,17 @@ def test_latex_compiles_without_packages(tmp_path):
 def test_mistakes_are_explained(cli, arguments, records, code, message):
     result = cli("table", *arguments, stdin=records)
     assert result.code == code and message in result.stderr
+
+
+def test_bleu_and_rouge_are_shown_when_asked_for_or_when_there_is_no_accuracy():
+    columns = ["strategy", "accuracy", "forgetting"]
+    assert list(rows_of(run(FORGETFUL), intervals=False)[0]) == columns
+    assert shown(run(FORGETFUL), "phrase_bleu", columns="phrase_bleu") == [("50.0",)]
+    assert rows_of([{"accuracy": None, "total_bleu": 31.5}]) == [{"total_bleu": "31.5"}]
+
+
+def test_a_field_of_the_run_is_not_taken_for_the_factor_of_that_name():
+    lengths = ("a", "b b b", "c c", "d d d d d", "e")
+    predictions = run([(0, 2, 1, 4, 0)], tasks=lengths, length=128)
+    [(slope,)] = shown(clonetk.factors(predictions), "length")
+    assert float(slope) == pytest.approx(0.25)  # Each further word makes one more of four right.

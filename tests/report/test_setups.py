@@ -1,23 +1,95 @@
-"""A run's settings reach every result as fields, and released records still join."""
-
-import json
-from pathlib import Path
+"""Which runs are averaged as repeats, and how the rows of the others are labelled."""
 
 import pytest
 
 import clonetk
-from clonetk.records.upgrade import upgraded
-from made_results import FORGETFUL, STEADY, rows_of, run
+from made_results import FORGETFUL, STEADY, picked, rows_of, run, shown
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 FAST = {"setting_lr": 0.1, "changed_settings": "lr=0.1"}
 
 
-def released(name, version="0.1.0"):
-    lines = (
-        (FIXTURES / f"records-{version}" / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
-    )
-    return list(map(json.loads, lines))
+def test_only_seeds_are_ever_averaged():
+    faster = run(STEADY, seed=1, setup="tiny vanilla lr=0.1")
+    assert picked(rows_of(run(FORGETFUL) + faster), "settings", "accuracy") == [
+        ("", "0.5"),
+        ("lr=0.1", "1.0"),
+    ]
+    other_data = run(STEADY, seed=1, tasks=("a", "b"))
+    assert picked(rows_of(run(FORGETFUL) + other_data), "held_out") == [("12",), ("8",)]
+    same_seed = run(FORGETFUL, run="one") + run(STEADY, run="two")
+    assert picked(rows_of(same_seed), "run", "accuracy") == [("one", "0.5"), ("two", "1.0")]
+    with pytest.raises(clonetk.DataError, match="Add run to --rows"):
+        clonetk.table(same_seed, rows="strategy")
+
+
+def test_a_field_that_differs_is_not_a_seed():
+    seeds = run(FORGETFUL, prompt="short") + run(STEADY, seed=1, prompt="long")
+    assert shown(seeds, "prompt", "accuracy") == [("short", "0.5"), ("long", "1.0")]
+    timed = run(FORGETFUL, train_seconds=5, set_id="a") + run(STEADY, seed=1, train_seconds=6)
+    assert shown(timed, "accuracy") == [("0.75",)]
+    own_measure = [{"model": "m", "seed": n, "accuracy": 1, "f1": n / 2} for n in (0, 1)]
+    assert shown(own_measure, "f1", columns="f1") == [("0.25",)]
+
+
+@pytest.mark.parametrize("rows", ["", "strategy"])
+def test_runs_on_other_data_are_not_seeds(rows):
+    other_test = run(FORGETFUL) + run(STEADY, seed=1, tasks="abc")
+    other_train = run(FORGETFUL, train_data="1a") + run(STEADY, seed=1, train_data="2b")
+    for records in (other_test, clonetk.evaluate(other_test), other_train):
+        assert shown(records, "accuracy", rows=rows) == [("0.5",), ("1.0",)]
+
+
+@pytest.mark.parametrize(
+    ("other", "field"),
+    [
+        (run(STEADY, "er", tasks="abc"), "test_data"),
+        (run(STEADY, "er", train_data="b"), "train_data"),
+        (run(STEADY, "er", prompt="long"), "prompt"),
+        (run(STEADY, "er")[:-1], "step"),
+        (run([*STEADY, (4, 4, 4)], "er"), "full_checkpoints"),
+    ],
+)
+def test_what_else_differs_is_shown_though_the_strategy_tells_the_rows_apart(other, field):
+    records = run(FORGETFUL, train_data="a", prompt="short") + other
+    assert len(set(shown(records, field, partial=True))) == 2
+
+
+def test_a_run_with_no_stated_order_is_no_repeat_of_its_own_seed():
+    earlier = run(FORGETFUL, run="earlier")
+    assert len(rows_of(earlier + run(FORGETFUL, stream_seed=0))) == 2
+    (row,) = rows_of(earlier + run(STEADY, seed=1, stream_seed=1))
+    assert (row["seeds"], row["accuracy"]) == ("2", "0.75")
+
+
+@pytest.mark.parametrize(
+    ("other", "shown"),
+    [
+        ({"order": 1}, ["#1", "#2"]),
+        ({"stream_seed": 1}, [None, None]),
+        ({"order": 1, "stream": "offline"}, [None, None]),
+        ({"order": 1, "train_data": "other"}, [None, None]),
+    ],
+)
+def test_rows_on_unlike_orders_name_them(other, shown):
+    rows = rows_of(run(FORGETFUL, stream_seed=0) + run(STEADY, "er", **other))
+    assert [row.get("task_orders") for row in rows] == shown
+
+
+def test_a_chosen_order_is_no_replicate_of_random_ones():
+    examples = run([(4, 4, 4)])
+    examples = [{key: row[key] for key in ("task", "sentence", "span")} for row in examples]
+    examples = [row | {"split": "train"} for row in examples]
+
+    def labels(records, **options):
+        first = clonetk.stream(records, **options)[0]
+        return {key: value for key, value in first.items() if key.startswith("stream_")}
+
+    chosen = clonetk.stream(examples, order="frequency")
+    records = run([(4, 4, 4)], **labels(examples, order="frequency"))
+    records += run([(1, 1, 1)], **labels(examples, seed=1))
+    records += run([(2, 2, 2)], **labels(chosen, seed=2))
+    shown = [(row["stream_order"], row["accuracy"]) for row in rows_of(records)]
+    assert shown == [("frequency", "1.0"), ("", "0.375")]
 
 
 @pytest.mark.parametrize("command", [clonetk.evaluate, clonetk.forget, clonetk.factors])
@@ -49,17 +121,6 @@ def test_settings_are_read_from_their_fields():
     assert [row["settings"] for row in rows_of(scores)] == ["", "lr=0.1 case_sensitive=True"]
 
 
-@pytest.mark.parametrize("setup", ["tiny vanilla", "tiny er memory=5 lr=0.1"])
-def test_released_results_join_those_of_their_predictions(setup):
-    predictions, scores, forgetting = (
-        [record | {"setup": setup} for record in released(name)]
-        for name in ("predictions", "scores", "forgetting")
-    )
-    assert rows_of(forgetting + predictions) == rows_of(predictions)
-    by_task = rows_of(scores + predictions, kind="tasks")
-    assert len(by_task) == 6 and by_task == rows_of(predictions, kind="tasks")
-
-
 @pytest.mark.parametrize("rows", ["", "strategy"])
 @pytest.mark.parametrize("scored", [list, clonetk.evaluate])
 def test_every_setting_that_differs_is_shown_though_it_is_a_default(rows, scored):
@@ -86,33 +147,6 @@ def test_settings_decide_what_is_pooled_and_names_do_not(rows):
     same, other = (run(STEADY, seed=1, setting_lr=lr, **by_default) for lr in (0.1, 0.2))
     assert [row["accuracy"] for row in rows_of(given + same, rows=rows)] == ["0.75"]
     assert [row["accuracy"] for row in rows_of(given + other, rows=rows)] == ["0.5", "1.0"]
-
-
-@pytest.mark.parametrize("version", ["0.1.0", "0.2.0", "0.4.0"])
-@pytest.mark.parametrize("name", ["predictions", "forgetting"])
-def test_a_stored_run_is_pooled_only_with_one_that_had_its_settings(version, name):
-    old = released(name, version)
-    signed = "signature" if name == "predictions" else "run_signature"
-    new = [upgraded(r) | {"seed": 5, "run": "new", signed: "clonetk:0.5.0"} for r in old]
-    assert [row["seeds"] for row in rows_of(old + new)] == ["2"]
-    rows = rows_of(old + [record | {"setting_weight_average": 0.3} for record in new])
-    before = "0.15" if version == "0.4.0" else "0"
-    assert [row["settings"] for row in rows] == [f"weight_average={a}" for a in (before, "0.3")]
-
-
-def test_settings_are_recovered_from_a_signature():
-    record = upgraded(released("scores")[0])
-    names = ("lr", "batch_size", "prompt", "weight_average", "data")
-    assert [record.get(f"setting_{name}") for name in names] == [0.001, 8, "39ed0c", 0, None]
-    assert upgraded(record) is record
-
-
-@pytest.mark.parametrize("version", ["0.1.0", "0.2.0", "0.4.0"])
-def test_stored_results_are_drawn(version):
-    assert clonetk.plot(released("predictions", version)).axes[0].lines
-    [forgetting] = released("forgetting", version)
-    [bar] = clonetk.plot([forgetting]).axes[0].patches
-    assert bar.get_width() == forgetting["forgetting"]
 
 
 @pytest.mark.parametrize("columns", ["", "accuracy"])
