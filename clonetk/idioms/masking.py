@@ -12,22 +12,24 @@ import orjson
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, track
 from clonetk.core.json_text import dumps, loads
-from clonetk.idioms.columns import Columns, with_unlabelled_columns
-from clonetk.idioms.labels import FIGURATIVE, LITERAL, Labels
+from clonetk.idioms.columns import Columns
+from clonetk.idioms.labels import Labels, with_unlabelled_columns
 from clonetk.idioms.sets import (
     ANSWER,
     SENTENCE,
-    SetId,
+    example_digest,
     holds_answer,
     leaked_sentences,
     precedence,
     report_leaks,
-    sentence_hash,
+    sentence_letters,
+    set_fields,
 )
 from clonetk.idioms.spans import Span
+from clonetk.idioms.splits import Splitter
 from clonetk.idioms.uses import Use, UseReader
 from clonetk.records import MASK, SPLITS, BadRows, kind_of, reject, require, where
-from clonetk.records.schemas.examples import ExampleRecord
+from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, ExampleRecord
 from clonetk.records.schemas.expressions import (
     AssociationRecord,
     ExpressionRecord,
@@ -37,86 +39,10 @@ from clonetk.records.schemas.expressions import (
 from clonetk.text.patterns.locators import locator_named
 from clonetk.text.tokens import WORD, segment
 
-# MERGED spool:
-# Uses that wait in a temporary file, until their idioms are counted and their splits drawn.
-
-_BATCH_SIZE = 64
-
-
-class Spool:
-    """The figurative uses make one set and the literal ones another.
-
-    So the figurative examples are the same whether or not the literal ones are kept. Labelled ones
-    are likewise the same whether or not uses with predicted labels are added.
-    """
-
-    def __init__(self, file: IO[bytes], keep_leaks: bool) -> None:
-        self._file, self._keep_leaks = file, keep_leaks
-        self._hashes = array("q")
-        self._precedences: list[int | None] = []
-        self._splits: list[str | None] = []
-        self.unsplit: Counter[str] = Counter()
-        self.leaks: dict[int, str] = {}
-        """The kind of each leaking use, by its place."""
-
-    def add(self, uses: Iterable[Use]) -> None:
-        uses = iter(uses)
-        while batch := list(islice(uses, _BATCH_SIZE)):
-            for use in batch:
-                sentence, (start, end), place = use.sentence, use.span or (0, 0), len(self._splits)
-                self._hashes.append(sentence_hash(sentence))
-                self._splits.append(None)
-                self._precedences.append(None)
-                if holds_answer(sentence[:start], sentence[start:end], sentence[end:]):
-                    self.leaks[place] = ANSWER
-                if use.split:
-                    self._assign(place, use, use.split)
-                elif self._is_kept(place):
-                    self.unsplit[use.usage] += 1
-            self._file.write(dumps(list(map(list, batch)), orjson.OPT_APPEND_NEWLINE, default=str))
-
-    def draw_splits(self, test_share: float, dev_share: float, seed: int) -> None:
-        """Split the figurative uses, and then the literal ones around them."""
-        for wanted in (FIGURATIVE, LITERAL):
-            if not self.unsplit[wanted]:
-                continue
-            from clonetk.idioms.splits import Splitter
-
-            known = (
-                (use.task, use.sentence, split)
-                for _, use, split in self
-                if (split or use.usage == wanted) and not use.is_predicted
-            )
-            splitter = Splitter(known, test_share, dev_share, seed)
-            for place, use, split in self:
-                if use.usage == wanted and not split:
-                    self._assign(place, use, splitter.split_of(use.task, use.sentence))
-
-    def find_leaked_sentences(self) -> None:
-        self.leaks |= dict.fromkeys(leaked_sentences(self._hashes, self._precedences), SENTENCE)
-
-    def __iter__(self) -> Iterator[tuple[int, Use, str]]:
-        """The place and the split of each use that is kept. The split is "" until it is drawn."""
-        self._file.seek(0)
-        for place, fields in enumerate(chain.from_iterable(map(loads, self._file))):
-            if self._is_kept(place):
-                yield place, Use._make(fields), self._splits[place] or ""
-
-    def _is_kept(self, place: int) -> bool:
-        return self._keep_leaks or place not in self.leaks
-
-    def _assign(self, place: int, use: Use, split: str) -> None:
-        self._splits[place] = split
-        if place not in self.leaks:
-            self._precedences[place] = precedence(split, use.usage, use.is_predicted)
-
-
-# MERGED masking:
-# Masking (CLoNE, section 3.2): each figurative use becomes an example with one mask.
-
 _EXPRESSION_KINDS = (ExpressionRecord, MeasureRecord, AssociationRecord)
 _OCCURRENCE_WORDS = 4, 80
 _MOST_EXTRA_WORDS = 5
+_BATCH_SIZE = 64
 
 
 def mask(
@@ -272,8 +198,86 @@ def _locating(locator: str, language: str | None) -> Callable[[Use], Span]:
     return span_of
 
 
+class _Spool:
+    """Uses that wait in a temporary file, until their idioms are counted and their splits drawn.
+
+    The figurative uses make one set and the literal ones another, so the figurative examples are
+    the same whether or not the literal ones are kept. Labelled ones are likewise the same whether
+    or not uses with predicted labels are added.
+    """
+
+    def __init__(self, file: IO[bytes], keep_leaks: bool) -> None:
+        self._file, self._keep_leaks = file, keep_leaks
+        # These have an item for each use, by its place.
+        self._sentences, self._digests = array("q"), array("q")
+        self._usages: list[str] = []
+        self._splits: list[str] = []
+        self._precedences: list[int | None] = []
+        self.unsplit: Counter[str] = Counter()
+        self.leaks: dict[int, str] = {}
+        """The kind of each leaking use, by its place."""
+
+    def add(self, uses: Iterator[Use]) -> None:
+        while batch := list(islice(uses, _BATCH_SIZE)):
+            for place, use in enumerate(batch, len(self._splits)):
+                sentence, (start, end) = use.sentence, use.span or (0, 0)
+                self._sentences.append(hash(sentence_letters(sentence)))
+                self._digests.append(0)
+                self._usages.append(use.usage)
+                self._splits.append("")
+                self._precedences.append(None)
+                if holds_answer(sentence[:start], sentence[start:end], sentence[end:]):
+                    self.leaks[place] = ANSWER
+                if use.split:
+                    self._assign(place, use, use.split)
+                elif self._is_kept(place):
+                    self.unsplit[use.usage] += 1
+            self._file.write(dumps(list(map(list, batch)), orjson.OPT_APPEND_NEWLINE, default=str))
+
+    def draw_splits(self, test_share: float, dev_share: float, seed: int) -> None:
+        """Split the figurative uses, and then the literal ones around them."""
+        for wanted in (FIGURATIVE, LITERAL):
+            if not self.unsplit[wanted]:
+                continue
+            known = (
+                (use.task, use.sentence, split)
+                for _, use, split in self
+                if (split or use.usage == wanted) and not use.is_predicted
+            )
+            splitter = Splitter(known, test_share, dev_share, seed)
+            for place, use, split in self:
+                if use.usage == wanted and not split:
+                    self._assign(place, use, splitter.split_of(use.task, use.sentence))
+
+    def find_leaked_sentences(self) -> None:
+        self.leaks |= dict.fromkeys(leaked_sentences(self._sentences, self._precedences), SENTENCE)
+
+    def sets(self) -> dict[str, ExampleRecord]:
+        """The size and name of each usage's set."""
+        digests: dict[str, array[int]] = defaultdict(lambda: array("q"))
+        for place in filter(self._is_kept, range(len(self._usages))):
+            digests[self._usages[place]].append(self._digests[place])
+        return {usage: set_fields(digests[usage]) for usage in digests}
+
+    def __iter__(self) -> Iterator[tuple[int, Use, str]]:
+        """The place and the split of each use that is kept. The split is "" until it is drawn."""
+        self._file.seek(0)
+        for place, fields in enumerate(chain.from_iterable(map(loads, self._file))):
+            if self._is_kept(place):
+                yield place, Use._make(fields), self._splits[place]
+
+    def _is_kept(self, place: int) -> bool:
+        return self._keep_leaks or place not in self.leaks
+
+    def _assign(self, place: int, use: Use, split: str) -> None:
+        self._splits[place] = split
+        self._digests[place] = example_digest(use.task, split, use.sentence, list(use.span or ()))
+        if place not in self.leaks:
+            self._precedences[place] = precedence(split, use.usage, use.is_predicted)
+
+
 def _examples(
-    uses: Iterable[Use],
+    uses: Iterator[Use],
     counts: Counter[tuple[str, str]],
     keep_literal: bool,
     keep_leaks: bool,
@@ -281,24 +285,20 @@ def _examples(
 ) -> Iterator[ExampleRecord]:
     kept = (FIGURATIVE, LITERAL) if keep_literal else (FIGURATIVE,)
     sizes: Counter[str] = Counter()
-    set_sizes: Counter[str] = Counter()
-    set_ids: dict[str, SetId] = defaultdict(SetId)
+    usages: Counter[str] = Counter()
     tasks = set()
     with tempfile.TemporaryFile() as file:
-        spool = Spool(file, keep_leaks)
+        spool = _Spool(file, keep_leaks)
         spool.add(uses)
         spool.draw_splits(*splitting)
         spool.find_leaked_sentences()
         report_leaks(Counter(spool.leaks.values()), keep_leaks)
-        for _, use, split in spool:
-            set_ids[use.usage].add(use.task, split, use.sentence, use.span)
-            set_sizes[use.usage] += 1
-            sizes[split] += 1
-            tasks.add(use.task)
-        if not sizes:
+        if not (sets := spool.sets()):
             raise _no_examples(counts, kept, bool(spool.leaks))
-        names = {usage: str(name) for usage, name in set_ids.items()}
         for place, use, split in spool:
+            sizes[split] += 1
+            usages[use.usage] += 1
+            tasks.add(use.task)
             sentence, (start, end) = use.sentence, use.span or (0, 0)
             example: ExampleRecord = {
                 "id": use.id,
@@ -310,9 +310,8 @@ def _examples(
                 "input": f"{sentence[:start]}{MASK}{sentence[end:]}",
                 "figurative_uses": counts[use.task, FIGURATIVE],
                 "literal_uses": counts[use.task, LITERAL],
-                "set_size": set_sizes[use.usage],
-                "set_id": names[use.usage],
             }
+            example.update(sets[use.usage])
             if keep_literal:
                 example["usage"] = use.usage
             if place in spool.leaks:
@@ -322,7 +321,7 @@ def _examples(
     shares = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS)
     summary = f"{counted(sizes.total(), 'example')} of {counted(len(tasks), 'idiom')}: {shares}."
     if keep_literal:
-        summary += f" {set_sizes[FIGURATIVE]:,} figurative, {set_sizes[LITERAL]:,} literal."
+        summary += f" {usages[FIGURATIVE]:,} figurative, {usages[LITERAL]:,} literal."
     if spool.unsplit:
         summary += f" The split of {spool.unsplit.total():,} was drawn with seed {splitting[2]}."
     log.info("%s", f"{summary} {_left_out(counts, kept)}".strip())

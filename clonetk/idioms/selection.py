@@ -8,7 +8,6 @@ from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.core.strings import normalize
-from clonetk.idioms.labels import FIGURATIVE, LITERAL
 from clonetk.idioms.sets import (
     as_a_set,
     checked_examples,
@@ -19,14 +18,84 @@ from clonetk.idioms.sets import (
 )
 from clonetk.records import checked, located, require
 from clonetk.records import where as place_of
-from clonetk.records.schemas.examples import ExampleRecord
+from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, ExampleRecord
 from clonetk.records.schemas.results import ScoreRecord
 
-# MERGED filters:
-# Keeping the examples of named tasks, or those with given values in their fields.
+
+def select(
+    examples: Iterable[Mapping[str, Any]],
+    *,
+    scores: Iterable[Mapping[str, Any]] | None = None,
+    min_accuracy: float = 0.8,
+    min_scored: int = 5,
+    best: int | None = None,
+    allow_test_scores: bool = False,
+    where: Iterable[str] = (),
+    task_names: Iterable[str] = (),
+    min_examples: int = 0,
+    min_test: int = 0,
+    tasks: int | None = None,
+    max_train: int | None = None,
+    max_dev: int | None = None,
+    max_test: int | None = None,
+    seed: int = 0,
+) -> list[ExampleRecord]:
+    """The examples, in their order, of the tasks that meet every condition given.
+
+    `scores` are those of `evaluate(by="task")`, and not of the test split unless
+    `allow_test_scores`. `tasks` draws that many of the tasks that qualify,
+    and each `max_` caps a task's examples in one split with a seeded sample. `best` keeps
+    that many tasks with the highest scores, even if fewer are above `min_accuracy`. `where` holds
+    conditions such as "genre=news"; it and `task_names` apply before anything is counted.
+    Literal uses follow their tasks. They meet no minimum, and are capped apart.
+    """
+    caps = {"train": max_train, "dev": max_dev, "test": max_test}
+    if (tasks is not None and tasks < 1) or any((cap or 0) < 0 for cap in caps.values()):
+        raise UsageError("--tasks must be at least 1, and a cap at least 0")
+    if best is not None and (best < 1 or scores is None):
+        raise UsageError("--best must be at least 1, and needs --scores FILE")
+    given = checked_examples(examples)
+    missing = missing_by_usage(given)
+    rows = _matching(_of_tasks(given, task_names), where)
+    countable = [row for row in rows if usage_of(row) == FIGURATIVE] or rows
+    sizes = Counter(row["task"] for row in countable)
+    tested = Counter(row["task"] for row in countable if row["split"] == "test")
+    # A task with only literal uses is never drawn, since it would add nothing to a stream.
+    candidates = sorted({row["task"] for row in (rows if tasks is None else countable)})
+    chosen = [t for t in candidates if sizes[t] >= min_examples and tested[t] >= min_test]
+    if not chosen:
+        raise DataError("no task has that many examples", "Lower --min-examples or --min-test.")
+    if scores is not None:
+        by_task = _by_task(scores, allow_test_scores)
+        chosen = _learnable(chosen, by_task, min_accuracy, min_scored, best)
+    if tasks is not None:
+        if tasks > len(chosen):
+            cause = f"{tasks:,} tasks were asked for, but the conditions leave {len(chosen):,}"
+            raise DataError(cause, "Lower --tasks, or loosen the conditions.")
+        chosen = random.Random(seed).sample(chosen, tasks)
+    places: dict[str, dict[tuple[str, str], list[int]]] = defaultdict(lambda: defaultdict(list))
+    for place, row in enumerate(rows):
+        places[row["task"]][row["split"], usage_of(row)].append(place)
+    kept = []
+    for task in chosen:
+        for (split, _), found in places[task].items():
+            # Each task has its own seed, so its sample does not depend on the other tasks.
+            random.Random(f"{seed} {split} {task}").shuffle(found)
+            kept += found[: caps[split]]
+    if not kept:
+        raise DataError("the caps leave no example", "Raise --max-train or --max-test.")
+    selected = as_a_set([rows[place] for place in sorted(kept)], missing)
+    log.info(
+        "%s: %s. Left out: %s, and %s in all.",
+        counted(len(chosen), "task"),
+        split_sizes(selected),
+        counted(len({row["task"] for row in given}) - len(chosen), "task"),
+        counted(len(given) - len(selected), "example"),
+    )
+    return selected
 
 
-def of_tasks(examples: list[ExampleRecord], names: Iterable[str]) -> list[ExampleRecord]:
+def _of_tasks(examples: list[ExampleRecord], names: Iterable[str]) -> list[ExampleRecord]:
     """The examples of these tasks, in any case and spacing; all of them if none is named."""
     wanted = {task_key(name): name for name in _listed(names)}
     if not wanted:
@@ -40,7 +109,7 @@ def of_tasks(examples: list[ExampleRecord], names: Iterable[str]) -> list[Exampl
     return [example for example in examples if keys[example["task"]] in wanted]
 
 
-def matching(examples: list[ExampleRecord], conditions: Iterable[str]) -> list[ExampleRecord]:
+def _matching(examples: list[ExampleRecord], conditions: Iterable[str]) -> list[ExampleRecord]:
     """The examples that have, for each KEY, one of the values given as KEY=VALUE."""
     wanted: dict[str, set[str]] = defaultdict(set)
     for condition in _listed(conditions):
@@ -82,83 +151,6 @@ def _text(value: object) -> str:
     text = "null" if value is None else normalize("NFC", str(value)).strip().casefold()
     whole = text.removesuffix(".0")
     return whole if whole.lstrip("-").isdecimal() else text
-
-
-# MERGED selection:
-# Choosing the tasks of a continual data set (CLoNE, section 4.2 and Table 7).
-
-
-def select(
-    examples: Iterable[Mapping[str, Any]],
-    *,
-    scores: Iterable[Mapping[str, Any]] | None = None,
-    min_accuracy: float = 0.8,
-    min_scored: int = 5,
-    best: int | None = None,
-    allow_test_scores: bool = False,
-    where: Iterable[str] = (),
-    task_names: Iterable[str] = (),
-    min_examples: int = 0,
-    min_test: int = 0,
-    tasks: int | None = None,
-    max_train: int | None = None,
-    max_dev: int | None = None,
-    max_test: int | None = None,
-    seed: int = 0,
-) -> list[ExampleRecord]:
-    """The examples, in their order, of the tasks that meet every condition given.
-
-    `scores` are those of `evaluate(by="task")`, and not of the test split unless
-    `allow_test_scores`. `tasks` draws that many of the tasks that qualify,
-    and each `max_` caps a task's examples in one split with a seeded sample. `best` keeps
-    that many tasks with the highest scores, even if fewer are above `min_accuracy`. `where` holds
-    conditions such as "genre=news"; it and `task_names` apply before anything is counted.
-    Literal uses follow their tasks. They meet no minimum, and are capped apart.
-    """
-    caps = {"train": max_train, "dev": max_dev, "test": max_test}
-    if (tasks is not None and tasks < 1) or any((cap or 0) < 0 for cap in caps.values()):
-        raise UsageError("--tasks must be at least 1, and a cap at least 0")
-    if best is not None and (best < 1 or scores is None):
-        raise UsageError("--best must be at least 1, and needs --scores FILE")
-    given = checked_examples(examples)
-    missing = missing_by_usage(given)
-    rows = matching(of_tasks(given, task_names), where)
-    countable = [row for row in rows if usage_of(row) == FIGURATIVE] or rows
-    sizes = Counter(row["task"] for row in countable)
-    tested = Counter(row["task"] for row in countable if row["split"] == "test")
-    # A task with only literal uses is never drawn, since it would add nothing to a stream.
-    candidates = sorted({row["task"] for row in (rows if tasks is None else countable)})
-    chosen = [t for t in candidates if sizes[t] >= min_examples and tested[t] >= min_test]
-    if not chosen:
-        raise DataError("no task has that many examples", "Lower --min-examples or --min-test.")
-    if scores is not None:
-        by_task = _by_task(scores, allow_test_scores)
-        chosen = _learnable(chosen, by_task, min_accuracy, min_scored, best)
-    if tasks is not None:
-        if tasks > len(chosen):
-            cause = f"{tasks:,} tasks were asked for, but the conditions leave {len(chosen):,}"
-            raise DataError(cause, "Lower --tasks, or loosen the conditions.")
-        chosen = random.Random(seed).sample(chosen, tasks)
-    places: dict[str, dict[tuple[str, str], list[int]]] = defaultdict(lambda: defaultdict(list))
-    for place, row in enumerate(rows):
-        places[row["task"]][row["split"], usage_of(row)].append(place)
-    kept = []
-    for task in chosen:
-        for (split, _), found in places[task].items():
-            # Each task has its own seed, so its sample does not depend on the other tasks.
-            random.Random(f"{seed} {split} {task}").shuffle(found)
-            kept += found[: caps[split]]
-    if not kept:
-        raise DataError("the caps leave no example", "Raise --max-train or --max-test.")
-    selected = as_a_set([rows[place] for place in sorted(kept)], missing)
-    log.info(
-        "%s: %s. Left out: %s, and %s in all.",
-        counted(len(chosen), "task"),
-        split_sizes(selected),
-        counted(len({row["task"] for row in given}) - len(chosen), "task"),
-        counted(len(given) - len(selected), "example"),
-    )
-    return selected
 
 
 def _by_task(scores: Iterable[Mapping[str, Any]], allow_test: bool) -> dict[str, ScoreRecord]:

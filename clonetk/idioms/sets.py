@@ -1,4 +1,4 @@
-"""Checks on a set of examples as a whole: that all of it is there, and that its splits are apart.
+"""Reading a set of examples, and checking that all of it is there and that its splits are apart.
 
 Every example carries the `set_id` and `set_size` of the set that it was written in, so any later
 step can tell that some are missing, even where several sets were joined.
@@ -9,26 +9,36 @@ split. `mask` and `stream` drop it, or under `--keep-leaks` mark it with `kept_l
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import regex
 
 from clonetk.core import DataError, counted, excerpt, fold, log
 from clonetk.core.strings import normalize
-from clonetk.idioms.labels import FIGURATIVE, LITERAL
 from clonetk.idioms.spans import cuts_a_word
 from clonetk.records import SPLITS, checked, extended, kind_of, located, parts, where
-from clonetk.records.schemas import results
-from clonetk.records.schemas.examples import ExampleRecord
+from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, ExampleRecord
+from clonetk.records.schemas.results import (
+    AttentionMapRecord,
+    ForgettingRecord,
+    PredictionRecord,
+    ScoreRecord,
+)
 from clonetk.scoring.usage import has_predicted_label
 from clonetk.text.tokens import normalise
 
-# MERGED examples:
-# Reading examples, for the commands that only reorder or choose among them.
+SET_FIELDS = ("set_size", "set_id")
+BOOKKEEPING_FIELDS = (*SET_FIELDS, "stream_seed", "stream_order", "kept_leak")
+"""They say where examples came from, and have no effect on what is learned from them."""
 
-_PREDICTIONS = (results.PredictionRecord, results.AttentionMapRecord)
-_RESULTS = {*_PREDICTIONS, results.ScoreRecord, results.ForgettingRecord}
+ANSWER, SENTENCE = "answer", "sentence"
+"""What a leaking example gives away: its own answer, or the sentence of a held-out example."""
+
+_ASCII_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
+_PUNCTUATION = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
+_MOST_REPEATS_CHECKED = 100
+_RESULTS = (PredictionRecord, AttentionMapRecord, ScoreRecord, ForgettingRecord)
 
 
 def checked_examples(records: Iterable[Mapping[str, Any]]) -> list[ExampleRecord]:
@@ -93,52 +103,24 @@ def split_sizes(examples: Iterable[ExampleRecord], splits: Sequence[str] = SPLIT
     return ", ".join(f"{sizes[split]:,} {split}" for split in splits)
 
 
-# MERGED sets:
-# Checks on a set of examples as a whole: that all of it is there, and that its splits are apart.
-#
-# Every example carries the `set_id` and `set_size` of the set that it was written in, so any later
-# step can tell that some are missing, even where several sets were joined.
-#
-# An example leaks if its input still holds its answer, or if its sentence is also held out in
-# another
-# split. `mask` and `stream` drop it, or under `--keep-leaks` mark it with `kept_leak`.
-
-SET_FIELDS = ("set_size", "set_id")
-BOOKKEEPING_FIELDS = (*SET_FIELDS, "stream_seed", "stream_order", "kept_leak")
-"""They say where examples came from, and have no effect on what is learned from them."""
-
-ANSWER, SENTENCE = "answer", "sentence"
-"""What a leaking example gives away: its own answer, or the sentence of a held-out example."""
-
-_ASCII_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
-_PUNCTUATION = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
-_MOST_REPEATS_CHECKED = 100
+def example_digest(task: str, split: str, sentence: object, span: object) -> int:
+    text = f"{task}\0{split}\0{sentence}\0{span}".encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(text, digest_size=6).digest())
 
 
-class SetId:
-    """Makes the name of a set from its examples, in whatever order they are added."""
-
-    def __init__(self) -> None:
-        self._sum = 0
-
-    def add(self, task: str, split: str, sentence: object, span: object) -> None:
-        text = f"{task}\0{split}\0{sentence}\0{span}".encode(errors="surrogatepass")
-        self._sum += int.from_bytes(hashlib.blake2b(text, digest_size=6).digest())
-
-    def __str__(self) -> str:
-        # The letter keeps pandas and spreadsheets from reading the name as a number.
-        return f"s{self._sum % 2**48:012x}"
+def set_fields(digests: Collection[int], missing: int = 0) -> ExampleRecord:
+    """The size and name of the set whose examples have these digests, in whatever order."""
+    # The letter keeps pandas and spreadsheets from reading the name as a number.
+    return ExampleRecord(set_size=len(digests) + missing, set_id=f"s{sum(digests) % 2**48:012x}")
 
 
 def as_a_set(rows: Sequence[ExampleRecord], missing: Mapping[str, int]) -> list[ExampleRecord]:
     """The rows of each usage as a new set, which still counts what its source lacked."""
-    names: dict[str, SetId] = defaultdict(SetId)
+    digests = defaultdict(list)
     for row in rows:
-        names[usage_of(row)].add(row["task"], row["split"], row.get("sentence"), row.get("span"))
-    fields = {
-        usage: ExampleRecord(set_size=size + missing[usage], set_id=str(names[usage]))
-        for usage, size in Counter(map(usage_of, rows)).items()
-    }
+        content = row["task"], row["split"], row.get("sentence"), row.get("span")
+        digests[usage_of(row)].append(example_digest(*content))
+    fields = {usage: set_fields(digests[usage], missing[usage]) for usage in digests}
     return [extended(row, fields[usage_of(row)]) for row in rows]
 
 
@@ -185,11 +167,6 @@ def holds_answer(before: str, answer: str, after: str) -> bool:
     return False
 
 
-def sentence_hash(sentence: str) -> int:
-    """A short form of `sentence_letters`, which holds only within one process."""
-    return hash(sentence_letters(sentence))
-
-
 def sentence_letters(sentence: str) -> str:
     """What copies of a sentence share: their letters and digits. Saved heads hold digests of it.
 
@@ -197,9 +174,10 @@ def sentence_letters(sentence: str) -> str:
     """
     text = sentence.encode(errors="surrogatepass").translate(None, _ASCII_PUNCTUATION)
     letters = text.decode(errors="surrogatepass").lower()
-    # Without these marks most English is ASCII, and is spared the slow steps.
-    for mark in "‘’“”—":
-        letters = letters.replace(mark, "")
+    if not letters.isascii():
+        # Without these marks most English is ASCII, and is spared the slow steps.
+        for mark in "‘’“”—":
+            letters = letters.replace(mark, "")
     if not letters.isascii():
         letters = _PUNCTUATION.sub("", normalise(normalize("NFKC", letters)).casefold())
     return letters or sentence
@@ -241,7 +219,7 @@ def find_leaks(examples: Sequence[Mapping[str, Any]]) -> dict[int, str]:
         if row.get("span") and holds_answer(*parts(row)):
             leaks[place] = ANSWER
         elif row.get("split") in SPLITS:
-            hashes[place] = sentence_hash(row["sentence"])
+            hashes[place] = hash(sentence_letters(row["sentence"]))
             precedences[place] = precedence(row["split"], usage_of(row), has_predicted_label(row))
     return leaks | dict.fromkeys(leaked_sentences(hashes, precedences), SENTENCE)
 
@@ -263,7 +241,7 @@ def kept_leaks(examples: Iterable[Mapping[str, Any]]) -> int:
     if unasked := {
         place: kind for place, kind in leaks.items() if not rows[place].get("kept_leak")
     }:
-        cause = f"the data has {described_leaks(Counter(unasked.values()))}"
+        cause = f"the data has {_described_leaks(Counter(unasked.values()))}"
         fix = "`clonetk mask` and `clonetk stream` drop these, or keep them with --keep-leaks."
         raise DataError(cause, fix, where(rows[min(unasked)]))
     return len(leaks)
@@ -271,12 +249,12 @@ def kept_leaks(examples: Iterable[Mapping[str, Any]]) -> int:
 
 def report_leaks(kinds: Counter[str], are_kept: bool) -> None:
     if kinds and are_kept:
-        log.info("Kept %s. Each has the field `kept_leak`.", described_leaks(kinds))
+        log.info("Kept %s. Each has the field `kept_leak`.", _described_leaks(kinds))
     elif kinds:
-        log.info("Dropped %s. --keep-leaks keeps them.", described_leaks(kinds))
+        log.info("Dropped %s. --keep-leaks keeps them.", _described_leaks(kinds))
 
 
-def described_leaks(kinds: Counter[str]) -> str:
+def _described_leaks(kinds: Counter[str]) -> str:
     faults = {SENTENCE: "sentence is held out in another split", ANSWER: "input holds the answer"}
     return ", and ".join(
         f"{counted(kinds[kind], 'example')} whose {fault}"

@@ -7,7 +7,6 @@ from statistics import NormalDist
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
-from clonetk.idioms.labels import FIGURATIVE
 from clonetk.idioms.sets import (
     as_a_set,
     checked_examples,
@@ -19,7 +18,7 @@ from clonetk.idioms.sets import (
     usage_of,
 )
 from clonetk.records import extended
-from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
+from clonetk.records.schemas.examples import FIGURATIVE, ExampleRecord, StreamRecord
 
 ORDERS = ("random", "frequency", "given")
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.core.json_text import dumps
 from clonetk.core.strings import normalize
-from clonetk.idioms.columns import Columns, Layout, UnnamedLabels, layout_of
+from clonetk.idioms.columns import Columns, RowLayout, layout_of
 from clonetk.idioms.formats import magpie
-from clonetk.idioms.labels import FIGURATIVE, LITERAL, Labels, split_named
+from clonetk.idioms.labels import LabelColumnCheck, Labels, split_named
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span, read_span, whole_number
 from clonetk.records import Record, kind_of, text_field
+from clonetk.records.schemas.examples import FIGURATIVE, LITERAL
 from clonetk.records.schemas.results import ForgettingRecord, ScoreRecord
 from clonetk.scoring.usage import detected_only, has_predicted_label
 
@@ -49,7 +50,7 @@ class UseReader:
         self._overruled: Counter[str | None] = Counter()
         """Rows whose prediction is not used, by their column of labels. Examples may have none."""
         self._columns, self._labels = columns, labels
-        self._unnamed = UnnamedLabels(labels)
+        self._label_columns = LabelColumnCheck(labels)
         self._has_labels = False
         self._tasks: dict[str, str] = {}
         self._task = lru_cache(maxsize=2**14)(self._name_task)
@@ -85,15 +86,14 @@ class UseReader:
             # The span of a tagged word is exact, even where it is only a part of "don't".
             is_exact = self._exact or layout.is_tagged
             sentence, span = fit_span(sentence, span, is_exact)
-            if not (is_exact or layout.is_example or layout.is_found) and cuts_a_word(
-                sentence, span
-            ):
+            may_cut = is_exact or layout.is_example or layout.is_found
+            if not may_cut and cuts_a_word(sentence, span):
                 cause = f"the span {excerpt(sentence[slice(*span)])} begins or ends inside a word"
                 fix = "A span is [start, end) in characters, from 0. --exact-spans accepts it."
                 raise DataError(cause, fix)
         others = {name: row[field] for field, name in layout.others.items()}
-        is_predicted = _is_predicted(row, layout)
-        if is_predicted or has_predicted_label(row):
+        is_predicted = layout.was_detected and _is_predicted(row, layout)
+        if is_predicted or (layout.was_detected and has_predicted_label(row)):
             others["label_predicted"] = is_predicted
         if label is None and self._keep_literal:
             others["usage"] = None
@@ -111,26 +111,25 @@ class UseReader:
         )
         return task, meaning, use
 
-    def _is_repeat(self, row: Mapping[str, Any], layout: Layout) -> bool:
+    def _is_repeat(self, row: Mapping[str, Any], layout: RowLayout) -> bool:
         """Without ids, a data set as published may have two rows that are alike."""
         if self._keep_leaks and "id" not in layout.roles:
             return False
-        fields = dict(row)
         # A tagged file that names no sentence has them numbered as they are read.
-        if layout.is_tagged and str(fields.get("sentence_id")).isdecimal():
-            del fields["sentence_id"]
+        if layout.is_tagged and str(row.get("sentence_id")).isdecimal():
+            row = {field: row[field] for field in row if field != "sentence_id"}
         known = len(self._seen)
-        self._seen.add(hash(dumps(fields, default=str)))
+        self._seen.add(hash(dumps(row if isinstance(row, dict) else dict(row), default=str)))
         return len(self._seen) == known
 
-    def _label(self, row: Mapping[str, Any], layout: Layout, is_magpie: bool) -> str | None:
+    def _label(self, row: Mapping[str, Any], layout: RowLayout, is_magpie: bool) -> str | None:
         """The meaning of the row's label, or None if it has none."""
         column = layout.roles.get("label")
         if layout.overrules_prediction:
             self._overruled[column] += 1
         if column is None:
             if layout.needs_label and not layout.is_found:
-                self._unnamed.add(row, layout.others)
+                self._label_columns.add(row, layout.others)
                 self._unlabelled += 1
             return None if layout.needs_label else FIGURATIVE
         label, self._has_labels = row[column], True
@@ -145,7 +144,7 @@ class UseReader:
 
     def finish(self) -> None:
         """Refuse labels that were not read. Say what was passed over, and what had no label."""
-        self._unnamed.check()
+        self._label_columns.check()
         if self._unlabelled and self._labels.are_named and not self._has_labels:
             cause = "labels are named, but no column has a label's header"
             raise UsageError(cause, "Name theirs with --label-column.")
@@ -184,7 +183,7 @@ class UseReader:
         return self._tasks.setdefault(fold(name), name)
 
 
-def _is_predicted(row: Mapping[str, Any], layout: Layout) -> bool:
+def _is_predicted(row: Mapping[str, Any], layout: RowLayout) -> bool:
     """Whether `detect` gave the row its label, or chose a row that has none."""
     column = layout.roles.get("label")
     was_chosen = column is None and not layout.is_example and detected_only(row) is not None
@@ -206,7 +205,7 @@ def _known_language(name: str) -> str | None:
         return None
 
 
-def _span(row: Mapping[str, Any], layout: Layout) -> Span | None:
+def _span(row: Mapping[str, Any], layout: RowLayout) -> Span | None:
     if "start" in layout.roles:
         return read_span((row[layout.roles["start"]], row[layout.roles["end"]]))
     if "span" in layout.roles:

@@ -1,13 +1,17 @@
-"""A fitted head, and the folder that stores it."""
+"""A head: a ridge regression of usage on an encoder's features, and the folder that stores it.
+
+Usage is 1 for figurative and 0 for literal. The regression is solved from sums alone, so later uses
+can be added to a head without its earlier ones.
+"""
 
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,24 +24,36 @@ from clonetk.core.files import PathLike
 from clonetk.core.folders import (
     LOCK,
     MANIFEST,
+    FolderFormat,
+    Manifest,
     atomic_write,
     checksums,
     keep_out_of_git,
     locked,
-    read_manifest,
-    write_manifest,
 )
 
-# MERGED ridge:
-# Ridge regression of usage (1 figurative, 0 literal) on features, from sums alone.
+if TYPE_CHECKING:
+    from clonetk.models.span_encoder import SpanEncoder
 
 Array = NDArray[np.float64]
 
-GRID = 1024
 PENALTY = 2.0
 """The ridge penalty, as a multiple of the features' total variance."""
+_GRID = 1024
 _LEAST_GAP = 0.05
 _PRIOR_USES, _PRIOR_VARIANCE = 2, 0.25
+
+SHIPPED = "english"
+"""What `--model` calls the head that comes with clonetk, and the name of its folder."""
+
+_NUMBERS, _SUMS = "head.safetensors", "sums.safetensors"
+_NEW = ".clonetk-new"
+"""Where a head is written. Once it has its manifest there, it is the folder's head."""
+_ENCODER_PATH, _ELSEWHERE = ".clonetk-encoder", "…/"
+"""A local encoder is "…/NAME" in the manifest. Its path is in this file, which git ignores."""
+_PROBE = ("So they ", "took root", " here.")
+_PROBE_TOLERANCE = 0.02
+_REFIT = "Restore it from a copy, or fit the head again."
 
 
 @dataclass
@@ -57,7 +73,7 @@ class Sums:
         return cls(np.zeros(2), np.zeros((2, width)), np.zeros((width, width)))
 
     def add(self, vectors: NDArray[np.float32], is_figurative: NDArray[np.bool_]) -> None:
-        rounded = np.round(vectors.astype(np.float64) * GRID) / GRID
+        rounded = np.round(vectors.astype(np.float64) * _GRID) / _GRID
         classes = np.stack([~is_figurative, is_figurative]).astype(np.float64)
         self.counts += classes.sum(1)
         self.totals += classes @ rounded
@@ -88,7 +104,7 @@ def fit(sums: Sums, start: Array) -> Fit:
     share, mean = sums.counts[1] / size, sums.totals.sum(0) / size
     scatter = sums.scatter - size * np.outer(mean, mean)
     with_usage = sums.totals[1] - sums.counts[1] * mean
-    penalty = PENALTY * max(np.trace(scatter) / size, 1 / GRID)
+    penalty = PENALTY * max(np.trace(scatter) / size, 1 / _GRID)
     inverse = linalg.inv(scatter + penalty * np.eye(len(mean)))
     weights = start + inverse @ (with_usage - scatter @ start)
 
@@ -106,25 +122,6 @@ def fit(sums: Sums, start: Array) -> Fit:
         slope=float(max(figurative - literal, _LEAST_GAP) / variance),
         prior=float(np.log(sums.counts[1] / sums.counts[0])),
     )
-
-
-# MERGED head:
-# A fitted head, and the folder that stores it.
-
-if TYPE_CHECKING:
-    from clonetk.models.span_encoder import SpanEncoder
-
-KIND, FORMAT = "head", 2
-SHIPPED = "english"
-"""What `--model` calls the head that comes with clonetk, and the name of its folder."""
-
-_NUMBERS, _SUMS = "head.safetensors", "sums.safetensors"
-_NEW = ".clonetk-new"
-"""Where a head is written. Once it has its manifest there, it is the folder's head."""
-_ENCODER_PATH, _ELSEWHERE = ".clonetk-encoder", "…/"
-"""A local encoder is "…/NAME" in the manifest. Its path is in this file, which git ignores."""
-_PROBE = ("So they ", "took root", " here.")
-_PROBE_TOLERANCE = 0.02
 
 
 @dataclass
@@ -147,15 +144,9 @@ class Head:
     @classmethod
     def load(cls, model: PathLike) -> Self:
         folder = _folder_of(model)
-        manifest = _manifest(folder)
-        if manifest is None:
-            cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
-            fix = "--model takes what `detect --learn --out` wrote, and --encoder an encoder."
-            raise DataError(cause, fix, str(model))
+        manifest = _open(folder, _NUMBERS)
         names = ("probe", "start", "weights", "calibration", "learnt")
         probe, start, weights, calibration, learnt = _read(folder / _NUMBERS, manifest, *names)
-        if "encoder" not in manifest:
-            raise _damaged(folder / MANIFEST)
         fit = Fit(weights, *calibration.tolist())
         name, language = folder.resolve().name, manifest.get("language")
         credit = manifest.get("credit")
@@ -173,20 +164,15 @@ class Head:
             upper = sums.scatter[np.triu_indices(len(weights))]
             _write(new / _SUMS, counts=sums.counts, totals=sums.totals, scatter=upper)
             fields |= {"literal_uses": int(sums.counts[0]), "figurative_uses": int(sums.counts[1])}
-        numbers = {
-            "probe": self.probe,
-            "start": self.start,
-            "weights": weights,
-            "learnt": self.learnt,
-        }
-        _write(new / _NUMBERS, **numbers, calibration=np.array(calibration))
+        numbers = {"probe": self.probe, "start": self.start, "weights": weights}
+        _write(new / _NUMBERS, **numbers, learnt=self.learnt, calibration=np.array(calibration))
         if self.credit:
             fields["credit"] = self.credit
         fields["checksums"] = checksums(new, sorted(path.name for path in new.iterdir()))
         if Path(self.encoder).is_absolute():
             fields["encoder"] = _ELSEWHERE + Path(self.encoder).name
             (new / _ENCODER_PATH).write_bytes(os.fsencode(self.encoder))
-        write_manifest(new, KIND, FORMAT, fields, sealed=True)
+        _FORMAT.write(new, fields)
         _move_in(folder)
 
     @property
@@ -211,6 +197,29 @@ class Head:
         return encoder
 
 
+def load_sums(model: PathLike) -> Sums | None:
+    """The sums of a stored head, or None if it was saved without them."""
+    folder = _folder_of(model)
+    manifest = _open(folder, _SUMS)
+    if "literal_uses" not in manifest:
+        return None
+    counts, totals, upper = _read(folder / _SUMS, manifest, "counts", "totals", "scatter")
+    if counts.tolist() != [manifest["literal_uses"], manifest.get("figurative_uses")]:
+        raise _damaged(folder / _SUMS)
+    width = totals.shape[1]
+    scatter = np.zeros((width, width))
+    scatter[np.triu_indices(width)] = upper
+    return Sums(counts, totals, scatter + np.triu(scatter, 1).T)
+
+
+def probe_of(encoder: "SpanEncoder") -> Array:
+    return np.asarray(encoder.encode([_PROBE])[0], dtype=np.float64)
+
+
+def shipped_folder() -> Path:
+    return Path(__file__).with_name(SHIPPED)
+
+
 @contextmanager
 def head_folder(out: Path, model: PathLike | None, force: bool) -> Iterator[None]:
     """Have `out` alone, to save a head in. One that is there must be `model`, unless `force`."""
@@ -230,18 +239,38 @@ def head_folder(out: Path, model: PathLike | None, force: bool) -> Iterator[None
             shutil.rmtree(out)
 
 
-def _is_empty(folder: Path) -> bool:
-    return folder.is_dir() and all(path.name == LOCK for path in folder.iterdir())
+def _upgrade(folder: Path, manifest: Manifest) -> Manifest:
+    """Format 1 has no checksums, and does not say which uses were learnt."""
+    return manifest | {"learnt": np.empty((0, 2))} if manifest["format_version"] == 1 else manifest
 
 
-def _holds_a_head(folder: Path) -> bool:
-    """A damaged one counts, so that --force can replace it. A run or an index is refused."""
+_FORMAT = FolderFormat("head", 2, _upgrade, checksummed_from=2, fix=_REFIT, fields={"encoder": str})
+
+
+def _open(folder: Path, file: str) -> Manifest:
+    """The head's manifest, once `file` has been checked against it."""
+    if (folder / _NEW / MANIFEST).exists():
+        with locked(folder):
+            _move_in(folder)
+    if manifest := _FORMAT.open(folder, [file]):
+        return manifest
+    cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+    fix = "--model takes what `detect --learn --out` wrote, and --encoder an encoder."
+    raise DataError(cause, fix, str(folder))
+
+
+def _read(path: Path, manifest: Manifest, *names: str) -> list[Array]:
+    """The file's arrays of these names. The upgraded manifest has those that an old file lacks."""
     try:
-        return read_manifest(folder, KIND, FORMAT) is not None
-    except DataError as error:
-        if error.where == str(folder / MANIFEST) and (folder / _NUMBERS).exists():
-            return True
-        raise
+        stored = manifest | load(path.read_bytes())
+        return [stored[name].astype(np.float64) for name in names]
+    except (FileNotFoundError, SafetensorError, KeyError):
+        raise _damaged(path) from None
+
+
+def _write(path: Path, **arrays: Array) -> None:
+    with atomic_write(path) as file:
+        file.write(save(arrays))
 
 
 def _move_in(folder: Path) -> None:
@@ -256,13 +285,10 @@ def _move_in(folder: Path) -> None:
     shutil.rmtree(new, ignore_errors=True)
 
 
-def _manifest(folder: Path) -> dict[str, Any] | None:
-    if (folder / _NEW / MANIFEST).exists():
-        with locked(folder):
-            _move_in(folder)
-    manifest = read_manifest(folder, KIND, FORMAT, sealed_from=2)
-    # Format 1 has no checksums.
-    return manifest and {"checksums": {}} | manifest
+def _folder_of(model: PathLike) -> Path:
+    """A folder of the user's own comes before the shipped head of the same name."""
+    is_shipped = model == SHIPPED and not Path(SHIPPED, MANIFEST).exists()
+    return shipped_folder() if is_shipped else Path(model)
 
 
 def _with_full_path(folder: Path, encoder: str) -> str:
@@ -274,52 +300,19 @@ def _with_full_path(folder: Path, encoder: str) -> str:
     return encoder
 
 
-def probe_of(encoder: "SpanEncoder") -> Array:
-    return np.asarray(encoder.encode([_PROBE])[0], dtype=np.float64)
+def _is_empty(folder: Path) -> bool:
+    return folder.is_dir() and all(path.name == LOCK for path in folder.iterdir())
 
 
-def load_sums(model: PathLike) -> Sums | None:
-    """The sums of a stored head, or None if it was saved without them."""
-    folder = _folder_of(model)
-    manifest = _manifest(folder) or {}
-    if "literal_uses" not in manifest:
-        return None
-    counts, totals, upper = _read(folder / _SUMS, manifest, "counts", "totals", "scatter")
-    # In format 1, a fit that was killed while saving may have left sums that hold its uses.
-    if counts.tolist() != [manifest["literal_uses"], manifest.get("figurative_uses")]:
-        raise _damaged(folder / _SUMS)
-    width = totals.shape[1]
-    scatter = np.zeros((width, width))
-    scatter[np.triu_indices(width)] = upper
-    return Sums(counts, totals, scatter + np.triu(scatter, 1).T)
-
-
-def _folder_of(model: PathLike) -> Path:
-    """A folder of the user's own comes before the shipped head of the same name."""
-    is_shipped = model == SHIPPED and not Path(SHIPPED, MANIFEST).exists()
-    return shipped_folder() if is_shipped else Path(model)
-
-
-def shipped_folder() -> Path:
-    return Path(__file__).with_name(SHIPPED)
-
-
-def _read(path: Path, manifest: Mapping[str, Any], *names: str) -> list[Array]:
+def _holds_a_head(folder: Path) -> bool:
+    """A damaged one counts, so that --force can replace it. A run or an index is refused."""
     try:
-        content = path.read_bytes()
-        if manifest["checksums"].get(path.name) not in (None, hashlib.sha256(content).hexdigest()):
-            raise _damaged(path)
-        # Format 1 does not say which uses were learnt.
-        arrays = {"learnt": np.empty((0, 2))} | load(content)
-        return [arrays[name].astype(np.float64) for name in names]
-    except (FileNotFoundError, SafetensorError, KeyError):
-        raise _damaged(path) from None
-
-
-def _write(path: Path, **arrays: Array) -> None:
-    with atomic_write(path) as file:
-        file.write(save(arrays))
+        return _FORMAT.open(folder) is not None
+    except DataError as error:
+        if error.where == str(folder / MANIFEST) and (folder / _NUMBERS).exists():
+            return True
+        raise
 
 
 def _damaged(path: Path) -> DataError:
-    return DataError("the file is missing or damaged", "Fit the head again.", str(path))
+    return DataError("the file is missing or damaged", _REFIT, str(path))

@@ -113,7 +113,7 @@ def test_sums_from_a_fit_that_was_killed_while_saving_are_refused(cli, head, enc
     shutil.copy(head / "sums.safetensors", tmp_path)
     result = cli("detect", "--learn", "--model", tmp_path, "--out", tmp_path, stdin=TRAIN[1::2])
     assert result.code == 1
-    assert "sums.safetensors: the file is missing or damaged" in result.stderr
+    assert "sums.safetensors: the file is damaged or edited" in result.stderr
 
 
 def test_a_head_without_sums_is_a_starting_point(head, tmp_path):
