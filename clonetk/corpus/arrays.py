@@ -1,4 +1,9 @@
-"""What the compiled loops share: array types, the compiler's settings and a thread pool."""
+"""Arrays: their types, compiled loops over them, files that hold several, and several read as one.
+
+A *bundle* is several arrays in one file, which is mapped into memory and takes one file descriptor.
+It has the length of its header, the CRC-32 of all that follows, the header in JSON, and then the
+arrays, each starting at a multiple of 64 bytes.
+"""
 
 import json
 import math
@@ -18,9 +23,6 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-# MERGED arrays:
-# What the compiled loops share: array types, the compiler's settings and a thread pool.
-
 Bytes = NDArray[np.uint8]
 Ids = NDArray[np.int32]
 Longs = NDArray[np.int64]
@@ -33,6 +35,10 @@ SENTENCE_END, PAUSE, FIRST_WORD = 0, 1, 2
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_START = struct.Struct("<QQ")
+_ALIGNMENT = 64
+_BLOCK = 2**22
 
 
 def compiled(function: Callable[P, T]) -> Callable[P, T]:
@@ -51,7 +57,7 @@ def read_only(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def count_ids(ids: Ids, size: int) -> Longs:
-    """As `np.bincount`, which would first copy the ids at twice their size."""
+    """As `np.bincount`, which takes twice as long, and copies the ids at twice their size."""
     counts = np.zeros(size, dtype=np.int64)
     _count_ids(read_only(ids), counts)
     return counts
@@ -101,18 +107,6 @@ class Phrases(NamedTuple):
     def phrase(self, number: int) -> tuple[int, ...]:
         """One sequence."""
         return tuple(self.words[self.edges[number] : self.edges[number + 1]].tolist())
-
-
-# MERGED bundles:
-# Several arrays in one file, which is mapped into memory and takes one file descriptor.
-#
-# The file has the length of its header, the CRC-32 of all that follows, the header in JSON, and
-# then
-# the arrays, each starting at a multiple of 64 bytes.
-
-_START = struct.Struct("<QQ")
-_ALIGNMENT = 64
-_BLOCK = 2**22
 
 
 class Bundle(NamedTuple):
@@ -180,10 +174,6 @@ def is_whole(path: Path) -> bool:
         while block := file.read(_BLOCK):
             checksum = zlib.crc32(block, checksum)
     return len(start) == _START.size and _START.unpack(start)[1] == checksum != 0
-
-
-# MERGED joined:
-# Reading several arrays as one.
 
 
 def by_part(

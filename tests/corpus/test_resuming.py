@@ -5,8 +5,7 @@ from contextlib import suppress
 import pytest
 
 from clonetk.core import DataError
-from clonetk.corpus.building import pieces
-from clonetk.corpus.building import writing as finishing
+from clonetk.corpus.building import pieces, writing
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import index_of
@@ -48,7 +47,7 @@ def watch(monkeypatch):
 
 def test_only_unfinished_and_damaged_shards_are_made_again(build, watch, tmp_path):
     expected = build("whole").manifest
-    finished, read = watch(finishing, "_finished", 4), watch(pieces, "pieces_of")
+    finished, read = watch(writing, "_finished", 4), watch(pieces, "pieces_of")
     with pytest.raises(KeyboardInterrupt):
         build()
     assert not (tmp_path / "index").exists()
@@ -72,7 +71,7 @@ def test_mining_that_is_interrupted_keeps_all_shards(build, watch):
 
 
 def test_the_shards_of_another_corpus_are_not_taken_over(build, watch, tmp_path):
-    watch(finishing, "_finished", 4)
+    watch(writing, "_finished", 4)
     with pytest.raises(KeyboardInterrupt):
         build()
     (tmp_path / "texts" / "0.txt").write_text("In vain.")
@@ -106,7 +105,7 @@ def test_a_task_that_outlives_its_run_gives_the_next_run_nothing(tmp_path):
 
 
 def test_a_damaged_plan_is_not_followed(build, watch, tmp_path):
-    watch(finishing, "_finished", 2)
+    watch(writing, "_finished", 2)
     with pytest.raises(KeyboardInterrupt):
         build()
     plan = tmp_path / ".index.unfinished" / "plan.json"

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clonetk.corpus.arrays import Arrays, Bytes, Ids, Longs, Mask, open_bundle, overlaps
-from clonetk.corpus.building.chunks import NEW_PASSAGE, listed_chunks
+from clonetk.corpus.building.chunks import unpacked
+from clonetk.corpus.building.pieces import NEW_PASSAGE
 from clonetk.text.sentences import Lines, cut_run_ons, window_edges, window_starts
 from clonetk.text.tokens import NO_SPACE
 
@@ -62,7 +63,7 @@ class Pieces:
         for start in range(0, total, max(total // _SAMPLES, _SAMPLE_CHUNKS)):
             for number, own in overlaps(self._edges, start, start + _SAMPLE_CHUNKS):
                 piece = self._open(number)
-                chunks += listed_chunks(piece["text"], piece["chunks"][own])
+                chunks += unpacked(piece["text"], piece["chunks"][own])
         return " ".join(chunks).replace(f"{NO_SPACE} ", "")
 
     def shard(self, number: int) -> CutText:
@@ -70,7 +71,7 @@ class Pieces:
         low, begins = self._begins(*self._edges[number : number + 2])
         starts = cut_run_ons(np.flatnonzero(begins), len(begins))
         piece = self._open(number)
-        distinct, traits = listed_chunks(piece["text"]), [piece["traits"]]
+        distinct, traits = unpacked(piece["text"]), [piece["traits"]]
         chunks, breaks, lines = [piece["chunks"][:0]], [piece["breaks"][:0]], [starts[:0]]
         for other, own in overlaps(self._edges, low, low + len(begins)):
             part = self._open(other)
@@ -78,7 +79,7 @@ class Pieces:
             if other != number:
                 used, places = np.unique(ids, return_inverse=True)
                 ids = (places + len(distinct)).astype(np.int32)
-                distinct += listed_chunks(part["text"], used)
+                distinct += unpacked(part["text"], used)
                 traits.append(part["traits"][used])
             chunks.append(ids)
             breaks.append(part["breaks"][own])

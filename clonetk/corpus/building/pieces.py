@@ -1,4 +1,8 @@
-"""Reading files into pieces: runs of numbered chunks, which may end anywhere in a sentence."""
+"""Reading files into pieces: runs of numbered chunks, which may end anywhere in a sentence.
+
+A plan gives each task a group of files. The task turns their documents into blocks of UTF-8, which
+Arrow splits into chunks and numbers, so that no Python string is made for each word.
+"""
 
 import io
 import json
@@ -13,28 +17,45 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from clonetk.core import DataError
 from clonetk.core.files import reading_as, stated_encoding
 from clonetk.core.json_text import dumps
-from clonetk.corpus.arrays import Arrays, Ids, Longs, is_whole, open_bundle, save_bundle
-from clonetk.corpus.building.chunks import PASSAGE_END, ChunkTable, traits_and_widths
+from clonetk.corpus.arrays import Arrays, Bytes, Longs, Mask, is_whole, open_bundle, save_bundle
+from clonetk.corpus.building.chunks import packed
 from clonetk.corpus.formats.reading import Document, Passage
 from clonetk.corpus.sources import Corpus, Reader
 from clonetk.corpus.workers import Workers, stop_if_unwanted
 from clonetk.records import BadRows, reject
+from clonetk.text.sentences import traits
 from clonetk.text.tokens import NO_SPACE, has_unspaced, mark_words
-
-# MERGED plan:
-# Which files each task reads, and about how much text goes into a shard.
 
 SHARD_BYTES = 64 * 2**20
 """Of UTF-8 text. In English that is about 12 million words."""
 
+LONGEST_CHUNK = 1 << 20
+
+NEW_PASSAGE = 3
+"""Stands for the line breaks before a passage's first chunk. Any others count as 2 at most."""
+
 _SMALLEST_SHARD_BYTES = 2 * 2**20
-_PACKED = (".gz", ".bz2", ".xz", ".zst", ".parquet")
-_PACKING = 2.7
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".parquet")
+_COMPRESSION_RATIO = 2.7
 _LEEWAY = 1.25
+_WIDEST = 255
+_PASSAGE_END = "\x1e"
+"""Stands after each passage in a block. Like a space, it is no part of a chunk."""
+_BLOCK = 1 << 20
+_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200a\u200b\u202f\u3000\ufeff"
+_PLAIN = dict.fromkeys(_SPACES, " ") | {"\x85": "\n", "\u2028": "\n", "\u2029": "\n\n"}
+_ASCII = bytes(range(128))
+_BOUNDARIES = " \n\t"
+_UNSPACED_STOPS = ("。", "，")
+
+Lemmas = Counter[tuple[str, str]]
+"""How often the corpus gives each form each lemma."""
 
 
 class Plan(NamedTuple):
@@ -48,7 +69,7 @@ class Plan(NamedTuple):
     def of(cls, corpus: Corpus, slots: int) -> "Plan":
         """Aim for shards of equal size, as many as keep all slots busy to the end."""
         sizes = [
-            path.stat().st_size * (_PACKING if name.lower().endswith(_PACKED) else 1)
+            path.stat().st_size * (_COMPRESSION_RATIO if name.lower().endswith(_COMPRESSED) else 1)
             for name, path in zip(corpus.names, corpus.paths, strict=True)
         ]
         total = max(sum(sizes), 1)
@@ -64,17 +85,72 @@ class Plan(NamedTuple):
         return [range(*edges) for edges in pairwise(self.file_edges)]
 
 
-# MERGED blocks:
-# Documents as one stream of UTF-8 blocks, and what must be remembered about each passage.
+def read_pieces(
+    corpus: Corpus, plan: Plan, folder: Path, workers: Workers, bad: BadRows | None
+) -> tuple[list[Path], Lemmas]:
+    """Store the corpus's pieces in `folder`, unless they are there, and report on the reading."""
+    if corpus.is_piped:
+        workers = Workers(workers.threads)
+    workers.require_access([*corpus.paths, *filter(None, [corpus.metadata_path])])
+    may_skip = None if bad is None else bad.skip
+    task = _ReadingTask(corpus, stated_encoding(), may_skip, plan.piece_bytes, folder)
+    reader, groups = Reader(corpus, bad), plan.groups()
+    paths: list[Path] = []
+    lemmas: Lemmas = Counter()
+    for files, done in zip(groups, workers.map(task, groups, "reading"), strict=True):
+        skipped = open_bundle(task.path(files, "summary")).arrays["skipped"]
+        for where, cause, row in map(json.loads, io.BytesIO(skipped.data)):
+            reject(bad, DataError(cause, "", where), row)
+        reader.add(done["totals"])
+        paths += [task.path(files, number) for number in range(done["pieces"])]
+        lemmas.update({(form, lemma): count for form, lemma, count in done["lemmas"]})
+    reader.report()
+    return paths, lemmas
 
-LONGEST_CHUNK = 1 << 20
-_BLOCK = 1 << 20
-_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200a\u200b\u202f\u3000\ufeff"
-_PLAIN = dict.fromkeys(_SPACES, " ") | {"\x85": "\n", "\u2028": "\n", "\u2029": "\n\n"}
-_ASCII = bytes(range(128))
-_BOUNDARIES = " \n\t"
-_UNSPACED_STOPS = ("。", "，")
-_PASSAGE_END = PASSAGE_END.encode()
+
+@dataclass(frozen=True)
+class _ReadingTask:
+    """The task that reads a group of files."""
+
+    corpus: Corpus
+    encoding: str | None
+    may_skip: bool | None
+    piece_bytes: int
+    folder: Path
+
+    def path(self, files: range, name: object) -> Path:
+        return self.folder / f"read-{files.start}-{name}"
+
+    def __call__(self, files: range) -> dict[str, Any]:
+        summary = self.path(files, "summary")
+        if is_whole(summary):
+            done = open_bundle(summary).about
+            if all(is_whole(self.path(files, number)) for number in range(done["pieces"])):
+                return done
+        skipped = io.BytesIO()
+        with reading_as(self.encoding):
+            bad = None if self.may_skip is None else _KeptRows(self.may_skip, skipped)
+            reader, passages, count = Reader(self.corpus, bad), Passages(self.corpus.names), 0
+            for piece in pieces_of(reader.documents(files), passages, self.piece_bytes):
+                save_bundle(self.path(files, count), piece)
+                count += 1
+        lemmas = [[form, lemma, uses] for (form, lemma), uses in passages.lemmas.items()]
+        done = {"pieces": count, "totals": reader.totals(), "lemmas": lemmas}
+        save_bundle(summary, {"skipped": np.frombuffer(skipped.getvalue(), np.uint8)}, done)
+        return done
+
+
+class _KeptRows(BadRows):
+    """Stores the rows that a task passes over, to be reported in corpus order."""
+
+    def __init__(self, skip: bool, file: BinaryIO) -> None:
+        super().__init__(skip)
+        self._kept = file
+
+    def add(self, error: DataError, row: object) -> None:
+        super().add(error, row)
+        kept = [error.where, error.cause, row]
+        self._kept.write(dumps(kept, orjson.OPT_APPEND_NEWLINE, default=str))
 
 
 class Passages:
@@ -84,8 +160,7 @@ class Passages:
         self.file_names = file_names
         self.lines = array("q")
         self.spans_lines, self.is_sentence = bytearray(), bytearray()
-        self.lemmas: Counter[tuple[str, str]] = Counter()
-        """How often the corpus gives each form each lemma."""
+        self.lemmas: Lemmas = Counter()
         self.is_finished = False
         self.forget_finished()
 
@@ -96,7 +171,7 @@ class Passages:
         self.metadata_text, self.metadata_edges = bytearray(), array("q", [0])
 
     def blocks(self, documents: Iterable[Document], most: int = _BLOCK) -> Iterator[bytes]:
-        """The text in blocks that end where a chunk ends, with PASSAGE_END after each passage.
+        """The text in blocks that end where a chunk ends, with a mark after each passage.
 
         A block has about a mebibyte, or `most` bytes if that is less.
         """
@@ -109,7 +184,7 @@ class Passages:
                         yield bytes(pending)
                         pending.clear()
                     pending += data
-                pending += _PASSAGE_END
+                pending += _PASSAGE_END.encode()
             self.document_passages.append(len(self.lines))
             self.document_files.append(document.file)
             if document.metadata:
@@ -168,7 +243,7 @@ def _cut_unspaced(block: str, name: str) -> int:
 
 def _prepared(text: str, forms: Iterable[str] = ()) -> bytes:
     """UTF-8 with plain white space, in which the words of unspaced scripts stand apart too."""
-    text = text.replace(PASSAGE_END, " ").replace(NO_SPACE, " ")
+    text = text.replace(_PASSAGE_END, " ").replace(NO_SPACE, " ")
     data = text.encode(errors="replace")
     if text.isascii():
         return data
@@ -182,114 +257,93 @@ def _prepared(text: str, forms: Iterable[str] = ()) -> bytes:
     return data
 
 
-# MERGED pieces:
-# Reading files into pieces: runs of numbered chunks, which may end anywhere in a sentence.
-
-Lemmas = Counter[tuple[str, str]]
-"""How often the corpus gives each form each lemma."""
-
-
-def read_pieces(
-    corpus: Corpus, plan: Plan, folder: Path, workers: Workers, bad: BadRows | None
-) -> tuple[list[Path], Lemmas]:
-    """Store the corpus's pieces in `folder`, unless they are there, and report on the reading."""
-    if corpus.is_piped:
-        workers = Workers(workers.threads)
-    workers.require_access([*corpus.paths, *filter(None, [corpus.metadata_path])])
-    may_skip = None if bad is None else bad.skip
-    task = _Reading(corpus, stated_encoding(), may_skip, plan.piece_bytes, folder)
-    reader, groups = Reader(corpus, bad), plan.groups()
-    paths: list[Path] = []
-    lemmas: Lemmas = Counter()
-    for files, done in zip(groups, workers.map(task, groups, "reading"), strict=True):
-        skipped = open_bundle(task.path(files, "summary")).arrays["skipped"]
-        for where, cause, row in map(json.loads, io.BytesIO(skipped.data)):
-            reject(bad, DataError(cause, "", where), row)
-        reader.add(done["totals"])
-        paths += [task.path(files, number) for number in range(done["pieces"])]
-        lemmas.update({(form, lemma): count for form, lemma, count in done["lemmas"]})
-    reader.report()
-    return paths, lemmas
-
-
-@dataclass(frozen=True)
-class _Reading:
-    """The task that reads a group of files."""
-
-    corpus: Corpus
-    encoding: str | None
-    may_skip: bool | None
-    piece_bytes: int
-    folder: Path
-
-    def path(self, files: range, name: object) -> Path:
-        return self.folder / f"read-{files.start}-{name}"
-
-    def __call__(self, files: range) -> dict[str, Any]:
-        summary = self.path(files, "summary")
-        if is_whole(summary):
-            done = open_bundle(summary).about
-            if all(is_whole(self.path(files, number)) for number in range(done["pieces"])):
-                return done
-        skipped = io.BytesIO()
-        with reading_as(self.encoding):
-            bad = None if self.may_skip is None else _KeptRows(self.may_skip, skipped)
-            reader, passages, count = Reader(self.corpus, bad), Passages(self.corpus.names), 0
-            for piece in pieces_of(reader.documents(files), passages, self.piece_bytes):
-                save_bundle(self.path(files, count), piece)
-                count += 1
-        lemmas = [[form, lemma, uses] for (form, lemma), uses in passages.lemmas.items()]
-        done = {"pieces": count, "totals": reader.totals(), "lemmas": lemmas}
-        save_bundle(summary, {"skipped": np.frombuffer(skipped.getvalue(), np.uint8)}, done)
-        return done
-
-
-class _KeptRows(BadRows):
-    """Stores the rows that a task passes over, to be reported in corpus order."""
-
-    def __init__(self, skip: bool, file: BinaryIO) -> None:
-        super().__init__(skip)
-        self._kept = file
-
-    def add(self, error: DataError, row: object) -> None:
-        super().add(error, row)
-        kept = [error.where, error.cause, row]
-        self._kept.write(dumps(kept, orjson.OPT_APPEND_NEWLINE, default=str))
-
-
 def pieces_of(documents: Iterable[Document], passages: Passages, most: int) -> Iterator[Arrays]:
     """One piece or more, each of about `most` bytes of text at most."""
-    table, size = ChunkTable(), 0
-    numbered: list[tuple[Ids, Longs]] = []
+    chunks: list[pa.DictionaryArray] = []
+    breaks: list[tuple[Longs, Mask]] = []
+    count = size = 0
+    start = _PieceStart(0, NEW_PASSAGE)
     for block in passages.blocks(documents, most):
         stop_if_unwanted()
-        numbered.append(table.add(block))
-        size += len(block)
+        numbered, places, ends_passage = _numbered(block)
+        chunks.append(numbered)
+        breaks.append((places + count, ends_passage))
+        count, size = count + len(numbered), size + len(block)
         if size >= most or passages.is_finished:
-            chunks, lines = map(np.concatenate, zip(*numbered, strict=True))
-            numbered.clear()
-            yield _piece(table, chunks, lines, passages)
+            places, ends_passage = map(np.concatenate, zip(*breaks, strict=True))
+            layout, start = _layout(count, places, ends_passage, passages, start)
+            piece = _chunk_arrays(pa.concat_arrays(chunks)) | layout
+            chunks, breaks, count, size = [], [], 0, 0
+            # Arrow would keep what it has freed, and numpy could not use that.
+            pa.default_memory_pool().release_unused()
+            yield piece
             passages.forget_finished()
-            table, size = table.successor(), 0
 
 
-def _piece(table: ChunkTable, chunks: Ids, lines: Longs, passages: Passages) -> Arrays:
-    line_chunks, line_passages, line_numbers, line_breaks = lines.T
-    breaks = np.zeros(len(chunks), dtype=np.uint8)
-    breaks[line_chunks] = line_breaks
-    first_lines = np.searchsorted(line_passages, np.arange(len(passages.lines) + 1))
-    passage_chunks = np.append(line_chunks, len(chunks))[first_lines]
-    spans_lines = np.array(passages.spans_lines, dtype=np.bool_)[line_passages]
-    in_file = np.array(passages.lines)[line_passages] + np.where(spans_lines, line_numbers, 0)
-    is_sentence = np.array(passages.is_sentence, dtype=np.bool_)
-    traits, widths = traits_and_widths(table.text)
+class _PieceStart(NamedTuple):
+    """Where the piece before left off."""
+
+    line: int
+    """Within the passage."""
+    breaks: int
+    """Since its last chunk."""
+
+
+def _numbered(block: bytes) -> tuple[pa.DictionaryArray, Longs, Mask]:
+    """A block's chunks, and for each line's end the chunks before it and if it ends a passage."""
+    data = np.frombuffer(block, dtype=np.uint8)
+    ends = np.flatnonzero((data == ord("\n")) | (data == ord(_PASSAGE_END)))
+    edges = pa.py_buffer(np.concatenate([[0], ends, [len(block)]]))
+    text = pa.py_buffer(block.replace(_PASSAGE_END.encode(), b" "))
+    lines = pc.ascii_trim_whitespace(pa.LargeStringArray.from_buffers(len(ends) + 1, edges, text))
+    # An empty line would be split into one empty chunk.
+    is_filled = pc.binary_length(lines).cast(pa.bool_())
+    split = pc.ascii_split_whitespace(lines.filter(is_filled))
+    filled_so_far = is_filled.to_numpy(zero_copy_only=False)[:-1].cumsum()
+    places = split.offsets.to_numpy()[filled_so_far].astype(np.int64)
+    return split.flatten().dictionary_encode(), places, data[ends] == ord(_PASSAGE_END)
+
+
+def _chunk_arrays(chunks: pa.DictionaryArray) -> Arrays:
+    """The distinct chunks in order of appearance, what they tell of sentences, and each use."""
+    distinct = chunks.dictionary.to_pylist()
+    widths = np.fromiter(map(len, distinct), dtype=np.int64)
     return {
-        "text": table.text,
-        "traits": traits,
-        "widths": widths,
-        "chunks": chunks,
-        "breaks": breaks,
-        "in_given_sentence": np.repeat(is_sentence, np.diff(passage_chunks)),
+        "text": packed(distinct),
+        "traits": np.fromiter(map(traits, distinct), dtype=np.uint16),
+        "widths": np.minimum(widths, _WIDEST).astype(np.uint8),
+        "chunks": chunks.indices.to_numpy().copy(),
+    }
+
+
+def _layout(
+    count: int, places: Longs, ends_passage: Mask, passages: Passages, start: _PieceStart
+) -> tuple[Arrays, _PieceStart]:
+    """The lines, passages and documents among `count` chunks, and where the next piece starts.
+
+    `places` has the number of chunks before each line's end.
+    """
+    breaks: Bytes = np.zeros(count + 1, dtype=np.uint8)
+    broken, times = np.unique(places, return_counts=True)
+    breaks[broken] = np.minimum(times, 2)
+    breaks[0] = max(start.breaks, min(start.breaks + breaks[0], 2))
+    breaks[places[ends_passage]] = NEW_PASSAGE
+
+    line_chunks = np.append(0, places)
+    line_passages = np.append(0, np.cumsum(ends_passage))
+    first_lines = np.append(-start.line, np.flatnonzero(ends_passage) + 1)
+    in_passage = np.arange(len(line_chunks)) - first_lines[line_passages]
+    following = _PieceStart(int(in_passage[-1]), int(breaks[-1]))
+
+    is_filled = np.diff(line_chunks, append=count) > 0
+    line_chunks, line_passages = line_chunks[is_filled], line_passages[is_filled]
+    spans_lines = np.array(passages.spans_lines, dtype=np.bool_)[line_passages]
+    in_file = np.array(passages.lines)[line_passages] + spans_lines * in_passage[is_filled]
+    is_sentence = np.array(passages.is_sentence, dtype=np.bool_)[line_passages]
+    passage_chunks = np.append(0, places[ends_passage])
+    arrays: Arrays = {
+        "breaks": breaks[:-1],
+        "in_given_sentence": np.repeat(is_sentence, np.diff(line_chunks, append=count)),
         "line_chunks": line_chunks,
         "line_numbers": in_file,
         "document_ends": passage_chunks[np.array(passages.document_passages)[1:]],
@@ -297,3 +351,4 @@ def _piece(table: ChunkTable, chunks: Ids, lines: Longs, passages: Passages) -> 
         "metadata_text": np.array(passages.metadata_text, dtype=np.uint8),
         "metadata_edges": np.array(passages.metadata_edges),
     }
+    return arrays, following

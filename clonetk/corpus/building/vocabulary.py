@@ -1,4 +1,9 @@
-"""The corpus's one vocabulary, from the sum of its shards' counts of words."""
+"""The corpus's one vocabulary, from the sum of its shards' counts of words.
+
+Each shard is first tokenised into a draft, with word ids of its own. Two chunks may belong
+together, as a word broken at a line's end or a split contraction. Whether they do depends on the
+whole corpus's counts, so a draft only lists such *pairs*, and the vocabulary decides them.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +19,6 @@ from clonetk.corpus.arrays import (
     PAUSE,
     SENTENCE_END,
     Arrays,
-    Bytes,
     Ids,
     Longs,
     count_ids,
@@ -22,7 +26,7 @@ from clonetk.corpus.arrays import (
     open_bundle,
     save_bundle,
 )
-from clonetk.corpus.building.chunks import ChunkWords, listed_chunks, packed
+from clonetk.corpus.building.chunks import ChunkWords, packed, unpacked
 from clonetk.corpus.building.cutting import CutText, Pieces
 from clonetk.text.sentences import HYPHEN, HYPHENS
 from clonetk.text.tokens import (
@@ -38,9 +42,6 @@ from clonetk.text.tokens import (
     tokenise,
 )
 
-# MERGED joining:
-# Join two chunks that belong together: a word broken at a line's end, or a split contraction.
-
 # A hyphen before one of these stands for a word's second half: "pre- and post-war".
 _CONJUNCTIONS = {"and", "or", "nor", "und", "oder", "et", "ou", "en", "och", "og", "eller"}
 _NEVER_SPELLED = "\u00ad¬"
@@ -49,15 +50,145 @@ _IDEOGRAPHIC = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー]")
 _CONTRACTION_STARTS = f"nN{APOSTROPHES}"
 
 
-def joinable_pairs(text: CutText, language: str | None) -> tuple[Longs, Longs, Longs]:
-    """Where such a pair may stand, which distinct pair that is, and each one's two chunks."""
+@dataclass(frozen=True)
+class Tokenising:
+    """The task that makes a shard's draft: all but what depends on the whole corpus's counts."""
+
+    pieces: Pieces
+    language: str | None
+    folder: Path
+
+    def __call__(self, number: int) -> Path:
+        path = self.folder / f"draft-{number}"
+        if is_whole(path):
+            return path
+        text = self.pieces.shard(number)
+        words = ChunkWords(self.language)
+        new_ids = words.add_many(text.distinct)
+        places, pair_numbers, pairs = _joinable_pairs(text, self.language)
+        pair_counts = np.bincount(pair_numbers, minlength=len(pairs))
+        counts = count_ids(text.chunks, len(text.distinct))
+        np.subtract.at(counts, pairs, pair_counts[:, None])
+        counts[new_ids] = counts.copy()
+        arrays = {
+            **text.arrays,
+            **words.arrays(),
+            "chunks": new_ids.take(text.chunks),
+            "begins": text.begins,
+            "forms": packed(list(words.ids)),
+            "form_counts": words.token_counts(counts),
+            "pair_places": places,
+            "pair_numbers": pair_numbers,
+            "pair_chunks": packed([text.distinct[chunk] for chunk in pairs.ravel().tolist()]),
+            "pair_counts": pair_counts,
+        }
+        save_bundle(path, arrays)
+        return path
+
+
+class Vocabulary:
+    """`words` are those that occur, by falling count and then by spelling.
+
+    Ids thus depend neither on the order in which the corpus was read, nor on how it was cut.
+    """
+
+    def __init__(self, drafts: Sequence[Path], language: str | None) -> None:
+        self._language = language
+        self._numbers = {"": SENTENCE_END, PUNCTUATION: PAUSE}
+        self._counts = np.zeros(FIRST_WORD, dtype=np.int64)
+        pairs: Counter[tuple[str, str]] = Counter()
+        for path in drafts:
+            draft = open_bundle(path).arrays
+            self._add(unpacked(draft["forms"]), draft["form_counts"])
+            for pair, uses in zip(_pairs(draft), draft["pair_counts"].tolist(), strict=True):
+                pairs[pair] += uses
+        self._joined = {pair: _joined_chunk(*pair, language, self._count) for pair in pairs}
+        self._add_pairs(pairs)
+        forms = list(self._numbers)
+        order = np.array(sorted(range(FIRST_WORD, len(forms)), key=forms.__getitem__), dtype=int)
+        order = order[np.argsort(-self._counts[order], kind="stable")]
+        order = np.concatenate([np.arange(FIRST_WORD), order[self._counts[order] > 0]])
+        self._ids = np.full(len(forms), PAUSE, dtype=np.int32)
+        self._ids[order] = np.arange(len(order))
+        self.words = [forms[number] for number in order.tolist()]
+
+    def _add(self, forms: list[str], counts: Longs) -> None:
+        known = self._numbers
+        numbers = [known.setdefault(form, len(known)) for form in forms]
+        if len(known) > len(self._counts):
+            self._counts = np.pad(self._counts, (0, len(known)))
+        self._counts[numbers] += counts
+
+    def _count(self, form: str) -> int:
+        return int(self._counts[self._numbers[form]]) if form in self._numbers else 0
+
+    def _add_pairs(self, pairs: Mapping[tuple[str, str], int]) -> None:
+        """Count the words of the pairs, which the drafts leave out."""
+        words = ChunkWords(self._language)
+        counts: list[int] = []
+        for pair, uses in pairs.items():
+            if joined := self._joined[pair]:
+                words.add(*joined)
+            else:
+                words.add_chunks(pair)
+            counts += repeat(uses, len(words) - len(counts))
+        self._add(list(words.ids), words.token_counts(np.array(counts, dtype=np.int64)))
+
+    def additions(self, path: Path) -> Arrays:
+        """What a draft lacks: its words' ids, and its joined chunks, with an empty one after them.
+
+        `joined` has the place of each of its pairs among those chunks, or -1.
+        """
+        draft = open_bundle(path).arrays
+        words = ChunkWords(self._language)
+        decided = map(self._joined.__getitem__, _pairs(draft))
+        joined = [words.add(*chunk) if chunk else -1 for chunk in decided]
+        words.add("", [])
+        return words.arrays() | {
+            "joined": np.array(joined, dtype=np.int64),
+            "ids": self._ids_of(list(words.ids)),
+            "draft_ids": self._ids_of(unpacked(draft["forms"])),
+        }
+
+    def _ids_of(self, forms: list[str]) -> Ids:
+        return self._ids[[self._numbers[form] for form in forms]]
+
+
+def _pairs(draft: Arrays) -> list[tuple[str, str]]:
+    chunks = unpacked(draft["pair_chunks"])
+    return list(zip(chunks[::2], chunks[1::2], strict=True))
+
+
+def lemma_arrays(
+    given: Mapping[tuple[str, str], int], vocabulary: Sequence[str], language: str | None
+) -> Arrays:
+    """For each token id, the lemmas that the corpus gives it, commonest first and a line each."""
+    counts: dict[str, Counter[str]] = {}
+    for (written, lemma), count in given.items():
+        if lemma.strip() and len(forms := phrase_forms(written, language)) == 1:
+            plain = normalise(" ".join(lemma.split()), language)
+            counts.setdefault(forms[0], Counter())[plain] += count
+    if not counts:
+        return {}
+    ranked = (
+        sorted((-n, lemma) for lemma, n in counts.get(form, {}).items()) for form in vocabulary
+    )
+    lines = ["\n".join(lemma for _, lemma in row).encode(errors="replace") for row in ranked]
+    return {
+        "lemma_text": np.frombuffer(b"".join(lines), dtype=np.uint8),
+        "lemma_edges": np.cumsum([0, *map(len, lines)]),
+    }
+
+
+def _joinable_pairs(text: CutText, language: str | None) -> tuple[Longs, Longs, Longs]:
+    """Where a pair may stand, which distinct pair that is, and each one's two chunks."""
     places = _places(text, language)
     keys = text.chunks[places].astype(np.int64) << 32 | text.chunks[places + 1]
     distinct, numbers = np.unique(keys, return_inverse=True)
     return places, numbers, np.stack(np.divmod(distinct, 1 << 32), axis=1)
 
 
-def joined_chunk(
+def _joined_chunk(
     first: str, second: str, language: str | None, count: Callable[[str], int]
 ) -> tuple[str, list[Token]] | None:
     """Two chunks as they are shown and their tokens as one, or None if they stay apart.
@@ -137,143 +268,3 @@ def _shifted(token: Token, kept: int, second_start: int) -> Token:
     gap = second_start - kept
     start = token.start + gap if token.start >= kept else token.start
     return Token(token.form, start, token.end + gap if token.end > kept else token.end)
-
-
-# MERGED tokenising:
-# Tokenising one shard's distinct chunks, and counting its words by a vocabulary of its own.
-
-
-@dataclass(frozen=True)
-class Tokenising:
-    """The task that makes a shard's draft: all but what depends on the whole corpus's counts."""
-
-    pieces: Pieces
-    language: str | None
-    folder: Path
-
-    def __call__(self, number: int) -> Path:
-        path = self.folder / f"draft-{number}"
-        if is_whole(path):
-            return path
-        text = self.pieces.shard(number)
-        words = ChunkWords(self.language)
-        new_ids = words.add_many(text.distinct)
-        places, pair_numbers, pairs = joinable_pairs(text, self.language)
-        pair_counts = np.bincount(pair_numbers, minlength=len(pairs))
-        counts = count_ids(text.chunks, len(text.distinct))
-        np.subtract.at(counts, pairs, pair_counts[:, None])
-        counts[new_ids] = counts.copy()
-        arrays = {
-            **text.arrays,
-            **words.arrays(),
-            "chunks": new_ids.take(text.chunks),
-            "begins": text.begins,
-            "forms": packed(list(words.ids)),
-            "form_counts": words.token_counts(counts),
-            "pair_places": places,
-            "pair_numbers": pair_numbers,
-            "pair_chunks": packed([text.distinct[chunk] for chunk in pairs.ravel().tolist()]),
-            "pair_counts": pair_counts,
-        }
-        save_bundle(path, arrays)
-        return path
-
-
-# MERGED vocabulary:
-# The corpus's one vocabulary, from the sum of its shards' counts of words.
-
-
-class Vocabulary:
-    """`words` are those that occur, by falling count and then by spelling.
-
-    Ids thus depend neither on the order in which the corpus was read, nor on how it was cut.
-    """
-
-    def __init__(self, drafts: Sequence[Path], language: str | None) -> None:
-        self._language = language
-        self._numbers = {"": SENTENCE_END, PUNCTUATION: PAUSE}
-        self._counts = np.zeros(FIRST_WORD, dtype=np.int64)
-        pairs: Counter[tuple[str, str]] = Counter()
-        for path in drafts:
-            draft = open_bundle(path).arrays
-            self._add(listed_chunks(draft["forms"]), draft["form_counts"])
-            for pair, uses in zip(_pairs(draft), draft["pair_counts"].tolist(), strict=True):
-                pairs[pair] += uses
-        self._joined = {pair: joined_chunk(*pair, language, self._count) for pair in pairs}
-        self._add_pairs(pairs)
-        forms = list(self._numbers)
-        order = np.array(sorted(range(FIRST_WORD, len(forms)), key=forms.__getitem__), dtype=int)
-        order = order[np.argsort(-self._counts[order], kind="stable")]
-        order = np.concatenate([np.arange(FIRST_WORD), order[self._counts[order] > 0]])
-        self._ids = np.full(len(forms), PAUSE, dtype=np.int32)
-        self._ids[order] = np.arange(len(order))
-        self.words = [forms[number] for number in order.tolist()]
-
-    def _add(self, forms: list[str], counts: Longs) -> None:
-        known = self._numbers
-        numbers = [known.setdefault(form, len(known)) for form in forms]
-        if len(known) > len(self._counts):
-            self._counts = np.pad(self._counts, (0, len(known)))
-        self._counts[numbers] += counts
-
-    def _count(self, form: str) -> int:
-        return int(self._counts[self._numbers[form]]) if form in self._numbers else 0
-
-    def _add_pairs(self, pairs: Mapping[tuple[str, str], int]) -> None:
-        """Count the words of the pairs, which the drafts leave out."""
-        words = ChunkWords(self._language)
-        counts: list[int] = []
-        for pair, uses in pairs.items():
-            if joined := self._joined[pair]:
-                words.add(*joined)
-            else:
-                words.add_chunks(pair)
-            counts += repeat(uses, len(words) - len(counts))
-        self._add(list(words.ids), words.token_counts(np.array(counts, dtype=np.int64)))
-
-    def additions(self, path: Path) -> Arrays:
-        """What a draft lacks: its words' ids, and its joined chunks, with an empty one after them.
-
-        `joined` has the place of each of its pairs among those chunks, or -1.
-        """
-        draft = open_bundle(path).arrays
-        words = ChunkWords(self._language)
-        decided = map(self._joined.__getitem__, _pairs(draft))
-        joined = [words.add(*chunk) if chunk else -1 for chunk in decided]
-        words.add("", [])
-        return words.arrays() | {
-            "joined": np.array(joined, dtype=np.int64),
-            "ids": self._ids_of(list(words.ids)),
-            "draft_ids": self._ids_of(listed_chunks(draft["forms"])),
-        }
-
-    def _ids_of(self, forms: list[str]) -> Ids:
-        return self._ids[[self._numbers[form] for form in forms]]
-
-
-def _pairs(draft: Arrays) -> list[tuple[str, str]]:
-    chunks = listed_chunks(draft["pair_chunks"])
-    return list(zip(chunks[::2], chunks[1::2], strict=True))
-
-
-def lemma_arrays(
-    given: Mapping[tuple[str, str], int], vocabulary: Sequence[str], language: str | None
-) -> Arrays:
-    """For each token id, the lemmas that the corpus gives it, commonest first and a line each."""
-    counts: dict[str, Counter[str]] = {}
-    for (written, lemma), count in given.items():
-        if lemma.strip() and len(forms := phrase_forms(written, language)) == 1:
-            plain = normalise(" ".join(lemma.split()), language)
-            counts.setdefault(forms[0], Counter())[plain] += count
-    if not counts:
-        return {}
-    ranked = (
-        sorted((-n, lemma) for lemma, n in counts.get(form, {}).items()) for form in vocabulary
-    )
-    lines = ["\n".join(lemma for _, lemma in row).encode(errors="replace") for row in ranked]
-    return dict(zip(("lemma_text", "lemma_edges"), _packed(lines), strict=True))
-
-
-def _packed(texts: Sequence[bytes]) -> tuple[Bytes, Longs]:
-    lengths = np.fromiter(map(len, texts), dtype=np.int64, count=len(texts))
-    return np.frombuffer(b"".join(texts), dtype=np.uint8), np.append(0, np.cumsum(lengths))

@@ -1,9 +1,9 @@
 """Write a corpus's shards. Each step has a task for each, and keeps what an earlier run finished.
 
 1. `pieces.py` reads groups of files, and stores their text as numbered chunks.
-2. `cutting.py` finds the sentences, and `tokenising.py` counts each shard's words.
-3. `vocabulary.py` sums those counts, and numbers the words of the whole corpus.
-4. `finishing.py` writes each shard with those numbers.
+2. `cutting.py` finds the sentences, and so where each shard begins.
+3. `vocabulary.py` counts each shard's words, by `chunks.py`, and numbers those of the whole corpus.
+4. Each shard is written here, with those numbers.
 """
 
 import zlib
@@ -40,9 +40,6 @@ from clonetk.corpus.workers import Workers
 from clonetk.records import BadRows
 from clonetk.text.languages import detect_language
 
-# MERGED finishing:
-# From a shard's draft and the corpus's vocabulary to the shard as it is stored.
-
 MOST_TOKENS = 2**31 - 1
 """In one shard. A shard ends only where a sentence does, so run-on text could pass this."""
 
@@ -56,8 +53,36 @@ _AS_DRAFTED = (
 )
 
 
+def write_text(
+    corpus: Corpus, plan: Plan, folder: Path, drafts: Path, workers: Workers, bad: BadRows | None
+) -> dict[str, Any]:
+    """Write an unmined index but for its manifest, and give the fields that describe it there."""
+    skipped_before = bad.count if bad else 0
+    paths, given_lemmas = read_pieces(corpus, plan, drafts, workers, bad)
+    pieces = Pieces(paths, corpus.options.lines)
+    language = corpus.options.language or detect_language(pieces.sample())
+    paths = list(workers.map(Tokenising(pieces, language, drafts), range(len(paths)), "tokenising"))
+    vocabulary = Vocabulary(paths, language)
+    if len(vocabulary.words) == FIRST_WORD:
+        fix = "If it comes from a pipe, the command before this one failed."
+        raise DataError("the corpus holds no words", fix, corpus.names[0])
+    additions = enumerate(map(vocabulary.additions, paths))
+    shards = list(workers.map(_Finishing(paths, folder), additions, "indexing", len(paths)))
+    words = "\n".join(vocabulary.words).encode()
+    (folder / VOCABULARY).write_bytes(words)
+    lemmas = lemma_arrays(given_lemmas, vocabulary.words, language)
+    return {
+        "sources": corpus.names,
+        "skipped": (bad.count if bad else 0) - skipped_before,
+        "language": language,
+        "vocabulary": zlib.crc32(words),
+        "shards": shards,
+        "layers": {"lemmas": save_arrays(folder, lemmas)} if lemmas else {},
+    }
+
+
 @dataclass(frozen=True)
-class Finishing:
+class _Finishing:
     """The task that stores a shard, and gives its entry in the manifest."""
 
     drafts: list[Path]
@@ -145,7 +170,8 @@ def _expand(
 ) -> None:
     """Write out each chunk's tokens, with one id for each run of punctuation.
 
-    `firsts` gets each sentence's first token, and then the number of tokens.
+    `firsts` gets each sentence's first token, and then the number of tokens. numpy does this in
+    three times the time, and takes 240 MB more for a shard of 7 million words.
     """
     size = sentence = 0
     for at in range(len(chunks) + 1):
@@ -165,40 +191,3 @@ def _expand(
                 capitals[size] = codes[place] & 1
                 size += 1
     firsts[sentence] = size
-
-
-# MERGED writing:
-# Write a corpus's shards. Each step has a task for each, and keeps what an earlier run finished.
-#
-# 1. `pieces.py` reads groups of files, and stores their text as numbered chunks.
-# 2. `cutting.py` finds the sentences, and `tokenising.py` counts each shard's words.
-# 3. `vocabulary.py` sums those counts, and numbers the words of the whole corpus.
-# 4. `finishing.py` writes each shard with those numbers.
-
-
-def write_text(
-    corpus: Corpus, plan: Plan, folder: Path, drafts: Path, workers: Workers, bad: BadRows | None
-) -> dict[str, Any]:
-    """Write an unmined index but for its manifest, and give the fields that describe it there."""
-    skipped_before = bad.count if bad else 0
-    paths, given_lemmas = read_pieces(corpus, plan, drafts, workers, bad)
-    pieces = Pieces(paths, corpus.options.lines)
-    language = corpus.options.language or detect_language(pieces.sample())
-    paths = list(workers.map(Tokenising(pieces, language, drafts), range(len(paths)), "tokenising"))
-    vocabulary = Vocabulary(paths, language)
-    if len(vocabulary.words) == FIRST_WORD:
-        fix = "If it comes from a pipe, the command before this one failed."
-        raise DataError("the corpus holds no words", fix, corpus.names[0])
-    additions = enumerate(map(vocabulary.additions, paths))
-    shards = list(workers.map(Finishing(paths, folder), additions, "indexing", len(paths)))
-    words = "\n".join(vocabulary.words).encode()
-    (folder / VOCABULARY).write_bytes(words)
-    lemmas = lemma_arrays(given_lemmas, vocabulary.words, language)
-    return {
-        "sources": corpus.names,
-        "skipped": (bad.count if bad else 0) - skipped_before,
-        "language": language,
-        "vocabulary": zlib.crc32(words),
-        "shards": shards,
-        "layers": {"lemmas": save_arrays(folder, lemmas)} if lemmas else {},
-    }
