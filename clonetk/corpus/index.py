@@ -1,4 +1,8 @@
-"""Reading an index: a folder of memory-mapped arrays that holds a corpus and what was mined."""
+"""Reading an index: a folder of memory-mapped arrays that holds a corpus and what was mined.
+
+`Index` gives its sentences, documents and layers, and goes between an expression as people write
+it and its tokens. `Lookup` counts and finds tokens, in all shards.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -13,10 +17,10 @@ from numpy.typing import NDArray
 
 from clonetk.core import DataError, log
 from clonetk.core.files import PathLike
-from clonetk.corpus import format1, layout
+from clonetk.corpus import layout
 from clonetk.corpus.arrays import FIRST_WORD, Arrays, Longs, Phrases
 from clonetk.corpus.ngrams import NO_SPANS, counts, occurrences, spans_within
-from clonetk.corpus.shards import Shards, part_of
+from clonetk.corpus.shards import NO_LINE, Shards, part_of
 from clonetk.text.tokens import (
     APOSTROPHES,
     LETTER,
@@ -28,8 +32,228 @@ from clonetk.text.tokens import (
     segment,
 )
 
-# MERGED lookup:
-# Exact counts and positions of phrases in a whole corpus, from those in each shard.
+Forms = tuple[str, ...]
+Count = Callable[[Forms], int]
+"""How often a sequence of tokens occurs in the corpus."""
+
+_USES_FOR_SPELLING = 5
+_COMMONEST_ENGLISH = "the of and to in that is was it he she his her they we for with you"
+
+
+class Occurrence(NamedTuple):
+    """An expression in its sentence. `document` is its document's number in the corpus."""
+
+    sentence: str
+    span: tuple[int, int]
+    document: int
+    line: int | None = None
+    """The line, row or paragraph of its file at which the sentence starts, if that is stored."""
+
+
+class Index:
+    """An open index. `index["vectors"]` is the array in `vectors.npy`.
+
+    Positions, sentences and documents are numbered through the whole corpus, whatever its shards.
+    """
+
+    def __init__(self, folder: PathLike, *, is_new: bool = False) -> None:
+        self.folder = Path(folder).absolute()
+        while True:
+            self.manifest = layout.checked_manifest(self.folder)
+            try:
+                files, self._arrays, self.vocabulary = layout.load(
+                    self.folder, self.manifest, is_new
+                )
+            except DataError:
+                if layout.still_there(self.folder, self.manifest):
+                    raise
+            else:
+                if layout.still_there(self.folder, self.manifest):
+                    break
+            # A writer replaced the folder meanwhile, so the files may have been of two indexes.
+        self.shards = Shards(files)
+        self.tokens, self.capitals = self.shards.joined("tokens"), self.shards.joined("capitals")
+        self.sentence_count = self.shards.first_sentences[-1]
+        self.document_count = self.shards.first_documents[-1]
+        self.ngrams = Lookup(self.shards, len(self.vocabulary))
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._arrays[name]
+
+    def layer(self, name: str, build: Callable[[Path | None], Arrays]) -> Arrays:
+        """Arrays derived from the index. They are built when first asked for, and kept with it.
+
+        `build` is given the index's folder, locked, or None if that cannot be written.
+        """
+        if name not in self.manifest["layers"]:
+            arrays = self._new_layer(name, build)
+            self._arrays |= arrays
+            self.manifest["layers"][name] = layout.checksums(arrays)
+        return {key.removeprefix(f"{name}_"): self[key] for key in self.manifest["layers"][name]}
+
+    def _new_layer(self, name: str, build: Callable[[Path | None], Arrays]) -> Arrays:
+        def built(folder: Path | None) -> Arrays:
+            return {f"{name}_{key}": np.ascontiguousarray(a) for key, a in build(folder).items()}
+
+        unkept = "%s cannot be added to (%s), so the next run repeats this work."
+        with ExitStack() as lock:
+            try:
+                lock.enter_context(layout.writing(self.folder))
+            except OSError as error:
+                log.warning(unkept, self.folder, error.strerror)
+                return built(None)
+            stored = layout.still_there(self.folder, self.manifest)
+            if stored and name in stored["layers"]:
+                return layout.load_layer(self.folder, stored["layers"][name])
+            arrays = built(self.folder)
+            try:
+                if stored and layout.is_as_stored(stored):
+                    layout.add_layer(self.folder, name, arrays)
+            except OSError as error:
+                log.warning(unkept, self.folder, error.strerror)
+            return arrays
+
+    @property
+    def is_mined(self) -> bool:
+        """Whether it has candidates and vectors. One made by `find` has only the corpus."""
+        return "vectors" in self._arrays
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options given for reading the corpus, other than `lines`, for a signature."""
+        return dict(self.manifest["options"])
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """Token id by normalised word."""
+        return {word: number for number, word in enumerate(self.vocabulary)}
+
+    @cached_property
+    def word_counts(self) -> Longs:
+        """How often each token id occurs, with 0 for punctuation."""
+        return self.ngrams.word_counts()
+
+    @cached_property
+    def is_english(self) -> bool:
+        """By its language, or else by whether a few very common words make up a twelfth of it."""
+        if language := self.manifest["language"]:
+            return bool(language == "en")
+        known = [self.ids[word] for word in _COMMONEST_ENGLISH.split() if word in self.ids]
+        return bool(12 * self.word_counts[known].sum() >= self.word_counts.sum())
+
+    @cached_property
+    def is_cased(self) -> bool:
+        """Whether some words have capitals and some do not, so that capitals tell something."""
+        capitalised = sum(shard["capitalised"][0] for shard in self.shards.in_turn())
+        return bool(0 < capitalised < 0.9 * self.word_counts.sum())
+
+    @cached_property
+    def language(self) -> str | None:
+        """The code of the corpus's language, or None if that is not known."""
+        return self.manifest["language"] or ("en" if self.is_english else None)
+
+    def forms(self, text: str) -> tuple[str, ...]:
+        """An expression's tokens as this index has them, less any punctuation at its ends.
+
+        French elided words are stored in full, so "parce qu'il" gives "parce", "que", "il".
+        """
+        return self.tokenisations(text)[0]
+
+    def tokenisations(self, text: str) -> list[tuple[str, ...]]:
+        """`forms`, and then any rarer ways in which the corpus cuts an unspaced expression."""
+        if own_rules := self.manifest.get("tokenise"):
+            return [own_rules(text)]
+        return tokenisations(text, self.manifest["language"], self._count)
+
+    def _count(self, forms: Sequence[str]) -> int:
+        phrase = self.encode(forms)
+        return int(self.counts([phrase])[0]) if phrase and min(phrase) >= 0 else 0
+
+    def lemmas_of(self, token_id: int) -> tuple[str, ...]:
+        """The normalised lemmas that the corpus itself gives a word, commonest first."""
+        if "lemma_text" not in self._arrays or token_id < 0:
+            return ()
+        return tuple(map(bytes.decode, _item(self._arrays, "lemma", token_id).splitlines()))
+
+    def documents_of(self, positions: Longs) -> Longs:
+        """The document in which each token stands."""
+        return self.shards.documents_of(positions)
+
+    @cached_property
+    def document_words(self) -> Longs:
+        """The number of words in each document."""
+        return self.shards.document_words()
+
+    def metadata(self, document: int) -> dict[str, str]:
+        """A document's metadata."""
+        part, own = part_of(self.shards.first_documents, document)
+        stored = _item(self.shards[part].arrays, "metadata", own)
+        return orjson.loads(stored) if stored else {}
+
+    def source_of(self, document: int) -> str:
+        """The name of a document's file."""
+        part, own = part_of(self.shards.first_documents, document)
+        file = self.shards[part]["document_files"][own]
+        return str(self.manifest["sources"][file])
+
+    def mined_counts(self, phrases: Sequence[Sequence[int]]) -> Longs:
+        """The counts that mining saw, in which a passage repeated across documents counts once."""
+        spans = self._arrays.get("repeated_spans", NO_SPANS)
+        return self.ngrams.without(spans).counts(Phrases.of(phrases))
+
+    def encode(self, forms: Iterable[str]) -> tuple[int, ...]:
+        """The ids of normalised tokens, with -1 for a word that the corpus lacks."""
+        return tuple(self.ids.get(form, -1) for form in forms)
+
+    def spell(self, phrase: Iterable[int]) -> str:
+        """A phrase as it is written, in lower case. `forms` gives its tokens back."""
+        phrase = tuple(phrase)
+        forms = tuple(self.vocabulary[word] for word in phrase)
+        text = spelled(forms, self.manifest["language"], lambda at: self._is_elided(phrase, at))
+        if has_unspaced(text):
+            closed = _without_spaces(text.split(" "))
+            return closed if self.forms(closed) == forms else text
+        return text
+
+    def _is_elided(self, phrase: tuple[int, ...], at: int) -> bool:
+        """Whether a word mostly ends in an apostrophe before the phrase's next word."""
+        positions = self.ngrams.positions(phrase[at : at + 2])
+        uses = [self.occurrence(place, 1) for place in positions[:_USES_FOR_SPELLING].tolist()]
+        ends = [use.sentence[use.span[1] - 1] in APOSTROPHES for use in uses if use]
+        return 2 * sum(ends) > len(ends)
+
+    def counts(self, phrases: Sequence[Sequence[int]]) -> Longs:
+        """The exact count of each phrase in the unsegmented corpus."""
+        return self.ngrams.counts(Phrases.of(phrases))
+
+    def sentence_numbers(self, positions: Longs) -> Longs:
+        """The sentence in which each token stands."""
+        return self.shards.sentence_numbers(positions)
+
+    def sentence_lengths(self, numbers: Longs) -> Longs:
+        """The length of sentences in words, counted by their spaces."""
+        return self.shards.sentence_lengths(numbers)
+
+    def sentence(self, number: int) -> str:
+        """A sentence as written, with each run of white space as one space."""
+        part, own = part_of(self.shards.first_sentences, number)
+        return self.shards[part].sentence(own)
+
+    def occurrence(self, position: int, length: int) -> Occurrence | None:
+        """The `length` tokens at a position, or None if they straddle a cut in run-on text."""
+        part, own = part_of(self.shards.starts, position)
+        shard = self.shards[part]
+        if not (use := shard.use(own, length)):
+            return None
+        before = int(shard.documents_before(np.array([use.number]))[0])
+        document = self.shards.first_documents[part] + before
+        line = int(shard["sentence_lines"][use.number])
+        return Occurrence(use.sentence, use.span, document, None if line == NO_LINE else line)
+
+
+def _item(arrays: Arrays, name: str, number: int) -> bytes:
+    start, end = arrays[f"{name}_edges"][number : number + 2]
+    return arrays[f"{name}_text"][start:end].tobytes()
 
 
 class Lookup:
@@ -94,14 +318,6 @@ class Lookup:
         return np.array(found, dtype=np.int64)
 
 
-# MERGED spelling:
-# Between an expression as people write it and the tokens that one index has for it.
-
-Forms = tuple[str, ...]
-Count = Callable[[Forms], int]
-"""How often a sequence of tokens occurs in the corpus."""
-
-
 def tokenisations(text: str, language: str | None, count: Count) -> list[Forms]:
     """The ways in which the corpus may have an expression, commonest first.
 
@@ -146,233 +362,9 @@ def spelled(forms: Forms, language: str | None, is_elided: Callable[[int], bool]
     return "".join([*pieces, *forms[-1:]]).replace(f" {PUNCTUATION}", ",")
 
 
-def without_spaces(words: Sequence[str]) -> str:
+def _without_spaces(words: Sequence[str]) -> str:
     """Words joined as they are written: with no space beside a letter of an unspaced script."""
     text = words[0]
     for word in words[1:]:
         text += word if LETTER.search(text[-1] + word[0]) else f" {word}"
     return text
-
-
-# MERGED index:
-# Reading an index: a folder of memory-mapped arrays that holds a corpus and what was mined.
-
-_USES_FOR_SPELLING = 5
-_COMMONEST_ENGLISH = "the of and to in that is was it he she his her they we for with you"
-
-
-class Occurrence(NamedTuple):
-    """An expression in its sentence. `document` is its document's number in the corpus."""
-
-    sentence: str
-    span: tuple[int, int]
-    document: int
-    line: int | None = None
-    """The line, row or paragraph of its file at which the sentence starts, if that is stored."""
-
-
-class Index:
-    """An open index. `index["vectors"]` is the array in `vectors.npy`.
-
-    Positions, sentences and documents are numbered through the whole corpus, whatever its shards.
-    """
-
-    def __init__(self, folder: PathLike, *, is_new: bool = False) -> None:
-        self.folder = Path(folder).absolute()
-        while True:
-            self.manifest = layout.checked_manifest(self.folder)
-            try:
-                files, self._arrays, self.vocabulary = layout.load(
-                    self.folder, self.manifest, is_new
-                )
-            except DataError:
-                if layout.still_there(self.folder, self.manifest):
-                    raise
-            else:
-                if layout.still_there(self.folder, self.manifest):
-                    break
-            # A writer replaced the folder meanwhile, so the files may have been of two indexes.
-        self.shards = Shards(files)
-        self.tokens, self.capitals = self.shards.joined("tokens"), self.shards.joined("capitals")
-        self.sentence_count = self.shards.first_sentences[-1]
-        self.document_count = self.shards.first_documents[-1]
-        self.ngrams = Lookup(self.shards, len(self.vocabulary))
-        self._is_format1 = self.manifest["format_version"] == 1
-
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        return self._arrays[name]
-
-    def layer(self, name: str, build: Callable[[Path | None], Arrays]) -> Arrays:
-        """Arrays derived from the index. They are built when first asked for, and kept with it.
-
-        `build` is given the index's folder, locked, or None if that cannot be written.
-        """
-        if name not in self.manifest["layers"]:
-            arrays = self._new_layer(name, build)
-            self._arrays |= arrays
-            self.manifest["layers"][name] = layout.checksums(arrays)
-        return {key.removeprefix(f"{name}_"): self[key] for key in self.manifest["layers"][name]}
-
-    def _new_layer(self, name: str, build: Callable[[Path | None], Arrays]) -> Arrays:
-        def built(folder: Path | None) -> Arrays:
-            return {f"{name}_{key}": np.ascontiguousarray(a) for key, a in build(folder).items()}
-
-        unkept = "%s cannot be added to (%s), so the next run repeats this work."
-        with ExitStack() as lock:
-            try:
-                lock.enter_context(layout.writing(self.folder))
-            except OSError as error:
-                log.warning(unkept, self.folder, error.strerror)
-                return built(None)
-            stored = layout.still_there(self.folder, self.manifest)
-            if stored and name in stored["layers"]:
-                return layout.load_layer(self.folder, stored["layers"][name])
-            arrays = built(self.folder)
-            try:
-                if stored:
-                    layout.add_layer(self.folder, name, arrays)
-            except OSError as error:
-                log.warning(unkept, self.folder, error.strerror)
-            return arrays
-
-    @property
-    def is_mined(self) -> bool:
-        """Whether it has candidates and vectors. One made by `find` has only the corpus."""
-        return "vectors" in self._arrays
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """The options given for reading the corpus, other than `lines`, for a signature."""
-        return dict(self.manifest.get("options", {}))
-
-    @cached_property
-    def ids(self) -> dict[str, int]:
-        """Token id by normalised word."""
-        return {word: number for number, word in enumerate(self.vocabulary)}
-
-    @cached_property
-    def word_counts(self) -> Longs:
-        """How often each token id occurs, with 0 for punctuation."""
-        return self.ngrams.word_counts()
-
-    @cached_property
-    def is_english(self) -> bool:
-        """By its language, or else by whether a few very common words make up a twelfth of it."""
-        if language := self.manifest.get("language"):
-            return bool(language == "en")
-        known = [self.ids[word] for word in _COMMONEST_ENGLISH.split() if word in self.ids]
-        return bool(12 * self.word_counts[known].sum() >= self.word_counts.sum())
-
-    @cached_property
-    def is_cased(self) -> bool:
-        """Whether some words have capitals and some do not, so that capitals tell something."""
-        capitalised = sum(shard.capitalised() for shard in self.shards.in_turn())
-        return bool(0 < capitalised < 0.9 * self.word_counts.sum())
-
-    @cached_property
-    def language(self) -> str | None:
-        """The code of the corpus's language, or None if that is not known."""
-        return self.manifest.get("language") or ("en" if self.is_english else None)
-
-    def forms(self, text: str) -> tuple[str, ...]:
-        """An expression's tokens as this index has them, less any punctuation at its ends.
-
-        French elided words are stored in full, so "parce qu'il" gives "parce", "que", "il".
-        """
-        return self.tokenisations(text)[0]
-
-    def tokenisations(self, text: str) -> list[tuple[str, ...]]:
-        """`forms`, and then any rarer ways in which the corpus cuts an unspaced expression."""
-        if self._is_format1:
-            return [format1.forms(text)]
-        return tokenisations(text, self.manifest["language"], self._count)
-
-    def _count(self, forms: Sequence[str]) -> int:
-        phrase = self.encode(forms)
-        return int(self.counts([phrase])[0]) if phrase and min(phrase) >= 0 else 0
-
-    def lemmas_of(self, token_id: int) -> tuple[str, ...]:
-        """The normalised lemmas that the corpus itself gives a word, commonest first."""
-        if "lemma_text" not in self._arrays or token_id < 0:
-            return ()
-        return tuple(map(bytes.decode, _item(self._arrays, "lemma", token_id).splitlines()))
-
-    def documents_of(self, positions: Longs) -> Longs:
-        """The document in which each token stands."""
-        return self.shards.documents_of(positions)
-
-    @cached_property
-    def document_words(self) -> Longs:
-        """The number of words in each document."""
-        return self.shards.document_words()
-
-    def metadata(self, document: int) -> dict[str, str]:
-        """A document's metadata."""
-        part, own = part_of(self.shards.first_documents, document)
-        stored = b"" if self._is_format1 else _item(self.shards[part].arrays, "metadata", own)
-        return orjson.loads(stored) if stored else {}
-
-    def source_of(self, document: int) -> str:
-        """The name of a document's file."""
-        part, own = part_of(self.shards.first_documents, document)
-        file = document if self._is_format1 else self.shards[part]["document_files"][own]
-        return str(self.manifest["sources"][file])
-
-    def mined_counts(self, phrases: Sequence[Sequence[int]]) -> Longs:
-        """The counts that mining saw, in which a passage repeated across documents counts once."""
-        spans = self._arrays.get("repeated_spans", NO_SPANS)
-        return self.ngrams.without(spans).counts(Phrases.of(phrases))
-
-    def encode(self, forms: Iterable[str]) -> tuple[int, ...]:
-        """The ids of normalised tokens, with -1 for a word that the corpus lacks."""
-        return tuple(self.ids.get(form, -1) for form in forms)
-
-    def spell(self, phrase: Iterable[int]) -> str:
-        """A phrase as it is written, in lower case. `forms` gives its tokens back."""
-        phrase = tuple(phrase)
-        forms = tuple(self.vocabulary[word] for word in phrase)
-        language = "en" if self._is_format1 else self.manifest["language"]
-        text = spelled(forms, language, lambda at: self._is_elided(phrase, at))
-        if has_unspaced(text):
-            closed = without_spaces(text.split(" "))
-            return closed if self.forms(closed) == forms else text
-        return text
-
-    def _is_elided(self, phrase: tuple[int, ...], at: int) -> bool:
-        """Whether a word mostly ends in an apostrophe before the phrase's next word."""
-        positions = self.ngrams.positions(phrase[at : at + 2])
-        uses = [self.occurrence(place, 1) for place in positions[:_USES_FOR_SPELLING].tolist()]
-        ends = [use.sentence[use.span[1] - 1] in APOSTROPHES for use in uses if use]
-        return 2 * sum(ends) > len(ends)
-
-    def counts(self, phrases: Sequence[Sequence[int]]) -> Longs:
-        """The exact count of each phrase in the unsegmented corpus."""
-        return self.ngrams.counts(Phrases.of(phrases))
-
-    def sentence_numbers(self, positions: Longs) -> Longs:
-        """The sentence in which each token stands."""
-        return self.shards.sentence_numbers(positions)
-
-    def sentence_lengths(self, numbers: Longs) -> Longs:
-        """The length of sentences in words, counted by their spaces."""
-        return self.shards.sentence_lengths(numbers)
-
-    def sentence(self, number: int) -> str:
-        """A sentence as written, with each run of white space as one space."""
-        part, own = part_of(self.shards.first_sentences, number)
-        return self.shards[part].sentence(own)
-
-    def occurrence(self, position: int, length: int) -> Occurrence | None:
-        """The `length` tokens at a position, or None if they straddle a cut in run-on text."""
-        part, own = part_of(self.shards.starts, position)
-        shard = self.shards[part]
-        if not (use := shard.use(own, length)):
-            return None
-        before = int(shard.documents_before(np.array([use.number]))[0])
-        line = None if self._is_format1 else int(shard["sentence_lines"][use.number])
-        return Occurrence(use.sentence, use.span, self.shards.first_documents[part] + before, line)
-
-
-def _item(arrays: Arrays, name: str, number: int) -> bytes:
-    start, end = arrays[f"{name}_edges"][number : number + 2]
-    return arrays[f"{name}_text"][start:end].tobytes()

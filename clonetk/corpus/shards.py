@@ -1,7 +1,8 @@
-"""One shard: a run of whole sentences, as chunks, as tokens, and with its bigrams' positions.
+"""An index's shards: runs of whole sentences, as chunks, as tokens, and with bigrams' positions.
 
 Positions within a shard count from its start, and fit in 32 bits. Token ids are those of the
-corpus's one vocabulary. A document is listed in the shard in which it ends.
+corpus's one vocabulary. A document is listed in the shard in which it ends. `Shards` numbers
+positions, sentences and documents through them all.
 """
 
 import os
@@ -19,7 +20,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clonetk.core import DataError
-from clonetk.corpus import format1
 from clonetk.corpus.arrays import (
     FIRST_WORD,
     Arrays,
@@ -29,15 +29,11 @@ from clonetk.corpus.arrays import (
     by_part,
     map_bundle,
     open_bundle,
-    read_only,
 )
 from clonetk.corpus.ngrams import Ngrams
 
-# MERGED shard:
-# One shard: a run of whole sentences, as chunks, as tokens, and with its bigrams' positions.
-#
-# Positions within a shard count from its start, and fit in 32 bits. Token ids are those of the
-# corpus's one vocabulary. A document is listed in the shard in which it ends.
+NO_LINE = -1
+"""In `sentence_lines`, for a line that is not known."""
 
 
 @dataclass
@@ -50,7 +46,7 @@ class ShardFile:
     documents: int
     checksum: int = 0
     arrays: Arrays | None = None
-    """Formats 1 and 2 have a file for each array. Those stay mapped, and `path` is their folder."""
+    """The shard itself, if it is held in memory and has no file of its own."""
     _descriptor: int | None = None
 
     def hold(self) -> None:
@@ -63,8 +59,7 @@ class ShardFile:
 
     def open(self) -> "Shard":
         if self.arrays:
-            leaders = np.arange(len(self.arrays["bigram_edges"]) - 1, dtype=np.int32)
-            return Shard(self.arrays | {"leaders": read_only(leaders)})
+            return Shard(self.arrays)
         if self._descriptor is not None:
             return Shard(map_bundle(self._descriptor, self.path.name).arrays)
         with suppress(FileNotFoundError):
@@ -74,7 +69,7 @@ class ShardFile:
         raise DataError(cause, "Give each corpus an --index of its own.", str(self.path.parent))
 
 
-class Use(NamedTuple):
+class _InSentence(NamedTuple):
     """Some tokens in their sentence, which has this number in its shard."""
 
     sentence: str
@@ -102,21 +97,11 @@ class Shard:
         edges = self["document_sentences"]
         return np.searchsorted(edges, sentences.astype(edges.dtype), side="right") - 1
 
-    def words_at_ends(self) -> Longs:
-        """The shard's words up to the end of each document, and up to its own end."""
-        stored: Longs | None = self.arrays.get("words_at_ends")
-        return words_at_ends(self.arrays) if stored is None else stored
-
-    def capitalised(self) -> int:
-        """How many of its words have a capital."""
-        stored = self.arrays.get("capitalised")
-        return int(np.count_nonzero(self["capitals"]) if stored is None else stored[0])
-
     def sentence(self, number: int) -> str:
         """A sentence as written, with each run of white space as one space."""
         return b"".join(self._written(self._chunks(number))).decode().removesuffix(" ")
 
-    def use(self, position: int, length: int) -> Use | None:
+    def use(self, position: int, length: int) -> _InSentence | None:
         """The `length` tokens at a position, or None if they straddle a cut in run-on text."""
         number = int(self.sentence_numbers(np.array([position]))[0])
         start, end = self["sentence_tokens"][number : number + 2]
@@ -127,9 +112,6 @@ class Shard:
         chunks = self._chunks(number)
         written = self._written(chunks)
         sentence = b"".join(written).decode().removesuffix(" ")
-        if "word_spans" not in self.arrays:
-            spans = format1.word_spans(sentence)
-            return Use(sentence, (spans[first][0], spans[last][1]), number)
         ends = self["chunk_words"][chunks + 1]
         words_so_far = (ends - self["chunk_words"][chunks]).cumsum()
 
@@ -138,7 +120,7 @@ class Shard:
             in_chunk = self["word_spans"][ends[at] - (words_so_far[at] - word), side]
             return len(b"".join(written[:at]).decode()) + int(in_chunk)
 
-        return Use(sentence, (offset(first, 0), offset(last, 1)), number)
+        return _InSentence(sentence, (offset(first, 0), offset(last, 1)), number)
 
     def _chunks(self, number: int) -> Ids:
         start, end = self["sentence_chunks"][number : number + 2]
@@ -152,14 +134,11 @@ class Shard:
 
 
 def words_at_ends(arrays: Arrays) -> Longs:
+    """A shard's words up to the end of each document, and up to its own end."""
     ends = arrays["sentence_tokens"][np.append(arrays["document_sentences"][1:], -1)]
     marks = np.flatnonzero(arrays["tokens"] < FIRST_WORD)
     words: Longs = ends - np.searchsorted(marks, ends)
     return words
-
-
-# MERGED sequence:
-# An index's shards in order. Positions, sentences and documents are numbered through them all.
 
 
 class Shards:
@@ -234,7 +213,7 @@ class Shards:
         ends: list[Longs] = []
         before = 0
         for shard in self.in_turn():
-            words = shard.words_at_ends() + before
+            words = shard["words_at_ends"] + before
             ends.append(words[:-1])
             before = words[-1]
         return np.diff(np.concatenate(ends), prepend=0).astype(np.int64)

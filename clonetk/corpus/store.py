@@ -1,4 +1,7 @@
-"""Making indexes, deciding when one may be reused, and the cache that keeps them."""
+"""Making indexes, deciding when one may be reused, and the cache that keeps them.
+
+An index is built in a hidden folder beside its place, from which an interrupted run goes on.
+"""
 
 import json
 import os
@@ -19,11 +22,10 @@ from clonetk.corpus.building.pieces import Plan
 from clonetk.corpus.building.writing import write_text
 from clonetk.corpus.index import Index
 from clonetk.corpus.layout import (
-    FORMAT,
+    INDEX,
     checked_manifest,
     foreign_files,
     save_arrays,
-    save_manifest,
     still_there,
     writing,
 )
@@ -31,14 +33,227 @@ from clonetk.corpus.sources import Corpus, read_through
 from clonetk.corpus.workers import Workers
 from clonetk.records import BadRows
 
-# MERGED staging:
-# The folder beside an index in which it is built, and from which an interrupted run goes on.
-
 _PLAN = "plan.json"
 
 
+Mine = Callable[[Index, Workers], Arrays]
+"""Makes further arrays from the index of a corpus's text."""
+
+
+def index_of(
+    corpus: Corpus,
+    *,
+    folder: PathLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    mine: Mine | None = None,
+    workers: Workers | None = None,
+    bad: BadRows | None = None,
+) -> Index:
+    """The index of a corpus under these settings: the stored one if it matches, or a new one."""
+    wanted = {**_reading(corpus), "settings": settings}
+    name = f"{corpus.key}-{digest(wanted, 8)}"
+    place = Path(os.path.realpath(folder)) if folder else cache_folder("indexes") / name
+    # Reuse takes no lock, so it waits for no writer, and the folder may be read-only.
+    if not (stored := _matching(place, wanted, is_quiet=True)):
+        with writing(place):
+            if not (stored := _matching(place, wanted)):
+                _refuse_if_not_ours(place)
+                _build(corpus, place, wanted, mine, workers or Workers(cores()), bad)
+                how = "" if folder else "; `clonetk mine-nice --clear-cache` deletes it"
+                log.info("Kept the index in %s (%.1f MB)%s", place, _bytes(place) / 1e6, how)
+                return _with_language_named(Index(place, is_new=True))
+    if stored.manifest["sources"] != corpus.names:
+        with suppress(OSError), writing(place):
+            if manifest := still_there(place, stored.manifest):
+                INDEX.write(place, manifest | {"sources": corpus.names})
+    return _reuse(stored, corpus, bad, "Reusing")
+
+
+def _build(
+    corpus: Corpus,
+    place: Path,
+    wanted: Mapping[str, Any],
+    mine: Mine | None,
+    workers: Workers,
+    bad: BadRows | None,
+) -> None:
+    text = _reading(corpus) | {"names": digest(corpus.names)}
+    with _staged(place, text, Plan.of(corpus, workers.slots), workers) as stage:
+        index = _unmined(corpus, stage, workers, bad)
+        if mine:
+            index.manifest["layers"]["mining"] = save_arrays(stage.index, mine(index, workers))
+            INDEX.write(stage.index, {**index.manifest, **wanted})
+        del index
+
+
+def holds(folder: PathLike, corpus: Corpus, settings: Mapping[str, Any]) -> bool:
+    """Whether `folder` has the corpus's index under these settings."""
+    return _matching(Path(folder), {**_reading(corpus), "settings": settings}) is not None
+
+
+def _unmined(corpus: Corpus, stage: "_Stage", workers: Workers, bad: BadRows | None) -> Index:
+    """The corpus's text as an index in the stage, where an interrupted run may have left it."""
+    wanted = {**_reading(corpus), "settings": None}
+    if index := _matching(stage.index, wanted):
+        _report_skipped(index, corpus, bad)
+    else:
+        fields = write_text(corpus, stage.plan, stage.index, stage.drafts, workers, bad)
+        INDEX.write(stage.index, wanted | fields)
+        index = Index(stage.index, is_new=True)
+    workers.discard(stage.drafts.iterdir())
+    return index
+
+
+def any_index_of(corpus: Corpus, hint: PathLike | None = None, bad: BadRows | None = None) -> Index:
+    """An index of the corpus for look-ups: the one at `hint`, any in the cache, or a new one."""
+    wanted = _reading(corpus)
+    if stored := _named(hint, wanted):
+        return _reuse(stored, corpus, bad)
+    for place in sorted(cache_folder("indexes").glob(f"{corpus.key}-*")):
+        if stored := _matching(place, wanted):
+            return _reuse(stored, corpus, bad)
+    return index_of(corpus, bad=bad)
+
+
+def mined_from(corpus: Corpus, folder: PathLike | None, bad: BadRows | None) -> Index | None:
+    """The index in `folder`, if it has vectors and was made from this corpus.
+
+    One from another release serves too, since records mined then go with its vectors.
+    """
+    wanted = _reading(corpus)
+    del wanted["clonetk"], wanted["format_version"]
+    stored = _named(folder, wanted)
+    return _reuse(stored, corpus, bad) if stored and stored.is_mined else None
+
+
+def cached_indexes() -> list[dict[str, Any]]:
+    """The folder, size, first source and settings of each index in the cache."""
+    found = []
+    for place in sorted(filter(_is_cached, cache_folder("indexes").glob("*"))):
+        manifest = _manifest(place)
+        sources = manifest.get("sources", [])
+        about = {"index": str(place), "bytes": _bytes(place), "source": next(iter(sources), None)}
+        found.append(about | {"files": len(sources)} | (manifest.get("settings") or {}))
+    return found
+
+
+def clear_cache() -> None:
+    """Delete every index in the cache. Those kept elsewhere with `index=` stay."""
+    folder = cache_folder("indexes")
+    before = _bytes(folder)
+    for place in list(filter(_is_cached, folder.glob("*"))):
+        with writing(folder / place.name.strip(".").partition(".")[0]), suppress(FileNotFoundError):
+            shutil.rmtree(place)
+    log.info("Deleted %.1f MB of indexes from %s", (before - _bytes(folder)) / 1e6, folder)
+
+
+def _is_cached(place: Path) -> bool:
+    """Whether it is in the cache and is named like an index, finished or not."""
+    named = re.fullmatch(r"\.?[0-9a-f]{16}-[0-9a-f]{8}(\..+)?", place.name)
+    return bool(named) and place.parent == cache_folder("indexes") and place.is_dir()
+
+
+def _bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def _manifest(place: Path) -> dict[str, Any]:
+    """The manifest of the index at `place`, or nothing if there is no sound one."""
+    try:
+        return checked_manifest(place)
+    except DataError:
+        return {}
+
+
+def _matching(place: Path, wanted: Mapping[str, Any], is_quiet: bool = False) -> Index | None:
+    """The index at `place`, if its manifest has the wanted values and it is not damaged."""
+    if not wanted.items() <= _manifest(place).items():
+        return None
+    try:
+        index = Index(place)
+    except DataError as error:
+        if not is_quiet:
+            log.warning("%s is not used: %s.", place, error.cause)
+        return None
+    # A writer may have replaced it since its manifest was read.
+    return index if wanted.items() <= index.manifest.items() else None
+
+
+def _named(folder: PathLike | None, wanted: Mapping[str, Any]) -> Index | None:
+    """The wanted index, if it is in `folder`. With `lines` left at "auto", any splitting does."""
+    needed = {name: value for name, value in wanted.items() if (name, value) != ("lines", "auto")}
+    return _matching(Path(folder), needed) if folder else None
+
+
+def _reading(corpus: Corpus) -> dict[str, Any]:
+    """What decides an index's text: the files, and how they are read."""
+    options = {name: value for name, value in vars(corpus.options).items() if value}
+    lines = options.pop("lines")
+    options.pop("metadata", None)  # The corpus's key covers its contents.
+    if "where" in options:
+        options["where"] = list(options["where"])
+    return {
+        "format_version": INDEX.version,
+        "clonetk": VERSION,
+        "corpus": corpus.key,
+        "lines": lines,
+        "options": options,
+    }
+
+
+def _reuse(index: Index, corpus: Corpus, bad: BadRows | None, verb: str = "Using") -> Index:
+    log.info("%s the index in %s", verb, index.folder)
+    index.manifest["sources"] = corpus.names
+    _report_skipped(index, corpus, bad)
+    return _with_language_named(index)
+
+
+def _report_skipped(index: Index, corpus: Corpus, bad: BadRows | None) -> None:
+    """If bad rows were left out of the index, read the corpus again to refuse or count them."""
+    if index.manifest["skipped"]:
+        read_through(corpus.documents(bad))
+
+
+def _with_language_named(index: Index) -> Index:
+    """Say which language was detected, unless the user gave one."""
+    if not index.language:
+        log.info("The corpus's language could not be told; --language names it.")
+    elif "language" not in index.options:
+        log.info(
+            "The corpus's language is taken to be %s; --language names another.", index.language
+        )
+    return index
+
+
+def _refuse_if_not_ours(place: Path) -> None:
+    """An index is replaced whole, so the folder must hold nothing else."""
+    if not place.exists():
+        return
+    if not place.is_dir():
+        raise UsageError("this is a file", "Give --index a new or empty folder.", str(place))
+    if _is_cached(place):
+        return
+    manifest, others = None, sorted(set(os.listdir(place)) - {".DS_Store"})
+    if MANIFEST in others:
+        try:
+            manifest = checked_manifest(place)
+            others = foreign_files(place, manifest)
+        except DataError as error:
+            fix = "Delete the folder, or give --index another."
+            raise DataError(error.cause, fix, str(place)) from None
+    if others:
+        cause = f"the folder holds files that are no part of an index, such as {others[0]}"
+        raise UsageError(cause, "Give --index a new or empty folder.", str(place))
+    if manifest:
+        log.info(
+            "The index in %s is for another corpus, settings or release, and is made again.", place
+        )
+
+
 @dataclass(frozen=True)
-class Stage:
+class _Stage:
+    """The folders of one build, and its plan."""
+
     index: Path
     """Becomes the index."""
     drafts: Path
@@ -46,7 +261,7 @@ class Stage:
 
 
 @contextmanager
-def staged(place: Path, text: Mapping[str, Any], plan: Plan, workers: Workers) -> Iterator[Stage]:
+def _staged(place: Path, text: Mapping[str, Any], plan: Plan, workers: Workers) -> Iterator[_Stage]:
     """Build beside `place` and move in at the end, so that no one opens half an index.
 
     `text` is what decides the shards. If an unfinished build had the same, its files and its plan
@@ -59,7 +274,7 @@ def staged(place: Path, text: Mapping[str, Any], plan: Plan, workers: Workers) -
         # A cluster cannot stop the running tasks of an interrupted build. Those of another text or
         # plan must find their folders gone, or their files would pass for this build's.
         own = _name(text, plan)
-        stage = Stage(folder / f"new-{own}", folder / f"drafts-{own}", plan)
+        stage = _Stage(folder / f"new-{own}", folder / f"drafts-{own}", plan)
         scratch = folder / "scratch"
         shutil.rmtree(scratch, ignore_errors=True)
         for part in (stage.index, stage.drafts, scratch):
@@ -134,230 +349,3 @@ def _begin(folder: Path, text: Mapping[str, Any], plan: Plan) -> Plan:
     with atomic_write(folder / _PLAN) as file:
         file.write(json.dumps({"text": text, "plan": plan._asdict()}).encode())
     return plan
-
-
-# MERGED store:
-# Making indexes, deciding when one may be reused, and the cache that keeps them.
-
-Mine = Callable[[Index, Workers], Arrays]
-"""Makes further arrays from the index of a corpus's text."""
-
-
-def index_of(
-    corpus: Corpus,
-    *,
-    folder: PathLike | None = None,
-    settings: Mapping[str, Any] | None = None,
-    mine: Mine | None = None,
-    workers: Workers | None = None,
-    bad: BadRows | None = None,
-) -> Index:
-    """The index of a corpus under these settings: the stored one if it matches, or a new one."""
-    wanted = {**_reading(corpus), "settings": settings}
-    name = f"{corpus.key}-{digest(wanted, 8)}"
-    place = Path(os.path.realpath(folder)) if folder else cache_folder("indexes") / name
-    # Reuse takes no lock, so it waits for no writer, and the folder may be read-only.
-    if not (stored := _matching(place, wanted, is_quiet=True)):
-        with writing(place):
-            if not (stored := _matching(place, wanted)):
-                _refuse_if_not_ours(place)
-                _build(corpus, place, wanted, mine, workers or Workers(cores()), bad)
-                how = "" if folder else "; `clonetk mine-nice --clear-cache` deletes it"
-                log.info("Kept the index in %s (%.1f MB)%s", place, _bytes(place) / 1e6, how)
-                return _with_language_named(Index(place, is_new=True))
-    if stored.manifest["sources"] != corpus.names:
-        with suppress(OSError), writing(place):
-            if manifest := still_there(place, stored.manifest):
-                save_manifest(place, manifest | {"sources": corpus.names})
-    return _reuse(stored, corpus, bad, "Reusing")
-
-
-def _build(
-    corpus: Corpus,
-    place: Path,
-    wanted: Mapping[str, Any],
-    mine: Mine | None,
-    workers: Workers,
-    bad: BadRows | None,
-) -> None:
-    text = _reading(corpus) | {"names": digest(corpus.names)}
-    with staged(place, text, Plan.of(corpus, workers.slots), workers) as stage:
-        index = _unmined(corpus, stage, workers, bad)
-        if mine:
-            index.manifest["layers"]["mining"] = save_arrays(stage.index, mine(index, workers))
-            save_manifest(stage.index, {**index.manifest, **wanted})
-        del index
-
-
-def holds(folder: PathLike, corpus: Corpus, settings: Mapping[str, Any]) -> bool:
-    """Whether `folder` has the corpus's index under these settings."""
-    return _matching(Path(folder), {**_reading(corpus), "settings": settings}) is not None
-
-
-def _unmined(corpus: Corpus, stage: Stage, workers: Workers, bad: BadRows | None) -> Index:
-    """The corpus's text as an index in the stage, where an interrupted run may have left it."""
-    wanted = {**_reading(corpus), "settings": None}
-    if index := _matching(stage.index, wanted):
-        _report_skipped(index, corpus, bad)
-    else:
-        fields = write_text(corpus, stage.plan, stage.index, stage.drafts, workers, bad)
-        save_manifest(stage.index, wanted | fields)
-        index = Index(stage.index, is_new=True)
-    workers.discard(stage.drafts.iterdir())
-    return index
-
-
-def any_index_of(corpus: Corpus, hint: PathLike | None = None, bad: BadRows | None = None) -> Index:
-    """An index of the corpus for look-ups: the one at `hint`, any in the cache, or a new one."""
-    wanted = _reading(corpus)
-    if stored := _named(hint, wanted):
-        return _reuse(stored, corpus, bad)
-    for place in sorted(cache_folder("indexes").glob(f"{corpus.key}-*")):
-        if stored := _matching(place, wanted):
-            return _reuse(stored, corpus, bad)
-    return index_of(corpus, bad=bad)
-
-
-def mined_from(corpus: Corpus, folder: PathLike | None, bad: BadRows | None) -> Index | None:
-    """The index in `folder`, if it has vectors and was made from this corpus.
-
-    One from another release serves too, since records mined then go with its vectors.
-    """
-    wanted = _reading(corpus)
-    del wanted["clonetk"]
-    stored = _named(folder, wanted)
-    if not stored and not wanted["options"]:
-        stored = _named(
-            folder, {"format_version": 1, "corpus": corpus.key, "lines": wanted["lines"]}
-        )
-    return _reuse(stored, corpus, bad) if stored and stored.is_mined else None
-
-
-def cached_indexes() -> list[dict[str, Any]]:
-    """The folder, size, first source and settings of each index in the cache."""
-    found = []
-    for place in sorted(filter(_is_cached, cache_folder("indexes").glob("*"))):
-        manifest = _manifest(place)
-        sources = manifest.get("sources", [])
-        about = {"index": str(place), "bytes": _bytes(place), "source": next(iter(sources), None)}
-        found.append(about | {"files": len(sources)} | (manifest.get("settings") or {}))
-    return found
-
-
-def clear_cache() -> None:
-    """Delete every index in the cache. Those kept elsewhere with `index=` stay."""
-    folder = cache_folder("indexes")
-    before = _bytes(folder)
-    for place in list(filter(_is_cached, folder.glob("*"))):
-        with writing(folder / place.name.strip(".").partition(".")[0]), suppress(FileNotFoundError):
-            shutil.rmtree(place)
-    log.info("Deleted %.1f MB of indexes from %s", (before - _bytes(folder)) / 1e6, folder)
-
-
-def _is_cached(place: Path) -> bool:
-    """Whether it is in the cache and is named like an index, finished or not."""
-    named = re.fullmatch(r"\.?[0-9a-f]{16}-[0-9a-f]{8}(\..+)?", place.name)
-    return bool(named) and place.parent == cache_folder("indexes") and place.is_dir()
-
-
-def _bytes(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-
-
-def _manifest(place: Path) -> dict[str, Any]:
-    """The manifest of the index at `place`, or nothing if there is no sound one."""
-    try:
-        return checked_manifest(place)
-    except DataError:
-        return {}
-
-
-def _matching(place: Path, wanted: Mapping[str, Any], is_quiet: bool = False) -> Index | None:
-    """The index at `place`, if its manifest has the wanted values and it is not damaged."""
-
-    def matches(manifest: Mapping[str, Any]) -> bool:
-        if manifest.get("format_version") == 2:  # It holds the same, in other files.
-            manifest = {**manifest, "format_version": FORMAT}
-        return wanted.items() <= manifest.items()
-
-    if not matches(_manifest(place)):
-        return None
-    try:
-        index = Index(place)
-    except DataError as error:
-        if not is_quiet:
-            log.warning("%s is not used: %s.", place, error.cause)
-        return None
-    # A writer may have replaced it since its manifest was read.
-    return index if matches(index.manifest) else None
-
-
-def _named(folder: PathLike | None, wanted: Mapping[str, Any]) -> Index | None:
-    """The wanted index, if it is in `folder`. With `lines` left at "auto", any splitting does."""
-    needed = {name: value for name, value in wanted.items() if (name, value) != ("lines", "auto")}
-    return _matching(Path(folder), needed) if folder else None
-
-
-def _reading(corpus: Corpus) -> dict[str, Any]:
-    """What decides an index's text: the files, and how they are read."""
-    options = {name: value for name, value in vars(corpus.options).items() if value}
-    lines = options.pop("lines")
-    options.pop("metadata", None)  # The corpus's key covers its contents.
-    if "where" in options:
-        options["where"] = list(options["where"])
-    return {
-        "format_version": FORMAT,
-        "clonetk": VERSION,
-        "corpus": corpus.key,
-        "lines": lines,
-        "options": options,
-    }
-
-
-def _reuse(index: Index, corpus: Corpus, bad: BadRows | None, verb: str = "Using") -> Index:
-    log.info("%s the index in %s", verb, index.folder)
-    index.manifest["sources"] = corpus.names
-    _report_skipped(index, corpus, bad)
-    return _with_language_named(index)
-
-
-def _report_skipped(index: Index, corpus: Corpus, bad: BadRows | None) -> None:
-    """If bad rows were left out of the index, read the corpus again to refuse or count them."""
-    if index.manifest["skipped"]:
-        read_through(corpus.documents(bad))
-
-
-def _with_language_named(index: Index) -> Index:
-    """Say which language was detected, unless the user gave one."""
-    if not index.language:
-        log.info("The corpus's language could not be told; --language names it.")
-    elif "language" not in index.options:
-        log.info(
-            "The corpus's language is taken to be %s; --language names another.", index.language
-        )
-    return index
-
-
-def _refuse_if_not_ours(place: Path) -> None:
-    """An index is replaced whole, so the folder must hold nothing else."""
-    if not place.exists():
-        return
-    if not place.is_dir():
-        raise UsageError("this is a file", "Give --index a new or empty folder.", str(place))
-    if _is_cached(place):
-        return
-    manifest, others = None, sorted(set(os.listdir(place)) - {".DS_Store"})
-    if MANIFEST in others:
-        try:
-            manifest = checked_manifest(place)
-            others = foreign_files(place, manifest)
-        except DataError as error:
-            fix = "Delete the folder, or give --index another."
-            raise DataError(error.cause, fix, str(place)) from None
-    if others:
-        cause = f"the folder holds files that are no part of an index, such as {others[0]}"
-        raise UsageError(cause, "Give --index a new or empty folder.", str(place))
-    if manifest:
-        log.info(
-            "The index in %s is for another corpus, settings or release, and is made again.", place
-        )

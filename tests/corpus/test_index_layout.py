@@ -101,6 +101,17 @@ def test_format_2_still_opens():
 
 
 @pytest.mark.parametrize("fixture", ["index-1", "index-2"])
+def test_an_upgraded_index_has_todays_arrays_and_is_never_written_to(tmp_path, fixture):
+    folder = shutil.copytree(FIXTURES / fixture, tmp_path / "index")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    index = Index(folder)
+    assert index.shards[0].arrays.keys() == Index(FIXTURES / "index-3").shards[0].arrays.keys()
+    assert index.layer("extra", lambda folder: {"a": np.arange(3)})["a"].tolist() == [0, 1, 2]
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert layout.foreign_files(folder, index.manifest) == []
+
+
+@pytest.mark.parametrize("fixture", ["index-1", "index-2"])
 @pytest.mark.parametrize(
     "name", ["tokens", "postings", "followers", "chunks", "chunk_text", "sentence_tokens"]
 )
