@@ -29,7 +29,7 @@ from .nice.finding import find as find
 from .nice.measuring import measure as measure
 from .nice.mining.pipeline import mine_nice as mine_nice
 from .nice.mining.ranking import score_ranking as score_ranking
-from .nice.substitution.measuring import substitute as substitute
+from .nice.substitution.substituting import substitute as substitute
 from .records.jsonl import read_records as read_records
 from .records.jsonl import write_records as write_records
 from .records.rows import BadRows as BadRows

@@ -97,7 +97,7 @@ def indexed(tmp_path):
     def build(content, lines="auto", bad=None, **options):
         path = tmp_path / "corpus"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        with open_corpus(path, CorpusOptions(lines, **options)) as corpus:
+        with open_corpus(path, CorpusOptions(lines=lines, **options)) as corpus:
             return index_of(corpus, bad=bad)
 
     return build

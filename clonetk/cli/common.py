@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from clonetk.core import UsageError
 from clonetk.core.outputs import remember, write_all
 from clonetk.records import write_records
 
@@ -36,6 +37,77 @@ RunLabel = Annotated[
     str | None,
     typer.Option("--run", metavar="LABEL", help="Label of the run; by default, its settings."),
 ]
+Language = Annotated[
+    str | None,
+    typer.Option(metavar="CODE", help="The language, such as fr; by default it is detected."),
+]
+
+# For the commands that read predictions.
+CaseSensitive = Annotated[
+    bool, typer.Option("--case-sensitive", help="Count a difference of letter case as wrong.")
+]
+Metric = Annotated[
+    Literal["accuracy", "idiom_accuracy"],
+    typer.Option(help="What counts as right: the exact phrase, or any form of its idiom."),
+]
+Partial = Annotated[
+    bool,
+    typer.Option("--partial", help="Use a run that was cut short, up to its last full checkpoint."),
+]
+
+# For the commands that look expressions up in a corpus.
+SearchedCorpus = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[CORPUS]...",
+        help="Files or folders; if none, the corpus that the records were mined from.",
+    ),
+]
+ExpressionsFile = Annotated[
+    str, typer.Option(metavar="FILE", help="Mined records or a list; - is stdin.")
+]
+
+# For the commands that can ask a chat API. The client defines the defaults.
+Api = Annotated[
+    str | None,
+    typer.Option(
+        "--api",
+        metavar="URL",
+        help="Ask --model through this OpenAI-style API, such as http://localhost:8000/v1.",
+    ),
+]
+KeyVariable = Annotated[
+    str | None,
+    typer.Option(
+        "--key-variable",
+        metavar="NAME",
+        help="Variable with the API key.  [default: OPENAI_API_KEY, for api.openai.com alone]",
+    ),
+]
+Timeout = Annotated[
+    float,
+    typer.Option("--timeout", min=0.01, metavar="SECONDS", help="Longest wait for one reply."),
+]
+Concurrency = Annotated[
+    int, typer.Option("--concurrency", min=1, max=256, help="Requests in flight at once.")
+]
+Retries = Annotated[
+    int, typer.Option("--retries", min=0, max=100, help="Further attempts at a failed request.")
+]
+MaxTokens = Annotated[int, typer.Option("--max-tokens", min=1, help="Longest reply, in tokens.")]
+Cache = Annotated[
+    bool | None,
+    typer.Option(
+        "--cache/--no-cache",
+        help="Keep and reuse the API's replies, or keep none.  [default: keep until the run ends]",
+    ),
+]
+
+
+def refuse_shared_stdin(corpus: list[str] | None, expressions: str) -> None:
+    if "-" in (corpus or ()) and expressions == "-":
+        cause = "stdin cannot hold both the list and the corpus"
+        raise UsageError(cause, "Give --expressions FILE.")
 
 
 def write_text(text: str) -> None:

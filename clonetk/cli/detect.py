@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 import clonetk
-from clonetk.cli.common import Device, Files, Rejects, SkipBad, emit
-from clonetk.cli.options.corpus import Language
+from clonetk.cli.common import Device, Files, Language, Rejects, SkipBad, emit
 from clonetk.records import BadRows, read_records
 
 

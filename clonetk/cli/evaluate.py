@@ -5,9 +5,7 @@ from typing import Annotated
 import typer
 
 import clonetk
-from clonetk.cli.common import Files, Seed, emit
-from clonetk.cli.options.corpus import Language
-from clonetk.cli.options.scoring import CaseSensitive, Partial
+from clonetk.cli.common import CaseSensitive, Files, Language, Partial, Seed, emit
 from clonetk.records import read_records
 
 

@@ -6,8 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import clonetk
-from clonetk.cli.common import Files, Rejects, Seed, SkipBad, emit
-from clonetk.cli.options.corpus import Language
+from clonetk.cli.common import Files, Language, Rejects, Seed, SkipBad, emit
 from clonetk.records import BadRows
 
 

@@ -1,46 +1,29 @@
 """`clonetk measure`"""
 
-from typing import Annotated
-
-import typer
+from typing import Any
 
 import clonetk
-from clonetk.cli.common import Rejects, SkipBad, emit
-from clonetk.cli.options.corpus import (
-    CorpusFormat,
+from clonetk.cli.common import (
     ExpressionsFile,
-    Inflect,
-    Language,
-    Lines,
-    Loose,
-    Metadata,
+    Rejects,
     SearchedCorpus,
-    SearchedIndex,
-    TextColumn,
-    Where,
+    SkipBad,
+    emit,
     refuse_shared_stdin,
 )
+from clonetk.cli.flags import flags_of, with_flags
+from clonetk.nice.settings import MeasureArguments
 from clonetk.records import BadRows
 
 
+@with_flags(flags_of(MeasureArguments))
 def measure(
     corpus: SearchedCorpus = None,
+    *,
     expressions: ExpressionsFile = "-",
-    by: Annotated[
-        str | None,
-        typer.Option(metavar="KEY", help="Compare the parts that this metadata, or file, makes."),
-    ] = None,
-    inflect: Inflect = False,
-    loose: Loose = False,
-    index: SearchedIndex = None,
-    lines: Lines = "auto",
-    corpus_format: CorpusFormat = None,
-    text_column: TextColumn = None,
-    metadata: Metadata = None,
-    where: Where = None,
-    language: Language = None,
     skip_bad: SkipBad = False,
     rejects: Rejects = None,
+    **settings: Any,
 ) -> None:
     """Add frequency, association and keyness to the expressions on stdin.
 
@@ -51,19 +34,5 @@ def measure(
     """
     refuse_shared_stdin(corpus, expressions)
     with BadRows(skip_bad, rejects) as bad:
-        records = clonetk.measure(
-            clonetk.read_expressions(expressions, bad),
-            corpus,
-            by=by,
-            inflect=inflect,
-            loose=loose,
-            index=index,
-            lines=lines,
-            corpus_format=corpus_format,
-            text_column=text_column,
-            metadata=metadata,
-            where=where,
-            language=language,
-            bad=bad,
-        )
-        emit(records)
+        listed = clonetk.read_expressions(expressions, bad)
+        emit(clonetk.measure(listed, corpus, bad=bad, **settings))

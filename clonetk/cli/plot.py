@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 import clonetk
-from clonetk.cli.common import Files, Force
-from clonetk.cli.options.corpus import Language
-from clonetk.cli.options.scoring import CaseSensitive, Partial
+from clonetk.cli.common import CaseSensitive, Files, Force, Language, Partial
 from clonetk.records import read_records
 
 

@@ -5,8 +5,21 @@ from typing import Annotated, Literal
 import typer
 
 import clonetk
-from clonetk.cli.common import Device, Files, RunLabel, Seed, Split, emit
-from clonetk.cli.options import chat
+from clonetk.cli.common import (
+    Api,
+    Cache,
+    Concurrency,
+    Device,
+    Files,
+    KeyVariable,
+    MaxTokens,
+    Retries,
+    RunLabel,
+    Seed,
+    Split,
+    Timeout,
+    emit,
+)
 from clonetk.core import UsageError
 from clonetk.models.chat import api as client
 
@@ -53,13 +66,13 @@ def predict(
     keep_unwritable: Annotated[
         bool, typer.Option("--keep-unwritable", help="Take targets that the model cannot write.")
     ] = False,
-    api: chat.Api = None,
-    key_variable: chat.KeyVariable = None,
-    timeout: chat.Timeout = client.TIMEOUT,
-    concurrency: chat.Concurrency = client.CONCURRENCY,
-    retries: chat.Retries = client.RETRIES,
-    max_tokens: chat.MaxTokens = client.MAX_TOKENS,
-    cache: chat.Cache = None,
+    api: Api = None,
+    key_variable: KeyVariable = None,
+    timeout: Timeout = client.TIMEOUT,
+    concurrency: Concurrency = client.CONCURRENCY,
+    retries: Retries = client.RETRIES,
+    max_tokens: MaxTokens = client.MAX_TOKENS,
+    cache: Cache = None,
     seed: Seed = 0,
 ) -> None:
     """Fill in examples, or plain lines that hold <mask>, without training.

@@ -7,9 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 import clonetk
-from clonetk.cli.common import Files, write_text
-from clonetk.cli.options.corpus import Language
-from clonetk.cli.options.scoring import CaseSensitive, Metric, Partial
+from clonetk.cli.common import CaseSensitive, Files, Language, Metric, Partial, write_text
 from clonetk.records import read_records
 
 

@@ -1,20 +1,34 @@
 """`clonetk train`."""
 
-from dataclasses import Field
-from inspect import Parameter, Signature, signature
+from collections.abc import Iterator
+from inspect import Parameter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from clonetk.cli.common import Device, Files, RunLabel, emit
+from clonetk.cli.flags import default_in_words, flag_of, with_flags
 from clonetk.cli.jobs import printing_to_stderr, private_stdout, stop_requests
 from clonetk.core import UsageError
-from clonetk.core.settings import flag
 from clonetk.learning.strategies import STRATEGIES, declared_settings
 from clonetk.records import read_records
 
 
+def _flags() -> Iterator[Parameter]:
+    """The settings of all the strategies, each with the defaults in which some of them differ."""
+    declared = {strategy: declared_settings(strategy) for strategy in STRATEGIES}
+    for name, setting in declared_settings(*STRATEGIES).items():
+        others = [
+            f"for {strategy}, {default_in_words(own[name])}"
+            for strategy, own in declared.items()
+            if name in own and own[name].default != setting.default
+        ]
+        text = setting.metadata.get("help", "").replace("{strategies}", ", ".join(STRATEGIES))
+        yield flag_of(setting, text, others)
+
+
+@with_flags(_flags())
 def train(
     files: Files = None,
     *,
@@ -99,24 +113,3 @@ def _by_key(pairs: list[str]) -> dict[str, str]:
             raise UsageError(f"the option {key} is given twice", "Give it once.")
         options[key] = value
     return options
-
-
-def _option(setting: Field[Any]) -> Parameter:
-    """A setting's flag. It is None unless given, so that `--from` can tell what to take over."""
-    name, details = setting.name, setting.metadata
-    defaults = [details.get("shown", setting.default)]
-    for strategy in STRATEGIES:
-        if (own := declared_settings(strategy).get(name, setting)).default != setting.default:
-            defaults.append(f"for {strategy}, {own.metadata.get('shown', own.default)}")
-    text = details.get("help", "").replace("{strategies}", ", ".join(STRATEGIES))
-    if setting.default is not False and defaults != [None]:
-        text += f"  [default: {'; '.join(map(str, defaults))}]"
-    option = typer.Option(flag(name), help=text, metavar=details.get("metavar"))
-    annotation = Annotated[setting.type | None, option]  # type: ignore[name-defined]
-    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-
-
-# Typer reads the signature, in which each declared setting takes the place of `**settings`.
-_files, *_others, _ = signature(train).parameters.values()
-_settings = map(_option, declared_settings(*STRATEGIES).values())
-train.__signature__ = Signature([_files, *_settings, *_others])  # type: ignore[attr-defined]

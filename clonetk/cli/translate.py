@@ -5,8 +5,19 @@ from typing import Annotated
 import typer
 
 import clonetk
-from clonetk.cli.common import Device, Files, Seed, emit
-from clonetk.cli.options import chat
+from clonetk.cli.common import (
+    Api,
+    Cache,
+    Concurrency,
+    Device,
+    Files,
+    KeyVariable,
+    MaxTokens,
+    Retries,
+    Seed,
+    Timeout,
+    emit,
+)
 from clonetk.core import UsageError
 from clonetk.models.chat import api as client
 from clonetk.records import read_records
@@ -37,13 +48,13 @@ def translate(
     ] = None,
     beams: Annotated[int, typer.Option(min=1, help="Beam width of a translation model.")] = 4,
     device: Device = "auto",
-    max_tokens: chat.MaxTokens = client.MAX_TOKENS,
-    api: chat.Api = None,
-    key_variable: chat.KeyVariable = None,
-    timeout: chat.Timeout = client.TIMEOUT,
-    concurrency: chat.Concurrency = client.CONCURRENCY,
-    retries: chat.Retries = client.RETRIES,
-    cache: chat.Cache = None,
+    max_tokens: MaxTokens = client.MAX_TOKENS,
+    api: Api = None,
+    key_variable: KeyVariable = None,
+    timeout: Timeout = client.TIMEOUT,
+    concurrency: Concurrency = client.CONCURRENCY,
+    retries: Retries = client.RETRIES,
+    cache: Cache = None,
     seed: Seed = 0,
 ) -> None:
     """Add translations to occurrences, with a model, a chat API or any program.

@@ -1,27 +1,77 @@
-"""Declaring a setting as a field of a dataclass, and checking its values."""
+"""Settings, each declared once as a field of a dataclass.
+
+From the field follow its check, its Python keyword (`called_with`), its place in a signature
+(`recorded_in`), and its flag and help (`cli/flags.py`).
+"""
 
 import copy
+import inspect
 import math
-from dataclasses import Field, field, fields
+import operator
+from collections.abc import Callable
+from dataclasses import Field, dataclass, field, fields
+from functools import wraps
+from numbers import Real
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from clonetk.core.errors import UsageError
 
+P = ParamSpec("P")
+S = TypeVar("S")
+R = TypeVar("R")
+
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_BOUNDS = {
+    "least": ("at least", operator.ge),
+    "most": ("at most", operator.le),
+    "above": ("above", operator.gt),
+    "below": ("below", operator.lt),
+}
 
 
 def setting(default: Any, help: str, **details: Any) -> Any:
-    """Declare a field. `default` may be a function of the settings before it.
+    """Declare a field. For `train`, `default` may be a function of the settings before it.
 
-    `least`, `above` and `below` bound a number. `shown` (the default in words) and `metavar` are
-    for --help. `recorded=False` marks one that changes at most rounding and dropout's draws.
+    `least`, `most`, `above` and `below` bound a number. `shown` (the default in words) and
+    `metavar` are for --help. A `repeatable` flag gives a list. `recorded=False` keeps a setting
+    out of signatures: for `train`, one that changes at most rounding and dropout's draws.
     """
     return field(default=default, metadata={"help": help, **details})
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+@dataclass(frozen=True)
+class CheckedSettings:
+    """Refuses a value that is out of its field's bounds, or is not among its choices."""
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            check_value(declared, getattr(self, declared.name), flag(declared.name))
+
+    def only(self, base: type[S]) -> S:
+        """The settings of one base class, without the rest."""
+        return base(**{name: getattr(self, name) for name in declared_in(base)})
+
+
+def called_with(arguments_type: Callable[P, S]) -> Callable[[Callable[[S], R]], Callable[P, R]]:
+    """Let a function of one dataclass be called with that class's fields as its arguments.
+
+    `help`, `inspect.signature` and type checkers all show the fields.
+    """
+
+    def decorate(function: Callable[[S], R]) -> Callable[P, R]:
+        @wraps(function)
+        def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            return function(arguments_type(*args, **kwargs))
+
+        result = inspect.signature(function).return_annotation
+        shown = inspect.signature(arguments_type).replace(return_annotation=result)
+        call.__signature__ = shown  # type: ignore[attr-defined]
+        call.__annotations__ = {name: one.annotation for name, one in shown.parameters.items()}
+        call.__annotations__["return"] = result
+        return call
+
+    return decorate
 
 
 def declared_in(settings_type: type[Any]) -> dict[str, Field[Any]]:
@@ -31,6 +81,23 @@ def declared_in(settings_type: type[Any]) -> dict[str, Field[Any]]:
         if isinstance(one.type, str):
             one.type = get_type_hints(settings_type)[name]
     return declared
+
+
+def own_settings(settings_type: type[Any]) -> list[Field[Any]]:
+    """The fields that this class itself, and not a base class, declares with `setting`."""
+    own = inspect.get_annotations(settings_type)
+    return [one for one in fields(settings_type) if one.name in own and "help" in one.metadata]
+
+
+def recorded_in(settings_type: type[S], settings: S) -> dict[str, Any]:
+    """The values of a class's own settings that decide a result, in the order of its fields."""
+    own = own_settings(settings_type)
+    names = (one.name for one in own if one.metadata.get("recorded", True))
+    return {name: getattr(settings, name) for name in names}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def value_type(declared: Field[Any]) -> type | None:
@@ -55,13 +122,12 @@ def parsed(declared: Field[Any], text: str) -> Any:
 
 
 def check_value(declared: Field[Any], value: Any, spelling: str) -> None:
-    cause, choices = f"{spelling} cannot be {value}", get_args(declared.type)
-    if get_origin(declared.type) is Literal and value not in choices:
-        raise UsageError(cause, f"Give {', '.join(map(str, choices))}.")
-    bounds = {k: v for k, v in declared.metadata.items() if k in ("least", "above", "below")}
-    if isinstance(value, int | float) and not (
-        bounds.get("above", -math.inf) < value < bounds.get("below", math.inf)
-        and value >= bounds.get("least", -math.inf)
-    ):
-        wanted = " and ".join(f"{k.replace('least', 'at least')} {v:,}" for k, v in bounds.items())
-        raise UsageError(cause, f"Give a number that is {wanted or 'finite'}.")
+    """Refuse a value that the field does not allow. `spelling` is how the user names the field."""
+    if get_origin(declared.type) is Literal and value not in (choices := get_args(declared.type)):
+        raise UsageError(f"{spelling} cannot be {value}", f"Give {', '.join(map(str, choices))}.")
+    if not isinstance(value, Real):
+        return
+    bounds = [(*_BOUNDS[key], bound) for key, bound in declared.metadata.items() if key in _BOUNDS]
+    if not (abs(value) < math.inf and all(holds(value, bound) for _, holds, bound in bounds)):
+        wanted = " and ".join(f"{words} {bound:,}" for words, _, bound in bounds) or "finite"
+        raise UsageError(f"{spelling} cannot be {value}", f"Give a number that is {wanted}.")

@@ -187,17 +187,12 @@ def _named(folder: PathLike | None, wanted: Mapping[str, Any]) -> Index | None:
 
 def _reading(corpus: Corpus) -> dict[str, Any]:
     """What decides an index's text: the files, and how they are read."""
-    options = {name: value for name, value in vars(corpus.options).items() if value}
-    lines = options.pop("lines")
-    options.pop("metadata", None)  # The corpus's key covers its contents.
-    if "where" in options:
-        options["where"] = list(options["where"])
     return {
         "format_version": INDEX.version,
         "clonetk": VERSION,
         "corpus": corpus.key,
-        "lines": lines,
-        "options": options,
+        "lines": corpus.options.lines,
+        "options": corpus.options.recorded(),
     }
 
 

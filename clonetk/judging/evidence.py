@@ -150,7 +150,7 @@ def _substitutions(
     index: "Index", candidates: Sequence[tuple[ExpressionRecord, "Matches | None"]]
 ) -> list[list[str]]:
     """Each one's commonest form with a word replaced by another of its kind; commonest first."""
-    from clonetk.nice.mining.neighbours import NEIGHBOURS
+    from clonetk.nice.settings import NEIGHBOURS
     from clonetk.nice.substitution.naturalness import commonest_phrase, substitutions
     from clonetk.nice.substitution.word_kinds import WordKinds
 

@@ -1,18 +1,18 @@
 """`find`: the sentences of a corpus in which expressions occur."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from clonetk.core import DataError, UsageError, counted, fold, log, signature, track
-from clonetk.core.files import PathLike, Paths
+from clonetk.core import DataError, counted, fold, log, signature, track
+from clonetk.core.settings import called_with
 from clonetk.corpus.index import Index, Occurrence
-from clonetk.corpus.settings import CorpusOptions
-from clonetk.nice.expressions import Entry, Expressions, checked_entries, expression_id, first_few
-from clonetk.nice.indexes import index_to_search, lemma_language, reading_settings
-from clonetk.nice.matching import Matcher, Matches, Strictness
-from clonetk.records import BadRows, Record, extended
+from clonetk.nice.expressions import Entry, expression_id, first_few
+from clonetk.nice.indexes import Search, reading_settings
+from clonetk.nice.matching import Matches
+from clonetk.nice.settings import FindArguments
+from clonetk.records import Record, extended
 from clonetk.records.schemas.expressions import (
     Dropped,
     ExpressionRecord,
@@ -20,7 +20,6 @@ from clonetk.records.schemas.expressions import (
     TranslationRecord,
     without,
 )
-from clonetk.text.sentences import Lines
 
 # A record with any of these describes one sentence, so its fields are not true of the others.
 _SENTENCE_FIELDS = {"sentence", "context", "text", "span", "offsets", "label", "split", "target"}
@@ -31,66 +30,38 @@ _RESERVED = {
 }
 
 
-def find(
-    expressions: Expressions,
-    corpus: Paths = None,
-    *,
-    per_expression: int = 0,
-    inflect: bool = False,
-    loose: bool = False,
-    min_words: int = 0,
-    max_words: int = 0,
-    english: bool | None = None,
-    index: PathLike | None = None,
-    lines: Lines = "auto",
-    corpus_format: str | None = None,
-    text_column: str | None = None,
-    metadata: PathLike | None = None,
-    where: Iterable[str] | None = None,
-    language: str | None = None,
-    seed: int = 0,
-    bad: BadRows | None = None,
-) -> Iterator[OccurrenceRecord]:
+@called_with(FindArguments)
+def find(asked: FindArguments) -> Iterator[OccurrenceRecord]:
     """The occurrences of each expression in corpus order: all, or `per_expression` at random.
 
     Only sentences of `min_words` to `max_words` words are taken (0 for no limit). With no `corpus`,
     they come from the folder `index`, or else from the index that the records name.
     """
-    if min(per_expression, min_words, max_words) < 0 or 0 < max_words < min_words:
-        raise UsageError("the numbers cannot be negative, nor --min-words above --max-words")
-    options = CorpusOptions(lines, corpus_format, text_column, metadata, where, language)
-    given = checked_entries(expressions, bad)
-    stored, documents = index_to_search(given, corpus, options, index, "`clonetk find CORPUS`", bad)
-    strictness: Strictness = "loose" if loose else "inflect" if inflect else "exact"
-    language = None if strictness == "exact" else lemma_language(stored, options.language, english)
-    matcher = Matcher(stored, strictness, language)
+    search = Search(asked, "find", asked.english)
+    index, sample = search.index, asked.per_expression
     stamp = signature(
-        corpus=stored.manifest["corpus"],
-        lines=stored.manifest["lines"],
-        **reading_settings(stored, options),
-        per_expression=per_expression,
-        inflect=inflect or loose,
-        loose=loose or None,
-        lemmas=None if language == "en" else language,
-        min_words=min_words,
-        max_words=max_words,
-        seed=seed if per_expression else None,
+        **reading_settings(index, asked),
+        per_expression=sample,
+        **search.matching_settings(),
+        min_words=asked.min_words,
+        max_words=asked.max_words,
+        seed=asked.seed if sample else None,
     )
     written: Counter[int] = Counter()
     unfit = 0
-    for number, entry in enumerate(track(given, "finding")):
-        matches = matcher.matches(entry)
-        if documents is not None:
-            matches = matches[documents[stored.documents_of(matches.first)]]
-        usable = _usable(stored, matches, min_words, max_words)
+    for number, entry in enumerate(track(search.entries, "finding")):
+        matches = search.matcher.matches(entry)
+        if search.documents is not None:
+            matches = matches[search.documents[index.documents_of(matches.first)]]
+        usable = _usable(index, matches, asked.min_words, asked.max_words)
         unfit += len(matches) - len(usable)
-        if 0 < per_expression < len(usable):
-            rng = np.random.default_rng([seed, int(expression_id(entry.key), 16)])
-            usable = usable[np.sort(rng.permutation(len(usable))[:per_expression])]
-        for occurrence in _occurrences(stored, entry, usable, stamp):
+        if 0 < sample < len(usable):
+            rng = np.random.default_rng([asked.seed, int(expression_id(entry.key), 16)])
+            usable = usable[np.sort(rng.permutation(len(usable))[:sample])]
+        for occurrence in _occurrences(index, entry, usable, stamp):
             written[number] += 1
             yield occurrence
-    _summarise([item.record for item in given], written, unfit, per_expression)
+    _summarise([entry.record for entry in search.entries], written, unfit, sample)
 
 
 def _usable(index: Index, matches: Matches, least: int, most: int) -> Matches:

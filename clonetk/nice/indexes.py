@@ -1,4 +1,4 @@
-"""The index in which expressions are looked up: a corpus's, or the one that they name."""
+"""Looking expressions up: in which index, a corpus's or the one that they name, and how."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -6,39 +6,56 @@ from functools import cache
 import numpy as np
 
 from clonetk.core import DataError, UsageError, excerpt
-from clonetk.core.files import PathLike, Paths
+from clonetk.core.files import PathLike
+from clonetk.core.settings import flag
 from clonetk.corpus.arrays import FIRST_WORD, Mask
 from clonetk.corpus.index import Index
 from clonetk.corpus.metadata import Selection, file_names
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import any_index_of
-from clonetk.nice.expressions import Entry
+from clonetk.nice.expressions import Entry, checked_entries
+from clonetk.nice.matching import Matcher, Strictness
 from clonetk.nice.provenance import refuse_if_replaced
-from clonetk.records import BadRows
+from clonetk.nice.settings import SearchArguments
 from clonetk.text.languages import UNDETERMINED, UNINFLECTED, detect_language
 from clonetk.text.lemmas import has_lemmas
 from clonetk.text.patterns.notation import is_plain
 
 
-def index_to_search(
-    entries: Sequence[Entry],
-    corpus: Paths,
-    options: CorpusOptions,
-    folder: PathLike | None,
-    flag: str,
-    bad: BadRows | None = None,
-) -> tuple[Index, Mask | None]:
-    """The index of `corpus`, or else the one in `folder`, or else the one that the entries name.
+class Search:
+    """What `find` and `measure` begin with: the expressions, an index, and a matcher for it.
 
-    With it comes which of its documents `options.where` keeps, or None if all count.
+    The index is that of the corpus, or else the one in the folder `index`, or else the one that
+    the expressions name. `documents` are those of them that `where` keeps, or None if all count.
+    `language` is that of the lemmas, or None if only the exact words match.
     """
-    if corpus:
-        with open_corpus(corpus, options, bad, list_files(entries)) as opened:
-            return any_index_of(opened, folder or index_folder(entries), bad), None
-    refuse_reading_options(options, flag)
-    index = index_named_by(entries, flag, folder)
-    return index, _documents_where(index, options.where) if options.where else None
+
+    def __init__(self, asked: SearchArguments, command: str, english: bool | None = None) -> None:
+        self.entries = entries = checked_entries(asked.expressions, asked.bad)
+        self.documents: Mask | None = None
+        if asked.corpus:
+            options, lists = asked.only(CorpusOptions), list_files(entries)
+            with open_corpus(asked.corpus, options, asked.bad, lists) as corpus:
+                self.index = any_index_of(corpus, asked.index or index_folder(entries), asked.bad)
+        else:
+            self.index = index_named_by(entries, asked, asked.index, f"`clonetk {command} CORPUS`")
+            if asked.where:
+                self.documents = _documents_where(self.index, asked.where)
+        self.strictness: Strictness = (
+            "loose" if asked.loose else "inflect" if asked.inflect else "exact"
+        )
+        is_exact = self.strictness == "exact"
+        self.language = None if is_exact else _lemma_language(self.index, asked.language, english)
+        self.matcher = Matcher(self.index, self.strictness, self.language)
+
+    def matching_settings(self) -> dict[str, object]:
+        """For a signature: what counts as a use of an expression."""
+        return {
+            "inflect": self.strictness != "exact",
+            "loose": self.strictness == "loose" or None,
+            "lemmas": None if self.language == "en" else self.language,
+        }
 
 
 def list_files(entries: Iterable[Entry]) -> set[str]:
@@ -47,12 +64,58 @@ def list_files(entries: Iterable[Entry]) -> set[str]:
 
 
 def reading_settings(index: Index, options: CorpusOptions) -> dict[str, object]:
-    """For a signature: how the corpus was read, and which part of it is used."""
+    """For a signature: the corpus, how it was read, and which part of it is used."""
     conditions = sorted({*index.options.get("where", ()), *(options.where or ())})
-    return index.options | {"where": ",".join(conditions) or None}
+    corpus = {"corpus": index.manifest["corpus"], "lines": index.manifest["lines"]}
+    return corpus | index.options | {"where": ",".join(conditions) or None}
 
 
-def lemma_language(index: Index, named: str | None, english: bool | None) -> str:
+def index_folder(entries: Sequence[Entry]) -> str | None:
+    """The folder that mined records name as their index, if they all name the same one."""
+    named = {str(entry.record.get("index") or "") for entry in entries} - {""}
+    return named.pop() if len(named) == 1 else None
+
+
+def index_named_by(
+    entries: Sequence[Entry], options: CorpusOptions, folder: PathLike | None, how: str
+) -> Index:
+    """The index in `folder`, or else the one that mined records came from.
+
+    `how` says how to name a corpus instead.
+    """
+    if ignored := options.needing_corpus():
+        cause = f"{' and '.join(map(flag, ignored))} can only say how to read a corpus"
+        raise UsageError(cause, f"Name the corpus: {how}.")
+    mined = [entry for entry in entries if entry.record.get("index")]
+    if not folder and not index_folder(mined):
+        cause = f"the expressions name {'several indexes' if mined else 'no index'}"
+        raise UsageError(cause, f"Name the corpus to look them up in: {how}.")
+    index = Index(folder or str(index_folder(mined)))
+    refuse_if_replaced(index, [e.record for e in mined], f"Mine again, or name the corpus: {how}.")
+    if folder:
+        return index
+    texts = [entry.record.get("measured_form") or entry.record["expression"] for entry in mined]
+    phrases = [index.encode(index.forms(str(text))) for text in texts]
+    # Mining counts a repeated passage once, and `substitute` counts every copy.
+    counts = zip(index.mined_counts(phrases).tolist(), index.counts(phrases).tolist(), strict=True)
+    for entry, (count, with_repeats) in zip(mined, counts, strict=True):
+        record, stated = entry.record, entry.record.get("count")
+        if "per_million" in record:
+            continue  # `measure` may have counted other forms, or a part of the corpus.
+        if (
+            is_plain(entry.parts)
+            and isinstance(stated, int)
+            and stated not in (count, with_repeats)
+        ):
+            cause = (
+                f"{excerpt(record['expression'])} was counted {record['count']:,} times, but is in "
+                f"{index.folder} {count:,} times: the index or the record has changed"
+            )
+            raise DataError(cause, f"Mine again, or name the corpus: {how}.", entry.where)
+    return index
+
+
+def _lemma_language(index: Index, named: str | None, english: bool | None) -> str:
     """The language whose lemmas are used. It must be known, unless the corpus has its own."""
     told = "en" if english else named or index.language or _detected(index)
     language = UNDETERMINED if told is None or (told == "en" and english is False) else told
@@ -74,56 +137,9 @@ def _detected(index: Index) -> str | None:
     return detect_language(" ".join(map(index.sentence, range(0, total, total // 200 + 1))))
 
 
-def refuse_reading_options(options: CorpusOptions, flag: str) -> None:
-    """A stored index has been read already, so these options could only be ignored."""
-    if options.corpus_format or options.text_column or options.metadata:
-        cause = "--corpus-format, --text-column and --metadata say how to read a corpus"
-        raise UsageError(cause, f"Name the corpus: {flag}.")
-
-
 def _documents_where(index: Index, where: Iterable[str]) -> Mask:
     selection, names = Selection(where), cache(file_names)
     documents = range(index.document_count)
     kept = [selection.keeps(index.metadata(d), names(index.source_of(d))) for d in documents]
     selection.report()
     return np.array(kept, dtype=bool)
-
-
-def index_folder(entries: Sequence[Entry]) -> str | None:
-    """The folder that mined records name as their index, if they all name the same one."""
-    named = {str(entry.record.get("index") or "") for entry in entries} - {""}
-    return named.pop() if len(named) == 1 else None
-
-
-def index_named_by(entries: Sequence[Entry], flag: str, folder: PathLike | None = None) -> Index:
-    """The index in `folder`, or else the one that mined records came from.
-
-    `flag` is how to name a corpus instead.
-    """
-    mined = [entry for entry in entries if entry.record.get("index")]
-    if not folder and not index_folder(mined):
-        cause = f"the expressions name {'several indexes' if mined else 'no index'}"
-        raise UsageError(cause, f"Name the corpus to look them up in: {flag}.")
-    index = Index(folder or str(index_folder(mined)))
-    refuse_if_replaced(index, [e.record for e in mined], f"Mine again, or name the corpus: {flag}.")
-    if folder:
-        return index
-    texts = [entry.record.get("measured_form") or entry.record["expression"] for entry in mined]
-    phrases = [index.encode(index.forms(str(text))) for text in texts]
-    # Mining counts a repeated passage once, and `substitute` counts every copy.
-    counts = zip(index.mined_counts(phrases).tolist(), index.counts(phrases).tolist(), strict=True)
-    for entry, (count, with_repeats) in zip(mined, counts, strict=True):
-        record, stated = entry.record, entry.record.get("count")
-        if "per_million" in record:
-            continue  # `measure` may have counted other forms, or a part of the corpus.
-        if (
-            is_plain(entry.parts)
-            and isinstance(stated, int)
-            and stated not in (count, with_repeats)
-        ):
-            cause = (
-                f"{excerpt(record['expression'])} was counted {record['count']:,} times, but is in "
-                f"{index.folder} {count:,} times: the index or the record has changed"
-            )
-            raise DataError(cause, f"Mine again, or name the corpus: {flag}.", entry.where)
-    return index

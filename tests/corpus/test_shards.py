@@ -69,7 +69,9 @@ def test_nothing_depends_on_the_cut(tmp_path, monkeypatch, caplog, shard_bytes, 
     caplog.set_level("INFO", "clonetk")
     rng = random.Random(seed)
     write_messy_corpus(tmp_path / "corpus", rng)
-    options = CorpusOptions(rng.choice(["auto", "wrapped"]), language=rng.choice(["en", None]))
+    options = CorpusOptions(
+        lines=rng.choice(["auto", "wrapped"]), language=rng.choice(["en", None])
+    )
     seen = []
     for size in (2**20, rng.randrange(10, 200)):
         shard_bytes(size)

@@ -12,7 +12,6 @@ from clonetk.nice.mining.pairs import PhraseTable
 from clonetk.nice.mining.text import ShardedText, TextShard
 from clonetk.nice.mining.vectors import Vectors, one_blas_thread, unit_length
 
-NEIGHBOURS = 10
 NEIGHBOURS_TRIED = 20
 """For `resistance`."""
 _POOL = 15_000

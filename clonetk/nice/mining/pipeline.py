@@ -1,6 +1,12 @@
-"""`mine-nice`: from a corpus to ranked, filtered candidate expressions."""
+"""`mine-nice`: from a corpus to ranked, filtered candidate expressions.
 
-from collections.abc import Iterable
+1. `discover` is the paper's part: it merges words into units, prunes them, and learns vectors.
+2. `candidate_table` lists the candidates with their signals.
+3. `output.chosen_records` ranks and filters them.
+
+The index keeps the results of the first two steps, so only the third is done on every run.
+"""
+
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
@@ -9,84 +15,99 @@ from typing import Any, cast
 
 import numpy as np
 
-from clonetk.core import DataError, UsageError, counted, log, progress
-from clonetk.core.files import PathLike, Paths
+from clonetk.core import DataError, counted, log, progress
+from clonetk.core.files import PathLike
+from clonetk.core.settings import called_with
 from clonetk.corpus.arrays import Arrays, Ids, Joined, Phrases
 from clonetk.corpus.cluster import open_workers
 from clonetk.corpus.index import Index
 from clonetk.corpus.settings import CorpusOptions
-from clonetk.corpus.sources import open_corpus
+from clonetk.corpus.sources import Corpus, open_corpus
 from clonetk.corpus.store import holds, index_of, mined_from, scratch_beside
 from clonetk.corpus.workers import Workers
-from clonetk.nice.expressions import Expressions, lexicon_forms
+from clonetk.nice.expressions import lexicon_forms
 from clonetk.nice.mining import vectors
 from clonetk.nice.mining.candidates import Candidates, MinedText, plain_table
 from clonetk.nice.mining.mdl import Pruned, prune
 from clonetk.nice.mining.merging import Merged, StoredUnits, merge
-from clonetk.nice.mining.output import Choice, chosen_records
+from clonetk.nice.mining.output import check_names, chosen_records
 from clonetk.nice.mining.pooling import pooled_table
-from clonetk.nice.mining.ranking import DEFAULT_RANKING, unit_signals
+from clonetk.nice.mining.ranking import unit_signals
 from clonetk.nice.mining.repeats import repeated_spans
-from clonetk.nice.mining.settings import DEFAULT_VECTORS, MiningSettings
+from clonetk.nice.mining.settings import MineNiceArguments, MiningSettings
 from clonetk.nice.mining.text import ShardedText
 from clonetk.records import BadRows, Row
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.text.function_words import CLOSED_CLASSES
 from clonetk.text.languages import UNDETERMINED
-from clonetk.text.sentences import Lines
 
-# MERGED stored:
-# An index's table of candidates, which is made when first needed and then kept with it.
-
-
-def candidate_table(
-    index: Index, settings: MiningSettings, english: bool, lemmas: bool, workers: Workers
-) -> Candidates:
-    """The word-for-word candidates, or with `lemmas` the pooled ones."""
-    language = index.language if index.language in CLOSED_CLASSES else None
-    if english or language == "en":
-        language = "en" if english else None
-    if language is None:
-        known = "word classes are known for English, French and German only"
-        if lemmas:
-            fix = "Leave it out, or name one of those with --language."
-            raise DataError(f"--lemmas cannot pool this corpus's forms: {known}", fix)
-        log.warning("Types go by place in the sentence, and none is verbal or binomial: %s.", known)
-
-    min_count = settings.min_count_for(int(index["mined_words"][0]))
-
-    def word_for_word(folder: Path | None) -> Arrays:
-        with scratch_beside(folder, workers):
-            text = MinedText(index, workers, language, min_count, rarest=min_count)
-            return plain_table(text, settings.max_words)
-
-    def pooled(folder: Path | None) -> Arrays:
-        log.info("Pooling the candidates' forms. The index will keep them.")
-        with scratch_beside(folder, workers):
-            return pooled_table(MinedText(index, workers, language, min_count, rarest=1), plain)
-
-    suffix = language or UNDETERMINED
-    plain = Candidates(index.layer(f"plain_{suffix}", word_for_word))
-    return Candidates(index.layer(f"pooled_{suffix}", pooled)) if lemmas else plain
-
-
-# MERGED discovery:
-# The paper's part of mining, whose results the index keeps: units, and their vectors.
-
+_ENOUGH_WORDS = 1_000_000
 _MOST_SHARDS_SUMMED = 4
 
 
-def segment(text: ShardedText, settings: MiningSettings) -> tuple[Merged, Pruned]:
-    """Everything before the vectors: the merged corpus, and what pruning leaves of its units."""
-    min_count = settings.min_count_for(int(text.word_counts.sum()))
-    merged = merge(
-        text,
-        theta=settings.theta,
-        min_count=min_count,
-        max_words=settings.max_words,
-        triples=settings.triples and settings.max_words >= 3,
-    )
-    return merged, prune(merged.counts, merged.lexicon, text.word_counts, min_count)
+@called_with(MineNiceArguments)
+def mine_nice(asked: MineNiceArguments) -> list[ExpressionRecord]:
+    """The `top` candidates of a corpus (all of them for 0), best first.
+
+    The index is reused while the corpus, the options of reading it and the settings of merging
+    and vectors stay the same. `like` holds examples, or verdicts: the other candidates are then
+    ranked by their likeness to those. `vectors` is "word2vec" or "counts"; the paper's ranking
+    and `epochs` each imply word2vec. With `scheduler`, the address of a Dask scheduler, its
+    workers read and count.
+    """
+    check_names(asked)
+    idioms = None if asked.idioms is None else lexicon_forms(asked.idioms)
+    listed = (*(asked.idioms or ()), *(asked.like or ()))
+    lists = {row.source for row in listed if isinstance(row, Row)}
+    settings = asked.only(MiningSettings)
+    with open_workers(asked.workers, asked.scheduler) as workers:
+        if asked.scheduler and asked.vectors == "word2vec":
+            log.warning("word2vec runs on this machine alone; --vectors counts uses the cluster.")
+        with open_corpus(asked.corpus, asked.only(CorpusOptions), asked.bad, lists) as corpus:
+            index = mined_index(corpus, settings, workers, folder=asked.index, bad=asked.bad)
+        has_counts = index.manifest["settings"].get("vectors") == "counts"
+        if has_counts and (asked.epochs is not None or asked.seed):
+            log.warning("--epochs and --seed affect only --vectors word2vec; counts never vary.")
+        english = index.is_english if asked.english is None else asked.english
+        table = candidate_table(index, settings, english, asked.lemmas, workers)
+    return chosen_records(index, table, asked, english, idioms)
+
+
+def mined_index(
+    corpus: Corpus,
+    settings: MiningSettings,
+    workers: Workers,
+    *,
+    folder: PathLike | None = None,
+    preferred: PathLike | None = None,
+    bad: BadRows | None = None,
+) -> Index:
+    """A corpus's index with its candidates and vectors, made now unless it is stored.
+
+    The folder `preferred` serves if it was mined from this corpus, whatever its settings. Unless
+    the settings name their vectors, an index in `folder` may keep word2vec's.
+    """
+    if not (index := mined_from(corpus, preferred, bad)):
+        if folder and settings.vectors is None:
+            word2vec = replace(settings, vectors="word2vec")
+            if holds(folder, corpus, word2vec.recorded(workers.threads)):
+                log.info("The index has word2vec's vectors; --vectors counts replaces them.")
+                settings = word2vec
+        index = index_of(
+            corpus,
+            folder=folder,
+            settings=settings.recorded(workers.threads),
+            mine=partial(discover, settings),
+            workers=workers,
+            bad=bad,
+        )
+    if (words := int(index.word_counts.sum())) < _ENOUGH_WORDS:
+        log.warning(
+            "The corpus has %s, too small for word vectors to mean much: distances and "
+            "neighbours need a million or more.",
+            counted(words, "word"),
+        )
+    return index
 
 
 def discover(settings: MiningSettings, index: Index, workers: Workers) -> Arrays:
@@ -117,6 +138,19 @@ def discover(settings: MiningSettings, index: Index, workers: Workers) -> Arrays
         "repeated_spans": text.skipped,
         "mined_words": np.array([words]),
     }
+
+
+def segment(text: ShardedText, settings: MiningSettings) -> tuple[Merged, Pruned]:
+    """Everything before the vectors: the merged corpus, and what pruning leaves of its units."""
+    min_count = settings.min_count_for(int(text.word_counts.sum()))
+    merged = merge(
+        text,
+        theta=settings.theta,
+        min_count=min_count,
+        max_words=settings.max_words,
+        triples=settings.triples and settings.max_words >= 3,
+    )
+    return merged, prune(merged.counts, merged.lexicon, text.word_counts, min_count)
 
 
 def segmented_corpus(merged: Merged, pruned: Pruned, workers: Workers) -> Ids:
@@ -164,118 +198,32 @@ def _count_contexts(pruned: Pruned, axes: vectors.Axes, shards: list[StoredUnits
     return vectors.sum_tables(tables)
 
 
-# MERGED pipeline:
-# `mine-nice`: from a corpus to ranked, filtered candidate expressions.
+def candidate_table(
+    index: Index, settings: MiningSettings, english: bool, lemmas: bool, workers: Workers
+) -> Candidates:
+    """The word-for-word candidates, or with `lemmas` the pooled ones."""
+    language = index.language if index.language in CLOSED_CLASSES else None
+    if english or language == "en":
+        language = "en" if english else None
+    if language is None:
+        known = "word classes are known for English, French and German only"
+        if lemmas:
+            fix = "Leave it out, or name one of those with --language."
+            raise DataError(f"--lemmas cannot pool this corpus's forms: {known}", fix)
+        log.warning("Types go by place in the sentence, and none is verbal or binomial: %s.", known)
 
-ENOUGH_WORDS = 1_000_000
+    min_count = settings.min_count_for(int(index["mined_words"][0]))
 
+    def word_for_word(folder: Path | None) -> Arrays:
+        with scratch_beside(folder, workers):
+            text = MinedText(index, workers, language, min_count, rarest=min_count)
+            return plain_table(text, settings.max_words)
 
-def mine_nice(
-    corpus: Paths = None,
-    *,
-    top: int = 300,
-    rank: str = DEFAULT_RANKING,
-    keep_all: bool = False,
-    idioms: Expressions | None = None,
-    min_words: int = 2,
-    type: str | None = None,
-    lemmas: bool = False,
-    like: Expressions | None = None,
-    english: bool | None = None,
-    index: PathLike | None = None,
-    lines: Lines = "auto",
-    corpus_format: str | None = None,
-    text_column: str | None = None,
-    metadata: PathLike | None = None,
-    where: Iterable[str] | None = None,
-    language: str | None = None,
-    theta: float = 10,
-    min_count: int | None = None,
-    max_words: int = 8,
-    triples: bool = True,
-    vectors: str | None = None,
-    epochs: int | None = None,
-    seed: int = 0,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    bad: BadRows | None = None,
-) -> list[ExpressionRecord]:
-    """The `top` candidates of a corpus (all of them for 0), best first.
+    def pooled(folder: Path | None) -> Arrays:
+        log.info("Pooling the candidates' forms. The index will keep them.")
+        with scratch_beside(folder, workers):
+            return pooled_table(MinedText(index, workers, language, min_count, rarest=1), plain)
 
-    The arguments from `lines` on decide the index, which is reused while they and the corpus stay
-    the same. Those before it only choose and order what is written. `like` holds examples,
-    or verdicts: the other candidates are then ranked by their likeness to those. `vectors` is
-    "word2vec" or "counts"; the paper's ranking and `epochs` each imply word2vec. With
-    `scheduler`, the address of a Dask scheduler, its workers read and count.
-    """
-    if top < 0 or min_words > max_words:
-        raise UsageError("--top cannot be negative, nor --min-words above --max-words")
-    idioms = None if idioms is None else list(idioms)
-    known = lexicon_forms(idioms) if idioms is not None else None
-    examples = None if like is None else list(like)
-    lists = {row.source for row in (*(idioms or ()), *(examples or ())) if isinstance(row, Row)}
-    choice = Choice(top, rank, keep_all, min_words, type, lemmas, known, examples)
-    any_vectors = vectors is None
-    if vectors is None:
-        vectors = "word2vec" if rank == "paper" or epochs is not None else DEFAULT_VECTORS
-    settings = MiningSettings(float(theta), min_count, max_words, triples, epochs, seed, vectors)
-    options = CorpusOptions(lines, corpus_format, text_column, metadata, where, language)
-    with open_workers(workers, scheduler) as pool:
-        if scheduler and vectors == "word2vec":
-            log.warning("word2vec runs on this machine alone; --vectors counts uses the cluster.")
-        mined = mined_index(
-            corpus,
-            settings,
-            pool,
-            options=options,
-            folder=index,
-            any_vectors=any_vectors,
-            lists=lists,
-            bad=bad,
-        )
-        if mined.manifest["settings"].get("vectors") == "counts" and (epochs is not None or seed):
-            log.warning("--epochs and --seed affect only --vectors word2vec; counts never vary.")
-        english = mined.is_english if english is None else english
-        table = candidate_table(mined, settings, english, lemmas, pool)
-    least = settings.min_count_for(int(mined["mined_words"][0]))
-    return chosen_records(mined, table, choice, options, english, least)
-
-
-def mined_index(
-    corpus: Paths,
-    settings: MiningSettings,
-    workers: Workers,
-    *,
-    preferred: PathLike | None = None,
-    options: CorpusOptions | None = None,
-    folder: PathLike | None = None,
-    any_vectors: bool = False,
-    lists: Iterable[str] = (),
-    bad: BadRows | None = None,
-) -> Index:
-    """A corpus's index with its candidates and vectors, made now unless it is stored.
-
-    The folder `preferred` serves if it was mined from this corpus, whatever its settings. With
-    `any_vectors`, an index in `folder` that differs only in having word2vec's is not replaced.
-    """
-    with open_corpus(corpus, options, bad, lists) as opened:
-        if any_vectors and folder and settings.vectors == "counts":
-            word2vec = replace(settings, vectors="word2vec")
-            if holds(folder, opened, word2vec.recorded(workers.threads)):
-                log.info("The index has word2vec's vectors; --vectors counts replaces them.")
-                settings = word2vec
-        index = mined_from(opened, preferred, bad) or index_of(
-            opened,
-            folder=folder,
-            settings=settings.recorded(workers.threads),
-            mine=partial(discover, settings),
-            workers=workers,
-            bad=bad,
-        )
-    if (words := int(index.word_counts.sum())) < ENOUGH_WORDS:
-        log.warning(
-            "The corpus has %s, too small for word vectors to mean much: distances and "
-            "neighbours need a million or more.",
-            counted(words, "word"),
-        )
-    return index
+    suffix = language or UNDETERMINED
+    plain = Candidates(index.layer(f"plain_{suffix}", word_for_word))
+    return Candidates(index.layer(f"pooled_{suffix}", pooled)) if lemmas else plain

@@ -20,8 +20,6 @@ from clonetk.text.tokens import phrase_forms
 
 Signals = Mapping[str, Floats]
 
-DEFAULT_RANKING = "combined"
-
 _STORED = None
 _USUAL_OPACITY = 0.4
 _RIDGE = 10

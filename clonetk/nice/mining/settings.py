@@ -1,51 +1,61 @@
-"""The settings of mining that an index is made with."""
+"""The settings of `mine-nice`. Each is one field, which gives its flag and its Python keyword.
 
-import math
-from dataclasses import asdict, dataclass
+The order of the fields is their order in a signature.
+"""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 from clonetk.core import UsageError
+from clonetk.core.files import PathLike, Paths
+from clonetk.core.settings import CheckedSettings, recorded_in, setting
+from clonetk.corpus.settings import CorpusOptions
+from clonetk.nice.expressions import Expressions
+from clonetk.nice.settings import english_setting, seed_setting, workers_setting
+from clonetk.records import BadRows
 
+DEFAULT_RANKING = "combined"
 VECTORS = ("word2vec", "counts")
-DEFAULT_VECTORS = "counts"
 _LEAST_EPOCHS, _MOST_EPOCHS = 3, 30
 _WORDS_TO_SEE = 3_000_000
 _LEAST_COUNT = 5
 _WORDS_PER_COUNT = 4_000_000
 
 
-@dataclass(frozen=True)
-class MiningSettings:
-    """What decides the candidates and their vectors. None leaves a value to the corpus's size."""
+@dataclass(frozen=True, kw_only=True)
+class MiningSettings(CheckedSettings):
+    """What decides an index's candidates and vectors. An index is reused while these stay."""
 
-    theta: float = 10.0
-    min_count: int | None = None
-    max_words: int = 8
-    triples: bool = True
-    epochs: int | None = None
-    seed: int = 0
-    vectors: str = DEFAULT_VECTORS
+    theta: float = setting(10, "Merge where P(ab) / (P(a) P(b)) is above this ratio.", least=1)
+    min_count: int | None = setting(
+        None, "Fewest uses of a unit; by default 5, or 1 in 4 million words.", least=2
+    )
+    max_words: int = setting(8, "Most words in a unit.", least=2, most=32)
+    triples: bool = setting(
+        True, 'Also merge three words at once, to reach such as "now and then".'
+    )
+    epochs: int | None = setting(
+        None, "Passes of word2vec; by default 3, more for a small corpus.", least=1
+    )
+    seed: int = seed_setting()
+    vectors: str | None = setting(
+        None,
+        "counts (the default) or word2vec, which --rank paper and --epochs imply.",
+        metavar="NAME",
+    )
 
     def __post_init__(self) -> None:
-        if not 1 <= self.theta < math.inf:
-            raise UsageError("--theta is a ratio of probabilities", "Give 1 or more, such as 10.")
-        if self.max_words < 2 or (self.min_count is not None and self.min_count < 2):
-            raise UsageError("--min-count and --max-words must be 2 or more")
-        if self.epochs is not None and self.epochs < 1:
-            raise UsageError("--epochs must be 1 or more")
-        if self.vectors not in VECTORS:
+        super().__post_init__()
+        if self.vectors not in (None, *VECTORS):
             raise UsageError(f"there are no vectors {self.vectors!r}", "Give word2vec or counts.")
 
-    def recorded(self, workers: int) -> dict[str, object]:
-        """What decides the result, for an index's manifest and a signature.
-
-        Settings that name no `vectors` are word2vec's, as in the manifests of older indexes.
-        """
-        settings = asdict(self)
-        if self.vectors == "counts":
-            del settings["epochs"], settings["seed"]
-            return settings
-        del settings["vectors"]
-        return settings | {"repeatable": workers == 1}
+    def recorded(self, workers: int) -> dict[str, Any]:
+        """What decides the result, for an index's manifest and a signature."""
+        settings = recorded_in(MiningSettings, self) | {"theta": float(self.theta)}
+        if self.vectors == "word2vec":
+            return settings | {"repeatable": workers == 1}
+        del settings["epochs"], settings["seed"]
+        return settings | {"vectors": "counts"}
 
     def min_count_for(self, words: int) -> int:
         """By default 5, or once in four million words, since chance repeats grow with a corpus."""
@@ -54,3 +64,53 @@ class MiningSettings:
     def epochs_for(self, words: int) -> int:
         """By default 3 passes over a million words or more, and up to 30 over less."""
         return self.epochs or min(max(round(_WORDS_TO_SEE / words), _LEAST_EPOCHS), _MOST_EPOCHS)
+
+
+@dataclass(frozen=True)
+class MineNiceArguments(MiningSettings, CorpusOptions):
+    """The base classes decide the index. These fields choose and order what is written from it."""
+
+    corpus: Paths = None
+    _: KW_ONLY
+    top: int = setting(300, "How many to write; 0 for all.", least=0, recorded=False)
+    rank: str = setting(
+        DEFAULT_RANKING, "combined, paper (distance alone), frequency, pmi or mdl.", metavar="NAME"
+    )
+    keep_all: bool = setting(False, "Keep names, compounds and known idioms too.")
+    min_words: int = setting(2, "Write none shorter than this.", least=2)
+    type: str | None = setting(
+        None, "Write only adverbial, linking, verbal, formula, binomial or other.", metavar="NAME"
+    )
+    lemmas: bool = setting(False, "Pool an expression's forms, and find frames with a slot.")
+    like: Expressions | None = setting(
+        None,
+        "Rank the rest by likeness to these examples, or to tally's verdicts.",
+        metavar="FILE",
+        repeatable=True,
+    )
+    english: bool | None = english_setting()
+    idioms: Expressions | None = setting(
+        None, "Known idioms to leave out: a list or MAGPIE.", metavar="FILE", repeatable=True
+    )
+    index: PathLike | None = setting(
+        None, "Keep the index here, and not in the cache.", metavar="DIR", recorded=False
+    )
+    workers: int | None = workers_setting()
+    scheduler: str | None = setting(
+        None,
+        "Read and count on this Dask cluster, which shares the folders.",
+        metavar="ADDRESS",
+        recorded=False,
+    )
+    bad: BadRows | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_words > self.max_words:
+            raise UsageError("--min-words cannot be above --max-words")
+        if self.vectors is None and (self.rank == "paper" or self.epochs is not None):
+            object.__setattr__(self, "vectors", "word2vec")
+        # Each list is read twice, and may come as an iterator.
+        for name in ("idioms", "like"):
+            if (expressions := getattr(self, name)) is not None:
+                object.__setattr__(self, name, list(expressions))

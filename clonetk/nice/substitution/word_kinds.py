@@ -12,16 +12,138 @@ from clonetk.corpus.index import Index
 from clonetk.nice.mining.neighbours import nearest_words
 from clonetk.text.tags import likeliest_tags, tag
 
-# MERGED company:
-# How words behave in a corpus: what stands beside them, and whether they have a capital.
-
+_SEARCHED = 1000
+"""Words of the same kind are looked for among this many nearest neighbours."""
+_MOST_TIMES_RARER = 100
+"""A much rarer word is no fair substitute, as "amongst" is none for "of"."""
+_USES_TAGGED = 5
+_WINDOW = 3
+_LEAST_OVERLAP = 0.7
+_LEAST_UNTAGGED_OVERLAP = 0.8
+"""For a substitution that neither the corpus nor a tagger vouches for."""
+_OFTEN_CLOSES, _HARDLY_CLOSES = 0.1, 0.02
 _COMMON_TOKENS = 100
 _USES_FOR_CAPITALS = 50
 _LEAST_SHARE_OF_CHANCE = 0.1
 
+# BNC tags that make one kind. Any other tag is a kind by itself.
+_KIND_OF_TAG = {
+    **dict.fromkeys(["AT0", "DT0", "DPS"], "determiner"),
+    **dict.fromkeys(["PRP", "PRF"], "preposition"),
+    **dict.fromkeys(["CJS", "CJT"], "subordinator"),
+    **dict.fromkeys(["NN0", "NN1"], "singular noun"),
+    **dict.fromkeys(["VVB", "VVI", "VHB", "VHI", "VDB", "VDI", "VBI"], "base verb"),
+    **dict.fromkeys(["VVD", "VHD", "VDD", "VBD"], "past verb"),
+    **dict.fromkeys(["VVZ", "VHZ", "VDZ", "VBZ"], "-s verb"),
+    **dict.fromkeys(["VVG", "VHG", "VDG", "VBG"], "-ing verb"),
+    **dict.fromkeys(["VVN", "VHN", "VDN", "VBN"], "past participle"),
+}
+_FUNCTION_WORDS = {"determiner", "preposition", "subordinator", "CJC", "PNP", "AVP"}
 
-class Company:
-    """The company that an index's words keep. It needs no tagger, so it suits any language."""
+
+class WordKinds:
+    """Finds words of the same kind in a mined index.
+
+    In English a tagger says what kind a word is in the expression. In other languages, two words
+    are of a kind if much the same common words stand just before them, and just after them.
+    """
+
+    def __init__(self, index: Index, english: bool) -> None:
+        self._index = index
+        self._english = english
+        self._contexts = WordContexts(index)
+
+    def nearest(self, phrases: Phrases, k: int) -> Ids:
+        """For each word of each phrase, the `k` nearest of its kind; -1 where there are fewer."""
+        index = self._index
+        neighbours = nearest_words(
+            phrases.words,
+            index["vectors"],
+            index["vector_rows"],
+            index.word_counts,
+            max(k, _SEARCHED),
+        )
+        nearest = np.full((len(phrases.words), k), -1, dtype=np.int32)
+        for number, start in enumerate(phrases.edges[:-1].tolist()):
+            phrase = phrases.phrase(number)
+            if not phrase or min(phrase) < 0:
+                continue
+            kinds = self._kinds_in(phrase) if self._english else [None] * len(phrase)
+            for place, (word, kind) in enumerate(zip(phrase, kinds, strict=True), start):
+                if word < FIRST_WORD:
+                    continue
+                alike = list(islice(self._alike(word, kind, neighbours[place]), k))
+                nearest[place, : len(alike)] = alike
+        return nearest
+
+    def is_plausible(self, phrase: Sequence[int], changed: Sequence[int], uses: int) -> bool:
+        """Whether a substitution with so many uses is likely to be a grammatical whole."""
+        contexts = self._contexts
+        at = next(at for at, word in enumerate(phrase) if word != changed[at])
+        # "one the" occurs, but only as a fragment, so it is no substitute for "one another".
+        is_cut_off = at == len(phrase) - 1 and contexts.closure(changed[at:]) < _HARDLY_CLOSES
+        if is_cut_off and contexts.closure(phrase) >= _OFTEN_CLOSES:
+            return False
+        if uses:
+            return True
+        least = _LEAST_OVERLAP if self._english else _LEAST_UNTAGGED_OVERLAP
+        if contexts.overlap(phrase[at], np.array([changed[at]]))[0] < least:
+            return False
+        return all(
+            contexts.can_adjoin(*pair) for pair in pairwise(changed[max(at - 1, 0) : at + 2])
+        )
+
+    def _alike(self, word: int, kind: str | None, neighbours: Ids) -> Iterator[int]:
+        """The words of `word`'s kind, nearest first. With no tagger, `kind` is None."""
+        contexts, vocabulary = self._contexts, self._index.vocabulary
+        near = neighbours[neighbours >= 0]
+        if kind in _FUNCTION_WORDS or (kind is None and word in contexts.common):
+            # Vectors say little of function words: the nearest preposition to "at" is "opposite".
+            near = np.union1d(near, contexts.common)
+            near = near[(near >= FIRST_WORD) & (near != word)]
+            near = near[np.argsort(-contexts.overlap(word, near), kind="stable")]
+        near = near[_MOST_TIMES_RARER * contexts.counts[near] >= contexts.counts[word]]
+        # The tagger knows no contractions, and has one tag for both "he" and "him".
+        is_contraction = "'" in vocabulary[word]
+        if kind in (None, "PNP") or is_contraction:
+            near = near[contexts.overlap(word, near) >= _LEAST_OVERLAP]
+        for other in near.tolist():
+            if kind and ("'" in vocabulary[other]) != is_contraction:
+                continue
+            if kind and not is_contraction and kind not in _usual_kinds(vocabulary[other]):
+                continue
+            if contexts.has_capital(word) or not contexts.has_capital(other):
+                yield other
+
+    def _kinds_in(self, phrase: tuple[int, ...]) -> list[str]:
+        """The commonest kind of each word over a few of the phrase's uses, or in it alone."""
+        tokens, positions = self._index.tokens, self._index.ngrams.positions(phrase)
+        windows = []
+        for position in positions[:: len(positions) // _USES_TAGGED + 1].tolist():
+            start = max(0, position - _WINDOW)
+            windows.append((tokens[start : position + len(phrase) + _WINDOW], position - start))
+        tagged = [
+            tag(list(map(self._written, window)))[start : start + len(phrase)]
+            for window, start in windows or [(np.array(phrase), 0)]
+        ]
+        return [
+            Counter(_KIND_OF_TAG.get(name, name) for name in names).most_common(1)[0][0]
+            for names in zip(*tagged, strict=True)
+        ]
+
+    def _written(self, token: int) -> str:
+        if token >= FIRST_WORD:
+            return self._index.vocabulary[token]
+        return "." if token == SENTENCE_END else ","
+
+
+@cache
+def _usual_kinds(word: str) -> frozenset[str]:
+    return frozenset(_KIND_OF_TAG.get(name, name) for name in likeliest_tags(word))
+
+
+class WordContexts:
+    """What stands beside an index's words, and whether they have a capital. It needs no tagger."""
 
     def __init__(self, index: Index) -> None:
         self._index = index
@@ -77,131 +199,3 @@ class Company:
             counts = np.column_stack([beside, self.counts - beside.sum(axis=1, dtype=np.int64)])
             sides.append(np.sqrt(counts / np.maximum(self.counts, 1)[:, None], dtype=np.float32))
         return sides
-
-
-# MERGED word_kinds:
-# Which words may stand for one another: a determiner for a determiner, a plural for a plural.
-
-_SEARCHED = 1000
-"""Words of the same kind are looked for among this many nearest neighbours."""
-_MOST_TIMES_RARER = 100
-"""A much rarer word is no fair substitute, as "amongst" is none for "of"."""
-_USES_TAGGED = 5
-_WINDOW = 3
-_LEAST_OVERLAP = 0.7
-_LEAST_UNTAGGED_OVERLAP = 0.8
-"""For a substitution that neither the corpus nor a tagger vouches for."""
-_OFTEN_CLOSES, _HARDLY_CLOSES = 0.1, 0.02
-
-# BNC tags that make one kind. Any other tag is a kind by itself.
-_KIND_OF_TAG = {
-    **dict.fromkeys(["AT0", "DT0", "DPS"], "determiner"),
-    **dict.fromkeys(["PRP", "PRF"], "preposition"),
-    **dict.fromkeys(["CJS", "CJT"], "subordinator"),
-    **dict.fromkeys(["NN0", "NN1"], "singular noun"),
-    **dict.fromkeys(["VVB", "VVI", "VHB", "VHI", "VDB", "VDI", "VBI"], "base verb"),
-    **dict.fromkeys(["VVD", "VHD", "VDD", "VBD"], "past verb"),
-    **dict.fromkeys(["VVZ", "VHZ", "VDZ", "VBZ"], "-s verb"),
-    **dict.fromkeys(["VVG", "VHG", "VDG", "VBG"], "-ing verb"),
-    **dict.fromkeys(["VVN", "VHN", "VDN", "VBN"], "past participle"),
-}
-_FUNCTION_WORDS = {"determiner", "preposition", "subordinator", "CJC", "PNP", "AVP"}
-
-
-class WordKinds:
-    """Finds words of the same kind in a mined index.
-
-    In English a tagger says what kind a word is in the expression. In other languages, two words
-    are of a kind if much the same common words stand just before them, and just after them.
-    """
-
-    def __init__(self, index: Index, english: bool) -> None:
-        self._index = index
-        self._english = english
-        self._company = Company(index)
-
-    def nearest(self, phrases: Phrases, k: int) -> Ids:
-        """For each word of each phrase, the `k` nearest of its kind; -1 where there are fewer."""
-        index = self._index
-        neighbours = nearest_words(
-            phrases.words,
-            index["vectors"],
-            index["vector_rows"],
-            index.word_counts,
-            max(k, _SEARCHED),
-        )
-        nearest = np.full((len(phrases.words), k), -1, dtype=np.int32)
-        for number, start in enumerate(phrases.edges[:-1].tolist()):
-            phrase = phrases.phrase(number)
-            if not phrase or min(phrase) < 0:
-                continue
-            kinds = self._kinds_in(phrase) if self._english else [None] * len(phrase)
-            for place, (word, kind) in enumerate(zip(phrase, kinds, strict=True), start):
-                if word < FIRST_WORD:
-                    continue
-                alike = list(islice(self._alike(word, kind, neighbours[place]), k))
-                nearest[place, : len(alike)] = alike
-        return nearest
-
-    def is_plausible(self, phrase: Sequence[int], changed: Sequence[int], uses: int) -> bool:
-        """Whether a substitution with so many uses is likely to be a grammatical whole."""
-        company = self._company
-        at = next(at for at, word in enumerate(phrase) if word != changed[at])
-        # "one the" occurs, but only as a fragment, so it is no substitute for "one another".
-        is_cut_off = at == len(phrase) - 1 and company.closure(changed[at:]) < _HARDLY_CLOSES
-        if is_cut_off and company.closure(phrase) >= _OFTEN_CLOSES:
-            return False
-        if uses:
-            return True
-        least = _LEAST_OVERLAP if self._english else _LEAST_UNTAGGED_OVERLAP
-        if company.overlap(phrase[at], np.array([changed[at]]))[0] < least:
-            return False
-        return all(company.can_adjoin(*pair) for pair in pairwise(changed[max(at - 1, 0) : at + 2]))
-
-    def _alike(self, word: int, kind: str | None, neighbours: Ids) -> Iterator[int]:
-        """The words of `word`'s kind, nearest first. With no tagger, `kind` is None."""
-        company, vocabulary = self._company, self._index.vocabulary
-        near = neighbours[neighbours >= 0]
-        if kind in _FUNCTION_WORDS or (kind is None and word in company.common):
-            # Vectors say little of function words: the nearest preposition to "at" is "opposite".
-            near = np.union1d(near, company.common)
-            near = near[(near >= FIRST_WORD) & (near != word)]
-            near = near[np.argsort(-company.overlap(word, near), kind="stable")]
-        near = near[_MOST_TIMES_RARER * company.counts[near] >= company.counts[word]]
-        # The tagger knows no contractions, and has one tag for both "he" and "him".
-        is_contraction = "'" in vocabulary[word]
-        if kind in (None, "PNP") or is_contraction:
-            near = near[company.overlap(word, near) >= _LEAST_OVERLAP]
-        for other in near.tolist():
-            if kind and ("'" in vocabulary[other]) != is_contraction:
-                continue
-            if kind and not is_contraction and kind not in _usual_kinds(vocabulary[other]):
-                continue
-            if company.has_capital(word) or not company.has_capital(other):
-                yield other
-
-    def _kinds_in(self, phrase: tuple[int, ...]) -> list[str]:
-        """The commonest kind of each word over a few of the phrase's uses, or in it alone."""
-        tokens, positions = self._index.tokens, self._index.ngrams.positions(phrase)
-        windows = []
-        for position in positions[:: len(positions) // _USES_TAGGED + 1].tolist():
-            start = max(0, position - _WINDOW)
-            windows.append((tokens[start : position + len(phrase) + _WINDOW], position - start))
-        tagged = [
-            tag(list(map(self._written, window)))[start : start + len(phrase)]
-            for window, start in windows or [(np.array(phrase), 0)]
-        ]
-        return [
-            Counter(_KIND_OF_TAG.get(name, name) for name in names).most_common(1)[0][0]
-            for names in zip(*tagged, strict=True)
-        ]
-
-    def _written(self, token: int) -> str:
-        if token >= FIRST_WORD:
-            return self._index.vocabulary[token]
-        return "." if token == SENTENCE_END else ","
-
-
-@cache
-def _usual_kinds(word: str) -> frozenset[str]:
-    return frozenset(_KIND_OF_TAG.get(name, name) for name in likeliest_tags(word))

@@ -8,10 +8,10 @@ from nltk.collocations import BigramCollocationFinder, TrigramCollocationFinder
 from nltk.metrics import BigramAssocMeasures, TrigramAssocMeasures
 
 from clonetk.core import DataError
-from clonetk.corpus.settings import CorpusOptions
 from clonetk.nice.finding import find
-from clonetk.nice.indexes import index_to_search
+from clonetk.nice.indexes import Search
 from clonetk.nice.measuring import measure
+from clonetk.nice.settings import SearchArguments
 from clonetk.records.schemas.expressions import ASSOCIATION_MEASURES
 
 WORDS = ["red", "fox", "saw", "old", "dog", "near", "big", "barn", "door", "hill", "pond"]
@@ -200,8 +200,7 @@ def test_an_unknown_key_lists_the_keys(authors):
 
 def test_where_picks_the_same_part_of_a_corpus_and_of_its_index(authors):
     texts, table = authors
-    options = CorpusOptions("sentences", metadata=table)
-    index, _ = index_to_search([], texts, options, None, "")
+    index = Search(SearchArguments(["fox"], texts, lines="sentences", metadata=table), "").index
     [expected] = measured("red red fox", [texts / "a.txt", texts / "c.txt"])
     [read] = measured("red red fox", texts, metadata=table, where="author=zola")
     [stored] = measured("red red fox", None, index=index.folder, where="author=zola")

@@ -37,8 +37,9 @@ def test_count_vectors_need_no_gensim_and_warn_of_its_flags(story, tmp_path):
     assert "epochs" not in result.stdout
 
 
-def test_the_signature_of_word2vec_names_no_vectors(mined):
-    assert "|triples:yes|epochs:5|seed:0|repeatable:yes|rank:combined|" in mined[0]["signature"]
+def test_the_signature_of_word2vec_names_its_vectors(mined):
+    settings = "|triples:yes|epochs:5|seed:0|vectors:word2vec|repeatable:yes|rank:combined|"
+    assert settings in mined[0]["signature"]
 
 
 def test_word2vec_in_a_folder_is_replaced_only_on_request(story, tmp_path, caplog):
@@ -69,7 +70,7 @@ def test_unknown_vectors_are_refused(story):
 )
 def test_the_paper_and_epochs_imply_word2vec(story, monkeypatch, flags, expected):
     def stop(corpus, settings, workers, **options):
-        raise InterruptedError(settings.vectors)
+        raise InterruptedError(settings.recorded(1)["vectors"])
 
     monkeypatch.setattr(pipeline, "mined_index", stop)
     with pytest.raises(InterruptedError, match=expected):

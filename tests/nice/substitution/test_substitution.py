@@ -13,7 +13,7 @@ from clonetk.core.errors import DataError, UsageError
 from clonetk.corpus.index import Index
 from clonetk.models.embedding import load_embedder
 from clonetk.nice.mining.ranking import RANKINGS
-from clonetk.nice.substitution import measuring
+from clonetk.nice.substitution import substituting
 from clonetk.nice.substitution.naturalness import naturalness
 from clonetk.nice.substitution.shift import sample_sentences, semantic_shift
 
@@ -28,7 +28,7 @@ def embedded(monkeypatch):
         rows = [np.random.default_rng(zlib.crc32(s.encode())).normal(1, size=8) for s in sentences]
         return np.array([row / np.linalg.norm(row) for row in rows], dtype=np.float32)
 
-    monkeypatch.setattr(measuring, "load_embedder", lambda model, device: embed)
+    monkeypatch.setattr(substituting, "load_embedder", lambda model, device: embed)
     return seen
 
 

@@ -2,6 +2,7 @@ import pytest
 
 import clonetk
 from clonetk.corpus.arrays import Phrases
+from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.workers import Workers
 from clonetk.nice.mining.pipeline import mined_index
 from clonetk.nice.mining.settings import MiningSettings
@@ -27,7 +28,8 @@ def index_of(folder, sentences):
     (folder / "corpus.txt").write_text("\n".join(sentences * 30), "utf-8")
     # With no merging, every word has a vector.
     settings = MiningSettings(theta=1e9, triples=False)
-    return mined_index(folder / "corpus.txt", settings, Workers(1), folder=folder / "index")
+    with open_corpus(folder / "corpus.txt") as corpus:
+        return mined_index(corpus, settings, Workers(1), folder=folder / "index")
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +73,7 @@ def test_a_fragment_is_no_substitute_for_a_whole(english):
     assert not kinds.is_plausible(whole, fragment, uses=630)
 
 
-def test_without_a_tagger_the_company_that_a_word_keeps_decides(tmp_path):
+def test_without_a_tagger_the_contexts_that_a_word_keeps_decides(tmp_path):
     index = index_of(tmp_path, FRENCH)
     found = changed(index, "voit le livre", is_english=False)
     shown = {text for text, is_shown in found.items() if is_shown}

@@ -1,136 +1,76 @@
 """`substitute`: the NICE paper's two substitution tests, for expressions and comparison groups."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from clonetk.core import DataError, UsageError, counted, log, signature
-from clonetk.core.files import PathLike, Paths
+from clonetk.core.settings import called_with
 from clonetk.corpus.arrays import cores
 from clonetk.corpus.index import Index
 from clonetk.corpus.settings import CorpusOptions
+from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.workers import Workers
 from clonetk.models.embedding import load_embedder
-from clonetk.nice.expressions import Entry, Expressions, checked_entries, expression_id, first_few
-from clonetk.nice.indexes import (
-    index_folder,
-    index_named_by,
-    list_files,
-    reading_settings,
-    refuse_reading_options,
-)
-from clonetk.nice.mining.neighbours import NEIGHBOURS
+from clonetk.nice.expressions import Entry, checked_entries, expression_id, first_few
+from clonetk.nice.indexes import index_folder, index_named_by, list_files, reading_settings
 from clonetk.nice.mining.pipeline import mined_index
 from clonetk.nice.mining.settings import VECTORS, MiningSettings
 from clonetk.nice.provenance import without_stale_measures
+from clonetk.nice.settings import SubstituteArguments
 from clonetk.nice.substitution.baselines import draw_baselines
 from clonetk.nice.substitution.naturalness import as_phrases, naturalness, substitutions, word_count
 from clonetk.nice.substitution.shift import NO_SHIFT, default_model, measure_shifts
 from clonetk.nice.substitution.word_kinds import WordKinds
-from clonetk.records import BadRows, extended
+from clonetk.records import extended
 from clonetk.records.schemas.expressions import COMPARISON_GROUPS, MeasureRecord
 from clonetk.records.upgrade import upgraded
-from clonetk.text.sentences import Lines
 
 
-def substitute(
-    expressions: Expressions,
-    *,
-    corpus: Paths = None,
-    index: PathLike | None = None,
-    baselines: int = 0,
-    neighbours: int = NEIGHBOURS,
-    same_kind: bool = False,
-    sentences: int = 5,
-    semantic: bool = True,
-    model: str | None = None,
-    device: str = "auto",
-    english: bool | None = None,
-    lines: Lines = "auto",
-    corpus_format: str | None = None,
-    text_column: str | None = None,
-    metadata: PathLike | None = None,
-    where: Iterable[str] | None = None,
-    language: str | None = None,
-    seed: int = 0,
-    workers: int | None = None,
-    bad: BadRows | None = None,
-) -> list[MeasureRecord]:
+@called_with(SubstituteArguments)
+def substitute(asked: SubstituteArguments) -> list[MeasureRecord]:
     """Each expression with its measures, followed by `baselines` of each comparison group.
 
     They are looked up in `corpus`, which is mined if it has not been, or else in the folder
     `index`, or else in the index that the records name. `same_kind` replaces a word only by words
     of its kind, which the paper does not do. With no `model`, the corpus's language chooses one.
     """
-    if min(neighbours, sentences) < 1 or baselines < 0:
-        raise UsageError("--neighbours and --sentences must be 1 or more, --baselines 0 or more")
-    options = CorpusOptions(lines, corpus_format, text_column, metadata, where, language)
-    given = checked_entries(expressions, bad)
-    if corpus:
-        settings, preferred = MiningSettings(seed=seed), index or index_folder(given)
-        threads = Workers(workers or cores())
-        stored = mined_index(
-            corpus,
-            settings,
-            threads,
-            preferred=preferred,
-            options=options,
-            folder=index,
-            bad=bad,
-            lists=list_files(given),
-        )
-    elif options.where:
-        cause = "--where needs vectors made from that part of the corpus"
-        raise UsageError(cause, "Name the corpus: --corpus PATH.")
-    else:
-        refuse_reading_options(options, "--corpus PATH")
-        stored = index_named_by(given, "--corpus PATH", index)
-    if not stored.is_mined:
-        raise DataError("the index has no word vectors", "Give --corpus PATH.", str(stored.folder))
-    vectors = stored.manifest["settings"].get("vectors", "word2vec")
-    named = (upgraded(entry.record).get("vectors") for entry in given)
-    if mined_with := [kind for kind in named if kind in VECTORS and kind != vectors]:
-        log.warning(
-            "The expressions were mined with --vectors %s, but the index's are %s, so words have "
-            "other neighbours here.",
-            mined_with.pop(),
-            vectors,
-        )
+    given = checked_entries(asked.expressions, asked.bad)
+    stored = _index_with_vectors(given, asked)
+    english = asked.english
     if english is None:
-        english = options.language == "en" if options.language else stored.is_english
+        english = asked.language == "en" if asked.language else stored.is_english
     given = as_phrases(given, stored)
     if not stored.counts([stored.encode(item.forms) for item in given]).any():
         cause = (
             f"none of the expressions occurs in the corpus: {first_few([e.record for e in given])}"
         )
         raise DataError(cause, "Check the list and the corpus.")
-    embed = None
-    if semantic:
-        model = model or default_model(stored, options.language, english)
-        embed = load_embedder(model, device)
-    items = given + _comparisons(given, stored, baselines, seed, english)
+    model = embed = None
+    if asked.semantic:
+        model = asked.model or default_model(stored, asked.language, english)
+        embed = load_embedder(model, asked.device)
+    items = given + _comparisons(given, stored, asked.baselines, asked.seed, english)
     phrases = [stored.encode(item.forms) for item in items]
     counts = stored.counts(phrases).tolist()
-    kinds = WordKinds(stored, english) if same_kind else None
-    changed = substitutions(stored, phrases, neighbours, kinds)
+    kinds = WordKinds(stored, english) if asked.same_kind else None
+    changed = substitutions(stored, phrases, asked.neighbours, kinds)
     shifts = [NO_SHIFT] * len(items)
     if embed:
         families = [
             (phrase, [other.phrase for other in others if other.uses and count])
             for phrase, count, others in zip(phrases, counts, changed, strict=True)
         ]
-        shifts = measure_shifts(stored, families, embed, sentences, seed)
+        shifts = measure_shifts(stored, families, embed, asked.sentences, asked.seed)
     stamp = signature(
-        corpus=stored.manifest["corpus"],
-        lines=stored.manifest["lines"],
-        **reading_settings(stored, options),
+        **reading_settings(stored, asked),
         **stored.manifest["settings"],
-        neighbours=neighbours,
-        same_kind=same_kind or None,
-        sentences=sentences if semantic else None,
-        model=model if semantic else None,
-        baselines=baselines,
-        english=english if baselines or same_kind else None,
-        sample_seed=seed,
+        neighbours=asked.neighbours,
+        same_kind=asked.same_kind or None,
+        sentences=asked.sentences if asked.semantic else None,
+        model=model,
+        baselines=asked.baselines,
+        english=english if asked.baselines or asked.same_kind else None,
+        sample_seed=asked.seed,
     )
     records = []
     for item, phrase, count, others, shift in zip(
@@ -153,8 +93,39 @@ def substitute(
         record["substitution_counts"] = uses
         record["substituted_words"] = substituted
         records.append(record | MeasureRecord(index=str(stored.folder), signature=stamp))
-    _summarise(records, semantic, same_kind)
+    _summarise(records, asked.semantic, asked.same_kind)
     return records
+
+
+def _index_with_vectors(given: Sequence[Entry], asked: SubstituteArguments) -> Index:
+    if asked.corpus:
+        options, lists = asked.only(CorpusOptions), list_files(given)
+        with open_corpus(asked.corpus, options, asked.bad, lists) as corpus:
+            stored = mined_index(
+                corpus,
+                MiningSettings(),
+                Workers(asked.workers or cores()),
+                folder=asked.index,
+                preferred=asked.index or index_folder(given),
+                bad=asked.bad,
+            )
+    elif asked.where:
+        cause = "--where needs vectors made from that part of the corpus"
+        raise UsageError(cause, "Name the corpus: --corpus PATH.")
+    else:
+        stored = index_named_by(given, asked, asked.index, "--corpus PATH")
+    if not stored.is_mined:
+        raise DataError("the index has no word vectors", "Give --corpus PATH.", str(stored.folder))
+    vectors = stored.manifest["settings"].get("vectors", "word2vec")
+    named = (upgraded(entry.record).get("vectors") for entry in given)
+    if mined_with := [kind for kind in named if kind in VECTORS and kind != vectors]:
+        log.warning(
+            "The expressions were mined with --vectors %s, but the index's are %s, so words have "
+            "other neighbours here.",
+            mined_with.pop(),
+            vectors,
+        )
+    return stored
 
 
 def _comparisons(
