@@ -20,7 +20,7 @@ from clonetk.core.folders import MANIFEST, checksum
 from clonetk.core.outputs import is_remembered
 from clonetk.corpus.arrays import cores
 from clonetk.corpus.formats import format_by_suffix
-from clonetk.corpus.formats.rows.fields import USUAL_NAMES
+from clonetk.corpus.formats.rows import TEXT_COLUMNS
 from clonetk.records import BadRows, reject
 
 _OPENING = 2**15
@@ -220,7 +220,7 @@ class Listing:
         header = re.split('"?[,;\t]"?', text.partition("\n")[0].strip('"'))
         if "expression" in header and "sentence" in header:
             return True
-        has_text = {*USUAL_NAMES, fold(self._text_column or "text")} & {*map(fold, header)}
+        has_text = {*TEXT_COLUMNS, fold(self._text_column or "text")} & {*map(fold, header)}
         if has_text or ("expression" not in header and _PROSE_CELL.search(text)):
             return False
         return any(map(_RESULT_COLUMN.fullmatch, header))

@@ -9,7 +9,7 @@ from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.core.files import Input
-from clonetk.corpus.formats.rows.fields import as_metadata
+from clonetk.corpus.formats.rows import as_metadata
 from clonetk.records import Row, records_of
 from clonetk.records.tables import NoHeaderError, read_table
 

@@ -59,12 +59,12 @@ class Corpus:
 
     def documents(self, bad: BadRows | None = None) -> Iterator[Document]:
         """The documents of each file in turn. Read each before asking for the next."""
-        reader = Reader(self, bad)
+        reader = CorpusReader(self, bad)
         yield from reader.documents(track(range(len(self.paths)), "reading"))
         reader.report()
 
 
-class Reader:
+class CorpusReader:
     """Reads some of a corpus's files, and counts what is to be reported at the end.
 
     Where several readers share the files, one more adds up their `totals` and reports.
@@ -113,7 +113,7 @@ class Reader:
         with open_input(self._corpus.paths[number]) as source:
             source.name = self._corpus.names[number]
             form = FORMATS[self._stated or format_of(source)]
-            formats[form.TITLE] += 1
+            formats[form.title] += 1
             for document in form.read(source, reading):
                 yield document._replace(file=number)
 

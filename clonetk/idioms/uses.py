@@ -9,7 +9,7 @@ from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.core.json_text import dumps
 from clonetk.core.strings import normalize
 from clonetk.idioms.columns import Columns, RowLayout, layout_of
-from clonetk.idioms.formats import magpie
+from clonetk.idioms.formats.rows import magpie_label, magpie_sentence, magpie_span
 from clonetk.idioms.labels import LabelColumnCheck, Labels, split_named
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span, read_span, whole_number
 from clonetk.records import Record, kind_of, text_field
@@ -80,7 +80,7 @@ class UseReader:
         if meaning != FIGURATIVE and not (self._keep_literal and meaning == LITERAL):
             return task, meaning, None
         if is_magpie:
-            sentence = magpie.middle_sentence(sentence)
+            sentence = magpie_sentence(sentence)
         sentence = text_field({"sentence": sentence}, "sentence")
         if span := _span(row, layout):
             # The span of a tagged word is exact, even where it is only a part of "don't".
@@ -167,7 +167,7 @@ class UseReader:
             )
 
     def _read_label(self, label: object, column: str, is_magpie: bool) -> str:
-        return self._labels.meaning(magpie.plain_label(label) if is_magpie else label, column)
+        return self._labels.meaning(magpie_label(label) if is_magpie else label, column)
 
     def _not_a_use(self, row: Mapping[str, Any]) -> DataError:
         lacking = self._columns.lacking(row)
@@ -210,4 +210,4 @@ def _span(row: Mapping[str, Any], layout: RowLayout) -> Span | None:
         return read_span((row[layout.roles["start"]], row[layout.roles["end"]]))
     if "span" in layout.roles:
         return read_span(row[layout.roles["span"]])
-    return magpie.span_of(row[layout.offsets]) if layout.offsets and row[layout.offsets] else None
+    return magpie_span(row[layout.offsets]) if layout.offsets and row[layout.offsets] else None

@@ -1,9 +1,11 @@
-"""Reading tables as people save them: CSV with any usual separator, TSV, or a workbook."""
+"""Reading tables as people save them: CSV with any usual separator, TSV, or an xlsx workbook."""
 
 import csv
 import io
+import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import compress, count, islice
@@ -14,80 +16,22 @@ from clonetk.core.files import MAX_DOCUMENT, MAX_EMPTY_CELLS, MAX_FIELD, Input
 from clonetk.core.strings import without_surrogates
 from clonetk.records.rows import BadRows, Row, reject
 
-# MERGED workbook:
-# Reading the cells of an xlsx workbook as text.
-
-
-def read_sheets(source: Input) -> dict[str, list[list[str]]]:
-    """Each sheet's rows by its title. A formula gives the value last shown for it."""
-    # openpyxl parses with defusedxml when that is installed, so no entity is expanded.
-    import openpyxl
-
-    cause = f"the workbook is larger than the limit of {MAX_DOCUMENT:,} bytes, unpacked"
-    too_large = DataError(cause, "Save it as CSV.", source.name)
-    data = io.BytesIO()
-    for block in source.blocks():
-        if data.tell() + data.write(block) > MAX_DOCUMENT:
-            raise too_large
-    try:
-        if sum(item.file_size for item in zipfile.ZipFile(data).infolist()) > MAX_DOCUMENT:
-            raise too_large
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(data, read_only=True, data_only=True)
-            return {sheet.title: _rows(sheet, source.name) for sheet in book.worksheets}
-    except DataError:
-        raise
-    except Exception as error:  # openpyxl has no error class of its own for a damaged file.
-        cause = f"this is not an xlsx workbook ({error})"
-        raise DataError(cause, "Save it as xlsx or CSV.", source.name) from None
-
-
-def _rows(sheet: Any, name: str) -> list[list[str]]:
-    """A sheet's rows, each as far as its last cell that holds something."""
-    sheet.reset_dimensions()
-    # openpyxl pads a row up to its last stored cell, and a cell that is only formatted may stand
-    # in column 16,384. It has no public way to leave those out.
-    padded = sheet._get_row
-    sheet._get_row = lambda cells, *limits: padded(
-        [cell for cell in cells if cell["value"] not in (None, "")], *limits
-    )
-    rows, empty = [], 0
-    for number, values in enumerate(sheet.values, 1):
-        empty += values.count(None) if values else 1
-        if empty > MAX_EMPTY_CELLS:
-            cause = (
-                f"the sheet {excerpt(sheet.title)} has more than {MAX_EMPTY_CELLS:,} empty cells "
-                f"between its values; row {number:,} reaches column {len(values):,}"
-            )
-            raise DataError(cause, "Delete the stray cells far from the table.", name)
-        rows.append(["" if value is None else _text(value, name, number) for value in values])
-    return rows
-
-
-def _text(value: object, name: str, row: int) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if not isinstance(value, str):
-        return str(value)
-    if "_x" in value:
-        from openpyxl.utils.escape import unescape
-
-        escaped = str(unescape(value))
-        value = without_surrogates(escaped)
-        if value.count("\ufffd") > escaped.count("\ufffd"):
-            log.warning("%s, row %d: half of an emoji is read as \ufffd.", name, row)
-    return value.replace("\r\n", "\n")
-
-
-# MERGED tables:
-# Reading tables as people save them: CSV with any usual separator, TSV, or a workbook.
-
 IsHeader = Callable[[Sequence[str]], bool]
 """Says whether a row is the header, given its cells after `fold`."""
 
-_SEPARATORS = ",\t;|"
+SEPARATORS = "\t,;|"
+
 _ROWS_ABOVE_HEADER = 50
 _LINES_TO_TELL_A_TABLE = 10
+_SAMPLE = 2**14
+_ROWS_SAMPLED = 50
+_MAX_PADDING = 2**29
+_QUOTED = re.compile(r'"(?:[^"]|"")++"')
+_SPEAKER = re.compile(r"[^\W\d][\w .'’-]*:")
+# A quick test, which most prose fails.
+_DIVIDERS = {"\t": re.compile("\t")} | {
+    mark: re.compile(rf"{re.escape(mark)}(?![\"'”’»]?\s)") for mark in ",;|"
+}
 
 
 class TableRow(Row):
@@ -144,12 +88,33 @@ def has_header(source: Input, is_header: IsHeader) -> bool:
     """Whether one of the first lines is a header, which tells a table from a plain list."""
     lines = source.preview().lstrip().split("\n", _LINES_TO_TELL_A_TABLE)
     for above, line in enumerate(lines[:_LINES_TO_TELL_A_TABLE]):
-        _, width = _sniff_separator(line, is_header)
+        _, width = _header_separator(line, is_header)
         if above and width == 1:
             log.warning("%s is taken as a header, and all above it as a title.", excerpt(line))
         if width:
             return True
     return False
+
+
+def sniff_separator(fit: Callable[[str], int], candidates: str = SEPARATORS) -> str:
+    """The separator under which a file fits best what its reader expects, or "" if none fits.
+
+    Of several that fit equally well the earliest is taken, so a tab comes before a comma.
+    """
+    fits = {mark: fit(mark) for mark in candidates}
+    return max(fits, key=fits.__getitem__) if any(fits.values()) else ""
+
+
+def columns_of(opening: str) -> list[str]:
+    """The cells of the first full row if a text is in columns, and none if it may be prose."""
+    sample = opening[:_SAMPLE]
+    separator = sniff_separator(lambda mark: bool(_first_full_row(sample, mark)))
+    return _first_full_row(sample, separator) if separator else []
+
+
+def unquoted(cell: str) -> str:
+    """A cell less the quotes that a spreadsheet puts around it. A lone quotation mark is a word."""
+    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
 
 
 def _column_names(cells: list[str], where: str) -> list[str]:
@@ -170,10 +135,11 @@ def _header_width(rows: Iterable[list[str]], is_header: IsHeader) -> int:
     return 0
 
 
-def _sniff_separator(text: str, is_header: IsHeader) -> tuple[str, int]:
+def _header_separator(text: str, is_header: IsHeader) -> tuple[str, int]:
     """The separator that gives the widest header, and that width: 0 if none gives a header."""
-    widths = {mark: _header_width(_rows_until_error(text, mark), is_header) for mark in _SEPARATORS}
-    return max(widths.items(), key=lambda item: item[1])
+    widths = {mark: _header_width(_first_rows(text, mark), is_header) for mark in SEPARATORS}
+    separator = sniff_separator(widths.__getitem__)
+    return separator, widths.get(separator, 0)
 
 
 def _no_header(source: Input, first_row: str) -> NoHeaderError:
@@ -196,15 +162,19 @@ def _text_rows(source: Input, is_header: IsHeader) -> Iterator[tuple[int, list[s
     source.require_text()
     csv.field_size_limit(MAX_FIELD)
     preview = source.preview()
-    separator, width = _sniff_separator(preview, is_header)
+    separator, width = _header_separator(preview, is_header)
     if not width:
         raise _no_header(source, preview.lstrip().partition("\n")[0])
-    if width == 1 and ".tsv" in source.name.lower():
-        separator = "\t"  # A header of one cell shows no separator.
+    # A header of one cell shows no separator, so the file's name decides.
+    is_tsv = ".tsv" in source.name.lower()
+    if width == 1 and not is_tsv and _header_width(_first_rows(preview, ","), is_header):
+        separator = ","
     reader = csv.reader(
         (line.lstrip("\ufeff") + "\n" for line in source.lines()),
         delimiter=separator,
-        quoting=csv.QUOTE_NONE if separator == "\t" and _unquoted(preview) else csv.QUOTE_MINIMAL,
+        quoting=csv.QUOTE_NONE
+        if separator == "\t" and _has_plain_quotes(preview)
+        else csv.QUOTE_MINIMAL,
         skipinitialspace=_is_spaced(preview, separator, is_header),
         strict=True,
     )
@@ -221,22 +191,15 @@ def _text_rows(source: Input, is_header: IsHeader) -> Iterator[tuple[int, list[s
         raise DataError(cause, fix, source.where(line)) from None
 
 
-def _rows_until_error(text: str, separator: str) -> Iterator[list[str]]:
-    with suppress(csv.Error):
-        yield from csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-
-
 def _is_spaced(text: str, separator: str, is_header: IsHeader) -> bool:
     """Whether the header is typed as `a, b`. If not, leading spaces are kept, for offsets."""
     lines = text.split("\n", _ROWS_ABOVE_HEADER + 1)[: _ROWS_ABOVE_HEADER + 1]
-    headers = (
-        line for line in lines if _header_width(_rows_until_error(line, separator), is_header)
-    )
+    headers = (line for line in lines if _header_width(_first_rows(line, separator), is_header))
     cells = next(headers, lines[0]).split(separator)
     return len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
 
 
-def _unquoted(text: str) -> bool:
+def _has_plain_quotes(text: str) -> bool:
     """Whether a TSV's quotation marks are plain text, as in `"Go," she said`, and not quoting."""
     whole_lines = text[: text.rfind("\n") + 1]
     try:
@@ -244,3 +207,115 @@ def _unquoted(text: str) -> bool:
         return any("\t" in cell and "\n" in cell for cells in rows for cell in cells)
     except csv.Error as error:
         return "end of data" not in str(error) or len(text) < 2**18
+
+
+def _first_rows(text: str, separator: str, skip_spaces: bool = True) -> Iterator[list[str]]:
+    """The rows of a file's opening, as far as they can be read."""
+    with suppress(csv.Error):
+        yield from csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=skip_spaces)
+
+
+def _first_full_row(sample: str, separator: str) -> list[str]:
+    """The first row of the usual width, if the separator divides most rows into as many cells."""
+    if not _DIVIDERS[separator].search(sample):
+        return []
+    if separator == "\t":
+        # A tab that indents a line or ends it divides nothing, and a comment is no row.
+        lines = (line.strip() for line in sample.split("\n") if not line.startswith("# "))
+        found: Iterable[list[str]] = (line.split("\t") for line in lines)
+    else:
+        found = _first_rows(sample, separator, skip_spaces=False)
+    rows = list(islice(filter(any, found), _ROWS_SAMPLED))
+    widths = Counter(len(row) for row in rows if _is_divided(row, separator))
+    for width, fitting in widths.most_common(1):
+        first = next(row for row in rows if len(row) == width)
+        has_names = all(cell.isidentifier() for cell in first)
+        if fitting >= 0.8 * len(rows) and fitting >= (2 if has_names else 3):
+            return [cell.strip() for cell in first]
+    return []
+
+
+def _is_divided(row: list[str], separator: str) -> bool:
+    """Whether the separator divides cells. In prose, a space or a closing quote follows it.
+
+    A tab after a speaker's name and colon only lines up a transcript.
+    """
+    if len(row) < 2 or separator == "\t":
+        return len(row) > 1 and not (len(row) == 2 and _SPEAKER.fullmatch(row[0]))
+    is_number = separator == "," and re.search(r" \d+,\d{3}", f"{row[0]},{row[1]}")
+    return row[1][:1] not in tuple(" \xa0\"'”’»-—") and any(row[1:]) and not is_number
+
+
+def read_sheets(source: Input) -> dict[str, list[list[str]]]:
+    """Each sheet's rows by its title. A formula gives the value last shown for it."""
+    # openpyxl parses with defusedxml when that is installed, so no entity is expanded.
+    import openpyxl
+
+    cause = f"the workbook is larger than the limit of {MAX_DOCUMENT:,} bytes, unpacked"
+    too_large = DataError(cause, "Save it as CSV.", source.name)
+    data = io.BytesIO()
+    for block in source.blocks():
+        if data.tell() + data.write(block) > MAX_DOCUMENT:
+            raise too_large
+    try:
+        if sum(item.file_size for item in zipfile.ZipFile(data).infolist()) > MAX_DOCUMENT:
+            raise too_large
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(data, read_only=True, data_only=True)
+            return {sheet.title: _sheet_rows(sheet, source.name) for sheet in book.worksheets}
+    except DataError:
+        raise
+    except Exception as error:  # openpyxl has no error class of its own for a damaged file.
+        cause = f"this is not an xlsx workbook ({error})"
+        raise DataError(cause, "Save it as xlsx or CSV.", source.name) from None
+
+
+def _sheet_rows(sheet: Any, name: str) -> list[list[str]]:
+    """A sheet's rows, each as far as its last cell that holds something.
+
+    openpyxl pads a row up to its last stored cell, and a cell that is only formatted may stand in
+    column 16,384. That padding is not kept, so it costs only time, and has a far higher limit.
+    """
+    sheet.reset_dimensions()
+    rows, empty, padding = [], 0, 0
+    for number, padded in enumerate(sheet.values, 1):
+        values = _without_padding(padded)
+        empty += values.count(None) if values else 1
+        padding += len(padded) - len(values)
+        if empty > MAX_EMPTY_CELLS:
+            cause = f"{MAX_EMPTY_CELLS:,} empty cells between its values"
+            fix = "Delete the stray cells far from the table."
+        elif padding > _MAX_PADDING:
+            cause = f"{_MAX_PADDING:,} empty cells before cells that are only formatted"
+            fix = "Delete the columns to the right of the table, or save it as CSV."
+        else:
+            while values and values[-1] in (None, ""):
+                values.pop()
+            rows.append(["" if v is None else _cell_text(v, name, number) for v in values])
+            continue
+        reach = f"row {number:,} reaches column {len(padded):,}"
+        raise DataError(
+            f"the sheet {excerpt(sheet.title)} has more than {cause}; {reach}", fix, name
+        )
+    return rows
+
+
+def _without_padding(values: Sequence[object]) -> list[object]:
+    """The values up to the last that is not None, found without a step for each of the rest."""
+    filled = (column for column, value in enumerate(values, 1) if value is not None)
+    return list(values[: max(islice(filled, len(values) - values.count(None)), default=0)])
+
+
+def _cell_text(value: object, name: str, row: int) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if not isinstance(value, str):
+        return str(value)
+    if "_x" in value:
+        from openpyxl.utils.escape import unescape
+
+        escaped = str(unescape(value))
+        value = without_surrogates(escaped)
+        if value.count("\ufffd") > escaped.count("\ufffd"):
+            log.warning("%s, row %d: half of an emoji is read as \ufffd.", name, row)
+    return value.replace("\r\n", "\n")

@@ -12,7 +12,7 @@ from clonetk.core import DataError
 from clonetk.corpus import layout
 from clonetk.corpus.formats.reading import Document, Passage
 from clonetk.corpus.index import Index
-from clonetk.corpus.sources import Reader
+from clonetk.corpus.sources import CorpusReader
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -20,7 +20,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 @pytest.fixture
 def from_documents(indexed, monkeypatch):
     def build(*documents):
-        monkeypatch.setattr(Reader, "documents", lambda self, files: iter(documents))
+        monkeypatch.setattr(CorpusReader, "documents", lambda self, files: iter(documents))
         return indexed(repr(documents))
 
     return build

@@ -26,7 +26,7 @@ from clonetk.core.json_text import dumps
 from clonetk.corpus.arrays import Arrays, Bytes, Longs, Mask, is_whole, open_bundle, save_bundle
 from clonetk.corpus.building.chunks import packed
 from clonetk.corpus.formats.reading import Document, Passage
-from clonetk.corpus.sources import Corpus, Reader
+from clonetk.corpus.sources import Corpus, CorpusReader
 from clonetk.corpus.workers import Workers, stop_if_unwanted
 from clonetk.records import BadRows, reject
 from clonetk.text.sentences import traits
@@ -94,7 +94,7 @@ def read_pieces(
     workers.require_access([*corpus.paths, *filter(None, [corpus.metadata_path])])
     may_skip = None if bad is None else bad.skip
     task = _ReadingTask(corpus, stated_encoding(), may_skip, plan.piece_bytes, folder)
-    reader, groups = Reader(corpus, bad), plan.groups()
+    reader, groups = CorpusReader(corpus, bad), plan.groups()
     paths: list[Path] = []
     lemmas: Lemmas = Counter()
     for files, done in zip(groups, workers.map(task, groups, "reading"), strict=True):
@@ -130,7 +130,7 @@ class _ReadingTask:
         skipped = io.BytesIO()
         with reading_as(self.encoding):
             bad = None if self.may_skip is None else _KeptRows(self.may_skip, skipped)
-            reader, passages, count = Reader(self.corpus, bad), Passages(self.corpus.names), 0
+            reader, passages, count = CorpusReader(self.corpus, bad), Passages(self.corpus.names), 0
             for piece in pieces_of(reader.documents(files), passages, self.piece_bytes):
                 save_bundle(self.path(files, count), piece)
                 count += 1

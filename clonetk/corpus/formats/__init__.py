@@ -1,49 +1,47 @@
-"""The formats that a corpus may come in. To add one, write its module and list it in `FORMATS`."""
+"""The formats that a corpus may come in. To add one, write its reader and list it in `FORMATS`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import PurePath
-from typing import Protocol
+from typing import NamedTuple
 
 from clonetk.core import UsageError
 from clonetk.core.files import Input
-from clonetk.corpus.formats import bnc, conllu, docx, html, subtitles, tei, text, vertical
+from clonetk.corpus.formats import bnc, conllu, docx, html, rows, subtitles, tei, text, vertical
 from clonetk.corpus.formats.reading import Document, Reading
-from clonetk.corpus.formats.rows import jsonl, parquet, table
+from clonetk.records.parquet import is_parquet
 
 _OPENING = 2**16
 _PACKED = (".gz", ".bz2", ".xz", ".zst")
 
 
-class Format(Protocol):
-    """What a format's module defines."""
+class CorpusFormat(NamedTuple):
+    title: str
+    """What messages call it."""
 
-    @property
-    def TITLE(self) -> str:
-        """What messages call it."""
+    read: Callable[[Input, Reading], Iterable[Document]]
 
-    @property
-    def SUFFIXES(self) -> tuple[str, ...]:
-        """The file endings that mean this format, in lower case."""
+    recognises: Callable[[Input, str], bool] = lambda source, opening: False
+    """Whether a file, whose start is also given as text, can be nothing else."""
 
-    def recognises(self, source: Input, opening: str) -> bool:
-        """Whether the file's start, given as text in `opening`, can be nothing else."""
-
-    def read(self, source: Input, reading: Reading) -> Iterable[Document]: ...
+    suffixes: str = ""
+    """The file endings that mean this format, in lower case, with spaces between them."""
 
 
 # Where two formats recognise a file, the earlier reads it.
-FORMATS: dict[str, Format] = {
-    "parquet": parquet,
-    "docx": docx,
-    "bnc": bnc,
-    "tei": tei,
-    "html": html,
-    "subtitles": subtitles,
-    "jsonl": jsonl,
-    "conllu": conllu,
-    "vertical": vertical,
-    "table": table,
-    "text": text,
+FORMATS = {
+    "parquet": CorpusFormat("Parquet", rows.from_parquet, lambda f, _: is_parquet(f), ".parquet"),
+    "docx": CorpusFormat("Word", docx.read, docx.recognises, ".docx"),
+    "bnc": CorpusFormat("BNC XML", bnc.read, bnc.recognises),
+    "tei": CorpusFormat("TEI", tei.read, tei.recognises, ".tei"),
+    "html": CorpusFormat("HTML", html.read, html.recognises, ".html .htm .xhtml"),
+    "subtitles": CorpusFormat("subtitles", subtitles.read, subtitles.recognises, ".srt .vtt"),
+    "jsonl": CorpusFormat("JSON Lines", rows.from_jsonl, rows.is_jsonl, ".jsonl .ndjson"),
+    "conllu": CorpusFormat("CoNLL-U", conllu.read, conllu.recognises, ".conllu .conllup .cupt"),
+    "vertical": CorpusFormat(
+        "vertical text", vertical.read, vertical.recognises, ".vert .vrt .vertical"
+    ),
+    "table": CorpusFormat("a table", rows.from_table, rows.is_table, ".csv .tsv .tab .xlsx"),
+    "text": CorpusFormat("plain text", text.read),
 }
 
 
@@ -59,7 +57,7 @@ def format_by_suffix(name: str) -> str | None:
     """The format that a file's name suggests. "a.srt.gz" counts as "a.srt"."""
     path = PurePath(name.lower())
     suffix = PurePath(path.stem).suffix if path.suffix in _PACKED else path.suffix
-    return next((key for key, form in FORMATS.items() if suffix in form.SUFFIXES), None)
+    return next((key for key, form in FORMATS.items() if suffix in form.suffixes.split()), None)
 
 
 def format_of(source: Input) -> str:

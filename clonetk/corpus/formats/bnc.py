@@ -8,9 +8,6 @@ from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading,
 from clonetk.corpus.formats.tei import read_header
 from clonetk.corpus.formats.xml import OPEN, TEXT, root_name, xml_events
 
-TITLE = "BNC XML"
-SUFFIXES = ()
-
 _MODES = {"wtext": "written", "stext": "spoken"}
 
 

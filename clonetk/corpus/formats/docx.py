@@ -1,15 +1,13 @@
 """The body of a Word document, with tracked changes accepted. Notes and headers are not text."""
 
+import tempfile
 import zipfile
 from collections.abc import Iterator
 from typing import Any
 
 from clonetk.core import DataError
 from clonetk.core.files import MAX_DOCUMENT, Input
-from clonetk.corpus.formats.reading import Document, Passage, Reading, seekable
-
-TITLE = "Word"
-SUFFIXES = (".docx",)
+from clonetk.corpus.formats.reading import Document, Passage, Reading
 
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 # A text box is stored twice, the second time as a fallback for older programs.
@@ -46,7 +44,8 @@ def _open(source: Input) -> Any:
     # python-docx resolves no entities.
     import docx
 
-    with seekable(source) as file:
+    with tempfile.TemporaryFile() as file:
+        file.writelines(source.blocks())
         try:
             if sum(item.file_size for item in zipfile.ZipFile(file).infolist()) <= MAX_DOCUMENT:
                 return docx.Document(file)

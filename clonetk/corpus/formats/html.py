@@ -10,9 +10,6 @@ from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading
 from clonetk.corpus.formats.text import without_gutenberg
 from clonetk.corpus.formats.xml import root_name
 
-TITLE = "HTML"
-SUFFIXES = (".html", ".htm", ".xhtml")
-
 _BLOCK = re.compile(
     "p|div|h[1-6]|li|dt|dd|td|th|tr|blockquote|pre|section|article|main|body|hr|caption|figcaption"
     "|address|summary|center|ul|ol|dl|table|nav|header|footer|aside|figure|form|fieldset"

@@ -1,21 +1,15 @@
-"""What the readers of all formats share."""
+"""What the reader of a corpus format is given, and what it yields: documents, made of passages."""
 
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import groupby
 from types import MappingProxyType
-from typing import IO, Any, NamedTuple
-
-import regex
+from typing import Any, NamedTuple
 
 from clonetk.core import counted, excerpt, log
-from clonetk.core.files import Input
 from clonetk.records import BadRows
 
-# MERGED document:
-# What the reader of a corpus format yields: documents, each made of passages.
+Metadata = dict[str, str]
 
 
 class Passage(NamedTuple):
@@ -46,55 +40,6 @@ class Document(NamedTuple):
     metadata: Mapping[str, str] = MappingProxyType({})
     file: int = 0
     """Its file's place among the corpus's files. `Corpus.documents` fills this in."""
-
-
-# MERGED tokens:
-# Writing a corpus's own tokens as running text.
-
-_NO_LEMMA = frozenset({"_", "<unknown>", "__UNDEF__", "@card@", "@ord@", "[number]", "[url]"})
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}ー\u3000-\u303f\uff01-\uff20]"
-_JOINS_LEFT = regex.compile(
-    rf"(?:[.,;:!?…%)\]}}”]+|''|n['’]t|['’](?:s|m|d|re|ve|ll))$|(?={_UNSPACED})\p{{P}}", regex.I
-)
-# An elided word joins the next (l', qu', dell'), but English "boys'" and "goin'" do not.
-_JOINS_RIGHT = regex.compile(r"(?:[(\[{“„¿¡]|``|(?!\p{L}+(?:s|in)['’])\p{L}+['’])$")
-_IS_UNSPACED = regex.compile(_UNSPACED)
-
-
-def lemma_or_none(lemma: str) -> str:
-    """A lemma, or "" where a tagger wrote that it has none."""
-    return "" if lemma in _NO_LEMMA else lemma
-
-
-def spaced(forms: Sequence[str]) -> str:
-    """Tokens with the usual spaces, for a corpus that does not record where they were.
-
-    >>> spaced(["Well", ",", "I", "do", "n't", "(", "l'", "eau", ")", "goin'", "on", "."])
-    "Well, I don't (l'eau) goin' on."
-    """
-    parts, before, in_quotes = [], "", False
-    for form in forms:
-        if form.isalnum() and before.isalnum() and form.isascii():
-            joins = False
-        elif form == '"':
-            joins, in_quotes = in_quotes, not in_quotes
-        else:
-            joins = (before == '"' and in_quotes) or _joins(before, form)
-        parts.append(form if joins or not before else f" {form}")
-        before = form
-    return "".join(parts)
-
-
-def _joins(before: str, form: str) -> bool:
-    if _JOINS_LEFT.match(form) or _JOINS_RIGHT.match(before):
-        return True
-    return bool(_IS_UNSPACED.match(before[-1:]) and _IS_UNSPACED.match(form))
-
-
-# MERGED reading:
-# What the readers of all formats share.
-
-Metadata = dict[str, str]
 
 
 @dataclass
@@ -147,12 +92,3 @@ def in_documents(stream: Iterable[Metadata | Passage]) -> Iterator[Document]:
 
     for (_, metadata), group in groupby(labelled(), key=lambda pair: pair[0]):
         yield Document((passage for _, passage in group), metadata)
-
-
-@contextmanager
-def seekable(source: Input) -> Iterator[IO[bytes]]:
-    """The unpacked bytes in a temporary file, for a format that is read from its end."""
-    with tempfile.TemporaryFile() as copy:
-        copy.writelines(source.blocks())
-        copy.seek(0)
-        yield copy

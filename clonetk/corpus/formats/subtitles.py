@@ -9,9 +9,6 @@ from clonetk.core.files import Input
 from clonetk.corpus.formats.reading import Document, Passage, Reading
 from clonetk.records import reject
 
-TITLE = "subtitles"
-SUFFIXES = (".srt", ".vtt")
-
 _TIME = r"(?:(\d+):)?(\d\d?):(\d\d?)(?:[.,:]\d+)?"
 _TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}")
 _SRT_OPENING = re.compile(rf"\s*(?:\d+\s*\n)?{_TIMING.pattern}")

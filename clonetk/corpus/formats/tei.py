@@ -5,19 +5,31 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, TreeBuilder
 
 from clonetk.core.files import Input
-from clonetk.corpus.formats.reading import (
-    Document,
-    Metadata,
-    Passage,
-    Reading,
-    in_documents,
-    lemma_or_none,
-    spaced,
-)
+from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading, in_documents
 from clonetk.corpus.formats.xml import CLOSE, OPEN, TEXT, Event, root_name, xml_events
+from clonetk.records.conllu import lemma_or_none
+from clonetk.text.spacing import spaced
 
-# MERGED header:
-# The metadata in a TEI header.
+
+def _names(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+_DOCUMENTS = _names("TEI TEI.2 tei teiCorpus teiCorpus.2")
+_BLOCKS = _DOCUMENTS | _names(
+    """text front body back div div0 div1 div2 div3 div4 div5 div6 div7 p ab head lg sp u stage
+    item cell label opener closer salute signed dateline byline trailer epigraph argument s"""
+)
+_NOT_TEXT = _names(
+    """note noteGrp fw figDesc desc del surplus wit witDetail speaker castList
+    titlePage facsimile standOff fsdDecl listBibl linkGrp spanGrp interpGrp fs index formula
+    binaryObject metamark vocal kinesic incident timeline"""
+)
+_NOT_TEXT_DIVISIONS = _names("notes footnotes endnotes titlepage contents toc index colophon")
+_AS_IN_SOURCE = _names("sic orig abbr am")
+# Each holds several readings of one place, of which the first is taken.
+_ALTERNATIVES = _names("choice app rdgGrp")
+_NOTE_MARK = re.compile(r"\s*[\[(]?(?:\d+|[*†‡]+|[a-z](?=[\])]))[\])]?\s*")
 
 # The date of the work comes before that of its printed source, and that before the file's own.
 _DATES = (
@@ -30,70 +42,6 @@ _DATES = (
 )
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
 
-
-def read_header(events: Iterator[Event]) -> dict[str, str]:
-    """Take the events of a `<teiHeader>` that has just opened, to its end, and give its facts."""
-    header = _tree(events)
-    titles = header.findall("fileDesc/titleStmt/title")
-    authors = header.findall("fileDesc/titleStmt/author") or header.findall(".//sourceDesc//author")
-    dates = (_date(element) for path in _DATES for element in header.iterfind(path))
-    date = next(filter(_YEAR.search, dates), "")
-    language = header.find("profileDesc/langUsage/language")
-    found = {
-        "title": _text(titles[0]) if titles else "",
-        "author": "; ".join(dict.fromkeys(filter(None, map(_person, authors)))),
-        "date": date,
-        "year": "".join(_YEAR.findall(date)[:1]),
-        "language": "" if language is None else language.get("ident", language.get("id", "")),
-    }
-    classes: dict[str, list[str]] = {}
-    for term in header.iterfind("profileDesc/textClass//term"):
-        classes.setdefault(term.get("type", "keywords"), []).append(_text(term))
-    for code in header.iterfind("profileDesc/textClass/classCode"):
-        classes.setdefault("class", []).append(_text(code))
-    for trait in header.iterfind("profileDesc/textDesc/*"):
-        value = trait.get("key") or trait.get("type") or trait.get("mode") or _text(trait)
-        classes.setdefault(trait.tag, []).append(value)
-    for key, values in classes.items():
-        found.setdefault(key, "; ".join(filter(None, values)))
-    return {key: value for key, value in found.items() if value}
-
-
-def _tree(events: Iterator[Event]) -> Element:
-    builder, depth = TreeBuilder(), 1
-    builder.start("teiHeader", {})
-    for kind, value, attributes, _ in events:
-        if kind == TEXT:
-            builder.data(value)
-        elif kind == OPEN:
-            builder.start(value, attributes)
-            depth += 1
-        else:
-            builder.end(value)
-            if not (depth := depth - 1):
-                break
-    return builder.close()
-
-
-def _text(element: Element) -> str:
-    return " ".join("".join(element.itertext()).split())
-
-
-def _date(element: Element) -> str:
-    given = (element.get(name) for name in ("when", "value", "date", "notBefore", "from"))
-    return next(filter(None, given), None) or _text(element)
-
-
-def _person(author: Element) -> str:
-    """ "Surname, Forename" where the name is given in parts, and else as it is written."""
-    parts = (" ".join(map(_text, author.iter(tag))) for tag in ("surname", "forename"))
-    name = author.find("persName")
-    return ", ".join(filter(None, parts)) or _text(author if name is None else name)
-
-
-# MERGED paragraph:
-# Gathering the text, line breaks and tokens of one TEI paragraph or sentence.
-
 # XML cannot hold these characters, so they can mark places in its text.
 _JOIN, _BROKEN_WORD, _LINE_BREAK = "\x01", "\x02", "\x03"
 _SPACE = rf"[\s{_LINE_BREAK}]"
@@ -105,7 +53,98 @@ _MARKS = re.compile(f"[{_JOIN}{_BROKEN_WORD}¬\xad]")
 _TOKENS = ("w", "pc", "c")
 
 
-class Paragraph:
+def recognises(source: Input, opening: str) -> bool:
+    return root_name(opening) in _DOCUMENTS
+
+
+def read(source: Input, reading: Reading) -> Iterator[Document]:
+    return in_documents(_contents(source, reading))
+
+
+def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
+    events = xml_events(source)
+    around: list[Metadata] = [{}]
+    paragraph = _Paragraph()
+    path = [""]
+    chosen: set[int] = set()  # The depths of the open alternatives whose reading has been taken.
+    references: list[int | None] = []
+    for kind, value, attributes, line in events:
+        if kind == TEXT:
+            paragraph.add(value, line)
+            continue
+        if kind == OPEN:
+            if value == "teiHeader":
+                around[-1] = around[-1] | read_header(events)
+                yield around[-1]
+                continue
+            in_choice = path[-1] in _ALTERNATIVES
+            is_passed_over = in_choice and (value in _AS_IN_SOURCE or len(path) in chosen)
+            if is_passed_over or _is_not_text(value, attributes):
+                reading.apparatus_words += len(_skipped(events).split())
+                continue
+            if in_choice:
+                chosen.add(len(path))
+        if value in _BLOCKS:
+            if passage := paragraph.passage(is_sentence=kind == CLOSE and value == "s"):
+                yield passage
+            paragraph = _Paragraph()
+        if kind == OPEN:
+            path.append(value)
+            if value in _DOCUMENTS:
+                around.append(around[-1] | _identity(attributes))
+                yield around[-1]
+            elif value == "text" and "xml:lang" in attributes:
+                yield around[-1] | {"language": attributes["xml:lang"]}
+            elif value == "ref":
+                is_local = attributes.get("target", "").startswith("#")
+                references.append(len(paragraph.pieces) if is_local else None)
+            else:
+                paragraph.open(value, attributes)
+            continue
+        chosen.discard(len(path))
+        path.pop()
+        if value in _DOCUMENTS:
+            around.pop()
+        elif value == "ref":
+            start = references.pop()
+            if start is not None and _NOTE_MARK.fullmatch("".join(paragraph.pieces[start:])):
+                del paragraph.pieces[start:]
+        else:
+            paragraph.close(value)
+    if passage := paragraph.passage(is_sentence=False):
+        yield passage
+
+
+def _identity(attributes: dict[str, str]) -> Metadata:
+    found = {
+        "id": attributes.get("xml:id") or attributes.get("id"),
+        "language": attributes.get("xml:lang") or attributes.get("lang"),
+    }
+    return {key: value for key, value in found.items() if value}
+
+
+def _is_not_text(name: str, attributes: dict[str, str]) -> bool:
+    if name.startswith("div"):
+        return attributes.get("type", "").lower() in _NOT_TEXT_DIVISIONS
+    return name in _NOT_TEXT
+
+
+def _skipped(events: Iterator[Event]) -> str:
+    """Take the events of the element that has just opened, and give its text."""
+    depth, pieces = 1, []
+    for kind, value, _, _ in events:
+        if kind == TEXT:
+            pieces.append(value)
+        elif kind == OPEN:
+            depth += 1
+        elif not (depth := depth - 1):
+            break
+    return "".join(pieces)
+
+
+class _Paragraph:
+    """Gathers the text, line breaks and tokens of one paragraph or sentence."""
+
     def __init__(self) -> None:
         self.pieces: list[str] = []
         self._line = 0
@@ -179,118 +218,61 @@ def _mended(hyphen: re.Match[str], is_tokenised: bool) -> str:
     return "" if is_tokenised else f"-{_BROKEN_WORD}"
 
 
-# MERGED tei:
-# TEI, from P4 on: the text of each `<TEI>`, without its header, notes or editorial apparatus.
-
-TITLE = "TEI"
-SUFFIXES = (".tei",)
-
-
-def _names(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
-_DOCUMENTS = _names("TEI TEI.2 tei teiCorpus teiCorpus.2")
-_BLOCKS = _DOCUMENTS | _names(
-    """text front body back div div0 div1 div2 div3 div4 div5 div6 div7 p ab head lg sp u stage
-    item cell label opener closer salute signed dateline byline trailer epigraph argument s"""
-)
-_NOT_TEXT = _names(
-    """note noteGrp fw figDesc desc del surplus wit witDetail speaker castList
-    titlePage facsimile standOff fsdDecl listBibl linkGrp spanGrp interpGrp fs index formula
-    binaryObject metamark vocal kinesic incident timeline"""
-)
-_NOT_TEXT_DIVISIONS = _names("notes footnotes endnotes titlepage contents toc index colophon")
-_AS_IN_SOURCE = _names("sic orig abbr am")
-# Each holds several readings of one place, of which the first is taken.
-_ALTERNATIVES = _names("choice app rdgGrp")
-_NOTE_MARK = re.compile(r"\s*[\[(]?(?:\d+|[*†‡]+|[a-z](?=[\])]))[\])]?\s*")
-
-
-def recognises(source: Input, opening: str) -> bool:
-    return root_name(opening) in _DOCUMENTS
-
-
-def read(source: Input, reading: Reading) -> Iterator[Document]:
-    return in_documents(_contents(source, reading))
-
-
-def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
-    events = xml_events(source)
-    around: list[Metadata] = [{}]
-    paragraph = Paragraph()
-    path = [""]
-    chosen: set[int] = set()  # The depths of the open alternatives whose reading has been taken.
-    references: list[int | None] = []
-    for kind, value, attributes, line in events:
-        if kind == TEXT:
-            paragraph.add(value, line)
-            continue
-        if kind == OPEN:
-            if value == "teiHeader":
-                around[-1] = around[-1] | read_header(events)
-                yield around[-1]
-                continue
-            in_choice = path[-1] in _ALTERNATIVES
-            is_passed_over = in_choice and (value in _AS_IN_SOURCE or len(path) in chosen)
-            if is_passed_over or _is_not_text(value, attributes):
-                reading.apparatus_words += len(_skipped(events).split())
-                continue
-            if in_choice:
-                chosen.add(len(path))
-        if value in _BLOCKS:
-            if passage := paragraph.passage(is_sentence=kind == CLOSE and value == "s"):
-                yield passage
-            paragraph = Paragraph()
-        if kind == OPEN:
-            path.append(value)
-            if value in _DOCUMENTS:
-                around.append(around[-1] | _identity(attributes))
-                yield around[-1]
-            elif value == "text" and "xml:lang" in attributes:
-                yield around[-1] | {"language": attributes["xml:lang"]}
-            elif value == "ref":
-                is_local = attributes.get("target", "").startswith("#")
-                references.append(len(paragraph.pieces) if is_local else None)
-            else:
-                paragraph.open(value, attributes)
-            continue
-        chosen.discard(len(path))
-        path.pop()
-        if value in _DOCUMENTS:
-            around.pop()
-        elif value == "ref":
-            start = references.pop()
-            if start is not None and _NOTE_MARK.fullmatch("".join(paragraph.pieces[start:])):
-                del paragraph.pieces[start:]
-        else:
-            paragraph.close(value)
-    if passage := paragraph.passage(is_sentence=False):
-        yield passage
-
-
-def _identity(attributes: dict[str, str]) -> Metadata:
+def read_header(events: Iterator[Event]) -> dict[str, str]:
+    """Take the events of a `<teiHeader>` that has just opened, to its end, and give its facts."""
+    header = _tree(events)
+    titles = header.findall("fileDesc/titleStmt/title")
+    authors = header.findall("fileDesc/titleStmt/author") or header.findall(".//sourceDesc//author")
+    dates = (_date(element) for path in _DATES for element in header.iterfind(path))
+    date = next(filter(_YEAR.search, dates), "")
+    language = header.find("profileDesc/langUsage/language")
     found = {
-        "id": attributes.get("xml:id") or attributes.get("id"),
-        "language": attributes.get("xml:lang") or attributes.get("lang"),
+        "title": _text(titles[0]) if titles else "",
+        "author": "; ".join(dict.fromkeys(filter(None, map(_person, authors)))),
+        "date": date,
+        "year": "".join(_YEAR.findall(date)[:1]),
+        "language": "" if language is None else language.get("ident", language.get("id", "")),
     }
+    classes: dict[str, list[str]] = {}
+    for term in header.iterfind("profileDesc/textClass//term"):
+        classes.setdefault(term.get("type", "keywords"), []).append(_text(term))
+    for code in header.iterfind("profileDesc/textClass/classCode"):
+        classes.setdefault("class", []).append(_text(code))
+    for trait in header.iterfind("profileDesc/textDesc/*"):
+        value = trait.get("key") or trait.get("type") or trait.get("mode") or _text(trait)
+        classes.setdefault(trait.tag, []).append(value)
+    for key, values in classes.items():
+        found.setdefault(key, "; ".join(filter(None, values)))
     return {key: value for key, value in found.items() if value}
 
 
-def _is_not_text(name: str, attributes: dict[str, str]) -> bool:
-    if name.startswith("div"):
-        return attributes.get("type", "").lower() in _NOT_TEXT_DIVISIONS
-    return name in _NOT_TEXT
-
-
-def _skipped(events: Iterator[Event]) -> str:
-    """Take the events of the element that has just opened, and give its text."""
-    depth, pieces = 1, []
-    for kind, value, _, _ in events:
+def _tree(events: Iterator[Event]) -> Element:
+    builder, depth = TreeBuilder(), 1
+    builder.start("teiHeader", {})
+    for kind, value, attributes, _ in events:
         if kind == TEXT:
-            pieces.append(value)
+            builder.data(value)
         elif kind == OPEN:
+            builder.start(value, attributes)
             depth += 1
-        elif not (depth := depth - 1):
-            break
-    return "".join(pieces)
+        else:
+            builder.end(value)
+            if not (depth := depth - 1):
+                break
+    return builder.close()
+
+
+def _text(element: Element) -> str:
+    return " ".join("".join(element.itertext()).split())
+
+
+def _date(element: Element) -> str:
+    given = (element.get(name) for name in ("when", "value", "date", "notBefore", "from"))
+    return next(filter(None, given), None) or _text(element)
+
+
+def _person(author: Element) -> str:
+    """ "Surname, Forename" where the name is given in parts, and else as it is written."""
+    parts = (" ".join(map(_text, author.iter(tag))) for tag in ("surname", "forename"))
+    name = author.find("persName")
+    return ", ".join(filter(None, parts)) or _text(author if name is None else name)

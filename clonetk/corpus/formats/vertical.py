@@ -7,19 +7,10 @@ from itertools import chain, islice
 
 from clonetk.core import DataError
 from clonetk.core.files import Input
-from clonetk.corpus.formats.reading import (
-    Document,
-    Metadata,
-    Passage,
-    Reading,
-    in_documents,
-    lemma_or_none,
-    spaced,
-)
+from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading, in_documents
 from clonetk.records import reject
-
-TITLE = "vertical text"
-SUFFIXES = (".vert", ".vrt", ".vertical")
+from clonetk.records.conllu import lemma_or_none
+from clonetk.text.spacing import spaced
 
 _TAG = re.compile(r"\s*<(?P<closes>/?)(?P<name>[A-Za-z_][\w:.-]*)(?P<rest>[ /][^\t]*)?>\s*")
 _OTHER_MARKUP = re.compile(r"\s*<(?:\?|!--|!DOCTYPE).*>\s*")

@@ -1,28 +1,34 @@
-"""Reading idiom data sets. A format is one module here, and one line in `FORMATS`.
+"""Reading idiom data sets. A format is two functions, and their line in `FORMATS`.
 
-A format's `recognises(source, reading)` looks at the start of a file. Its `read(source, reading)`
-yields rows with a `sentence` and an `idiom`, and perhaps an `id`, `label`, `span` and `split`.
-A data set that is known by its columns goes in `row_formats.py` instead.
+`recognises(source, options)` looks at the start of a file. `read(source, options)` yields rows
+with a `sentence` and an `idiom`, and perhaps an `id`, `label`, `span` and `split`. A data set that
+is known by its columns goes in `rows.ROW_FORMATS` instead.
 """
 
-import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from clonetk.core import UsageError, excerpt, log
-from clonetk.core.files import PathLike, Paths, open_inputs
+from clonetk.core.files import Input, PathLike, Paths, open_inputs
 from clonetk.idioms.columns import Columns
-from clonetk.idioms.formats import own, parquet, semeval, vnc
-from clonetk.idioms.formats.reading import Reading
-from clonetk.idioms.formats.tagged import bio, cupt
-from clonetk.idioms.formats.tagged.tags import checked_tag_names
+from clonetk.idioms.formats import bio, cupt, rows, semeval, vnc
+from clonetk.idioms.formats.options import DatasetOptions
+from clonetk.idioms.formats.tags import checked_tag_names
 from clonetk.idioms.labels import split_of_file
 from clonetk.records import BadRows, Row
+from clonetk.records.parquet import is_parquet
 
-# The first that recognises a file reads it, and `own` reads any other. That includes MAGPIE, which
-# is JSON Lines and is recognised record by record.
-FORMATS = (parquet, semeval, vnc, cupt, bio)
+_Recognises = Callable[[Input, DatasetOptions], bool]
+_Read = Callable[[Input, DatasetOptions], Iterator[Row]]
+
+# The first that recognises a file reads it. A file that none recognises is read as rows.
+FORMATS: list[tuple[_Recognises, _Read]] = [
+    (semeval.recognises, semeval.read),
+    (vnc.recognises, vnc.read),
+    (cupt.recognises, cupt.read),
+    (bio.recognises, bio.read),
+]
 
 
 def read_dataset(
@@ -50,7 +56,7 @@ def read_dataset(
         from clonetk.text.languages import language_code
 
         language = language_code(language)
-    reading = Reading(
+    options = DatasetOptions(
         columns=columns or Columns(),
         bnc=None if bnc is None else Path(bnc),
         bad=bad,
@@ -68,8 +74,13 @@ def read_dataset(
     if by_name:
         log.info("Rows without a split take the one in their file's name.")
     for source in open_inputs(listed):
-        reader = next((module for module in FORMATS if module.recognises(source, reading)), own)
-        for row in reader.read(source, reading):
-            if by_name and "split" not in reading.columns.among(row):
+        for row in _reader(source, options)(source, options):
+            if by_name and "split" not in options.columns.among(row):
                 row["split"] = split_of_file(source.name)
             yield row
+
+
+def _reader(source: Input, options: DatasetOptions) -> _Read:
+    if is_parquet(source) or source.is_json:
+        return rows.read
+    return next((read for recognises, read in FORMATS if recognises(source, options)), rows.read)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from clonetk.core import DataError, excerpt, log
 from clonetk.core.files import Input
-from clonetk.idioms.formats.reading import Reading
+from clonetk.idioms.formats.options import DatasetOptions
 from clonetk.idioms.labels import split_of_file
 from clonetk.records import Row, reject
 
@@ -13,15 +13,15 @@ _TAG = re.compile("</?b>", re.IGNORECASE)
 _AS_SPREADSHEETS_QUOTE = re.compile(r'"[^"]*+(?:""[^"]*+)++"')
 
 
-def recognises(source: Input, reading: Reading) -> bool:
+def recognises(source: Input, options: DatasetOptions) -> bool:
     """Most rows must be marked: a user's own table may hold a stray <b> as plain text."""
     lines = source.preview().split("\n", 20)[:20]
     rows = [cells for line in lines if len(cells := line.rstrip().split("\t")) == 4]
     marked = sum("</b>" in cells[3].lower() for cells in rows)
-    return not source.is_json and marked > 0 and 2 * marked >= len(rows)
+    return marked > 0 and 2 * marked >= len(rows)
 
 
-def read(source: Input, reading: Reading) -> Iterator[Row]:
+def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
     split, begun = split_of_file(source.name), False
     for number, line in enumerate(source.lines(), 1):
         if not line.strip():
@@ -35,7 +35,7 @@ def read(source: Input, reading: Reading) -> Iterator[Row]:
         try:
             yield Row({**_fields(line), "split": split}, source.name, number)
         except DataError as error:
-            reject(reading.bad, DataError(error.cause, error.fix, source.where(number)), line)
+            reject(options.bad, DataError(error.cause, error.fix, source.where(number)), line)
 
 
 def _fields(line: str) -> dict[str, object]:

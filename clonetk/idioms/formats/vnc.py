@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clonetk.core import DataError, UsageError, excerpt, track
 from clonetk.core.files import Input
-from clonetk.idioms.formats.reading import Reading
+from clonetk.idioms.formats.options import DatasetOptions
 from clonetk.records import Row, reject
 
 _ROW = re.compile(
@@ -18,16 +18,16 @@ _ROW = re.compile(
 _TEXTS = ("", "Texts", "download/Texts", "2554/download/Texts")
 
 
-def recognises(source: Input, reading: Reading) -> bool:
-    return not source.is_json and any(map(_ROW.fullmatch, source.preview().split("\n", 5)[:5]))
+def recognises(source: Input, options: DatasetOptions) -> bool:
+    return any(map(_ROW.fullmatch, source.preview().split("\n", 5)[:5]))
 
 
-def read(source: Input, reading: Reading) -> Iterator[Row]:
-    if reading.bnc is None:
+def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
+    if options.bnc is None:
         cause = "VNC-Tokens holds no sentences, only their places in the British National Corpus"
         raise UsageError(cause, "Name your copy of it with --bnc DIR.", source.name)
-    if not reading.bnc.is_dir():
-        raise DataError("this is not a folder", "--bnc names the BNC's.", str(reading.bnc))
+    if not options.bnc.is_dir():
+        raise DataError("this is not a folder", "--bnc names the BNC's.", str(options.bnc))
     rows = []
     wanted = defaultdict(set)
     for number, line in enumerate(source.lines(), 1):
@@ -37,17 +37,17 @@ def read(source: Input, reading: Reading) -> Iterator[Row]:
         elif line.strip(" \t,;"):
             fix = "A VNC-Tokens row looks like: I blow_top K/K2/K2D 3383."
             error = DataError(f"{excerpt(line)} cannot be read", fix, source.where(number))
-            reject(reading.bad, error, line)
+            reject(options.bad, error, line)
     # Rows come idiom by idiom, so each document is searched once for all that point into it.
     found = {
-        document: _sentences(reading.bnc, document, numbers)
+        document: _sentences(options.bnc, document, numbers)
         for document, numbers in track(wanted.items(), "Reading the BNC")
     }
     for number, match in rows:
         label, idiom, document, place = match[1], match[2], match[3].upper(), match[4]
         sentences = found[document]
         if sentences is None:
-            cause = f"there is no {document[0]}/{document[:2]}/{document}.xml in {reading.bnc}"
+            cause = f"there is no {document[0]}/{document[:2]}/{document}.xml in {options.bnc}"
             fix = "--bnc names the folder that holds Texts."
         elif place not in sentences:
             cause = f"the BNC's document {document} has no sentence {place}"
@@ -56,7 +56,7 @@ def read(source: Input, reading: Reading) -> Iterator[Row]:
             fields = {"idiom": idiom, "label": label, "sentence": sentences[place]}
             yield Row({**fields, "source": f"{document}:{place}"}, source.name, number)
             continue
-        reject(reading.bad, DataError(cause, fix, source.where(number)), match[0])
+        reject(options.bad, DataError(cause, fix, source.where(number)), match[0])
 
 
 def _sentences(bnc: Path, document: str, numbers: set[str]) -> dict[str, str] | None:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
-from clonetk.idioms.formats.tagged.bio import DOCUMENT, PREDICTED_DOCUMENT
-from clonetk.idioms.formats.tagged.sentences import running_text
+from clonetk.idioms.formats.bio import DOCUMENT, PREDICTED_DOCUMENT
 from clonetk.report.export.marks import MarkedSentence, overlap, without_clashes
 from clonetk.report.export.words import one_line, warn_of_changes, word_spans, words_of
+from clonetk.text.spacing import running_text
 
 
 def lines(sentences: Sequence[MarkedSentence]) -> Iterator[str]:

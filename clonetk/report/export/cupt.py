@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from clonetk.idioms.formats.tagged.cupt import COLUMNS, NAME_KEY, PREDICTED_KEY
+from clonetk.idioms.formats.cupt import COLUMNS, NAME_KEY, PREDICTED_KEY
 from clonetk.report.export.marks import MarkedSentence
 from clonetk.report.export.words import one_line, warn_of_changes, word_spans, words_of
 

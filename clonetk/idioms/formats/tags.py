@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
-from clonetk.idioms.formats.tagged.sentences import Expression
+from clonetk.idioms.formats.tagged import Expression
 
 TAG = re.compile(r"O|([BIESLU])(?:[-_](.+)|[_~])?", re.IGNORECASE)
 NUMBER = re.compile(r"(-?[0-9]{1,9})(?:\.0+)?")

@@ -1,15 +1,14 @@
-"""Rows in Parquet, as pandas and Hugging Face `datasets` save them."""
+"""Reading the rows of a Parquet file, as pandas and Hugging Face `datasets` save them."""
 
+import tempfile
 from collections.abc import Iterator
 from typing import Any
 
 import orjson
 
 from clonetk.core import DataError
-from clonetk.core.files import Input
-from clonetk.idioms.formats.reading import Reading
-from clonetk.idioms.formats.row_formats import converted
-from clonetk.records import Row
+from clonetk.core.files import BLOCK_SIZE, Input
+from clonetk.records.rows import Row
 
 _ROWS_AT_ONCE = 256
 
@@ -20,30 +19,30 @@ class _ParquetRow(Row):
         return f"{self.source}, row {self.line}"
 
 
-def recognises(source: Input, reading: Reading) -> bool:
+def is_parquet(source: Input) -> bool:
     return source.head.startswith(b"PAR1") and 0 in source.head
 
 
-def read(source: Input, reading: Reading) -> Iterator[Row]:
-    return converted(_rows(source, reading), reading)
+def read_parquet(source: Input, names_in_lists: bool = True) -> Iterator[Row]:
+    """Each row, whose `line` is its number. A class that is stored as a number is given by name.
 
-
-def _rows(source: Input, reading: Reading) -> Iterator[Row]:
+    Without `names_in_lists`, a list of classes, such as a sentence's tags, keeps its numbers.
+    """
     import pyarrow
     import pyarrow.parquet
 
-    from clonetk.corpus.formats.reading import seekable
-
-    with seekable(source) as file:
+    # Parquet is read from its end, which a pipe or a packed file does not allow.
+    with tempfile.TemporaryFile() as file:
+        file.writelines(source.blocks())
         try:
-            table = pyarrow.parquet.ParquetFile(file, pre_buffer=False)
+            table = pyarrow.parquet.ParquetFile(file, buffer_size=BLOCK_SIZE, pre_buffer=False)
             classes = _class_names(table.schema_arrow.metadata or {})
             # pandas stores a frame's index as a column.
             columns = [c for c in table.schema_arrow.names if not c.startswith("__index_level_")]
             batches = table.iter_batches(_ROWS_AT_ONCE, columns=columns, use_threads=False)
             for number, row in enumerate((r for batch in batches for r in batch.to_pylist()), 1):
                 for column in classes.keys() & row.keys():
-                    if not (reading.tag_names and isinstance(row[column], list)):
+                    if names_in_lists or not isinstance(row[column], list):
                         row[column] = _named(row[column], classes[column])
                 yield _ParquetRow(row, source.name, number)
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:

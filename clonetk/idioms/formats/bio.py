@@ -8,30 +8,35 @@ from itertools import chain, groupby, zip_longest
 
 from clonetk.core import DataError, fold, log
 from clonetk.core.files import Input
-from clonetk.idioms.formats.reading import Reading, has_own_header
-from clonetk.idioms.formats.tagged.sentences import (
+from clonetk.idioms.formats.options import DatasetOptions, has_own_header
+from clonetk.idioms.formats.tagged import (
     Sentence,
-    Word,
+    TaggedWord,
     expression_rows,
-    running_text,
-    unquoted,
 )
-from clonetk.idioms.formats.tagged.tags import NUMBER, TAG, TagReader
+from clonetk.idioms.formats.tags import NUMBER, TAG, TagReader
 from clonetk.records import Row, reject
+from clonetk.records.conllu import lemma_or_none
+from clonetk.records.tables import SEPARATORS, sniff_separator, unquoted
+from clonetk.text.spacing import running_text
 
-# MERGED bio_columns:
-# Which columns of a BIO file hold the word and its tag, told from the file's first lines.
+DOCUMENT, PREDICTED_DOCUMENT = "-DOCSTART-", "-DOCSTART-PREDICTED-"
+"""CoNLL's line between documents, and one that opens a document whose labels `detect` predicted."""
+
+_LONG_SENTENCE = 1000
+
+_Line = tuple[int, str, list[str]]
+"""A line's number, its text and its cells."""
 
 _LINES_SAMPLED = 300
 _MOST_COLUMNS = 30
-_SEPARATORS = ("\t", " ", ",", ";", "|")
 _WORD_HEADERS = ("token", "tokens", "word", "words", "form")
 _MOST = 0.7
 """The share of lines that must fit, so that a few damaged ones get an error of their own."""
 
 
 @dataclass(frozen=True)
-class BioColumns:
+class _Layout:
     """Columns count from 0. `sentence_ids` and `counters` number the sentences and the words."""
 
     separator: str
@@ -61,29 +66,119 @@ class BioColumns:
         return False
 
 
-def bio_columns(source: Input, reading: Reading) -> BioColumns | None:
-    """None if the file does not have a word and a tag on each line."""
+def recognises(source: Input, options: DatasetOptions) -> bool:
+    if source.is_zip or _layout(source, options) is None:
+        return False
+    return not has_own_header(source, options)
+
+
+def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
+    return expression_rows(_sentences(source, options), options)
+
+
+def _sentences(source: Input, options: DatasetOptions) -> Iterator[Sentence]:
+    layout = _layout(source, options)
+    assert layout is not None
+    if layout.has_other_tags:
+        fix = "Give --tags-column the number or header of the one that marks the expressions."
+        raise DataError("the file has several columns of tags", fix, source.name)
+    tags = TagReader(options.tag_names, options.tag_gaps)
+    longest = 0
+    for comments, lines, is_predicted in _blocks(source, layout):
+        longest = max(longest, len(lines))
+        try:
+            yield _sentence(lines, comments, is_predicted, layout, tags, source)
+        except DataError as error:
+            reject(options.bad, error, "\n".join(line for _, line, _ in lines))
+    tags.report()
+    if longest > _LONG_SENTENCE:
+        fix = "A blank line ends each sentence."
+        log.warning("%s has a sentence of %s words. %s", source.name, f"{longest:,}", fix)
+
+
+def _blocks(source: Input, layout: _Layout) -> Iterator[tuple[dict[str, str], list[_Line], bool]]:
+    """Each sentence's comments, such as `# text = ...`, its lines, and whether it is predicted."""
+    is_predicted = False
+    comments: dict[str, str] = {}
+    lines: list[_Line] = []
+    numbers: list[str] = []
+    for number, line in enumerate(chain(source.lines(), [""]), 1):
+        if number <= layout.header_line:
+            continue
+        line = line.lstrip("\ufeff")
+        cells = layout.cells(line)
+        is_word = any(map(str.strip, cells)) and not line.startswith(DOCUMENT)
+        is_word = is_word and cells != layout.header and not _is_comment(line, cells)
+        if lines and (not is_word or layout.begins_a_sentence(numbers, cells)):
+            yield comments, lines, is_predicted
+            comments, lines = {}, []
+        if is_word:
+            given = map(str.strip, cells[: layout.word])
+            numbers = [new or old for new, old in zip_longest(given, numbers, fillvalue="")]
+            lines.append((number, line, cells))
+        elif line.startswith(DOCUMENT):
+            is_predicted = line.startswith(PREDICTED_DOCUMENT)
+        elif line.startswith("#"):
+            key, _, value = line[1:].partition("=")
+            comments[key.strip()] = value.strip()
+
+
+def _sentence(
+    lines: list[_Line],
+    comments: dict[str, str],
+    is_predicted: bool,
+    layout: _Layout,
+    tags: TagReader,
+    source: Input,
+) -> Sentence:
+    for number, _, cells in lines:
+        if len(cells) <= layout.tag or not layout.is_tag(cells[layout.tag]):
+            cause = f"column {layout.tag + 1} of the line holds no BIO tag"
+            fix = "Each line has a word and a tag such as O, B-IDIOM or I-IDIOM."
+            raise DataError(cause, fix, source.where(number))
+    fields = Row({}, source.name, lines[0][0])
+    try:
+        expressions = tags.expressions([cells[layout.tag] for _, _, cells in lines], fields.where)
+    except DataError as error:
+        raise DataError(error.cause, error.fix, fields.where) from None
+    if is_predicted:
+        expressions = [expression._replace(is_predicted=True) for expression in expressions]
+    forms = [cells[layout.word] for _, _, cells in lines]
+    text, spans = running_text(forms, comments.get("text", ""))
+    words = []
+    for (_, _, cells), form, span in zip(lines, forms, spans, strict=True):
+        has_lemma = layout.lemma is not None and layout.lemma < len(cells)
+        lemma = lemma_or_none(cells[layout.lemma or 0].strip()) if has_lemma else ""
+        words.append(TaggedWord(form.strip(), lemma, span))
+    if name := comments.get("sent_id"):
+        fields["sentence_id"] = name
+    return Sentence(text, words, expressions, fields)
+
+
+def _layout(source: Input, options: DatasetOptions) -> _Layout | None:
+    """Which columns hold the word and its tag, told from the first lines. None if none do."""
     lines = source.preview()[: 2**16].split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED]
     has_tabs = _mostly(["\t" in line for line in lines if line.strip()])
-    separators = ("\t",) if has_tabs else _SEPARATORS
-    return next(filter(None, (_columns(lines, mark, reading) for mark in separators)), None)
+    candidates = "\t" if has_tabs else SEPARATORS.replace("\t", "\t ")
+    separator = sniff_separator(lambda mark: bool(_layout_by(lines, mark, options)), candidates)
+    return _layout_by(lines, separator, options) if separator else None
 
 
-def is_comment(line: str, cells: Sequence[str]) -> bool:
+def _is_comment(line: str, cells: Sequence[str]) -> bool:
     """A line such as "# text = ...". The word "#" has a tag after it."""
     if re.match(r"#\s*[\w.: ]+=\s", line):
         return True
     return line.startswith("#") and not any(_is_tag(cell, True) for cell in cells[1:])
 
 
-def _columns(lines: list[str], separator: str, reading: Reading) -> BioColumns | None:
-    takes_numbers = bool(reading.tag_names)
-    headers = {fold(reading.tokens_column)} if reading.tokens_column else set(_WORD_HEADERS)
+def _layout_by(lines: list[str], separator: str, options: DatasetOptions) -> _Layout | None:
+    takes_numbers = bool(options.tag_names)
+    headers = {fold(options.tokens_column)} if options.tokens_column else set(_WORD_HEADERS)
     header, header_line = None, 0
     rows: list[list[str]] = []
     for number, line in enumerate(lines, 1):
         cells = _cells(line, separator)
-        if not any(map(str.strip, cells)) or is_comment(line, cells):
+        if not any(map(str.strip, cells)) or _is_comment(line, cells):
             continue
         is_header = header is None and len(cells) > 1 and not headers.isdisjoint(map(fold, cells))
         if is_header and not any(_has_tag(row, takes_numbers) for row in (*rows, cells)):
@@ -104,7 +199,7 @@ def _columns(lines: list[str], separator: str, reading: Reading) -> BioColumns |
         tagged = [at for at in tagged if at > word] or [
             at for at in tagged if is_named and at < word
         ]
-    if named := reading.tags_column:
+    if named := options.tags_column:
         tagged = [at for at in tagged if fold(named) in (str(at + 1), *names[at : at + 1])]
     if not tagged or any(map(_holds_phrases, table[word : max(word + 1, tagged[-1])])):
         return None
@@ -112,7 +207,7 @@ def _columns(lines: list[str], separator: str, reading: Reading) -> BioColumns |
     sentence_ids = [at for at in leading if _holds_sentence_ids(table[at])]
     counters = [at for at in leading if at not in sentence_ids and _is_numbering(table[at])]
     lemma = names.index("lemma") if "lemma" in names else None
-    return BioColumns(
+    return _Layout(
         separator=separator,
         word=word,
         tag=tagged[-1],
@@ -153,8 +248,8 @@ def _has_tag(cells: Sequence[str], takes_numbers: bool) -> bool:
 
 def _holds_tags(column: Sequence[str], takes_numbers: bool) -> bool:
     """Labels such as I and L alone are not tags."""
-    is_telling = takes_numbers or any(c in ("O", "o") or c[:2] in ("B-", "S-") for c in column)
-    return is_telling and _mostly([_is_tag(cell, takes_numbers) for cell in column])
+    is_evident = takes_numbers or any(c in ("O", "o") or c[:2] in ("B-", "S-") for c in column)
+    return is_evident and _mostly([_is_tag(cell, takes_numbers) for cell in column])
 
 
 def _holds_phrases(column: Sequence[str]) -> bool:
@@ -177,108 +272,3 @@ def _next(number: str) -> str | None:
 
 def _mostly(facts: Sequence[bool]) -> bool:
     return sum(facts) > _MOST * len(facts)
-
-
-# MERGED bio:
-# A word and its tag on each line, and a blank line after each sentence, as in ID10M.
-
-DOCUMENT, PREDICTED_DOCUMENT = "-DOCSTART-", "-DOCSTART-PREDICTED-"
-"""CoNLL's line between documents, and one that opens a document whose labels `detect` predicted."""
-
-_LONG_SENTENCE = 1000
-
-_Line = tuple[int, str, list[str]]
-"""A line's number, its text and its cells."""
-
-
-def recognises(source: Input, reading: Reading) -> bool:
-    if source.is_json or source.is_zip or bio_columns(source, reading) is None:
-        return False
-    return not has_own_header(source, reading)
-
-
-def read(source: Input, reading: Reading) -> Iterator[Row]:
-    return expression_rows(_sentences(source, reading), reading)
-
-
-def _sentences(source: Input, reading: Reading) -> Iterator[Sentence]:
-    columns = bio_columns(source, reading)
-    assert columns is not None
-    if columns.has_other_tags:
-        fix = "Give --tags-column the number or header of the one that marks the expressions."
-        raise DataError("the file has several columns of tags", fix, source.name)
-    tags = TagReader(reading.tag_names, reading.tag_gaps)
-    longest = 0
-    for comments, lines, is_predicted in _blocks(source, columns):
-        longest = max(longest, len(lines))
-        try:
-            yield _sentence(lines, comments, is_predicted, columns, tags, source)
-        except DataError as error:
-            reject(reading.bad, error, "\n".join(line for _, line, _ in lines))
-    tags.report()
-    if longest > _LONG_SENTENCE:
-        fix = "A blank line ends each sentence."
-        log.warning("%s has a sentence of %s words. %s", source.name, f"{longest:,}", fix)
-
-
-def _blocks(
-    source: Input, columns: BioColumns
-) -> Iterator[tuple[dict[str, str], list[_Line], bool]]:
-    """Each sentence's comments, such as `# text = ...`, its lines, and whether it is predicted."""
-    is_predicted = False
-    comments: dict[str, str] = {}
-    lines: list[_Line] = []
-    numbers: list[str] = []
-    for number, line in enumerate(chain(source.lines(), [""]), 1):
-        if number <= columns.header_line:
-            continue
-        line = line.lstrip("\ufeff")
-        cells = columns.cells(line)
-        is_word = any(map(str.strip, cells)) and not line.startswith(DOCUMENT)
-        is_word = is_word and cells != columns.header and not is_comment(line, cells)
-        if lines and (not is_word or columns.begins_a_sentence(numbers, cells)):
-            yield comments, lines, is_predicted
-            comments, lines = {}, []
-        if is_word:
-            given = map(str.strip, cells[: columns.word])
-            numbers = [new or old for new, old in zip_longest(given, numbers, fillvalue="")]
-            lines.append((number, line, cells))
-        elif line.startswith(DOCUMENT):
-            is_predicted = line.startswith(PREDICTED_DOCUMENT)
-        elif line.startswith("#"):
-            key, _, value = line[1:].partition("=")
-            comments[key.strip()] = value.strip()
-
-
-def _sentence(
-    lines: list[_Line],
-    comments: dict[str, str],
-    is_predicted: bool,
-    columns: BioColumns,
-    tags: TagReader,
-    source: Input,
-) -> Sentence:
-    from clonetk.corpus.formats.reading import lemma_or_none
-
-    for number, _, cells in lines:
-        if len(cells) <= columns.tag or not columns.is_tag(cells[columns.tag]):
-            cause = f"column {columns.tag + 1} of the line holds no BIO tag"
-            fix = "Each line has a word and a tag such as O, B-IDIOM or I-IDIOM."
-            raise DataError(cause, fix, source.where(number))
-    fields = Row({}, source.name, lines[0][0])
-    try:
-        expressions = tags.expressions([cells[columns.tag] for _, _, cells in lines], fields.where)
-    except DataError as error:
-        raise DataError(error.cause, error.fix, fields.where) from None
-    if is_predicted:
-        expressions = [expression._replace(is_predicted=True) for expression in expressions]
-    forms = [cells[columns.word] for _, _, cells in lines]
-    text, spans = running_text(forms, comments.get("text", ""))
-    words = []
-    for (_, _, cells), form, span in zip(lines, forms, spans, strict=True):
-        has_lemma = columns.lemma is not None and columns.lemma < len(cells)
-        lemma = lemma_or_none(cells[columns.lemma or 0].strip()) if has_lemma else ""
-        words.append(Word(form.strip(), lemma, span))
-    if name := comments.get("sent_id"):
-        fields["sentence_id"] = name
-    return Sentence(text, words, expressions, fields)

@@ -11,16 +11,17 @@ import orjson
 
 from clonetk.core import DataError, excerpt, fold
 from clonetk.core.strings import without_surrogates
-from clonetk.idioms.formats.reading import Reading
-from clonetk.idioms.formats.tagged.sentences import (
+from clonetk.idioms.formats.options import DatasetOptions
+from clonetk.idioms.formats.tagged import (
     Expression,
     Sentence,
-    Word,
+    TaggedWord,
     expression_rows,
-    running_text,
 )
-from clonetk.idioms.formats.tagged.tags import TagReader
+from clonetk.idioms.formats.tags import TagReader
 from clonetk.records import Row, reject
+from clonetk.records.conllu import lemma_or_none
+from clonetk.text.spacing import running_text
 
 # Of several in one file, the earliest here is taken.
 _TOKENS = ("tokens", "words")
@@ -31,34 +32,32 @@ _WRITTEN = ("span", "gaps", "mwe_category")
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\s,]+""")
 
 
-def has_columns(fields: Sequence[str], reading: Reading) -> bool:
+def has_columns(fields: Sequence[str], options: DatasetOptions) -> bool:
     """Rows that have a sentence and an idiom need no tags, unless a flag names them."""
-    tokens, tags = _list_columns(tuple(fields), reading.tokens_column, reading.tags_column)
+    tokens, tags = _list_columns(tuple(fields), options.tokens_column, options.tags_column)
     if tokens is None or tags is None:
         return False
-    is_asked = bool(reading.tokens_column or reading.tags_column or reading.tag_names)
-    return is_asked or bool(reading.columns.lacking(fields))
+    is_asked = bool(options.tokens_column or options.tags_column or options.tag_names)
+    return is_asked or bool(options.columns.lacking(fields))
 
 
-def convert(rows: Iterable[Row], reading: Reading) -> Iterator[Row]:
-    return expression_rows(_sentences(rows, reading), reading)
+def convert(rows: Iterable[Row], options: DatasetOptions) -> Iterator[Row]:
+    return expression_rows(_sentences(rows, options), options)
 
 
-def _sentences(rows: Iterable[Row], reading: Reading) -> Iterator[Sentence]:
-    tags = TagReader(reading.tag_names, reading.tag_gaps)
+def _sentences(rows: Iterable[Row], options: DatasetOptions) -> Iterator[Sentence]:
+    tags = TagReader(options.tag_names, options.tag_gaps)
     for row in rows:
         try:
-            yield _sentence(row, tags, reading)
+            yield _sentence(row, tags, options)
         except DataError as error:
-            reject(reading.bad, DataError(error.cause, error.fix, row.where), row)
+            reject(options.bad, DataError(error.cause, error.fix, row.where), row)
     tags.report()
 
 
-def _sentence(row: Row, tags: TagReader, reading: Reading) -> Sentence:
-    from clonetk.corpus.formats.reading import lemma_or_none
-
+def _sentence(row: Row, tags: TagReader, options: DatasetOptions) -> Sentence:
     fields = type(row)(row, row.source, row.line)
-    columns = _list_columns(tuple(row), reading.tokens_column, reading.tags_column)
+    columns = _list_columns(tuple(row), options.tokens_column, options.tags_column)
     forms, marks = (_items(fields.pop(str(column)), str(column)) for column in columns)
     if len(forms) != len(marks):
         cause = f"the row has {len(forms):,} tokens and {len(marks):,} tags"
@@ -71,13 +70,13 @@ def _sentence(row: Row, tags: TagReader, reading: Reading) -> Sentence:
         given = _items(fields.pop(column), column)
         if len(given) == len(forms):
             lemmas = [lemma_or_none(str(lemma or "").strip()) for lemma in given]
-    roles = reading.columns.among(fields)
+    roles = options.columns.among(fields)
     given_text, idiom = (fields.pop(roles[r]) if r in roles else "" for r in ("sentence", "idiom"))
     text, spans = running_text(forms, given_text if isinstance(given_text, str) else "")
     for field in _WRITTEN:
         if field in fields:
             fields[f"original_{field}"] = fields.pop(field)
-    words = list(map(Word, map(str.strip, forms), lemmas, spans))
+    words = list(map(TaggedWord, map(str.strip, forms), lemmas, spans))
     expressions = _named(tags.expressions(marks, row.where), idiom, words, text)
     # A literal use often has no tags. With a label and an idiom, it is a row like any other.
     if idiom and not expressions and "label" in roles:
@@ -86,7 +85,7 @@ def _sentence(row: Row, tags: TagReader, reading: Reading) -> Sentence:
 
 
 def _named(
-    expressions: list[Expression], idiom: object, words: list[Word], text: str
+    expressions: list[Expression], idiom: object, words: list[TaggedWord], text: str
 ) -> list[Expression]:
     """The expressions with the row's idiom as their name. Of several, only its forms take it."""
     if isinstance(idiom, list) and len(idiom) == len(expressions):

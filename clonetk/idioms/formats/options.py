@@ -1,4 +1,4 @@
-"""What a format's reader is told besides its file."""
+"""What the reader of a data set format is told besides its file."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from clonetk.idioms.columns import Columns
 from clonetk.records import BadRows, tables
 
 
-class Reading(NamedTuple):
+class DatasetOptions(NamedTuple):
     columns: Columns
     bnc: Path | None
     bad: BadRows | None
@@ -22,6 +22,6 @@ class Reading(NamedTuple):
     """The name given to each sorted list of lemmas, so that later files use the same."""
 
 
-def has_own_header(source: Input, reading: Reading) -> bool:
+def has_own_header(source: Input, options: DatasetOptions) -> bool:
     """Whether the file is a table with a sentence and an idiom, whatever else it looks like."""
-    return tables.has_header(source, lambda cells: not reading.columns.lacking(cells))
+    return tables.has_header(source, lambda cells: not options.columns.lacking(cells))

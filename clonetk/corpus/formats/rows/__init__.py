@@ -1,1 +1,0 @@
-"""The formats with one document a row: tables, Parquet and JSON Lines."""

@@ -1,0 +1,106 @@
+"""PARSEME's .cupt: CoNLL-U with a column that numbers each sentence's multiword expressions."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from clonetk.core import DataError, excerpt
+from clonetk.core.files import Input
+from clonetk.idioms.formats.options import DatasetOptions, has_own_header
+from clonetk.idioms.formats.tagged import Expression, Sentence, TaggedWord, expression_rows
+from clonetk.records import Row, reject
+from clonetk.records.conllu import (
+    CUPT_COLUMNS,
+    MWE,
+    ConlluSentence,
+    ConlluToken,
+    read_conllu,
+    text_by_space_after,
+)
+from clonetk.text.spacing import aligned, running_text
+
+COLUMNS = tuple(column.upper() for column in CUPT_COLUMNS)
+NAME_KEY = "expression_{}"
+"""The comment in which `export` names a sentence's expression of that number."""
+PREDICTED_KEY = "label_predicted_{}"
+"""The comment in which it says that only a detector called that one literal or figurative."""
+
+_OPENING = re.compile(
+    r'^"?#\s*global\.columns\s*=|^1(?:-\d+)?(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3,4}\s*$',
+    re.MULTILINE,
+)
+_CODE = re.compile(r"\s*([0-9]{1,9})(?::(.+?))?\s*")
+
+
+def recognises(source: Input, options: DatasetOptions) -> bool:
+    """Plain CoNLL-U is recognised too, so that the error can say what it lacks."""
+    if not _OPENING.search(source.preview()[: 2**14]):
+        return False
+    return not has_own_header(source, options)
+
+
+def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
+    return expression_rows(_sentences(source, options), options)
+
+
+def _sentences(source: Input, options: DatasetOptions) -> Iterator[Sentence]:
+    for sentence in read_conllu(source):
+        if MWE not in sentence.columns:
+            cause = "this is CoNLL-U without the column PARSEME:MWE, so it marks no expression"
+            fix = "To search it as a corpus, use `clonetk find`."
+            raise DataError(cause, fix, source.where(sentence.lines[0][0]))
+        try:
+            yield _sentence(sentence, source)
+        except DataError as error:
+            reject(options.bad, error, sentence.written)
+
+
+def _sentence(sentence: ConlluSentence, source: Input) -> Sentence:
+    tokens, comments = sentence.tokens(), dict(sentence.comments)
+    forms = [token.form for token in tokens]
+    text = comments.get("text", "")
+    if aligned(forms, text) is None:
+        text = text_by_space_after(tokens)
+    text, spans = running_text(forms, text)
+    words: list[TaggedWord] = []
+    places: dict[int, list[int]] = defaultdict(list)
+    categories: dict[int, str] = {}
+    for token, (start, end) in zip(tokens, spans, strict=True):
+        # "don't" is spelled by its parts, so each has a place. French "du" is not.
+        parts = token.parts or (token,)
+        within = aligned([part.form for part in parts], text[start:end])
+        for part, (first, last) in zip(
+            parts, within or [(0, end - start)] * len(parts), strict=True
+        ):
+            for code in _codes(part, source) + _codes(token, source):
+                number = int(code[1])
+                if len(words) not in places[number]:
+                    places[number].append(len(words))
+                if code[2]:
+                    categories[number] = code[2]
+            words.append(TaggedWord(part.form, part.lemma, (start + first, start + last)))
+    expressions = [
+        Expression(
+            found,
+            categories.get(number, ""),
+            comments.get(NAME_KEY.format(number), ""),
+            is_predicted=comments.get(PREDICTED_KEY.format(number)) == "true",
+        )
+        for number, found in sorted(places.items())
+    ]
+    fields = Row({}, source.name, sentence.lines[0][0])
+    if name := comments.get("sent_id") or comments.get("source_sent_id"):
+        fields["sentence_id"] = name
+    return Sentence(text, words, expressions, fields)
+
+
+def _codes(token: ConlluToken, source: Input) -> list[re.Match[str]]:
+    """The number of each expression that the token is in, perhaps with its category."""
+    if token.mwe in ("*", "_"):
+        return []
+    codes = [_CODE.fullmatch(code) for code in token.mwe.split(";")]
+    if not all(codes):
+        cause = f"{excerpt(token.mwe)} is not a value of PARSEME:MWE"
+        fix = "It is * for none, or looks like 1:VID, 1 or 1;2:LVC.full."
+        raise DataError(cause, fix, source.where(token.line))
+    return [code for code in codes if code]

@@ -1,1 +1,0 @@
-"""Data sets that mark expressions word by word: PARSEME's .cupt, BIO files, and lists of tags."""

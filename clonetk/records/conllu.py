@@ -1,0 +1,155 @@
+"""Reading CoNLL-U and CoNLL-U Plus, such as PARSEME's .cupt, a sentence at a time.
+
+The `conllu` library parses each line. The lines are grouped here, since its own reader does not
+say where an error is, and accepts lines that lack columns.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, islice
+
+from conllu.exceptions import ParseException
+from conllu.parser import DEFAULT_FIELDS, parse_id_value, parse_line, parse_pair_value
+
+from clonetk.core import DataError
+from clonetk.core.files import Input
+from clonetk.records.tables import unquoted
+
+MWE = "parseme:mwe"
+CUPT_COLUMNS = (*DEFAULT_FIELDS, MWE)
+
+_NO_LEMMA = frozenset({"_", "<unknown>", "__UNDEF__", "@card@", "@ord@", "[number]", "[url]"})
+_OPENING_KEY = re.compile(r"text|(?:source_)?sent_id|global\.columns|(?:newdoc|meta::).*")
+_HASH_AS_WORD = re.compile(r"#\S*\t")
+_WORD_LINE = re.compile(r"^[0-9].*", re.MULTILINE)
+_LINES_SAMPLED = 100
+
+
+@dataclass(slots=True)
+class ConlluToken:
+    """A token of the text. A multiword token, such as French "du", has its words as `parts`."""
+
+    line: int
+    form: str
+    lemma: str
+    has_space: bool
+    mwe: str
+    parts: tuple["ConlluToken", ...] = ()
+
+
+@dataclass(slots=True)
+class ConlluSentence:
+    """`comments` are keys and values, in order. `lines` are the others, with their numbers."""
+
+    source: Input
+    columns: tuple[str, ...]
+    comments: list[tuple[str, str]]
+    lines: list[tuple[int, str]]
+
+    @property
+    def written(self) -> str:
+        """The words' lines, as a file of rejects keeps them."""
+        return "\n".join(line for _, line in self.lines)
+
+    def tokens(self) -> list[ConlluToken]:
+        """The tokens, without empty nodes. One bad line is an error for the whole sentence."""
+        tokens: list[ConlluToken] = []
+        multiword_end, tabs = 0, len(self.columns) - 1
+        for number, line in self.lines:
+            try:
+                # A spreadsheet may add empty cells. The library needs a tab in every line.
+                fields = parse_line(f"{line}\t", self.columns, _PARSERS)
+            except (ParseException, ValueError):
+                raise self._bad_line(number) from None
+            word_id = fields.get("id", 0)
+            if word_id is None or line.count("\t") < tabs or line.rstrip().count("\t") > tabs:
+                raise self._bad_line(number)
+            first, mark, last = (word_id, "", 0) if isinstance(word_id, int) else word_id
+            if mark == ".":
+                continue
+            lemma = lemma_or_none(_cell(fields.get("lemma", "")))
+            has_space = "SpaceAfter=No" not in fields.get("misc", "")
+            mwe = _cell(fields.get(MWE, "_"))
+            token = ConlluToken(number, _cell(fields["form"]), lemma, has_space, mwe)
+            if 1 <= first <= multiword_end:
+                tokens[-1].parts += (token,)
+            else:
+                tokens.append(token)
+                multiword_end = last
+        return tokens
+
+    def _bad_line(self, number: int) -> DataError:
+        cause = f"a CoNLL-U line has a number and {len(self.columns)} columns separated by tabs"
+        return DataError(cause, "Mend the line.", self.source.where(number))
+
+
+def read_conllu(source: Input) -> Iterator[ConlluSentence]:
+    """Each sentence with the comments before it. Columns are named in lower case."""
+    columns = _usual_columns(source.preview())
+    comments: list[tuple[str, str]] = []
+    lines: list[tuple[int, str]] = []
+    for number, line in enumerate(chain(source.lines(), [""]), 1):
+        line = line.lstrip("\ufeff ")
+        has_ids, is_blank = columns[0] == "id", not line.strip()
+        is_comment = line.startswith(("#", '"#')) and (has_ids or not _HASH_AS_WORD.match(line))
+        # Files that were joined with `cat` may lack the blank line between two sentences.
+        if is_comment:
+            key, value = parse_pair_value(_cell(line)[1:])
+            ends = bool(_OPENING_KEY.fullmatch(key))
+        else:
+            ends = is_blank or (has_ids and _starts_again(line, lines))
+        if lines and ends:
+            yield ConlluSentence(source, columns, comments, lines)
+            comments, lines = [], []
+        if is_blank:
+            comments = [comment for comment in comments if comment[0] != "text"]
+        elif not is_comment:
+            lines.append((number, line))
+        elif key != "global.columns":
+            comments.append((key, value or ""))
+        elif "form" not in (columns := tuple((value or "").lower().split())):
+            raise DataError("no column is FORM", "Name the words' column.", source.where(number))
+
+
+def text_by_space_after(tokens: list[ConlluToken]) -> str:
+    """The forms, spaced as `SpaceAfter` says, or "" if no token has it."""
+    if all(token.has_space for token in tokens):
+        return ""
+    return "".join(f"{t.form} " if t.has_space else t.form for t in tokens).strip()
+
+
+def lemma_or_none(lemma: str) -> str:
+    """A lemma, or "" where a tagger wrote that it has none."""
+    return "" if lemma in _NO_LEMMA else lemma
+
+
+def _usual_columns(opening: str) -> tuple[str, ...]:
+    """The columns of a file that does not name them: a .cupt's if most lines have eleven."""
+    lines = islice(_WORD_LINE.finditer(opening), _LINES_SAMPLED)
+    widths = Counter(line[0].rstrip().count("\t") + 1 for line in lines)
+    is_cupt = widths[len(CUPT_COLUMNS)] >= widths[len(DEFAULT_FIELDS)]
+    return CUPT_COLUMNS if is_cupt else DEFAULT_FIELDS
+
+
+def _starts_again(line: str, before: list[tuple[int, str]]) -> bool:
+    """Whether this is word 1, after more than a multiword token or an empty node that opens."""
+    if not before or not line.startswith(("1\t", "1-")):
+        return False
+    return not before[-1][1].startswith(("1-", "0.", "0\t"))
+
+
+def _cell(cell: str) -> str:
+    cell = cell.strip()
+    return unquoted(cell) if '"' in cell else cell
+
+
+@lru_cache(maxsize=1024)
+def _word_id(cell: str) -> int | tuple[int, str, int] | None:
+    return parse_id_value(_cell(cell))
+
+
+# Only the ID is parsed, so that a fault in a column that nothing reads costs no sentence.
+_PARSERS = {"id": lambda cells, column: _word_id(cells[column])}
