@@ -133,9 +133,9 @@ def test_records_refuse_an_index_of_another_part_of_their_corpus(cli, corpora):
 def test_a_kill_leaves_no_text_behind_and_does_not_block_the_next_run(cli, corpora, tmp_path):
     program = """if True:
         import os, signal, clonetk
-        from clonetk.nice.mining.vectors import word2vec
-        write = word2vec.write_segmented
-        word2vec.write_segmented = lambda *given: (write(*given), os.kill(os.getpid(), 9))
+        from clonetk.nice.mining import vectors
+        write = vectors.write_segmented
+        vectors.write_segmented = lambda *given: (write(*given), os.kill(os.getpid(), 9))
         clonetk.mine_nice(index="i", epochs=1)
     """
     (tmp_path / "tmp").mkdir()
