@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import chain
@@ -239,10 +239,11 @@ def watching_inputs(watcher: Callable[[str], None]) -> Iterator[None]:
 
 
 def _encoding_of(head: bytes) -> str:
-    """chardet's answer. ASCII, and what chardet takes for no text, is decoded as strict UTF-8."""
-    # The very end of `head` may hold half a character, and UTF-16 may have only ASCII's bytes.
-    if head[:1_000_000].isascii() and 0 not in head[:8192]:
-        return "utf-8"
+    """UTF-8 if it is that, or else chardet's answer. What chardet takes for no text fails later."""
+    with suppress(UnicodeDecodeError):
+        codecs.utf_8_decode(head, "strict", len(head) < BLOCK_SIZE)
+        if 0 not in head[:8192]:  # UTF-16 without a byte order mark may pass for UTF-8.
+            return "utf-8"
     import chardet
 
     # chardet scores only 16 KiB, so these begin near the first accent, or with markup's declaration

@@ -67,20 +67,18 @@ def detect(
     if split not in (None, "all", *SPLITS):
         raise UsageError(f"--split cannot be {excerpt(split)}", "Give train, dev, test or all.")
     language = None if language is None else language_code(language)
+    usable = _usable(records, bad)
     if not learn:
         if out is not None or force:
             raise UsageError("--out and --force are for --learn", "Records go to stdout.")
         head = Head.load(shipped_folder() if model is None else model)
-        uses = _with_leaks_marked(
-            _in_split(_usable(records, bad), split or "all"), head, keep_leaks
-        )
+        uses = _with_leaks_marked(_in_split(usable, split or "all"), head, keep_leaks)
         batches = _in_its_language(_batches(uses), head, language)
         return _detections(batches, head, only, keep_leaks, encoder, device)
     if out is None:
         raise UsageError("--learn needs --out", "Name a folder for the head.")
     if only is not None:
         raise UsageError("--only does nothing with --learn", "Leave it out.")
-    usable = _usable(records, bad)
     learn_head(usable, Path(out), model, encoder, language, split, keep_leaks, force, device, bad)
     return iter(())
 
@@ -113,10 +111,8 @@ def _detections(
                         detection_signature=signed,
                     )
                     # What another head chose hides none of this one's mistakes.
-                    is_same_head = (
-                        signed_settings(record, "detection_signature").get("head") == digest
-                    )
-                    kept = only or (detected_only(record) if is_same_head else None)
+                    earlier_head = signed_settings(record, "detection_signature").get("head")
+                    kept = only or (detected_only(record) if earlier_head == digest else None)
                     if kept or "detected_only" in record:
                         found["detected_only"] = kept
                     if has_predicted_label(record) or (only and _is_unlabelled_example(record)):
