@@ -36,7 +36,7 @@ from clonetk.records.schemas.expressions import (
     MeasureRecord,
     OccurrenceRecord,
 )
-from clonetk.text.patterns.locators import locator_named
+from clonetk.text.patterns.locate import locator_named
 from clonetk.text.tokens import WORD, segment
 
 _EXPRESSION_KINDS = (ExpressionRecord, MeasureRecord, AssociationRecord)

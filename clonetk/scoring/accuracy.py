@@ -1,20 +1,17 @@
-"""Accuracy (CLoNE, section 3.3): every word matches, whatever spaces a tokeniser has added."""
+"""Accuracy (CLoNE, section 3.3): every word matches, whatever spaces a tokeniser has added.
+
+Chinese and Japanese are scored by the character, as is usual.
+"""
 
 from functools import lru_cache
 
 import regex
 
-from clonetk.core.strings import normalize
-from clonetk.text.tokens import segment
+from clonetk.text.tokens import normalise_phrase, segment_by_character, split_parts, split_words
 
-# Chinese and Japanese are scored by the character, as is usual. These others are segmented.
-_BY_CHARACTER = r"\p{Han}\p{Hiragana}\p{Katakana}"
-_BY_WORD = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_UNSPACED_STRETCH = regex.compile(rf"{_BY_WORD}(?: ?{_BY_WORD})*")
-_ASCII_PUNCTUATION = str.maketrans("’‘´ʼ‐‑“”", "''''--\"\"", "\u00ad\u200b\ufeff")
-_WORD = rf"[^\W_{_BY_CHARACTER}]+"
-_PIECE = regex.compile(rf"{_WORD}|\S")
-_TOKEN = regex.compile(rf"{_WORD}(?:(?:['\-]|(?<=\d)[.,](?=\d)){_WORD})*|\S")
+_PLAIN_QUOTES = str.maketrans("“”", '""', "\u200b\ufeff")
+_THAI_OR_THE_LIKE = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_SPACE_IN_THAI = regex.compile(rf"(?<={_THAI_OR_THE_LIKE}) (?={_THAI_OR_THE_LIKE})")
 _ADDED_SPACE = regex.compile(
     r"(?<=\w)(?: ?(n) ?(') ?(t)\b| ?(') ?(s|re|ve|ll|d|m)\b| (-) (?=\w))", regex.IGNORECASE
 )
@@ -36,21 +33,19 @@ def is_correct(target: str, prediction: str, case_sensitive: bool = False) -> bo
 
 def tokens(text: str, case_sensitive: bool = False) -> list[str]:
     """Words and punctuation marks, with "do n't" and "well - read" put together again."""
-    found: list[str] = _TOKEN.findall(_normalised(text, case_sensitive))
-    return found
+    return split_words(_normalised(text, case_sensitive))
 
 
 @lru_cache(maxsize=2**14)
 def _pieces(phrase: str, case_sensitive: bool) -> tuple[str, ...]:
-    return tuple(_PIECE.findall(_normalised(phrase, case_sensitive)))
+    parts = split_parts(_normalised(phrase, case_sensitive))
+    return tuple(piece for part in parts for piece in part.partition("'") if piece)
 
 
 def _normalised(text: str, case_sensitive: bool) -> str:
     text = " ".join((text if case_sensitive else text.lower()).split())
     if not text.isascii():
-        text = normalize("NFC", text.translate(_ASCII_PUNCTUATION))
-        text = _UNSPACED_STRETCH.sub(lambda match: segment(match[0].replace(" ", "")), text)
+        text = _SPACE_IN_THAI.sub("", normalise_phrase(text.translate(_PLAIN_QUOTES)))
     if "'" in text or " - " in text:
         text = _ADDED_SPACE.sub(lambda match: "".join(match.groups("")), text)
-    joined: str = _SPLIT_WORD.sub(r"\1", text)
-    return joined
+    return segment_by_character(_SPLIT_WORD.sub(r"\1", text))

@@ -71,7 +71,7 @@ def compositionality(rows: Sequence[PredictionRecord]) -> float | None:
 
 
 def _words(phrase: str) -> int:
-    return sum(token[0].isalnum() for token in tokens(phrase.replace("-", " ")))
+    return sum(token[0].isalnum() for token in tokens(phrase.replace("-", " ").replace("_", " ")))
 
 
 FACTORS: dict[str, Factor] = {

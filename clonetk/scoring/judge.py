@@ -9,8 +9,8 @@ from clonetk.records import MASK
 from clonetk.records.schemas.results import PredictionRecord, SummaryFields
 from clonetk.scoring.accuracy import is_correct
 from clonetk.scoring.checkpoints import Run
-from clonetk.scoring.forms import is_form
 from clonetk.text.languages import language_code, language_of
+from clonetk.text.patterns.forms import is_form
 
 METRICS = ("accuracy", "idiom_accuracy")
 

@@ -1,4 +1,7 @@
-"""BLEU from sacrebleu, over tokens, with effective order so that short phrases can score 100."""
+"""BLEU from sacrebleu and ROUGE-L F1 from rouge-score, over tokens in any script.
+
+BLEU has effective order, so that short phrases can score 100.
+"""
 
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
@@ -8,11 +11,12 @@ from typing import Any
 
 from clonetk.core import DataError
 
-# MERGED rouge:
-# ROUGE-L F1 from rouge-score, in any script.
+Tokens = Sequence[str]
 
+_BATCH = 500
+_JOINS = str.maketrans("'-_:", "    ")
 # rouge-score fills a table with a cell for each pair of words.
-MAX_CELLS = 10**7
+_MAX_CELLS = 10**7
 
 
 def rouge_l(target: Sequence[str], prediction: Sequence[str]) -> float:
@@ -31,8 +35,8 @@ def rouge_l(target: Sequence[str], prediction: Sequence[str]) -> float:
 
 
 def _words(tokens: Sequence[str]) -> tuple[str, ...]:
-    pieces = " ".join(tokens).replace("'", " ").replace("-", " ").split()
-    return tuple(piece for piece in pieces if len(piece) > 1 or piece.isalnum())
+    pieces = " ".join(tokens).translate(_JOINS).split()
+    return tuple(piece for piece in pieces if piece[0].isalnum())
 
 
 def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:
@@ -47,11 +51,11 @@ def _longest_common(target: tuple[str, ...], prediction: tuple[str, ...]) -> int
     first, second = ([word for word in words if word in shared] for words in (target, prediction))
     if _is_subsequence(first, second) or _is_subsequence(second, first):
         return min(len(first), len(second))
-    if len(target) * len(prediction) > MAX_CELLS:
+    if len(target) * len(prediction) > _MAX_CELLS:
         cause = f"a target of {len(target):,} words and a prediction of {len(prediction):,} are "
-        cause += f"past the limit of {MAX_CELLS:,} pairs of words"
+        cause += f"past the limit of {_MAX_CELLS:,} pairs of words"
         raise DataError(cause, "Each should be the phrase alone.")
-    recall: float = _scorer().score(" ".join(target), " ".join(prediction))["rougeL"].recall
+    recall: float = _rouge().score(" ".join(target), " ".join(prediction))["rougeL"].recall
     return round(recall * len(target))
 
 
@@ -61,19 +65,11 @@ def _is_subsequence(part: Sequence[str], whole: Sequence[str]) -> bool:
 
 
 @cache
-def _scorer() -> Any:
+def _rouge() -> Any:
     from rouge_score.rouge_scorer import RougeScorer
 
     # Its own tokeniser drops every letter outside ASCII.
     return RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=str.split))
-
-
-# MERGED bleu:
-# BLEU from sacrebleu, over tokens, with effective order so that short phrases can score 100.
-
-Tokens = Sequence[str]
-
-_BATCH = 500
 
 
 def sentence_bleu(targets: Sequence[Tokens], prediction: Tokens) -> float:
@@ -87,11 +83,11 @@ def corpus_bleu(pairs: Iterable[tuple[Sequence[Tokens], Tokens]]) -> float:
     lines = ((map(" ".join, targets), " ".join(prediction)) for targets, prediction in pairs)
     while batch := list(islice(lines, _BATCH)):
         targets, predictions = zip(*batch, strict=True)
-        part = _metric("exp").corpus_score(predictions, list(zip_longest(*targets)))
+        part = _bleu("exp").corpus_score(predictions, list(zip_longest(*targets)))
         correct = [a + b for a, b in zip(correct, part.counts, strict=True)]
         total = [a + b for a, b in zip(total, part.totals, strict=True)]
         length, target_length = length + part.sys_len, target_length + part.ref_len
-    result = _metric("exp").compute_bleu(
+    result = _bleu("exp").compute_bleu(
         correct, total, length, target_length, smooth_method="exp", effective_order=True
     )
     return _rounded(result.score)
@@ -105,11 +101,11 @@ def bleu_version() -> str:
 
 @lru_cache(maxsize=2**14)
 def _sentence_bleu(targets: tuple[str, ...], prediction: str) -> float:
-    return _rounded(_metric("none").sentence_score(prediction, targets).score)
+    return _rounded(_bleu("none").sentence_score(prediction, targets).score)
 
 
 @cache
-def _metric(smoothing: str) -> Any:
+def _bleu(smoothing: str) -> Any:
     from sacrebleu.metrics import BLEU
 
     return BLEU(tokenize="none", smooth_method=smoothing, effective_order=True, force=True)

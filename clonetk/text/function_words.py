@@ -113,3 +113,39 @@ CLOSED_CLASSES: dict[str, dict[str, WordClass]] = {
 """By language, the one class that each function word is given."""
 
 INFINITIVE_MARKS = {"en": "to", "fr": "de", "de": "zu"}
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+ARTICLES = _set("a an the")
+POSSESSIVES = _set("my your his her its our their thy whose 's")
+REFLEXIVES = _set(
+    "oneself myself yourself himself herself itself ourselves yourselves themselves thyself"
+)
+PRONOUNS = _set("i you he she it we they me him her us them")
+PARTICLES = _set("up down in out on off over away back around round about through aside")
+PREPOSITIONS = PARTICLES | _set(
+    "of to for with at by from into onto upon under against across behind between without like"
+)
+CONJUNCTIONS = _set("and or but as if when while because than that which who where so")
+AUXILIARIES = _set(
+    "be is are was were am been being get gets got getting have has had having will would can "
+    "could shall should may might must 's 're 'm 've 'd 'll"
+)
+FUNCTION_WORDS = ARTICLES | POSSESSIVES | PRONOUNS | PREPOSITIONS | CONJUNCTIONS
+COMMON_WORDS = FUNCTION_WORDS | AUXILIARIES | _set("do go come all one not no there")
+"""Words too common to tell an idiom from its surroundings."""
+SUBJECTS = _set("i he she we they")
+CONTRACTED = _set("it he she that what who there here where how let")
+"""Words after which "'s" marks no owner."""
+
+
+_CLASSES = CLOSED_CLASSES["en"]
+ALL_PREPOSITIONS = frozenset(
+    word for word in _CLASSES if _CLASSES[word] in (WordClass.PREPOSITION, WordClass.PARTICLE)
+)
+OWNERS = {"my", "your", "his", "her", "its", "our", "their", "one's", "someone's", "somebody's"}
+OBJECTS = {"me", "you", "him", "her", "us", "them", "someone", "somebody"}
+SELVES = REFLEXIVES - {"thyself"}

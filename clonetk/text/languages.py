@@ -35,6 +35,11 @@ def language_code(name: str) -> str:
     return code
 
 
+def is_english(language: str | None) -> bool:
+    """Text in no known language is taken for English."""
+    return language in (None, "en")
+
+
 def detect_language(text: str) -> str | None:
     """The code of the language that most of a text is in, or None if it cannot be told."""
     code, probability = _identifier().classify(_sample(text))

@@ -1,8 +1,17 @@
-"""The dictionary forms of words: from lemminflect in English, and from simplemma otherwise."""
+"""The dictionary forms of words, and the other forms that they take.
+
+English comes from lemminflect, and other languages from simplemma. `lemmas` is what the dictionary
+says. `readings` adds the spellings and short forms that the locator accepts, and `verb_readings`
+the verbs that only a known idiom makes likely.
+"""
 
 import re
 from functools import lru_cache
 
+import regex
+
+from clonetk.text.function_words import FUNCTION_WORDS, OBJECTS, OWNERS, SELVES
+from clonetk.text.languages import is_english
 from clonetk.text.tokens import normalise
 
 _LONGEST_WORD = 40
@@ -26,6 +35,45 @@ _REFLEXIVES = {
 _INFINITIVE_ENDINGS = {"fr": ("er", "ir", "re"), "de": ("en", "ern", "eln", "tun")}
 # An unknown word is guessed at only if it looks inflected.
 _ENDINGS = {"NOUN": ("s",), "VERB": ("s", "ed", "ing"), "ADJ": ("er", "est")}
+_SHORT_FORMS = {
+    "n't": "not",
+    "ca": "can",
+    "wo": "will",
+    "'ll": "will",
+    "'d": "would",
+    "'ve": "have",
+    "'re": "be",
+    "'m": "be",
+    "'s": "be",
+    "&": "and",
+    "n": "and",
+    "upon": "on",
+    "em": "them",
+    "ya": "you",
+}
+_BRITISH = regex.compile(r"(?<=\w{3})(?:our|ise|ence)$|(?<=\w{2}[bt])re$|^grey$")
+_AMERICAN = {"our": "or", "ise": "ize", "ence": "ense", "re": "er", "grey": "gray"}
+# An apostrophe parts words, so these are what is left of an elided one.
+_ELIDED = {"fr": {"l": "le", "d": "de", "qu": "que"}, "it": {"l": "il", "d": "di"}}
+# Forms of common verbs that simplemma takes for a noun, an adjective or another verb.
+_HOMOGRAPHS = {
+    "fr": """sommes:être mirent:mettre mise:mettre mises:mettre prise:prendre prises:prendre
+        vue:voir vit:voir vit:vivre vécu:vivre mort:mourir morte:mourir ouvert:ouvrir
+        couvert:couvrir suis:suivre sort:sortir part:partir court:courir fond:fondre rit:rire
+        écrit:écrire joint:joindre assis:asseoir lève:lever lit:lire avions:avoir auras:avoir
+        fût:être faits:faire portions:porter tenant:tenir passions:passer mets:mettre""",
+    "es": """puesto:poner dado:dar hecho:hacer haz:hacer dicho:decir roto:romper visto:ver
+        muerto:morir escrito:escribir cubierto:cubrir fue:ir fueron:ir caído:caer cuenta:contar
+        vino:venir tomo:tomar tiro:tirar sal:salir suelta:soltar como:comer fui:ir""",
+    "it": "detto:dire stato:stare perso:perdere aperto:aprire corso:correre scritto:scrivere",
+    "pt": "feito:fazer posto:pôr aberto:abrir foi:ir pago:pagar",
+    "de": """brach:brechen verloren:verlieren gebissen:beissen gefallen:fallen gestanden:stehen
+        verdorben:verderben gefahren:fahren stand:stehen fällt:fallen""",
+}
+# The pronouns that are written onto an infinitive or a gerund: "tomarle".
+_ENCLITICS = {"es": "me|te|se|nos|os|les?", "it": "mi|ti|si|ci|vi|gli"}
+# Languages in which a participle's "ge" follows the verb's prefix: "abgegeben".
+_SEPARABLE_VERBS = ("de", "nl")
 
 
 @lru_cache(maxsize=2**16)
@@ -40,7 +88,7 @@ def lemmas(word: str, language: str | None = None) -> frozenset[str]:
     >>> sorted(lemmas("cassé", "fr"))
     ['casser', 'cassé']
     """
-    if language not in (None, "en"):
+    if not is_english(language):
         return _simplemma_lemmas(word, str(language))
     import lemminflect
 
@@ -51,6 +99,89 @@ def lemmas(word: str, language: str | None = None) -> frozenset[str]:
             if plain.endswith(endings):
                 found += lemminflect.getAllLemmasOOV(plain, part).get(part, ())
     return frozenset([plain, *found])
+
+
+@lru_cache(maxsize=2**16)
+def readings(form: str, language: str | None = None) -> frozenset[str]:
+    """A word's lemmas, in both British and American spelling, and in full if it is contracted."""
+    if not is_english(language):
+        return lemmas(form, language)
+    if form in _SHORT_FORMS:
+        return frozenset((form, _SHORT_FORMS[form]))
+    if form in FUNCTION_WORDS:
+        return frozenset((form,))
+    found = lemmas(form)
+    if form.endswith("in") and len(form) > 4 and not word_classes(form):  # spillin'
+        found |= lemmas(form + "g")
+    return found | {_BRITISH.sub(lambda ending: _AMERICAN[ending[0]], lemma) for lemma in found}
+
+
+@lru_cache(maxsize=2**16)
+def verb_readings(form: str, language: str) -> frozenset[str]:
+    """A word's lemmas outside English, and any verb that it could be a form of.
+
+    These would mislead a search, which would take "à part" for a form of "partir".
+
+    >>> "abgeben" in verb_readings("abgegeben", "de"), "tomar" in verb_readings("tomarle", "es")
+    (True, True)
+    """
+    found = {form, *lemmas(_ELIDED.get(language, {}).get(form, form), language)}
+    found.update(re.findall(rf"\b{re.escape(form)}:(\w+)", _HOMOGRAPHS.get(language, "")))
+    if language in _SEPARABLE_VERBS and (participle := re.fullmatch(r"(\w{2,}?)(ge\w{3,})", form)):
+        found.update(participle[1] + verb for verb in verb_readings(participle[2], language))
+    for word in tuple(found) if language in _ENCLITICS else ():
+        if verb := re.fullmatch(rf"(\w\w+(?:r|ndo))(?:{_ENCLITICS[language]})", word):
+            found |= lemmas(verb[1], language) | lemmas(f"{verb[1]}e", language)
+    return frozenset(found)
+
+
+def other_forms(word: str) -> set[str]:
+    """A word, its inflections, and for a pronoun the same one of any other person.
+
+    >>> sorted(other_forms("took") - {"took"})
+    ['take', 'taken', 'takes', 'taking']
+    """
+    import lemminflect
+
+    # "her" is in two classes and stands for both. "you" may be a subject, so it stands for none.
+    classes = [forms for forms in (OWNERS, OBJECTS, SELVES) if word in forms and word != "you"]
+    if classes:
+        return set().union(*classes)
+    # Degree changes an expression: "at best" has no form "at good".
+    readings = lemminflect.getAllLemmas(word)
+    graded = {lemma for part in ("ADJ", "ADV") for lemma in readings.get(part, ())} - {word}
+    forms = set(lemmas(word) - graded)
+    for lemma in lemmas(word) - graded:
+        known = lemminflect.getAllInflections(lemma)
+        for tag, inflected in known.items():
+            if not tag.startswith(("JJ", "RB")):
+                forms.update(map(str.lower, inflected))
+        if (
+            not known
+            and not word_classes(lemma)
+            and f"{lemma}s" != word
+            and lemma in lemmas(f"{lemma}s")
+        ):
+            forms.add(f"{lemma}s")
+    return forms
+
+
+def possible_forms(lemma: str) -> set[str]:
+    """Every spelling that might be a form of a lemma, and many that are no words."""
+    import lemminflect
+
+    forms = {short for short, full in _SHORT_FORMS.items() if full == lemma}
+    for base in _spellings(lemma):
+        forms.update(*lemminflect.getAllInflections(base).values(), [base])
+        for stem in (base, base[:-1], base + base[-1:], base[:-1] + "i"):
+            forms.update(stem + ending for ending in ("s", "es", "ed", "ing", "in", "er", "est"))
+    return forms
+
+
+def _spellings(word: str) -> set[str]:
+    """A word, and how it would end in British spelling."""
+    endings = [(ours, theirs) for theirs, ours in _AMERICAN.items() if word.endswith(ours)]
+    return {word, *(word.removesuffix(ours) + theirs for ours, theirs in endings)}
 
 
 @lru_cache(maxsize=2**16)

@@ -12,7 +12,7 @@ import zlib
 from measure import data
 
 from clonetk import mask, read_dataset
-from clonetk.text.patterns.locators import locator_named
+from clonetk.text.patterns.locate import locator_named
 
 
 def verb_noun_uses():

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from clonetk import find, measure, read_expressions, reading_as
 from clonetk.core.errors import DataError
 from clonetk.nice.expressions import checked_entries
-from clonetk.text.patterns.words import other_forms
+from clonetk.text.lemmas import other_forms
 from clonetk.text.tokens import PUNCTUATION, phrase_forms, tokenise
 
 DECOMPOSED = unicodedata.normalize("NFD", "Déjà vu")

@@ -1,4 +1,9 @@
-"""Interrupted and passive uses: the index proposes stretches, and the locator judges them."""
+"""Interrupted and passive uses: the index proposes stretches, and the locator judges them.
+
+`mask` is told that a sentence holds the idiom, and takes the best match at any cost. A search of a
+corpus must leave out words that merely happen to stand near each other. The fewer content words an
+idiom has, the likelier that is, and so the less it may vary.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -7,9 +12,19 @@ import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Longs
 from clonetk.nice.matching.sequences import Lexicon, Matches
-from clonetk.text.patterns.locate import best_match, cost_limit, extent, is_credible, widest_gap
-from clonetk.text.patterns.terms import Order, Pattern, Term
-from clonetk.text.patterns.words import Word, readings, words_of
+from clonetk.text.function_words import (
+    ARTICLES,
+    AUXILIARIES,
+    COMMON_WORDS,
+    POSSESSIVES,
+    PRONOUNS,
+    SUBJECTS,
+)
+from clonetk.text.languages import is_english
+from clonetk.text.lemmas import readings, word_classes
+from clonetk.text.patterns.locate import Match, best_match, extent, fills_edge_slots
+from clonetk.text.patterns.notation import Slot, Variant
+from clonetk.text.patterns.terms import Order, Pattern, Term, Word, words_of
 
 # Tokens on each side of a stretch, for the idiom's optional words at its ends.
 _MARGIN = 2
@@ -18,10 +33,30 @@ _LONGEST_STRETCH = 200
 # More than any stretch's length, so that its start and length make one number.
 _KEY_BASE = 1024
 
+# By the number of content words: none, one, two, more. One inserted word costs 1.
+_VERBAL_LIMITS = (0.25, 1.5, 2.5, 3.9)
+_OTHER_LIMITS = (0.25, 1.3, 1.5, 3.9)
+_SLOT_WORDS = 4
+_DETERMINERS = ARTICLES | (POSSESSIVES - {"'s"})
+_PREDETERMINERS = frozenset(("all", "both", "such", "quite", "half", "not", "n't"))
+_BEFORE_DETERMINERS = (PRONOUNS - {"it"}) | _PREDETERMINERS
+_GRADED = frozenset(("better", "best", "worse", "worst", "more", "most", "less", "least"))
+
+
+def can_vary(pattern: Pattern, variants: Sequence[Variant]) -> bool:
+    """Whether an idiom may be interrupted or reordered. A frame such as "from X to Y" may not."""
+    slots = [part for variant in variants for part in variant if isinstance(part, Slot)]
+    letters = [slot.letter for slot in slots if slot.letter]
+    if len(letters) > len(set(letters)) * len(variants) or any(slot.only for slot in slots):
+        return False
+    if not pattern.orders or len(pattern.orders[0].terms) < 2:
+        return False
+    return pattern.verbal or not any(slot.wildcard for slot in slots)
+
 
 def match_loosely(lexicon: Lexicon, pattern: Pattern, known: Matches) -> Matches:
     """The matches that the locator finds, apart from those that overlap `known` ones."""
-    limit = cost_limit(pattern)
+    limit = _cost_limit(pattern)
     holders = _holders(lexicon, pattern.orders[0].terms)
     aliases = _aliases(lexicon, pattern)
     for token, form in aliases.items():
@@ -88,7 +123,7 @@ def _stretches(
         if not len(rows):
             break
         side, way = (1, 1) if at > rarest else (0, -1)
-        gap = widest_gap(order, at if at > rarest else at + 1, limit)
+        gap = _widest_gap(order, at if at > rarest else at + 1, limit)
         # Punctuation is a token too, and one token may hold two terms.
         positions = rows[:, side, None] + way * np.arange(2 * gap + 3)
         tokens = lexicon.at(positions)
@@ -121,7 +156,7 @@ def _located(
     lexicon: Lexicon, pattern: Pattern, renamed: dict[str, str], first: int, last: int
 ) -> Iterator[list[tuple[int, int]]]:
     """Each match in a stretch: its first and last position, and then those of its fillers."""
-    limit = cost_limit(pattern)
+    limit = _cost_limit(pattern)
     pending = [_renamed(_words(lexicon, first, last), renamed)]
     while pending:
         words = pending.pop()
@@ -131,7 +166,7 @@ def _located(
         start, end = extent(words, pattern, order, match)
         pending += [s for s in (words[:start], words[end:]) if len(s) >= len(order.terms)]
         span = (words[start].start, words[end - 1].start)
-        if not is_credible(words, pattern, order, match) or _cuts_compound(
+        if not _is_credible(words, pattern, order, match) or _cuts_compound(
             lexicon, words, start, end
         ):
             continue
@@ -182,3 +217,86 @@ def _words(lexicon: Lexicon, first: int, last: int) -> list[Word]:
 def _written_words(lexicon: Lexicon, first: int, last: int) -> list[Word]:
     found = lexicon.index.occurrence(first, last - first + 1)
     return words_of(found.sentence[slice(*found.span)], lexicon.language) if found else []
+
+
+def _cost_limit(pattern: Pattern) -> float:
+    content_words = _content_words(pattern)
+    return (_VERBAL_LIMITS if pattern.verbal else _OTHER_LIMITS)[min(content_words, 3)]
+
+
+def _widest_gap(order: Order, k: int, limit: float) -> int:
+    """The most words that may stand before term k."""
+    term = order.terms[k]
+    if k == order.verb:
+        return _SLOT_WORDS
+    return max(len(term.optional) + int(limit), _SLOT_WORDS if term.slot else 0)
+
+
+def _is_credible(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) -> bool:
+    """Whether an English idiom with one or two content words has kept the shape of its phrases."""
+    content_words = _content_words(pattern)
+    if not is_english(pattern.language) or content_words > 2:
+        return True
+    edges = match.places[0][0], match.places[-1][1]
+    if content_words < 2 and order.verb is None and not fills_edge_slots(words, order, *edges):
+        return False
+    for k in range(1, len(order.terms)):
+        if k == order.verb:
+            continue
+        term, start = order.terms[k], match.places[k][0]
+        gap = [word.form for word in words[match.places[k - 1][1] : start]]
+        owned = not POSSESSIVES.isdisjoint(gap)
+        # "made a day" is not "make someone's day".
+        if term.slot and not POSSESSIVES.isdisjoint(term.optional) and not owned:
+            return False
+        # "turned his head" is not "turn heads".
+        if owned and words[start].form != term.form and not term.optional and not term.slot:
+            return False
+        head = words[start].form
+        # "get a good view of" is not "get the better of".
+        if (term.form in _GRADED and head != term.form) or _starts_a_clause(gap):
+            return False
+        if not pattern.verbal and not _stays_in_its_phrase(term, gap, head):
+            return False
+        if content_words < 2 and not _is_noun_phrase(term, gap, head, order.terms[k - 1]):
+            return False
+    return True
+
+
+def _starts_a_clause(gap: list[str]) -> bool:
+    """As in "for [I] kept" and "saw [that the] light"."""
+    has_that = any(one == "that" and other in _DETERMINERS for one, other in pairwise(gap))
+    return has_that or not SUBJECTS.isdisjoint(gap)
+
+
+def _stays_in_its_phrase(term: Term, gap: list[str], head: str) -> bool:
+    """Unlike "to [him a] letter", "in [her veins the] blood" and "for a time [was]"."""
+    if term.form.endswith("ing") and head in AUXILIARIES and head != term.form:
+        return False
+    return not any(
+        other in ARTICLES and one not in _PREDETERMINERS and one not in term.optional
+        for one, other in pairwise(gap)
+    )
+
+
+def _is_noun_phrase(term: Term, gap: list[str], head: str, previous: Term) -> bool:
+    """Unlike "to [be turned]", "to [write a letter]", "to [turn]" and "had [left word]"."""
+    if term.slot:
+        return True
+    if term.optional and head != term.form and head.endswith(("ed", "ing")):
+        return False
+    determiner = next((at for at, form in enumerate(gap) if form in _DETERMINERS), None)
+    if determiner is not None:
+        return _BEFORE_DETERMINERS.issuperset(gap[:determiner])
+    if not gap:
+        return not term.optional or previous.form != "to"
+    # These two are also followed by verbs.
+    return previous.form not in ("to", "have") or "VERB" not in word_classes(gap[0])
+
+
+def _content_words(pattern: Pattern) -> int:
+    return sum(_is_content_word(term, pattern.language) for term in pattern.orders[0].terms)
+
+
+def _is_content_word(term: Term, language: str | None) -> bool:
+    return term.form not in COMMON_WORDS if is_english(language) else len(term.form) > 2

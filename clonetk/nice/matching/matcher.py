@@ -7,13 +7,11 @@ import regex
 from clonetk.corpus.arrays import PAUSE
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Entry
-from clonetk.nice.matching.loose import match_loosely
+from clonetk.nice.matching.loose import can_vary, match_loosely
 from clonetk.nice.matching.sequences import Lexicon, Matches, Step, match_sequence
 from clonetk.text.languages import UNDETERMINED
-from clonetk.text.patterns.locate import can_vary
 from clonetk.text.patterns.notation import Slot, Text, Variant, is_plain, parse, variants
-from clonetk.text.patterns.terms import LONGEST_IDIOM, narrowed, pattern_of
-from clonetk.text.patterns.words import words_of
+from clonetk.text.patterns.terms import LONGEST_IDIOM, narrowed, pattern_of, words_of
 from clonetk.text.tokens import has_unspaced
 
 Strictness = Literal["exact", "inflect", "loose"]

@@ -1,4 +1,8 @@
-"""Matching words and slots that follow one another, outwards from the rarest word."""
+"""Matching words and slots that follow one another, outwards from the rarest word.
+
+A `Lexicon` says which tokens of an index may stand for a word of an expression, and `Matches` holds
+what is found as arrays of token positions.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,24 +14,24 @@ import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Longs, Mask
 from clonetk.corpus.index import Index
-from clonetk.text.lemmas import lemmas
-from clonetk.text.patterns.notation import Slot
-from clonetk.text.patterns.words import (
+from clonetk.text.function_words import (
     ARTICLES,
     CONJUNCTIONS,
     CONTRACTED,
     POSSESSIVES,
     PREPOSITIONS,
-    can_open_object,
-    is_english,
-    other_forms,
-    possible_forms,
-    readings,
-    words_of,
 )
+from clonetk.text.languages import is_english
+from clonetk.text.lemmas import lemmas, other_forms, possible_forms, readings
+from clonetk.text.patterns.locate import can_open_object
+from clonetk.text.patterns.notation import Slot
+from clonetk.text.patterns.terms import words_of
 
-# MERGED matches:
-# Matches as arrays of token positions.
+_LONGEST_FILLER = 4
+_MOST_TOKENS = 2 * _LONGEST_FILLER + 1
+
+Step = frozenset[int] | Slot
+"""The tokens that may stand in one place, or a slot."""
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,6 @@ class Matches:
         """Whether each stretch shares a token with any of these, which are in corpus order."""
         reach = np.maximum.accumulate(np.concatenate([[-1], self.last]))
         return np.asarray(reach[np.searchsorted(self.first, last, side="right")] >= first)
-
-
-# MERGED lexicon:
-# The tokens of an index that may stand for a word of an expression.
 
 
 class Lexicon:
@@ -183,16 +183,6 @@ class Lexicon:
         return tokens
 
 
-# MERGED sequences:
-# Matching words and slots that follow one another, outwards from the rarest word.
-
-LONGEST_FILLER = 4
-_MOST_TOKENS = 2 * LONGEST_FILLER + 1
-
-Step = frozenset[int] | Slot
-"""The tokens that may stand in one place, or a slot."""
-
-
 def match_sequence(lexicon: Lexicon, steps: Sequence[Step]) -> Matches:
     """The matches in corpus order. Slots take as few words as they can."""
     counts = {at: lexicon.count(s) for at, s in enumerate(steps) if not isinstance(s, Slot)}
@@ -262,10 +252,10 @@ def _fits(lexicon: Lexicon, slot: Slot, tokens: Longs, way: int, outer: bool) ->
     breaks = lexicon.table(lexicon.ids(PREPOSITIONS | CONJUNCTIONS))
     # Only a wildcard between words may hold punctuation, as in "the more [I read,] the more".
     punctuated = slot.wildcard and not outer and not slot.owner
-    for length in range(1, (_MOST_TOKENS if punctuated else LONGEST_FILLER) + 1):
+    for length in range(1, (_MOST_TOKENS if punctuated else _LONGEST_FILLER) + 1):
         filler = tokens[:, :length][:, ::way]
         words = (filler >= FIRST_WORD).sum(axis=1)
-        fits = (filler != SENTENCE_END).all(axis=1) & (words >= 1) & (words <= LONGEST_FILLER)
+        fits = (filler != SENTENCE_END).all(axis=1) & (words >= 1) & (words <= _LONGEST_FILLER)
         if not punctuated:
             fits &= words == length
         if slot.owner and english:

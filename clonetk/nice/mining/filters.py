@@ -12,10 +12,9 @@ from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Entry
 from clonetk.nice.matching import Matcher
-from clonetk.text.function_words import CLOSED_CLASSES, WordClass
+from clonetk.text.function_words import CLOSED_CLASSES, OBJECTS, OWNERS, SELVES, WordClass
 from clonetk.text.lemmas import lemmas
 from clonetk.text.patterns.notation import parse
-from clonetk.text.patterns.words import OBJECTS, OWNERS, SELVES
 from clonetk.text.tags import is_german_name, possible_tags, tag
 
 CATEGORIES = ("named_entity", "idiom", "nominal_compound", "compound_verb")

@@ -21,10 +21,7 @@ from clonetk.idioms.sets import (
 from clonetk.records import SPLITS, require
 from clonetk.records.schemas.examples import ExampleRecord
 
-# MERGED dataset_card:
-# The README of an exported data set. Its YAML tells `datasets` which file holds each split.
-
-HUB_SPLITS = {"train": "train", "dev": "validation", "test": "test"}
+_HUB_SPLITS = {"train": "train", "dev": "validation", "test": "test"}
 
 _IDIOMS_SHOWN = 20
 _LEAKS = "with `kept_leak` will flatter scores, unless left out."
@@ -50,70 +47,12 @@ _FIELDS = {
 }
 
 
-def dataset_card(
-    examples: Sequence[ExampleRecord], splits: Sequence[str], fields: Sequence[str], leaks: int
-) -> str:
-    """Users' text stands only in code blocks, where neither Markdown nor HTML is read."""
-    idioms = Counter(example["task"] for example in examples)
-    commonest = (f"{count:>6}  {idiom}" for idiom, count in idioms.most_common(_IDIOMS_SHOWN))
-    described = (f"| `{field}` | {_FIELDS[field]} |" for field in fields if field in _FIELDS)
-    parts = [
-        _metadata(splits),
-        "# Idioms in context",
-        f"{counted(len(examples), 'example')} of {counted(len(idioms), 'idiom')}, each a sentence "
-        f"with the idiom's place in it. Written by clonetk {VERSION}.",
-        '```python\nfrom datasets import load_dataset\n\ndata = load_dataset("THIS/FOLDER")\n```',
-        "## Splits",
-        _split_table(examples, splits),
-        *([f"{counted(leaks, 'example')} {_LEAKS}"] if leaks else []),
-        "## Fields",
-        "\n".join(["| field | meaning |", "| --- | --- |", *described]),
-    ]
-    if others := [field for field in fields if field not in _FIELDS]:
-        parts += ["Other fields:", _code_block(others)]
-    parts += [
-        "## Commonest idioms",
-        _code_block(commonest),
-        "## Source and licence",
-        "clonetk does not know where the sentences come from. Before sharing this folder, name "
-        "their source, its authors and its licence here.",
-    ]
-    return "\n\n".join(parts) + "\n"
-
-
-def _metadata(splits: Sequence[str]) -> str:
-    lines = ["task_categories:", "- fill-mask", "tags:", "- clonetk", "- idioms"]
-    lines += ["configs:", "- config_name: default", "  data_files:"]
-    for split in splits:
-        lines += [f"  - split: {HUB_SPLITS[split]}", f"    path: data/{HUB_SPLITS[split]}.parquet"]
-    return "\n".join(["---", *lines, "---"])
-
-
-def _split_table(examples: Sequence[ExampleRecord], splits: Sequence[str]) -> str:
-    lines = ["| split | examples | of them literal | idioms |", "| --- | --- | --- | --- |"]
-    for split in splits:
-        rows = [example for example in examples if example["split"] == split]
-        literal = sum(usage_of(row) == LITERAL for row in rows)
-        idioms = len({row["task"] for row in rows})
-        lines.append(f"| {HUB_SPLITS[split]} | {len(rows):,} | {literal:,} | {idioms:,} |")
-    return "\n".join(lines)
-
-
-def _code_block(lines: Iterable[str]) -> str:
-    """An indented block, which no text on one line can close."""
-    return "\n".join(f"    {printable(' '.join(line.splitlines()))}" for line in lines)
-
-
-# MERGED dataset:
-# Examples as a folder that Hugging Face `datasets` loads: Parquet for each split, and a card.
-
-
 def write_dataset(records: Iterable[Mapping[str, Any]], out: Path, force: bool) -> None:
     """Replace an earlier export in `out`. With `force`, a card that the user edited is kept."""
     if out.exists() and not out.is_dir():
         raise UsageError("--out names a file, and a data set is a folder", "", str(out))
     card = out / (card_name(out, is_remembered) if force else "README.md")
-    paths = {split: out / "data" / f"{name}.parquet" for split, name in HUB_SPLITS.items()}
+    paths = {split: out / "data" / f"{name}.parquet" for split, name in _HUB_SPLITS.items()}
     with ExitStack() as stack:
         outputs = {
             part: stack.enter_context(Output(path, is_remembered, force))
@@ -151,7 +90,7 @@ def _contents(examples: Sequence[ExampleRecord]) -> dict[str, bytes]:
         rows = table.filter(pyarrow.compute.equal(table["split"], split))
         pyarrow.parquet.write_table(rows, file)
         contents[split] = file.getvalue()
-    return contents | {"card": dataset_card(examples, splits, table.column_names, leaks).encode()}
+    return contents | {"card": _card(examples, splits, table.column_names, leaks).encode()}
 
 
 def _table(examples: Sequence[Mapping[str, Any]]) -> Any:
@@ -173,3 +112,63 @@ def _table(examples: Sequence[Mapping[str, Any]]) -> Any:
 
 def _as_text(value: object) -> str | None:
     return value if isinstance(value, str | None) else dumps(value, 0, default=str).decode()
+
+
+def _card(
+    examples: Sequence[ExampleRecord], splits: Sequence[str], fields: Sequence[str], leaks: int
+) -> str:
+    """The README, whose YAML tells `datasets` which file holds each split.
+
+    Users' text stands only in code blocks, where neither Markdown nor HTML is read.
+    """
+    idioms = Counter(example["task"] for example in examples)
+    commonest = (f"{count:>6}  {idiom}" for idiom, count in idioms.most_common(_IDIOMS_SHOWN))
+    described = (f"| `{field}` | {_FIELDS[field]} |" for field in fields if field in _FIELDS)
+    parts = [
+        _metadata(splits),
+        "# Idioms in context",
+        f"{counted(len(examples), 'example')} of {counted(len(idioms), 'idiom')}, each a sentence "
+        f"with the idiom's place in it. Written by clonetk {VERSION}.",
+        '```python\nfrom datasets import load_dataset\n\ndata = load_dataset("THIS/FOLDER")\n```',
+        "## Splits",
+        _split_table(examples, splits),
+        *([f"{counted(leaks, 'example')} {_LEAKS}"] if leaks else []),
+        "## Fields",
+        "\n".join(["| field | meaning |", "| --- | --- |", *described]),
+    ]
+    if others := [field for field in fields if field not in _FIELDS]:
+        parts += ["Other fields:", _code_block(others)]
+    parts += [
+        "## Commonest idioms",
+        _code_block(commonest),
+        "## Source and licence",
+        "clonetk does not know where the sentences come from. Before sharing this folder, name "
+        "their source, its authors and its licence here.",
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _metadata(splits: Sequence[str]) -> str:
+    lines = ["task_categories:", "- fill-mask", "tags:", "- clonetk", "- idioms"]
+    lines += ["configs:", "- config_name: default", "  data_files:"]
+    for split in splits:
+        lines += [
+            f"  - split: {_HUB_SPLITS[split]}",
+            f"    path: data/{_HUB_SPLITS[split]}.parquet",
+        ]
+    return "\n".join(["---", *lines, "---"])
+
+
+def _split_table(examples: Sequence[ExampleRecord], splits: Sequence[str]) -> str:
+    lines = ["| split | examples | of them literal | idioms |", "| --- | --- | --- | --- |"]
+    for split in splits:
+        rows = [example for example in examples if example["split"] == split]
+        literal = sum(usage_of(row) == LITERAL for row in rows)
+        idioms = len({row["task"] for row in rows})
+        lines.append(f"| {_HUB_SPLITS[split]} | {len(rows):,} | {literal:,} | {idioms:,} |")
+    return "\n".join(lines)
+
+
+def _code_block(lines: Iterable[str]) -> str:
+    """An indented block, which no text on one line can close."""
+    return "\n".join(f"    {printable(' '.join(line.splitlines()))}" for line in lines)

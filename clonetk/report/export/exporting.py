@@ -1,17 +1,15 @@
-"""`export`. A format of marked-up text is one module here, and one line in `MARKUPS`."""
+"""`export`: choosing the format, and where it is written."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from clonetk.core import UsageError, counted, excerpt, log
+from clonetk.core import UsageError, excerpt
 from clonetk.core.files import PathLike
 from clonetk.core.outputs import Output, is_remembered, remember
-from clonetk.core.strings import without_surrogates
-from clonetk.report.export import bio, cupt, inline_xml, marks
 from clonetk.report.export.dataset import write_dataset
+from clonetk.report.export.markup import MARKUPS, marked_up
 
-MARKUPS = {"cupt": cupt.lines, "bio": bio.lines, "xml": inline_xml.lines}
 _PACKED = (".gz", ".bz2", ".xz", ".zst")
 
 
@@ -36,22 +34,11 @@ def export(
         write_dataset(records, path, force)
         return None
     if path is None:
-        return _marked_up(records, to)
+        return marked_up(records, to)
     if path.suffix in _PACKED:
         raise UsageError("--out is not compressed", "Leave it out, and pipe into gzip.", str(path))
     with Output(path, is_remembered, force) as output:
-        content = _marked_up(records, to).encode()
+        content = marked_up(records, to).encode()
         remember(content)
         output.write(content)
     return None
-
-
-def _marked_up(records: Iterable[Mapping[str, Any]], to: str) -> str:
-    sentences = marks.marked_sentences(records)
-    text = without_surrogates("".join(f"{line}\n" for line in MARKUPS[to](sentences)))
-    kept = [mark for sentence in sentences for mark in sentence.marks]
-    summary = f"Marked {counted(len(kept), 'occurrence')} in {counted(len(sentences), 'sentence')}"
-    if literal := sum(mark.is_literal for mark in kept):
-        summary += f", {literal:,} of them as literal"
-    log.info("%s.", summary)
-    return text

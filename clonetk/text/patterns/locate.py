@@ -5,43 +5,41 @@ match them, the one that departs least from the dictionary form wins, and the fi
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from clonetk.core import DataError
-from clonetk.text.lemmas import word_classes
-from clonetk.text.patterns.notation import Slot, Variant
-from clonetk.text.patterns.terms import LONGEST_IDIOM, Order, Pattern, Term, pattern_of
-from clonetk.text.patterns.words import (
+from clonetk.core import DataError, UsageError, excerpt
+from clonetk.text.function_words import (
+    ALL_PREPOSITIONS,
     ARTICLES,
     AUXILIARIES,
-    COMMON_WORDS,
+    CLOSED_CLASSES,
     CONJUNCTIONS,
     CONTRACTED,
+    FUNCTION_WORDS,
     POSSESSIVES,
     PREPOSITIONS,
     PRONOUNS,
     SUBJECTS,
+    WordClass,
+)
+from clonetk.text.lemmas import readings, word_classes
+from clonetk.text.patterns import nltk_locator
+from clonetk.text.patterns.terms import (
+    Order,
+    Pattern,
+    Term,
     Word,
-    can_open_object,
-    is_english,
-    readings,
+    pattern_of,
     words_of,
 )
 from clonetk.text.tokens import has_unspaced
 
-# MERGED locate:
-# Finding an idiom in a sentence, with no downloaded data.
-#
-# Every word of the idiom must be there in some form, articles and possessives aside. Of the ways to
-# match them, the one that departs least from the dictionary form wins, and the first of equals.
-
-WIDEST_GAP = 10
+_WIDEST_GAP = 10
 """Words that may stand between two words of the idiom."""
 
-LONGEST_SENTENCE = 10_000
+_LONGEST_SENTENCE = 10_000
 _MOST_PLACES = 50_000
 _ROUNDING = 1e-6
 
@@ -57,7 +55,17 @@ _FRONTED = 3.0
 _AUXILIARY = 0.3
 
 _DETERMINERS = ARTICLES | POSSESSIVES
-_NEGATIONS = frozenset(("no", "not", "n't", "never"))
+_CLAUSE_WORDS = (CONJUNCTIONS - {"that", "so"}) | {
+    "not",
+    "n't",
+    "then",
+    "there",
+    "now",
+    "again",
+    "nor",
+}
+_NEVER_OPEN_OBJECTS = ALL_PREPOSITIONS | AUXILIARIES | SUBJECTS | _CLAUSE_WORDS
+_DEGREES = frozenset(["so", "too", "very", "much", "more", "most", "less", "least", "enough"])
 
 
 class Match(NamedTuple):
@@ -76,8 +84,8 @@ def locate(sentence: str, idiom: str, language: str | None = None) -> tuple[int,
     (5, 24)
     """
     words, pattern = words_of(sentence, language), pattern_of(idiom, language)
-    if len(words) > LONGEST_SENTENCE:
-        cause = f"the sentence is longer than the locator's limit of {LONGEST_SENTENCE:,} words"
+    if len(words) > _LONGEST_SENTENCE:
+        cause = f"the sentence is longer than the locator's limit of {_LONGEST_SENTENCE:,} words"
         raise DataError(cause, "Split the text into sentences, or give a `span`.")
     if not (found := best_match(words, pattern)):
         # The words of an unspaced script may be cut differently in the idiom and in the sentence.
@@ -87,33 +95,14 @@ def locate(sentence: str, idiom: str, language: str | None = None) -> tuple[int,
     return words[first].start, words[last - 1].end
 
 
-@lru_cache(maxsize=2**15)
-def is_form_of(phrase: str, idiom: str | None, example: str, language: str | None = None) -> bool:
-    """Whether a phrase is some form of an idiom, and nothing more.
-
-    `example` is a known form. It stands in for the idiom where that is missing or a mere label.
-    """
-    if max(len(words_of(text)) for text in (phrase, idiom or "", example)) > LONGEST_IDIOM:
-        return False
-    if idiom is None or locate(example, idiom, language) is None:
-        idiom = example
-    words, pattern = words_of(phrase, language), pattern_of(idiom, language)
-    if not (found := best_match(words, pattern)):
-        return False
-    order, match = found
-    first, last = extent(words, pattern, order, match)
-    if any(word.form not in _DETERMINERS for word in (*words[:first], *words[last:])):
-        return False
-    known = {word.form for word in words_of(example, language)} | _DETERMINERS
-    gaps = zip(order.terms[1:], match.places, match.places[1:], strict=False)
-    for term, (_, start), (end, _) in gaps:
-        added = {word.form for word in words[start:end]} - known - set(term.optional)
-        # "Take it to heart" is not "take heart", nor "in the deep end" "in the end".
-        if added & (PREPOSITIONS | CONJUNCTIONS | _NEGATIONS) or len(added) > 3:
-            return False
-        if added and not (term.slot or pattern.verbal):
-            return False
-    return True
+def locator_named(
+    name: str, language: str | None = None
+) -> Callable[[str, str], tuple[int, int] | None]:
+    """The function that `--locator` names, from a sentence and an idiom to a span."""
+    locators = {"rules": locate, "nltk": nltk_locator.locate}
+    if name not in locators:
+        raise UsageError(f"there is no locator {excerpt(name)}", f"Use {' or '.join(locators)}.")
+    return partial(locators[name], language=language)
 
 
 def best_match(
@@ -145,7 +134,7 @@ def _match(words: Sequence[Word], order: Order, language: str | None, limit: flo
             if len(terms) == 1 and not fills_edge_slots(words, order, start, end):
                 continue
             best = Match(order.cost + cost, ()) if k == 0 else None
-            for previous in range(start, max(start - WIDEST_GAP, 0) - 1, -1) if k else ():
+            for previous in range(start, max(start - _WIDEST_GAP, 0) - 1, -1) if k else ():
                 if not (before := reached[k].get(previous)):
                     continue
                 least = before.cost + cost + least_per_word * (start - previous)
@@ -176,6 +165,21 @@ def fills_edge_slots(words: Sequence[Word], order: Order, start: int, end: int) 
     if not order.terms[-1].has_object or end == len(words) or words[end].before.strip():
         return True
     return can_open_object(words[end].form)
+
+
+def can_open_object(form: str) -> bool:
+    """Whether an English noun phrase that is an object can begin with this word."""
+    if form in _NEVER_OPEN_OBJECTS:
+        return False
+    classes = word_classes(form)
+    if (
+        form in FUNCTION_WORDS
+        or form in _DEGREES
+        or CLOSED_CLASSES["en"].get(form) == WordClass.DETERMINER
+    ):
+        return True
+    # What is left out can only be an adverb or a finite verb.
+    return not classes or bool(classes & {"NOUN", "ADJ"}) or form.endswith(("ing", "ed", "en"))
 
 
 def _candidates(
@@ -260,116 +264,3 @@ def extent(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) 
         if joins(last) and words[last].form == form:
             last += 1
     return first, last
-
-
-# MERGED limits:
-# How far a use may depart from an idiom when nothing says that the idiom is there.
-#
-# `mask` is told that a sentence holds the idiom, and takes the best match at any cost. A search of
-# a
-# corpus must leave out words that merely happen to stand near each other. The fewer telling words
-# an
-# idiom has, the likelier that is, and so the less it may vary.
-
-# By the number of telling words: none, one, two, more. One inserted word costs 1.
-_VERBAL_LIMITS = (0.25, 1.5, 2.5, 3.9)
-_OTHER_LIMITS = (0.25, 1.3, 1.5, 3.9)
-_SLOT_WORDS = 4
-_DETERMINERS_LIMITS = ARTICLES | (POSSESSIVES - {"'s"})
-_PREDETERMINERS = frozenset(("all", "both", "such", "quite", "half", "not", "n't"))
-_BEFORE_DETERMINERS = (PRONOUNS - {"it"}) | _PREDETERMINERS
-_GRADED = frozenset(("better", "best", "worse", "worst", "more", "most", "less", "least"))
-
-
-def can_vary(pattern: Pattern, variants: Sequence[Variant]) -> bool:
-    """Whether an idiom may be interrupted or reordered. A frame such as "from X to Y" may not."""
-    slots = [part for variant in variants for part in variant if isinstance(part, Slot)]
-    letters = [slot.letter for slot in slots if slot.letter]
-    if len(letters) > len(set(letters)) * len(variants) or any(slot.only for slot in slots):
-        return False
-    if not pattern.orders or len(pattern.orders[0].terms) < 2:
-        return False
-    return pattern.verbal or not any(slot.wildcard for slot in slots)
-
-
-def cost_limit(pattern: Pattern) -> float:
-    telling = _telling_words(pattern)
-    return (_VERBAL_LIMITS if pattern.verbal else _OTHER_LIMITS)[min(telling, 3)]
-
-
-def widest_gap(order: Order, k: int, limit: float) -> int:
-    """The most words that may stand before term k."""
-    term = order.terms[k]
-    if k == order.verb:
-        return _SLOT_WORDS
-    return max(len(term.optional) + int(limit), _SLOT_WORDS if term.slot else 0)
-
-
-def is_credible(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) -> bool:
-    """Whether an English idiom with one or two telling words has kept the shape of its phrases."""
-    telling = _telling_words(pattern)
-    if not is_english(pattern.language) or telling > 2:
-        return True
-    edges = match.places[0][0], match.places[-1][1]
-    if telling < 2 and order.verb is None and not fills_edge_slots(words, order, *edges):
-        return False
-    for k in range(1, len(order.terms)):
-        if k == order.verb:
-            continue
-        term, start = order.terms[k], match.places[k][0]
-        gap = [word.form for word in words[match.places[k - 1][1] : start]]
-        owned = not POSSESSIVES.isdisjoint(gap)
-        # "made a day" is not "make someone's day".
-        if term.slot and not POSSESSIVES.isdisjoint(term.optional) and not owned:
-            return False
-        # "turned his head" is not "turn heads".
-        if owned and words[start].form != term.form and not term.optional and not term.slot:
-            return False
-        head = words[start].form
-        # "get a good view of" is not "get the better of".
-        if (term.form in _GRADED and head != term.form) or _starts_a_clause(gap):
-            return False
-        if not pattern.verbal and not _stays_in_its_phrase(term, gap, head):
-            return False
-        if telling < 2 and not _is_noun_phrase(term, gap, head, order.terms[k - 1]):
-            return False
-    return True
-
-
-def _starts_a_clause(gap: list[str]) -> bool:
-    """As in "for [I] kept" and "saw [that the] light"."""
-    has_that = any(one == "that" and other in _DETERMINERS_LIMITS for one, other in pairwise(gap))
-    return has_that or not SUBJECTS.isdisjoint(gap)
-
-
-def _stays_in_its_phrase(term: Term, gap: list[str], head: str) -> bool:
-    """Unlike "to [him a] letter", "in [her veins the] blood" and "for a time [was]"."""
-    if term.form.endswith("ing") and head in AUXILIARIES and head != term.form:
-        return False
-    return not any(
-        other in ARTICLES and one not in _PREDETERMINERS and one not in term.optional
-        for one, other in pairwise(gap)
-    )
-
-
-def _is_noun_phrase(term: Term, gap: list[str], head: str, previous: Term) -> bool:
-    """Unlike "to [be turned]", "to [write a letter]", "to [turn]" and "had [left word]"."""
-    if term.slot:
-        return True
-    if term.optional and head != term.form and head.endswith(("ed", "ing")):
-        return False
-    determiner = next((at for at, form in enumerate(gap) if form in _DETERMINERS_LIMITS), None)
-    if determiner is not None:
-        return _BEFORE_DETERMINERS.issuperset(gap[:determiner])
-    if not gap:
-        return not term.optional or previous.form != "to"
-    # These two are also followed by verbs.
-    return previous.form not in ("to", "have") or "VERB" not in word_classes(gap[0])
-
-
-def _telling_words(pattern: Pattern) -> int:
-    return sum(_is_telling(term, pattern.language) for term in pattern.orders[0].terms)
-
-
-def _is_telling(term: Term, language: str | None) -> bool:
-    return term.form not in COMMON_WORDS if is_english(language) else len(term.form) > 2

@@ -1,14 +1,10 @@
 """Finding a verb-noun idiom as CLoNE does (section 3.2): with NLTK's tagger and WordNet."""
 
-import pickle
 from functools import cache
 from typing import Any
 
 from clonetk.core import DataError, UsageError, excerpt
-from clonetk.text.patterns.terms import pattern_of
-from clonetk.text.patterns.words import words_of
-
-_OLD_TAGGER = "taggers/averaged_perceptron_tagger/averaged_perceptron_tagger.pickle"
+from clonetk.text.patterns.terms import pattern_of, words_of
 
 
 def locate(sentence: str, idiom: str, language: str | None = None) -> tuple[int, int] | None:
@@ -48,11 +44,12 @@ def locate(sentence: str, idiom: str, language: str | None = None) -> tuple[int,
 @cache
 def _tools() -> tuple[Any, Any]:
     from nltk.stem import WordNetLemmatizer
+    from nltk.tag import PerceptronTagger
 
     try:
         lemmatise = WordNetLemmatizer().lemmatize
         lemmatise("beans", "n")
-        return _tagger(), lemmatise
+        return PerceptronTagger(), lemmatise
     except LookupError as error:
         cause = "NLTK's WordNet or tagger is missing"
         fix = "Run `python -m nltk.downloader wordnet averaged_perceptron_tagger_eng`"
@@ -60,23 +57,3 @@ def _tools() -> tuple[Any, Any]:
             cause = "NLTK refuses its data because other accounts can write to it"
             fix = "Make the nltk_data folder private with `chmod -R go-w`"
         raise UsageError(cause, f"{fix}, or use --locator rules.") from None
-
-
-def _tagger() -> Any:
-    import nltk
-
-    try:
-        return nltk.tag.PerceptronTagger()
-    except LookupError:
-        # Data from before 2024 holds the same weights as a pickle, which NLTK no longer opens.
-        with nltk.data.find(_OLD_TAGGER).open() as file:
-            return nltk.tag.PerceptronTagger.decode_json_obj(_PlainData(file).load())
-
-
-class _PlainData(pickle.Unpickler):
-    """Reads dictionaries, sets, strings and numbers, and can run no code."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        if name == "set" and module in ("builtins", "__builtin__"):
-            return set
-        raise LookupError(f"{module}.{name}")

@@ -1,13 +1,16 @@
-"""An idiom as the locator sees it: words to find, the room between them, and their orders."""
+"""A sentence and an idiom as the locator sees them.
+
+A sentence is a list of words. An idiom is the words to find, the room between them, and the orders
+in which they may come.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from clonetk.core import DataError
-from clonetk.text.lemmas import word_classes
-from clonetk.text.patterns.notation import Choice, Parts, Slot, Text, parse
-from clonetk.text.patterns.words import (
+from clonetk.core.strings import normalize
+from clonetk.text.function_words import (
     ALL_PREPOSITIONS,
     ARTICLES,
     COMMON_WORDS,
@@ -16,16 +19,17 @@ from clonetk.text.patterns.words import (
     POSSESSIVES,
     PREPOSITIONS,
     REFLEXIVES,
-    is_english,
-    readings,
-    words_of,
 )
+from clonetk.text.languages import is_english
+from clonetk.text.lemmas import readings, word_classes
+from clonetk.text.patterns.notation import Choice, Parts, Slot, Text, parse
+from clonetk.text.tokens import HAVE_DOTLESS_I, normalise, places, segment_by_character, split_parts
 
 LONGEST_IDIOM = 40
 _LONGEST_OBJECT = 4
 
 # Languages whose dictionaries put the verb last: "das Eis brechen", but "brach das Eis".
-_VERB_LAST = ("de", "nl", "lb")
+VERB_LAST = ("de", "nl", "lb")
 _PLACEHOLDERS = frozenset(["someone", "somebody", "something"])
 _PERSONS = ("me", "you", "him", "her", "us", "them")
 _COMMON_VERBS = frozenset(["do", "go", "come", "get", "have"])
@@ -34,6 +38,15 @@ _OBJECT_LEFT_OUT = 2.0
 _Part = TypeVar("_Part", bound=Text | Slot | Choice)
 _Form = str | tuple[str, ...]
 """A word, or "" for a slot, or the only words that can fill a slot."""
+
+
+class Word(NamedTuple):
+    """A normalised word and its place. `before` is what stands between it and the word before."""
+
+    form: str
+    start: int
+    end: int
+    before: str
 
 
 class Term(NamedTuple):
@@ -67,6 +80,27 @@ class Pattern(NamedTuple):
     language: str | None = None
 
 
+def words_of(text: str, language: str | None = None) -> list[Word]:
+    """Hyphens separate words, and clitics are words: "hair's-breadth" is hair, 's, breadth."""
+    parts = split_parts(segment_by_character(text))
+    words, previous = [], 0
+    for part, (start, end) in zip(parts, places(parts, text), strict=True):
+        if part[0].isalpha() or part[0].isdecimal() or part[-1].isalpha() or part == "&":
+            words.append(Word(_folded(part, language), start, end, text[previous:start]))
+            previous = end
+    return words
+
+
+def _folded(word: str, language: str | None) -> str:
+    """The normal form, less the differences that should not hide an idiom."""
+    form = normalise(word, language)
+    if form.isascii():
+        return form
+    form = normalize("NFKC", form).replace("æ", "ae")
+    # Unless the language is known to be Turkish, "I" may be the capital of either "i" or "ı".
+    return form if language in HAVE_DOTLESS_I else form.replace("ı", "i")
+
+
 @lru_cache(maxsize=2**13)
 def pattern_of(idiom: str, language: str | None = None) -> Pattern:
     """Read "spill_bean", "pull someone's leg", "take [sb] for a ride" or "hit the hay/sack"."""
@@ -77,7 +111,7 @@ def pattern_of(idiom: str, language: str | None = None) -> Pattern:
         raise DataError(cause, "Is that the right column?")
     if not is_english(language) and terms:
         orders = [Order(terms)]
-        if language in _VERB_LAST and len(terms) > 1:
+        if language in VERB_LAST and len(terms) > 1:
             orders.append(Order((terms[-1], *terms[:-1]), 0.1))
         return Pattern(tuple(orders), after, len(orders) > 1, language)
     if not terms:
@@ -87,7 +121,7 @@ def pattern_of(idiom: str, language: str | None = None) -> Pattern:
         return Pattern((Order(terms),) if terms else (), (), False)
     if isinstance(last := parts[-1], Slot) and last.only:
         orders = [Order(terms)]
-        if len(terms) == 2 and _is_telling_verb(terms[0].form):
+        if len(terms) == 2 and _is_lexical_verb(terms[0].form):
             # A sentence that is known to hold "know someone" may have a name there.
             orders.append(Order((terms[0]._replace(has_object=True),), _OBJECT_LEFT_OUT))
         return Pattern(tuple(orders), after, False)
@@ -129,17 +163,19 @@ def _only_words(slot: Slot, before: list[str], after: list[str]) -> tuple[str, .
     neighbour = before[-1] if before else after[0]
     if neighbour in CONJUNCTIONS or (before and neighbour in ARTICLES):
         return slot.pronouns
-    telling = sum(form not in COMMON_WORDS | ALL_PREPOSITIONS for form in before + after if form)
-    if telling > 1:
+    content_words = sum(
+        form not in COMMON_WORDS | ALL_PREPOSITIONS for form in before + after if form
+    )
+    if content_words > 1:
         return ()
     if after:
         return () if "" in after and not slot.is_spelled else slot.pronouns
-    if neighbour in ALL_PREPOSITIONS and (telling or not _COMMON_VERBS.isdisjoint(before)):
+    if neighbour in ALL_PREPOSITIONS and (content_words or not _COMMON_VERBS.isdisjoint(before)):
         return ()
     # "sb" and "sth" are seldom written for the word itself, so they need less support.
-    if not slot.is_spelled and (neighbour in ALL_PREPOSITIONS or telling):
+    if not slot.is_spelled and (neighbour in ALL_PREPOSITIONS or content_words):
         return ()
-    takes_persons = "someone" in slot.pronouns and _is_telling_verb(neighbour)
+    takes_persons = "someone" in slot.pronouns and _is_lexical_verb(neighbour)
     return slot.pronouns + (_PERSONS if takes_persons else ())
 
 
@@ -154,7 +190,7 @@ def _forms(parts: Sequence[Text | Slot | Choice]) -> list[str]:
     return forms
 
 
-def _is_telling_verb(form: str) -> bool:
+def _is_lexical_verb(form: str) -> bool:
     return form not in COMMON_WORDS and "VERB" in word_classes(form)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from clonetk import DataError
 from clonetk.text.lemmas import lemmas
-from clonetk.text.patterns.locate import is_form_of, locate
+from clonetk.text.patterns.locate import locate
 
 
 def marked(sentence, idiom):
@@ -113,24 +113,6 @@ def test_any_span_lies_in_its_sentence(sentence, idiom):
     assert span is None or 0 <= span[0] < span[1] <= len(sentence)
 
 
-@pytest.mark.parametrize(
-    ("phrase", "idiom", "example", "expected"),
-    [
-        ("spills the beans", "spill_bean", "spilled the beans", True),
-        ("the ice was broken", "break_ice", "broke the ice", True),
-        ("broke my heart", None, "break his heart", True),
-        ("do a runner", "task 7", "did a runner", True),
-        ("take it to heart", "take_heart", "took heart", False),
-        ("in the deep end", "in the end", "in the end", False),
-        ("break the ice and run", "break_ice", "broke the ice", False),
-        ("break the bank", "break_ice", "broke the ice", False),
-        ("", "break_ice", "broke the ice", False),
-    ],
-)
-def test_another_form_of_an_idiom(phrase, idiom, example, expected):
-    assert is_form_of(phrase, idiom, example) is expected
-
-
 def test_lemmas_give_every_reading_and_guess_at_unknown_words():
     assert lemmas("Lay") == {"lay", "lie"}
     assert lemmas("goalposts") == {"goalposts", "goalpost"}
@@ -163,12 +145,6 @@ def test_spans_of_real_verb_noun_idioms(shared):
 def test_other_spellings_and_languages(idiom, language, expected):
     sentence = expected.replace("«", "").replace("»", "")
     assert locate(sentence, idiom, language) == (expected.index("«"), expected.index("»") - 1)
-
-
-def test_forms_in_other_languages():
-    assert is_form_of("elefantes brancos", "elefante branco", "elefante branco", "pt")
-    assert is_form_of("verliert den Faden", "den Faden verlieren", "verlor den Faden", "de")
-    assert not is_form_of("findet den Faden", "den Faden verlieren", "verlor den Faden", "de")
 
 
 def test_repeated_words_and_accents_are_answered_or_refused():

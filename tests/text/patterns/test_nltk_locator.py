@@ -1,7 +1,3 @@
-import io
-import os
-import pickle
-
 import nltk
 import pytest
 
@@ -33,10 +29,3 @@ def test_missing_data_names_the_download(monkeypatch):
     nltk_locator._tools.cache_clear()
     with pytest.raises(UsageError, match=r"nltk\.downloader"):
         nltk_locator.locate("We broke the ice", "break_ice")
-
-
-def test_the_old_tagger_is_read_as_plain_data_only():
-    weights = ({"bias": {"NN": 0.5}}, {"the": "DT"}, {"NN"})
-    assert nltk_locator._PlainData(io.BytesIO(pickle.dumps(weights, 2))).load() == weights
-    with pytest.raises(LookupError):
-        nltk_locator._PlainData(io.BytesIO(pickle.dumps(os.getcwd))).load()

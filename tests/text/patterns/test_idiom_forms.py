@@ -1,10 +1,10 @@
-"""Forms of idioms in other languages. The phrases are model-written."""
+"""Which answers are forms of an idiom. The phrases are model-written."""
 # ruff: noqa: E501
 
 import pytest
 
 from clonetk import evaluate
-from clonetk.scoring.forms import is_form
+from clonetk.text.patterns.forms import is_form
 
 # Each line has an idiom, its forms, and after "!" what is no form of it.
 IDIOMS = {
@@ -114,3 +114,27 @@ def test_each_task_has_the_language_of_its_sentences():
 )
 def test_an_english_verb_may_have_auxiliaries(idiom, target, answer, expected):
     assert is_form(answer, idiom, target, "en") is expected
+
+
+@pytest.mark.parametrize(
+    ("phrase", "idiom", "example", "expected"),
+    [
+        ("spills the beans", "spill_bean", "spilled the beans", True),
+        ("the ice was broken", "break_ice", "broke the ice", True),
+        ("broke my heart", None, "break his heart", True),
+        ("do a runner", "task 7", "did a runner", True),
+        ("take it to heart", "take_heart", "took heart", False),
+        ("in the deep end", "in the end", "in the end", False),
+        ("break the ice and run", "break_ice", "broke the ice", False),
+        ("break the bank", "break_ice", "broke the ice", False),
+        ("", "break_ice", "broke the ice", False),
+    ],
+)
+def test_another_form_of_an_idiom(phrase, idiom, example, expected):
+    assert is_form(phrase, idiom, example, "en") is expected
+
+
+def test_forms_in_other_languages():
+    assert is_form("elefantes brancos", "elefante branco", "elefante branco", "pt")
+    assert is_form("verliert den Faden", "den Faden verlieren", "verlor den Faden", "de")
+    assert not is_form("findet den Faden", "den Faden verlieren", "verlor den Faden", "de")

@@ -1,7 +1,8 @@
 """Whether an answer is some form of the right idiom, which is what `idiom_accuracy` counts.
 
-Outside English, words match by their lemmas, as in `find --inflect`. Inflecting a verb may also
-add words, as "a posé" does to "poser", or move it, as "bricht das Eis" does to "das Eis brechen".
+The locator matches the words. Its rules for what may stand among them are English, so other
+languages have a small grammar here: inflecting a verb may add words, as "a posé" does to "poser",
+or move it, as "bricht das Eis" does to "das Eis brechen".
 """
 
 import re
@@ -10,16 +11,22 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from clonetk.text.lemmas import lemmas
-from clonetk.text.patterns.locate import is_form_of
-from clonetk.text.patterns.terms import LONGEST_IDIOM, pattern_of
-from clonetk.text.patterns.words import AUXILIARIES, words_of
+from clonetk.text.function_words import (
+    ARTICLES,
+    AUXILIARIES,
+    CONJUNCTIONS,
+    POSSESSIVES,
+    PREPOSITIONS,
+)
+from clonetk.text.lemmas import verb_readings
+from clonetk.text.patterns.locate import best_match, extent, locate
+from clonetk.text.patterns.terms import LONGEST_IDIOM, pattern_of, words_of
 
 Readings = frozenset[str]
 
 
-class Grammar(NamedTuple):
-    """Words are parted by spaces. `infinitive` and `enclitics` are patterns for a word's end.
+class _Grammar(NamedTuple):
+    """Words are parted by spaces. `infinitive` is a pattern for a word's end.
 
     `auxiliaries` are lemmas. `clitics` are the pronouns and particles that stand beside a verb.
     """
@@ -29,42 +36,39 @@ class Grammar(NamedTuple):
     clitics: str = ""
     possessives: str = ""
     negations: str = ""
-    enclitics: str = "(?!)"
     moves_verbs: bool = False
 
 
-GRAMMARS = {
-    "fr": Grammar(
+_GRAMMARS = {
+    "fr": _Grammar(
         "er|ir|re",
         "avoir être",
         "me m te t se s nous vous lui leur moi toi",
         "mon ma mes ton ta tes son sa ses notre nos votre vos leur leurs",
         "ne n pas jamais",
     ),
-    "es": Grammar(
+    "es": _Grammar(
         "[aeií]r(?:se)?",
         "haber estar ser",
         "me te se nos os le les",
         "mi mis tu tus su sus nuestro nuestra nuestros nuestras vuestro vuestra vuestros vuestras",
         "no nunca",
-        "me|te|se|nos|os|les?",
     ),
-    "it": Grammar(
+    "it": _Grammar(
         "[aeir]re|rsi",
         "avere essere stare venire",
         "mi m ti t si s ci vi gli",
         "mio mia miei mie tuo tua tuoi tue suo sua suoi sue nostro nostra vostro vostra loro",
         "non mai",
-        "mi|ti|si|ci|vi|gli",
     ),
-    "pt": Grammar(
+    "pt": _Grammar(
         "[aeiô]r",
         "ter haver estar ser",
         "me te se nos vos lhe lhes",
         "meu minha meus minhas teu tua teus tuas seu sua seus suas nosso nossa nossos nossas",
         "não nunca",
     ),
-    "de": Grammar(
+    "de": _Grammar(
         "e[lr]?n|tun|sein",
         "haben sein werden",
         "zu sich mich mir dich dir uns euch ihm ihr ihnen",
@@ -76,7 +80,7 @@ GRAMMARS = {
         "nicht nie kein keine keinem keinen keiner",
         moves_verbs=True,
     ),
-    "nl": Grammar(
+    "nl": _Grammar(
         "en|aan|zijn",
         "hebben zijn worden",
         "te zich me je ons",
@@ -85,23 +89,8 @@ GRAMMARS = {
         moves_verbs=True,
     ),
 }
-# An apostrophe parts words, so these are what is left of an elided one.
-_ELIDED = {"fr": {"l": "le", "d": "de", "qu": "que"}, "it": {"l": "il", "d": "di"}}
-# Forms of common verbs that simplemma takes for a noun, an adjective or another verb.
-_HOMOGRAPHS = {
-    "fr": """sommes:être mirent:mettre mise:mettre mises:mettre prise:prendre prises:prendre
-        vue:voir vit:voir vit:vivre vécu:vivre mort:mourir morte:mourir ouvert:ouvrir
-        couvert:couvrir suis:suivre sort:sortir part:partir court:courir fond:fondre rit:rire
-        écrit:écrire joint:joindre assis:asseoir lève:lever lit:lire avions:avoir auras:avoir
-        fût:être faits:faire portions:porter tenant:tenir passions:passer mets:mettre""",
-    "es": """puesto:poner dado:dar hecho:hacer haz:hacer dicho:decir roto:romper visto:ver
-        muerto:morir escrito:escribir cubierto:cubrir fue:ir fueron:ir caído:caer cuenta:contar
-        vino:venir tomo:tomar tiro:tirar sal:salir suelta:soltar como:comer fui:ir""",
-    "it": "detto:dire stato:stare perso:perdere aperto:aprire corso:correre scritto:scrivere",
-    "pt": "feito:fazer posto:pôr aberto:abrir foi:ir pago:pagar",
-    "de": """brach:brechen verloren:verlieren gebissen:beissen gefallen:fallen gestanden:stehen
-        verdorben:verderben gefahren:fahren stand:stehen fällt:fallen""",
-}
+_DETERMINERS = ARTICLES | POSSESSIVES
+_NEGATIONS = frozenset(("no", "not", "n't", "never"))
 _POSSESSIVE, _CLITIC, _NOUN = "<possessive>", "<clitic>", "<noun>"
 
 
@@ -115,8 +104,8 @@ def is_form(answer: str, idiom: str | None, target: str, language: str) -> bool:
     False
     """
     if language == "en":
-        return any(is_form_of(each, idiom, target) for each in _english_readings(answer))
-    grammar = GRAMMARS.get(language, Grammar())
+        return any(_is_whole_match(each, idiom, target) for each in _without_auxiliaries(answer))
+    grammar = _GRAMMARS.get(language, _Grammar())
     said, cited, known = (_readings(text, language) for text in (answer, idiom or "", target))
     if max(map(len, (said, cited, known))) > LONGEST_IDIOM:
         return False
@@ -130,10 +119,41 @@ def is_form(answer: str, idiom: str | None, target: str, language: str) -> bool:
         return False
     is_inflection = any(_inflects(said, model, grammar) for model in models)
     # The locator also reads an idiom's slots, brackets and choices.
-    return is_inflection or is_form_of(answer, idiom, target, language)
+    return is_inflection or _is_whole_match(answer, idiom, target, language)
 
 
-def _english_readings(phrase: str) -> Iterator[str]:
+@lru_cache(maxsize=2**15)
+def _is_whole_match(
+    phrase: str, idiom: str | None, example: str, language: str | None = None
+) -> bool:
+    """Whether the locator finds the idiom in a phrase, and the phrase holds nothing more.
+
+    `example` is a known form. It stands in for the idiom where that is missing or a mere label.
+    """
+    if max(len(words_of(text)) for text in (phrase, idiom or "", example)) > LONGEST_IDIOM:
+        return False
+    if idiom is None or locate(example, idiom, language) is None:
+        idiom = example
+    words, pattern = words_of(phrase, language), pattern_of(idiom, language)
+    if not (found := best_match(words, pattern)):
+        return False
+    order, match = found
+    first, last = extent(words, pattern, order, match)
+    if any(word.form not in _DETERMINERS for word in (*words[:first], *words[last:])):
+        return False
+    known = {word.form for word in words_of(example, language)} | _DETERMINERS
+    gaps = zip(order.terms[1:], match.places, match.places[1:], strict=False)
+    for term, (_, start), (end, _) in gaps:
+        added = {word.form for word in words[start:end]} - known - set(term.optional)
+        # "Take it to heart" is not "take heart", nor "in the deep end" "in the end".
+        if added & (PREPOSITIONS | CONJUNCTIONS | _NEGATIONS) or len(added) > 3:
+            return False
+        if added and not (term.slot or pattern.verbal):
+            return False
+    return True
+
+
+def _without_auxiliaries(phrase: str) -> Iterator[str]:
     """The phrase, and then without each auxiliary before its verb: "has been breaking the ice"."""
     yield phrase
     for word, following in pairwise(words_of(phrase)[:LONGEST_IDIOM]):
@@ -154,14 +174,8 @@ def _readings(phrase: str, language: str) -> list[Readings]:
 @lru_cache(maxsize=2**16)
 def _word_readings(form: str, language: str) -> Readings:
     """A word's lemmas. All persons of a possessive share one, and so do those of a clitic."""
-    grammar = GRAMMARS.get(language, Grammar())
-    found = {form, *lemmas(_ELIDED.get(language, {}).get(form, form), language)}
-    found.update(re.findall(rf"\b{re.escape(form)}:(\w+)", _HOMOGRAPHS.get(language, "")))
-    if grammar.moves_verbs and (participle := re.fullmatch(r"(\w{2,}?)(ge\w{3,})", form)):
-        found.update(participle[1] + verb for verb in _word_readings(participle[2], language))
-    for word in tuple(found):
-        if verb := re.fullmatch(rf"(\w\w+(?:r|ndo))(?:{grammar.enclitics})", word):
-            found |= lemmas(verb[1], language) | lemmas(f"{verb[1]}e", language)
+    grammar = _GRAMMARS.get(language, _Grammar())
+    found = set(verb_readings(form, language))
     if form in grammar.possessives.split():
         # The lemma of "seinen" is spelled as the verb "sein" is.
         found = {form, _POSSESSIVE}
@@ -170,7 +184,7 @@ def _word_readings(form: str, language: str) -> Readings:
     return frozenset(found)
 
 
-def _inflects(said: list[Readings], model: list[Readings], grammar: Grammar) -> bool:
+def _inflects(said: list[Readings], model: list[Readings], grammar: _Grammar) -> bool:
     """Whether `said` has the model's words in order, and besides them only what its verb needs."""
     verbs = [word for word in model if _is_verb(word, grammar)]
     if verbs:
@@ -187,7 +201,7 @@ def _inflects(said: list[Readings], model: list[Readings], grammar: Grammar) -> 
 
 
 def _without_helpers(
-    phrase: list[Readings], verbs: list[Readings], grammar: Grammar
+    phrase: list[Readings], verbs: list[Readings], grammar: _Grammar
 ) -> list[Readings]:
     """The phrase less the auxiliaries and clitics at its start.
 
@@ -222,7 +236,7 @@ def _left_over(words: Sequence[Readings], wanted: Sequence[Readings]) -> list[Re
     return rest if found == len(wanted) else None
 
 
-def _is_verb(word: Readings, grammar: Grammar) -> bool:
+def _is_verb(word: Readings, grammar: _Grammar) -> bool:
     """Whether a reading ends as an infinitive does. So do some nouns, which costs little."""
     if _is_auxiliary(word, grammar):
         return True
@@ -231,13 +245,13 @@ def _is_verb(word: Readings, grammar: Grammar) -> bool:
     return any(re.search(rf"\w(?:{grammar.infinitive})$", reading) for reading in word)
 
 
-def _is_auxiliary(word: Readings, grammar: Grammar) -> bool:
+def _is_auxiliary(word: Readings, grammar: _Grammar) -> bool:
     return not word.isdisjoint(grammar.auxiliaries.split())
 
 
-def _is_helper(word: Readings, grammar: Grammar) -> bool:
+def _is_helper(word: Readings, grammar: _Grammar) -> bool:
     return _CLITIC in word or _is_auxiliary(word, grammar)
 
 
-def _is_negated(phrase: list[Readings], grammar: Grammar) -> bool:
+def _is_negated(phrase: list[Readings], grammar: _Grammar) -> bool:
     return any(not word.isdisjoint(grammar.negations.split()) for word in phrase)
