@@ -235,8 +235,8 @@ def _generator(
 ) -> _AnswerBatch:
     import torch
 
-    from clonetk.learning.finetune.targets import check_targets
     from clonetk.models.families import load_filler
+    from clonetk.models.prompts import check_targets
 
     dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
     filler = load_filler(model, settings.prompt, settings.target, dtype=dtype)

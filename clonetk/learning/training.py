@@ -13,7 +13,6 @@ from clonetk.core.files import PathLike
 from clonetk.idioms.sets import kept_leaks
 from clonetk.learning.distributed import joined_world
 from clonetk.learning.finetune.learner import FineTuner
-from clonetk.learning.finetune.targets import check_targets
 from clonetk.learning.hardware import keep_freed_memory, with_precision
 from clonetk.learning.loop import BestEpoch, Clock, Loop
 from clonetk.learning.questions import count_learned, save_learned
@@ -33,6 +32,7 @@ from clonetk.learning.strategies import choose_settings, load_strategy, with_opt
 from clonetk.learning.strategies.plugins import NamedStrategy
 from clonetk.models.blanks import Example
 from clonetk.models.memory import memory_advice
+from clonetk.models.prompts import check_targets
 from clonetk.records import Record, extended
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import PredictionRecord, ResultFields

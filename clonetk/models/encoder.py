@@ -4,7 +4,7 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -55,15 +55,9 @@ class BlankEncoder(ABC):
         how its sums are rounded.
         """
         sources = [self._source(blank) for blank in blanks]
-        by_length = defaultdict(list)
-        for place, source in enumerate(sources):
-            by_length[self._padded(source)].append(place)
         vectors = torch.empty(len(blanks), self.size)
-        for length, places in by_length.items():
-            rows = max(1, _BATCH_TOKENS // length)
-            for start in range(0, len(places), rows):
-                batch = places[start : start + rows]
-                vectors[batch] = torch.cat(self._vectors([sources[at] for at in batch]), 1).cpu()
+        for batch in batches_of_one_length(list(map(self._padded, sources))):
+            vectors[batch] = torch.cat(self._vectors([sources[at] for at in batch]), 1).cpu()
         if not vectors.isfinite().all():
             cause = "the model's hidden states are not finite"
             raise DataError(cause, "Name another --model.")
@@ -187,3 +181,14 @@ class MaskEncoder(BlankEncoder):
             labels = torch.full_like(ids[:, :2], self.prompter.mask_id)
             return self.model.prepare_decoder_input_ids_from_labels(labels), torch.ones_like(masks)
         return self.model.prepare_decoder_input_ids_from_labels(ids), masks
+
+
+def batches_of_one_length(lengths: Sequence[int]) -> Iterator[list[int]]:
+    """Places in `lengths`, in batches whose inputs are all as long as each other."""
+    by_length = defaultdict(list)
+    for place, length in enumerate(lengths):
+        by_length[length].append(place)
+    for length, places in by_length.items():
+        rows = max(1, _BATCH_TOKENS // length)
+        for start in range(0, len(places), rows):
+            yield places[start : start + rows]

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from clonetk.core import DataError
-from clonetk.models.causal.filler import CausalEncoder, CausalFiller
+from clonetk.models.causal import CausalFiller
 from clonetk.models.encoder import BlankEncoder, MaskEncoder
 from clonetk.models.filler import Filler
 from clonetk.models.loading import load_config
@@ -29,5 +29,6 @@ def load_filler(name: str, prompt: str, target: str, **options: Any) -> Filler:
 
 
 def load_encoder(name: str, device: torch.device, dtype: torch.dtype) -> BlankEncoder:
-    kind = CausalEncoder if family_of(name) is CausalFiller else MaskEncoder
-    return kind(name, device, dtype)
+    """A masked model, which has no family since it cannot write, is read at its masks."""
+    family = family_of(name)
+    return (family.encoder_type if family else MaskEncoder)(name, device, dtype)

@@ -1,8 +1,9 @@
 """What training, prediction and `attention` ask of a model that fills a blank."""
 
 import math
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from clonetk.core import DataError
 from clonetk.models.blanks import Blank, Example, Guess, Ids, Written
+from clonetk.models.encoder import BlankEncoder, MaskEncoder
 from clonetk.models.prompts import BasePrompter, Source
 
 SAMPLE_BLANK = Blank("After years of talk, the idea finally ", ".")
@@ -22,11 +24,14 @@ _TOKENS_A_BATCH = 3000
 class Filler(nn.Module, ABC):
     """A model with its prompt. It writes the phrase, or with `target="sentence"` all of it.
 
-    A family of models is a subclass, built as `Family(name, prompt, target, **loading_options)`.
+    A family of models is a subclass, built as `Family(name, prompt, target, **loading_options)`,
+    and listed in `families.FAMILIES`.
     """
 
     description: ClassVar[str]
     has_encoder: ClassVar[bool] = True
+    encoder_type: ClassVar[Callable[[str, torch.device, torch.dtype], BlankEncoder]] = MaskEncoder
+    """How the analytic learner reads a frozen model of the family."""
     model: Any
     prompter: BasePrompter
     default_lr: float
@@ -74,10 +79,8 @@ class Filler(nn.Module, ABC):
         self.to(device)
 
     def enable_checkpointing(self) -> None:
-        # Older releases of transformers have only the second name.
-        if hasattr(self.model, "activation_checkpointing_enable"):
-            self.model.activation_checkpointing_enable()
-        else:
+        # This is the one name that every transformers 5 has, though the later ones deprecate it.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
             self.model.gradient_checkpointing_enable({"use_reentrant": False})
 
     def layers(self) -> list[nn.Module]:

@@ -1,14 +1,23 @@
 """Turning a blank into token ids, so that users' text can never become a control token."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from clonetk.core import DataError, UsageError
-from clonetk.models.blanks import Blank, around_sentence
+from clonetk.core import DataError, UsageError, counted, excerpt, log
+from clonetk.models.blanks import MAX_PHRASE_TOKENS, Blank, around_sentence
 
 MAX_TOKENS = 512
 _NO_TEXT = Blank("", "")
+_STRAY_SHARE = 0.01
+"""Real data has a few targets with stray marks, as MAGPIE's "by ~ heart": about 0.1% of them."""
+_QUESTION, _ANSWER = "CLONETKQUESTION", "CLONETKANSWER"
+_FIXED_DATE = (
+    "{% macro strftime_now(format) %}{{ format | replace('%Y', '2024') | replace('%m', '07') "
+    "| replace('%B', 'July') | replace('%b', 'Jul') | replace('%d', '26') }}{% endmacro %}"
+)
+"""Some chat templates state the date, which must not make one day's run differ from the next's."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +40,7 @@ class BasePrompter(ABC):
 
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
-        bare, wrapped = self._encode("a"), tokenizer("a")["input_ids"]
-        self.opening: list[int] = wrapped[: wrapped.index(bare[0])]
-        self.closing: list[int] = wrapped[len(self.opening) + len(bare) :]
+        self.opening, self.closing = enclosing_tokens(tokenizer)
 
     @abstractmethod
     def source(self, blank: Blank) -> Source:
@@ -90,6 +97,35 @@ class Prompter(BasePrompter):
         return Source(ids, start, start + len(left), len(ids) - len(self._after), masks)
 
 
+def check_targets(prompter: BasePrompter, phrases: Sequence[str], keep: bool) -> None:
+    """Unless `keep`, refuse a model whose score would measure its tokenizer, not its learning."""
+    ids = {phrase: prompter.text(" " + phrase) for phrase in set(phrases)}
+    unknown = prompter.tokenizer.unk_token_id
+    faults = {p: "it is too long" for p in ids if len(ids[p]) > MAX_PHRASE_TOKENS - 2}
+    faults |= {p: "its tokenizer lacks a character of it" for p in ids if unknown in ids[p]}
+    found = [phrase for phrase in phrases if phrase in faults]
+    if not found:
+        return
+    cause = (
+        f"the model cannot write {len(found):,} of {counted(len(phrases), 'target')}, "
+        f"such as {excerpt(found[0])} ({faults[found[0]]})"
+    )
+    if len(found) > _STRAY_SHARE * len(phrases) and not keep:
+        fix = (
+            "Name a --model that has their characters, such as google/mt5-small; mend the spans; "
+            "or give --keep-unwritable to count them as its mistakes."
+        )
+        raise DataError(cause, fix)
+    log.warning("T%s. They count as its mistakes.", cause[1:])
+
+
+def enclosing_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
+    """The ids that the tokenizer puts before a text, and after it."""
+    bare, wrapped = _encode(tokenizer, "a"), tokenizer("a")["input_ids"]
+    start = wrapped.index(bare[0])
+    return wrapped[:start], wrapped[start + len(bare) :]
+
+
 def control_tokens(tokenizer: Any) -> set[int]:
     """A causal model's special tokens, and added ones such as <think> that are not marked so.
 
@@ -116,6 +152,43 @@ def text_ids(tokenizer: Any, text: str, control: set[int]) -> list[int]:
         else:
             ids.append(token)
     return ids
+
+
+def around_question(tokenizer: Any) -> tuple[str, str]:
+    """The chat template's text before a user's message, and from there to the answer."""
+    head, _, tail = _rendered(tokenizer, _QUESTION).partition(_QUESTION)
+    return head, tail
+
+
+def end_of_turn(tokenizer: Any) -> list[int]:
+    """The control token with which the chat template closes an answer, if it has one."""
+    closing = _rendered(tokenizer, _QUESTION, _ANSWER).partition(_ANSWER)[2]
+    ids = tokenizer(closing, add_special_tokens=False, split_special_tokens=False)["input_ids"]
+    control = control_tokens(tokenizer)
+    return [token for token in ids if token in control][:1]
+
+
+def _rendered(tokenizer: Any, *turns: str) -> str:
+    from jinja2 import TemplateError
+
+    template = tokenizer.get_chat_template()
+    if "strftime_now" in template:
+        template = _FIXED_DATE + template
+    roles = zip(("user", "assistant"), turns, strict=False)
+    try:
+        text = tokenizer.apply_chat_template(
+            [{"role": role, "content": content} for role, content in roles],
+            tokenize=False,
+            add_generation_prompt=len(turns) == 1,
+            enable_thinking=False,
+            chat_template=template,
+        )
+        cause = "its chat template leaves out the user's message"
+    except TemplateError as error:
+        text, cause = "", f"its chat template fails ({error})"
+    if _QUESTION not in text:
+        raise DataError(cause, "Mend or remove the template.", f"model {tokenizer.name_or_path}")
+    return str(text)
 
 
 def _encode(tokenizer: Any, text: str, as_text: bool = True) -> list[int]:

@@ -11,8 +11,7 @@ from torch import Tensor
 from clonetk.models.blanks import MAX_PHRASE_TOKENS, Blank, Example, Ids, Written
 from clonetk.models.filler import SAMPLE_BLANK, Filler, padded
 from clonetk.models.loading import load_model, load_tokenizer
-from clonetk.models.packed.layers import checked_packed
-from clonetk.models.packed.network import Packed
+from clonetk.models.packed import Packed, checked_packed
 from clonetk.models.prompts import Prompter, Source
 from clonetk.models.recover import recover_phrase
 

@@ -1,6 +1,5 @@
 """A frozen model that turns a phrase in its sentence into a vector."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,13 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from clonetk.core import DataError
+from clonetk.models.encoder import batches_of_one_length
 from clonetk.models.loading import load_model, load_tokenizer, pick_device
 from clonetk.models.memory import memory_advice
-from clonetk.models.prompts import control_tokens, text_ids
+from clonetk.models.prompts import control_tokens, enclosing_tokens, text_ids
 
 WINDOW = 32
 """The most tokens that are read of the phrase, and on each side of it."""
-_BATCH_TOKENS = 1024
 _LESS_MEMORY = "Give --device cpu, or use a smaller encoder."
 
 Parts = tuple[str, str, str]
@@ -49,9 +48,7 @@ class SpanEncoder:
             _drop_layers_above(self._layer, model)
             self._model = model.to(self._device)
         self._control = control_tokens(self._tokenizer)
-        bare, wrapped = self._ids("a"), self._tokenizer("a")["input_ids"]
-        self._opening = wrapped[: wrapped.index(bare[0])]
-        self._closing = wrapped[len(self._opening) + len(bare) :]
+        self._opening, self._closing = enclosing_tokens(self._tokenizer)
         # Leave room for control tokens, and for RoBERTa's positions, which start at 2.
         positions = getattr(model.config, "max_position_embeddings", None)
         self._window = min(WINDOW, (positions - 4) // 3) if positions else WINDOW
@@ -59,16 +56,10 @@ class SpanEncoder:
     def encode(self, uses: Sequence[Parts]) -> NDArray[np.float32]:
         """A row for each use. Only inputs of one length share a batch, so none is padded."""
         windows = [self.window(*use) for use in uses]
-        by_length = defaultdict(list)
-        for place, window in enumerate(windows):
-            by_length[len(window.ids)].append(place)
         vectors: dict[int, Tensor] = {}
-        for length, places in by_length.items():
-            rows = max(1, _BATCH_TOKENS // length)
-            for start in range(0, len(places), rows):
-                batch = places[start : start + rows]
-                states = self._phrase_states([windows[place] for place in batch])
-                vectors.update(zip(batch, map(_pooled, states), strict=True))
+        for batch in batches_of_one_length([len(window.ids) for window in windows]):
+            states = self._phrase_states([windows[place] for place in batch])
+            vectors.update(zip(batch, map(_pooled, states), strict=True))
         stacked = torch.stack([vectors[place] for place in range(len(uses))])
         if not stacked.isfinite().all():
             raise DataError("the model's hidden states are not finite", "Name another --encoder.")

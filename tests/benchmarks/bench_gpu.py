@@ -20,7 +20,7 @@ from clonetk.learning.saved.saved_run import build_learner
 from clonetk.learning.strategies import choose_settings
 from clonetk.models.blanks import Blank, Example
 from clonetk.models.loading import pick_device
-from clonetk.models.packed.layers import PACKED_DEVICES
+from clonetk.models.packed import PACKED_DEVICES
 
 T0_3B = {"d_model": 2048, "d_ff": 5120, "num_heads": 32, "num_layers": 24}
 TINY = {"d_model": 16, "d_ff": 32, "num_heads": 2, "num_layers": 1}

@@ -26,7 +26,7 @@ from clonetk.learning.learner import State
 from clonetk.learning.settings import TuningSettings
 from clonetk.models.blanks import Blank, Guess
 from clonetk.models.families import load_filler
-from clonetk.models.packed.network import flatten
+from clonetk.models.packed import flatten
 
 # MERGED logits:
 # Computing the terms of a loss from the model's logits.

@@ -6,12 +6,11 @@ import torch
 import transformers
 
 from clonetk.core import DataError, excerpt
-from clonetk.models.causal.prompts import around_question, end_of_turn
 from clonetk.models.chat.api import MAX_TOKENS
 from clonetk.models.chat.reply import Reply, reasoning_opened_by, without_reasoning
 from clonetk.models.loading import load_model, load_tokenizer, pick_device
 from clonetk.models.memory import memory_advice
-from clonetk.models.prompts import control_tokens, text_ids
+from clonetk.models.prompts import around_question, control_tokens, end_of_turn, text_ids
 
 _LESS_MEMORY = "Give a lower --max-tokens, a smaller chat model, or --device cpu."
 

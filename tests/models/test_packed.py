@@ -4,11 +4,10 @@ import pytest
 import torch
 import transformers
 
+from clonetk.models import packed
 from clonetk.models.blanks import PROMPT, Blank, Example
 from clonetk.models.families import load_filler
-from clonetk.models.packed import layers as check
-from clonetk.models.packed.layers import PackedT5
-from clonetk.models.packed.network import dropout, flatten
+from clonetk.models.packed import PackedT5, dropout, flatten
 from clonetk.models.seq2seq import model_inputs, padded
 
 EXAMPLES = [
@@ -124,7 +123,7 @@ def test_a_packed_pass_that_misreads_the_model_is_not_used(tiny, monkeypatch, ca
         finally:
             model.config = config
 
-    monkeypatch.setitem(check._PACKED, "t5", misreading)
+    monkeypatch.setitem(packed._PACKED, "t5", misreading)
     filler = placed(tiny("t5"))
     assert filler.packed is None
     assert ("fails" if fault == "raises" else "gives other logits") in caplog.text

@@ -5,11 +5,10 @@ import torch
 import transformers
 
 from clonetk import DataError, UsageError
+from clonetk.models import causal
 from clonetk.models.blanks import PROMPT, Blank, Example
-from clonetk.models.causal import filler as passes
-from clonetk.models.causal.filler import search
-from clonetk.models.causal.prompts import CausalPrompter
-from clonetk.models.families import family_of, load_filler
+from clonetk.models.causal import CausalPrompter, search
+from clonetk.models.families import family_of, load_encoder, load_filler
 from clonetk.models.filler import SAMPLE_BLANK
 from frozen_models import cued_examples, save_frozen_model
 from tiny_models import causal_tokenizer
@@ -42,7 +41,7 @@ def test_the_shared_prefix_is_read_once_and_only_answers_get_logits(tiny):
     model, shapes = load_filler(tiny("llama"), "", "phrase").model, []
     for layer in (model.get_input_embeddings(), model.get_output_embeddings()):
         layer.register_forward_hook(lambda _, given, made: shapes.append(made.shape[:2]))
-    passes.packed_logits(model, [[5, 6, 7, 8], [5, 6, 7, 9, 9]], [[1, 2], [3]], 100)
+    causal.packed_logits(model, [[5, 6, 7, 8], [5, 6, 7, 9, 9]], [[1, 2], [3]], 100)
     assert shapes == [(1, 3 + 2 + 2), (1, 3)]
 
 
@@ -135,7 +134,7 @@ def test_a_model_with_no_beam_search_says_so(tiny):
 def test_a_model_that_sees_ahead_is_not_causal(tmp_path):
     assert family_of(save_frozen_model("bert", tmp_path)) is None
     with pytest.raises(DataError, match="looks ahead"):
-        passes.check_causal(transformers.BertLMHeadModel.from_pretrained(tmp_path), "bert")
+        causal.check_causal(transformers.BertLMHeadModel.from_pretrained(tmp_path), "bert")
 
 
 @pytest.mark.parametrize(
@@ -149,3 +148,30 @@ def test_the_usage_example_answers_as_clonetk_does(tiny, tmp_path, capsys, kind,
     assert guess.phrase
     assert capsys.readouterr().out == guess.phrase + "\n"
     assert filler.mask_token == ("<extra_id_0>" if kind == "flan" else "<mask>")
+
+
+@pytest.fixture(scope="module", params=["gpt2", "llama"])
+def encoder(request, tiny):
+    return load_encoder(tiny(request.param), torch.device("cpu"), torch.float32)
+
+
+def test_the_head_is_read_where_the_model_would_write_the_phrase(encoder):
+    prompter = encoder.prompter
+    answer = "the idea" if prompter.is_chat else " the idea"
+    text = f"{prompter.head}{prompter.before}the idea <mask> here .{prompter.tail}{answer}"
+    logits = encoder.model(torch.tensor([prompter.tokenizer.encode(text)])).logits[0, -1]
+    head = encoder.encode([Blank("the idea ", " here .")])[0, encoder.width :]
+    expected = logits[prompter.tokenizer.encode(" took root")]
+    torch.testing.assert_close(encoder.output_vectors("took root")[:2] @ head, expected)
+
+
+def test_the_right_context_counts_in_every_part_of_the_vector(encoder):
+    one, other = encoder.encode([Blank("the ", " idea ."), Blank("the ", " bank .")])
+    assert ((one - other).view(5, -1).norm(dim=1) > 1e-2).all()
+
+
+def test_a_causal_vector_does_not_depend_on_its_batch_mates(encoder):
+    blanks = [Blank("", ""), Blank("so " * 500, " so" * 500)]
+    blanks += [example.blank for example in cued_examples(3, seed=0)]
+    alone = torch.cat([encoder.encode([blank]) for blank in blanks])
+    assert torch.allclose(encoder.encode(blanks), alone, atol=1e-4)

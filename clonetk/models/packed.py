@@ -1,10 +1,12 @@
-"""An encoder-decoder run on packed tokens: the teacher-forced pass, and greedy decoding.
+"""A faster forward pass and greedy decoding for T5 and BART, on batches without padding.
 
-It borrows a transformers model's modules and computes what that model computes, so the weights
-train in place and save as usual. A family supplies its layers, embeddings and head.
+Sequences lie end to end, and only attention sees them side by side. The network borrows a
+transformers model's modules and computes what that model computes, so the weights train in place
+and save as usual. It reads transformers' internals, so `checked_packed` offers it only if it gives
+the model's own logits.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -13,10 +15,14 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from clonetk.core import log
 from clonetk.models.blanks import Ids, Written
+from clonetk.models.loading import drops_layers
 
-# MERGED attention:
-# Batches without padding: sequences lie end to end, and only attention sees them side by side.
+_KeyValueCache = dict[nn.Module, tuple[Tensor, Tensor]]
+PACKED_DEVICES = {"cpu"}
+"""Where it was measured to be faster. tests/benchmarks/bench_gpu.py times it on a GPU."""
+_SOURCES_AND_LABELS = [[5, 6, 7, 8, 9], [7, 5]], [[8, 6], [9, 5, 7]]
 
 
 def flatten(sequences: Ids, device: torch.device) -> Tensor:
@@ -33,7 +39,7 @@ def dropout(states: Tensor, rate: float, training: bool = True) -> Tensor:
     return states * kept.view(torch.uint8).to(states.dtype).mul_(2**16 / (2**16 - dropped))
 
 
-class Pack:
+class _Packing:
     """Where the tokens of several sequences lie, end to end and in a padded rectangle."""
 
     def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
@@ -58,21 +64,18 @@ class Pack:
         return padded if self._is_full else padded.index_select(0, self._cells)
 
 
-Cache = dict[nn.Module, tuple[Tensor, Tensor]]
-
-
 @dataclass
-class View:
+class _AttentionInputs:
     """What the queries of one attention look at. `states` is None for self-attention."""
 
-    queries: Pack
-    keys: Pack
+    queries: _Packing
+    keys: _Packing
     bias: Tensor
     states: Tensor | None = None
-    cache: Cache | None = None
+    cache: _KeyValueCache | None = None
 
 
-class Attention(nn.Module):
+class _Attention(nn.Module):
     """Multi-head attention over packed tokens, through a pretrained model's own projections."""
 
     def __init__(self, q_k_v_o: Sequence[nn.Module], heads: int, scale: float, rate: float) -> None:
@@ -80,7 +83,7 @@ class Attention(nn.Module):
         self.q, self.k, self.v, self.o = q_k_v_o
         self.heads, self.scale, self.rate = heads, scale, rate
 
-    def forward(self, states: Tensor, view: View) -> Tensor:
+    def forward(self, states: Tensor, view: _AttentionInputs) -> Tensor:
         query = view.queries.spread(self.q(states), self.heads)
         key, value = self._keys_and_values(states, view)
         scores = torch.add(view.bias, query @ key.transpose(2, 3), alpha=self.scale)
@@ -88,7 +91,7 @@ class Attention(nn.Module):
         result: Tensor = self.o(view.queries.collect(weights.to(value.dtype) @ value))
         return result
 
-    def _keys_and_values(self, states: Tensor, view: View) -> tuple[Tensor, Tensor]:
+    def _keys_and_values(self, states: Tensor, view: _AttentionInputs) -> tuple[Tensor, Tensor]:
         past = view.cache.get(self) if view.cache else None
         if past and view.states is not None:
             return past
@@ -101,14 +104,9 @@ class Attention(nn.Module):
         return key, value
 
 
-# MERGED network:
-# An encoder-decoder run on packed tokens: the teacher-forced pass, and greedy decoding.
-#
-# It borrows a transformers model's modules and computes what that model computes, so the weights
-# train in place and save as usual. A family supplies its layers, embeddings and head.
-
-
 class Packed(nn.Module):
+    """An encoder-decoder on packed tokens. A subclass supplies layers, embeddings and head."""
+
     def __init__(
         self, model: Any, encoder: Iterable[nn.Module], decoder: Iterable[nn.Module]
     ) -> None:
@@ -135,14 +133,14 @@ class Packed(nn.Module):
         """The logits of every label token, end to end."""
         device = self.head.weight.device
         shifted = [[self.config.decoder_start_token_id, *label[:-1]] for label in labels]
-        source, target = (Pack(list(map(len, side)), device) for side in (sources, shifted))
+        source, target = (_Packing(list(map(len, side)), device) for side in (sources, shifted))
         # One look-up for both sides makes one vocabulary-sized gradient instead of two.
         embedded = self.embedding(flatten([*sources, *shifted], device))
         asked, answered = embedded.split([len(source.positions), len(target.positions)])
         encoded = self._encode(asked, source)
         views = (
-            View(target, target, self._causal_bias(target.width)),
-            View(target, source, source.padding, encoded),
+            _AttentionInputs(target, target, self._causal_bias(target.width)),
+            _AttentionInputs(target, source, source.padding, encoded),
         )
         states = self.enter(answered, target.positions, True)
         return self.leave(self._through(self.decoder, states, views), True)
@@ -150,18 +148,20 @@ class Packed(nn.Module):
     def greedy(self, sources: Ids, limits: Sequence[int]) -> list[Written]:
         """Each source's likeliest next token, again and again up to its end or its limit."""
         device = self.head.weight.device
-        source = Pack(list(map(len, sources)), device)
+        source = _Packing(list(map(len, sources)), device)
         encoded = self._encode(self.embedding(flatten(sources, device)), source)
         causal, padding = self._causal_bias(max(limits)), source.padding
         outputs: list[list[int]] = [[] for _ in sources]
         scores, rows = [0.0] * len(sources), list(range(len(sources)))
-        running, cache = set(rows), Cache()
+        running, cache = set(rows), _KeyValueCache()
         tokens = torch.full((len(rows),), self.config.decoder_start_token_id, device=device)
         for place in range(max(limits)):
-            one = Pack([1] * len(rows), device)
+            one = _Packing([1] * len(rows), device)
             views = (
-                View(one, one, causal[:, :, place : place + 1, : place + 1], None, cache),
-                View(one, source, padding, encoded, cache),
+                _AttentionInputs(
+                    one, one, causal[:, :, place : place + 1, : place + 1], None, cache
+                ),
+                _AttentionInputs(one, source, padding, encoded, cache),
             )
             states = self.enter(self.embedding(tokens), one.positions + place, True)
             logits = self.leave(self._through(self.decoder, states, views), True)
@@ -181,8 +181,10 @@ class Packed(nn.Module):
                 cache = {owner: (key[keep], value[keep]) for owner, (key, value) in cache.items()}
         return list(zip(outputs, scores, strict=True))
 
-    def _encode(self, embedded: Tensor, source: Pack) -> Tensor:
-        view = View(source, source, self.position_bias(source.width, False) + source.padding)
+    def _encode(self, embedded: Tensor, source: _Packing) -> Tensor:
+        view = _AttentionInputs(
+            source, source, self.position_bias(source.width, False) + source.padding
+        )
         states = self.enter(embedded, source.positions, False)
         return self.leave(self._through(self.encoder, states, [view]), False)
 
@@ -190,10 +192,132 @@ class Packed(nn.Module):
         bias = self.position_bias(width, True)
         return bias + torch.full((width, width), -torch.inf, device=bias.device).triu(1)
 
-    def _through(self, layers: nn.ModuleList, states: Tensor, views: Sequence[View]) -> Tensor:
+    def _through(
+        self, layers: nn.ModuleList, states: Tensor, views: Sequence[_AttentionInputs]
+    ) -> Tensor:
         for layer in layers:
             if self.recompute and self.training:
                 states = checkpoint(layer, states, *views, use_reentrant=False)
             else:
                 states = layer(states, *views)
         return states
+
+
+class _T5Layer(nn.Module):
+    """Self-attention, cross-attention in the decoder, then feed-forward; each normalised first."""
+
+    def __init__(self, block: Any, config: Any) -> None:
+        super().__init__()
+        *attending, last = block.layer
+        self.rate = config.dropout_rate
+        self.norms = nn.ModuleList(part.layer_norm for part in block.layer)
+        owners = [
+            getattr(part, "SelfAttention", None) or part.EncDecAttention for part in attending
+        ]
+        self.attentions = nn.ModuleList(
+            _Attention((own.q, own.k, own.v, own.o), config.num_heads, 1.0, self.rate)
+            for own in owners
+        )
+        dense = last.DenseReluDense
+        self.up = dense.wi_0 if config.is_gated_act else dense.wi
+        self.gate = dense.wi_1 if config.is_gated_act else None
+        self.down = dense.wo
+        # transformers spells this one out in eight operations.
+        self.act = nn.GELU("tanh") if config.dense_act_fn == "gelu_new" else dense.act
+
+    def forward(self, states: Tensor, *views: _AttentionInputs) -> Tensor:
+        rate = self.rate if self.training else 0.0
+        for norm, attention, view in zip(self.norms, self.attentions, views, strict=False):
+            states = states + dropout(attention(norm(states), view), rate)
+        normed = self.norms[-1](states)
+        inner = self.act(self.up(normed))
+        if self.gate is not None:
+            inner = inner * self.gate(normed)
+        return states + dropout(self.down(dropout(inner, rate)), rate)
+
+
+class PackedT5(Packed):
+    """T5, flan-T5, T0 and mT5."""
+
+    def __init__(self, model: Any) -> None:
+        self.stacks = (model.encoder, model.decoder)
+        layers = ([_T5Layer(block, model.config) for block in stack.block] for stack in self.stacks)
+        super().__init__(model, *layers)
+        scaled = getattr(model.config, "scale_decoder_outputs", False)
+        self.output_scale = model.config.d_model**-0.5 if scaled else 1.0
+
+    def enter(self, embedded: Tensor, positions: Tensor, decoding: bool) -> Tensor:
+        return dropout(embedded.float(), self.config.dropout_rate, self.training)
+
+    def position_bias(self, width: int, decoding: bool) -> Tensor:
+        first = self.stacks[decoding].block[0].layer[0].SelfAttention
+        bias: Tensor = first.compute_bias(width, width)
+        return bias.contiguous()
+
+    def leave(self, states: Tensor, decoding: bool) -> Tensor:
+        states = self.stacks[decoding].final_layer_norm(states)
+        states = dropout(states, self.config.dropout_rate, self.training)
+        return self.head(states * self.output_scale) if decoding else states
+
+
+class _BartLayer(nn.Module):
+    """Self-attention, cross-attention in the decoder, then feed-forward; each normalised after."""
+
+    def __init__(self, block: Any) -> None:
+        super().__init__()
+        names = [name for name in ("self_attn", "encoder_attn") if hasattr(block, name)]
+        self.attentions = nn.ModuleList(
+            _Attention(
+                (a.q_proj, a.k_proj, a.v_proj, a.out_proj), a.num_heads, a.scaling, a.dropout
+            )
+            for a in (getattr(block, name) for name in names)
+        )
+        self.norms = nn.ModuleList(getattr(block, f"{name}_layer_norm") for name in names)
+        self.up, self.act, self.down = block.fc1, block.activation_fn, block.fc2
+        self.last_norm = block.final_layer_norm
+        self.rate, self.inner_rate = block.dropout, block.activation_dropout
+
+    def forward(self, states: Tensor, *views: _AttentionInputs) -> Tensor:
+        rate = self.rate if self.training else 0.0
+        for norm, attention, view in zip(self.norms, self.attentions, views, strict=True):
+            states = norm(states + dropout(attention(states, view), rate))
+        inner = dropout(self.act(self.up(states)), self.inner_rate, self.training)
+        result: Tensor = self.last_norm(states + dropout(self.down(inner), rate))
+        return result
+
+
+class PackedBart(Packed):
+    def __init__(self, model: Any) -> None:
+        self.stacks = (model.model.encoder, model.model.decoder)
+        super().__init__(model, *(map(_BartLayer, stack.layers) for stack in self.stacks))
+        self.logit_bias: Tensor = model.final_logits_bias
+
+    def enter(self, embedded: Tensor, positions: Tensor, decoding: bool) -> Tensor:
+        stack = self.stacks[decoding]
+        table = stack.embed_positions
+        placed = embedded + nn.functional.embedding(positions + table.offset, table.weight)
+        return dropout(stack.layernorm_embedding(placed), self.config.dropout, self.training)
+
+    def leave(self, states: Tensor, decoding: bool) -> Tensor:
+        return self.head(states) + self.logit_bias if decoding else states
+
+
+_PACKED = {"t5": PackedT5, "mt5": PackedT5, "bart": PackedBart}
+
+
+@torch.no_grad()
+def checked_packed(model: Any, own_logits: Callable[[Ids, Ids], torch.Tensor]) -> Packed | None:
+    """The packed form of a model in evaluation mode, or None to use the model's own pass."""
+    family = _PACKED.get(model.config.model_type)
+    if not family or model.device.type not in PACKED_DEVICES or drops_layers(model.config):
+        return None
+    expected = own_logits(*_SOURCES_AND_LABELS)
+    try:
+        packed: Packed = family(model).eval()
+        if (packed(*_SOURCES_AND_LABELS) - expected).norm() <= 1e-4 * expected.norm():
+            return packed
+        fault = "gives other logits"
+    except Exception as error:
+        fault = f"fails ({error!r})"
+    log.warning("Using the model's own forward pass, since the faster, packed one %s.", fault)
+    return None

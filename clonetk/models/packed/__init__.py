@@ -1,1 +1,0 @@
-"""A faster forward pass for T5 and BART, on batches without padding."""
