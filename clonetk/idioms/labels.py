@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby, islice
-from pathlib import PurePath
 from typing import Any
 
 from clonetk.core import DataError, UsageError, excerpt, fold, log
@@ -27,11 +26,6 @@ _NEITHER = "q ? o other both unknown unclear unsure ambiguous undecided false_ex
 # Answers to a question that the label itself does not state: "is it idiomatic?" or "is it literal?"
 _YES_AND_NO = {"1": "0", "true": "false", "yes": "no", "y": "n"}
 _OPPOSITES = _YES_AND_NO | {no: yes for yes, no in _YES_AND_NO.items()}
-_SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation"), "dev"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 _AMBIGUOUS_HEADERS = ("sense", "usage", "class", "annotation", "literal")
 _LITERAL_IN_ANY_LANGUAGE = re.compile(
     r"no[nt]_?idiomatic|(sens(o|e)?_|sentido_|used_)?"
@@ -212,17 +206,3 @@ def _unread_labels(column: str, value: str) -> UsageError:
     cause = f"the column {excerpt(column)} seems to hold labels, such as {excerpt(value)}"
     fix = f"Give --label-column {excerpt(column)}, or --label-column none to keep every row."
     return UsageError(cause, fix)
-
-
-def split_named(value: object) -> str | None:
-    """One of train, dev and test for any spelling of these, and None for an empty value."""
-    key = "" if value is None else label_key(str(value))
-    if key and key not in _SPLITS:
-        raise DataError(f"the split {excerpt(value)} is not train, dev or test", "Rename it.")
-    return _SPLITS.get(key)
-
-
-def split_of_file(path: str) -> str | None:
-    """The split that a name such as `idioms_train.txt` shows."""
-    words = re.findall("[a-z]+", PurePath(path).name.lower())
-    return next((_SPLITS[word] for word in reversed(words) if word in _SPLITS), None)

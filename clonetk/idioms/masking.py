@@ -134,11 +134,9 @@ def _count_parts(text: str) -> int:
 def _of_length(uses: Iterable[Use], least: int | None, most: int | None) -> Iterator[Use]:
     """The uses within the bounds. A lower bound also asks for a word beside the idiom."""
     unfit = 0
+    found, others = _bounds(*_OCCURRENCE_WORDS, least, most), _bounds(0, 0, least, most)
     for use in uses:
-        low, high = _OCCURRENCE_WORDS if use.is_found else (0, 0)
-        # A bound that is given overrules a default that it contradicts.
-        low = least if least is not None else min(low, most or low)
-        high = most if most is not None else high if high >= low else 0
+        low, high = found if use.is_found else others
         if low or high:
             words = len(WORD.findall(segment(use.sentence)))
             start, end = use.span or (0, 0)
@@ -152,6 +150,12 @@ def _of_length(uses: Iterable[Use], least: int | None, most: int | None) -> Iter
             "Left out %s in sentences too short or too long; see --min-words and --max-words.",
             counted(unfit, "use"),
         )
+
+
+def _bounds(low: int, high: int, least: int | None, most: int | None) -> tuple[int, int]:
+    """A bound that is given overrules a default, `low` or `high`, that it contradicts."""
+    low = least if least is not None else min(low, most or low)
+    return low, most if most is not None else high if high >= low else 0
 
 
 def _with_given_splits(uses: Iterable[Use], default: str | None, resplit: bool) -> Iterator[Use]:

@@ -1,17 +1,36 @@
-"""A seeded split within each task, with no sentence on both sides."""
+"""The names of splits, and a seeded split within each task with no sentence on both sides."""
 
 import hashlib
+import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from pathlib import PurePath
 
+from clonetk.core import DataError, excerpt
 from clonetk.core.strings import normalize
+from clonetk.idioms.labels import label_key
 from clonetk.text.tokens import WORD, normalise
 
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
-def sentence_key(sentence: str) -> str:
-    """What two copies of a sentence share, whatever their case, spacing and punctuation."""
-    return " ".join(WORD.findall(normalise(normalize("NFC", sentence)))) or sentence
+
+def split_named(value: object) -> str | None:
+    """One of train, dev and test for any spelling of these, and None for an empty value."""
+    key = "" if value is None else label_key(str(value))
+    if key and key not in _SPLITS:
+        raise DataError(f"the split {excerpt(value)} is not train, dev or test", "Rename it.")
+    return _SPLITS.get(key)
+
+
+def split_of_file(path: str) -> str | None:
+    """The split that a name such as `idioms_train.txt` shows."""
+    words = re.findall("[a-z]+", PurePath(path).name.lower())
+    return next((_SPLITS[word] for word in reversed(words) if word in _SPLITS), None)
 
 
 class Splitter:
@@ -48,7 +67,7 @@ class Splitter:
         return self._side(task, self._draw(sentence))
 
     def _draw(self, sentence: str) -> int:
-        text = sentence_key(sentence).encode(errors="surrogatepass")
+        text = _sentence_key(sentence).encode(errors="surrogatepass")
         return int.from_bytes(hashlib.blake2b(text, digest_size=8, key=self._seed).digest())
 
     def _side(self, task: str, draw: int) -> str:
@@ -68,6 +87,11 @@ class Splitter:
         dev = min(max(dev - taken["dev"], 0), spare - test)
         free.append(2**64)
         return free[test], free[test + dev]
+
+
+def _sentence_key(sentence: str) -> str:
+    """What two copies of a sentence share, whatever their case, spacing and punctuation."""
+    return " ".join(WORD.findall(normalise(normalize("NFC", sentence)))) or sentence
 
 
 def _shared(groups: "list[array[int]]") -> set[int]:

@@ -10,8 +10,9 @@ from clonetk.core.json_text import dumps
 from clonetk.core.strings import normalize
 from clonetk.idioms.columns import Columns, RowLayout, layout_of
 from clonetk.idioms.formats.rows import magpie_label, magpie_sentence, magpie_span
-from clonetk.idioms.labels import LabelColumnCheck, Labels, split_named
+from clonetk.idioms.labels import LabelColumnCheck, Labels
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span, read_span, whole_number
+from clonetk.idioms.splits import split_named
 from clonetk.records import Record, kind_of, text_field
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL
 from clonetk.records.schemas.results import ForgettingRecord, ScoreRecord

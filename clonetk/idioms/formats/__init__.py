@@ -15,7 +15,7 @@ from clonetk.idioms.columns import Columns
 from clonetk.idioms.formats import bio, cupt, rows, semeval, vnc
 from clonetk.idioms.formats.options import DatasetOptions
 from clonetk.idioms.formats.tags import checked_tag_names
-from clonetk.idioms.labels import split_of_file
+from clonetk.idioms.splits import split_of_file
 from clonetk.records import BadRows, Row
 from clonetk.records.parquet import is_parquet
 

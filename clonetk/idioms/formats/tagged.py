@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from clonetk.core import DataError, counted, fold, log
 from clonetk.idioms.formats.options import DatasetOptions
-from clonetk.idioms.labels import FIGURATIVE, LITERAL, LITERAL_WORDS, FormatLabel
+from clonetk.idioms.labels import LITERAL_WORDS, FormatLabel
 from clonetk.idioms.spans import Span
 from clonetk.records import Row, reject
+from clonetk.records.schemas.examples import FIGURATIVE, LITERAL
 from clonetk.text.spacing import spaced
 
 # Any other category marks an idiomatic use. PARSEME gives NotMWE to a candidate that is none.

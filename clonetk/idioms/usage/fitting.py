@@ -10,8 +10,8 @@ import numpy as np
 
 from clonetk.core import DataError, counted, digest, excerpt, log, progress
 from clonetk.core.files import PathLike
-from clonetk.idioms.labels import split_named
 from clonetk.idioms.sets import sentence_letters
+from clonetk.idioms.splits import split_named
 from clonetk.idioms.usage.head import (
     Fit,
     Head,

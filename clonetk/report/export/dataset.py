@@ -10,7 +10,6 @@ from typing import Any
 from clonetk.core import VERSION, UsageError, counted, excerpt, log, printable
 from clonetk.core.json_text import dumps
 from clonetk.core.outputs import Output, card_name, is_remembered, remember
-from clonetk.idioms.labels import LITERAL
 from clonetk.idioms.sets import (
     checked_examples,
     kept_leaks,
@@ -19,7 +18,7 @@ from clonetk.idioms.sets import (
     usage_of,
 )
 from clonetk.records import SPLITS, require
-from clonetk.records.schemas.examples import ExampleRecord
+from clonetk.records.schemas.examples import LITERAL, ExampleRecord
 
 _HUB_SPLITS = {"train": "train", "dev": "validation", "test": "test"}
 

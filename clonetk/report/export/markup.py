@@ -14,9 +14,10 @@ from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.core.strings import normalize, without_surrogates
 from clonetk.idioms.formats.bio import DOCUMENT, PREDICTED_DOCUMENT
 from clonetk.idioms.formats.cupt import COLUMNS, NAME_KEY, PREDICTED_KEY
-from clonetk.idioms.labels import FIGURATIVE, LITERAL, LITERAL_WORDS, Labels
+from clonetk.idioms.labels import LITERAL_WORDS, Labels
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span
 from clonetk.records import checked, number_field, parts, where
+from clonetk.records.schemas.examples import FIGURATIVE, LITERAL
 from clonetk.records.schemas.expressions import OccurrenceRecord
 from clonetk.scoring.usage import has_predicted_label
 from clonetk.text.spacing import running_text
