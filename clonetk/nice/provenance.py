@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from functools import cache
 from typing import Any
 
-from clonetk.core import DataError
+from clonetk.core import DataError, signature
 from clonetk.corpus.index import Index
+from clonetk.corpus.settings import CorpusOptions
 from clonetk.records import Record, where
 from clonetk.records.schemas.expressions import Dropped, ExpressionRecord, without
 from clonetk.records.upgrade import signed_settings
@@ -45,19 +47,15 @@ def refuse_if_replaced(index: Index, records: Iterable[Mapping[str, Any]], fix: 
 
 def _was_plain_count(record: ExpressionRecord, index: Index) -> bool:
     """Whether the record's signature tells of such a count, in the same text."""
-    signed = signed_settings(record)
-    current = {
-        "corpus": index.manifest["corpus"],
-        "lines": index.manifest["lines"],
-        **index.options,
-    }
-    if (
-        "by" in signed
-        or signed.get("inflect") == "yes"
-        or signed.get("corpus") != current["corpus"]
-    ):
+    signed, manifest = signed_settings(record), index.manifest
+    if "by" in signed or signed.get("inflect") == "yes":
         return False
-    if signed.get("where", "") != ",".join(current.get("where", ())):
+    part = ",".join(index.options.get("where", ()))
+    if signed.get("corpus") != manifest["corpus"] or signed.get("where", "") != part:
         return False
-    reading = ("lines", "corpus_format", "text_column")
-    return all(signed[name] == current.get(name) for name in reading if name in signed)
+    current = {"lines": manifest["lines"], **index.options}
+    names = {option.name for option in fields(CorpusOptions)} - {"where", "language"}
+    shared = sorted(names & signed.keys())
+    # As signatures, so that a number or a truth value is compared as the record spells it.
+    then, now = ({name: values.get(name) for name in shared} for values in (signed, current))
+    return signature(**then) == signature(**now)
