@@ -6,11 +6,11 @@ import re
 import stat
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from io import BufferedReader
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple, cast
 
 from xopen import xopen
@@ -74,7 +74,7 @@ _PROSE_CELL = re.compile(r"\b(?:[^\W\d]++ ){8}|[\u3040-\u9fff]{24}")
 """Many words on end, or as much Chinese or Japanese: more than an expression or a label has."""
 
 
-class File(NamedTuple):
+class CorpusFile(NamedTuple):
     """One file of a corpus: what it is called, where its bytes are, and their SHA-256."""
 
     name: str
@@ -90,15 +90,28 @@ class Listing:
         self._lists = [_STDIN if name == "stdin" else name for name in lists]
         self._passed: dict[str, list[str]] = defaultdict(list)
 
-    def texts_in(self, folder: str) -> list[str]:
-        """The files below a folder that may be prose, in reading order."""
-        found = sorted(self._walk(folder))
-        texts = [name for name in found if self.is_readable(name) and self._is_text(name)]
+    def texts_at(self, given: str) -> list[str]:
+        """A file itself, or the files below a folder that may be prose, in reading order."""
+        if not os.path.isdir(given):
+            return [given] if self._opens(given) else []
+        if os.path.isfile(os.path.join(given, MANIFEST)):
+            cause = "this is a folder that clonetk made, such as an index, and not a corpus"
+            fix = (
+                f"Name the texts, and give --index {given} to reuse their index. "
+                "With --index, `find`, `measure` and `substitute` need no texts."
+            )
+            raise DataError(cause, fix, given)
+        found, texts = sorted(self._walk(given)), []
+        for name in filter(self._opens, found):
+            if reason := self._reason(name):
+                self._passed[reason].append(name)
+            else:
+                texts.append(name)
         if not texts:
             self._report()
             cause = f"the folder holds no {'text' if found else 'files'}"
             fix = "Check the path. A file that is named itself is always read."
-            raise DataError(cause, fix, folder)
+            raise DataError(cause, fix, given)
         return texts
 
     def without_outputs(self, named: Sequence[str]) -> list[str]:
@@ -110,29 +123,28 @@ class Listing:
         for folder, names in by_folder.items():
             if len(names) > 1 and _are_all_its_files(folder, names):
                 paths = (os.path.join(folder, name) for name in names)
-                files = set(filter(is_readable_file, paths))
+                files = set(filter(_is_readable_file, paths))
                 ours = {file for file in files if self._reason(file) == _OURS}
                 outputs |= ours if ours != files else set()
         self._passed[_OURS] += sorted(outputs)
         return [name for name in named if name not in outputs]
 
     def without_copies(
-        self, files: Sequence[tuple[str, Path]], preference: Callable[[str], int]
-    ) -> list[File]:
+        self, names: Mapping[Path, str], preference: Callable[[str], int]
+    ) -> list[CorpusFile]:
         """One of each set of files that hold the same, packed or not.
 
         That is the one whose name is preferred, or else has the shortest, as an original has.
         """
         with ThreadPoolExecutor(cores()) as pool:
-            sums = pool.map(checksum, [path for _, path in files])
-            summed = [File(*file, own) for file, own in zip(files, sums, strict=True)]
-        alike: dict[int, list[File]] = defaultdict(list)
+            summed = list(map(CorpusFile, names.values(), names, pool.map(checksum, names)))
+        alike: dict[int, list[CorpusFile]] = defaultdict(list)
         for file in summed:
             if opening := _opening(file.path):
                 alike[hash(opening)].append(file)
-        copies: dict[File, File] = {}
+        copies: dict[CorpusFile, CorpusFile] = {}
         for group in (group for group in alike.values() if len(group) > 1):
-            originals: dict[str, File] = {}
+            originals: dict[str, CorpusFile] = {}
             for file in sorted(group, key=lambda file: (-preference(file.name), len(file.name))):
                 if (original := originals.setdefault(_unpacked_checksum(file), file)) is not file:
                     copies[file] = original
@@ -162,7 +174,7 @@ class Listing:
                 folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX")))
                 yield from paths
 
-    def is_readable(self, name: str) -> bool:
+    def _opens(self, name: str) -> bool:
         """Whether it is a file that opens. Anything else is refused, or counted as bad."""
         try:
             if stat.S_ISREG(os.stat(name).st_mode):
@@ -181,11 +193,6 @@ class Listing:
         what = "the link leads to no file" if os.path.islink(error.filename) else "cannot be opened"
         fix = "Mend it, or take it out of the folder."
         reject(self._bad, DataError(f"{what} ({error.strerror})", fix, name), name)
-
-    def _is_text(self, name: str) -> bool:
-        if reason := self._reason(name):
-            self._passed[reason].append(name)
-        return not reason
 
     def _reason(self, name: str) -> str | None:
         """Why a file is no part of the corpus, if it is not."""
@@ -232,6 +239,12 @@ class Listing:
                 log.info("Passed over %s %s, first %s.", files, reason, first)
 
 
+def is_pipe(given: str) -> bool:
+    """Whether it can only be opened as a stream. If it cannot be, the attempt gives the error."""
+    is_broken_link = os.path.islink(given) and not os.path.exists(given)
+    return given == "-" or not (os.path.isdir(given) or _is_readable_file(given) or is_broken_link)
+
+
 def display_name(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
 
@@ -244,7 +257,7 @@ def _are_all_its_files(folder: str, names: set[str]) -> bool:
         return False
 
 
-def is_readable_file(name: str) -> bool:
+def _is_readable_file(name: str) -> bool:
     return os.path.isfile(name) and os.access(name, os.R_OK)
 
 
@@ -257,7 +270,7 @@ def _opening(path: Path) -> bytes:
         return b""
 
 
-def _unpacked_checksum(file: File) -> str:
+def _unpacked_checksum(file: CorpusFile) -> str:
     try:
         with open(file.path, "rb") as raw, xopen(raw, "rb", threads=0) as stream:
             return hashlib.file_digest(cast("BufferedReader", stream), "sha256").hexdigest()
@@ -280,7 +293,7 @@ def _is_our_binary(path: Path, opening: bytes) -> bool:
         with open(path, "rb") as file:
             file.seek(max(path.stat().st_size - 2**20, 0))
             return b"/Producer (Matplotlib" in file.read()
-    if PurePath(path).suffix.lower() == ".xlsx":
+    if path.suffix.lower() == ".xlsx":
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as book:
             for part in {"xl/sharedStrings.xml", "xl/worksheets/sheet1.xml"} & {*book.namelist()}:
                 with book.open(part) as cells:

@@ -1,26 +1,105 @@
-"""The table of `--metadata`, whose rows add to what documents say of themselves."""
+"""What is known of documents: the table of `--metadata` adds to it, and `--where` picks by it."""
 
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
-from clonetk.core.files import Input
+from clonetk.core.files import PathLike, open_input
 from clonetk.corpus.formats.rows import as_metadata
 from clonetk.records import Row, records_of
 from clonetk.records.tables import NoHeaderError, read_table
-
-# MERGED selection:
-# The part of a corpus that `--where` picks.
 
 FILE = "file"
 """The key under which every document has its file's name."""
 
 _SHOWN = 20
 _folded = lru_cache(maxsize=1024)(fold)
+_FILE_KEYS = ("file", "filename", "file_name", "path", "document")
+_ID_KEYS = ("id", "doc_id", "document_id", "text_id", "xml:id", "xmlid", "doc")
+_FIX = 'Call the column of file names "file", or that of the documents\' ids "id".'
+
+
+def file_names(name: str, folder: str = "") -> list[str]:
+    """What a user may call a file, from its whole path down to its name without suffixes.
+
+    A relative name counts from `folder`, or else from the working folder.
+
+    >>> file_names("/texts/a.txt")
+    ['/texts/a.txt', '/texts/a', 'texts/a.txt', 'texts/a', 'a.txt', 'a']
+    """
+    parts = PurePath(_normal(os.path.abspath(os.path.join(folder, name)))).parts
+    names = []
+    for start in range(len(parts)):
+        names.append((path := PurePath(*parts[start:])).as_posix())
+        while path.suffix[1:].isalnum() and not path.suffix[1:].isdigit():
+            names.append((path := path.with_suffix("")).as_posix())
+    return names
+
+
+class MetadataTable:
+    """Rows by file name, by document id, or by both where a file holds several documents."""
+
+    def __init__(self, path: PathLike, folder: str = "") -> None:
+        """A relative path counts from `folder`, or else from the working folder."""
+        self._name = os.fspath(path)
+        self._rows: dict[str, dict[str, dict[str, str]]] = {}
+        self._matched = self._unmatched = 0
+        self._first_unmatched = ""
+        for row in _table_rows(self._name, folder):
+            fields = as_metadata(row)
+            file_key, id_key = _key_in(fields, _FILE_KEYS), _key_in(fields, _ID_KEYS)
+            if not file_key and not id_key:
+                raise DataError("the row names no file and no document", _FIX, row.where)
+            file, document = _normal(fields.pop(file_key, "")), fields.get(id_key, "")
+            if self._rows.setdefault(file, {}).setdefault(document, fields) != fields:
+                cause = f"{excerpt(document or file)} has an earlier row, which differs"
+                raise DataError(cause, "Keep one row for each.", row.where)
+        # Where each file has one row, an id is only one more column.
+        self._needs_id = any(len(rows) > 1 for rows in self._rows.values())
+
+    def added_to(self, metadata: Mapping[str, str], names: list[str]) -> Mapping[str, str]:
+        """A document's metadata with its row's, which wins. `names` are its file's."""
+        document = metadata.get(_key_in(metadata, _ID_KEYS), "")
+        row = self._row(document, names)
+        if row is None:
+            self._unmatched += 1
+            self._first_unmatched = self._first_unmatched or document or names[-1]
+            return metadata
+        self._matched += 1
+        replaced = set(map(fold, row))
+        return {key: value for key, value in metadata.items() if fold(key) not in replaced} | row
+
+    def totals(self) -> tuple[int, int, str]:
+        return self._matched, self._unmatched, self._first_unmatched
+
+    def add(self, totals: tuple[int, int, str]) -> None:
+        """Count the later documents that another copy of the table has seen."""
+        matched, unmatched, first = totals
+        self._matched += matched
+        self._unmatched += unmatched
+        self._first_unmatched = self._first_unmatched or first
+
+    def report(self) -> None:
+        first = excerpt(self._first_unmatched)
+        if self._unmatched and not self._matched:
+            raise DataError(f"no row matches any document, such as {first}", _FIX, self._name)
+        if self._unmatched:
+            total = counted(self._matched + self._unmatched, "document")
+            message = "%s has no row for %s of %s, first %s."
+            log.warning(message, self._name, f"{self._unmatched:,}", total, first)
+
+    def _row(self, document: str, names: list[str]) -> dict[str, str] | None:
+        for name in names:
+            if rows := self._rows.get(name):
+                if len(rows) == 1 and not (document and self._needs_id):
+                    return next(iter(rows.values()))
+                return rows.get(document) or rows.get("")
+        by_id = self._rows.get("", {})
+        return next((by_id[key] for key in (document, *names) if key in by_id), None)
 
 
 def conditions(where: Iterable[str]) -> dict[str, set[str]]:
@@ -96,111 +175,16 @@ class Selection:
         log.info("--where keeps %s of %s.", f"{self._kept:,}", counted(self._seen, "document"))
 
 
-def _comparable(value: str) -> str:
-    plain = " ".join(unicodedata.normalize("NFC", value).casefold().split())
-    # pandas writes 1850 as 1850.0 in a column that has gaps.
-    return whole if (whole := plain.removesuffix(".0")).isdigit() else plain
-
-
-def _listed(names: set[str]) -> str:
-    shown = ", ".join(excerpt(name, 100) for name in sorted(names)[:_SHOWN])
-    return f"{shown} and more" if len(names) > _SHOWN else shown
-
-
-# MERGED metadata:
-# The table of `--metadata`, whose rows add to what documents say of themselves.
-
-_FILE_KEYS = ("file", "filename", "file_name", "path", "document")
-_ID_KEYS = ("id", "doc_id", "document_id", "text_id", "xml:id", "xmlid", "doc")
-_FIX = 'Call the column of file names "file", or that of the documents\' ids "id".'
-
-
-def file_names(name: str, folder: str = "") -> list[str]:
-    """What a user may call a file, from its whole path down to its name without suffixes.
-
-    A relative name counts from `folder`, or else from the working folder.
-
-    >>> file_names("/texts/a.txt")
-    ['/texts/a.txt', '/texts/a', 'texts/a.txt', 'texts/a', 'a.txt', 'a']
-    """
-    parts = PurePath(_normal(os.path.abspath(os.path.join(folder, name)))).parts
-    names = []
-    for start in range(len(parts)):
-        names.append((path := PurePath(*parts[start:])).as_posix())
-        while path.suffix[1:].isalnum() and not path.suffix[1:].isdigit():
-            names.append((path := path.with_suffix("")).as_posix())
-    return names
-
-
-class MetadataTable:
-    """Rows by file name, by document id, or by both where a file holds several documents."""
-
-    def __init__(self, source: Input) -> None:
-        self._name = source.name
-        self._rows: dict[str, dict[str, dict[str, str]]] = {}
-        self._matched = self._unmatched = 0
-        self._first_unmatched = ""
-        for row in _rows(source):
-            fields = as_metadata(row)
-            file_key, id_key = _key_in(fields, _FILE_KEYS), _key_in(fields, _ID_KEYS)
-            if not file_key and not id_key:
-                raise DataError("the row names no file and no document", _FIX, row.where)
-            file, document = _normal(fields.pop(file_key, "")), fields.get(id_key, "")
-            if self._rows.setdefault(file, {}).setdefault(document, fields) != fields:
-                cause = f"{excerpt(document or file)} has an earlier row, which differs"
-                raise DataError(cause, "Keep one row for each.", row.where)
-        # Where each file has one row, an id is only one more column.
-        self._needs_id = any(len(rows) > 1 for rows in self._rows.values())
-
-    def added_to(self, metadata: Mapping[str, str], names: list[str]) -> Mapping[str, str]:
-        """A document's metadata with its row's, which wins. `names` are its file's."""
-        document = metadata.get(_key_in(metadata, _ID_KEYS), "")
-        row = self._row(document, names)
-        if row is None:
-            self._unmatched += 1
-            self._first_unmatched = self._first_unmatched or document or names[-1]
-            return metadata
-        self._matched += 1
-        replaced = set(map(fold, row))
-        return {key: value for key, value in metadata.items() if fold(key) not in replaced} | row
-
-    def totals(self) -> tuple[int, int, str]:
-        return self._matched, self._unmatched, self._first_unmatched
-
-    def add(self, totals: tuple[int, int, str]) -> None:
-        """Count the later documents that another copy of the table has seen."""
-        matched, unmatched, first = totals
-        self._matched += matched
-        self._unmatched += unmatched
-        self._first_unmatched = self._first_unmatched or first
-
-    def report(self) -> None:
-        first = excerpt(self._first_unmatched)
-        if self._unmatched and not self._matched:
-            raise DataError(f"no row matches any document, such as {first}", _FIX, self._name)
-        if self._unmatched:
-            total = counted(self._matched + self._unmatched, "document")
-            message = "%s has no row for %s of %s, first %s."
-            log.warning(message, self._name, f"{self._unmatched:,}", total, first)
-
-    def _row(self, document: str, names: list[str]) -> dict[str, str] | None:
-        for name in names:
-            if rows := self._rows.get(name):
-                if len(rows) == 1 and not (document and self._needs_id):
-                    return next(iter(rows.values()))
-                return rows.get(document) or rows.get("")
-        by_id = self._rows.get("", {})
-        return next((by_id[key] for key in (document, *names) if key in by_id), None)
-
-
-def _rows(source: Input) -> Iterator[Row]:
-    if source.is_json:
-        yield from records_of(source)
-        return
-    try:
-        yield from read_table(source, lambda cells: bool({*cells} & {*_FILE_KEYS, *_ID_KEYS}))
-    except NoHeaderError as error:
-        raise DataError(error.cause, _FIX, error.where) from None
+def _table_rows(name: str, folder: str) -> Iterator[Row]:
+    with open_input(Path(folder, name)) as source:
+        source.name = name
+        if source.is_json:
+            yield from records_of(source)
+            return
+        try:
+            yield from read_table(source, lambda cells: bool({*cells} & {*_FILE_KEYS, *_ID_KEYS}))
+        except NoHeaderError as error:
+            raise DataError(error.cause, _FIX, error.where) from None
 
 
 def _key_in(fields: Mapping[str, str], wanted: tuple[str, ...]) -> str:
@@ -212,3 +196,14 @@ def _key_in(fields: Mapping[str, str], wanted: tuple[str, ...]) -> str:
 def _normal(name: str) -> str:
     """A path as any system writes it: macOS decomposes accents, and Windows has backslashes."""
     return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
+
+
+def _comparable(value: str) -> str:
+    plain = " ".join(unicodedata.normalize("NFC", value).casefold().split())
+    # pandas writes 1850 as 1850.0 in a column that has gaps.
+    return whole if (whole := plain.removesuffix(".0")).isdigit() else plain
+
+
+def _listed(names: set[str]) -> str:
+    shown = ", ".join(excerpt(name, 100) for name in sorted(names)[:_SHOWN])
+    return f"{shown} and more" if len(names) > _SHOWN else shown

@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -11,12 +11,12 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from clonetk.core import DataError, counted, digest, log, track
+from clonetk.core import DataError, digest, log, track
 from clonetk.core.files import Paths, listed, open_input, stated_encoding
-from clonetk.core.folders import MANIFEST, checksum
+from clonetk.core.folders import checksum
 from clonetk.corpus.formats import FORMATS, format_by_suffix, format_named, format_of
 from clonetk.corpus.formats.reading import Document, Reading
-from clonetk.corpus.listing import Listing, display_name, is_readable_file
+from clonetk.corpus.listing import Listing, display_name, is_pipe
 from clonetk.corpus.metadata import FILE, MetadataTable, Selection, conditions, file_names
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.records import BadRows
@@ -74,9 +74,10 @@ class CorpusReader:
         self._corpus, options = corpus, corpus.options
         self._stated = options.corpus_format and format_named(options.corpus_format)
         self._reading = Reading(bad, options.text_column, is_format_stated=bool(self._stated))
-        self._formats: Counter[str] = Counter()
         self._selection = Selection(options.where) if options.where else None
-        self._table = _metadata_table(options, corpus.working_folder)
+        self._table = None
+        if options.metadata:
+            self._table = MetadataTable(options.metadata, corpus.working_folder)
 
     def documents(self, files: Iterable[int]) -> Iterator[Document]:
         """The documents of the files that have these numbers."""
@@ -87,7 +88,7 @@ class CorpusReader:
             names = []
             if table or selection:
                 names = file_names(self._corpus.names[number], self._corpus.working_folder)
-            for document in self._read(number, self._reading, self._formats):
+            for document in self._read(number, self._reading):
                 if table:
                     document = document._replace(metadata=table.added_to(document.metadata, names))
                 if not selection or selection.keeps(document.metadata, names):
@@ -103,31 +104,31 @@ class CorpusReader:
             return False
         trial = Reading(BadRows(skip=True), self._reading.text_column, bool(self._stated))
         try:
-            read_through(self._read(number, trial, Counter()))
+            read_through(self._read(number, trial))
         except DataError as error:
             bad.add(error, self._corpus.names[number])
             return True
         return False
 
-    def _read(self, number: int, reading: Reading, formats: Counter[str]) -> Iterator[Document]:
+    def _read(self, number: int, reading: Reading) -> Iterator[Document]:
         with open_input(self._corpus.paths[number]) as source:
             source.name = self._corpus.names[number]
             form = FORMATS[self._stated or format_of(source)]
-            formats[form.title] += 1
+            reading.formats[form.title] += 1
             for document in form.read(source, reading):
                 yield document._replace(file=number)
 
     def totals(self) -> dict[str, Any]:
-        """What has been counted, as JSON can hold it."""
+        """What has been counted, as JSON. An unfinished index stores it, to be resumed."""
         return {
-            "formats": self._formats,
+            "formats": self._reading.formats,
             "reading": self._reading.totals(),
             "table": self._table and self._table.totals(),
             "selection": self._selection and self._selection.totals(),
         }
 
     def add(self, totals: Mapping[str, Any]) -> None:
-        self._formats.update(totals["formats"])
+        self._reading.formats.update(totals["formats"])
         self._reading.add(totals["reading"])
         if self._table:
             self._table.add(totals["table"])
@@ -135,13 +136,9 @@ class CorpusReader:
             self._selection.add(totals["selection"])
 
     def report(self) -> None:
-        for title, files in self._formats.items():
-            log.info("Read %s as %s.", counted(files, "file"), title)
-        self._reading.report()
-        if self._table:
-            self._table.report()
-        if self._selection:
-            self._selection.report()
+        for part in (self._reading, self._table, self._selection):
+            if part:
+                part.report()
 
 
 def read_through(documents: Iterable[Document]) -> None:
@@ -174,16 +171,13 @@ def open_corpus(
     with ExitStack() as pipes:
         is_piped = False
         for given in listing.without_outputs([os.fspath(each) for each in listed(paths)]):
-            if os.path.islink(given) and not os.path.exists(given):
-                listing.is_readable(given)  # Refuses it, or counts it as skipped.
-                continue
-            if given == "-" or not (os.path.isdir(given) or is_readable_file(given)):
+            if is_pipe(given):
                 is_piped, copy = True, pipes.enter_context(nameless_file())
                 with open_input(given) as source, open(copy, "wb") as file:
                     file.writelines(source.blocks())
                 files[copy] = source.name
                 continue
-            for name in _texts_in(given, listing) if os.path.isdir(given) else [given]:
+            for name in listing.texts_at(given):
                 if (path := Path(name).resolve()) in files:
                     log.warning("%s is named twice, and is read once.", display_name(name))
                 files.setdefault(path, display_name(name))
@@ -193,8 +187,7 @@ def open_corpus(
             raise DataError("the corpus is only its metadata", fix, os.fspath(options.metadata))
         if not files:
             raise DataError("no file of the corpus can be read", "Check the paths.")
-        named = [(name, path) for path, name in files.items()]
-        kept = listing.without_copies(named, _preference(options))
+        kept = listing.without_copies(files, _preference(options))
         names, places, checksums = map(list, zip(*kept, strict=True))
         yield Corpus(names, places, checksums, options, is_piped)
 
@@ -213,20 +206,9 @@ def nameless_file() -> Iterator[Path]:
             yield Path(folder, "text")
 
 
-def _texts_in(folder: str, listing: Listing) -> list[str]:
-    if os.path.isfile(os.path.join(folder, MANIFEST)):
-        cause = "this is a folder that clonetk made, such as an index, and not a corpus"
-        fix = (
-            f"Name the texts, and give --index {folder} to reuse their index. "
-            "With --index, `find`, `measure` and `substitute` need no texts."
-        )
-        raise DataError(cause, fix, folder)
-    return listing.texts_in(folder)
-
-
 def _preference(options: CorpusOptions) -> Callable[[str], int]:
     """Of a file's copies, the one to read meets the most conditions, or at least has metadata."""
-    table = cache(lambda: _metadata_table(options, os.getcwd()))
+    table = cache(lambda: MetadataTable(options.metadata) if options.metadata else None)
     selections = [Selection([condition]) for condition in options.where or ()]
 
     def preference(name: str) -> int:
@@ -235,11 +217,3 @@ def _preference(options: CorpusOptions) -> Callable[[str], int]:
         return 2 * sum(each.keeps(metadata, names) for each in selections) + bool(metadata)
 
     return preference
-
-
-def _metadata_table(options: CorpusOptions, folder: str) -> MetadataTable | None:
-    if not options.metadata:
-        return None
-    with open_input(Path(folder, options.metadata)) as source:
-        source.name = os.fspath(options.metadata)
-        return MetadataTable(source)

@@ -282,22 +282,23 @@ def _sheet_rows(sheet: Any, name: str) -> list[list[str]]:
         values = _without_padding(padded)
         empty += values.count(None) if values else 1
         padding += len(padded) - len(values)
-        if empty > MAX_EMPTY_CELLS:
-            cause = f"{MAX_EMPTY_CELLS:,} empty cells between its values"
-            fix = "Delete the stray cells far from the table."
-        elif padding > _MAX_PADDING:
-            cause = f"{_MAX_PADDING:,} empty cells before cells that are only formatted"
-            fix = "Delete the columns to the right of the table, or save it as CSV."
-        else:
-            while values and values[-1] in (None, ""):
-                values.pop()
-            rows.append(["" if v is None else _cell_text(v, name, number) for v in values])
-            continue
-        reach = f"row {number:,} reaches column {len(padded):,}"
-        raise DataError(
-            f"the sheet {excerpt(sheet.title)} has more than {cause}; {reach}", fix, name
-        )
+        if empty > MAX_EMPTY_CELLS or padding > _MAX_PADDING:
+            reach = f"row {number:,} reaches column {len(padded):,}"
+            raise _too_sparse(sheet.title, empty > MAX_EMPTY_CELLS, reach, name)
+        while values and values[-1] in (None, ""):
+            values.pop()
+        rows.append(["" if value is None else _cell_text(value, name, number) for value in values])
     return rows
+
+
+def _too_sparse(title: str, has_far_values: bool, reach: str, name: str) -> DataError:
+    if has_far_values:
+        cells = f"{MAX_EMPTY_CELLS:,} empty cells between its values"
+        fix = "Delete the stray cells far from the table."
+    else:
+        cells = f"{_MAX_PADDING:,} empty cells before cells that are only formatted"
+        fix = "Delete the columns to the right of the table, or save it as CSV."
+    return DataError(f"the sheet {excerpt(title)} has more than {cells}; {reach}", fix, name)
 
 
 def _without_padding(values: Sequence[object]) -> list[object]:

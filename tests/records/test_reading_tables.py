@@ -117,6 +117,13 @@ def test_a_workbook_of_mostly_empty_cells_is_refused(tmp_path):
         rows_of(path)
 
 
+def test_a_workbook_with_too_many_far_formatted_cells_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("clonetk.records.tables._MAX_PADDING", 2 * 16_384)
+    path = workbook(tmp_path / "book.xlsx", [], [(row, 16_384, None) for row in range(1, 9)])
+    with pytest.raises(DataError, match="only formatted; row 3 reaches column 16,384"):
+        rows_of(path)
+
+
 def test_a_workbooks_escaped_emoji(tmp_path, caplog):
     rows = [["idiom", "sentence"], ["_xD83D__xDE00_", "a _xD83D_"]]
     (row,) = rows_of(workbook(tmp_path / "book.xlsx", rows))

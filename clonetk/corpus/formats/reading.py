@@ -1,5 +1,6 @@
 """What the reader of a corpus format is given, and what it yields: documents, made of passages."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -49,6 +50,8 @@ class Reading:
     bad: BadRows | None = None
     text_column: str | None = None
     is_format_stated: bool = False
+    formats: Counter[str] = field(default_factory=Counter)
+    """How many files were read as each format, by its title."""
     columns_taken: set[str] = field(default_factory=set)
     empty_rows: int = 0
     gutenberg_words: int = 0
@@ -65,6 +68,8 @@ class Reading:
         self.columns_taken.update(totals["columns"])
 
     def report(self) -> None:
+        for title, files in self.formats.items():
+            log.info("Read %s as %s.", counted(files, "file"), title)
         if self.columns_taken:
             log.info("The text is from %s.", ", ".join(map(excerpt, sorted(self.columns_taken))))
         elif self.text_column:

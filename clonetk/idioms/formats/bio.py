@@ -36,7 +36,7 @@ _MOST = 0.7
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _BioLayout:
     """Columns count from 0. `sentence_ids` and `counters` number the sentences and the words."""
 
     separator: str
@@ -96,7 +96,9 @@ def _sentences(source: Input, options: DatasetOptions) -> Iterator[Sentence]:
         log.warning("%s has a sentence of %s words. %s", source.name, f"{longest:,}", fix)
 
 
-def _blocks(source: Input, layout: _Layout) -> Iterator[tuple[dict[str, str], list[_Line], bool]]:
+def _blocks(
+    source: Input, layout: _BioLayout
+) -> Iterator[tuple[dict[str, str], list[_Line], bool]]:
     """Each sentence's comments, such as `# text = ...`, its lines, and whether it is predicted."""
     is_predicted = False
     comments: dict[str, str] = {}
@@ -127,7 +129,7 @@ def _sentence(
     lines: list[_Line],
     comments: dict[str, str],
     is_predicted: bool,
-    layout: _Layout,
+    layout: _BioLayout,
     tags: TagReader,
     source: Input,
 ) -> Sentence:
@@ -155,7 +157,7 @@ def _sentence(
     return Sentence(text, words, expressions, fields)
 
 
-def _layout(source: Input, options: DatasetOptions) -> _Layout | None:
+def _layout(source: Input, options: DatasetOptions) -> _BioLayout | None:
     """Which columns hold the word and its tag, told from the first lines. None if none do."""
     lines = source.preview()[: 2**16].split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED]
     has_tabs = _mostly(["\t" in line for line in lines if line.strip()])
@@ -171,7 +173,7 @@ def _is_comment(line: str, cells: Sequence[str]) -> bool:
     return line.startswith("#") and not any(_is_tag(cell, True) for cell in cells[1:])
 
 
-def _layout_by(lines: list[str], separator: str, options: DatasetOptions) -> _Layout | None:
+def _layout_by(lines: list[str], separator: str, options: DatasetOptions) -> _BioLayout | None:
     takes_numbers = bool(options.tag_names)
     headers = {fold(options.tokens_column)} if options.tokens_column else set(_WORD_HEADERS)
     header, header_line = None, 0
@@ -207,7 +209,7 @@ def _layout_by(lines: list[str], separator: str, options: DatasetOptions) -> _La
     sentence_ids = [at for at in leading if _holds_sentence_ids(table[at])]
     counters = [at for at in leading if at not in sentence_ids and _is_numbering(table[at])]
     lemma = names.index("lemma") if "lemma" in names else None
-    return _Layout(
+    return _BioLayout(
         separator=separator,
         word=word,
         tag=tagged[-1],

@@ -48,6 +48,13 @@ def test_conllu_plus_with_documents_and_multiword_tokens(tmp_path):
     assert found.metadata == [{"id": "d1", "genre": "talk"}, {"id": "d2"}]
 
 
+def test_a_bad_conllu_line_costs_its_sentence_and_joins_no_words(tmp_path):
+    plus = tabbed("# global.columns = ID FORM\n# newdoc id = d\n1|at\n2 long\n3|last\n\n1|Yes\n")
+    bad = BadRows(skip=True)
+    found = read(tmp_path / "corpus", plus, bad)
+    assert (found.texts, found.metadata, bad.count) == (["Yes"], [{"id": "d"}], 1)
+
+
 SRT = """1
 00:00:01,000 --> 00:00:02,000
 {\\an8}<i>She said that of</i>

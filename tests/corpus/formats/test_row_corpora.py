@@ -78,5 +78,15 @@ def test_parquet_that_is_cut_short_is_refused(tmp_path):
         read(tmp_path / "a.parquet", whole[:-20])
 
 
+def test_parquet_gives_classes_by_name_and_no_index_of_pandas(tmp_path):
+    features = {"label": {"_type": "ClassLabel", "names": ["news", "talk"]}}
+    table = pyarrow.table(
+        {"text": ["Yes."], "label": [1], "__index_level_0__": [7]},
+        metadata={"huggingface": json.dumps({"info": {"features": features}})},
+    )
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    assert read(tmp_path / "a.parquet").metadata == [{"label": "talk"}]
+
+
 def test_a_tsv_of_one_column_keeps_its_commas(tmp_path):
     assert read(tmp_path / "a.tsv", "text\nWell, no, sir.\n").texts == ["Well, no, sir."]
