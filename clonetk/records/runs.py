@@ -383,14 +383,16 @@ def _one_for_each_step(results: list[Result]) -> list[Result]:
         for field, value in result.items():
             if known.get(field) is None:
                 known[field] = value
-            elif field in _MUST_AGREE and value is not None and not _agree(known[field], value):
+            elif value is not None and _conflict(field, known[field], value):
                 cause = f'two results of one run differ in "{field}" ({known[field]} and {value})'
                 raise DataError(cause, 'Keep one, or give each a "run" of its own.', where(result))
     return cast(list[Result], list(cells.values()))
 
 
-def _agree(first: object, second: object) -> bool:
-    """Whether two figures are the same, though pandas rounds to ten decimals."""
+def _conflict(field: str, first: object, second: object) -> bool:
+    """Whether one run has two values of a main measure. pandas rounds to ten decimals."""
+    if field not in _MUST_AGREE and not field.endswith("_coefficient"):
+        return False
     if isinstance(first, float) and isinstance(second, float):
-        return math.isclose(first, second, abs_tol=1e-9)
-    return first == second
+        return not math.isclose(first, second, abs_tol=1e-9)
+    return first != second

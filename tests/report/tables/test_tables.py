@@ -184,3 +184,12 @@ def test_a_field_of_the_run_is_not_taken_for_the_factor_of_that_name():
     predictions = run([(0, 2, 1, 4, 0)], tasks=lengths, length=128)
     [(slope,)] = shown(clonetk.factors(predictions), "length")
     assert float(slope) == pytest.approx(0.25)  # Each further word makes one more of four right.
+
+
+def test_two_regressions_of_one_run_are_not_mixed_in_a_row():
+    predictions = run([(0, 2, 1, 4, 0)], tasks=("a", "b b b", "c c", "d d d d d", "e"))
+    predictions = [r | {"task": "a a"} if r["task"] == "a" else r for r in predictions]
+    by_target = clonetk.factors(predictions)
+    assert rows_of(by_target * 2) == rows_of(by_target)
+    with pytest.raises(clonetk.DataError, match="two results of one run differ"):
+        rows_of(by_target + clonetk.factors(predictions, length="idiom"))
