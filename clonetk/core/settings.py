@@ -125,9 +125,10 @@ def check_value(declared: Field[Any], value: Any, spelling: str) -> None:
     """Refuse a value that the field does not allow. `spelling` is how the user names the field."""
     if get_origin(declared.type) is Literal and value not in (choices := get_args(declared.type)):
         raise UsageError(f"{spelling} cannot be {value}", f"Give {', '.join(map(str, choices))}.")
-    if not isinstance(value, Real):
-        return
     bounds = [(*_BOUNDS[key], bound) for key, bound in declared.metadata.items() if key in _BOUNDS]
-    if not (abs(value) < math.inf and all(holds(value, bound) for _, holds, bound in bounds)):
+    is_number = isinstance(value, Real)
+    if is_number and not (
+        abs(value) < math.inf and all(holds(value, bound) for _, holds, bound in bounds)
+    ):
         wanted = " and ".join(f"{words} {bound:,}" for words, _, bound in bounds) or "finite"
         raise UsageError(f"{spelling} cannot be {value}", f"Give a number that is {wanted}.")

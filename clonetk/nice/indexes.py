@@ -18,7 +18,7 @@ from clonetk.nice.expressions import Entry, checked_entries
 from clonetk.nice.matching import Matcher, Strictness
 from clonetk.nice.provenance import refuse_if_replaced
 from clonetk.nice.settings import SearchArguments
-from clonetk.text.languages import UNDETERMINED, UNINFLECTED, detect_language
+from clonetk.text.languages import UNDETERMINED, UNINFLECTED, language_of
 from clonetk.text.lemmas import has_lemmas
 from clonetk.text.patterns.notation import is_plain
 
@@ -27,7 +27,7 @@ class Search:
     """What `find` and `measure` begin with: the expressions, an index, and a matcher for it.
 
     The index is that of the corpus, or else the one in the folder `index`, or else the one that
-    the expressions name. `documents` are those of them that `where` keeps, or None if all count.
+    the expressions name. `documents` are those that `where` keeps, or None if all count.
     `language` is that of the lemmas, or None if only the exact words match.
     """
 
@@ -115,9 +115,16 @@ def index_named_by(
     return index
 
 
+def corpus_language(index: Index, named: str | None) -> str | None:
+    """The language that the user named, or else the index's, or else that of a sample of it."""
+    total = index.sentence_count
+    sample = map(index.sentence, range(0, total, total // 200 + 1))
+    return named or index.language or language_of(sample)
+
+
 def _lemma_language(index: Index, named: str | None, english: bool | None) -> str:
     """The language whose lemmas are used. It must be known, unless the corpus has its own."""
-    told = "en" if english else named or index.language or _detected(index)
+    told = "en" if english else corpus_language(index, named)
     language = UNDETERMINED if told is None or (told == "en" and english is False) else told
     tokens = range(FIRST_WORD, len(index.vocabulary))
     if language != "en" and not has_lemmas(language) and not any(map(index.lemmas_of, tokens)):
@@ -129,12 +136,6 @@ def _lemma_language(index: Index, named: str | None, english: bool | None) -> st
             fix = "List the forms as choices (a/b) without --inflect, or use a corpus with lemmas."
             raise UsageError(cause, fix)
     return language
-
-
-def _detected(index: Index) -> str | None:
-    """For an index that does not store its language."""
-    total = index.sentence_count
-    return detect_language(" ".join(map(index.sentence, range(0, total, total // 200 + 1))))
 
 
 def _documents_where(index: Index, where: Iterable[str]) -> Mask:

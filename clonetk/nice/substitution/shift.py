@@ -9,10 +9,10 @@ import numpy as np
 from clonetk.core import UsageError
 from clonetk.corpus.index import Index
 from clonetk.models.embedding import DEFAULT_MODEL, Embed
+from clonetk.nice.indexes import corpus_language
 from clonetk.nice.mining.vectors import Vectors
 from clonetk.nice.substitution.naturalness import Phrase
 from clonetk.records.schemas.expressions import MeasureRecord
-from clonetk.text.languages import language_of
 
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # As its model card lists them, with "no" for Norwegian beside "nb".
@@ -29,9 +29,7 @@ def default_model(index: Index, named: str | None, english: bool) -> str:
     """The embedding model for a corpus. `named` is its language, if the user gave that."""
     if english:
         return DEFAULT_MODEL
-    total = index.sentence_count
-    sample = map(index.sentence, range(0, total, total // 200 + 1))
-    language = named or index.language or language_of(sample)
+    language = corpus_language(index, named)
     if language and language not in _ITS_LANGUAGES.split():
         cause = f"no default embedding model knows the corpus's language, {language}"
         raise UsageError(cause, "Name one that does with --model, or give --no-semantic.")
