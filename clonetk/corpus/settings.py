@@ -61,7 +61,7 @@ class CorpusOptions(CheckedSettings):
         if self.language is not None:
             object.__setattr__(self, "language", language_code(self.language))
 
-    def recorded(self) -> dict[str, Any]:
+    def in_manifest(self) -> dict[str, Any]:
         """The options that an index's manifest lists."""
         values = recorded_in(CorpusOptions, self)
         return {name: value for name, value in values.items() if self._is_given(name)}

@@ -192,7 +192,7 @@ def _reading(corpus: Corpus) -> dict[str, Any]:
         "clonetk": VERSION,
         "corpus": corpus.key,
         "lines": corpus.options.lines,
-        "options": corpus.options.recorded(),
+        "options": corpus.options.in_manifest(),
     }
 
 

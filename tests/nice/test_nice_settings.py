@@ -56,9 +56,9 @@ def test_a_flag_and_its_keyword_have_the_same_bounds(cli, command, name, value, 
 
 
 def test_only_options_that_are_given_enter_an_index():
-    assert CorpusOptions().recorded() == {}
+    assert CorpusOptions().in_manifest() == {}
     options = CorpusOptions(lines="wrapped", metadata="a.csv", where=("b=2", "a=1"), language="fr")
-    assert options.recorded() == {"where": ["a=1", "b=2"], "language": "fr"}
+    assert options.in_manifest() == {"where": ["a=1", "b=2"], "language": "fr"}
     assert options.needing_corpus() == ["metadata"]
 
 
