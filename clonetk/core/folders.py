@@ -66,9 +66,9 @@ class FolderFormat:
         has_checksum = _OWN_CHECKSUM in manifest or version >= self.checksummed_from
         if version < 1 or (has_checksum and manifest.pop(_OWN_CHECKSUM, None) != digest(manifest)):
             raise damaged
-        stored = manifest.get("checksums", {})
-        verify(folder, {name: stored[name] for name in files if name in stored}, self.fix)
         try:
+            stored = manifest.get("checksums", {})
+            verify(folder, {name: stored[name] for name in files if name in stored}, self.fix)
             manifest = self.upgrade(Path(folder), manifest)
         except (LookupError, TypeError, ValueError, AttributeError):
             raise damaged from None
