@@ -107,7 +107,7 @@ class Index:
                 return layout.load_layer(self.folder, stored["layers"][name])
             arrays = built(self.folder)
             try:
-                if stored and layout.is_as_stored(stored):
+                if stored and layout.is_current(stored):
                     layout.add_layer(self.folder, name, arrays)
             except OSError as error:
                 log.warning(unkept, self.folder, error.strerror)

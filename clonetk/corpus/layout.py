@@ -104,8 +104,8 @@ def writing(folder: Path) -> AbstractContextManager[None]:
     return locked(folder, folder.with_name(f".{folder.name}.lock"))
 
 
-def is_as_stored(manifest: Manifest) -> bool:
-    """Whether it may be changed and written back, which one that was upgraded may not."""
+def is_current(manifest: Manifest) -> bool:
+    """Whether the folder has today's format. One of an earlier format is never added to."""
     return bool(manifest["format_version"] == INDEX.version)
 
 

@@ -35,9 +35,18 @@ from clonetk.records import BadRows
 
 _PLAN = "plan.json"
 
-
 Mine = Callable[[Index, Workers], Arrays]
 """Makes further arrays from the index of a corpus's text."""
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """The folders of one build, and its plan."""
+
+    index: Path
+    """Becomes the index."""
+    drafts: Path
+    plan: Plan
 
 
 def index_of(
@@ -91,7 +100,7 @@ def holds(folder: PathLike, corpus: Corpus, settings: Mapping[str, Any]) -> bool
     return _matching(Path(folder), {**_reading(corpus), "settings": settings}) is not None
 
 
-def _unmined(corpus: Corpus, stage: "_Stage", workers: Workers, bad: BadRows | None) -> Index:
+def _unmined(corpus: Corpus, stage: _Stage, workers: Workers, bad: BadRows | None) -> Index:
     """The corpus's text as an index in the stage, where an interrupted run may have left it."""
     wanted = {**_reading(corpus), "settings": None}
     if index := _matching(stage.index, wanted):
@@ -243,16 +252,6 @@ def _refuse_if_not_ours(place: Path) -> None:
         log.info(
             "The index in %s is for another corpus, settings or release, and is made again.", place
         )
-
-
-@dataclass(frozen=True)
-class _Stage:
-    """The folders of one build, and its plan."""
-
-    index: Path
-    """Becomes the index."""
-    drafts: Path
-    plan: Plan
 
 
 @contextmanager

@@ -55,7 +55,7 @@ def upgraded(folder: Path, manifest: Manifest) -> Manifest:
     """
     version = manifest["format_version"]
     if version == 1:
-        manifest |= {"options": {}, "language": None, "vocabulary": None, "shards": []}
+        manifest = {"options": {}, "language": None, "vocabulary": None, "shards": []} | manifest
         manifest["layers"] = {"all": dict.fromkeys(manifest["arrays"])}
         manifest |= {"convert": _shards_of_format_1, "tokenise": _forms_of_format_1}
     if version == 2:

@@ -17,8 +17,6 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import orjson
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from clonetk.core import DataError
 from clonetk.core.files import reading_as, stated_encoding
@@ -56,6 +54,8 @@ _UNSPACED_STOPS = ("。", "，")
 
 Lemmas = Counter[tuple[str, str]]
 """How often the corpus gives each form each lemma."""
+_Numbered = Any
+"""Chunks as an Arrow dictionary array. Arrow is imported only when a corpus is read."""
 
 
 class Plan(NamedTuple):
@@ -259,7 +259,9 @@ def _prepared(text: str, forms: Iterable[str] = ()) -> bytes:
 
 def pieces_of(documents: Iterable[Document], passages: Passages, most: int) -> Iterator[Arrays]:
     """One piece or more, each of about `most` bytes of text at most."""
-    chunks: list[pa.DictionaryArray] = []
+    import pyarrow as pa
+
+    chunks: list[_Numbered] = []
     breaks: list[tuple[Longs, Mask]] = []
     count = size = 0
     start = _PieceStart(0, NEW_PASSAGE)
@@ -271,8 +273,8 @@ def pieces_of(documents: Iterable[Document], passages: Passages, most: int) -> I
         count, size = count + len(numbered), size + len(block)
         if size >= most or passages.is_finished:
             places, ends_passage = map(np.concatenate, zip(*breaks, strict=True))
-            layout, start = _layout(count, places, ends_passage, passages, start)
-            piece = _chunk_arrays(pa.concat_arrays(chunks)) | layout
+            lines, start = _line_arrays(count, places, ends_passage, passages, start)
+            piece = _chunk_arrays(pa.concat_arrays(chunks)) | lines
             chunks, breaks, count, size = [], [], 0, 0
             # Arrow would keep what it has freed, and numpy could not use that.
             pa.default_memory_pool().release_unused()
@@ -289,8 +291,11 @@ class _PieceStart(NamedTuple):
     """Since its last chunk."""
 
 
-def _numbered(block: bytes) -> tuple[pa.DictionaryArray, Longs, Mask]:
+def _numbered(block: bytes) -> tuple[_Numbered, Longs, Mask]:
     """A block's chunks, and for each line's end the chunks before it and if it ends a passage."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
     data = np.frombuffer(block, dtype=np.uint8)
     ends = np.flatnonzero((data == ord("\n")) | (data == ord(_PASSAGE_END)))
     edges = pa.py_buffer(np.concatenate([[0], ends, [len(block)]]))
@@ -304,7 +309,7 @@ def _numbered(block: bytes) -> tuple[pa.DictionaryArray, Longs, Mask]:
     return split.flatten().dictionary_encode(), places, data[ends] == ord(_PASSAGE_END)
 
 
-def _chunk_arrays(chunks: pa.DictionaryArray) -> Arrays:
+def _chunk_arrays(chunks: _Numbered) -> Arrays:
     """The distinct chunks in order of appearance, what they tell of sentences, and each use."""
     distinct = chunks.dictionary.to_pylist()
     widths = np.fromiter(map(len, distinct), dtype=np.int64)
@@ -316,7 +321,7 @@ def _chunk_arrays(chunks: pa.DictionaryArray) -> Arrays:
     }
 
 
-def _layout(
+def _line_arrays(
     count: int, places: Longs, ends_passage: Mask, passages: Passages, start: _PieceStart
 ) -> tuple[Arrays, _PieceStart]:
     """The lines, passages and documents among `count` chunks, and where the next piece starts.
@@ -326,9 +331,10 @@ def _layout(
     breaks: Bytes = np.zeros(count + 1, dtype=np.uint8)
     broken, times = np.unique(places, return_counts=True)
     breaks[broken] = np.minimum(times, 2)
-    breaks[0] = max(start.breaks, min(start.breaks + breaks[0], 2))
+    breaks[0] = NEW_PASSAGE if start.breaks == NEW_PASSAGE else min(start.breaks + breaks[0], 2)
     breaks[places[ends_passage]] = NEW_PASSAGE
 
+    # A row for each line, and at first for the empty ones too.
     line_chunks = np.append(0, places)
     line_passages = np.append(0, np.cumsum(ends_passage))
     first_lines = np.append(-start.line, np.flatnonzero(ends_passage) + 1)
