@@ -62,6 +62,11 @@ def upgraded(folder: Path, manifest: Manifest) -> Manifest:
         [shard] = manifest["shards"]
         manifest["layers"] |= {"text": dict(shard["arrays"])}
         manifest |= {"shards": [], "convert": _shards_of_format_2}
+    settings = manifest["settings"] or {}
+    if "repeatable" in settings:
+        # Only word2vec has that setting, which a signature lists last.
+        settings.setdefault("vectors", "word2vec")
+        settings["repeatable"] = settings.pop("repeatable")
     return manifest
 
 

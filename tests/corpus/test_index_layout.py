@@ -100,6 +100,12 @@ def test_format_2_still_opens():
     assert (index.counts([phrase])[0], index.mined_counts([phrase])[0]) == (12, 6)
 
 
+def test_settings_that_name_no_vectors_are_word2vecs():
+    settings = [Index(FIXTURES / f"index-{number}").manifest["settings"] for number in (1, 2, 3)]
+    assert [each["vectors"] for each in settings] == ["word2vec", "word2vec", "counts"]
+    assert list(settings[0])[-3:] == ["seed", "vectors", "repeatable"]
+
+
 @pytest.mark.parametrize("fixture", ["index-1", "index-2"])
 def test_an_upgraded_index_has_todays_arrays_and_is_never_written_to(tmp_path, fixture):
     folder = shutil.copytree(FIXTURES / fixture, tmp_path / "index")
