@@ -61,7 +61,7 @@ class ConlluSentence:
         for number, line in self.lines:
             try:
                 # A spreadsheet may add empty cells. The library needs a tab in every line.
-                fields = parse_line(f"{line}\t", self.columns, _PARSERS)
+                fields = {**parse_line(f"{line}\t", self.columns, _PARSERS)}
             except (ParseException, ValueError):
                 raise self._bad_line(number) from None
             word_id = fields.get("id", 0)
@@ -70,10 +70,11 @@ class ConlluSentence:
             first, mark, last = (word_id, "", 0) if isinstance(word_id, int) else word_id
             if mark == ".":
                 continue
-            lemma = lemma_or_none(_cell(fields.get("lemma", "")))
+            form, lemma, mwe = fields["form"], fields.get("lemma", ""), fields.get(MWE, "_")
+            if '"' in line or " " in line:
+                form, lemma, mwe = map(_cell, (form, lemma, mwe))
             has_space = "SpaceAfter=No" not in fields.get("misc", "")
-            mwe = _cell(fields.get(MWE, "_"))
-            token = ConlluToken(number, _cell(fields["form"]), lemma, has_space, mwe)
+            token = ConlluToken(number, form, lemma_or_none(lemma), has_space, mwe)
             if 1 <= first <= multiword_end:
                 tokens[-1].parts += (token,)
             else:
@@ -142,8 +143,7 @@ def _starts_again(line: str, before: list[tuple[int, str]]) -> bool:
 
 
 def _cell(cell: str) -> str:
-    cell = cell.strip()
-    return unquoted(cell) if '"' in cell else cell
+    return unquoted(cell.strip())
 
 
 @lru_cache(maxsize=1024)
