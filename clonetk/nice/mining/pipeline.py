@@ -65,7 +65,7 @@ def mine_nice(asked: MineNiceArguments) -> list[ExpressionRecord]:
             log.warning("word2vec runs on this machine alone; --vectors counts uses the cluster.")
         with open_corpus(asked.corpus, asked.only(CorpusOptions), asked.bad, lists) as corpus:
             index = mined_index(corpus, settings, workers, folder=asked.index, bad=asked.bad)
-        has_counts = index.manifest["settings"].get("vectors") == "counts"
+        has_counts = index.manifest["settings"]["vectors"] == "counts"
         if has_counts and (asked.epochs is not None or asked.seed):
             log.warning("--epochs and --seed affect only --vectors word2vec; counts never vary.")
         english = index.is_english if asked.english is None else asked.english

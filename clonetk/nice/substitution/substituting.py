@@ -116,7 +116,7 @@ def _index_with_vectors(given: Sequence[Entry], asked: SubstituteArguments) -> I
         stored = index_named_by(given, asked, asked.index, "--corpus PATH")
     if not stored.is_mined:
         raise DataError("the index has no word vectors", "Give --corpus PATH.", str(stored.folder))
-    vectors = stored.manifest["settings"].get("vectors", "word2vec")
+    vectors = stored.manifest["settings"]["vectors"]
     named = (upgraded(entry.record).get("vectors") for entry in given)
     if mined_with := [kind for kind in named if kind in VECTORS and kind != vectors]:
         log.warning(
