@@ -29,7 +29,7 @@ from clonetk.core.folders import (
     locked,
 )
 from clonetk.corpus.arrays import Arrays, cores, is_whole, open_bundle
-from clonetk.corpus.shards import ShardFile, most_open
+from clonetk.corpus.shards import IndexContents, ShardFile, most_open
 from clonetk.corpus.upgrade import upgraded
 
 VOCABULARY = "vocabulary.txt"
@@ -63,10 +63,8 @@ def checked_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def load(
-    folder: Path, manifest: Manifest, is_new: bool = False
-) -> tuple[list[ShardFile], Arrays, list[str]]:
-    """An index's shards, its other arrays, mapped, and its vocabulary. A damaged one is refused.
+def load(folder: Path, manifest: Manifest, is_new: bool = False) -> IndexContents:
+    """Map an index's files into memory. A damaged index is refused.
 
     The shards of an index that `is_new`, just written by this process, are not read through.
     """
@@ -75,18 +73,19 @@ def load(
         words = (folder / VOCABULARY).read_bytes()
         if manifest["vocabulary"] not in (None, zlib.crc32(words)):
             raise ValueError(f"{VOCABULARY} has changed")
-        vocabulary = words.decode().split("\n")
+        shards = _shard_files(folder, manifest, is_new)
+        contents = IndexContents(shards, arrays, words.decode().split("\n"))
         if convert := manifest.get("convert"):
-            shards = convert(folder, manifest, arrays, vocabulary)
-        else:
-            shards = _shard_files(folder, manifest, is_new)
+            contents = convert(folder, manifest, contents)
+        if not contents.shards:
+            raise ValueError("its manifest lists no shard")
         if "vectors" in arrays and not manifest["settings"]:
             raise ValueError("its manifest lacks the settings")
     except KeyError as error:
         raise _damaged(folder, f"its manifest lacks {error}") from None
     except (OSError, ValueError, IndexError, TypeError) as error:
         raise _damaged(folder, str(error)) from None
-    return shards, arrays, vocabulary
+    return contents
 
 
 def save_arrays(folder: Path, arrays: Arrays) -> dict[str, int]:
@@ -180,8 +179,6 @@ def _listed(manifest: Manifest) -> dict[str, int | None]:
 
 def _shard_files(folder: Path, manifest: Manifest, is_new: bool) -> list[ShardFile]:
     listed = manifest["shards"]
-    if not listed:
-        raise ValueError("its manifest lists no shard")
     is_large = sum(shard["tokens"] for shard in listed) > _MOST_TOKENS_CHECKED
     note = _note_of_check([folder / shard["file"] for shard in listed]) if is_large else None
     is_checked = is_new or bool(note and note.exists())

@@ -69,6 +69,15 @@ class ShardFile:
         raise DataError(cause, "Give each corpus an --index of its own.", str(self.path.parent))
 
 
+class IndexContents(NamedTuple):
+    """What an index holds besides its manifest."""
+
+    shards: list[ShardFile]
+    arrays: Arrays
+    """Those of all its layers."""
+    vocabulary: list[str]
+
+
 class _InSentence(NamedTuple):
     """Some tokens in their sentence, which has this number in its shard."""
 

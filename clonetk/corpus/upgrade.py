@@ -17,7 +17,7 @@ import regex
 from clonetk.core.folders import Manifest
 from clonetk.core.strings import normalize
 from clonetk.corpus.arrays import Arrays, read_only
-from clonetk.corpus.shards import NO_LINE, ShardFile, words_at_ends
+from clonetk.corpus.shards import NO_LINE, IndexContents, ShardFile, words_at_ends
 from clonetk.text.tokens import PUNCTUATION
 
 _EDGES = {
@@ -50,18 +50,18 @@ _PLAIN = str.maketrans("’‘´ʼ‐‑", "''''--", "\u00ad")
 def upgraded(folder: Path, manifest: Manifest) -> Manifest:
     """A manifest of any format with today's fields. It may gain two functions, never stored.
 
-    `convert` makes today's shards, from the folder, the manifest, the layers' arrays and the
-    vocabulary. `tokenise` gives an expression's tokens, if today's rules would give others.
+    `convert` turns the contents that the manifest lists into today's. `tokenise` gives an
+    expression's tokens, if today's rules would give others.
     """
     version = manifest["format_version"]
     if version == 1:
         manifest = {"options": {}, "language": None, "vocabulary": None, "shards": []} | manifest
         manifest["layers"] = {"all": dict.fromkeys(manifest["arrays"])}
-        manifest |= {"convert": _shards_of_format_1, "tokenise": _forms_of_format_1}
+        manifest |= {"convert": _from_format_1, "tokenise": _forms_of_format_1}
     if version == 2:
         [shard] = manifest["shards"]
         manifest["layers"] |= {"text": dict(shard["arrays"])}
-        manifest |= {"shards": [], "convert": _shards_of_format_2}
+        manifest |= {"shards": [], "convert": _from_format_2}
     settings = manifest["settings"] or {}
     if "repeatable" in settings:
         # Only word2vec has that setting, which a signature lists last.
@@ -70,9 +70,8 @@ def upgraded(folder: Path, manifest: Manifest) -> Manifest:
     return manifest
 
 
-def _shards_of_format_2(
-    folder: Path, manifest: Manifest, arrays: Arrays, vocabulary: Sequence[str]
-) -> list[ShardFile]:
+def _from_format_2(folder: Path, manifest: Manifest, contents: IndexContents) -> IndexContents:
+    _, arrays, vocabulary = contents
     own = {name: arrays[name] for name in _SHARD_ARRAYS}
     if (own["document_files"][-1:] >= len(manifest["sources"])).any():
         raise ValueError("its manifest lacks some of the sources")
@@ -80,12 +79,12 @@ def _shards_of_format_2(
     own["capitalised"] = np.array([np.count_nonzero(own["capitals"])])
     own["words_at_ends"] = words_at_ends(own)
     sentences, documents = len(own["sentence_lines"]), len(own["document_files"])
-    return [ShardFile(folder, len(own["tokens"]), sentences, documents, arrays=own)]
+    shard = ShardFile(folder, len(own["tokens"]), sentences, documents, arrays=own)
+    return contents._replace(shards=[shard])
 
 
-def _shards_of_format_1(
-    folder: Path, manifest: Manifest, arrays: Arrays, vocabulary: Sequence[str]
-) -> list[ShardFile]:
+def _from_format_1(folder: Path, manifest: Manifest, contents: IndexContents) -> IndexContents:
+    _, arrays, vocabulary = contents
     _check_format_1(arrays, vocabulary, manifest)
     documents = len(manifest["sources"])
     text = arrays["chunk_text"].tobytes()
@@ -99,7 +98,7 @@ def _shards_of_format_1(
         "metadata_text": np.empty(0, dtype=np.uint8),
         "metadata_edges": np.zeros(documents + 1, dtype=np.int64),
     }
-    return _shards_of_format_2(folder, manifest, arrays | added, vocabulary)
+    return _from_format_2(folder, manifest, contents._replace(arrays=arrays | added))
 
 
 def _forms_of_format_1(phrase: str) -> tuple[str, ...]:
