@@ -1,4 +1,8 @@
-"""The processes that train together. One process alone is a world too, so no caller branches."""
+"""Training in several processes, data-parallel or with FSDP.
+
+One process alone is a `World` too, so no caller branches. With FSDP each process holds a slice of
+every weight; the functions for slices serve whole weights as well.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,13 +19,9 @@ from clonetk.core import ClonetkError, DataError, UsageError
 from clonetk.models.filler import Filler
 from clonetk.models.loading import drops_layers, pick_device
 
-# MERGED world:
-# The processes that train together. One process alone is a world too, so no caller branches.
-
 T = TypeVar("T")
-
 # The others wait while the first process writes tens of gigabytes; NCCL allows ten minutes.
-_PATIENCE = timedelta(hours=2)
+_TIMEOUT = timedelta(hours=2)
 
 
 @dataclass(frozen=True)
@@ -106,17 +106,13 @@ def joined_world(device: str) -> Iterator[World]:
     from accelerate import PartialState
 
     ours = not dist.is_initialized()
-    state = PartialState(cpu=chosen.type == "cpu", timeout=_PATIENCE)
+    state = PartialState(cpu=chosen.type == "cpu", timeout=_TIMEOUT)
     sharded = os.environ.get("ACCELERATE_USE_FSDP") == "true"
     yield World(state.device, state.process_index, state.num_processes, sharded)
     if ours:
         state.wait_for_everyone()
         state.destroy_process_group()
         PartialState._reset_state()
-
-
-# MERGED sharding:
-# FSDP: each process holds a slice of every weight. These functions serve whole weights too.
 
 
 def shard(filler: Filler, world: World, bf16: bool) -> None:

@@ -92,13 +92,13 @@ class Learner(Protocol):
 
 
 @runtime_checkable
-class Estimator(Protocol):
-    """A learner may add these, so that many small checkpoints cost it little."""
+class BufferedLearner(Protocol):
+    """A learner that puts work off, so that many small checkpoints cost it little."""
 
-    def expect(self, training: Sequence[Blank], held_out: Sequence[Blank]) -> None:
+    def prefetch(self, training: Sequence[Blank], held_out: Sequence[Blank]) -> None:
         """Hear which blanks are to come, in order, so as to encode them in large batches."""
 
-    def catch_up(self) -> None:
+    def flush(self) -> None:
         """Do the work that `learn` put off, so that it is timed as learning."""
 
     def estimate(self, blanks: Sequence[Blank], top_k: int = 1) -> list[list[Guess]]:

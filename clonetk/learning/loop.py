@@ -10,10 +10,10 @@ from pathlib import Path
 import torch
 
 from clonetk.core import ClonetkError, log, progress
-from clonetk.learning import distributed as sharding
+from clonetk.learning import distributed
 from clonetk.learning.distributed import World
 from clonetk.learning.finetune.learner import FineTuner
-from clonetk.learning.learner import Estimator, Learner, State, answer_fields
+from clonetk.learning.learner import BufferedLearner, Learner, State, answer_fields
 from clonetk.learning.saved.run_folder import RunFolder
 from clonetk.learning.schedule import Schedule
 from clonetk.models.blanks import Example
@@ -21,77 +21,6 @@ from clonetk.records import extended
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import PredictionRecord, ResultFields
 from clonetk.scoring.accuracy import is_correct
-
-# MERGED clock:
-# The time that a run spends on learning, over all its restarts.
-
-
-class Clock:
-    def __init__(self) -> None:
-        self.seconds = 0.0
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self.seconds += time.perf_counter() - began
-
-    def state(self) -> State:
-        return State(values={"seconds": self.seconds})
-
-    def restore(self, state: State) -> None:
-        self.seconds = state.values["seconds"]
-
-
-# MERGED epochs:
-# Keeping the weights of the epoch that did best on the dev split.
-
-
-class BestEpoch:
-    def __init__(
-        self, learner: FineTuner, world: World, dev: Sequence[Example], epochs: int
-    ) -> None:
-        self._learner, self._world, self._dev, self._epochs = learner, world, dev, epochs
-        self._weights: dict[str, torch.Tensor] = {}
-        self.epoch, self.accuracy = 0, 0.0
-
-    def end_of(self, epoch: int) -> None:
-        """Score this epoch; a tie goes to the later one. After the last, return to the best."""
-        guesses = self._learner.predict([example.blank for example in self._dev])
-        pairs = zip(self._dev, guesses, strict=True)
-        accuracy = sum(is_correct(x.phrase, best.phrase) for x, (best,) in pairs) / len(guesses)
-        log.info("Epoch %d: dev accuracy %.3f.", epoch, accuracy)
-        named = self._learner.answering_weights()
-        if accuracy >= self.accuracy:
-            self.epoch, self.accuracy = epoch, accuracy
-            self._keep(named if epoch < self._epochs else {})
-        if epoch == self._epochs:
-            log.info("Keeping epoch %d.", self.epoch)
-            with torch.no_grad():
-                for name, best in self._weights.items():
-                    named[name].copy_(best)
-
-    def state(self) -> State:
-        tensors = {name: sharding.whole(best, self._world) for name, best in self._weights.items()}
-        return State(tensors, {"epoch": self.epoch, "accuracy": self.accuracy})
-
-    def restore(self, state: State) -> None:
-        self.epoch, self.accuracy = state.values["epoch"], state.values["accuracy"]
-        named, weights = self._learner.answering_weights(), state.tensors
-        if self._world.sharded:
-            weights = {name: sharding.sliced_like(w, named[name]) for name, w in weights.items()}
-        self._keep(weights)
-
-    def _keep(self, weights: dict[str, torch.Tensor]) -> None:
-        """Copy to the CPU, to spare the GPU; FSDP's slices are small, and stay where they are."""
-        sharded = self._world.sharded
-        self._weights.clear()
-        for name, weight in weights.items():
-            self._weights[name] = weight.detach().to(weight.device if sharded else "cpu", copy=True)
-
-
-# MERGED loop:
-# The training loop: learn a batch, predict what is due, save when a checkpoint is full.
 
 
 class Stopped(ClonetkError):
@@ -109,8 +38,8 @@ class Loop:
     """What each prediction says about the run."""
     world: World
     folder: RunFolder | None
-    best: BestEpoch | None
-    clock: Clock | None
+    best: "BestEpoch | None"
+    clock: "Clock | None"
     top_k: int
     export: Callable[[Path], None]
     """Writes the finished run: the learner's export, and whatever goes with it."""
@@ -121,9 +50,9 @@ class Loop:
         if folder and done:
             for name, part in self._parts().items():
                 part.restore(folder.load(done, name))
-        if isinstance(self.learner, Estimator):
+        if isinstance(self.learner, BufferedLearner):
             training = [example.blank for example in schedule.examples[done:]]
-            self.learner.expect(training, [Example.of(record).blank for record in self.held_out])
+            self.learner.prefetch(training, [Example.of(record).blank for record in self.held_out])
         with progress("Training", schedule.total_steps - done) as advance:
             for start, batch in schedule.batches(self.fields["seed"]):
                 if start < done:
@@ -146,18 +75,18 @@ class Loop:
     def _timed(self) -> AbstractContextManager[None]:
         return self.clock.running() if self.clock else nullcontext()
 
-    def _catch_up(self) -> None:
-        if isinstance(self.learner, Estimator):
+    def _flush(self) -> None:
+        if isinstance(self.learner, BufferedLearner):
             with self._timed():
-                self.learner.catch_up()
+                self.learner.flush()
 
     def _predict(self, step: int) -> list[PredictionRecord]:
         due = self.schedule.due(step, self.held_out)
         if not due:
             return []
-        self._catch_up()
+        self._flush()
         predict = self.learner.predict
-        if step not in self.schedule.full and isinstance(self.learner, Estimator):
+        if step not in self.schedule.full and isinstance(self.learner, BufferedLearner):
             predict = self.learner.estimate
         guesses = predict([Example.of(record).blank for record in due], self.top_k)
         at_step = self.fields | {"step": step}
@@ -183,11 +112,11 @@ class Loop:
                 self.export(folder.staging)
             self.world.on_main(partial(folder.finish, self.export, self.fields))
         elif stopping or step in self.schedule.full:
-            self._catch_up()
+            self._flush()
             states = {name: part.state() for name, part in self._parts().items()}
             self.world.on_main(partial(folder.save, step, states))
 
-    def _parts(self) -> dict[str, Learner | BestEpoch | Clock]:
+    def _parts(self) -> "dict[str, Learner | BestEpoch | Clock]":
         """What a checkpoint stores."""
         parts: dict[str, Learner | BestEpoch | Clock] = {"learner": self.learner}
         if self.best:
@@ -195,3 +124,69 @@ class Loop:
         if self.clock:
             parts["clock"] = self.clock
         return parts
+
+
+class BestEpoch:
+    """Keeps the weights of the epoch that did best on the dev split."""
+
+    def __init__(
+        self, learner: FineTuner, world: World, dev: Sequence[Example], epochs: int
+    ) -> None:
+        self._learner, self._world, self._dev, self._epochs = learner, world, dev, epochs
+        self._weights: dict[str, torch.Tensor] = {}
+        self.epoch, self.accuracy = 0, 0.0
+
+    def end_of(self, epoch: int) -> None:
+        """Score this epoch; a tie goes to the later one. After the last, return to the best."""
+        guesses = self._learner.predict([example.blank for example in self._dev])
+        pairs = zip(self._dev, guesses, strict=True)
+        accuracy = sum(is_correct(x.phrase, best.phrase) for x, (best,) in pairs) / len(guesses)
+        log.info("Epoch %d: dev accuracy %.3f.", epoch, accuracy)
+        named = self._learner.answering_weights()
+        if accuracy >= self.accuracy:
+            self.epoch, self.accuracy = epoch, accuracy
+            self._keep(named if epoch < self._epochs else {})
+        if epoch == self._epochs:
+            log.info("Keeping epoch %d.", self.epoch)
+            with torch.no_grad():
+                for name, best in self._weights.items():
+                    named[name].copy_(best)
+
+    def state(self) -> State:
+        tensors = {
+            name: distributed.whole(best, self._world) for name, best in self._weights.items()
+        }
+        return State(tensors, {"epoch": self.epoch, "accuracy": self.accuracy})
+
+    def restore(self, state: State) -> None:
+        self.epoch, self.accuracy = state.values["epoch"], state.values["accuracy"]
+        named, weights = self._learner.answering_weights(), state.tensors
+        if self._world.sharded:
+            weights = {name: distributed.sliced_like(w, named[name]) for name, w in weights.items()}
+        self._keep(weights)
+
+    def _keep(self, weights: dict[str, torch.Tensor]) -> None:
+        """Copy to the CPU, to spare the GPU; FSDP's slices are small, and stay where they are."""
+        sharded = self._world.sharded
+        self._weights.clear()
+        for name, weight in weights.items():
+            self._weights[name] = weight.detach().to(weight.device if sharded else "cpu", copy=True)
+
+
+class Clock:
+    """The time that a run spends on learning, over all its restarts."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.seconds += time.perf_counter() - began
+
+    def state(self) -> State:
+        return State(values={"seconds": self.seconds})
+
+    def restore(self, state: State) -> None:
+        self.seconds = state.values["seconds"]

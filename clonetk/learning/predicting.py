@@ -10,30 +10,33 @@ from typing import Any
 from clonetk.core import DataError, UsageError, counted, digest, log, signature, track
 from clonetk.learning.learner import answer_fields
 from clonetk.learning.questions import idiom_names, questions_of
+from clonetk.learning.saved.manifest import run_manifest
+from clonetk.learning.saved.saved_run import find_run
 from clonetk.learning.settings import (
     TuningSettings,
     abridged,
     label_words,
     setting_fields,
 )
+from clonetk.learning.strategies import choose_settings
 from clonetk.models.blanks import CHAT_PROMPT, Blank, around_sentence, without_masks
 from clonetk.models.chat.api import MAX_TOKENS, ApiChat, Chat
 from clonetk.models.chat.reply import with_refused_parameters
 from clonetk.models.memory import memory_advice
+from clonetk.models.prompts import check_targets
 from clonetk.models.recover import recover_phrase
 from clonetk.records import MASK, Record, extended
 from clonetk.records.schemas.results import PredictionRecord, ResultFields
 
 _AT_ONCE = 512
-_SUMS = "analytic.safetensors"
 _ONLY_ANALYTIC = "--idioms needs a saved analytic run", "Make one with `train --strategy analytic`."
 
 _AnswerBatch = Callable[[Sequence[Blank]], list[PredictionRecord]]
 
 
 @dataclass
-class _Answerer:
-    answers: Iterator[PredictionRecord]
+class _Answers:
+    records: Iterator[PredictionRecord]
     fields: ResultFields
     settings: Record
     changed: Record
@@ -80,20 +83,24 @@ def predict(
             raise UsageError("a chat model gives one reply", "Leave out --top-k and --beams.")
         chat = _chat(model, api, device, max_tokens, seed, api_options)
         api = chat.public_url if isinstance(chat, ApiChat) else None
-        answerer = _chatting(chat, model, CHAT_PROMPT if prompt is None else prompt, seed, blanks)
-        answerer.settings["max_tokens"] = max_tokens
+        answered = _chat_answers(
+            chat, model, CHAT_PROMPT if prompt is None else prompt, seed, blanks
+        )
+        answered.settings["max_tokens"] = max_tokens
     else:
         given = {"beams": beams, "prompt": prompt, "precision": precision}
         targets = [text for record, _ in asked if isinstance(text := record.get("target"), str)]
         checked = [] if keep_unwritable else targets
-        answerer = _filling(model, given, top_k, names, partial, device, seed, blanks, checked)
+        answered = _model_answers(
+            model, given, top_k, names, partial, device, seed, blanks, checked
+        )
 
-    fields, data = answerer.fields, digest([[blank.left, blank.right] for blank in blanks], 8)
-    used, words = abridged(answerer.settings), label_words(answerer.changed)
+    fields, data = answered.fields, digest([[blank.left, blank.right] for blank in blanks], 8)
+    used, words = abridged(answered.settings), label_words(answered.changed)
     if "signature" in fields:
         used["run"] = digest(fields["signature"], 8)
     setup = " ".join([str(fields["setup"]), *words])
-    fields |= setting_fields(answerer.settings) | data_fields
+    fields |= setting_fields(answered.settings) | data_fields
     fields |= {
         "run": run or f"{fields.get('run', setup)} predict #{digest([model, api, used, data], 6)}",
         "setup": setup,
@@ -102,7 +109,7 @@ def predict(
         "held_out": len(asked),
         "signature": signature(model=fields["model"], **used, data=data),
     }
-    answers = track(answerer.answers, "Predicting", len(blanks))
+    answers = track(answered.records, "Predicting", len(blanks))
     misfits = 0
     for (record, _), answer in zip(asked, answers, strict=True):
         if answer.get("fits") is False:
@@ -113,14 +120,13 @@ def predict(
         log.warning('No listed idiom fits %s. See "fits".', counted(misfits, "blank"))
 
 
-def _untuned(model: str, seed: int) -> ResultFields:
+def _zero_shot_fields(model: str, seed: int) -> ResultFields:
     setup = f"{PurePath(model).name} zero-shot"
     fields = ResultFields(setup=setup, model=model, strategy="zero-shot", memory=0, seed=seed)
     return fields | {"stream": None, "total_steps": 0}
 
 
 def _is_chat_model(model: str) -> bool:
-    from clonetk.learning.saved.saved_run import find_run, run_manifest
     from clonetk.models.families import family_of
     from clonetk.models.loading import load_tokenizer
 
@@ -148,7 +154,9 @@ def _chat(
     return LocalChat(model, device, max_tokens=max_tokens)
 
 
-def _chatting(chat: Chat, model: str, prompt: str, seed: int, blanks: Sequence[Blank]) -> _Answerer:
+def _chat_answers(
+    chat: Chat, model: str, prompt: str, seed: int, blanks: Sequence[Blank]
+) -> _Answers:
     before, after = around_sentence(prompt)
     sides = [(without_masks(blank.left), without_masks(blank.right)) for blank in blanks]
     prompts = [f"{before}{left}{MASK}{right}{after}" for left, right in sides]
@@ -171,10 +179,10 @@ def _chatting(chat: Chat, model: str, prompt: str, seed: int, blanks: Sequence[B
     if refused:
         changed["refused"] = refused
     settings = {"prompt": prompt, "seed": seed} | changed
-    return _Answerer(answers(), _untuned(model, seed), settings, changed)
+    return _Answers(answers(), _zero_shot_fields(model, seed), settings, changed)
 
 
-def _filling(
+def _model_answers(
     model: str,
     given: Record,
     top_k: int,
@@ -184,10 +192,8 @@ def _filling(
     seed: int,
     blanks: Sequence[Blank],
     targets: Sequence[str],
-) -> _Answerer:
+) -> _Answers:
     from clonetk.learning.hardware import with_precision
-    from clonetk.learning.saved.saved_run import find_run
-    from clonetk.learning.strategies import choose_settings
     from clonetk.models.loading import pick_device
 
     saved, place = find_run(model), pick_device(device)
@@ -195,8 +201,7 @@ def _filling(
     usual: Record = {"model": model, "target": "sentence"}
     if saved:
         # Whatever strategy trained the weights, using them needs none of its code.
-        analytic = saved.settings["strategy"] == "analytic" or (saved.folder / _SUMS).exists()
-        usual = {**saved.settings, "strategy": "analytic" if analytic else "vanilla"}
+        usual = {**saved.settings, "strategy": "vanilla" if saved.fine_tuned else "analytic"}
     settings = with_precision(choose_settings(given, usual), place)
     advice = functools.partial(
         memory_advice, "Give fewer --beams, a lower --top-k, or --device cpu."
@@ -212,7 +217,7 @@ def _filling(
 
             analytic_run = SavedAnalytic(settings, place, Path(model))
             if idioms:
-                listed["idioms"] = digest(analytic_run.keep_to(idioms, partial), 6)
+                listed["idioms"] = digest(analytic_run.restrict_to(idioms, partial), 6)
             answer_batch = functools.partial(analytic_run.answers, top_k=top_k)
 
     def answers() -> Iterator[PredictionRecord]:
@@ -224,10 +229,10 @@ def _filling(
     now, before = settings.recorded(), choose_settings({}, usual).recorded()
     used: Record = {k: now[k] for k in ("precision", "beams", "prompt") if k in now}
     changed = {k: v for k, v in used.items() if k != "precision" and v != before[k]}
-    fields = saved.fields if saved else _untuned(model, seed)
+    fields = saved.fields if saved else _zero_shot_fields(model, seed)
     if saved and "prompt" in changed:
         used["trained_prompt"] = abridged(before)["prompt"]
-    return _Answerer(answers(), fields, used | listed, changed | listed)
+    return _Answers(answers(), fields, used | listed, changed | listed)
 
 
 def _generator(
@@ -236,7 +241,6 @@ def _generator(
     import torch
 
     from clonetk.models.families import load_filler
-    from clonetk.models.prompts import check_targets
 
     dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
     filler = load_filler(model, settings.prompt, settings.target, dtype=dtype)

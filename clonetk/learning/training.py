@@ -1,39 +1,43 @@
 """`train`: check the request, name the run, and set the loop going."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
-from clonetk.core import DataError, UsageError, counted, digest, log
+from clonetk.core import DataError, UsageError, counted, digest, log, signature
 from clonetk.core.files import PathLike
-from clonetk.idioms.sets import kept_leaks
+from clonetk.core.folders import Manifest
+from clonetk.idioms.sets import kept_leaks, missing_examples
 from clonetk.learning.distributed import joined_world
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.hardware import keep_freed_memory, with_precision
 from clonetk.learning.loop import BestEpoch, Clock, Loop
 from clonetk.learning.questions import count_learned, save_learned
 from clonetk.learning.saved.card import model_card
-from clonetk.learning.saved.identity import as_begun, data_fields, run_fields
+from clonetk.learning.saved.manifest import ReleaseRules, run_manifest
 from clonetk.learning.saved.run_folder import RunFolder
-from clonetk.learning.saved.saved_run import SavedRun, open_run, run_manifest, verify_model
-from clonetk.learning.saved.upgrade import (
-    earlier_run,
-    inherited_settings,
-    with_earlier_defaults,
-    with_earlier_rate,
-)
+from clonetk.learning.saved.saved_run import SavedRun, open_run, verify_model
 from clonetk.learning.schedule import Schedule, Stream
-from clonetk.learning.settings import CODE, TrainingSettings
+from clonetk.learning.settings import (
+    CODE,
+    TrainingSettings,
+    TuningSettings,
+    abridged,
+    label_words,
+    setting_fields,
+)
 from clonetk.learning.strategies import choose_settings, load_strategy, with_options
 from clonetk.learning.strategies.plugins import NamedStrategy
 from clonetk.models.blanks import Example
 from clonetk.models.memory import memory_advice
 from clonetk.models.prompts import check_targets
 from clonetk.records import Record, extended
+from clonetk.records.runs import data_digest, setup_digest, task_order
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import PredictionRecord, ResultFields
 from clonetk.text.languages import language_of
@@ -84,18 +88,18 @@ def train(
     with strategy.tracebacks():
         chosen = _settings(given, strategy, base)
     stream = Stream.read(records)
-    earlier = earlier_run(Path(out)) if out and resume else {}
-    if earlier:
-        chosen = with_earlier_defaults(chosen, given, earlier)
-    elif not base and "model" not in given:
+    resumed = _begun_run(out) if out and resume else None
+    rules: ReleaseRules = resumed["rules"] if resumed else ReleaseRules()
+    chosen = rules.with_defaults(chosen, given)
+    if rules.checks_data and not base and "model" not in given:
         chosen = _for_language(chosen, stream)
     if strategy.type.needs_boundaries:
         stream.require_boundaries(strategy.name)
     schedule = Schedule(stream, chosen.batch_size, chosen.epochs, checkpoints)
     held_out = _held_out(stream, eval_split, saving=out is not None)
-    data = data_fields(stream, schedule, held_out)
+    data = _data_fields(stream, schedule, held_out)
     start = base.folder if base else Path(chosen.model)
-    if leaks := _leaks(stream, held_out, start, keep_leaks or bool(earlier)):
+    if leaks := _leaks(stream, held_out, start, keep_leaks or not rules.checks_data):
         data["leaks"] = leaks
 
     with joined_world(device) as world, ExitStack() as stack, memory_advice(_LESS_MEMORY):
@@ -104,7 +108,7 @@ def train(
             cause = f"--strategy {chosen.strategy} trains no weights, so FSDP has nothing to shard"
             raise UsageError(cause, "Launch data-parallel instead.")
         chosen = with_precision(chosen, world.device)
-        named = as_begun(chosen, Path(out)) if out and resume else chosen
+        named = _with_original_precision(chosen, resumed) if resumed else chosen
         identity: Record = {
             "settings": named.recorded() | ({CODE: strategy.code} if strategy.code else {}),
             "options": {
@@ -129,15 +133,15 @@ def train(
                 return
         if world.device.type == "cpu" and chosen.fine_tunes:
             keep_freed_memory()
-        chosen = with_earlier_rate(chosen, earlier, base)
+        chosen = _with_kept_rate(chosen, rules, base)
         learner = strategy.type.build(chosen, world, base.folder if base else None)
         if isinstance(learner, FineTuner):
             learner.has_boundaries = stream.has_boundaries
-            keep = learner.settings.keep_unwritable or bool(earlier)
+            keep = learner.settings.keep_unwritable or not rules.checks_data
             for examples in (schedule.examples, map(Example.of, held_out)):
                 phrases = [example.phrase for example in examples]
                 check_targets(learner.trainee.filler.prompter, phrases, keep)
-        fields = run_fields(named, learner.resolved, identity, stream.kind, base) | data
+        fields = _run_fields(named, learner.resolved, identity, stream.kind, base) | data
         fields |= {"total_steps": schedule.total_steps, "held_out": len(held_out)}
         if folder:
             yield from _relabelled(folder, fields, schedule)
@@ -199,7 +203,7 @@ def _check_request(
 def _settings(
     given: dict[str, Any], strategy: NamedStrategy, base: SavedRun | None
 ) -> TrainingSettings:
-    chosen = choose_settings(given, inherited_settings(base) if base else None, strategy)
+    chosen = choose_settings(given, base.inherited if base else None, strategy)
     if base:
         if chosen.model != base.settings["model"]:
             raise UsageError(f"--from goes on with {base.settings['model']}", "Leave out --model.")
@@ -250,3 +254,98 @@ def _dev_examples(stream: Stream, epochs: int, split: str) -> list[Example]:
     if not stream.splits["dev"]:
         log.warning("There are no dev examples to choose an epoch by, so the last is kept.")
     return list(map(Example.of, stream.splits["dev"]))
+
+
+def _begun_run(folder: PathLike) -> Manifest | None:
+    """The manifest of the run in `folder`, if that has saved a checkpoint."""
+    manifest = run_manifest(folder)
+    return manifest if manifest and manifest["step"] else None
+
+
+def _with_original_precision(settings: TrainingSettings, resumed: Manifest) -> TrainingSettings:
+    """The settings that name a resumed run: these, with the precision that it began in.
+
+    `--precision auto` depends on the device, and all of a run's predictions must bear one name.
+    """
+    begun = resumed["settings"].get("precision")
+    if "precision" not in settings.recorded() or begun in (None, settings.precision):
+        return settings
+    if not resumed["finished"]:
+        message = "The run began in %s and goes on in %s. Its name and signature still say %s."
+        log.warning(message, begun, settings.precision, begun)
+    changes: dict[str, Any] = {"precision": begun}
+    return replace(settings, **changes)
+
+
+def _with_kept_rate(
+    settings: TrainingSettings, rules: ReleaseRules, base: SavedRun | None
+) -> TrainingSettings:
+    """The settings to train with: without --lr, a LoRA run keeps the rate that it or its base had.
+
+    A default rate depends on the model, so a run's stored settings do not hold it.
+    """
+    if not isinstance(settings, TuningSettings):
+        return settings
+    if not settings.lora or settings.lr or settings.optimizer == "sgd":
+        return settings
+    if rules.lora_lr:
+        return replace(settings, lr=rules.lora_lr)
+    if base and _kind_of_rate(base.settings) == _kind_of_rate(vars(settings)):
+        return replace(settings, lr=cast(Record, base.fields).get("setting_lr"))
+    return settings
+
+
+def _kind_of_rate(settings: Mapping[str, Any]) -> tuple[bool, ...]:
+    """What, besides the model, decides the default rate."""
+    is_sgd, is_o_lora = settings.get("optimizer") == "sgd", "orthogonal_lambda" in settings
+    return is_sgd, bool(settings["lora"]), is_o_lora
+
+
+def _run_fields(
+    settings: TrainingSettings,
+    resolved: dict[str, Any],
+    identity: Record,
+    kind: str,
+    base: SavedRun | None,
+) -> ResultFields:
+    """The run's name, setup, signature and settings, as each prediction states them."""
+    values, options = identity["settings"] | resolved, dict(identity["options"])
+    # Writing alternatives or times does not make it another run.
+    del options["top_k"], options["timed"]
+    name = digest({**identity, "options": options}, 6)
+    changed = settings.changed()
+    if CODE in values:
+        changed[CODE] = values[CODE]
+    if base:
+        changed["from"] = setup_digest(base.fields)
+    setup = " ".join([Path(settings.model).name, settings.strategy, *label_words(changed)])
+    changed.pop("memory", None)
+    fields = ResultFields(
+        run=options["run"] or f"{setup} {kind} seed={settings.seed} #{name}",
+        setup=setup,
+        changed_settings=" ".join(label_words(changed)),
+        model=settings.model,
+        strategy=settings.strategy,
+        memory=settings.memory,
+        seed=settings.seed,
+        stream=kind,
+        signature=signature(**abridged(values), base=options["from"], data=identity["stream"][:8]),
+    )
+    return extended(fields, setting_fields(values | {"from": changed.get("from")}))
+
+
+def _data_fields(
+    stream: Stream, schedule: Schedule, held_out: Sequence[StreamRecord]
+) -> ResultFields:
+    """Which examples the run learns and predicts. It warns if the stream lacks some."""
+    learned = stream.splits["train"]
+    fields = ResultFields(
+        train_data=data_digest(learned),
+        test_data=data_digest(held_out),
+        missing_examples=missing_examples(chain(*stream.splits.values())),
+    )
+    if stream.kind != "offline":
+        fields["task_order"] = task_order(schedule.tasks)
+    if "stream_seed" in learned[0]:
+        fields["stream_seed"] = learned[0]["stream_seed"]
+    return fields

@@ -192,7 +192,6 @@ class CausalEncoder(BlankEncoder):
 class CausalFiller(Filler):
     description = "a causal model"
     has_encoder = False
-    encoder_type = CausalEncoder
     prompter: CausalPrompter
 
     def __init__(self, name: str, prompt: str, target: str, **options: Any) -> None:
@@ -233,6 +232,10 @@ class CausalFiller(Filler):
             and type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING
             and not config.is_encoder_decoder
         )
+
+    @staticmethod
+    def frozen(name: str, device: torch.device, dtype: torch.dtype) -> BlankEncoder:
+        return CausalEncoder(name, device, dtype)
 
     @property
     def mask_token(self) -> str:

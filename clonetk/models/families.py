@@ -6,7 +6,7 @@ import torch
 
 from clonetk.core import DataError
 from clonetk.models.causal import CausalFiller
-from clonetk.models.encoder import BlankEncoder, MaskEncoder
+from clonetk.models.encoder import BlankEncoder
 from clonetk.models.filler import Filler
 from clonetk.models.loading import load_config
 from clonetk.models.seq2seq import Seq2SeqFiller
@@ -30,5 +30,4 @@ def load_filler(name: str, prompt: str, target: str, **options: Any) -> Filler:
 
 def load_encoder(name: str, device: torch.device, dtype: torch.dtype) -> BlankEncoder:
     """A masked model, which has no family since it cannot write, is read at its masks."""
-    family = family_of(name)
-    return (family.encoder_type if family else MaskEncoder)(name, device, dtype)
+    return (family_of(name) or Filler).frozen(name, device, dtype)

@@ -3,7 +3,7 @@
 import math
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -30,8 +30,6 @@ class Filler(nn.Module, ABC):
 
     description: ClassVar[str]
     has_encoder: ClassVar[bool] = True
-    encoder_type: ClassVar[Callable[[str, torch.device, torch.dtype], BlankEncoder]] = MaskEncoder
-    """How the analytic learner reads a frozen model of the family."""
     model: Any
     prompter: BasePrompter
     default_lr: float
@@ -73,6 +71,11 @@ class Filler(nn.Module, ABC):
     @abstractmethod
     def attention(self, source: Source, written: list[int]) -> tuple[Tensor, Tensor]:
         """Mean weights as [step, key]: on a start token and what was written; and on the source."""
+
+    @staticmethod
+    def frozen(name: str, device: torch.device, dtype: torch.dtype) -> BlankEncoder:
+        """A model of the family as the analytic learner reads it: by default, at its masks."""
+        return MaskEncoder(name, device, dtype)
 
     def place(self, device: torch.device) -> None:
         """Move to the device. Adapters must be added before this."""

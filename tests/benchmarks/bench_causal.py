@@ -23,12 +23,12 @@ def learner_and_examples(stream, lora):
 
     from clonetk import read_records
     from clonetk.learning.distributed import World
-    from clonetk.learning.saved.saved_run import build_learner
-    from clonetk.learning.strategies import choose_settings
+    from clonetk.learning.strategies import choose_settings, strategy_named
     from clonetk.models.blanks import Example
 
     given = {"model": MODEL, "batch_size": BATCH, "precision": "fp32", "lora": lora}
-    learner = build_learner(choose_settings(given), World(torch.device("cpu")), None)
+    chosen = choose_settings(given)
+    learner = strategy_named(chosen.strategy).build(chosen, World(torch.device("cpu")), None)
     train = [Example.of(record) for record in read_records(stream) if record["split"] == "train"]
     return learner, train[:TRAINED]
 

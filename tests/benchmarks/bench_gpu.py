@@ -16,8 +16,7 @@ import transformers
 from bench_training import BATCH, filler_of, trainer_for
 
 from clonetk.learning.distributed import World
-from clonetk.learning.saved.saved_run import build_learner
-from clonetk.learning.strategies import choose_settings
+from clonetk.learning.strategies import choose_settings, strategy_named
 from clonetk.models.blanks import Blank, Example
 from clonetk.models.loading import pick_device
 from clonetk.models.packed import PACKED_DEVICES
@@ -71,7 +70,7 @@ def now():
 def ours(model, examples, case):
     tuning = {"no_cache": True} if case["strategy"] == "analytic" else {"prompt": "", "lr": 1e-5}
     settings = choose_settings({"model": model, "precision": "bf16", **tuning, **case})
-    learner = build_learner(settings, World(DEVICE), None)
+    learner = strategy_named(settings.strategy).build(settings, World(DEVICE), None)
     for step in range(WARM_UP + TIMED):
         if step == WARM_UP:
             began = now()

@@ -29,12 +29,11 @@ def learner_of(model):
 
     from clonetk.learning.distributed import World
     from clonetk.learning.hardware import keep_freed_memory
-    from clonetk.learning.saved.saved_run import build_learner
-    from clonetk.learning.strategies import choose_settings
+    from clonetk.learning.strategies import choose_settings, strategy_named
 
     keep_freed_memory()
     settings = choose_settings({"model": model, "batch_size": BATCH, "precision": "fp32"})
-    return build_learner(settings, World(torch.device("cpu")), None)
+    return strategy_named(settings.strategy).build(settings, World(torch.device("cpu")), None)
 
 
 def filler_of(model, prompt=None):

@@ -20,7 +20,7 @@ import clonetk
 from clonetk.learning.analytic.encoding import VectorCache
 from clonetk.learning.analytic.forms import Form
 from clonetk.learning.analytic.lda import WEIGHTS, Discriminant, Smoothing
-from clonetk.learning.analytic.sums import Sums
+from clonetk.learning.analytic.sums import FormSums
 from clonetk.models.blanks import Example
 from clonetk.models.families import load_encoder
 
@@ -64,7 +64,7 @@ def held_out_terms(encoder, examples, vectors, smoothings):
     for fold in range(FOLDS):
         held = order[fold::FOLDS]
         taught = sorted(set(order) - set(held))
-        sums = Sums(encoder.width, encoder.size)
+        sums = FormSums(encoder.width, encoder.size)
         sums.add([examples[place] for place in taught], vectors[taught])
         answers = [Form.of(examples[place]) for place in held]
         for smoothing in smoothings:

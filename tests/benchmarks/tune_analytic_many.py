@@ -15,7 +15,7 @@ import clonetk
 from clonetk.learning.analytic.encoding import VectorCache
 from clonetk.learning.analytic.forms import Form
 from clonetk.learning.analytic.lda import MANY_WEIGHTS, WEIGHTS, Discriminant
-from clonetk.learning.analytic.sums import Sums
+from clonetk.learning.analytic.sums import FormSums
 from clonetk.models.blanks import Example
 from clonetk.models.families import load_encoder
 
@@ -31,7 +31,7 @@ def as_vector(weights):
 def dev_terms(train, dev):
     """The terms of each blank's likeliest candidates, and which are right in form, in idiom."""
     encoder = load_encoder("FacebookAI/roberta-base", torch.device("cpu"), torch.float32)
-    encode, sums = VectorCache(encoder).encode, Sums(encoder.width, encoder.size)
+    encode, sums = VectorCache(encoder).encode, FormSums(encoder.width, encoder.size)
     for start in range(0, len(train), CHUNK):
         examples = train[start : start + CHUNK]
         sums.add(examples, encode([example.blank for example in examples]))

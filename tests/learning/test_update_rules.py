@@ -8,8 +8,7 @@ import torch
 import clonetk
 from clonetk.core import UsageError
 from clonetk.learning.distributed import World
-from clonetk.learning.saved.saved_run import build_learner
-from clonetk.learning.strategies import choose_settings
+from clonetk.learning.strategies import choose_settings, strategy_named
 from clonetk.models.seq2seq import model_inputs, padded
 from frozen_models import cued_examples
 from tiny_models import QUICK, saved_tensors, tiny_stream
@@ -22,7 +21,7 @@ PLAIN = {"prompt": "", "optimizer": "sgd", "lr": 0.1, "max_grad_norm": 0, "weigh
 def learner(tiny):
     def build(**settings):
         chosen = choose_settings({**PLAIN, "model": tiny("flan"), "batch_size": 4, **settings})
-        return build_learner(chosen, World(torch.device("cpu")), None)
+        return strategy_named(chosen.strategy).build(chosen, World(torch.device("cpu")), None)
 
     return build
 

@@ -1,4 +1,8 @@
-"""The frozen part of the analytic learner: its encoder, and any random layer after it."""
+"""The frozen part of the analytic learner: from blanks to feature vectors.
+
+The encoder's vectors are cached on disk, may pass through a random layer, and are made ahead of
+need in large batches.
+"""
 
 import hashlib
 import math
@@ -14,7 +18,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from clonetk.core import DataError, UsageError, log
+from clonetk.core import UsageError, log
 from clonetk.core.folders import atomic_write, cache_folder, clear_leftovers, one_at_a_time
 from clonetk.learning.analytic.sums import GRID, on_grid
 from clonetk.learning.distributed import World
@@ -23,17 +27,134 @@ from clonetk.models.blanks import Blank
 from clonetk.models.encoder import BlankEncoder
 from clonetk.models.families import load_encoder
 
-# MERGED cache:
-# The cache of encoded sentences, which spares a later run the encoder's work.
-#
-# Each encoder has a folder, named for its fingerprint. A file there holds some vectors, their keys
-# and their checksums. It gets its name only when it is whole, and never changes, so reading needs
-# no
-# lock.
+_AHEAD = 512
+"""How many of the coming blanks each process encodes with those that are needed."""
+
+
+class FeatureExtractor:
+    """The encoder and any random layer. Of a vector's `size` numbers, `width` are features."""
+
+    def __init__(self, settings: Any, model: str, device: torch.device, cached: bool) -> None:
+        """`settings` are `AnalyticSettings`."""
+        dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
+        self.encoder = encoder = load_encoder(model, device, dtype)
+        self.cache = VectorCache(encoder) if cached else None
+        self._layer: RandomFeatures | None = None
+        self._layer_settings, self.width = settings.random_layer(), encoder.width
+        if self._layer_settings:
+            kind, self.width = settings.random_features, settings.random_width
+            self._layer = RandomFeatures(
+                kind, encoder.width, self.width, settings.kernel_gamma, settings.seed
+            )
+        self.size = self.width + encoder.size - encoder.width
+
+    def encode(self, blanks: Sequence[Blank]) -> Tensor:
+        vectors = (self.cache or self.encoder).encode(blanks)
+        return self._layer(vectors) if self._layer else vectors
+
+    def state(self) -> State:
+        if not self._layer:
+            return State()
+        return State(dict(self._layer.tensors), {"random_layer": self._layer_settings})
+
+    def restore(self, state: State) -> None:
+        if state.values.get("random_layer", {}) != self._layer_settings:
+            cause = "the saved sums are of other features, and cannot be added to"
+            fix = "Leave out --random-features, --random-width and --kernel-gamma."
+            raise UsageError(cause, fix)
+        if self._layer:
+            self._layer.tensors = {
+                name: state.tensors[name].clone() for name in self._layer.tensors
+            }
+
+
+class RandomFeatures:
+    """A fixed random layer between the encoder and LDA, which lets the boundaries curve.
+
+    "fourier" is KLDA's (Momeni et al. 2025): z = √2 cos(xW + b), with W normal and b uniform on
+    [0, 2π). The mean of z·z' tends to the kernel exp(-γ |x - x'|² / d), for d features.
+    "relu" is RanPAC's (McDonnell et al. 2023): z = max(xW, 0), with W normal.
+
+    Each differs from its paper by a constant factor, which LDA ignores, so that z is of size 1.
+    """
+
+    def __init__(self, kind: str, inputs: int, width: int, gamma: float, seed: int) -> None:
+        self._kind, self._gamma = kind, gamma
+        generator = torch.Generator().manual_seed(seed)
+        normal = torch.randn(inputs, width, generator=generator)
+        self.tensors = {
+            "random_weights": (normal * GRID).round().short(),
+            "random_phases": 2 * math.pi * torch.rand(width, generator=generator),
+        }
+        """Saved with the sums, since another release of torch may draw other numbers."""
+
+    def __call__(self, vectors: Tensor) -> Tensor:
+        """Replace the features at the start of each vector, and keep the rest."""
+        weights = self.tensors["random_weights"]
+        inputs = len(weights)
+        # Both factors lie on a grid, so the product is exact, and the same in any batch.
+        projected = on_grid(vectors[:, :inputs]) @ weights.double() / (GRID * math.sqrt(inputs))
+        if self._kind == "fourier":
+            angles = math.sqrt(2 * self._gamma) * projected + self.tensors["random_phases"]
+            features = math.sqrt(2) * angles.cos()
+        else:
+            features = projected.relu()
+        return torch.cat([features.float(), vectors[:, inputs:]], 1)
+
+
+class StreamVectors:
+    """Encodes a stream's blanks in large batches, however few the learner needs at a time.
+
+    A vector depends on its own sentence alone, so encoding it early tells the learner nothing.
+    Each process encodes a share of the blanks, and gets the vectors of all.
+    """
+
+    def __init__(self, encode: Callable[[Sequence[Blank]], Tensor], world: World) -> None:
+        self._encode, self._world = encode, world
+        self.prefetch([], [])
+
+    def prefetch(self, training: Sequence[Blank], held_out: Sequence[Blank]) -> None:
+        self._coming, self._taken, self._to_hold = training, 0, held_out
+        self._ready: dict[Blank, Tensor] = {}
+        self._held: dict[Blank, Tensor] = {}
+
+    def of_training(self, blanks: Sequence[Blank]) -> Tensor:
+        """The vectors of the stream's next blanks."""
+        self._taken += len(blanks)
+        if not all(blank in self._ready for blank in blanks):
+            ahead = self._coming[self._taken : self._taken + _AHEAD * self._world.size]
+            self._ready = self._completed([*blanks, *ahead], self._ready)
+        return torch.stack([self._ready[blank] for blank in blanks])
+
+    def of_held_out(self, blanks: Sequence[Blank]) -> Tensor:
+        """These are kept, since the same blanks come again at every checkpoint."""
+        if not all(blank in self._held for blank in blanks):
+            self._held |= self._completed([*blanks, *self._to_hold], self._held)
+        return torch.stack([self._held[blank] for blank in blanks])
+
+    def _completed(
+        self, blanks: Iterable[Blank], known: Mapping[Blank, Tensor]
+    ) -> dict[Blank, Tensor]:
+        distinct = dict.fromkeys(blanks)
+        vectors = {blank: known[blank] for blank in distinct if blank in known}
+        new, size = [blank for blank in distinct if blank not in known], 2 * _AHEAD
+        for start in range(0, len(new), size):
+            chunk = new[start : start + size]
+            mine = list(self._encode(self._world.share(chunk)))
+            if self._world.size > 1:
+                # A row that is sent as a view would take its whole batch along.
+                mine = [row.clone() for row in mine]
+            vectors.update(zip(chunk, self._world.join(mine), strict=True))
+        return vectors
 
 
 class VectorCache:
-    """`encode` gives what the encoder's would. What is damaged or deleted is encoded again."""
+    """Spares a later run the encoder's work. What is damaged or deleted is encoded again.
+
+    Each encoder has a folder, named for its fingerprint. A file there holds some vectors, their
+    keys and their checksums. It gets its name only when it is whole, and never changes, so reading
+    needs no lock.
+    """
 
     def __init__(self, encoder: BlankEncoder) -> None:
         self._encoder = encoder
@@ -125,140 +246,3 @@ def _rows(values: Iterable[bytes]) -> Tensor:
 
 def _bytes(tensor: Tensor) -> bytes:
     return tensor.contiguous().flatten().view(torch.uint8).numpy().tobytes()
-
-
-# MERGED random_features:
-# A fixed random layer between the encoder and LDA, which lets the boundaries curve.
-#
-# "fourier" is KLDA's (Momeni et al. 2025): z = √2 cos(xW + b), with W normal and b uniform on
-# [0, 2π). The mean of z·z' tends to the kernel exp(-γ |x - x'|² / d), for d features.
-# "relu" is RanPAC's (McDonnell et al. 2023): z = max(xW, 0), with W normal.
-#
-# Each differs from its paper by a constant factor, which LDA ignores, so that z is of size 1.
-
-
-class RandomFeatures:
-    def __init__(self, kind: str, inputs: int, width: int, gamma: float, seed: int) -> None:
-        self._kind, self._gamma = kind, gamma
-        generator = torch.Generator().manual_seed(seed)
-        normal = torch.randn(inputs, width, generator=generator)
-        self.tensors = {
-            "random_weights": (normal * GRID).round().short(),
-            "random_phases": 2 * math.pi * torch.rand(width, generator=generator),
-        }
-        """Saved with the sums, since another release of torch may draw other numbers."""
-
-    def __call__(self, vectors: Tensor) -> Tensor:
-        """Replace the features at the start of each vector, and keep the rest."""
-        weights = self.tensors["random_weights"]
-        inputs = len(weights)
-        # Both factors lie on a grid, so the product is exact, and the same in any batch.
-        projected = on_grid(vectors[:, :inputs]) @ weights.double() / (GRID * math.sqrt(inputs))
-        if self._kind == "fourier":
-            angles = math.sqrt(2 * self._gamma) * projected + self.tensors["random_phases"]
-            features = math.sqrt(2) * angles.cos()
-        else:
-            features = projected.relu()
-        return torch.cat([features.float(), vectors[:, inputs:]], 1)
-
-
-# MERGED vectors:
-# Encoding a stream's blanks in large batches, however few the learner needs at a time.
-
-_AHEAD = 512
-
-
-class StreamVectors:
-    """A vector depends on its own sentence alone, so encoding it early tells the learner nothing.
-
-    Each process encodes a share of the blanks, and gets the vectors of all.
-    """
-
-    def __init__(self, encode: Callable[[Sequence[Blank]], Tensor], world: World) -> None:
-        self._encode, self._world = encode, world
-        self.expect([], [])
-
-    def expect(self, training: Sequence[Blank], held_out: Sequence[Blank]) -> None:
-        self._coming, self._taken, self._to_hold = training, 0, held_out
-        self._ready: dict[Blank, Tensor] = {}
-        self._held: dict[Blank, Tensor] = {}
-
-    def of_training(self, blanks: Sequence[Blank]) -> Tensor:
-        """The vectors of the stream's next blanks."""
-        self._taken += len(blanks)
-        if not all(blank in self._ready for blank in blanks):
-            ahead = self._coming[self._taken : self._taken + _AHEAD * self._world.size]
-            self._ready = self._completed([*blanks, *ahead], self._ready)
-        return torch.stack([self._ready[blank] for blank in blanks])
-
-    def of_held_out(self, blanks: Sequence[Blank]) -> Tensor:
-        """These are kept, since the same blanks come again at every checkpoint."""
-        if not all(blank in self._held for blank in blanks):
-            self._held |= self._completed([*blanks, *self._to_hold], self._held)
-        return torch.stack([self._held[blank] for blank in blanks])
-
-    def _completed(
-        self, blanks: Iterable[Blank], known: Mapping[Blank, Tensor]
-    ) -> dict[Blank, Tensor]:
-        distinct = dict.fromkeys(blanks)
-        vectors = {blank: known[blank] for blank in distinct if blank in known}
-        new, size = [blank for blank in distinct if blank not in known], 2 * _AHEAD
-        for start in range(0, len(new), size):
-            chunk = new[start : start + size]
-            mine = list(self._encode(self._world.share(chunk)))
-            if self._world.size > 1:
-                # A row that is sent as a view would take its whole batch along.
-                mine = [row.clone() for row in mine]
-            vectors.update(zip(chunk, self._world.join(mine), strict=True))
-        return vectors
-
-
-# MERGED reader:
-# The frozen part of the analytic learner: its encoder, and any random layer after it.
-
-
-class Reader:
-    """Its vectors have `size` numbers, of which the first `width` are features."""
-
-    def __init__(self, settings: Any, model: str, device: torch.device, cached: bool) -> None:
-        """`settings` are `AnalyticSettings`."""
-        dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
-        self.encoder = encoder = load_encoder(model, device, dtype)
-        self.cache = VectorCache(encoder) if cached else None
-        self._layer: RandomFeatures | None = None
-        self._layer_settings, self.width = settings.random_layer(), encoder.width
-        if self._layer_settings:
-            kind, self.width = settings.random_features, settings.random_width
-            self._layer = RandomFeatures(
-                kind, encoder.width, self.width, settings.kernel_gamma, settings.seed
-            )
-        self.size = self.width + encoder.size - encoder.width
-
-    def encode(self, blanks: Sequence[Blank]) -> Tensor:
-        vectors = (self.cache or self.encoder).encode(blanks)
-        return self._layer(vectors) if self._layer else vectors
-
-    def state(self) -> State:
-        if not self._layer:
-            return State()
-        return State(dict(self._layer.tensors), {"random_layer": self._layer_settings})
-
-    def restore(self, state: State) -> None:
-        if state.values.get("random_layer", {}) != self._layer_settings:
-            cause = "the saved sums are of other features, and cannot be added to"
-            fix = "Leave out --random-features, --random-width and --kernel-gamma."
-            raise UsageError(cause, fix)
-        if self._layer:
-            self._layer.tensors = {
-                name: state.tensors[name].clone() for name in self._layer.tensors
-            }
-
-
-@contextmanager
-def saved_state(folder: Path) -> Iterator[State]:
-    """What a finished run stored. Whatever it lacks while in use is reported as damage."""
-    try:
-        yield State.read(folder, "analytic")
-    except (OSError, ValueError, KeyError, TypeError, SafetensorError):
-        cause = "analytic.json or analytic.safetensors is missing or damaged"
-        raise DataError(cause, "Name a finished run of --strategy analytic.", str(folder)) from None

@@ -3,7 +3,8 @@
 A form's mean is its idiom's mean, plus an offset that all forms of its shape share ("took root"
 learns from "went public"), plus what is left over. Each part gives a linear discriminant under
 one shared covariance. A candidate's log odds are a weighted sum of these, of its frequency, and
-of the language model's own logits for its tokens.
+of the language model's own logits for its tokens. The benchmarks tune_analytic*.py fit the
+weights again.
 """
 
 from collections import Counter
@@ -16,12 +17,9 @@ import torch
 from torch import Tensor
 
 from clonetk.learning.analytic.forms import candidates, fitted
-from clonetk.learning.analytic.sums import Sums
+from clonetk.learning.analytic.sums import FormSums
 from clonetk.learning.learner import State
 from clonetk.models.blanks import Blank, Guess
-
-# MERGED weights:
-# The analytic learner's fitted numbers, which the tune_analytic*.py benchmarks fit again.
 
 FEW_IDIOMS = 150
 """Up to this many idioms, a run uses `WEIGHTS` and is exact at every checkpoint."""
@@ -56,9 +54,11 @@ MANY_WEIGHTS = {
 }
 """Fitted on dev examples of MAGPIE, where most idioms have few examples."""
 
+SCORER = "scorer"
+"""The name of a `Scorer` within a saved state."""
 
-def weights_for(idioms: int) -> dict[str, float]:
-    return WEIGHTS if idioms <= FEW_IDIOMS else MANY_WEIGHTS
+OutputVectors = Callable[[str], Tensor]
+"""The head's rows for a phrase, as `BlankEncoder.output_vectors`."""
 
 
 @dataclass(frozen=True)
@@ -82,23 +82,33 @@ class Smoothing:
 SMOOTHING = Smoothing()
 
 
-# MERGED scorer:
-# A finished discriminant: all that it takes to score a vector. A saved run stores one.
+@dataclass
+class SharedStatistics:
+    """What is measured over all idioms at once."""
 
-SCORER = "scorer"
-"""Its name within a saved state."""
+    centre: Tensor
+    """The mean vector."""
+    root: Tensor
+    """The Cholesky factor of the covariance."""
+    shapes: dict[str, Tensor]
+    """Each shape's offset, whitened."""
 
+    def whitened(self, rows: Tensor) -> Tensor:
+        whitened: Tensor = torch.linalg.solve_triangular(self.root, rows.float().T, upper=False)
+        return whitened.T
 
-def inputs_of(vectors: Tensor, width: int, hidden: int) -> list[Tensor]:
-    """The features; and the head's input at the first mask, at the last, and on average."""
-    vectors = vectors.float()
-    heads = vectors[:, width:].unflatten(1, (-1, hidden))
-    return [vectors[:, :width], heads[:, 0], heads[:, -1], heads.mean(1)]
+    def for_raw_features(self, rows: Tensor) -> Tensor:
+        """Rows that give with raw features the products that these give with whitened ones."""
+        raw: Tensor = torch.linalg.solve_triangular(self.root, rows, upper=False, left=False)
+        return raw
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """An idiom's candidates stand together. `directions` has a row for each idiom."""
+    """A finished discriminant: all that it takes to score a vector. A saved run stores one.
+
+    An idiom's candidates stand together. `directions` has a row for each idiom.
+    """
 
     phrases: list[str]
     tasks: list[str]
@@ -147,68 +157,7 @@ class Scorer:
         return list(Counter(self.tasks).values())
 
 
-def log_odds(scorers: Sequence[Scorer], vectors: Tensor) -> Tensor:
-    """A column for each candidate of each scorer. They must share their centre and weights."""
-    first = scorers[0]
-    width = first.directions.shape[1]
-    inputs = inputs_of(vectors - first.centre, width, (first.rows.shape[1] - width) // 3)
-    joined, features = torch.cat(inputs, 1).T, inputs[0].T
-    linear = torch.cat([scorer.rows @ joined for scorer in scorers]).T
-    along = torch.cat([scorer.directions @ features for scorer in scorers]).T
-    slope, bend = first.direction_weights
-    counts = torch.tensor([count for scorer in scorers for count in scorer.candidate_counts])
-    by_direction: Tensor = (along * (slope + bend * along.abs())).repeat_interleave(counts, 1)
-    return linear + by_direction + torch.cat([scorer.constants for scorer in scorers])
-
-
-def best_guesses(
-    scorers: Sequence[Scorer], blanks: Sequence[Blank], odds: Tensor, top_k: int
-) -> list[list[Guess]]:
-    """The likeliest candidates by their `log_odds`, of which -inf rules one out."""
-    phrases = [phrase for scorer in scorers for phrase in scorer.phrases]
-    tasks = [task for scorer in scorers for task in scorer.tasks]
-    best = odds.log_softmax(1).topk(min(top_k, int(odds[0].isfinite().sum())))
-    guesses = []
-    for blank, scores, places in zip(blanks, *(part.tolist() for part in best), strict=True):
-        ranked = zip(scores, places, strict=True)
-        guesses.append([Guess(fitted(phrases[at], blank), s, tasks[at]) for s, at in ranked])
-    return guesses
-
-
-# MERGED lda:
-# Building every candidate's score in closed form, from the sums alone.
-#
-# A form's mean is its idiom's mean, plus an offset that all forms of its shape share ("took root"
-# learns from "went public"), plus what is left over. Each part gives a linear discriminant under
-# one shared covariance. A candidate's log odds are a weighted sum of these, of its frequency, and
-# of the language model's own logits for its tokens.
-
-OutputVectors = Callable[[str], Tensor]
-"""The head's rows for a phrase, as `BlankEncoder.output_vectors`."""
-
-
-@dataclass
-class Shared:
-    """What is measured over all idioms at once."""
-
-    centre: Tensor
-    """The mean vector."""
-    root: Tensor
-    """The Cholesky factor of the covariance."""
-    shapes: dict[str, Tensor]
-    """Each shape's offset, whitened."""
-
-    def whitened(self, rows: Tensor) -> Tensor:
-        whitened: Tensor = torch.linalg.solve_triangular(self.root, rows.float().T, upper=False)
-        return whitened.T
-
-    def for_raw_features(self, rows: Tensor) -> Tensor:
-        """Rows that give with raw features the products that these give with whitened ones."""
-        raw: Tensor = torch.linalg.solve_triangular(self.root, rows, upper=False, left=False)
-        return raw
-
-
-class _Term(NamedTuple):
+class _LinearTerm(NamedTuple):
     """Each candidate's score is its row times one of the four `inputs_of`, plus its constant."""
 
     input: int
@@ -221,11 +170,11 @@ class Discriminant:
 
     def __init__(
         self,
-        sums: Sums,
+        sums: FormSums,
         output_vectors: OutputVectors,
         smoothing: Smoothing = SMOOTHING,
         tasks: Collection[str] | None = None,
-        shared: Shared | None = None,
+        shared: SharedStatistics | None = None,
     ) -> None:
         spellings = {f: s for f, s in sums.spellings.items() if tasks is None or f.task in tasks}
         self.candidates = found = candidates(spellings)
@@ -239,7 +188,7 @@ class Discriminant:
         if shared is None:
             means = _summed(totals, self._idiom[seen]) / sizes[:, None]
             matrix = covariance(sums.scatter, centre[:width], means, sizes, smoothing)
-            shared = Shared(centre, torch.linalg.cholesky(matrix), {})
+            shared = SharedStatistics(centre, torch.linalg.cholesky(matrix), {})
         self.shared = shared
         whitened = torch.zeros(len(found), width)
         whitened[seen] = shared.whitened(totals)
@@ -251,7 +200,7 @@ class Discriminant:
             "form_prior": ((kept + smoothing.unseen * wording / size) / size).log(),
             "idiom_prior": size.log(),
         }
-        self._terms: dict[str, _Term] = {}
+        self._terms: dict[str, _LinearTerm] = {}
         self._add_means(whitened, counts[:, None], smoothing)
         tokens = torch.stack([output_vectors(candidate.phrase) for candidate in found], 1)
         self._add_tokens(tokens, counts / size, smoothing.rare / (size + smoothing.rare))
@@ -301,7 +250,7 @@ class Discriminant:
         idiom *= (sizes / (sizes + smoothing.idiom))[self._idiom]
         mean = torch.zeros_like(idiom)
         for name, part in (("idiom", idiom), ("shape", shape), ("form", form)):
-            self._terms[name] = _Term(0, part, -(part * (mean + part / 2)).sum(1))
+            self._terms[name] = _LinearTerm(0, part, -(part * (mean + part / 2)).sum(1))
             mean += part
 
     def _shape_offsets(self, apart: Tensor, counts: Tensor, smoothing: Smoothing) -> Tensor:
@@ -316,14 +265,18 @@ class Discriminant:
 
     def _add_tokens(self, tokens: Tensor, shares: Tensor, rarity: Tensor) -> None:
         for place, name in enumerate(("first_token", "last_token", "all_tokens")):
-            self._terms[name] = _Term(place + 1, tokens[place])
+            self._terms[name] = _LinearTerm(place + 1, tokens[place])
         # With few examples to go by, an idiom's own last word counts for more.
-        self._terms["rare_last_token"] = _Term(2, tokens[1] * rarity[:, None])
+        self._terms["rare_last_token"] = _LinearTerm(2, tokens[1] * rarity[:, None])
         # The first token says more about which form of an idiom fits than about which idiom.
         usual = _summed(tokens[0] * shares[:, None], self._idiom)[self._idiom]
-        self._terms["rival_token"] = _Term(1, tokens[0] - usual)
+        self._terms["rival_token"] = _LinearTerm(1, tokens[0] - usual)
         mean_head = inputs_of(self.shared.centre[None], self._width, tokens.shape[2])[-1]
         self._priors["usual_tokens"] = tokens[2] @ mean_head[0]
+
+
+def weights_for(idioms: int) -> dict[str, float]:
+    return WEIGHTS if idioms <= FEW_IDIOMS else MANY_WEIGHTS
 
 
 def covariance(
@@ -340,6 +293,41 @@ def covariance(
     shared = torch.addmm(scatter, rows.T, rows, beta=1 / count, alpha=-1).float()
     shared.diagonal().add_(smoothing.ridge * variances)
     return shared
+
+
+def log_odds(scorers: Sequence[Scorer], vectors: Tensor) -> Tensor:
+    """A column for each candidate of each scorer. They must share their centre and weights."""
+    first = scorers[0]
+    width = first.directions.shape[1]
+    inputs = inputs_of(vectors - first.centre, width, (first.rows.shape[1] - width) // 3)
+    joined, features = torch.cat(inputs, 1).T, inputs[0].T
+    linear = torch.cat([scorer.rows @ joined for scorer in scorers]).T
+    along = torch.cat([scorer.directions @ features for scorer in scorers]).T
+    slope, bend = first.direction_weights
+    counts = torch.tensor([count for scorer in scorers for count in scorer.candidate_counts])
+    by_direction: Tensor = (along * (slope + bend * along.abs())).repeat_interleave(counts, 1)
+    return linear + by_direction + torch.cat([scorer.constants for scorer in scorers])
+
+
+def best_guesses(
+    scorers: Sequence[Scorer], blanks: Sequence[Blank], odds: Tensor, top_k: int
+) -> list[list[Guess]]:
+    """The likeliest candidates by their `log_odds`, of which -inf rules one out."""
+    phrases = [phrase for scorer in scorers for phrase in scorer.phrases]
+    tasks = [task for scorer in scorers for task in scorer.tasks]
+    best = odds.log_softmax(1).topk(min(top_k, int(odds[0].isfinite().sum())))
+    guesses = []
+    for blank, scores, places in zip(blanks, *(part.tolist() for part in best), strict=True):
+        ranked = zip(scores, places, strict=True)
+        guesses.append([Guess(fitted(phrases[at], blank), s, tasks[at]) for s, at in ranked])
+    return guesses
+
+
+def inputs_of(vectors: Tensor, width: int, hidden: int) -> list[Tensor]:
+    """The features; and the head's input at the first mask, at the last, and on average."""
+    vectors = vectors.float()
+    heads = vectors[:, width:].unflatten(1, (-1, hidden))
+    return [vectors[:, :width], heads[:, 0], heads[:, -1], heads.mean(1)]
 
 
 def _numbered(keys: Iterable[Hashable]) -> Tensor:

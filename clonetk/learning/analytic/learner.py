@@ -3,16 +3,18 @@
 It uses each training example's task as a label, and no task when it predicts.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 
 from clonetk.core import DataError, counted, excerpt, fold, log
-from clonetk.learning.analytic.encoding import Reader, StreamVectors, saved_state
+from clonetk.learning.analytic.encoding import FeatureExtractor, StreamVectors
 from clonetk.learning.analytic.lda import (
     FEW_IDIOMS,
     SCORER,
@@ -20,35 +22,112 @@ from clonetk.learning.analytic.lda import (
     Discriminant,
     OutputVectors,
     Scorer,
-    Shared,
+    SharedStatistics,
     best_guesses,
     log_odds,
     weights_for,
 )
-from clonetk.learning.analytic.sums import Sums
+from clonetk.learning.analytic.sums import FormSums
 from clonetk.learning.distributed import World
 from clonetk.learning.hardware import return_freed_memory
 from clonetk.learning.learner import State, answer_fields
 from clonetk.models.blanks import Blank, Example, Guess
 from clonetk.records.schemas.results import PredictionRecord
 
-# MERGED upkeep:
-# Keeping the discriminant up to date with the sums: exactly, or cheaply at a task's end.
-
 _GROWTH = 1.25
 """What idioms share is measured again when the examples have grown by this factor."""
+_CHUNK = 256
 
 
-class Upkeep:
-    def __init__(self, sums: Sums, output_vectors: OutputVectors) -> None:
+class AnalyticLearner:
+    def __init__(self, settings: Any, world: World, saved: Path | None) -> None:
+        """`settings` are `AnalyticSettings`."""
+        model = str(saved or settings.model)
+        self._features = features = FeatureExtractor(
+            settings, model, world.device, not settings.no_cache
+        )
+        self.encoder, self.world, self.sums = (
+            features.encoder,
+            world,
+            FormSums(features.width, features.size),
+        )
+        self.resolved: dict[str, Any] = {}
+        self._vectors = StreamVectors(features.encode, world)
+        self._scorers = ScorerCache(self.sums, cache(self.encoder.output_vectors))
+        self._waiting: list[Example] = []
+        if saved:
+            with _saved_state(saved) as state:
+                self.restore(state)
+
+    def prefetch(self, training: Sequence[Blank], held_out: Sequence[Blank]) -> None:
+        self.flush()
+        self._vectors.prefetch(training, held_out)
+
+    def learn(self, batch: Sequence[Example], step: int) -> None:
+        """Examples wait until they are needed or many, since larger batches encode faster."""
+        if not all(example.task for example in batch):
+            cause = "a training example has no task, and --strategy analytic needs idiom labels"
+            raise DataError(cause, "Give each example a task, as clonetk mask does.")
+        self._waiting += batch
+        if len(self._waiting) >= _CHUNK:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._waiting:
+            blanks = [example.blank for example in self._waiting]
+            self.sums.add(self._waiting, self._vectors.of_training(blanks))
+            self._scorers.invalidate(example.task for example in self._waiting)
+            self._waiting = []
+
+    def predict(self, blanks: Sequence[Blank], top_k: int = 1) -> list[list[Guess]]:
+        return self._guesses(blanks, top_k, lambda: [self._scorers.exact()])
+
+    def estimate(self, blanks: Sequence[Blank], top_k: int = 1) -> list[list[Guess]]:
+        return self._guesses(blanks, top_k, self._scorers.approximate)
+
+    def state(self) -> State:
+        self.flush()
+        return _joined(self.sums.state(), self._features.state(), self._scorers.state())
+
+    def restore(self, state: State) -> None:
+        self._features.restore(state)
+        self.sums.restore(state)
+        self._scorers.restore(state)
+        self._waiting = []
+
+    def export(self, folder: Path) -> None:
+        self.flush()
+        if self.world.is_main:
+            self.encoder.save(folder)
+            scorer = self._scorers.exact().state() if self.sums.totals else State()
+            _joined(self.sums.state(), self._features.state(), scorer).write(folder, "analytic")
+
+    def _guesses(
+        self, blanks: Sequence[Blank], top_k: int, build: Callable[[], list[Scorer]]
+    ) -> list[list[Guess]]:
+        self.flush()
+        if not self.sums.totals:
+            return [[Guess("")] for _ in blanks]
+        scorers, guesses = build(), []
+        for start in range(0, len(blanks), _CHUNK):
+            chunk = blanks[start : start + _CHUNK]
+            odds = log_odds(scorers, self._vectors.of_held_out(chunk))
+            guesses += best_guesses(scorers, chunk, odds, top_k)
+        return guesses
+
+
+class ScorerCache:
+    """Keeps the discriminant up to date with the sums: exactly, or cheaply at a task's end."""
+
+    def __init__(self, sums: FormSums, output_vectors: OutputVectors) -> None:
         self._sums, self._output_vectors = sums, output_vectors
         self._exact: Scorer | None = None
         self._by_idiom: dict[str, Scorer] = {}
         self._stale: set[str] = set()
-        self._shared: Shared | None = None
+        self._shared: SharedStatistics | None = None
         self._measured_on = 0
 
-    def changed(self, tasks: Iterable[str]) -> None:
+    def invalidate(self, tasks: Iterable[str]) -> None:
         """These idioms have new examples."""
         self._stale.update(tasks)
         self._exact = None
@@ -92,44 +171,42 @@ class Upkeep:
     def restore(self, state: State) -> None:
         """Call it after the sums are restored."""
         self._by_idiom, self._stale, self._shared = {}, set(), None
-        self.changed(self._sums.sizes())
+        self.invalidate(self._sums.sizes())
         if values := state.values.get("shared"):
             names = ("centre", "root", "shapes")
             centre, root, offsets = (state.tensors[f"shared.{name}"].clone() for name in names)
-            self._shared = Shared(centre, root, dict(zip(values["shapes"], offsets, strict=True)))
+            self._shared = SharedStatistics(
+                centre, root, dict(zip(values["shapes"], offsets, strict=True))
+            )
             self._measured_on = values["examples"]
 
 
-# MERGED saved:
-# Predicting with a finished analytic run, among all its idioms or among some.
-
-
 class SavedAnalytic:
-    """It reads the stored discriminant, and leaves the sums on disk."""
+    """Predicts with a finished run's stored discriminant, among all its idioms or some."""
 
     def __init__(self, settings: Any, device: torch.device, folder: Path) -> None:
-        self._reader = reader = Reader(settings, str(folder), device, cached=False)
-        with saved_state(folder) as state:
-            reader.restore(state)
+        self._features = features = FeatureExtractor(settings, str(folder), device, cached=False)
+        with _saved_state(folder) as state:
+            features.restore(state)
             if SCORER in state.values:
                 self.scorer = Scorer.of_state(state)
             else:
-                # Up to release 0.2.0 a run stored only its sums, and every run used these weights.
-                sums = Sums(reader.width, reader.size)
+                # A run that stores only its sums was scored with these weights, at any size.
+                sums = FormSums(features.width, features.size)
                 sums.restore(state)
-                self.scorer = Discriminant(sums, reader.encoder.output_vectors).scorer(WEIGHTS)
-        if len(self.scorer.centre) != reader.size:
+                self.scorer = Discriminant(sums, features.encoder.output_vectors).scorer(WEIGHTS)
+        if len(self.scorer.centre) != features.size:
             raise DataError("the saved statistics do not fit the model", "Train the run again.")
         self._listed: Tensor | None = None
 
-    def keep_to(self, names: Sequence[str], partial: bool = False) -> list[str]:
+    def restrict_to(self, names: Sequence[str], partial: bool = False) -> list[str]:
         """Rank only these idioms, each named by its task or by a form. Gives their tasks."""
-        tasks = named_tasks(self.scorer, names, partial)
+        tasks = _named_tasks(self.scorer, names, partial)
         self._listed = torch.tensor([task in tasks for task in self.scorer.tasks])
         return sorted(tasks)
 
     def answers(self, blanks: Sequence[Blank], top_k: int) -> list[PredictionRecord]:
-        odds = log_odds([self.scorer], self._reader.encode(blanks))
+        odds = log_odds([self.scorer], self._features.encode(blanks))
         allowed = odds if self._listed is None else odds.masked_fill(~self._listed, -torch.inf)
         guesses = best_guesses([self.scorer], blanks, allowed, top_k)
         answers = [answer_fields(ranked, top_k) for ranked in guesses]
@@ -155,7 +232,7 @@ def fit_scores(scorer: Scorer, odds: Tensor, listed: Tensor) -> Tensor:
     return log_ratio(odds) - log_ratio(scorer.priors)
 
 
-def named_tasks(scorer: Scorer, names: Sequence[str], partial: bool = False) -> set[str]:
+def _named_tasks(scorer: Scorer, names: Sequence[str], partial: bool = False) -> set[str]:
     by_name: dict[str, set[str]] = {}
     by_form: dict[str, set[str]] = {}
     for task, phrase in zip(scorer.tasks, scorer.phrases, strict=True):
@@ -180,88 +257,16 @@ def _plain(name: str) -> str:
     return fold(name).replace("’", "'")
 
 
-# MERGED learner:
-# Streaming LDA over a frozen encoder: it only adds to sums, so it has nothing to overwrite.
-#
-# It uses each training example's task as a label, and no task when it predicts.
-
-_CHUNK = 256
-
-
-class AnalyticLearner:
-    def __init__(self, settings: Any, world: World, saved: Path | None) -> None:
-        """`settings` are `AnalyticSettings`."""
-        model = str(saved or settings.model)
-        self._reader = reader = Reader(settings, model, world.device, not settings.no_cache)
-        self.encoder, self.world, self.sums = reader.encoder, world, Sums(reader.width, reader.size)
-        self.resolved: dict[str, Any] = {}
-        self._vectors = StreamVectors(reader.encode, world)
-        self._upkeep = Upkeep(self.sums, cache(self.encoder.output_vectors))
-        self._waiting: list[Example] = []
-        if saved:
-            with saved_state(saved) as state:
-                self.restore(state)
-
-    def expect(self, training: Sequence[Blank], held_out: Sequence[Blank]) -> None:
-        self._absorb()
-        self._vectors.expect(training, held_out)
-
-    def learn(self, batch: Sequence[Example], step: int) -> None:
-        """Examples wait until they are needed or many, since larger batches encode faster."""
-        if not all(example.task for example in batch):
-            cause = "a training example has no task, and --strategy analytic needs idiom labels"
-            raise DataError(cause, "Give each example a task, as clonetk mask does.")
-        self._waiting += batch
-        if len(self._waiting) >= _CHUNK:
-            self._absorb()
-
-    def catch_up(self) -> None:
-        self._absorb()
-
-    def predict(self, blanks: Sequence[Blank], top_k: int = 1) -> list[list[Guess]]:
-        return self._guesses(blanks, top_k, lambda: [self._upkeep.exact()])
-
-    def estimate(self, blanks: Sequence[Blank], top_k: int = 1) -> list[list[Guess]]:
-        return self._guesses(blanks, top_k, self._upkeep.approximate)
-
-    def state(self) -> State:
-        self._absorb()
-        return _joined(self.sums.state(), self._reader.state(), self._upkeep.state())
-
-    def restore(self, state: State) -> None:
-        self._reader.restore(state)
-        self.sums.restore(state)
-        self._upkeep.restore(state)
-        self._waiting = []
-
-    def export(self, folder: Path) -> None:
-        self._absorb()
-        if self.world.is_main:
-            self.encoder.save(folder)
-            scorer = self._upkeep.exact().state() if self.sums.totals else State()
-            _joined(self.sums.state(), self._reader.state(), scorer).write(folder, "analytic")
-
-    def _absorb(self) -> None:
-        if self._waiting:
-            blanks = [example.blank for example in self._waiting]
-            self.sums.add(self._waiting, self._vectors.of_training(blanks))
-            self._upkeep.changed(example.task for example in self._waiting)
-            self._waiting = []
-
-    def _guesses(
-        self, blanks: Sequence[Blank], top_k: int, build: Callable[[], list[Scorer]]
-    ) -> list[list[Guess]]:
-        self._absorb()
-        if not self.sums.totals:
-            return [[Guess("")] for _ in blanks]
-        scorers, guesses = build(), []
-        for start in range(0, len(blanks), _CHUNK):
-            chunk = blanks[start : start + _CHUNK]
-            odds = log_odds(scorers, self._vectors.of_held_out(chunk))
-            guesses += best_guesses(scorers, chunk, odds, top_k)
-        return guesses
-
-
 def _joined(*states: State) -> State:
     tensors = {name: tensor for state in states for name, tensor in state.tensors.items()}
     return State(tensors, {name: value for state in states for name, value in state.values.items()})
+
+
+@contextmanager
+def _saved_state(folder: Path) -> Iterator[State]:
+    """What a finished run stored. Whatever it lacks while in use is reported as damage."""
+    try:
+        yield State.read(folder, "analytic")
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError):
+        cause = "analytic.json or analytic.safetensors is missing or damaged"
+        raise DataError(cause, "Name a finished run of --strategy analytic.", str(folder)) from None

@@ -22,7 +22,7 @@ def on_grid(values: Tensor) -> Tensor:
     return (values.double() * GRID).round() / GRID
 
 
-class Sums:
+class FormSums:
     """For each form a count and a sum of vectors, and one sum of outer products of features.
 
     A vector has `size` numbers, of which the first `width` are features. They are rounded to

@@ -1,6 +1,5 @@
 """The base of every fine-tuning strategy, which supplies `gradient` and perhaps extra state."""
 
-import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -8,28 +7,34 @@ from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
 from random import Random
-from types import CodeType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import orjson
 
-from clonetk.core import DataError, digest
-from clonetk.core.folders import MANIFEST, verify
+from clonetk.core import DataError
+from clonetk.core.folders import verify
 from clonetk.learning.finetune.losses import Item, Logits
 from clonetk.learning.learner import State
-from clonetk.learning.saved.sharing import MEMORY_FILE, with_full_paths
+from clonetk.learning.saved.manifest import MEMORY_FILE, run_manifest
 from clonetk.learning.settings import TrainingSettings, TuningSettings
 from clonetk.models.blanks import Blank, Example, Guess
 
-# MERGED memory:
-# The episodic memory that replay draws from.
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from clonetk.learning.distributed import World
+
+TEXT_WHEN_DEFINED: WeakKeyDictionary[type, str | None] = WeakKeyDictionary()
+"""The file of each subclass of `FineTuner`, from which a plug-in's hash is made."""
+_EXTRA, _AVERAGE = "extra/", "average/"
+
 
 T = TypeVar("T")
 
 
 class Reservoir(Generic[T]):
-    """A uniform sample of all that was offered so far (Vitter's algorithm R)."""
+    """The replay memory: a uniform sample of all that was offered (Vitter's algorithm R)."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
@@ -50,101 +55,6 @@ class Reservoir(Generic[T]):
         return random.sample(self.items, min(count, len(self.items)))
 
 
-def stored_form(memory: Reservoir[Item]) -> dict[str, Any]:
-    """The memory as JSON. Examples are kept as text, since a later run may have another prompt."""
-    items = [
-        {
-            **asdict(item.example.blank),
-            "phrase": item.example.phrase,
-            "task": item.example.task,
-            "logits": item.logits and asdict(item.logits),
-        }
-        for item in memory.items
-    ]
-    return {"seen": memory.seen, "items": items}
-
-
-def refill(
-    memory: Reservoir[Item], stored: dict[str, Any], encode: Callable[[Example], Item], seed: int
-) -> None:
-    """Take up a `stored_form`. A smaller memory gets a random sample of it."""
-    rows = stored["items"]
-    if len(rows) > memory.capacity:
-        rows = Random(seed).sample(rows, memory.capacity)
-    memory.items, memory.seen = [], stored["seen"] if rows else 0
-    for row in rows:
-        item = encode(Example(Blank(row["left"], row["right"]), row["phrase"], row["task"]))
-        if row["logits"] and len(row["logits"]["ids"]) == len(item.labels):
-            item = replace(item, logits=Logits(**row["logits"]))
-        memory.items.append(item)
-
-
-# MERGED source:
-# Identifying the code of a user's strategy, so that two versions of it are never pooled.
-
-_TEXT_WHEN_DEFINED: WeakKeyDictionary[type, str | None] = WeakKeyDictionary()
-
-
-def remember_file(cls: type) -> None:
-    """Call this as a class is defined. Its file may be edited later, while the old code runs on."""
-    _TEXT_WHEN_DEFINED[cls] = _file_text(cls)
-
-
-def own_classes(strategy: Any) -> list[type]:
-    """A strategy, its settings and their bases, less those of clonetk and of Python."""
-    return [
-        base
-        for base in (*strategy.__mro__, *strategy.settings_type.__mro__)
-        if base.__module__.partition(".")[0] not in ("clonetk", *sys.stdlib_module_names)
-    ]
-
-
-def code_hash(classes: list[type]) -> str:
-    """Of the classes' files, or of a class alone if it is in the running script or a notebook."""
-    known = {cls.__module__: text for cls in classes if (text := _TEXT_WHEN_DEFINED.get(cls))}
-    texts = [known.get(cls.__module__) or _file_text(cls) or _class_text(cls) for cls in classes]
-    return digest(list(dict.fromkeys(texts)), 8)
-
-
-def file_of(cls: type) -> str | None:
-    return getattr(sys.modules.get(cls.__module__), "__file__", None)
-
-
-def _file_text(cls: type) -> str | None:
-    file = file_of(cls)
-    if not file or cls.__module__ == "__main__" or not Path(file).is_file():
-        return None
-    # Git may change the line ends.
-    return Path(file).read_bytes().replace(b"\r\n", b"\n").decode("latin-1")
-
-
-def _class_text(cls: type) -> str:
-    try:
-        return inspect.getsource(cls)
-    except (OSError, TypeError):
-        methods = filter(inspect.isfunction, vars(cls).values())
-        return repr([_compiled(method.__code__) for method in methods])
-
-
-def _compiled(value: object) -> object:
-    """A function's byte code, names and constants, without its file and line numbers."""
-    if isinstance(value, CodeType):
-        return value.co_code, value.co_names, list(map(_compiled, value.co_consts))
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
-
-
-# MERGED learner:
-# The base of every fine-tuning strategy, which supplies `gradient` and perhaps extra state.
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from clonetk.learning.distributed import World
-
-
-_EXTRA, _AVERAGE = "extra/", "average/"
-
-
 class FineTuner:
     """Both a `Strategy` and the `Learner` that it builds."""
 
@@ -154,7 +64,8 @@ class FineTuner:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        remember_file(cls)
+        # The file may be edited later, while the old code runs on.
+        TEXT_WHEN_DEFINED[cls] = file_text(cls)
 
     def __init__(self, settings: TuningSettings, world: "World", saved: Path | None) -> None:
         from clonetk.learning.finetune.optimizers import MovingAverage
@@ -250,7 +161,7 @@ class FineTuner:
         model, extra = self.trainee.state(), self.extra_state()
         tensors = self.trainee.whole({_EXTRA + name: t for name, t in extra.tensors.items()})
         values: dict[str, Any] = {
-            "memory": stored_form(self.memory),
+            "memory": _memory_as_json(self.memory),
             "optimizer": model.values,
             "extra": extra.values,
         }
@@ -272,7 +183,7 @@ class FineTuner:
         self.trainee.restore(State(tensors, state.values["optimizer"]))
         if self._average:
             self._average.restore(averaged, state.values["averaged_updates"])
-        refill(self.memory, state.values["memory"], self.item, self.settings.seed)
+        _restore_memory(self.memory, state.values["memory"], self.item, self.settings.seed)
         self._task = state.values.get("task")
         self.restore_extra(State(extra, state.values.get("extra", {})))
 
@@ -285,24 +196,66 @@ class FineTuner:
             self._average.swap()
         self.trainee.export(folder)
         if self.world.is_main:
-            (folder / MEMORY_FILE).write_bytes(orjson.dumps(stored_form(self.memory)))
+            (folder / MEMORY_FILE).write_bytes(orjson.dumps(_memory_as_json(self.memory)))
             if tensors or extra.values:
                 State(tensors, extra.values).write(folder, f"clonetk-{type(self).__name__}")
 
     def _take_over(self, saved: Path) -> None:
-        run = with_full_paths(saved, orjson.loads((saved / MANIFEST).read_bytes()))
+        run = run_manifest(saved)
+        assert run
         if self.settings.memory and run["settings"].get("memory"):
             with _reading(saved, [MEMORY_FILE], run):
                 stored = orjson.loads((saved / MEMORY_FILE).read_bytes())
-                refill(self.memory, stored, self.item, self.settings.seed)
+                _restore_memory(self.memory, stored, self.item, self.settings.seed)
         name = f"clonetk-{type(self).__name__}"
         files = [f"{name}.json", f"{name}.safetensors"]
-        has_state = files[0] in run.get("files", ()) or (saved / files[0]).exists()
+        has_state = files[0] in run["files"] or (saved / files[0]).exists()
         # Another strategy may have a class of the same name.
         if has_state and run["settings"]["strategy"] == self.settings.strategy:
             with _reading(saved, files, run):
                 state = State.read(saved, name)
             self.restore_extra(state)
+
+
+def _memory_as_json(memory: Reservoir[Item]) -> dict[str, Any]:
+    """The memory as JSON. Examples are kept as text, since a later run may have another prompt."""
+    items = [
+        {
+            **asdict(item.example.blank),
+            "phrase": item.example.phrase,
+            "task": item.example.task,
+            "logits": item.logits and asdict(item.logits),
+        }
+        for item in memory.items
+    ]
+    return {"seen": memory.seen, "items": items}
+
+
+def _restore_memory(
+    memory: Reservoir[Item], stored: dict[str, Any], encode: Callable[[Example], Item], seed: int
+) -> None:
+    """Take up what `_memory_as_json` gave. A smaller memory gets a random sample of it."""
+    rows = stored["items"]
+    if len(rows) > memory.capacity:
+        rows = Random(seed).sample(rows, memory.capacity)
+    memory.items, memory.seen = [], stored["seen"] if rows else 0
+    for row in rows:
+        item = encode(Example(Blank(row["left"], row["right"]), row["phrase"], row["task"]))
+        if row["logits"] and len(row["logits"]["ids"]) == len(item.labels):
+            item = replace(item, logits=Logits(**row["logits"]))
+        memory.items.append(item)
+
+
+def file_of(cls: type) -> str | None:
+    return getattr(sys.modules.get(cls.__module__), "__file__", None)
+
+
+def file_text(cls: type) -> str | None:
+    file = file_of(cls)
+    if not file or cls.__module__ == "__main__" or not Path(file).is_file():
+        return None
+    # Git may change the line ends.
+    return Path(file).read_bytes().replace(b"\r\n", b"\n").decode("latin-1")
 
 
 @contextmanager
@@ -311,7 +264,7 @@ def _reading(saved: Path, names: list[str], manifest: dict[str, Any]) -> Iterato
     from safetensors import SafetensorError
 
     fix = "Copy it from the original run. To start from the weights alone, give --model for --from."
-    stored = manifest.get("checksums", {})
+    stored = manifest["checksums"]
     verify(saved, {name: stored[name] for name in names if name in stored}, fix)
     try:
         yield

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from clonetk.core import DataError, UsageError
-from clonetk.learning import distributed as sharding
+from clonetk.learning import distributed
 from clonetk.learning.distributed import World
 from clonetk.learning.finetune.losses import Item, Logits, Term
 from clonetk.learning.finetune.optimizers import (
@@ -27,48 +27,6 @@ from clonetk.learning.settings import TuningSettings
 from clonetk.models.blanks import Blank, Guess
 from clonetk.models.families import load_filler
 from clonetk.models.packed import flatten
-
-# MERGED logits:
-# Computing the terms of a loss from the model's logits.
-
-
-def term_values(terms: Sequence[Term], logits: Tensor) -> Tensor:
-    """Each term's value, given the logits of all their label tokens end to end."""
-    labels = [term.item.labels for term in terms]
-    logits = logits.float()
-    by_token = torch.nn.functional.cross_entropy(
-        logits, flatten(labels, logits.device), reduction="none"
-    )
-    lengths = list(map(len, labels))
-    values = []
-    for term, losses, own in zip(
-        terms, by_token.split(lengths), logits.split(lengths), strict=True
-    ):
-        if term.anchor:
-            now = own.gather(1, torch.tensor(term.anchor.ids, device=own.device))
-            losses = (now - own.new_tensor(term.anchor.values)).square().mean(1)
-        total = losses.sum()
-        if term.extra_loss:
-            total = total + term.extra_loss(own).sum()
-        values.append(term.weight * total)
-    return torch.stack(values)
-
-
-def largest_logits(items: Sequence[Item], logits: Tensor, count: int) -> list[Logits]:
-    """For each label token, its own logit and the largest others, `count` in all."""
-    labels = [item.labels for item in items]
-    logits = logits.detach().float()
-    ranked = logits.scatter(1, flatten(labels, logits.device)[:, None], torch.inf)
-    ids = ranked.topk(min(count, logits.shape[1])).indices
-    lengths = list(map(len, labels))
-    pairs = zip(ids.split(lengths), logits.gather(1, ids).split(lengths), strict=True)
-    return [Logits(own.tolist(), values.tolist()) for own, values in pairs]
-
-
-# MERGED trainee:
-# The model being fine-tuned, as strategies see it: gradients, losses and steps.
-#
-# Each method works on the global batch, however processes and micro-batches divide it.
 
 if TYPE_CHECKING:
     from clonetk.learning.finetune.adapter import Adapter
@@ -86,7 +44,7 @@ class Trainee:
         self.lr = learning_rate(settings, filler.default_lr)
         self._adapter = self._add_lora() if settings.lora else None
         if world.sharded:
-            sharding.shard(filler, world, settings.precision == "bf16")
+            distributed.shard(filler, world, settings.precision == "bf16")
         else:
             filler.place(world.device)
         if settings.gradient_checkpointing:
@@ -121,12 +79,12 @@ class Trainee:
         kept = []
         for batch in self._micro_batches(terms):
             logits = self._logits(batch)
-            value = term_values(batch, logits).sum()
+            value = _term_values(batch, logits).sum()
             # FSDP averages over processes, and the weights already make a mean.
             (value * self.world.size if self.world.sharded else value).backward()
             loss += value.detach()
             if keep_logits:
-                kept += largest_logits([term.item for term in batch], logits, keep_logits)
+                kept += _largest_logits([term.item for term in batch], logits, keep_logits)
         self.filler.eval()
         self.world.sum_([loss])
         if not loss.isfinite():
@@ -147,8 +105,8 @@ class Trainee:
         terms = [Term(item, 1 / len(item.labels)) for item in items]
         values = []
         for batch in self._micro_batches(terms):
-            values += term_values(batch, self._logits(batch)).tolist()
-        sharding.reshard(self.filler)
+            values += _term_values(batch, self._logits(batch)).tolist()
+        distributed.reshard(self.filler)
         return self.world.join(values[: len(self.world.share(terms))])
 
     @torch.no_grad()
@@ -158,13 +116,13 @@ class Trainee:
         for batch in self._micro_batches([Term(item, 0.0) for item in items]):
             parts = self._logits(batch).float().split([len(term.item.labels) for term in batch])
             found += [part.to("cpu", copy=True) for part in parts]
-        sharding.reshard(self.filler)
+        distributed.reshard(self.filler)
         return self.world.join(found[: len(self.world.share(items))])
 
     def gradient(self) -> list[Tensor]:
         """The gradient itself, not a copy. The next `backward` makes a new one and leaves this."""
         with torch.no_grad():
-            return [sharding.local(w.grad) for w in self.parameters if w.grad is not None]
+            return [distributed.local(w.grad) for w in self.parameters if w.grad is not None]
 
     def dot(self, one: Sequence[Tensor], other: Sequence[Tensor]) -> float:
         """The inner product of two gradients, over all parameters."""
@@ -176,7 +134,7 @@ class Trainee:
 
     def largest(self, tensors: dict[str, Tensor]) -> float:
         """The largest entry of tensors that are placed as the weights are."""
-        parts = [sharding.local(tensor) for tensor in tensors.values()]
+        parts = [distributed.local(tensor) for tensor in tensors.values()]
         mine = max((float(part.max()) for part in parts if part.numel()), default=-torch.inf)
         return max(self.world.gather(mine))
 
@@ -186,7 +144,7 @@ class Trainee:
 
     def placed(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         """Copies of whole tensors, each on the device and in the slices of its namesake weight."""
-        return {k: sharding.sliced_like(v.clone(), self.named[k]) for k, v in tensors.items()}
+        return {k: distributed.sliced_like(v.clone(), self.named[k]) for k, v in tensors.items()}
 
     @contextmanager
     def using_weights(self, weights: dict[str, Tensor]) -> Iterator[None]:
@@ -234,11 +192,11 @@ class Trainee:
 
     def predict(self, blanks: Sequence[Blank], top_k: int) -> list[list[Guess]]:
         mine = self.world.share(blanks)
-        with sharding.gathered(self.filler), self.autocast():
+        with distributed.gathered(self.filler), self.autocast():
             return self.world.join(self.filler.generate(mine, self.settings.beams, top_k))
 
     def whole(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-        return {name: sharding.whole(tensor, self.world) for name, tensor in tensors.items()}
+        return {name: distributed.whole(tensor, self.world) for name, tensor in tensors.items()}
 
     def state(self) -> State:
         optimizer = optimizer_state(self.optimizer, self.named, self.world)
@@ -250,7 +208,7 @@ class Trainee:
     @torch.no_grad()
     def restore(self, state: State) -> None:
         for name, weight in self.named.items():
-            weight.copy_(sharding.sliced_like(state.tensors[name], weight))
+            weight.copy_(distributed.sliced_like(state.tensors[name], weight))
         moments = {name: tensor for name, tensor in state.tensors.items() if name not in self.named}
         for place in count():
             names = {name: f"merged-{place}/{name}" for name in self.named}
@@ -261,7 +219,7 @@ class Trainee:
 
     def export(self, folder: Path) -> None:
         if self.world.sharded:
-            sharding.make_whole(self.filler.model, self.world)
+            distributed.make_whole(self.filler.model, self.world)
         if self.world.is_main:
             if self._adapter:
                 self._adapter.export(folder / ADAPTER_FOLDER)
@@ -300,3 +258,36 @@ class Trainee:
             # A process with no examples runs a zero-weight one, to stay in step.
             return [batch or [Term(terms[0].item, 0.0)] for batch in batches]
         return [batch for batch in batches if batch]
+
+
+def _term_values(terms: Sequence[Term], logits: Tensor) -> Tensor:
+    """Each term's value, given the logits of all their label tokens end to end."""
+    labels = [term.item.labels for term in terms]
+    logits = logits.float()
+    by_token = torch.nn.functional.cross_entropy(
+        logits, flatten(labels, logits.device), reduction="none"
+    )
+    lengths = list(map(len, labels))
+    values = []
+    for term, losses, own in zip(
+        terms, by_token.split(lengths), logits.split(lengths), strict=True
+    ):
+        if term.anchor:
+            now = own.gather(1, torch.tensor(term.anchor.ids, device=own.device))
+            losses = (now - own.new_tensor(term.anchor.values)).square().mean(1)
+        total = losses.sum()
+        if term.extra_loss:
+            total = total + term.extra_loss(own).sum()
+        values.append(term.weight * total)
+    return torch.stack(values)
+
+
+def _largest_logits(items: Sequence[Item], logits: Tensor, count: int) -> list[Logits]:
+    """For each label token, its own logit and the largest others, `count` in all."""
+    labels = [item.labels for item in items]
+    logits = logits.detach().float()
+    ranked = logits.scatter(1, flatten(labels, logits.device)[:, None], torch.inf)
+    ids = ranked.topk(min(count, logits.shape[1])).indices
+    lengths = list(map(len, labels))
+    pairs = zip(ids.split(lengths), logits.gather(1, ids).split(lengths), strict=True)
+    return [Logits(own.tolist(), values.tolist()) for own, values in pairs]

@@ -1,1 +1,1 @@
-"""A run on disk: its name, its folder and card, and opening those of any release."""
+"""A run on disk: its manifest, writing its folder and card, and opening it again."""

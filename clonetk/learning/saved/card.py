@@ -9,7 +9,7 @@ import orjson
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.trainee import ADAPTER_FOLDER
 from clonetk.learning.learner import Learner
-from clonetk.learning.saved.sharing import MEMORY_FILE
+from clonetk.learning.saved.manifest import MEMORY_FILE
 from clonetk.records.schemas.results import ResultFields
 
 

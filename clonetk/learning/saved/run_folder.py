@@ -3,39 +3,52 @@
 `clonetk.json` alone says what counts: which checkpoint, how many bytes of predictions, and their
 checksums. It is replaced in one rename, after all that it names is on disk, and before anything
 older is removed.
+
+The user's sentences and absolute paths stay out of what git or the hub takes: the files that hold
+them are listed in a `.gitignore`, and paths in all others are shortened.
 """
 
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, cast
 
 import orjson
 from safetensors import SafetensorError
 
-from clonetk.core import DataError, UsageError, json_text
-from clonetk.core.folders import MANIFEST, checksum, checksums, locked, verify, write_manifest
+from clonetk.core import DataError, UsageError, excerpt, json_text
+from clonetk.core.folders import (
+    LOCK,
+    MANIFEST,
+    atomic_write,
+    checksum,
+    checksums,
+    keep_out_of_git,
+    locked,
+    verify,
+)
 from clonetk.core.outputs import card_name
+from clonetk.core.settings import flag
 from clonetk.learning.learner import State
-from clonetk.learning.saved import sharing
-from clonetk.learning.saved.identity import differences
-from clonetk.learning.saved.saved_run import RUN_FORMAT, is_card, run_manifest, verify_model
-from clonetk.learning.strategies import STRATEGIES
+from clonetk.learning.saved.manifest import (
+    MEMORY_FILE,
+    STATE_FOLDER,
+    keep_paths,
+    replaced_in,
+    run_manifest,
+    short_names,
+    write_run_manifest,
+)
+from clonetk.learning.saved.saved_run import is_card, verify_model
+from clonetk.learning.settings import CODE
+from clonetk.learning.strategies import STRATEGIES, declared_settings
 from clonetk.records import Record, write_records
 from clonetk.records.schemas.results import PredictionRecord, ResultFields
 
-_MANIFEST_TYPES = {
-    "settings": dict,
-    "options": dict,
-    "stream": str,
-    "files": list,
-    "step": int,
-    "finished": bool,
-    "prediction_bytes": int,
-}
 # A run writes these, or transformers would read them as part of its model.
 _MODEL_FILES = """
     *.safetensors *.safetensors.index.json pytorch_model*.bin config.json generation_config.json
@@ -43,6 +56,9 @@ _MODEL_FILES = """
     vocab.txt merges.txt tokenizer.model spiece.model sentencepiece.bpe.model chat_template.jinja
     adapter_config.json adapter/adapter_* analytic.json clonetk-memory.json
 """
+_IGNORED = (f"{STATE_FOLDER}/", MEMORY_FILE, LOCK, ".*.partial")
+_PLUG_IN_STATE = ("clonetk-*.json", "clonetk-*.safetensors")
+"""It may hold anything, so git ignores it too."""
 _START_AGAIN = "Restore it from a copy, or start again with --force in place of --resume."
 
 
@@ -51,7 +67,7 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._state = path / sharing.STATE_FOLDER
+        self._state = path / STATE_FOLDER
         self._predictions = self._state / "predictions.jsonl"
         self._lock = ExitStack()
         self._short_names: dict[str, str] = {}
@@ -63,18 +79,16 @@ class RunFolder:
         """Take the folder for the run that `identity` describes: (steps done, is it finished)."""
         self._lock.enter_context(locked(self.path, wait=False))
         old = run_manifest(self.path)
-        if old:
-            self._check(old, ["files"] if force else _MANIFEST_TYPES)
-        self._short_names = sharing.short_names(identity["settings"] | identity["options"])
-        earlier: Record = old or {"files": [], "checksums": {}}
+        self._short_names = short_names(identity["settings"] | identity["options"])
+        replaced: Record = old or {"files": [], "checksums": {}}
         found_files = (path for name in _MODEL_FILES.split() for path in self.path.glob(name))
-        self._refuse_to_replace(found_files, earlier["files"])
+        self._refuse_to_replace(found_files, replaced["files"])
         if old and not force and old["step"]:
             if not resume:
                 state = "a finished run" if old["finished"] else "an unfinished run"
                 fix = "Give --resume to go on from it, --force to replace it, or another --out."
                 raise UsageError(f"the folder holds {state}", fix, str(self.path))
-            if found := differences(old, identity):
+            if found := _differences(old, identity):
                 cause = f"the run was begun otherwise: {'; '.join(found)}"
                 fix = "Repeat the first command as it was, or give --force in place of --resume."
                 raise UsageError(cause, fix, str(self.path))
@@ -87,26 +101,26 @@ class RunFolder:
                 verify(self._checkpoint(old["step"]), old["checkpoint"], _START_AGAIN)
             self._manifest = old
         else:
-            self._manifest = identity | {part: earlier[part] for part in ("files", "checksums")}
+            self._manifest = identity | {part: replaced[part] for part in ("files", "checksums")}
         return self._manifest.get("step", 0), self._manifest.get("finished", False)
 
     def begin(self) -> None:
         """Clear what does not count. Call it once the model has loaded, so a typo costs nothing."""
         has_plug_in = self._manifest["settings"].get("strategy") not in STRATEGIES
-        sharing.write_gitignore(self.path, has_plug_in)
+        keep_out_of_git(self.path, [*_IGNORED, *(_PLUG_IN_STATE if has_plug_in else ())])
         self._state.mkdir(exist_ok=True)
         if "step" not in self._manifest:
-            paths = sharing.keep_paths(self.path, self._short_names)
+            paths = keep_paths(self.path, self._short_names)
             self._commit(step=0, finished=False, prediction_bytes=0, paths=paths)
             for name in self._manifest["files"]:
                 if not is_card(name) or self._is_unedited(self.path / name):
                     self._remove(name)
             self._commit(files=[], checksums={})
-        self._sweep()
+        self._remove_stale_checkpoints()
         with open(self._predictions, "ab") as file:
             file.truncate(self._manifest["prediction_bytes"])
         if "paths" not in self._manifest:
-            self._upgrade()
+            self._add_checksums()
 
     def release(self) -> None:
         self._lock.close()
@@ -160,12 +174,12 @@ class RunFolder:
         with self._writing():
             export(self.staging)
             if (card := self.staging / "README.md").exists():
-                text = sharing.replaced_in(card.read_bytes().decode(), self._short_names)
+                text = replaced_in(card.read_bytes().decode(), self._short_names)
                 card.write_bytes(text.encode())
                 # This run's own card is there if it was killed while saving.
                 card.rename(self.staging / card_name(self.path, self._is_unedited))
             files = sorted(path for path in self.staging.rglob("*") if path.is_file())
-            sharing.shorten_configs(files)
+            _shorten_configs(files)
             names = [file.relative_to(self.staging).as_posix() for file in files]
             _sync(*files, self._predictions)
             self._refuse_to_replace((self.path / name for name in names), self._manifest["files"])
@@ -179,12 +193,12 @@ class RunFolder:
             ended: Record = {"step": fields["total_steps"], "finished": True, "checkpoint": {}}
             self._commit(**ended, **self._prediction_fields(), fields=fields)
 
-    def _upgrade(self) -> None:
-        """Give a run of format 1 checksums and short paths. Its card may have been edited."""
+    def _add_checksums(self) -> None:
+        """For a run that lacks them, and short paths too. Its card may have been edited."""
         names = [n for n in self._manifest["files"] if (self.path / n).is_file() and not is_card(n)]
-        sharing.shorten_configs(self.path / name for name in names)
+        _shorten_configs(self.path / name for name in names)
         self._commit(
-            paths=sharing.keep_paths(self.path, self._short_names),
+            paths=keep_paths(self.path, self._short_names),
             checksums=checksums(self.path, names),
             checkpoint=_checksums_in(self._checkpoint(self._manifest["step"])),
             **self._prediction_fields(),
@@ -209,18 +223,6 @@ class RunFolder:
             while block := file.read(min(size - file.tell(), 2**20)):
                 found.update(block)
         return found.hexdigest()
-
-    def _check(self, manifest: Record, names: Iterable[str]) -> None:
-        for name in names:
-            value = manifest.get(name)
-            if (
-                not isinstance(value, _MANIFEST_TYPES[name])
-                or (isinstance(value, int) and value < 0)
-                or (isinstance(value, list) and not all(isinstance(one, str) for one in value))
-            ):
-                cause = f'the file is damaged: "{name}" is missing or wrong'
-                fix = "Restore it from a copy, or train again with another --out."
-                raise DataError(cause, fix, str(self.path / MANIFEST))
 
     def _read_predictions(self, size: int) -> Iterator[PredictionRecord]:
         with open(self._predictions, "rb") as file:
@@ -256,17 +258,16 @@ class RunFolder:
             fix = "Make room, and go on from the last checkpoint with --resume."
             raise DataError(f"the run cannot be saved ({error})", fix, str(self.path)) from None
         finally:
-            self._sweep()
+            self._remove_stale_checkpoints()
 
     def _commit(self, **changes: Any) -> None:
         _sync(self.path)
-        manifest = {**self._manifest, **changes, "format_version": RUN_FORMAT}
-        shared = sharing.replaced(manifest, self._short_names)
-        write_manifest(self.path, "run", RUN_FORMAT, shared, sealed=True)
+        manifest = self._manifest | changes
+        write_run_manifest(self.path, manifest, self._short_names)
         self._manifest = manifest
         _sync(self.path)
 
-    def _sweep(self) -> None:
+    def _remove_stale_checkpoints(self) -> None:
         # Read from disk, which is ahead of `_manifest` if `_commit` was interrupted.
         manifest = run_manifest(self.path) or self._manifest
         current = None if manifest["finished"] else self._checkpoint(manifest["step"])
@@ -276,6 +277,50 @@ class RunFolder:
 
     def _checkpoint(self, step: int) -> Path:
         return self._state / f"checkpoint-{step}"
+
+
+def _differences(old: Record, new: Record) -> list[str]:
+    """In words, how the run that a folder holds differs from the one that is asked for."""
+    found = [] if old["stream"] == new["stream"] else ["the stream is another"]
+    before, now = old["settings"], new["settings"]
+    if before.get("strategy") != now["strategy"]:
+        return [*found, _change("--strategy", before.get("strategy"), now["strategy"])]
+    flags = declared_settings(*STRATEGIES)
+    before = old["rules"].completed(before, now)
+    for name in before | now:
+        if before.get(name) == now.get(name):
+            continue
+        if name == CODE:
+            found.append(f"the code of {now['strategy']} has changed")
+        else:
+            spelling = flag(name) if name in flags else f"--set {name}"
+            found.append(_change(spelling, before.get(name), now.get(name)))
+    options = old["rules"].completed(old["options"], new["options"])
+    for name, value in new["options"].items():
+        if options.get(name) != value:
+            found.append(_change(flag(name), options.get(name), value))
+    return found
+
+
+def _change(spelling: str, before: object, now: object) -> str:
+    shown = ["not given" if value is None else excerpt(value) for value in (before, now)]
+    return f"{spelling} was {shown[0]} and is {shown[1]}"
+
+
+def _shorten_configs(paths: Iterable[Path]) -> None:
+    """transformers and peft note where a model was loaded from. Leave only the last name."""
+
+    def shortened(values: dict[str, Any]) -> dict[str, Any]:
+        for key, value in values.items():
+            if key.endswith(("path", "file")) and isinstance(value, str) and os.path.isabs(value):
+                values[key] = PurePath(value).name
+        return values
+
+    for path in (path for path in paths if path.name.endswith("config.json")):
+        text = path.read_bytes()
+        if (config := json.loads(text, object_hook=shortened)) != json.loads(text):
+            with atomic_write(path) as file:
+                file.write(json.dumps(config, indent=2).encode() + b"\n")
 
 
 def _checksums_in(folder: Path) -> dict[str, str]:

@@ -9,17 +9,13 @@ from typing import Any, cast
 
 from clonetk.core import DataError, UsageError, excerpt
 from clonetk.core.files import PathLike
-from clonetk.core.folders import MANIFEST, read_manifest, verify
+from clonetk.core.folders import MANIFEST, verify
 from clonetk.core.settings import value_type
-from clonetk.learning.distributed import World
-from clonetk.learning.learner import Learner
-from clonetk.learning.saved.sharing import MEMORY_FILE, STATE_FOLDER, with_full_paths
-from clonetk.learning.settings import CODE, TrainingSettings, setting_fields
+from clonetk.learning.saved.manifest import MEMORY_FILE, STATE_FOLDER, ReleaseRules, run_manifest
+from clonetk.learning.settings import CODE, setting_fields
 from clonetk.learning.strategies import STRATEGIES, declared_settings, strategy_named
 from clonetk.records.schemas.results import ResultFields
 from clonetk.records.upgrade import upgraded
-
-RUN_FORMAT = 2
 
 _TUNED_SETTINGS = ("target", "beams", "prompt", "lora")
 _FIELDS = {"run": str, "setup": str, "model": str, "signature": str, "total_steps": int}
@@ -32,6 +28,12 @@ class SavedRun:
     """Those that a later use of the run takes over."""
     fields: ResultFields
     """What its predictions said about it."""
+    rules: ReleaseRules
+
+    @property
+    def inherited(self) -> dict[str, Any]:
+        """The settings with which --from goes on."""
+        return {k: v for k, v in self.settings.items() if k not in self.rules.not_inherited}
 
     @property
     def fine_tuned(self) -> bool:
@@ -50,26 +52,10 @@ class SavedRun:
         return name
 
 
-def run_manifest(folder: PathLike) -> dict[str, Any] | None:
-    """A run's manifest, with all the parts that the newest format has."""
-    manifest = read_manifest(folder, "run", RUN_FORMAT, sealed_from=2)
-    # Format 1 has no checksums, and holds its paths in full.
-    absent: dict[str, Any] = {"checksums": {}, "checkpoint": {}, "prediction_checksum": None}
-    return manifest and with_full_paths(Path(folder), absent | manifest)
-
-
-def is_card(name: str) -> bool:
-    return bool(re.fullmatch(r"(clonetk-)?README(-\d+)?\.md", name))
-
-
-def verify_model(folder: PathLike, manifest: Mapping[str, Any]) -> None:
-    """Check the files with which a finished run predicts. --from checks the others it reads."""
-    used = {
-        name: checksum
-        for name, checksum in manifest["checksums"].items()
-        if not (is_card(name) or name.startswith(("clonetk-", "adapter/")))
-    }
-    verify(folder, used, "Restore it from a copy, or train the run again.")
+def open_run(folder: PathLike) -> SavedRun:
+    if run := find_run(folder):
+        return run
+    raise DataError("there is no saved run here", "Save one with `train --out`.", str(folder))
 
 
 def find_run(folder: PathLike) -> SavedRun | None:
@@ -82,12 +68,12 @@ def find_run(folder: PathLike) -> SavedRun | None:
                 fix = f"Restore it. To use the folder as a plain model, move {name} out of it."
                 raise DataError("the run's manifest is missing", fix, str(Path(folder, MANIFEST)))
         return None
-    if fault := _fault(manifest):
-        fix = "Copy the run again, or train it again."
-        raise DataError(f"the file is damaged: {fault}", fix, str(Path(folder, MANIFEST)))
     if not manifest["finished"]:
         fix = "Finish it: run the same `clonetk train` again, with --resume."
         raise DataError("the run is not finished", fix, str(folder))
+    if fault := _fault(manifest):
+        fix = "Copy the run again, or train it again."
+        raise DataError(f"the file is damaged: {fault}", fix, str(Path(folder, MANIFEST)))
     strategy = manifest["settings"]["strategy"]
     if strategy not in STRATEGIES and not _fine_tunes(manifest["settings"]):
         cause = f"the run needs the strategy {excerpt(strategy)}, which this release lacks"
@@ -97,17 +83,21 @@ def find_run(folder: PathLike) -> SavedRun | None:
     fields = cast(ResultFields, upgraded(setting_fields(manifest["settings"]) | manifest["fields"]))
     # Whatever uses the run has test examples of its own.
     fields.pop("test_data", None)
-    return SavedRun(Path(folder), settings, fields)
+    return SavedRun(Path(folder), settings, fields, manifest["rules"])
 
 
-def open_run(folder: PathLike) -> SavedRun:
-    if run := find_run(folder):
-        return run
-    raise DataError("there is no saved run here", "Save one with `train --out`.", str(folder))
+def verify_model(folder: PathLike, manifest: Mapping[str, Any]) -> None:
+    """Check the files with which a finished run predicts. --from checks the others it reads."""
+    used = {
+        name: checksum
+        for name, checksum in manifest["checksums"].items()
+        if not (is_card(name) or name.startswith(("clonetk-", "adapter/")))
+    }
+    verify(folder, used, "Restore it from a copy, or train the run again.")
 
 
-def build_learner(settings: TrainingSettings, world: World, run: SavedRun | None) -> Learner:
-    return strategy_named(settings.strategy).build(settings, world, run.folder if run else None)
+def is_card(name: str) -> bool:
+    return bool(re.fullmatch(r"(clonetk-)?README(-\d+)?\.md", name))
 
 
 def _fine_tunes(settings: Mapping[str, Any]) -> bool:
@@ -117,13 +107,9 @@ def _fine_tunes(settings: Mapping[str, Any]) -> bool:
 
 
 def _fault(manifest: Mapping[str, Any]) -> str | None:
-    """What the manifest lacks, or holds of the wrong type, among the things that are read."""
-    if fault := _lacking(manifest, {"finished": bool}):
-        return fault
-    if not manifest["finished"]:
-        return None
+    """What a finished run's manifest lacks, or holds of the wrong type, of all that is read."""
     fault = (
-        _lacking(manifest, {"settings": dict, "fields": dict})
+        _lacking(manifest, {"fields": dict})
         or _lacking(manifest["fields"], _FIELDS)
         or _lacking(manifest["settings"], {"model": str, "strategy": str})
     )

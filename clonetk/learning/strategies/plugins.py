@@ -1,5 +1,6 @@
-"""A user's own strategy: loading it, checking it, and showing its errors."""
+"""A user's own strategy: loading it, checking it, hashing its code, and showing its errors."""
 
+import inspect
 import sys
 import traceback
 from collections.abc import Iterator
@@ -7,12 +8,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from clonetk.core import UsageError, digest
 from clonetk.core.settings import declared_in, value_type
-from clonetk.learning.finetune.learner import FineTuner, code_hash, file_of, own_classes
+from clonetk.learning.finetune.learner import TEXT_WHEN_DEFINED, FineTuner, file_of, file_text
 from clonetk.learning.learner import Strategy
 from clonetk.learning.settings import CODE, TuningSettings
 
@@ -93,9 +94,9 @@ def from_class(strategy: Any, name: str | None = None) -> NamedStrategy:
         file = file_of(strategy)
         name = f"{Path(file).name}:{strategy.__name__}" if file else strategy.__name__
     _check(strategy, name)
-    classes = own_classes(strategy)
+    classes = _own_classes(strategy)
     files = frozenset(filter(None, map(file_of, classes)))
-    return NamedStrategy(name, strategy, code_hash(classes), files)
+    return NamedStrategy(name, strategy, _code_hash(classes), files)
 
 
 def _is_strategy(value: object) -> bool:
@@ -126,3 +127,37 @@ def _importing(name: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise StrategyError(f"{name} failed: {error}") from error
+
+
+def _own_classes(strategy: Any) -> list[type]:
+    """A strategy, its settings and their bases, less those of clonetk and of Python."""
+    return [
+        base
+        for base in (*strategy.__mro__, *strategy.settings_type.__mro__)
+        if base.__module__.partition(".")[0] not in ("clonetk", *sys.stdlib_module_names)
+    ]
+
+
+def _code_hash(classes: list[type]) -> str:
+    """Identifies a strategy's code, so that two versions of it are never pooled.
+
+    It covers the classes' files, or a class alone if it is in the running script or a notebook.
+    """
+    known = {cls.__module__: text for cls in classes if (text := TEXT_WHEN_DEFINED.get(cls))}
+    texts = [known.get(cls.__module__) or file_text(cls) or _class_text(cls) for cls in classes]
+    return digest(list(dict.fromkeys(texts)), 8)
+
+
+def _class_text(cls: type) -> str:
+    try:
+        return inspect.getsource(cls)
+    except (OSError, TypeError):
+        methods = filter(inspect.isfunction, vars(cls).values())
+        return repr([_compiled(method.__code__) for method in methods])
+
+
+def _compiled(value: object) -> object:
+    """A function's byte code, names and constants, without its file and line numbers."""
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, list(map(_compiled, value.co_consts))
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else value

@@ -4,7 +4,7 @@ import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from clonetk.learning.analytic.lda import MANY_WEIGHTS, WEIGHTS, Discriminant, Smoothing, log_odds
-from clonetk.learning.analytic.sums import Sums
+from clonetk.learning.analytic.sums import FormSums
 from clonetk.models.blanks import Blank, Example
 
 WIDTH = 6
@@ -30,7 +30,7 @@ def vectors():
 
 
 def terms_of(vectors, smoothing):
-    sums = Sums(WIDTH, WIDTH + 2)
+    sums = FormSums(WIDTH, WIDTH + 2)
     sums.add(EXAMPLES, torch.tensor(vectors))
     rows = torch.tensor([[1.0, 0], [0, 2], [3, 3]])
     model = Discriminant(sums, lambda phrase: rows * len(phrase), smoothing)
@@ -94,7 +94,7 @@ def test_priors_and_token_scores_match_a_hand_computation(vectors):
 def test_sums_are_equal_to_the_last_bit_in_any_order_and_grouping(seed):
     chance = torch.Generator().manual_seed(seed)
     vectors = 10 * torch.randn(len(EXAMPLES), WIDTH + 2, generator=chance)
-    whole, pieces = Sums(WIDTH, WIDTH + 2), Sums(WIDTH, WIDTH + 2)
+    whole, pieces = FormSums(WIDTH, WIDTH + 2), FormSums(WIDTH, WIDTH + 2)
     whole.add(EXAMPLES, vectors)
     for batch in torch.randperm(len(EXAMPLES), generator=chance).split(7):
         pieces.add([EXAMPLES[place] for place in batch], vectors[batch])
@@ -118,7 +118,10 @@ def test_the_terms_for_many_idioms_match_a_direct_computation(vectors):
 @pytest.mark.parametrize("weights", [WEIGHTS, MANY_WEIGHTS])
 def test_the_folded_scorer_gives_the_weighted_terms_whole_or_by_idiom(weights):
     chance = torch.Generator().manual_seed(0)
-    points, sums = torch.randn(len(EXAMPLES), WIDTH + 6, generator=chance), Sums(WIDTH, WIDTH + 6)
+    points, sums = (
+        torch.randn(len(EXAMPLES), WIDTH + 6, generator=chance),
+        FormSums(WIDTH, WIDTH + 6),
+    )
     sums.add(EXAMPLES, points)
     model = Discriminant(sums, lambda phrase: torch.randn(3, 2, generator=chance))
     expected = sum(weight * model.terms(points)[name] for name, weight in weights.items())

@@ -6,7 +6,6 @@ import torch
 
 import clonetk
 from clonetk.learning.analytic import lda
-from clonetk.learning.analytic import lda as weights
 from clonetk.learning.analytic.lda import Scorer
 from clonetk.learning.analytic.learner import fit_scores
 from frozen_models import cued_examples, save_frozen_model
@@ -53,7 +52,7 @@ def test_a_saved_run_predicts_without_rebuilding_or_caching(cli, run, monkeypatc
 @pytest.mark.parametrize("name", ["runs-1/analytic", "runs-1-scorer"])
 def test_a_stored_run_scores_as_it_did_whatever_the_weights_are_now(cli, monkeypatch, name):
     """The first stored only its sums. The answers were worked out from the sums by 0.1.0."""
-    monkeypatch.setattr(weights, "FEW_IDIOMS", 0)
+    monkeypatch.setattr(lda, "FEW_IDIOMS", 0)
     fixtures = Path(__file__).parents[2] / "fixtures"
     flags = ["--model", fixtures / name, "--top-k", 3, "--precision", "fp32"]
     predictions = cli("predict", fixtures / "runs-1" / "stream.jsonl", *flags).records

@@ -6,10 +6,8 @@ import pytest
 import torch
 
 import clonetk
-from clonetk.learning.analytic import encoding as vectors
-from clonetk.learning.analytic import lda
-from clonetk.learning.analytic import lda as weights
-from clonetk.learning.analytic import learner as upkeep
+from clonetk.learning.analytic import encoding, lda
+from clonetk.learning.analytic import learner as analytic
 from clonetk.learning.distributed import World
 from clonetk.learning.loop import Stopped
 from clonetk.models.blanks import Blank
@@ -45,8 +43,8 @@ def train(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def few_is_two(monkeypatch):
-    monkeypatch.setattr(weights, "FEW_IDIOMS", 2)
-    monkeypatch.setattr(upkeep, "FEW_IDIOMS", 2)
+    monkeypatch.setattr(lda, "FEW_IDIOMS", 2)
+    monkeypatch.setattr(analytic, "FEW_IDIOMS", 2)
 
 
 @pytest.fixture
@@ -73,7 +71,7 @@ def scores(predictions):
 def test_task_ends_are_close_and_full_checkpoints_are_exact(train, rebuilds, monkeypatch):
     quick = train(stream())
     assert rebuilds == [8, 16, 24, 32, 40, 48, 64, 80, 96]
-    monkeypatch.setattr(upkeep, "_GROWTH", 1)
+    monkeypatch.setattr(analytic, "_GROWTH", 1)
     exact = train(stream())
     pairs = list(zip(quick, exact, strict=True))
     assert all(ours == theirs for ours, theirs in pairs if ours["step"] in rebuilds[:9])
@@ -85,7 +83,7 @@ def test_task_ends_are_close_and_full_checkpoints_are_exact(train, rebuilds, mon
 
 
 def test_a_run_of_few_idioms_is_exact_at_every_task_end(train, rebuilds, monkeypatch):
-    monkeypatch.setattr(upkeep, "FEW_IDIOMS", len(CUES))
+    monkeypatch.setattr(analytic, "FEW_IDIOMS", len(CUES))
     train(stream())
     assert rebuilds == list(range(8, 97, 8))
 
@@ -110,15 +108,15 @@ def test_a_resumed_run_approximates_as_the_unbroken_one(train, tmp_path):
 
 
 def test_blanks_are_encoded_ahead_in_large_batches(monkeypatch):
-    monkeypatch.setattr(vectors, "_AHEAD", 10)
+    monkeypatch.setattr(encoding, "_AHEAD", 10)
     blanks, sizes = [Blank(str(number), "") for number in range(30)], []
 
     def encode(batch):
         sizes.append(len(batch))
         return torch.tensor([[float(blank.left)] for blank in batch])
 
-    stream_vectors = vectors.StreamVectors(encode, World(torch.device("cpu")))
-    stream_vectors.expect(blanks[:24], blanks[24:])
+    stream_vectors = encoding.StreamVectors(encode, World(torch.device("cpu")))
+    stream_vectors.prefetch(blanks[:24], blanks[24:])
     given = [stream_vectors.of_training(blanks[at : at + 2]) for at in range(0, 24, 2)]
     given += [stream_vectors.of_held_out([blank]) for blank in blanks[24:]]
     assert torch.cat(given).flatten().tolist() == list(range(30))

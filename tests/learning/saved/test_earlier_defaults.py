@@ -13,7 +13,7 @@ import clonetk
 from clonetk.core.settings import setting
 from clonetk.learning.finetune.optimizers import learning_rate
 from clonetk.learning.loop import Stopped
-from clonetk.learning.saved.upgrade import earlier_run, with_earlier_defaults
+from clonetk.learning.saved.manifest import run_manifest
 from clonetk.learning.schedule import Stream
 from clonetk.learning.settings import TuningSettings
 from clonetk.learning.strategies import choose_settings
@@ -179,4 +179,4 @@ def test_another_strategy_s_own_beta_has_no_earlier_default():
     class Own(TuningSettings):
         beta: int = setting(2, "Repeats.")
 
-    assert with_earlier_defaults(Own(), {}, earlier_run(Path("stopped-lora"))).beta == 2
+    assert run_manifest("stopped-lora")["rules"].with_defaults(Own(), {}).beta == 2

@@ -85,9 +85,9 @@ def edit_manifest(name, change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.pop("finished"), '"finished" is missing'),
+        (lambda m: m.pop("finished"), "`finished` is missing"),
         (lambda m: m.pop("fields"), '"fields" is missing'),
-        (lambda m: m.update(settings=[]), '"settings" is'),
+        (lambda m: m.update(settings=[]), "`settings` is"),
         (lambda m: m["fields"].pop("signature"), '"signature" is missing'),
         (lambda m: m["settings"].pop("strategy"), '"strategy" is missing'),
         (lambda m: m["settings"].pop("prompt"), '"prompt" is missing'),

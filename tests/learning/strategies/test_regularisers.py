@@ -1,11 +1,9 @@
 """ewc, lwf and o-lora: each one's defining property, and the runs that they make."""
 
 import copy
-import json
 import math
 from random import Random
 from statistics import fmean
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -15,8 +13,8 @@ from clonetk.idioms.streams import STREAMS
 from clonetk.learning.distributed import World
 from clonetk.learning.finetune.trainee import Trainee
 from clonetk.learning.loop import Stopped
-from clonetk.learning.saved.saved_run import build_learner
-from clonetk.learning.strategies import STRATEGIES, choose_settings
+from clonetk.learning.saved.manifest import write_run_manifest
+from clonetk.learning.strategies import STRATEGIES, choose_settings, strategy_named
 from clonetk.learning.strategies.ewc import OnlineEwc
 from frozen_models import cued_examples
 from tiny_models import QUICK, saved_tensors, tiny_stream
@@ -31,8 +29,8 @@ OPTIONS = {"ewc": {}, "lwf": {}, "o-lora": {"lora": 2}}
 def learner(tiny):
     def build(strategy, saved=None, **settings):
         given = {"model": tiny("flan"), "prompt": "", "lr": 0.01, "strategy": strategy}
-        run = saved and SimpleNamespace(folder=saved)
-        made = build_learner(choose_settings(given | settings), World(torch.device("cpu")), run)
+        chosen = choose_settings(given | settings)
+        made = strategy_named(chosen.strategy).build(chosen, World(torch.device("cpu")), saved)
         made.has_boundaries = True
         return made
 
@@ -279,8 +277,9 @@ def test_what_a_later_run_takes_over(learner, tmp_path):
             first.learn(batch, 4 * step)
         (tmp_path / strategy).mkdir()
         first.export(tmp_path / strategy)
-        manifest = json.dumps({"settings": first.settings.recorded()})
-        (tmp_path / strategy / "clonetk.json").write_text(manifest)
+        manifest = {"settings": first.settings.recorded(), "options": {}, "stream": "", "step": 12}
+        manifest |= {"finished": True, "files": [], "checksums": {}, "prediction_bytes": 0}
+        write_run_manifest(tmp_path / strategy, manifest, {})
         later[strategy] = learner(strategy, tmp_path / strategy, **options)
         if strategy == "ewc":
             torch.testing.assert_close(later["ewc"].fisher, first.fisher)

@@ -8,8 +8,7 @@ import torch
 from clonetk.learning.distributed import World
 from clonetk.learning.finetune.learner import Reservoir
 from clonetk.learning.finetune.losses import cross_entropy, logit_distance
-from clonetk.learning.saved.saved_run import build_learner
-from clonetk.learning.strategies import choose_settings
+from clonetk.learning.strategies import choose_settings, strategy_named
 from clonetk.models.seq2seq import model_inputs, padded
 from frozen_models import cued_examples
 
@@ -22,7 +21,7 @@ def learner(tiny):
     def build(strategy, dropout=0.0, taught=FIRST, **settings):
         given = {"model": tiny("flan", dropout), "prompt": "", "lr": 0.01, "batch_size": 4}
         chosen = choose_settings({**given, "strategy": strategy, **settings})
-        made = build_learner(chosen, World(torch.device("cpu")), None)
+        made = strategy_named(chosen.strategy).build(chosen, World(torch.device("cpu")), None)
         for start in range(0, len(taught), 4):
             made.learn(taught[start : start + 4], start)
         return made

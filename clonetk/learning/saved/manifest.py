@@ -1,0 +1,173 @@
+"""A run's manifest: its format, its upgrade from earlier releases, and its private paths.
+
+Git or the hub may take the manifest, so an absolute path in it is "…/NAME". One ignored file holds
+the full paths, so that the run keeps its name where it was made.
+"""
+
+import json
+import os
+import re
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePath
+from typing import Any
+
+from clonetk.core import digest
+from clonetk.core.files import PathLike
+from clonetk.core.folders import FolderFormat, Manifest, atomic_write
+from clonetk.learning.settings import CODE, TrainingSettings
+
+STATE_FOLDER, MEMORY_FILE = "clonetk-state", "clonetk-memory.json"
+_PATHS_FILE = f"{STATE_FOLDER}/paths.json"
+
+
+@dataclass(frozen=True)
+class ReleaseRules:
+    """Where the release that began a run differs from this one. The defaults are no difference.
+
+    An opened manifest has them under "rules".
+    """
+
+    strategy: str | None = None
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """The settings of `strategy` that were that release's defaults, and so need not be given."""
+    not_inherited: Collection[str] = ()
+    """The settings that --from does not take over."""
+    unrecorded: Mapping[str, Any] = field(default_factory=dict)
+    """What the run had for settings and options that it does not store. None matches anything."""
+    lora_lr: float | None = None
+    """LoRA's default learning rate, if it was fixed."""
+    checks_data: bool = True
+    """Whether leaks, unwritable targets and a model of the wrong language were refused."""
+
+    def with_defaults(self, settings: TrainingSettings, given: Collection[str]) -> TrainingSettings:
+        """The settings to resume with. Any stored value but a default must be given again."""
+        if settings.strategy != self.strategy:
+            return settings
+        return replace(settings, **{k: v for k, v in self.defaults.items() if k not in given})
+
+    def completed(self, stored: Mapping[str, Any], asked: Mapping[str, Any]) -> dict[str, Any]:
+        """The `stored` values, and those that the run had for any of `asked` that they lack."""
+        had = {k: asked[k] if v is None else v for k, v in self.unrecorded.items() if k in asked}
+        return had | dict(stored)
+
+
+def _upgrade(folder: Path, manifest: Manifest) -> Manifest:
+    """All that is known of earlier formats and releases."""
+    if manifest["format_version"] == 1:
+        # It has no checksums, not even of itself. `RunFolder.begin` adds them.
+        manifest = {"checksums": {}, "checkpoint": {}, "prediction_checksum": None} | manifest
+        names_files = all(isinstance(name, str) for name in manifest["files"])
+        if not names_files or min(manifest["step"], manifest["prediction_bytes"]) < 0:
+            raise ValueError("the manifest is damaged")
+    release = manifest.get("clonetk")
+    if release not in ("0.1.0", "0.2.0", "0.3.0", "0.4.0"):
+        return manifest | {"rules": ReleaseRules()}
+
+    stored = dict(manifest["settings"])
+    strategy = str(stored.get("strategy"))
+    unrecorded = {
+        "max_grad_norm": 0.0,
+        "weight_average": 0.0,
+        "replay_step": "joint",
+        # Whether a plug-in's batches were cut follows from its code, which cannot have changed.
+        "cut_batches": None if CODE in stored else strategy in ("lwf", "o-lora"),
+        "top_k": 1,
+        "timed": False,
+    }
+    their_defaults: dict[str, dict[str, Any]] = {
+        "er": {"weight_average": 0.15, "replay_step": "separate"},
+        "er-mir": {"weight_average": 0.15, "replay_step": "separate"},
+        "der++": {"beta": 1.0},
+        "ewc": {"ewc_lambda": 100.0, "fisher_alpha": 0.9, "fisher_every": 10},
+        "lwf": {"cut_batches": True},
+        "o-lora": {"cut_batches": True},
+    }
+    had = unrecorded | stored
+    defaults = {k: v for k, v in their_defaults.get(strategy, {}).items() if had.get(k) == v}
+    rules = ReleaseRules(
+        strategy=strategy,
+        defaults=defaults,
+        # EWC's earlier defaults protect next to nothing.
+        not_inherited=list(defaults) if strategy == "ewc" else (),
+        unrecorded=unrecorded,
+        lora_lr=None if release == "0.4.0" else 1e-3,
+        checks_data=False,
+    )
+    return manifest | {"rules": rules}
+
+
+_RUN = FolderFormat(
+    "run",
+    version=2,
+    upgrade=_upgrade,
+    checksummed_from=2,
+    fix="Restore it from a copy, or train again with another --out.",
+    fields={
+        "settings": dict,
+        "options": dict,
+        "stream": str,
+        "files": list,
+        "step": int,
+        "finished": bool,
+        "prediction_bytes": int,
+    },
+)
+
+
+def run_manifest(folder: PathLike) -> Manifest | None:
+    """A run's manifest, checked and upgraded, with the full paths if the folder still has them."""
+    manifest = _RUN.open(folder)
+    if manifest is None:
+        return None
+    shorts, names = manifest.get("paths", {}), {}
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        paths = json.loads(Path(folder, _PATHS_FILE).read_bytes())
+        names = {shorts[digest(path, 8)]: path for path in paths}
+    return _replaced(manifest, names)
+
+
+def write_run_manifest(folder: Path, manifest: Manifest, names: Mapping[str, str]) -> None:
+    """Store it in the newest format, with the paths in `names` shortened."""
+    stored = {name: value for name, value in manifest.items() if name != "rules"}
+    _RUN.write(folder, _replaced(stored, names) | {"format_version": _RUN.version})
+
+
+def short_names(settings: Mapping[str, Any]) -> dict[str, str]:
+    """Each absolute path among the settings, and what stands for it."""
+    names: dict[str, str] = {}
+    for setting, value in settings.items():
+        is_path = setting != "prompt" and isinstance(value, str) and os.path.isabs(value)
+        if is_path and PurePath(value).name and value not in names:
+            short = f"…/{PurePath(value).name}"
+            while short in names.values():
+                short = f"…{short}"
+            names[value] = short
+    return names
+
+
+def keep_paths(folder: Path, names: Mapping[str, str]) -> dict[str, str]:
+    """Store the full paths apart. Gives the manifest's "paths", by which they are known again."""
+    (folder / _PATHS_FILE).unlink(missing_ok=True)
+    if names:
+        with atomic_write(folder / _PATHS_FILE) as file:
+            file.write(json.dumps(list(names)).encode())
+    return {digest(path, 8): short for path, short in names.items()}
+
+
+def replaced_in(text: str, names: Mapping[str, str]) -> str:
+    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(longest_first, lambda found: names[found[0]], text) if names else text
+
+
+def _replaced(manifest: Manifest, names: Mapping[str, str]) -> Manifest:
+    """The manifest with `names` replaced wherever its settings are spelled out."""
+    return manifest | {
+        part: {
+            key: replaced_in(value, names) if isinstance(value, str) and key != "prompt" else value
+            for key, value in manifest[part].items()
+        }
+        for part in ("settings", "options", "fields")
+        if names and part in manifest
+    }
