@@ -26,9 +26,8 @@ if TYPE_CHECKING:
     from clonetk.learning.distributed import World
 
 TEXT_WHEN_DEFINED: WeakKeyDictionary[type, str | None] = WeakKeyDictionary()
-"""The file of each subclass of `FineTuner`, from which a plug-in's hash is made."""
+"""The text of the file of each subclass of `FineTuner`, from which a plug-in's hash is made."""
 _EXTRA, _AVERAGE = "extra/", "average/"
-
 
 T = TypeVar("T")
 

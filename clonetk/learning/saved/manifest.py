@@ -24,7 +24,7 @@ _PATHS_FILE = f"{STATE_FOLDER}/paths.json"
 
 @dataclass(frozen=True)
 class ReleaseRules:
-    """Where the release that began a run differs from this one. The defaults are no difference.
+    """How the release that began a run differs from this one; `ReleaseRules()` means not at all.
 
     An opened manifest has them under "rules".
     """
@@ -54,7 +54,10 @@ class ReleaseRules:
 
 
 def _upgrade(folder: Path, manifest: Manifest) -> Manifest:
-    """All that is known of earlier formats and releases."""
+    """Fill in what format 1 lacks, and add the rules of the release that began the run.
+
+    A new setting needs its earlier value in `unrecorded`, or runs that lack it cannot be resumed.
+    """
     if manifest["format_version"] == 1:
         # It has no checksums, not even of itself. `RunFolder.begin` adds them.
         manifest = {"checksums": {}, "checkpoint": {}, "prediction_checksum": None} | manifest
