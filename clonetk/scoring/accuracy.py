@@ -7,11 +7,16 @@ from functools import lru_cache
 
 import regex
 
-from clonetk.text.tokens import normalise_phrase, segment_by_character, split_parts, split_words
+from clonetk.text.tokens import (
+    SOUTHEAST_ASIAN,
+    normalise_phrase,
+    segment_by_character,
+    split_parts,
+    split_words,
+)
 
 _PLAIN_QUOTES = str.maketrans("“”", '""', "\u200b\ufeff")
-_THAI_OR_THE_LIKE = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_SPACE_IN_THAI = regex.compile(rf"(?<={_THAI_OR_THE_LIKE}) (?={_THAI_OR_THE_LIKE})")
+_SPACE_IN_THAI = regex.compile(rf"(?<={SOUTHEAST_ASIAN.pattern}) (?={SOUTHEAST_ASIAN.pattern})")
 _ADDED_SPACE = regex.compile(
     r"(?<=\w)(?: ?(n) ?(') ?(t)\b| ?(') ?(s|re|ve|ll|d|m)\b| (-) (?=\w))", regex.IGNORECASE
 )

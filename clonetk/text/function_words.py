@@ -1,6 +1,11 @@
-"""The function words of English, French and German, by the part that they play in a phrase."""
+"""The one list of function words, by language and by the part that they play in a phrase.
+
+`CLOSED_CLASSES` has those of English, French and German. The sets that the rules of matching name
+are drawn from it. `GRAMMARS` has the few that tell a form of an idiom, in six languages.
+"""
 
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class WordClass(StrEnum):
@@ -115,37 +120,105 @@ CLOSED_CLASSES: dict[str, dict[str, WordClass]] = {
 INFINITIVE_MARKS = {"en": "to", "fr": "de", "de": "zu"}
 
 
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
+def _english(*classes: WordClass) -> frozenset[str]:
+    """The words of these classes. The locator cuts a contraction in two, so it has none."""
+    return frozenset(
+        word for word, own in CLOSED_CLASSES["en"].items() if own in classes and "'" not in word
+    )
 
 
-ARTICLES = _set("a an the")
-POSSESSIVES = _set("my your his her its our their thy whose 's")
-REFLEXIVES = _set(
-    "oneself myself yourself himself herself itself ourselves yourselves themselves thyself"
+# A word has one class above, so a set adds those that also play its part: "her" is an object as
+# well as a possessive.
+
+# An idiom may lose or change its article, but not the "every" of "every now and then".
+ARTICLES = _english(WordClass.ARTICLE) - {"every"}
+DETERMINERS = _english(WordClass.DETERMINER)
+POSSESSIVES = _english(WordClass.POSSESSIVE) | {"whose", "'s"}
+ARTICLES_AND_POSSESSIVES = ARTICLES | POSSESSIVES
+REFLEXIVES = _english(WordClass.REFLEXIVE) | {"thyself"}
+SUBJECTS = _english(WordClass.SPEAKER, WordClass.SUBJECT) - {"you"}
+"""Pronouns that can only be subjects."""
+PRONOUNS = SUBJECTS | _english(WordClass.OBJECT, WordClass.IMPERSONAL) | {"you", "her"}
+PARTICLES = _english(WordClass.PARTICLE) | {"in", "on"}
+PREPOSITIONS = _english(WordClass.PREPOSITION, WordClass.PARTICLE)
+_RELATIVES = {"which", "who", "where"}
+CONJUNCTIONS = _english(WordClass.COORDINATOR, WordClass.SUBORDINATOR) | _RELATIVES | {"so"}
+AUXILIARIES = (
+    (_english(WordClass.COPULA, WordClass.AUXILIARY) - {"cannot"})
+    | {"get", "gets", "got", "getting"}
+    | {"'s", "'re", "'m", "'ve", "'d", "'ll"}
 )
-PRONOUNS = _set("i you he she it we they me him her us them")
-PARTICLES = _set("up down in out on off over away back around round about through aside")
-PREPOSITIONS = PARTICLES | _set(
-    "of to for with at by from into onto upon under against across behind between without like"
-)
-CONJUNCTIONS = _set("and or but as if when while because than that which who where so")
-AUXILIARIES = _set(
-    "be is are was were am been being get gets got getting have has had having will would can "
-    "could shall should may might must 's 're 'm 've 'd 'll"
-)
-FUNCTION_WORDS = ARTICLES | POSSESSIVES | PRONOUNS | PREPOSITIONS | CONJUNCTIONS
-COMMON_WORDS = FUNCTION_WORDS | AUXILIARIES | _set("do go come all one not no there")
+"""None of them negates."""
+FUNCTION_WORDS = ARTICLES_AND_POSSESSIVES | PRONOUNS | PREPOSITIONS | CONJUNCTIONS
+COMMON_WORDS = FUNCTION_WORDS | AUXILIARIES | {"go", "come", "all", "one", "not", "no", "there"}
 """Words too common to tell an idiom from its surroundings."""
-SUBJECTS = _set("i he she we they")
-CONTRACTED = _set("it he she that what who there here where how let")
+CONTRACTED = frozenset(word[:-2] for word in CLOSED_CLASSES["en"] if word.endswith("'s")) - {"one"}
 """Words after which "'s" marks no owner."""
 
+# Within each of these, one word may stand for another: "lose my temper", "lose one's temper".
+OWNERS = (POSSESSIVES - {"thy", "whose", "'s"}) | {"one's", "someone's", "somebody's"}
+OBJECTS = (_english(WordClass.OBJECT) - {"thee"}) | {"you", "her", "someone", "somebody"}
+SELVES = _english(WordClass.REFLEXIVE)
 
-_CLASSES = CLOSED_CLASSES["en"]
-ALL_PREPOSITIONS = frozenset(
-    word for word in _CLASSES if _CLASSES[word] in (WordClass.PREPOSITION, WordClass.PARTICLE)
-)
-OWNERS = {"my", "your", "his", "her", "its", "our", "their", "one's", "someone's", "somebody's"}
-OBJECTS = {"me", "you", "him", "her", "us", "them", "someone", "somebody"}
-SELVES = REFLEXIVES - {"thyself"}
+
+class Grammar(NamedTuple):
+    """The words that come and go as a verbal idiom is inflected, parted by spaces.
+
+    `auxiliaries` are lemmas. `clitics` are the pronouns and particles that stand beside a verb.
+    `infinitive` is a pattern for a word's end.
+    """
+
+    infinitive: str = "(?!)"
+    auxiliaries: str = ""
+    clitics: str = ""
+    possessives: str = ""
+    negations: str = ""
+    moves_verbs: bool = False
+
+
+GRAMMARS = {
+    "fr": Grammar(
+        "er|ir|re",
+        "avoir être",
+        "me m te t se s nous vous lui leur moi toi",
+        _FRENCH[WordClass.POSSESSIVE],
+        "ne n pas jamais",
+    ),
+    "es": Grammar(
+        "[aeií]r(?:se)?",
+        "haber estar ser",
+        "me te se nos os le les",
+        "mi mis tu tus su sus nuestro nuestra nuestros nuestras vuestro vuestra vuestros vuestras",
+        "no nunca",
+    ),
+    "it": Grammar(
+        "[aeir]re|rsi",
+        "avere essere stare venire",
+        "mi m ti t si s ci vi gli",
+        "mio mia miei mie tuo tua tuoi tue suo sua suoi sue nostro nostra vostro vostra loro",
+        "non mai",
+    ),
+    "pt": Grammar(
+        "[aeiô]r",
+        "ter haver estar ser",
+        "me te se nos vos lhe lhes",
+        "meu minha meus minhas teu tua teus tuas seu sua seus suas nosso nossa nossos nossas",
+        "não nunca",
+    ),
+    "de": Grammar(
+        "e[lr]?n|tun|sein",
+        "haben sein werden",
+        "zu sich mich mir dich dir uns euch ihm ihr ihnen",
+        f"{_GERMAN[WordClass.POSSESSIVE]} sein ihr unseres eurem euren eurer eures",
+        "nicht nie kein keine keinem keinen keiner",
+        moves_verbs=True,
+    ),
+    "nl": Grammar(
+        "en|aan|zijn",
+        "hebben zijn worden",
+        "te zich me je ons",
+        "mijn jouw je zijn haar ons onze hun uw",
+        "niet nooit geen",
+        moves_verbs=True,
+    ),
+}

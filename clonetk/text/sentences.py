@@ -23,9 +23,6 @@ BEFORE_NUMBER, HYPHEN, UNSPACED, THAI = 32, 64, 128, 256
 
 HYPHENS = "-‐\u00ad¬"
 
-LONGEST_ABBREVIATION = 6
-"""In letters, of those listed below."""
-
 LONGEST_SENTENCE = 1000
 PIECE = 40
 """Text that runs on for more than LONGEST_SENTENCE chunks is shown in pieces of this many."""

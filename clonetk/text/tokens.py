@@ -78,8 +78,9 @@ ELIDED = _STEMS | {None: _STEMS["it"] | _STEMS["fr"]}
 """The word for each stem, by language. None serves a text too short for its language to be told."""
 
 # Scripts without spaces
-_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_LETTER = rf"[[{_SCRIPTS}ーｰﾞﾟ]&&[\p{{L}}\p{{M}}\p{{Nl}}]]"
+_CHINESE_AND_JAPANESE = r"\p{Han}\p{Hiragana}\p{Katakana}"
+SOUTHEAST_ASIAN = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+_LETTER = rf"[[{_CHINESE_AND_JAPANESE}{SOUTHEAST_ASIAN.pattern}ーｰﾞﾟ]&&[\p{{L}}\p{{M}}\p{{Nl}}]]"
 LETTER = regex.compile(f"(?V1){_LETTER}")
 _RUN = regex.compile(rf"(?V1){_LETTER}[{_LETTER}\p{{M}}]*")
 _TWO_LETTERS = regex.compile(r"[\p{L}\p{M}\p{N}]{2}")
@@ -94,7 +95,7 @@ _IN_THEIR_BLOCKS = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u9fff\uf900-\ufaff\uff66-\uff9f"
     "\U00020000-\U000323af]"
 )
-_STANDS_ALONE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{No}]\p{M}*")
+_STANDS_ALONE = regex.compile(rf"([{_CHINESE_AND_JAPANESE}\p{{No}}]\p{{M}}*)")
 
 
 class Token(NamedTuple):
@@ -267,7 +268,8 @@ def segment_by_character(text: str) -> str:
     """
     if text.isascii():
         return text
-    return segment(_STANDS_ALONE.sub(r" \g<0> ", text))
+    spaced = " ".join(_STANDS_ALONE.split(text))
+    return segment(spaced) if SOUTHEAST_ASIAN.search(text) else spaced
 
 
 def mark_words(text: str, forms: Iterable[str] = ()) -> str:

@@ -4,7 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clonetk.text.tokens import PUNCTUATION, normalise, phrase_forms, tokenise, written_words
+from clonetk.text.tokens import (
+    PUNCTUATION,
+    normalise,
+    phrase_forms,
+    places,
+    segment_by_character,
+    split_parts,
+    split_words,
+    tokenise,
+    written_words,
+)
 
 
 @pytest.mark.parametrize(
@@ -38,3 +48,33 @@ def test_spans_point_at_their_words(text):
     assert [text[word.start : word.end] for word in words] == list(
         filter(None, written_words(text))
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "parts"),
+    [
+        ("Jo’s hair's-breadth", "Jo’s hair's-breadth", "Jo ’s hair 's - breadth"),
+        ("_CAN'T_, l'eau", "_ CAN'T _ , l'eau", "_ CA N'T _ , l ' eau"),
+        ("donʼt, it 's", "donʼt , it ' s", "do nʼt , it 's"),
+        ("at 10:30... 👍🏽", "at 10:30 . . . 👍🏽", "at 10 : 30 . . . 👍🏽"),
+        ("ice² 画蛇", "ice ² 画 蛇", "ice ² 画 蛇"),
+    ],
+)
+def test_words_and_their_parts(text, words, parts):
+    assert split_words(segment_by_character(text)) == words.split()
+    assert split_parts(segment_by_character(text)) == parts.split()
+
+
+@given(st.text() | st.text("anst1'’-_:. é\u0301画ก\u0600"))
+def test_splitting_loses_nothing_but_spaces(text):
+    for split in (split_words, split_parts):
+        tokens = split(segment_by_character(text))
+        found = [text[start:end] for start, end in places(tokens, text)]
+        assert found == tokens
+        assert "".join("".join(found).split()) == "".join(text.split())
+
+
+@given(st.text("anst1'’-_:., é"))
+def test_the_words_as_written_are_those_of_the_index(text):
+    words = [token for token in split_words(text) if token[0].isalnum()]
+    assert words == list(filter(None, written_words(text)))

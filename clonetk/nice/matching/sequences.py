@@ -15,7 +15,7 @@ import numpy as np
 from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Longs, Mask
 from clonetk.corpus.index import Index
 from clonetk.text.function_words import (
-    ARTICLES,
+    ARTICLES_AND_POSSESSIVES,
     CONJUNCTIONS,
     CONTRACTED,
     POSSESSIVES,
@@ -248,7 +248,7 @@ def _fits(lexicon: Lexicon, slot: Slot, tokens: Longs, way: int, outer: bool) ->
         yield lexicon.table(lexicon.ids(slot.only))[tokens[:, 0]]
         return
     english = is_english(lexicon.language)
-    determiners = lexicon.table(lexicon.ids(ARTICLES | POSSESSIVES if english else ()))
+    determiners = lexicon.table(lexicon.ids(ARTICLES_AND_POSSESSIVES if english else ()))
     breaks = lexicon.table(lexicon.ids(PREPOSITIONS | CONJUNCTIONS))
     # Only a wildcard between words may hold punctuation, as in "the more [I read,] the more".
     punctuated = slot.wildcard and not outer and not slot.owner

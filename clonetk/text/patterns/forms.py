@@ -1,7 +1,7 @@
 """Whether an answer is some form of the right idiom, which is what `idiom_accuracy` counts.
 
 The locator matches the words. Its rules for what may stand among them are English, so other
-languages have a small grammar here: inflecting a verb may add words, as "a posé" does to "poser",
+languages have a small `Grammar`: inflecting a verb may add words, as "a posé" does to "poser",
 or move it, as "bricht das Eis" does to "das Eis brechen".
 """
 
@@ -9,14 +9,14 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
 
 from clonetk.text.function_words import (
-    ARTICLES,
+    ARTICLES_AND_POSSESSIVES,
     AUXILIARIES,
     CONJUNCTIONS,
-    POSSESSIVES,
+    GRAMMARS,
     PREPOSITIONS,
+    Grammar,
 )
 from clonetk.text.lemmas import verb_readings
 from clonetk.text.patterns.locate import best_match, extent, locate
@@ -24,72 +24,6 @@ from clonetk.text.patterns.terms import LONGEST_IDIOM, pattern_of, words_of
 
 Readings = frozenset[str]
 
-
-class _Grammar(NamedTuple):
-    """Words are parted by spaces. `infinitive` is a pattern for a word's end.
-
-    `auxiliaries` are lemmas. `clitics` are the pronouns and particles that stand beside a verb.
-    """
-
-    infinitive: str = "(?!)"
-    auxiliaries: str = ""
-    clitics: str = ""
-    possessives: str = ""
-    negations: str = ""
-    moves_verbs: bool = False
-
-
-_GRAMMARS = {
-    "fr": _Grammar(
-        "er|ir|re",
-        "avoir être",
-        "me m te t se s nous vous lui leur moi toi",
-        "mon ma mes ton ta tes son sa ses notre nos votre vos leur leurs",
-        "ne n pas jamais",
-    ),
-    "es": _Grammar(
-        "[aeií]r(?:se)?",
-        "haber estar ser",
-        "me te se nos os le les",
-        "mi mis tu tus su sus nuestro nuestra nuestros nuestras vuestro vuestra vuestros vuestras",
-        "no nunca",
-    ),
-    "it": _Grammar(
-        "[aeir]re|rsi",
-        "avere essere stare venire",
-        "mi m ti t si s ci vi gli",
-        "mio mia miei mie tuo tua tuoi tue suo sua suoi sue nostro nostra vostro vostra loro",
-        "non mai",
-    ),
-    "pt": _Grammar(
-        "[aeiô]r",
-        "ter haver estar ser",
-        "me te se nos vos lhe lhes",
-        "meu minha meus minhas teu tua teus tuas seu sua seus suas nosso nossa nossos nossas",
-        "não nunca",
-    ),
-    "de": _Grammar(
-        "e[lr]?n|tun|sein",
-        "haben sein werden",
-        "zu sich mich mir dich dir uns euch ihm ihr ihnen",
-        " ".join(
-            stem + ending
-            for stem in ("mein", "dein", "sein", "ihr", "unser", "eur")
-            for ending in ("", "e", "em", "en", "er", "es")
-        ),
-        "nicht nie kein keine keinem keinen keiner",
-        moves_verbs=True,
-    ),
-    "nl": _Grammar(
-        "en|aan|zijn",
-        "hebben zijn worden",
-        "te zich me je ons",
-        "mijn jouw je zijn haar ons onze hun uw",
-        "niet nooit geen",
-        moves_verbs=True,
-    ),
-}
-_DETERMINERS = ARTICLES | POSSESSIVES
 _NEGATIONS = frozenset(("no", "not", "n't", "never"))
 _POSSESSIVE, _CLITIC, _NOUN = "<possessive>", "<clitic>", "<noun>"
 
@@ -105,7 +39,7 @@ def is_form(answer: str, idiom: str | None, target: str, language: str) -> bool:
     """
     if language == "en":
         return any(_is_whole_match(each, idiom, target) for each in _without_auxiliaries(answer))
-    grammar = _GRAMMARS.get(language, _Grammar())
+    grammar = GRAMMARS.get(language, Grammar())
     said, cited, known = (_readings(text, language) for text in (answer, idiom or "", target))
     if max(map(len, (said, cited, known))) > LONGEST_IDIOM:
         return False
@@ -139,9 +73,9 @@ def _is_whole_match(
         return False
     order, match = found
     first, last = extent(words, pattern, order, match)
-    if any(word.form not in _DETERMINERS for word in (*words[:first], *words[last:])):
+    if any(word.form not in ARTICLES_AND_POSSESSIVES for word in (*words[:first], *words[last:])):
         return False
-    known = {word.form for word in words_of(example, language)} | _DETERMINERS
+    known = {word.form for word in words_of(example, language)} | ARTICLES_AND_POSSESSIVES
     gaps = zip(order.terms[1:], match.places, match.places[1:], strict=False)
     for term, (_, start), (end, _) in gaps:
         added = {word.form for word in words[start:end]} - known - set(term.optional)
@@ -174,7 +108,7 @@ def _readings(phrase: str, language: str) -> list[Readings]:
 @lru_cache(maxsize=2**16)
 def _word_readings(form: str, language: str) -> Readings:
     """A word's lemmas. All persons of a possessive share one, and so do those of a clitic."""
-    grammar = _GRAMMARS.get(language, _Grammar())
+    grammar = GRAMMARS.get(language, Grammar())
     found = set(verb_readings(form, language))
     if form in grammar.possessives.split():
         # The lemma of "seinen" is spelled as the verb "sein" is.
@@ -184,7 +118,7 @@ def _word_readings(form: str, language: str) -> Readings:
     return frozenset(found)
 
 
-def _inflects(said: list[Readings], model: list[Readings], grammar: _Grammar) -> bool:
+def _inflects(said: list[Readings], model: list[Readings], grammar: Grammar) -> bool:
     """Whether `said` has the model's words in order, and besides them only what its verb needs."""
     verbs = [word for word in model if _is_verb(word, grammar)]
     if verbs:
@@ -201,7 +135,7 @@ def _inflects(said: list[Readings], model: list[Readings], grammar: _Grammar) ->
 
 
 def _without_helpers(
-    phrase: list[Readings], verbs: list[Readings], grammar: _Grammar
+    phrase: list[Readings], verbs: list[Readings], grammar: Grammar
 ) -> list[Readings]:
     """The phrase less the auxiliaries and clitics at its start.
 
@@ -236,7 +170,7 @@ def _left_over(words: Sequence[Readings], wanted: Sequence[Readings]) -> list[Re
     return rest if found == len(wanted) else None
 
 
-def _is_verb(word: Readings, grammar: _Grammar) -> bool:
+def _is_verb(word: Readings, grammar: Grammar) -> bool:
     """Whether a reading ends as an infinitive does. So do some nouns, which costs little."""
     if _is_auxiliary(word, grammar):
         return True
@@ -245,13 +179,13 @@ def _is_verb(word: Readings, grammar: _Grammar) -> bool:
     return any(re.search(rf"\w(?:{grammar.infinitive})$", reading) for reading in word)
 
 
-def _is_auxiliary(word: Readings, grammar: _Grammar) -> bool:
+def _is_auxiliary(word: Readings, grammar: Grammar) -> bool:
     return not word.isdisjoint(grammar.auxiliaries.split())
 
 
-def _is_helper(word: Readings, grammar: _Grammar) -> bool:
+def _is_helper(word: Readings, grammar: Grammar) -> bool:
     return _CLITIC in word or _is_auxiliary(word, grammar)
 
 
-def _is_negated(phrase: list[Readings], grammar: _Grammar) -> bool:
+def _is_negated(phrase: list[Readings], grammar: Grammar) -> bool:
     return any(not word.isdisjoint(grammar.negations.split()) for word in phrase)

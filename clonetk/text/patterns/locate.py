@@ -11,29 +11,21 @@ from typing import NamedTuple
 
 from clonetk.core import DataError, UsageError, excerpt
 from clonetk.text.function_words import (
-    ALL_PREPOSITIONS,
     ARTICLES,
+    ARTICLES_AND_POSSESSIVES,
     AUXILIARIES,
-    CLOSED_CLASSES,
     CONJUNCTIONS,
     CONTRACTED,
+    DETERMINERS,
     FUNCTION_WORDS,
     POSSESSIVES,
     PREPOSITIONS,
     PRONOUNS,
     SUBJECTS,
-    WordClass,
 )
 from clonetk.text.lemmas import readings, word_classes
 from clonetk.text.patterns import nltk_locator
-from clonetk.text.patterns.terms import (
-    Order,
-    Pattern,
-    Term,
-    Word,
-    pattern_of,
-    words_of,
-)
+from clonetk.text.patterns.terms import Order, Pattern, Term, Word, pattern_of, words_of
 from clonetk.text.tokens import has_unspaced
 
 _WIDEST_GAP = 10
@@ -54,17 +46,12 @@ _PASSIVE = 1.0
 _FRONTED = 3.0
 _AUXILIARY = 0.3
 
-_DETERMINERS = ARTICLES | POSSESSIVES
-_CLAUSE_WORDS = (CONJUNCTIONS - {"that", "so"}) | {
-    "not",
-    "n't",
-    "then",
-    "there",
-    "now",
-    "again",
-    "nor",
-}
-_NEVER_OPEN_OBJECTS = ALL_PREPOSITIONS | AUXILIARIES | SUBJECTS | _CLAUSE_WORDS
+# "What did you say" is a question, and no passive of "say what".
+_PASSIVE_AUXILIARIES = AUXILIARIES - {"do", "does", "did"}
+_CLAUSE_ADVERBS = frozenset(("not", "n't", "then", "there", "now", "again"))
+_NEVER_OPEN_OBJECTS = (
+    PREPOSITIONS | AUXILIARIES | SUBJECTS | _CLAUSE_ADVERBS | (CONJUNCTIONS - {"that", "so"})
+)
 _DEGREES = frozenset(["so", "too", "very", "much", "more", "most", "less", "least", "enough"])
 
 
@@ -172,11 +159,7 @@ def can_open_object(form: str) -> bool:
     if form in _NEVER_OPEN_OBJECTS:
         return False
     classes = word_classes(form)
-    if (
-        form in FUNCTION_WORDS
-        or form in _DEGREES
-        or CLOSED_CLASSES["en"].get(form) == WordClass.DETERMINER
-    ):
+    if form in FUNCTION_WORDS or form in _DEGREES or form in DETERMINERS:
         return True
     # What is left out can only be an adverb or a finite verb.
     return not classes or bool(classes & {"NOUN", "ADJ"}) or form.endswith(("ing", "ed", "en"))
@@ -217,16 +200,16 @@ def _gap(words: Sequence[Word], start: int, end: int, order: Order, k: int) -> f
         if any(mark in marks for mark in ",;:—–()"):
             cost += _PUNCTUATION
     for form in forms:
-        if form in term.optional or (term.optional and form in _DETERMINERS):
+        if form in term.optional or (term.optional and form in ARTICLES_AND_POSSESSIVES):
             cost += 0 if form in term.optional else _OPTIONAL_WORD
-        elif fronted and form in AUXILIARIES:
+        elif fronted and form in _PASSIVE_AUXILIARIES:
             cost += _AUXILIARY
         elif form in PREPOSITIONS or form in CONJUNCTIONS:
             cost += _CLAUSE_WORD
         else:
             cost += _IN_A_SLOT if term.slot else 1
     if fronted:
-        passive = not AUXILIARIES.isdisjoint(forms) and not words[end].form.endswith("ing")
+        passive = not _PASSIVE_AUXILIARIES.isdisjoint(forms) and not words[end].form.endswith("ing")
         return cost + (_PASSIVE if passive else _FRONTED)
     return cost + (_MISSING_ARTICLE if term.optional and not forms else 0)
 

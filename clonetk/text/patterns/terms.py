@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeVar
 from clonetk.core import DataError
 from clonetk.core.strings import normalize
 from clonetk.text.function_words import (
-    ALL_PREPOSITIONS,
     ARTICLES,
+    ARTICLES_AND_POSSESSIVES,
     COMMON_WORDS,
     CONJUNCTIONS,
     PARTICLES,
@@ -163,17 +163,15 @@ def _only_words(slot: Slot, before: list[str], after: list[str]) -> tuple[str, .
     neighbour = before[-1] if before else after[0]
     if neighbour in CONJUNCTIONS or (before and neighbour in ARTICLES):
         return slot.pronouns
-    content_words = sum(
-        form not in COMMON_WORDS | ALL_PREPOSITIONS for form in before + after if form
-    )
+    content_words = sum(form not in COMMON_WORDS for form in before + after if form)
     if content_words > 1:
         return ()
     if after:
         return () if "" in after and not slot.is_spelled else slot.pronouns
-    if neighbour in ALL_PREPOSITIONS and (content_words or not _COMMON_VERBS.isdisjoint(before)):
+    if neighbour in PREPOSITIONS and (content_words or not _COMMON_VERBS.isdisjoint(before)):
         return ()
     # "sb" and "sth" are seldom written for the word itself, so they need less support.
-    if not slot.is_spelled and (neighbour in ALL_PREPOSITIONS or content_words):
+    if not slot.is_spelled and (neighbour in PREPOSITIONS or content_words):
         return ()
     takes_persons = "someone" in slot.pronouns and _is_lexical_verb(neighbour)
     return slot.pronouns + (_PERSONS if takes_persons else ())
@@ -214,7 +212,7 @@ def _terms(parts: Parts, language: str | None) -> tuple[tuple[Term, ...], tuple[
         elif owner or form in _PLACEHOLDERS:
             slot = True
             optional.append(form)
-        elif bracketed or citing or (english and form in ARTICLES | POSSESSIVES):
+        elif bracketed or citing or (english and form in ARTICLES_AND_POSSESSIVES):
             optional.append(form)
             slot = slot or (form in POSSESSIVES and form != "'s")
         else:

@@ -99,6 +99,8 @@ def test_each_task_has_the_language_of_its_sentences():
         ("break the ice", "broke the ice", "has broken the ice", True),
         ("break_ice", "broke the ice", "had been breaking the ice", True),
         ("break the ice", "broke the ice", "will break the ice", True),
+        ("break the ice", "broke the ice", "did break the ice", True),
+        ("break the ice", "broke the ice", "cannot break the ice", False),
         (None, "hit the road", "has hit the road", True),
         ("have a ball", "had a ball", "was having a ball", True),
         ("have a ball", "had a ball", "has had a ball", True),
