@@ -22,7 +22,7 @@ _EXAMPLE = ("task", "sentence", "span", "target")
 _METHOD = ("model", "strategy", "settings", "stream", "step", "train_data", "_own_fields")
 
 
-class _Answers(NamedTuple):
+class _CellAnswers(NamedTuple):
     """One cell's runs, all on the same `examples`. `first` is the first run's result."""
 
     first: Result
@@ -43,7 +43,7 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
     baselines = _named(distinct, name)
     in_baseline = {id(run) for base in baselines for run in base}
     grader = _Grader(results.judge)
-    by_examples: dict[object, list[_Answers]] = {}
+    by_examples: dict[object, list[_CellAnswers]] = {}
     for base in filter(None, map(grader.answers, baselines)):
         by_examples.setdefault(base.examples, []).append(base)
     tests: dict[int, tuple[float, float]] = {}
@@ -89,7 +89,7 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
     table.grid.notes += notes
 
 
-def _confounder(ours: _Answers, theirs: _Answers) -> str | None:
+def _confounder(ours: _CellAnswers, theirs: _CellAnswers) -> str | None:
     """What else two continual cells differ in, if it could explain their difference by itself."""
     own, other = ours.first, theirs.first
     if own["training"] or other["training"]:
@@ -122,8 +122,8 @@ def _named(cells: list[list[Result]], name: str) -> list[list[Result]]:
 
 
 def _matching_baseline(
-    ours: _Answers, usable: list[_Answers], labels: Sequence[str]
-) -> _Answers | None:
+    ours: _CellAnswers, usable: list[_CellAnswers], labels: Sequence[str]
+) -> _CellAnswers | None:
     """Of the baselines on the same examples, the one with the same stream, model and memory."""
     for field in ("stream", "model", "step", "train_data"):
         usable = _sharing(field, ours, usable)
@@ -141,7 +141,7 @@ def _matching_baseline(
     return usable[0] if usable else None
 
 
-def _sharing(field: str, ours: _Answers, bases: list[_Answers]) -> list[_Answers]:
+def _sharing(field: str, ours: _CellAnswers, bases: list[_CellAnswers]) -> list[_CellAnswers]:
     """Those with our value of the field, or all if none has it."""
     return [base for base in bases if base.first.get(field) == ours.first.get(field)] or bases
 
@@ -153,7 +153,7 @@ class _Grader:
         self._judge_of = cache(judge.of)
         self._by_task = cache(Run.by_task)
 
-    def answers(self, runs: list[Result]) -> _Answers | None:
+    def answers(self, runs: list[Result]) -> _CellAnswers | None:
         """None unless every run has predictions, all on the same examples."""
         correct = list(map(self._grade, runs))
         if not correct[0] or any(own.keys() != correct[0].keys() for own in correct):
@@ -162,7 +162,7 @@ class _Grader:
         field = order_field(runs)
         for result, own in zip(runs, correct, strict=True):
             orders.setdefault(repr(result.get(field)), []).append(own)
-        return _Answers(runs[0], frozenset(correct[0]), orders)
+        return _CellAnswers(runs[0], frozenset(correct[0]), orders)
 
     def _grade(self, result: Result) -> Correctness:
         run, step = result.get("_predictions"), cast(int | None, result.get("step"))

@@ -14,6 +14,7 @@ from clonetk.records.schemas.expressions import OccurrenceRecord
 from clonetk.records.spreadsheet import one_line
 from clonetk.report.results import check_fields
 from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of, limited
+from clonetk.text.tokens import segment_by_character, split_words
 
 SORTS = ("left", "right")
 VERDICT = ("predicted_usage", "figurative_probability")
@@ -21,10 +22,8 @@ _CONTEXT = 40
 _NARROWEST_CONTEXT = 12
 _GAP = 2
 
-# In a script without spaces each character is compared in turn, as a word is elsewhere.
+# A context is cut at a space, or after any character of a script that has none.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+"
-_WORD = regex.compile(rf"(?V1)(?=[{_UNSPACED}])\X|{_LETTERS}(?:['’]{_LETTERS})*")
 _PIECE = regex.compile(rf"(?V1)[\S--[{_UNSPACED}]]+|\X")
 _ACCENT = regex.compile("[\u0300-\u036f]")
 
@@ -84,8 +83,9 @@ def _lines(records: Iterable[AnyRecord], sort: str | None) -> list[_ConcordanceL
 
 def _words(context: str) -> list[tuple[str, str]]:
     """What each word is sorted by: its letters, and then its accents. Case does not count."""
-    text = normalize("NFKD", context.casefold()).replace("’", "'")
-    return [(_ACCENT.sub("", word), word) for word in _WORD.findall(text)]
+    words = (word for word in split_words(segment_by_character(context)) if word[0].isalnum())
+    plain = (normalize("NFKD", word.casefold()).replace("’", "'") for word in words)
+    return [(_ACCENT.sub("", word), word) for word in plain]
 
 
 def _context_width(width: int | None, others: list[list[Cell]]) -> int:
