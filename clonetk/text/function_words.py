@@ -138,7 +138,8 @@ ARTICLES_AND_POSSESSIVES = ARTICLES | POSSESSIVES
 REFLEXIVES = _english(WordClass.REFLEXIVE) | {"thyself"}
 SUBJECTS = _english(WordClass.SPEAKER, WordClass.SUBJECT) - {"you"}
 """Pronouns that can only be subjects."""
-PRONOUNS = SUBJECTS | _english(WordClass.OBJECT, WordClass.IMPERSONAL) | {"you", "her"}
+OBJECT_PRONOUNS = (_english(WordClass.OBJECT) - {"thee"}) | {"you", "her"}
+PRONOUNS = SUBJECTS | OBJECT_PRONOUNS | _english(WordClass.OBJECT, WordClass.IMPERSONAL)
 PARTICLES = _english(WordClass.PARTICLE) | {"in", "on"}
 PREPOSITIONS = _english(WordClass.PREPOSITION, WordClass.PARTICLE)
 _RELATIVES = {"which", "who", "where"}
@@ -157,7 +158,7 @@ CONTRACTED = frozenset(word[:-2] for word in CLOSED_CLASSES["en"] if word.endswi
 
 # Within each of these, one word may stand for another: "lose my temper", "lose one's temper".
 OWNERS = (POSSESSIVES - {"thy", "whose", "'s"}) | {"one's", "someone's", "somebody's"}
-OBJECTS = (_english(WordClass.OBJECT) - {"thee"}) | {"you", "her", "someone", "somebody"}
+OBJECTS = OBJECT_PRONOUNS | {"someone", "somebody"}
 SELVES = _english(WordClass.REFLEXIVE)
 
 

@@ -168,7 +168,8 @@ def split_words(text: str) -> list[str]:
     >>> split_words("Don't re-read it!?")
     ["Don't", 're-read', 'it', '!', '?']
     """
-    return _WORD_OR_MARK.findall(text)
+    tokens: list[str] = _WORD_OR_MARK.findall(text)
+    return tokens
 
 
 def split_parts(text: str) -> list[str]:
@@ -177,7 +178,8 @@ def split_parts(text: str) -> list[str]:
     >>> split_parts("Don't re-read Jo's")
     ['Do', "n't", 're', '-', 'read', 'Jo', "'s"]
     """
-    return _PART_OR_MARK.findall(text)
+    tokens: list[str] = _PART_OR_MARK.findall(text)
+    return tokens
 
 
 def places(tokens: Iterable[str], text: str) -> Iterator[tuple[int, int]]:

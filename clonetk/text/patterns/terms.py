@@ -15,6 +15,7 @@ from clonetk.text.function_words import (
     ARTICLES_AND_POSSESSIVES,
     COMMON_WORDS,
     CONJUNCTIONS,
+    OBJECT_PRONOUNS,
     PARTICLES,
     POSSESSIVES,
     PREPOSITIONS,
@@ -31,7 +32,6 @@ _LONGEST_OBJECT = 4
 # Languages whose dictionaries put the verb last: "das Eis brechen", but "brach das Eis".
 VERB_LAST = ("de", "nl", "lb")
 _PLACEHOLDERS = frozenset(["someone", "somebody", "something"])
-_PERSONS = ("me", "you", "him", "her", "us", "them")
 _COMMON_VERBS = frozenset(["do", "go", "come", "get", "have"])
 _OBJECT_LEFT_OUT = 2.0
 
@@ -174,7 +174,7 @@ def _only_words(slot: Slot, before: list[str], after: list[str]) -> tuple[str, .
     if not slot.is_spelled and (neighbour in PREPOSITIONS or content_words):
         return ()
     takes_persons = "someone" in slot.pronouns and _is_lexical_verb(neighbour)
-    return slot.pronouns + (_PERSONS if takes_persons else ())
+    return slot.pronouns + (tuple(sorted(OBJECT_PRONOUNS)) if takes_persons else ())
 
 
 def _forms(parts: Sequence[Text | Slot | Choice]) -> list[str]:

@@ -271,6 +271,8 @@ def test_a_french_reflexive_verb_is_found_in_any_person(search):
         ("see the light", ["I saw that the light was on.", "She «saw the true light»."]),
         ("to the letter", ["Ann sent to us a letter.", "Obey it «to the very letter»."]),
         ("get the better of", ["We got a good view of it.", "Fear «got the better of» me."]),
+        ("look to", ["I look forward to it.", "We «looked to» Jo."]),
+        ("say what", ["What did you say?", "You «said what»?"]),
         ("for the time being", ["For a time it was calm.", "Stay «for the time being»."]),
     ],
 )
