@@ -35,7 +35,7 @@ _AnswerBatch = Callable[[Sequence[Blank]], list[PredictionRecord]]
 
 
 @dataclass
-class _Answers:
+class _ModelOutput:
     records: Iterator[PredictionRecord]
     fields: ResultFields
     settings: Record
@@ -156,7 +156,7 @@ def _chat(
 
 def _chat_answers(
     chat: Chat, model: str, prompt: str, seed: int, blanks: Sequence[Blank]
-) -> _Answers:
+) -> _ModelOutput:
     before, after = around_sentence(prompt)
     sides = [(without_masks(blank.left), without_masks(blank.right)) for blank in blanks]
     prompts = [f"{before}{left}{MASK}{right}{after}" for left, right in sides]
@@ -179,7 +179,7 @@ def _chat_answers(
     if refused:
         changed["refused"] = refused
     settings = {"prompt": prompt, "seed": seed} | changed
-    return _Answers(answers(), _zero_shot_fields(model, seed), settings, changed)
+    return _ModelOutput(answers(), _zero_shot_fields(model, seed), settings, changed)
 
 
 def _model_answers(
@@ -192,7 +192,7 @@ def _model_answers(
     seed: int,
     blanks: Sequence[Blank],
     targets: Sequence[str],
-) -> _Answers:
+) -> _ModelOutput:
     from clonetk.learning.hardware import with_precision
     from clonetk.models.loading import pick_device
 
@@ -232,7 +232,7 @@ def _model_answers(
     fields = saved.fields if saved else _zero_shot_fields(model, seed)
     if saved and "prompt" in changed:
         used["trained_prompt"] = abridged(before)["prompt"]
-    return _Answers(answers(), fields, used | listed, changed | listed)
+    return _ModelOutput(answers(), fields, used | listed, changed | listed)
 
 
 def _generator(
