@@ -1,4 +1,4 @@
-"""The manual names every command and only real flags, its links lead somewhere, and its output is real.
+"""The manual names only real flags, its links lead somewhere, and its output is real.
 
 A `console` block that shows output is run in a copy of samples/, and each `$ command` must print
 the lines under it. `...` stands for any text within a line, or alone on a line for any lines.
