@@ -33,6 +33,14 @@ class Passage(NamedTuple):
     spans_lines: bool = False
     """Whether the text's line breaks are those of its file, so that each adds one to `line`."""
 
+    tags: Sequence[str] = ()
+    """The part of speech of each of `words` as the corpus writes it, with "" for none. Where it
+    gives several kinds, this is the universal one."""
+
+    metadata: Mapping[str, str] = MappingProxyType({})
+    """What holds for this passage and not for its whole document, such as its `speaker`. It adds
+    to the document's metadata, and a key of both takes its value from here."""
+
 
 class Document(NamedTuple):
     """A file's text, or one row, record or `<doc>` of it. Read it before asking for the next."""
