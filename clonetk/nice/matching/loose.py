@@ -24,7 +24,7 @@ from clonetk.text.languages import is_english
 from clonetk.text.lemmas import readings, word_classes
 from clonetk.text.patterns.locate import Match, best_match, extent, fills_edge_slots
 from clonetk.text.patterns.notation import Slot, Variant
-from clonetk.text.patterns.terms import Order, Pattern, Term, Word, words_of
+from clonetk.text.patterns.terms import Order, Pattern, PatternTerm, Word, words_of
 
 # Tokens on each side of a stretch, for the idiom's optional words at its ends.
 _MARGIN = 2
@@ -75,7 +75,7 @@ def match_loosely(lexicon: Lexicon, pattern: Pattern, known: Matches) -> Matches
     return matches[~known.overlap(matches.first, matches.last)]
 
 
-def _holders(lexicon: Lexicon, terms: Sequence[Term]) -> dict[str, frozenset[int]]:
+def _holders(lexicon: Lexicon, terms: Sequence[PatternTerm]) -> dict[str, frozenset[int]]:
     """For each term's form, the tokens of which one must be there."""
     holders: dict[str, frozenset[int]] = {}
     for at, term in enumerate(terms):
@@ -269,7 +269,7 @@ def _starts_a_clause(gap: list[str]) -> bool:
     return has_that or not SUBJECTS.isdisjoint(gap)
 
 
-def _stays_in_its_phrase(term: Term, gap: list[str], head: str) -> bool:
+def _stays_in_its_phrase(term: PatternTerm, gap: list[str], head: str) -> bool:
     """Unlike "to [him a] letter", "in [her veins the] blood" and "for a time [was]"."""
     if term.form.endswith("ing") and head in AUXILIARIES and head != term.form:
         return False
@@ -279,7 +279,7 @@ def _stays_in_its_phrase(term: Term, gap: list[str], head: str) -> bool:
     )
 
 
-def _is_noun_phrase(term: Term, gap: list[str], head: str, previous: Term) -> bool:
+def _is_noun_phrase(term: PatternTerm, gap: list[str], head: str, previous: PatternTerm) -> bool:
     """Unlike "to [be turned]", "to [write a letter]", "to [turn]" and "had [left word]"."""
     if term.slot:
         return True
@@ -298,5 +298,5 @@ def _content_words(pattern: Pattern) -> int:
     return sum(_is_content_word(term, pattern.language) for term in pattern.orders[0].terms)
 
 
-def _is_content_word(term: Term, language: str | None) -> bool:
+def _is_content_word(term: PatternTerm, language: str | None) -> bool:
     return term.form not in COMMON_WORDS if is_english(language) else len(term.form) > 2

@@ -25,7 +25,7 @@ from clonetk.text.function_words import (
 )
 from clonetk.text.lemmas import readings, word_classes
 from clonetk.text.patterns import nltk_locator
-from clonetk.text.patterns.terms import Order, Pattern, Term, Word, pattern_of, words_of
+from clonetk.text.patterns.terms import Order, Pattern, PatternTerm, Word, pattern_of, words_of
 from clonetk.text.tokens import has_unspaced
 
 _WIDEST_GAP = 10
@@ -166,7 +166,7 @@ def can_open_object(form: str) -> bool:
 
 
 def _candidates(
-    words: Sequence[Word], terms: Sequence[Term], k: int, verb: int, language: str | None
+    words: Sequence[Word], terms: Sequence[PatternTerm], k: int, verb: int, language: str | None
 ) -> Iterator[tuple[int, int, int, float]]:
     """Where term k may stand: first word, word after, terms covered, and cost."""
     term = terms[k]
@@ -214,7 +214,7 @@ def _gap(words: Sequence[Word], start: int, end: int, order: Order, k: int) -> f
     return cost + (_MISSING_ARTICLE if term.optional and not forms else 0)
 
 
-def _leaves_the_phrase(previous: Term, gap: Sequence[str]) -> bool:
+def _leaves_the_phrase(previous: PatternTerm, gap: Sequence[str]) -> bool:
     """As in "in [the park at the] end" and "kicked [the dog and filled a] bucket"."""
     breaks = PREPOSITIONS | CONJUNCTIONS if previous.form in PREPOSITIONS else CONJUNCTIONS
     place = next((at for at, form in enumerate(gap) if at and form in breaks), len(gap))

@@ -49,7 +49,7 @@ class Word(NamedTuple):
     before: str
 
 
-class Term(NamedTuple):
+class PatternTerm(NamedTuple):
     """A word that must be found, and what the idiom has before it.
 
     `optional` are words there that may be dropped or exchanged, such as articles. `slot` says
@@ -66,7 +66,7 @@ class Term(NamedTuple):
 class Order(NamedTuple):
     """One order in which the terms may come. `verb` is the verb's place if its object precedes."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[PatternTerm, ...]
     cost: float = 0
     verb: int | None = None
 
@@ -116,7 +116,7 @@ def pattern_of(idiom: str, language: str | None = None) -> Pattern:
         return Pattern(tuple(orders), after, len(orders) > 1, language)
     if not terms:
         # An idiom such as "a something" is nothing but its optional words.
-        terms = tuple(Term(word.form, readings(word.form)) for word in words_of(idiom))
+        terms = tuple(PatternTerm(word.form, readings(word.form)) for word in words_of(idiom))
         terms = terms[:LONGEST_IDIOM]
         return Pattern((Order(terms),) if terms else (), (), False)
     if isinstance(last := parts[-1], Slot) and last.only:
@@ -192,8 +192,8 @@ def _is_lexical_verb(form: str) -> bool:
     return form not in COMMON_WORDS and "VERB" in word_classes(form)
 
 
-def _terms(parts: Parts, language: str | None) -> tuple[tuple[Term, ...], tuple[str, ...]]:
-    terms: list[Term] = []
+def _terms(parts: Parts, language: str | None) -> tuple[tuple[PatternTerm, ...], tuple[str, ...]]:
+    terms: list[PatternTerm] = []
     optional: list[str] = []
     slot = False
     pieces = list(_pieces(parts, language))
@@ -203,7 +203,7 @@ def _terms(parts: Parts, language: str | None) -> tuple[tuple[Term, ...], tuple[
         owner = form == "one" and following == "'s"
         citing = english and place == 0 and len(pieces) > 2 and _is_citation_word(form, following)
         if isinstance(form, tuple):
-            terms.append(Term(form[0], frozenset(form), tuple(optional), slot))
+            terms.append(PatternTerm(form[0], frozenset(form), tuple(optional), slot))
             optional, slot = [], False
         elif is_choice and terms and not (optional or slot):
             terms[-1] = terms[-1]._replace(readings=terms[-1].readings | readings(form, language))
@@ -217,7 +217,7 @@ def _terms(parts: Parts, language: str | None) -> tuple[tuple[Term, ...], tuple[
             slot = slot or (form in POSSESSIVES and form != "'s")
         else:
             forms = REFLEXIVES if form in REFLEXIVES else readings(form, language)
-            terms.append(Term(form, forms, tuple(optional), slot))
+            terms.append(PatternTerm(form, forms, tuple(optional), slot))
             optional, slot = [], False
     return tuple(terms), tuple(optional)
 
@@ -247,11 +247,11 @@ def _is_citation_word(first: _Form, second: _Form) -> bool:
     return first == "be" or (first in ("to", "not") and is_verb)
 
 
-def _moved(terms: tuple[Term, ...]) -> Iterator[Order]:
+def _moved(terms: tuple[PatternTerm, ...]) -> Iterator[Order]:
     """The orders with a particle shifted, and with the object before the verb."""
     verb, *rest = terms
     verb = verb._replace(optional=())
-    particle: list[Term] = []
+    particle: list[PatternTerm] = []
     if len(rest) > 1 and rest[0].form in PARTICLES and not rest[0].slot:
         particle, rest = rest[:1], rest[1:]
     end = next(
