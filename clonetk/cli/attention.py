@@ -14,7 +14,10 @@ def attention(
     model: Annotated[
         Path,
         typer.Option(
-            "--model", "--from", metavar="RUN", help="A causal run, or one with --target sentence."
+            "--model",
+            "--from",
+            metavar="RUN",
+            help="A saved run of a causal model, or one trained with --target sentence.",
         ),
     ],
     files: Files = None,

@@ -31,7 +31,7 @@ Device = Annotated[
 ]
 Split = Annotated[
     Literal["train", "dev", "test", "all"],
-    typer.Option(help="The examples to take, where there are splits."),
+    typer.Option(help="The examples to take. One with no split is always taken."),
 ]
 RunLabel = Annotated[
     str | None,
@@ -94,12 +94,18 @@ Concurrency = Annotated[
 Retries = Annotated[
     int, typer.Option("--retries", min=0, max=100, help="Further attempts at a failed request.")
 ]
-MaxTokens = Annotated[int, typer.Option("--max-tokens", min=1, help="Longest reply, in tokens.")]
+MaxTokens = Annotated[
+    int,
+    typer.Option(
+        "--max-tokens", min=1, help="Longest reply, in tokens. A model's reasoning counts."
+    ),
+]
 Cache = Annotated[
     bool | None,
     typer.Option(
         "--cache/--no-cache",
-        help="Keep and reuse the API's replies, or keep none.  [default: keep until the run ends]",
+        help="Keep the API's replies and reuse them unchecked, or keep none.  [default: keep "
+        "until the run ends]",
     ),
 ]
 

@@ -24,9 +24,11 @@ def detect(
         ),
     ] = None,
     learn: Annotated[
-        bool, typer.Option("--learn", help="Fit a head on records that have `usage`.")
+        bool, typer.Option("--learn", help="Fit a head on records that have `usage`; write none.")
     ] = False,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to save it.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to save that head.")
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace a head in --out.")] = False,
     encoder: Annotated[
         str | None,

@@ -13,7 +13,11 @@ def evaluate(
     files: Files = None,
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="task|step|task,step", help="Score each of these apart."),
+        typer.Option(
+            metavar="task|step|task,step",
+            help="Score each task at the last step, each full checkpoint, or each task at every "
+            "step where it was predicted.",
+        ),
     ] = None,
     case_sensitive: CaseSensitive = False,
     language: Language = None,

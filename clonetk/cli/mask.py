@@ -14,8 +14,8 @@ def _column(what: str) -> Any:
     return typer.Option(metavar="NAME", help=f"The column or field that holds {what}.")
 
 
-def _labels(what: str) -> Any:
-    return typer.Option(metavar="LABEL", help=f"A label that means {what}; may be repeated.")
+def _labels(meaning: str) -> Any:
+    return typer.Option(metavar="LABEL", help=f"A label that means {meaning} Repeatable.")
 
 
 def _share(split: str) -> Any:
@@ -31,14 +31,18 @@ def mask(
     files: Files = None,
     sentence_column: Annotated[str | None, _column("the sentence")] = None,
     idiom_column: Annotated[str | None, _column("the idiom")] = None,
-    label_column: Annotated[str | None, _column("figurative or literal, or `none`")] = None,
+    label_column: Annotated[
+        str | None, _column("figurative or literal; `none` keeps every row")
+    ] = None,
     id_column: Annotated[str | None, _column("the row's id")] = None,
     split_column: Annotated[str | None, _column("train, dev or test")] = None,
     span_column: Annotated[str | None, _column("the idiom's [start, end)")] = None,
     start_column: Annotated[str | None, _column("the idiom's first offset")] = None,
     end_column: Annotated[str | None, _column("the offset after the idiom")] = None,
     tokens_column: Annotated[str | None, _column("the tokens, in a tagged file")] = None,
-    tags_column: Annotated[str | None, _column("their BIO tags")] = None,
+    tags_column: Annotated[
+        str | None, _column("their BIO tags; in a BIO file, also its number")
+    ] = None,
     tag_names: Annotated[
         str | None,
         typer.Option(metavar="TAGS", help="What the tags 0, 1, 2... stand for, such as O,B,I."),
@@ -47,8 +51,11 @@ def mask(
         Literal["join", "split"] | None,
         typer.Option(help="Read the tags B O I as one expression with a gap, or as two."),
     ] = None,
-    figurative: Annotated[list[str] | None, _labels("figurative")] = None,
-    literal: Annotated[list[str] | None, _labels("literal")] = None,
+    figurative: Annotated[
+        list[str] | None,
+        _labels("figurative, in place of the usual ones. Unknown labels are then left out."),
+    ] = None,
+    literal: Annotated[list[str] | None, _labels("literal.")] = None,
     keep_literal: Annotated[
         bool, typer.Option("--keep-literal", help="Write literal uses too, each with its `usage`.")
     ] = False,
@@ -86,7 +93,8 @@ def mask(
     Reads MAGPIE, SemEval-2013 5b and 2022 Task 2, VNC-Tokens, PARSEME's .cupt, BIO files, rows of
     tokens and tags, occurrences from `find`, and any CSV, TSV, xlsx, Parquet or JSON Lines with a
     sentence and an idiom. Literal uses need --keep-literal. The training copy of a held-out
-    sentence is dropped, and so is an input that holds its answer.
+    sentence is dropped, and so is an input that holds its answer. Columns with usual headers, such as
+    `text`, `idiom` and `label`, need no flag.
 
     \b
     Examples:

@@ -25,7 +25,10 @@ def mine_nice(
     *,
     gold: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="Report precision against this list, on stderr."),
+        typer.Option(
+            metavar="FILE",
+            help="Report precision against this list, on stderr. The output stays the same.",
+        ),
     ] = None,
     skip_bad: SkipBad = False,
     rejects: Rejects = None,

@@ -23,18 +23,28 @@ def plot(
     ] = None,
     metric: Annotated[
         str | None,
-        typer.Option(metavar="FIELD", help="The score or measure to draw.  [default: the paper's]"),
+        typer.Option(
+            metavar="FIELD",
+            help="The score or measure to draw.  [default: phrase_bleu for curves, as in the "
+            "paper; else accuracy, or substitute's three measures]",
+        ),
     ] = None,
     task: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Draw this task's curves; repeat it for more."),
     ] = None,
     example: Annotated[
-        str | None, typer.Option("--id", metavar="ID", help="The example of an attention map.")
+        str | None,
+        typer.Option(
+            "--id",
+            metavar="ID",
+            help="The example of an attention map.  [default: the first with a phrase]",
+        ),
     ] = None,
     title: Annotated[str | None, typer.Option(metavar="TEXT", help="A title above it.")] = None,
     size: Annotated[
-        tuple[float, float] | None, typer.Option(metavar="WIDTH HEIGHT", help="Size in inches.")
+        tuple[float, float] | None,
+        typer.Option(metavar="WIDTH HEIGHT", help="Size in inches.  [default: by the content]"),
     ] = None,
     dpi: Annotated[int, typer.Option(min=20, max=2400, help="Pixels to an inch.")] = 150,
     case_sensitive: CaseSensitive = False,

@@ -37,7 +37,12 @@ def predict(
     files: Files = None,
     split: Split = "test",
     top_k: Annotated[
-        int, typer.Option(min=1, help="Add this many ranked alternatives, with scores.")
+        int,
+        typer.Option(
+            min=1,
+            help="Above 1, add this many ranked alternatives, with scores. Untuned chat models "
+            "give none.",
+        ),
     ] = 1,
     idioms: Annotated[
         str | None,
@@ -49,7 +54,8 @@ def predict(
         bool, typer.Option("--partial", help="Pass over --idioms that the run was not taught.")
     ] = False,
     beams: Annotated[
-        int | None, typer.Option(min=1, help="Width of the beam search.  [default: the run's]")
+        int | None,
+        typer.Option(min=1, help="Width of the beam search.  [default: the run's, or 1]"),
     ] = None,
     prompt: Annotated[
         str | None,
@@ -58,7 +64,11 @@ def predict(
     run: RunLabel = None,
     device: Device = "auto",
     precision: Annotated[
-        Literal["auto", "fp32", "bf16"], typer.Option(help="auto is bf16 on a GPU that has it.")
+        Literal["auto", "fp32", "bf16"],
+        typer.Option(
+            help="auto is bf16 on a GPU that has it. bf16 halves the weights' memory, and a few "
+            "answers may differ from train's."
+        ),
     ] = "auto",
     keep_leaks: Annotated[
         bool, typer.Option("--keep-leaks", help="Take examples whose answer the model has seen.")

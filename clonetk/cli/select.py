@@ -17,7 +17,10 @@ def _count(text: str, least: int = 0) -> Any:
 def select(
     files: Files = None,
     scores: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Scores from `evaluate --by task`.")
+        str | None,
+        typer.Option(
+            metavar="FILE", help="One run's `evaluate --by task`. Tasks that it lacks are left out."
+        ),
     ] = None,
     min_accuracy: Annotated[
         float | None,
@@ -27,20 +30,24 @@ def select(
         int | None, _count("Trust only scores on at least this many examples.  [default: 5]")
     ] = None,
     best: Annotated[
-        int | None, _count("Keep this many tasks with the best scores, even if fewer pass.", 1)
+        int | None, _count("Keep this many best-scored tasks, even below --min-accuracy.", 1)
     ] = None,
     allow_test_scores: Annotated[
         bool, typer.Option("--allow-test-scores", help="Accept --scores of the test split.")
     ] = False,
     where: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="Keep examples with this value; may be repeated."),
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="Keep examples with this value. Repeat it for any of one field's values, or for "
+            "several fields at once.",
+        ),
     ] = None,
     task: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Keep this task; may be repeated.")
     ] = None,
-    min_examples: Annotated[int, _count("Keep tasks with this many examples in all.")] = 0,
-    min_test: Annotated[int, _count("Keep tasks with this many test examples.")] = 0,
+    min_examples: Annotated[int, _count("Keep tasks with at least this many examples in all.")] = 0,
+    min_test: Annotated[int, _count("Keep tasks with at least this many test examples.")] = 0,
     tasks: Annotated[int | None, _count("Draw this many of the tasks that qualify.", 1)] = None,
     max_train: Annotated[int | None, _count("Cap each task's training examples.")] = None,
     max_dev: Annotated[int | None, _count("Cap each task's dev examples.")] = None,

@@ -25,10 +25,20 @@ def table(
         ),
     ] = None,
     rows: Annotated[
-        str, typer.Option(metavar="FIELDS", help="What names a row, such as file,strategy.")
+        str,
+        typer.Option(
+            metavar="FIELDS",
+            help="What names a row, such as file,strategy; step shows every checkpoint.  [default: "
+            "what differs]",
+        ),
     ] = "",
     columns: Annotated[
-        str, typer.Option(metavar="FIELDS", help="What to show, such as accuracy,forgetting.")
+        str,
+        typer.Option(
+            metavar="FIELDS",
+            help="What to show, such as accuracy,phrase_bleu.  [default: by the kind; for scores, "
+            "accuracy, forgetting and any training time]",
+        ),
     ] = "",
     baseline: Annotated[
         str | None,
@@ -47,7 +57,10 @@ def table(
     ] = False,
     limit: Annotated[
         int | None,
-        typer.Option(min=0, help="Most records, or wrong answers a run (10); 0 for all."),
+        typer.Option(
+            min=0,
+            help="Most rows to list; 0 for all.  [default: all records; 10 wrong answers a run]",
+        ),
     ] = None,
     sort: Annotated[
         Literal["left", "right"] | None,

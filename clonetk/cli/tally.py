@@ -13,17 +13,24 @@ def tally(
     files: Files = None,
     min_votes: Annotated[
         int | None,
-        typer.Option(min=1, help="Votes that decide a row.  [default: every judge's]"),
+        typer.Option(
+            min=1,
+            help="Votes that decide a row. Give 1 if the judges shared out the rows.  [default: "
+            "every judge's]",
+        ),
     ] = None,
     blank_is_no: Annotated[
-        bool, typer.Option("--blank-is-no", help="Judges marked only the rows they accept.")
+        bool,
+        typer.Option(
+            "--blank-is-no", help="Judges marked only what they accept, or the figurative uses."
+        ),
     ] = False,
     figurative: Annotated[
         str | None,
         typer.Option(metavar="yes|no", help="What judges of occurrences wrote for figurative."),
     ] = None,
     partial: Annotated[
-        bool, typer.Option("--partial", help="Count sheets that are not finished.")
+        bool, typer.Option("--partial", help="Go on without the rows that are left undecided.")
     ] = False,
     keep_all: Annotated[
         bool, typer.Option("--keep-all", help="Write every row's record, with its answers.")

@@ -34,13 +34,23 @@ def train(
     *,
     options: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="An option of the strategy; repeatable."),
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE",
+            help="An option of the strategy, such as a plug-in's. Repeatable.",
+        ),
     ] = None,
     top_k: Annotated[
-        int, typer.Option(min=1, help="Also write this many alternatives, with their scores.")
+        int,
+        typer.Option(min=1, help="Above 1, also write this many alternatives, with their scores."),
     ] = 1,
     checkpoints: Annotated[
-        int, typer.Option(min=1, help="Times that all held-out examples are predicted.")
+        int,
+        typer.Option(
+            min=1,
+            help="Times that all held-out examples are predicted, evenly spaced, the last at the "
+            "stream's end.",
+        ),
     ] = 5,
     eval_split: Annotated[
         Literal["test", "dev"], typer.Option(help="The held-out split to predict.")

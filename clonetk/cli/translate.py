@@ -44,7 +44,12 @@ def translate(
         ),
     ] = None,
     system: Annotated[
-        str | None, typer.Option(metavar="NAME", help="What the records call the translator.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="What the records call the translator; tally scores each apart.  [default: the "
+            "model, or the program and a hash of the command]",
+        ),
     ] = None,
     beams: Annotated[int, typer.Option(min=1, help="Beam width of a translation model.")] = 4,
     device: Device = "auto",

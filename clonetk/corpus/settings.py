@@ -28,20 +28,22 @@ class CorpusOptions(CheckedSettings):
         recorded=False,  # Manifests and signatures always state it, apart from the others.
     )
     corpus_format: str | None = setting(
-        None, "Read the files in this format; by default each one decides.", metavar="NAME"
+        None,
+        "Read the files in this format, such as text, tei or csv; by default each one decides.",
+        metavar="NAME",
     )
     text_column: str | None = setting(
         None, "The column or field that holds the text, in a table.", metavar="NAME"
     )
     metadata: PathLike | None = setting(
         None,
-        "A table of metadata, with a row for each document.",
+        "A table of metadata, with a row for each `file` or document `id`.",
         metavar="FILE",
         recorded=False,  # The corpus's key covers its contents.
     )
     where: Iterable[str] | None = setting(
         None,
-        "Read only documents with this metadata.",
+        "Read only documents with this metadata: any of one key's values, and all the keys.",
         metavar="KEY=VALUE",
         repeatable=True,
         after_reading=True,

@@ -27,7 +27,12 @@ class TrainingSettings:
         "vanilla", "One of {strategies}; FILE.py:CLASS; or an installed plug-in.", metavar="NAME"
     )
     batch_size: int = setting(8, "Stream examples a step, over all processes.", above=0)
-    seed: int = setting(0, "Seed of replay and dropout.", least=0, below=2**32)
+    seed: int = setting(
+        0,
+        "Seed of replay, dropout and reshuffling; the tasks' order is `stream`'s.",
+        least=0,
+        below=2**32,
+    )
 
     fine_tunes: ClassVar[bool] = False
     # These are fixed, unless a subclass declares them as fields.
@@ -76,30 +81,54 @@ class TuningSettings(TrainingSettings):
     lr: float | None = setting(
         None,
         "Learning rate.",
-        shown="1e-3 for small T5s, 5e-5 for BART, else 1e-4; with --lora, "
-        "3e-3 for small T5s (o-lora 1e-2), else 1e-3",
+        shown="1e-3 for small T5s (narrower than 1,024), 5e-5 for BART, else 1e-4; with --lora, "
+        ""
+        "3e-3 for small T5s (o-lora 1e-2), else 1e-3; with sgd, 1e-2",
         above=0,
     )
-    epochs: int = setting(1, "Passes over an offline stream; the best on dev is kept.", above=0)
+    epochs: int = setting(
+        1,
+        "Passes over an offline stream. The best on dev is kept; with --eval-split dev, the last.",
+        above=0,
+    )
     target: Literal["phrase", "sentence"] = setting("phrase", "What the model writes.")
-    beams: int = setting(1, "Width of the beam search.", above=0)
-    prompt: str = setting(PROMPT, "Text around {sentence}.", shown="the paper's", metavar="TEXT")
-    optimizer: Literal["adamw", "adafactor", "sgd"] = setting("adamw", "The optimiser.")
+    beams: int = setting(1, "Width of the beam search, which has no length penalty.", above=0)
+    prompt: str = setting(
+        PROMPT, "Text around {sentence}.", shown=f"the paper's, {PROMPT!r}", metavar="TEXT"
+    )
+    optimizer: Literal["adamw", "adafactor", "sgd"] = setting(
+        "adamw", "The optimiser. Adafactor and SGD keep next to no state."
+    )
     # At the usual 0.9, a task of a few batches is learned only during the next.
     momentum: float = setting(0.5, "AdamW's beta 1.", least=0, below=1)
-    max_grad_norm: float = setting(0.0, "The gradient's largest norm; 0 is none.", least=0)
+    max_grad_norm: float = setting(
+        0.0, "Clip the gradient to this norm; 0 for no clipping.", least=0
+    )
     weight_average: float = setting(
-        0.0, "Predict with a moving average of the weights, of this reach.", least=0
+        0.0,
+        "Predict with, and save, a moving average of the weights: from 0 (none) to 1 (the "
+        "mean over the whole run).",
+        least=0,
     )
     cut_batches: bool = setting(False, "Make two updates of a batch that straddles two tasks.")
-    lora: int = setting(0, "Train LoRA adapters of this rank alone.", metavar="RANK", least=0)
+    lora: int = setting(
+        0, "Train only LoRA adapters, of this rank; 0 trains all weights.", metavar="RANK", least=0
+    )
     precision: Literal["auto", "fp32", "bf16"] = setting(
-        "auto", "Of the arithmetic; auto is bf16 on a GPU that has it."
+        "auto",
+        "Of the arithmetic. auto is bf16 on a GPU that has it, and for analytic also on a "
+        "CPU with AVX512-BF16.",
     )
     micro_batch: int | None = setting(
-        None, "Examples in memory at once; the gradient stays the same.", above=0, recorded=False
+        None,
+        "Examples in memory at once; the gradient stays the same.",
+        shown="the batch and its replay",
+        above=0,
+        recorded=False,
     )
-    gradient_checkpointing: bool = setting(False, "Trade time for memory.", recorded=False)
+    gradient_checkpointing: bool = setting(
+        False, "Save memory by computing each layer again in the backward pass.", recorded=False
+    )
     keep_unwritable: bool = setting(
         False, "Go on although the model cannot write many of the targets.", recorded=False
     )

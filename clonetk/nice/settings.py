@@ -18,7 +18,9 @@ NEIGHBOURS = 10
 
 
 def english_setting() -> Any:
-    return setting(None, "Turn the English-only steps on or off; by default the corpus decides.")
+    return setting(
+        None, "Whether to use English tags and word forms; by default the corpus decides."
+    )
 
 
 def seed_setting() -> Any:
@@ -76,11 +78,20 @@ class SubstituteArguments(CorpusOptions):
     index: PathLike | None = setting(
         None, "Use this index; with --corpus, keep its index here.", metavar="DIR"
     )
-    baselines: int = setting(0, "Add this many each of an, vn, random and matched.", least=0)
+    baselines: int = setting(
+        0,
+        "Add this many phrases of each comparison group: adjective-noun, verb-noun, "
+        "random, and matched in length and count.",
+        least=0,
+    )
     neighbours: int = setting(
         NEIGHBOURS, "Nearest neighbours tried for each word.", least=1, most=1000
     )
-    same_kind: bool = setting(False, "Replace a word only by words of its kind, as `sheet` does.")
+    same_kind: bool = setting(
+        False,
+        "Replace a word only by words of its kind, as `sheet` does. The paper takes any, "
+        "so the figures do not compare.",
+    )
     sentences: int = setting(
         5, "Most sentences embedded for an expression or substitution.", least=1
     )

@@ -28,8 +28,14 @@ class AnalyticSettings(TrainingSettings):
     random_features: Literal["none", "fourier", "relu"] = setting(
         "none", "analytic: a random layer, as in KLDA (fourier) or RanPAC (relu)."
     )
-    random_width: int = setting(5000, "analytic: how many random features.", above=0)
-    kernel_gamma: float = setting(1.0, "analytic: the fourier kernel's sharpness.", above=0)
+    random_width: int = setting(
+        5000, "analytic: how many random features. N of them take 8 N^2 bytes.", above=0
+    )
+    kernel_gamma: float = setting(
+        1.0,
+        "analytic: G in the fourier kernel, exp(-G * the mean squared difference of the features).",
+        above=0,
+    )
     no_cache: bool = setting(
         False, "analytic: neither read nor add to the cache of encoded sentences.", recorded=False
     )

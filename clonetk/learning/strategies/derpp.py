@@ -19,8 +19,8 @@ LOGITS_KEPT = 32
 
 @dataclass(frozen=True)
 class DarkSettings(ReplaySettings):
-    alpha: float = setting(0.1, "der++: weight of logits.", least=0)
-    beta: float = setting(3.0, "der++: weight of labels.", least=0)
+    alpha: float = setting(0.1, "der++: weight of matching the stored logits.", least=0)
+    beta: float = setting(3.0, "der++: weight of the replayed labels.", least=0)
 
 
 class DarkExperienceReplay(FineTuner):

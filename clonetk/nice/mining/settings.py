@@ -28,14 +28,16 @@ class MiningSettings(CheckedSettings):
 
     theta: float = setting(10, "Merge where P(ab) / (P(a) P(b)) is above this ratio.", least=1)
     min_count: int | None = setting(
-        None, "Fewest uses of a unit; by default 5, or 1 in 4 million words.", least=2
+        None,
+        "Fewest uses of a unit; by default 5, or 1 in 4 million words if that is more.",
+        least=2,
     )
     max_words: int = setting(8, "Most words in a unit.", least=2, most=32)
     triples: bool = setting(
         True, 'Also merge three words at once, to reach such as "now and then".'
     )
     epochs: int | None = setting(
-        None, "Passes of word2vec; by default 3, more for a small corpus.", least=1
+        None, "Passes of word2vec; by default 3, and up to 30 below a million words.", least=1
     )
     seed: int = seed_setting()
     vectors: str | None = setting(
@@ -74,14 +76,20 @@ class MineNiceArguments(MiningSettings, CorpusOptions):
     _: KW_ONLY
     top: int = setting(300, "How many to write; 0 for all.", least=0, recorded=False)
     rank: str = setting(
-        DEFAULT_RANKING, "combined, paper (distance alone), frequency, pmi or mdl.", metavar="NAME"
+        DEFAULT_RANKING,
+        "combined, paper (distance alone), frequency, pmi or mdl. The last four rank only "
+        "the paper's candidates.",
+        metavar="NAME",
     )
     keep_all: bool = setting(False, "Keep names, compounds and known idioms too.")
     min_words: int = setting(2, "Write none shorter than this.", least=2)
     type: str | None = setting(
         None, "Write only adverbial, linking, verbal, formula, binomial or other.", metavar="NAME"
     )
-    lemmas: bool = setting(False, "Pool an expression's forms, and find frames with a slot.")
+    lemmas: bool = setting(
+        False,
+        "Pool an expression's forms, and find frames with a slot. For English, French and German.",
+    )
     like: Expressions | None = setting(
         None,
         "Rank the rest by likeness to these examples, or to tally's verdicts.",
