@@ -93,8 +93,8 @@ def mask(
     Reads MAGPIE, SemEval-2013 5b and 2022 Task 2, VNC-Tokens, PARSEME's .cupt, BIO files, rows of
     tokens and tags, occurrences from `find`, and any CSV, TSV, xlsx, Parquet or JSON Lines with a
     sentence and an idiom. Literal uses need --keep-literal. The training copy of a held-out
-    sentence is dropped, and so is an input that holds its answer. Columns with usual headers, such as
-    `text`, `idiom` and `label`, need no flag.
+    sentence is dropped, and so is an input that holds its answer. Columns with usual headers,
+    such as `text`, `idiom` and `label`, need no flag.
 
     \b
     Examples:
