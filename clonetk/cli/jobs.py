@@ -29,7 +29,7 @@ def let_idle_threads_sleep() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
-class Signals:
+class StopSignals:
     """Defers SIGTERM and Ctrl-C once training has begun. A second Ctrl-C leaves at once."""
 
     def __init__(self) -> None:
@@ -67,8 +67,8 @@ def tune_for_mining() -> None:
 
 
 @contextmanager
-def stop_requests(enabled: bool) -> Iterator[Signals]:
-    signals = Signals()
+def stop_requests(enabled: bool) -> Iterator[StopSignals]:
+    signals = StopSignals()
     before = {number: signal.signal(number, signals.receive) for number in _STOPPING if enabled}
     try:
         yield signals

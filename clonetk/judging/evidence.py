@@ -5,7 +5,6 @@ is imported only when there is one.
 """
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +12,7 @@ from clonetk.core import DataError, counted, log
 from clonetk.core.files import PathLike
 from clonetk.nice.expressions import checked_entries
 from clonetk.records.schemas.expressions import ExpressionRecord
+from clonetk.text.tokens import PUNCTUATION, Token, tokenise
 
 if TYPE_CHECKING:
     from clonetk.corpus.index import Index
@@ -85,11 +85,19 @@ def _own_example(record: ExpressionRecord) -> list[str]:
     sentence = record.get("example")
     if not isinstance(sentence, str) or not sentence.strip():
         return []
-    for form in sorted([record["expression"], *forms_of(record)], key=len, reverse=True):
-        words = r"\W*".join(map(re.escape, re.split(r"[\s,'’]+", form.strip())))
-        if found := re.search(rf"(?<!\w){words}(?!\w)", sentence, re.IGNORECASE):
-            return [marked(sentence[: found.start()], found[0], sentence[found.end() :])]
+    words = _words(sentence)
+    forms = [word.form for word in words]
+    for phrase in sorted([record["expression"], *forms_of(record)], key=len, reverse=True):
+        wanted = [word.form for word in _words(phrase)]
+        for first in range(len(words)):
+            if wanted and forms[first : first + len(wanted)] == wanted:
+                start, end = words[first].start, words[first + len(wanted) - 1].end
+                return [marked(sentence[:start], sentence[start:end], sentence[end:])]
     return [sentence]
+
+
+def _words(text: str) -> list[Token]:
+    return [token for token in tokenise(text, None) if token.form != PUNCTUATION]
 
 
 def _listed(record: Mapping[str, Any], field: str, counts_field: str) -> list[str]:

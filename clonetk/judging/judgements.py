@@ -41,7 +41,7 @@ _USAGE_YES_AND_NO = dict.fromkeys(_YES - {"t"}, 1) | dict.fromkeys(_NO - {"f"}, 
 
 
 @dataclass(frozen=True)
-class Conventions:
+class MarkMeanings:
     """What the user has said about marks whose meaning a sheet does not show."""
 
     blank_is_no: bool = False
@@ -105,7 +105,7 @@ class FilledSheet:
         return any(OCCURRENCE in row.record for row in self.judgements.values())
 
 
-def read_sheet(source: Input, conventions: Conventions, bad: BadRows | None = None) -> FilledSheet:
+def read_sheet(source: Input, meanings: MarkMeanings, bad: BadRows | None = None) -> FilledSheet:
     """The sheet's judgements by `item_key`. Its rows and columns may be in any order."""
     if source.is_json:
         fix = "Put `clonetk sheet` before it, and have people fill that in."
@@ -117,7 +117,7 @@ def read_sheet(source: Input, conventions: Conventions, bad: BadRows | None = No
                 columns = _columns(row)
                 filled.question = "verdict" if "verdict" in columns else "rating"
             try:
-                judgement = _RowReader(row, columns, conventions).judgement(filled.predictions)
+                judgement = _RowReader(row, columns, meanings).judgement(filled.predictions)
             except DataError as error:
                 reject(bad, error, dict(row))
                 continue
@@ -138,7 +138,7 @@ def read_sheet(source: Input, conventions: Conventions, bad: BadRows | None = No
     if not values and filled.judgements:
         fix = "Copy that column from the blank sheet."
         raise DataError('every "record" cell is empty', fix, source.name)
-    _check_marks(source.name, cell_of, conventions)
+    _check_marks(source.name, cell_of, meanings)
     if values <= {None}:
         fix = "Fill it in and save it, or leave this sheet out."
         raise DataError(f"no {filled.question or 'row'} is filled in", fix, source.name)
@@ -151,8 +151,8 @@ def read_sheet(source: Input, conventions: Conventions, bad: BadRows | None = No
 class _RowReader:
     """One row's cells, by the role of their column."""
 
-    def __init__(self, row: TableRow, columns: dict[str, str], conventions: Conventions) -> None:
-        self._row, self._columns, self._conventions = row, columns, conventions
+    def __init__(self, row: TableRow, columns: dict[str, str], meanings: MarkMeanings) -> None:
+        self._row, self._columns, self._meanings = row, columns, meanings
         self._question = "verdict" if "verdict" in columns else "rating"
 
     def judgement(self, predictions: CarriedPredictions) -> Judgement | None:
@@ -221,7 +221,7 @@ class _RowReader:
         question, typed = self._question, self._typed(self._question)
         answer, (scale, allowed) = _normalised(typed), _SCALES[question]
         if OCCURRENCE in record:
-            scale, allowed = self._conventions.usage_scale
+            scale, allowed = self._meanings.usage_scale
             if answer in _USAGE_YES_AND_NO and answer not in scale:
                 cause = f"{excerpt(typed)} may mean figurative or literal"
                 raise self._fault(question, cause, "Give --figurative yes, or --figurative no.")
@@ -292,7 +292,7 @@ def _normalised(answer: str) -> str:
     return str(int(number[1])) if number else text
 
 
-def _check_marks(name: str, cell_of: Mapping[str, str], conventions: Conventions) -> None:
+def _check_marks(name: str, cell_of: Mapping[str, str], meanings: MarkMeanings) -> None:
     """Refuse marks that may not mean what they seem to.
 
     `cell_of` has the first cell of each normalised answer in the sheet.
@@ -303,7 +303,7 @@ def _check_marks(name: str, cell_of: Mapping[str, str], conventions: Conventions
         if marks & _TICKS:
             cause = '"x" means yes, but beside ticks it may mean no'
             raise DataError(cause, "Write yes or no.", where)
-        if len(marks) > 1 and marks <= _YES and not conventions.blank_is_no:
+        if len(marks) > 1 and marks <= _YES and not meanings.blank_is_no:
             cause = '"x" means yes, but in a sheet with another yes and without a no it may mean no'
             fix = "Write yes or no. If the judge marked only what to accept, give --blank-is-no."
             raise DataError(cause, fix, where)
@@ -316,7 +316,7 @@ def _check_marks(name: str, cell_of: Mapping[str, str], conventions: Conventions
         if marks == {"x"}:
             cause = f'"x" means yes, but beside "?" it may mean no, since {doubt}'
             raise DataError(cause, "Write yes or no.", where)
-        if marks <= _NO - {"f", "0"} and not conventions.partial:
+        if marks <= _NO - {"f", "0"} and not meanings.partial:
             fix = 'Write yes for any tick. To count "?" as unsure, give --partial.'
             raise DataError(f'the sheet has "?" and no yes, and {doubt}', fix, where)
 

@@ -104,7 +104,7 @@ def prediction_rows(predictions: Sequence[_Prediction]) -> list[list[str]]:
     return rows + overflow
 
 
-def credited(
+def with_accepted_answers(
     predictions: Iterable[Record], verdicts: Iterable[_Prediction], with_votes: bool
 ) -> list[Record]:
     """Every prediction, with the answers accepted for its blank added to its `references`."""

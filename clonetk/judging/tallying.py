@@ -11,8 +11,8 @@ from typing import NamedTuple, cast
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, signature
 from clonetk.core.files import Paths, open_inputs
-from clonetk.judging.judgements import Conventions, FilledSheet, read_sheet
-from clonetk.judging.predictions import CarriedPredictions, credited
+from clonetk.judging.judgements import FilledSheet, MarkMeanings, read_sheet
+from clonetk.judging.predictions import CarriedPredictions, with_accepted_answers
 from clonetk.judging.sheets import UsageQuestion
 from clonetk.judging.votes import (
     JudgedItem,
@@ -67,7 +67,7 @@ def tally(
     unless `partial`, or unless `keep_all` can give a null for what is undecided.
     """
     skipped_before = bad.count if bad else 0
-    filled = _read_sheets(sheets, Conventions(blank_is_no, figurative, partial), bad)
+    filled = _read_sheets(sheets, MarkMeanings(blank_is_no, figurative, partial), bad)
     first = filled[0]
     if figurative is not None and not first.has_occurrences:
         raise UsageError("--figurative is for sheets of occurrences")
@@ -101,11 +101,11 @@ def tally(
     return list(map(dict, _tally_candidates(items, voting)))
 
 
-def _read_sheets(paths: Paths, conventions: Conventions, bad: BadRows | None) -> list[FilledSheet]:
+def _read_sheets(paths: Paths, meanings: MarkMeanings, bad: BadRows | None) -> list[FilledSheet]:
     """Each judge's sheet. They must all be of one kind."""
     sheets: list[FilledSheet] = []
     for source in open_inputs(paths):
-        sheets.append(sheet := read_sheet(source, conventions, bad))
+        sheets.append(sheet := read_sheet(source, meanings, bad))
         first = sheets[0]
         if sheet.has_predictions != first.has_predictions:
             cause = f"only one of it and {first.name} is a sheet of predictions"
@@ -137,7 +137,7 @@ def _tally_predictions(
     predictions = carried.whole()
     check_decided(items, [voting.min_votes - sum(item.given) for item in items], voting.partial)
     verdicts = _tally_verdicts(items, voting, "wrong answer")
-    return credited(predictions, verdicts, with_votes=voting.keep_all)
+    return with_accepted_answers(predictions, verdicts, with_votes=voting.keep_all)
 
 
 def _tally_verdicts(items: list[JudgedItem], voting: _Voting, noun: str) -> list[ExpressionRecord]:

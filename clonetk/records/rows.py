@@ -74,7 +74,7 @@ class BadRows:
         self._first = self._first or f"{error.where}: {error.cause}"
         if self._file:
             reject = {"where": error.where, "reason": error.cause, "row": row}
-            with _naming(self._path):
+            with _errors_naming(self._path):
                 self._file.write(dumps(reject, default=str) + b"\n")
 
     def __exit__(self, *exception: Any) -> None:
@@ -127,7 +127,7 @@ def _rejects_file(path: PathLike) -> Iterator[IO[bytes]]:
             has_ended = True
         finally:
             if has_ended or new.tell():
-                with _naming(path):
+                with _errors_naming(path):
                     output.write(lines)
 
 
@@ -146,7 +146,7 @@ def _holds_rejects(path: Path) -> bool:
 
 
 @contextmanager
-def _naming(path: PathLike | None) -> Iterator[None]:
+def _errors_naming(path: PathLike | None) -> Iterator[None]:
     """The system's error for a full disk names no file, and would pass for one of stdout."""
     try:
         yield

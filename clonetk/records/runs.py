@@ -167,7 +167,7 @@ def _runs_with_one_label(
     pieces = [block for file in files.values() for block in _blocks(file)]
     if len(pieces) == 1:
         return [(rows, None)]
-    if is_labelled or (join_steps and _each_has_its_own(pieces, "step")):
+    if is_labelled or (join_steps and _separates_pieces(pieces, "step")):
         return [(run, None) for run in _joined_pieces(pieces)]
     if len(files) == 1:
         return [(piece, None) for piece in pieces]
@@ -211,7 +211,7 @@ def _joined_pieces(pieces: list[Predictions]) -> list[Predictions]:
     """Pieces of a labelled run join, unless a field is constant in each and differs."""
     # In such pieces, a constant field may describe only a step, a task or an example.
     only_by_name = min(map(len, pieces)) == 1 or any(
-        _each_has_its_own(pieces, field) for field in ("step", "task")
+        _separates_pieces(pieces, field) for field in ("step", "task")
     )
     constants = list(map(constant_fields, pieces))
     fields = [
@@ -230,7 +230,7 @@ def _joined_pieces(pieces: list[Predictions]) -> list[Predictions]:
     return list(runs.values())
 
 
-def _each_has_its_own(pieces: list[Predictions], field: str) -> bool:
+def _separates_pieces(pieces: list[Predictions], field: str) -> bool:
     """Whether each piece has one value of a field, and no two have the same."""
     values = [{row.get(field) for row in piece} for piece in pieces]
     return all(len(own) == 1 for own in values) and len(set().union(*values)) == len(pieces)
@@ -299,7 +299,7 @@ def run_key(record: AnyRecord, *more: str) -> tuple[object, ...]:
 def _parts(file: list[Result], measures: Sequence[str]) -> list[_RunPart]:
     """One file's results with the same labels, cut by what else describes their run."""
     cells = {(kind_of(result), key_of(result, ("task", "step", "factor"))) for result in file}
-    parts = [_RunPart([result], _traits(result, measures)) for result in file]
+    parts = [_RunPart([result], _descriptive_fields(result, measures)) for result in file]
 
     def key(part: _RunPart) -> str:
         # In another system's scores, a field may describe only a step or a task.
@@ -312,7 +312,7 @@ def _parts(file: list[Result], measures: Sequence[str]) -> list[_RunPart]:
     ]
 
 
-def _traits(result: Result, measures: Sequence[str]) -> Record:
+def _descriptive_fields(result: Result, measures: Sequence[str]) -> Record:
     """The fields, besides its labels, that describe a result's run."""
     traits = {}
     for field, value in result.items():

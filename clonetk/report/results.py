@@ -15,18 +15,18 @@ from clonetk.records.schemas.results import (
 )
 from clonetk.records.upgrade import upgraded
 from clonetk.scoring.checkpoints import Run, group_runs, warn_of_missing_examples
+from clonetk.scoring.correctness import AnswerChecker
 from clonetk.scoring.evaluation import score_runs
 from clonetk.scoring.forgetting import measure_curves, missing_rows, task_curves
-from clonetk.scoring.judge import Judge
 
 SCORED = (ScoreRecord, ForgettingRecord, PredictionRecord)
 
 
 class Results:
-    """Records by schema. `judge` and `partial` say how predictions are scored."""
+    """Records by schema. `checker` and `partial` say how predictions are scored."""
 
-    def __init__(self, records: Iterable[AnyRecord], judge: Judge, partial: bool) -> None:
-        self.judge, self.partial = judge, partial
+    def __init__(self, records: Iterable[AnyRecord], checker: AnswerChecker, partial: bool) -> None:
+        self.checker, self.partial = checker, partial
         self.by_kind: dict[type | None, list[AnyRecord]] = {}
         for record in records:
             kind = kind_of(record)
@@ -37,18 +37,18 @@ class Results:
             )
         if not self.by_kind:
             raise DataError("there are no results", "Give what another clonetk command wrote.")
-        for same in grouped(self.having(*SUMMARIES), "run", "file"):
+        for same in grouped(self.of_kinds(*SUMMARIES), "run", "file"):
             warn_of_missing_examples(same[0])
 
     def every(self) -> list[AnyRecord]:
-        return self.having(*self.by_kind)
+        return self.of_kinds(*self.by_kind)
 
-    def having(self, *kinds: type | None) -> list[AnyRecord]:
+    def of_kinds(self, *kinds: type | None) -> list[AnyRecord]:
         return [record for kind in kinds for record in self.by_kind.get(kind, ())]
 
     def needing(self, kind: type, *others: type) -> list[AnyRecord]:
         """The records of these kinds, unchecked. If there are none, name the missing command."""
-        if found := self.having(kind, *others):
+        if found := self.of_kinds(kind, *others):
             return found
         first = next(iter(self.by_kind.values()))[0]
         raise wrong_kind(first, kind, f"the input holds no {KINDS[kind].name}")
@@ -59,7 +59,7 @@ class Results:
 
     @cached_property
     def runs(self) -> list[Run]:
-        predictions = self.having(PredictionRecord)
+        predictions = self.of_kinds(PredictionRecord)
         return group_runs(predictions, self.partial) if predictions else []
 
     def scores(self, by: set[str], forgetting: bool = False) -> list[AnyRecord]:
@@ -68,14 +68,14 @@ class Results:
         scores: list[AnyRecord] = []
         measured = {
             run_key(record)
-            for record in self.having(ForgettingRecord)
+            for record in self.of_kinds(ForgettingRecord)
             if record.get("run") and not record.get("counts_untaught")
         }
         for run in self.runs:
-            made = score_runs([run], by, self.judge)
+            made = score_runs([run], by, self.checker)
             if forgetting and _can_forget(run):
                 made += self._forgetting(run, "task" in by)
-                measured.add(run_key({**run.fields, **self.judge.fields()}))
+                measured.add(run_key({**run.fields, **self.checker.fields()}))
             origin = run.steps[run.last][-1]
             scores += [located({**score, "_predictions": run}, origin) for score in made]
         if self.runs:
@@ -83,17 +83,17 @@ class Results:
         # Forgetting that counted untaught tasks gives way to any other of the same run.
         given = [
             record
-            for record in self.having(ScoreRecord, ForgettingRecord)
+            for record in self.of_kinds(ScoreRecord, ForgettingRecord)
             if not (record.get("counts_untaught") and run_key(record) in measured)
         ]
         return given + scores
 
     def _forgetting(self, run: Run, by_task: bool) -> Iterable[Record]:
-        curves = task_curves(run, self.judge)
+        curves = task_curves(run, self.checker)
         if not self.partial and (gap := missing_rows(run, curves)):
             log.warning("Forgetting is left out, since %s. --partial uses what there is.", gap)
             return []
-        return measure_curves(run, curves, by_task, self.judge)
+        return measure_curves(run, curves, by_task, self.checker)
 
 
 def check_fields(records: Sequence[AnyRecord], fields: Sequence[str], flag: str) -> None:

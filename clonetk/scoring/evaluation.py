@@ -13,8 +13,8 @@ from clonetk.records import MASK, SPAN_FIX, Record, parts, where
 from clonetk.records.schemas.results import PredictionRecord, ScoreRecord
 from clonetk.scoring.accuracy import is_correct, tokens
 from clonetk.scoring.checkpoints import Run, group_runs, task_fields
+from clonetk.scoring.correctness import AnswerChecker, targets_of
 from clonetk.scoring.intervals import wilson
-from clonetk.scoring.judge import Judge, targets_of
 from clonetk.scoring.overlap import bleu_version, corpus_bleu, rouge_l, sentence_bleu
 from clonetk.scoring.usage import RESAMPLES, evaluate_usage, is_use
 
@@ -42,36 +42,36 @@ def evaluate(
         raise UsageError(f"cannot score by {excerpt(min(unknown))}", "Use task, step or task,step.")
     if resamples < 1:
         raise UsageError("--resamples must be at least 1")
-    judge = Judge(case_sensitive=case_sensitive, language=language)
+    checker = AnswerChecker(case_sensitive=case_sensitive, language=language)
     rest = iter(predictions)
     first = list(islice(rest, 1))
     if first and is_use(first[0]):
         return list(map(dict, evaluate_usage(chain(first, rest), keys, resamples, seed)))
     runs = group_runs(chain(first, rest), partial, needs=sorted(keys))
-    scores = score_runs(runs, keys, judge)
+    scores = score_runs(runs, keys, checker)
     total = sum(score["n"] for score in scores)
     log.info("Scored %s of %s.", counted(total, "prediction"), counted(len(runs), "run"))
     return scores
 
 
-def score_runs(runs: list[Run], by: set[str], judge: Judge) -> list[Record]:
+def score_runs(runs: list[Run], by: set[str], checker: AnswerChecker) -> list[Record]:
     """`evaluate`, for predictions that are already grouped."""
     groups = {run: list(_groups(run, "task" in by, "step" in by)) for run in runs}
-    exact_case = judge.case_sensitive
+    exact_case = checker.case_sensitive
     signed = signature(
-        case_sensitive=exact_case, language=judge.stated_language, sacrebleu=bleu_version()
+        case_sensitive=exact_case, language=checker.stated_language, sacrebleu=bleu_version()
     )
     scores = []
     total = sum(len(rows) for own in groups.values() for _, rows in own)
     with progress("Scoring sentences", total) as advance:
         for run, own in groups.items():
-            judge = judge.of(run)
+            checker = checker.of(run)
             lists = _usable_lists([row for _, rows in own for row in rows])
             has_five = {step: _has_five_guesses(rows) for step, rows in run.steps.items()}
             for fields, rows in own:
-                score = _phrase_scores(rows, judge)
-                score |= _total_scores(rows, judge, advance)
-                score |= _list_scores(rows, lists, judge, has_five[fields["step"]])
+                score = _phrase_scores(rows, checker)
+                score |= _total_scores(rows, checker, advance)
+                score |= _list_scores(rows, lists, checker, has_five[fields["step"]])
                 score |= _failed_replies(rows)
                 score |= ScoreRecord(case_sensitive=exact_case, signature=signed)
                 scores.append({**fields, **score})
@@ -117,16 +117,16 @@ def _failed_replies(rows: Sequence[PredictionRecord]) -> ScoreRecord:
     }
 
 
-def _phrase_scores(rows: Sequence[PredictionRecord], judge: Judge) -> ScoreRecord:
-    correct = sum(map(judge.is_exact, rows))
+def _phrase_scores(rows: Sequence[PredictionRecord], checker: AnswerChecker) -> ScoreRecord:
+    correct = sum(map(checker.is_exact, rows))
     low, high = wilson(correct / len(rows), len(rows))
-    pairs = [_token_pair(row, judge) for row in rows]
+    pairs = [_token_pair(row, checker) for row in rows]
     return {
         "n": len(rows),
         "accuracy": correct / len(rows),
         "accuracy_low": low,
         "accuracy_high": high,
-        "idiom_accuracy": fmean(map(judge.is_right_idiom, rows)),
+        "idiom_accuracy": fmean(map(checker.is_right_idiom, rows)),
         "phrase_bleu": fmean(sentence_bleu(*pair) for pair in pairs),
         "phrase_corpus_bleu": corpus_bleu(pairs),
         "phrase_rouge": fmean(map(_best_rouge, pairs)),
@@ -138,9 +138,11 @@ def _best_rouge(pair: _Pair) -> float:
     return max(rouge_l(target, answer) for target in targets)
 
 
-def _token_pair(row: PredictionRecord, judge: Judge, before: str = "", after: str = "") -> _Pair:
+def _token_pair(
+    row: PredictionRecord, checker: AnswerChecker, before: str = "", after: str = ""
+) -> _Pair:
     """The targets and the answer in a context. A right answer scores 100, however it is spaced."""
-    targets, exact_case = targets_of(row), judge.case_sensitive
+    targets, exact_case = targets_of(row), checker.case_sensitive
     references = [tokens(before + target + after, exact_case) for target in targets]
     for target, reference in zip(targets, references, strict=True):
         if is_correct(target, row["prediction"], exact_case):
@@ -148,7 +150,9 @@ def _token_pair(row: PredictionRecord, judge: Judge, before: str = "", after: st
     return references, tokens(before + row["prediction"] + after, exact_case)
 
 
-def _total_scores(rows: Sequence[PredictionRecord], judge: Judge, advance: Advance) -> ScoreRecord:
+def _total_scores(
+    rows: Sequence[PredictionRecord], checker: AnswerChecker, advance: Advance
+) -> ScoreRecord:
     """Scores of the sentence with the answer spliced in."""
     rouges = []
 
@@ -156,7 +160,7 @@ def _total_scores(rows: Sequence[PredictionRecord], judge: Judge, advance: Advan
         for row in rows:
             advance(1)
             if context := _context(row):
-                pair = _token_pair(row, judge, *context)
+                pair = _token_pair(row, checker, *context)
                 rouges.append(_best_rouge(pair))
                 yield pair
 
@@ -202,31 +206,31 @@ def _has_five_guesses(checkpoint: Sequence[PredictionRecord]) -> bool:
 
 
 def _list_scores(
-    rows: Sequence[PredictionRecord], lists: set[str], judge: Judge, has_five: bool
+    rows: Sequence[PredictionRecord], lists: set[str], checker: AnswerChecker, has_five: bool
 ) -> ScoreRecord:
     """The scores that rest on the `_usable_lists`. Those of ranks are null without five guesses."""
     scores = ScoreRecord()
     if "references" in lists:
-        scores["any_reference_accuracy"] = fmean(_is_any_reference(row, judge) for row in rows)
+        scores["any_reference_accuracy"] = fmean(_is_any_reference(row, checker) for row in rows)
     if "alternatives" in lists and not has_five:
         scores["recall_at_5"] = scores["mrr"] = None
     elif "alternatives" in lists:
-        ranks = [_rank(row, judge) for row in rows]
+        ranks = [_rank(row, checker) for row in rows]
         scores["recall_at_5"] = fmean(rank is not None and rank <= 5 for rank in ranks)
         scores["mrr"] = fmean(0 if rank is None else 1 / rank for rank in ranks)
     return scores
 
 
-def _is_any_reference(row: PredictionRecord, judge: Judge) -> bool:
+def _is_any_reference(row: PredictionRecord, checker: AnswerChecker) -> bool:
     references = [phrase for phrase in _phrases(row, "references") or () if phrase.strip()]
-    return judge.is_among(row["prediction"], targets_of(row) + references)
+    return checker.is_among(row["prediction"], targets_of(row) + references)
 
 
-def _rank(row: PredictionRecord, judge: Judge) -> int | None:
+def _rank(row: PredictionRecord, checker: AnswerChecker) -> int | None:
     """The place of the first right guess, from 1. Without alternatives, the answer is the guess."""
     guesses = _phrases(row, "alternatives") or [row["prediction"]]
     targets = targets_of(row)
-    return next((n for n, guess in enumerate(guesses, 1) if judge.is_among(guess, targets)), None)
+    return next((n for n, guess in enumerate(guesses, 1) if checker.is_among(guess, targets)), None)
 
 
 def _phrases(row: PredictionRecord, field: str) -> list[str] | None:

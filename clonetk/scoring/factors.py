@@ -13,7 +13,7 @@ from clonetk.records.schemas.examples import LITERAL
 from clonetk.records.schemas.results import FactorRecord, PredictionRecord
 from clonetk.scoring.accuracy import tokens
 from clonetk.scoring.checkpoints import Run, group_runs
-from clonetk.scoring.judge import Judge
+from clonetk.scoring.correctness import AnswerChecker
 
 Factor = Callable[[Sequence[PredictionRecord]], float | None]
 """A task's value, from its predictions; None if they lack the fields."""
@@ -55,11 +55,11 @@ def factors(
     if length not in LENGTHS:
         raise UsageError(f"{excerpt(length)} is not one of {', '.join(LENGTHS)}")
     measures = {**FACTORS, "length": LENGTHS[length]}
-    judge = Judge(metric, case_sensitive, language)
+    checker = AnswerChecker(metric, case_sensitive, language)
     return [
-        {**run.fields, "step": run.last, **result, **judge.fields(length=length)}
+        {**run.fields, "step": run.last, **result, **checker.fields(length=length)}
         for run in group_runs(predictions, partial, needs=("task",))
-        for result in _regress(run, measures, judge.of(run))
+        for result in _regress(run, measures, checker.of(run))
     ]
 
 
@@ -85,7 +85,7 @@ LENGTHS: dict[str, Factor] = {
 }
 
 
-def _regress(run: Run, measures: dict[str, Factor], judge: Judge) -> list[Record]:
+def _regress(run: Run, measures: dict[str, Factor], checker: AnswerChecker) -> list[Record]:
     tested = run.by_task(run.last).values()
     # A task that the stream never taught has no place in it.
     tasks = [rows for rows in tested if FACTORS["size"](rows) != 0]
@@ -101,7 +101,7 @@ def _regress(run: Run, measures: dict[str, Factor], judge: Judge) -> list[Record
         log.warning("The factors of literal uses are null: %s.", error.cause)
         overall = FactorRecord(intercept=None, r_squared=None, adjusted_r_squared=None)
         return _records(measures, {}, overall | {"tasks": len(tasks)})
-    accuracies = [judge.accuracy(rows) for rows in tasks]
+    accuracies = [checker.accuracy(rows) for rows in tasks]
     fit = _least_squares(accuracies, {name: varying[name] for name in _independent(varying)})
     collinear = _collinear(varying)
     nulls |= dict.fromkeys(collinear, "it follows exactly from other factors")

@@ -14,7 +14,7 @@ from clonetk.records import Record, where, whole_field
 from clonetk.records.runs import example_content
 from clonetk.records.schemas.results import ForgettingRecord
 from clonetk.scoring.checkpoints import Run, group_runs, task_fields
-from clonetk.scoring.judge import Judge
+from clonetk.scoring.correctness import AnswerChecker
 
 
 def forget(
@@ -32,10 +32,10 @@ def forget(
     """
     if by not in (None, "task"):
         raise UsageError(f"cannot measure forgetting by {excerpt(by)}", "Use --by task.")
-    judge = Judge(metric, case_sensitive, language)
+    checker = AnswerChecker(metric, case_sensitive, language)
     results: list[Record] = []
     for run in group_runs(predictions, partial, needs=("task", "step")):
-        curves = task_curves(run, judge)
+        curves = task_curves(run, checker)
         if gap := missing_rows(run, curves):
             if not partial:
                 fix = "Give all of the run's predictions, or --partial to use what there is."
@@ -47,7 +47,7 @@ def forget(
             f"{counted(len(run.steps), 'checkpoint')}. The others have no forgetting or backward "
             "transfer."
         )
-        results += measure_curves(run, curves, by == "task", judge)
+        results += measure_curves(run, curves, by == "task", checker)
     return results
 
 
@@ -143,7 +143,9 @@ def standard_error(changes: Iterable[list[int]]) -> float | None:
     return math.sqrt(variance + 2 / effective_examples**2)
 
 
-def measure_curves(run: Run, curves: list[Curve], by_task: bool, judge: Judge) -> Iterator[Record]:
+def measure_curves(
+    run: Run, curves: list[Curve], by_task: bool, checker: AnswerChecker
+) -> Iterator[Record]:
     """The measures of a run's `task_curves`, averaged over the tasks or for each."""
     if run.fields["stream"] == "offline":
         log.warning("In an offline stream all tasks end near the last step: little can be lost.")
@@ -159,10 +161,10 @@ def measure_curves(run: Run, curves: list[Curve], by_task: bool, judge: Judge) -
             anytime_accuracy=anytime_accuracy(group, full),
         )
         tasks = group[0].fields if by_task else {"tasks": len(curves)}
-        yield {**run.fields, "step": run.last, **tasks, **measures, **judge.fields()}
+        yield {**run.fields, "step": run.last, **tasks, **measures, **checker.fields()}
 
 
-def task_curves(run: Run, judge: Judge) -> list[Curve]:
+def task_curves(run: Run, checker: AnswerChecker) -> list[Curve]:
     """A curve for each task of the run's last step, at the steps that have all its examples."""
     # Literal uses may be so few that only the last step has any.
     if len(run.steps) < 2 and run.fields.get("usage") != "literal":
@@ -183,7 +185,7 @@ def task_curves(run: Run, judge: Judge) -> list[Curve]:
     if all(curve.end is None for curve in curves.values()) and run.fields.get("usage") != "literal":
         fix = "Add the step by which each task's training examples had passed."
         raise DataError(f'{run.name} gives no "task_end"', fix, where(run.steps[run.last][0]))
-    judge = judge.of(run)
+    checker = checker.of(run)
     for step in run.steps:
         for task, rows in run.by_task(step).items():
             if task not in curves or step is None:
@@ -194,7 +196,7 @@ def task_curves(run: Run, judge: Judge) -> list[Curve]:
                     raise DataError(cause, 'Give each run a "run" of its own.', where(row))
             if len(rows) == len(final[task]):
                 in_order = sorted(rows, key=lambda row: (example_content(row), str(row.get("id"))))
-                curves[task].correct[step] = list(map(judge.is_right, in_order))
+                curves[task].correct[step] = list(map(checker.is_right, in_order))
     return list(curves.values())
 
 

@@ -134,7 +134,7 @@ def matrix(request: PlotRequest) -> Figure:
 
 def _by_step(request: PlotRequest, metric: str) -> list[Result]:
     results = request.results
-    by_task = all("task" in prediction for prediction in results.having(PredictionRecord))
+    by_task = all("task" in prediction for prediction in results.of_kinds(PredictionRecord))
     found = [s for s in results.scores({"task", "step"} if by_task else {"step"}) if "n" in s]
     found = found or results.needing(ScoreRecord)
     scores = join_results([s for s in found if number_field(s, "step") is not None], [metric])

@@ -30,7 +30,7 @@ from clonetk.report.plots.drawing import (
     styled,
 )
 from clonetk.report.results import SCORED, Results
-from clonetk.scoring.judge import Judge
+from clonetk.scoring.correctness import AnswerChecker
 
 
 class PlotKind(NamedTuple):
@@ -95,7 +95,9 @@ def plot(
     with output or nullcontext():
         if output:
             output.check()
-        results = Results(records, Judge(case_sensitive=case_sensitive, language=language), partial)
+        results = Results(
+            records, AnswerChecker(case_sensitive=case_sensitive, language=language), partial
+        )
     kind = kind or _default_plot(results)
     for option, value in {"metric": metric, "task": tasks, "id": example}.items():
         if value and option not in PLOTS[kind].options:
@@ -124,7 +126,7 @@ def _default_plot(results: Results) -> str:
     if figures[1:]:
         cause = f"these results make several figures ({', '.join(figures)})"
         raise UsageError(cause, "Choose one with --kind.")
-    records = results.having(PredictionRecord, ScoreRecord)
+    records = results.of_kinds(PredictionRecord, ScoreRecord)
     # Without a label, each file is a run of its own.
     steps = {
         (run_key(record, "task", "run" if record.get("run") else "file"), repr(record.get("step")))

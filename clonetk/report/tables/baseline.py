@@ -15,7 +15,7 @@ from clonetk.report.setups import label_of
 from clonetk.report.tables.grid import Cell, Numeric, title_of
 from clonetk.report.tables.scores import ScoreTable
 from clonetk.scoring.checkpoints import Run
-from clonetk.scoring.judge import Judge
+from clonetk.scoring.correctness import AnswerChecker
 from clonetk.scoring.significance import Correctness, Orders, compare, holm
 
 _EXAMPLE = ("task", "sentence", "span", "target")
@@ -36,13 +36,13 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
         fix = "Give what `clonetk train` or `clonetk predict` wrote, without `clonetk evaluate`."
         raise DataError("a paired test needs predictions, and the input has none", fix)
     if pair_by == "task":
-        for prediction in results.having(PredictionRecord):
+        for prediction in results.of_kinds(PredictionRecord):
             require(prediction, ["task"], PredictionRecord)
     cells = table.cells()
     distinct = list({id(runs): runs for row in cells for runs in row if runs}.values())
     baselines = _named(distinct, name)
     in_baseline = {id(run) for base in baselines for run in base}
-    grader = _Grader(results.judge)
+    grader = _Grader(results.checker)
     by_examples: dict[object, list[_CellAnswers]] = {}
     for base in filter(None, map(grader.answers, baselines)):
         by_examples.setdefault(base.examples, []).append(base)
@@ -78,7 +78,7 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
         table.add(name, title, rows)
 
     ps = [p for _, p in tests.values()]
-    metric, gains = results.judge.metric, [gain for gain, _ in tests.values()]
+    metric, gains = results.checker.metric, [gain for gain, _ in tests.values()]
     add(f"{metric}_gain", f"Δ {title_of(metric).lower()}", gains, "+.2f")
     add("p", "p", ps, "p")
     if len(ps) > 1:
@@ -126,22 +126,24 @@ def _matching_baseline(
 ) -> _CellAnswers | None:
     """Of the baselines on the same examples, the one with the same stream, model and memory."""
     for field in ("stream", "model", "step", "train_data"):
-        usable = _sharing(field, ours, usable)
+        usable = _preferring_same(field, ours, usable)
     is_one_method = not any(differ_in((base.first for base in usable), f) for f in _METHOD)
     if is_one_method:
-        usable = _sharing("memory", ours, usable)
+        usable = _preferring_same("memory", ours, usable)
     # --rows can give each repeat of one setup a cell of its own.
     if is_one_method and not differ_in((base.first for base in usable), "memory"):
         for field in ("task_order", "stream_seed", "seed"):
             if field in labels:
-                usable = _sharing(field, ours, usable)
+                usable = _preferring_same(field, ours, usable)
     if len(usable) > 1:
         names = " and ".join(excerpt(base.first.get("run"), 90) for base in usable[:2])
         raise UsageError(f"--baseline fits both {names}", "Give more of one's name.")
     return usable[0] if usable else None
 
 
-def _sharing(field: str, ours: _CellAnswers, bases: list[_CellAnswers]) -> list[_CellAnswers]:
+def _preferring_same(
+    field: str, ours: _CellAnswers, bases: list[_CellAnswers]
+) -> list[_CellAnswers]:
     """Those with our value of the field, or all if none has it."""
     return [base for base in bases if base.first.get(field) == ours.first.get(field)] or bases
 
@@ -149,8 +151,8 @@ def _sharing(field: str, ours: _CellAnswers, bases: list[_CellAnswers]) -> list[
 class _Grader:
     """Grades the predictions behind results. Each checkpoint is sorted into tasks only once."""
 
-    def __init__(self, judge: Judge) -> None:
-        self._judge_of = cache(judge.of)
+    def __init__(self, checker: AnswerChecker) -> None:
+        self._judge_of = cache(checker.of)
         self._by_task = cache(Run.by_task)
 
     def answers(self, runs: list[Result]) -> _CellAnswers | None:

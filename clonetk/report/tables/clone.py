@@ -17,7 +17,7 @@ from clonetk.report.results import check_fields
 from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of, number_cell
 from clonetk.report.tables.scores import OVERLAP_MEASURES, ScoreTable
 from clonetk.scoring.checkpoints import group_runs
-from clonetk.scoring.judge import targets_of
+from clonetk.scoring.correctness import targets_of
 
 _WRONG_SHOWN = 10
 _SHARES = {
@@ -39,7 +39,7 @@ def scores_table(request: TableRequest, by_task: bool = False) -> Grid:
     if not chosen:
         raise DataError("the scores are by task", "Give --kind tasks.")
     rows = [*request.rows, "task"] if by_task and request.rows else request.rows
-    results, metric = join_results(chosen, request.columns), request.results.judge.metric
+    results, metric = join_results(chosen, request.columns), request.results.checker.metric
     if metric != "accuracy" and any(result.get("metric") == "accuracy" for result in results):
         cause = f"some forgetting is of accuracy, and the table is of {metric}"
         raise DataError(cause, f"Give `clonetk forget` --metric {metric} too, or give predictions.")
@@ -90,8 +90,8 @@ def wrong_table(request: TableRequest) -> Grid:
     rows: list[list[Cell]] = []
     total = 0
     for run in runs:
-        judge = request.results.judge.of(run)
-        wrong = [row for row in run.steps[run.last] if not judge.is_right(row)]
+        checker = request.results.checker.of(run)
+        wrong = [row for row in run.steps[run.last] if not checker.is_right(row)]
         total += len(wrong)
         name = run.fields["run"] or run.fields.get("file")
         turns = [(turn, row) for task in grouped(wrong, "task") for turn, row in enumerate(task)]

@@ -77,7 +77,7 @@ def usage_table(request: TableRequest) -> Grid:
     """The scores that were given and those of the detected uses, beside the majority baseline."""
     given = request.results.every()
     scores: list[AnyRecord] = [
-        checked(record, UsageScoreRecord) for record in request.results.having(UsageScoreRecord)
+        checked(record, UsageScoreRecord) for record in request.results.of_kinds(UsageScoreRecord)
     ]
     if uses := [record for record in given if is_use(record)]:
         scores += evaluate_usage(uses, {"task"}.intersection(request.rows), RESAMPLES, seed=0)

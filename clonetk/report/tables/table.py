@@ -18,7 +18,7 @@ from clonetk.report.tables import clone, listings, nice
 from clonetk.report.tables.concordance import SORTS, concordance_table
 from clonetk.report.tables.formats import as_csv, as_latex, as_markdown, as_terminal
 from clonetk.report.tables.grid import Grid, TableRequest
-from clonetk.scoring.judge import Judge
+from clonetk.scoring.correctness import AnswerChecker
 from clonetk.scoring.usage import can_be_scored
 
 
@@ -83,7 +83,7 @@ def table(
             raise UsageError(f"--{flag} cannot be {excerpt(value)}", f"Give {', '.join(allowed)}.")
     if min(limit or 0, context or 0) < 0:
         raise UsageError("--limit and --context cannot be negative", "Give 0 for all.")
-    results = Results(records, Judge(metric, case_sensitive, language), partial)
+    results = Results(records, AnswerChecker(metric, case_sensitive, language), partial)
     request = TableRequest(
         results,
         _fields(rows),
@@ -115,7 +115,7 @@ def _refuse_unused_options(request: TableRequest, kinds: list[str]) -> None:
         if getattr(request, option) and not users.intersection(kinds):
             cause = f"--{option} does nothing for a table of {' or '.join(kinds)}"
             raise UsageError(cause, f"It is for --kind {', '.join(sorted(users))}.")
-    metric = request.results.judge.metric
+    metric = request.results.checker.metric
     if metric != "accuracy" and not {"scores", "tasks", "wrong"}.intersection(kinds):
         cause = f"--metric does nothing for a table of {' or '.join(kinds)}"
         raise UsageError(cause, "It is for --kind scores, tasks, wrong. `factors` has its own.")

@@ -16,7 +16,7 @@ METRICS = ("accuracy", "idiom_accuracy")
 
 
 @dataclass(frozen=True)
-class Judge:
+class AnswerChecker:
     """`metric` is the score whose idea of a right answer `is_right` follows.
 
     An answer's language is `language`, or else its record's, or else that of its task's sentences
@@ -35,7 +35,7 @@ class Judge:
         if self.language is not None:
             language_code(self.language)
 
-    def of(self, run: Run) -> "Judge":
+    def of(self, run: Run) -> "AnswerChecker":
         return replace(self, run=run)
 
     @property
