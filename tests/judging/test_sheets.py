@@ -287,3 +287,17 @@ def test_a_round_trip_through_libreoffice(tmp_path):
     results = clonetk.tally([tmp_path / "rated.xlsx", tmp_path / "saved/rated.csv"], keep_all=True)
     assert restored(results, TRANSLATIONS) == TRANSLATIONS
     assert [result["ratings"] for result in results] == [[2, 2], [1, 1], [0, 0], [2, 2]]
+
+
+@pytest.mark.parametrize(
+    ("expression", "example", "shown"),
+    [
+        ("at last", "At last-minute talks, at last.", "At last-minute talks, [[at last]]."),
+        ("parce que", "Oui, parce qu'il pleut.", "Oui, [[parce qu']]il pleut."),
+        ("of course", "It is of _course_ so.", "It is [[of _course]]_ so."),
+        ("at last", "At least.", "At least."),
+    ],
+)
+def test_a_records_own_example_is_marked_by_its_words(expression, example, shown):
+    header, row = rows_of([{"expression": expression, "example": example}])
+    assert row[header.index("example 1")] == shown
