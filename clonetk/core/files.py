@@ -1,4 +1,4 @@
-"""Opening input: a path or stdin. xopen unpacks it, and chardet names its encoding."""
+"""Opening input: a path or stdin. xopen unpacks it. Markup or chardet names its encoding."""
 
 import codecs
 import io
@@ -39,6 +39,22 @@ _ENCODINGS = """
     cp1257 cp1258 iso8859-1 iso8859-2 iso8859-7 iso8859-15 mac-roman koi8-r koi8-u cp866 cp932
     euc-jp cp949 gb18030 big5
 """
+# The WHATWG Encoding Standard reads several names as a larger code page, and has some of its own.
+_AS_IN_BROWSERS = {
+    "ascii": "cp1252",
+    "iso8859-1": "cp1252",
+    "iso8859-9": "cp1254",
+    "tis-620": "cp874",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "big5": "big5hkscs",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+    "windows-874": "cp874",
+    "iso-8859-8-i": "iso8859-8",
+    "x-mac-cyrillic": "mac-cyrillic",
+}
+_XML_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or an Office file",
     b"\xd0\xcf\x11\xe0": "an old Office file (.xls, .doc)",
@@ -64,7 +80,8 @@ class Input:
         self.name, self._stream = name, stream
         self.head = self._read()
         """The first mebibyte, unpacked."""
-        self._encoding = _encoding_of(self.head)
+        self._declared = None if stated else _declared_encoding(name, self.head)
+        self._encoding = self._declared or _encoding_of(self.head)
         self._preview = self._decoded_head()
         # JSON in Unicode stays so, since it may come from another command in the pipe.
         if stated and not (self.is_json and self._encoding.startswith("utf")):
@@ -103,13 +120,17 @@ class Input:
             fix = "Unpack it, or export it as UTF-8 text. If it is text, give its --encoding."
             raise DataError(cause, fix, self.name)
 
-    def chunks(self) -> Iterator[str]:
-        r"""The text, in pieces of about a mebibyte that may end anywhere. Lines end in `\n`."""
+    def chunks(self, like_a_browser: bool = False) -> Iterator[str]:
+        r"""The text, in pieces of about a mebibyte that may end anywhere. Lines end in `\n`.
+
+        A byte that does not fit is an error. A browser shows U+FFFD, if the encoding is declared.
+        """
         self.require_text()
-        if not self._encoding.startswith(("utf", "ascii")):
+        if not (self._declared or self._encoding.startswith(("utf", "ascii"))):
             log.warning("%s is read as %s; --encoding names another.", self.name, self._encoding)
         # This is io.TextIOWrapper's decoder. Fed by hand, it lets an error name its line.
-        decoder = codecs.getincrementaldecoder(self._encoding)()
+        errors = "replace" if like_a_browser and self._declared else "strict"
+        decoder = codecs.getincrementaldecoder(self._encoding)(errors)
         newlines, line = io.IncrementalNewlineDecoder(decoder, translate=True), 1
         for block in chain(self.blocks(), [b""]):
             try:
@@ -238,6 +259,35 @@ def watching_inputs(watcher: Callable[[str], None]) -> Iterator[None]:
         _watchers.reset(token)
 
 
+def _declared_encoding(name: str, head: bytes) -> str | None:
+    """The encoding that XML or HTML names, unless its bytes show that it was saved in another."""
+    start = head.removeprefix(codecs.BOM_UTF8).lstrip()
+    if not (start.startswith(b"<") or re.search(r"(?i)\.html?(\.\w+)?$", name)) or 0 in head[:8]:
+        return None
+    labels = [found[1].decode()] if (found := _XML_ENCODING.match(start)) else []
+    if b"<meta" in head.lower():
+        import turbohtml
+
+        if (page := turbohtml.parse(head)).encoding_confidence == "certain":
+            labels.insert(len(labels) if ".xhtml" in name else 0, str(page.encoding))
+    if labels and not head.isascii() and _mostly_fits(head, "utf-8"):
+        return "utf-8"
+    for label in labels:
+        with suppress(LookupError, UnicodeError):
+            codec = codecs.lookup(_AS_IN_BROWSERS.get(label.lower(), label)).name
+            codec = _AS_IN_BROWSERS.get(codec, codec)
+            if "<".encode(codec) == b"<" and _mostly_fits(head, codec):
+                return codec
+    return None
+
+
+def _mostly_fits(head: bytes, encoding: str) -> bool:
+    """Whether two in three of the characters beyond ASCII are valid."""
+    text = head.decode(encoding, "replace")
+    invalid = text.count("\ufffd") - head.count("\ufffd".encode())
+    return 3 * invalid <= len(text) - len(text.encode("ascii", "ignore"))
+
+
 def _encoding_of(head: bytes) -> str:
     """UTF-8 if it is that, or else chardet's answer. What chardet takes for no text fails later."""
     with suppress(UnicodeDecodeError):
@@ -246,13 +296,12 @@ def _encoding_of(head: bytes) -> str:
             return "utf-8"
     import chardet
 
-    # chardet scores only 16 KiB, so these begin near the first accent, or with markup's declaration
-    # of its encoding. A multiple of four keeps UTF-16 and UTF-32 aligned.
+    # chardet scores only 16 KiB, so these begin near the first accent. A multiple of four keeps
+    # UTF-16 and UTF-32 aligned.
     accent = re.search(rb"[\x80-\xff]", head)
     start = max(accent.start() // 4 * 4 - 256, 0) if accent else 0
-    sample = (head[: min(start, 1024)] if head.lstrip().startswith(b"<") else b"") + head[start:]
     name = chardet.detect(
-        sample, max_bytes=2**14, include_encodings=_ENCODINGS.split(), compat_names=False
+        head[start:], max_bytes=2**14, include_encodings=_ENCODINGS.split(), compat_names=False
     )["encoding"]
     # As in browsers: Windows-1252 has all of Latin-1's letters, and curly quotes may come later.
     return "cp1252" if name == "iso8859-1" else name or "utf-8"
