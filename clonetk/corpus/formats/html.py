@@ -1,8 +1,11 @@
-"""The running text of a web page, without its scripts, navigation, headers, footers or notes."""
+"""The running text of a web page, parsed as a browser does, without its navigation or notes."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from html import escape
+from typing import TYPE_CHECKING
 
 from clonetk.core import DataError
 from clonetk.core.files import MAX_DOCUMENT, Input
@@ -10,24 +13,37 @@ from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading
 from clonetk.corpus.formats.text import without_gutenberg
 from clonetk.corpus.formats.xml import root_name
 
+if TYPE_CHECKING:
+    from turbohtml import Element, Node
+
 _BLOCK = re.compile(
-    "p|div|h[1-6]|li|dt|dd|td|th|tr|blockquote|pre|section|article|main|body|hr|caption|figcaption"
-    "|address|summary|center|ul|ol|dl|table|nav|header|footer|aside|figure|form|fieldset"
-    "|legend|details"
+    "html|p|div|h[1-6r]|hgroup|li|d[tdl]|t[dhr]|table|caption|[uo]l|menu|dir|blockquote|pre|xmp"
+    "|listing|plaintext|section|article|main|nav|header|footer|aside|figure|figcaption|address"
+    "|center|form|fieldset|legend|details|summary|dialog|search"
 )
-# Not <head>: on a page without <body>, the parser may leave an <article> in it.
-_NOT_TEXT = re.compile(
-    "title|script|style|noscript|template|nav|header|footer|aside|menu|button|select|textarea"
-    "|svg|math|iframe|object|dialog|rt|rp"
+# These stand between words, and what they hold is not prose.
+_OBJECT = re.compile("img|svg|input|select|textarea|iframe|object|embed|video|audio|canvas")
+_UNSEEN = """title, script, style, template, noembed, noframes, datalist, rt, rp, del, annotation,
+    annotation-xml, dialog:not([open]), [hidden]:not([hidden=until-found i], html, body, main)"""
+_UNSEEN_STYLE = re.compile(r"(?i)(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)")
+_MAIN = "main, [role=main]"
+# An article's or a section's own header and footer belong to its text.
+_IN_TEXT = f":is({_MAIN}, article, section, blockquote, figure) *"
+_AROUND = f"""nav, aside, menu, search, noscript, button:not(:is(p, h1, h2, h3, h4, summary) *),
+    :is(header, footer):not({_IN_TEXT}), [role=navigation], [role=banner], [role=contentinfo],
+    [role=complementary], [role=search], [role=menu], [role=doc-toc]"""
+_AROUND_NAME = re.compile(
+    "(?:site-|page-|main-|pg-)?(?:nav|navbar|navbox|navigation|menu|sidebar|breadcrumbs?|toc"
+    "|boilerplate|(?P<edge>header|footer|banner))"
 )
-_NOT_TEXT_NAME = re.compile(
-    "(?:site-|page-|main-|pg-|doc-)?(?:nav|navbar|navigation|menu|header|footer|sidebar|banner"
-    "|breadcrumbs?|contentinfo|complementary|toc|(?:foot|end)notes?|noteref|fnanchor|pagenum"
-    "|boilerplate|references?|mw-editsection)"
+_NOTE_NAME = re.compile(
+    "(?:doc-)?(?:(?:foot|end|side|margin)notes?|noteref|backlink)|doc-pagebreak"
+    "|footnote-ref(?:erence)?|fnanchor|pagenum|mw-editsection|headerlink|sr-only|skip-link"
 )
-_NEVER_SHOWN = ("title", "script", "style", "svg")
-_NOTE_MARK = re.compile(r"\s*[\[(]?(?:\d+|[*†‡]+)[\])]?\s*")
-_HIDDEN = re.compile(r"display\s*:\s*none")
+_NOTE_MARK = {
+    "sup": re.compile(r"\(?(?:\d[\d,–\s-]*|[*†‡]+)\)?|\[.*\]"),
+    "a": re.compile(r"\[\d+\]|[*†‡¶↩]+"),
+}
 _META_KEYS = {
     "author": "author",
     "dc.creator": "author",
@@ -43,82 +59,116 @@ def recognises(source: Input, opening: str) -> bool:
 
 
 def read(source: Input, reading: Reading) -> Iterator[Document]:
-    if (root := _parse(source)) is None:
-        return
-    paragraphs = [pair for pair in _paragraphs(root, reading) if pair[1]]
+    from turbohtml import parse
+
+    page = parse(_markup(source), allow_declarative_shadow_roots=False).select("html")[0]
+    metadata = _metadata(page)
+    page.remove(_UNSEEN)
+    for element in page.select("body [style]:not(main)"):
+        if _UNSEEN_STYLE.search(element.attr("style") or ""):
+            element.extract()
+    for element in _apparatus(page):
+        reading.apparatus_words += _words(element)
+        element.clear()
+    paragraphs = [pair for pair in _paragraphs(page) if pair[1]]
     whole = "\n\n".join(text for _, text in paragraphs)
     kept = "".join(without_gutenberg([whole], reading)).split("\n")[::2]
     passages = zip(kept, (line for line, _ in paragraphs), strict=False)
-    yield Document([Passage(text, line) for text, line in passages if text], _metadata(root))
+    yield Document([Passage(text, line) for text, line in passages if text], metadata)
 
 
-def _parse(source: Input) -> Any:
-    from lxml import etree
-
-    chunks, size = [], 0
-    for chunk in source.chunks():
-        chunks.append(chunk)
-        if (size := size + len(chunk)) > MAX_DOCUMENT:
+def _markup(source: Input) -> str:
+    """The page as HTML. In XHTML, `<script/>` is a whole element and CDATA is text."""
+    page = ""
+    for chunk in source.chunks(like_a_browser=True):
+        if len(page := page + chunk) > MAX_DOCUMENT:
             cause = f"the page is longer than the limit of {MAX_DOCUMENT:,} characters"
             raise DataError(cause, "Save each page as a file of its own.", source.name)
-    # As in a browser, what follows these end tags is still part of the page.
-    page = re.sub("(?i)</(?:body|html)>", "", "".join(chunks))
-    parser = etree.HTMLParser(
-        encoding="utf-8", remove_comments=True, remove_pis=True, no_network=True, huge_tree=True
-    )
-    root = etree.fromstring(page.encode(), parser) if page.strip() else None
-    for error in parser.error_log.filter_from_fatals():
-        cause = f"the HTML cannot be read to its end ({error.message.strip()})"
-        raise DataError(cause, "Mend the file.", source.where(error.line))
-    return root
+    if ".xhtml" in source.name or re.search(r"<\?xml|/1999/xhtml|DTD XHTML", page[:4096]):
+        page = re.sub(
+            r"(?s)<!\[CDATA\[(.*?)(?:]]>|(?=</script|</style)|\Z)",
+            lambda data: escape(data[1]),
+            page,
+        )
+        page = re.sub(r"(?i)<(?!br\b)([\w:-]++)([^<>]*)/>", r"<\1\2></\1>", page)
+    return page
 
 
-def _paragraphs(root: Any, reading: Reading) -> Iterator[tuple[int, str]]:
+def _apparatus(page: Element) -> Iterator[Element]:
+    """Notes, their marks, and the matter around the text, but nothing that wraps the text."""
+    articles = page.select(_MAIN) or page.select("article:not(:is(aside, nav, footer) *)")
+    wrappers = set(max(articles, key=_prose_size).ancestors) if articles else set()
+    whole, marked = _prose_size(page), set(page.select(_AROUND))
+    for element in page.select(f"body :not({_MAIN}, article)"):
+        if not element.closest("body"):  # It went with an element around it.
+            continue
+        if element in marked or _is_named_as_around(element):
+            # One of several classes may only describe the layout, as in class="page sidebar".
+            is_doubtful = element not in marked and " " in (element.attr("class") or "")
+            share = 0.5 if is_doubtful and not articles else 0.9
+            if element not in wrappers and _prose_size(element) <= share * whole:
+                yield element
+        elif _is_note(element):
+            yield element
+
+
+def _names(element: Element) -> list[str]:
+    """The id of a heading or a section only repeats its title."""
+    is_titled = re.fullmatch("section|h[1-6]", element.tag) or element.has_class("section")
+    keys = ("class", "role", "epub:type") if is_titled else ("class", "role", "epub:type", "id")
+    return " ".join(element.attr(key) or "" for key in keys).lower().split()
+
+
+def _is_named_as_around(element: Element) -> bool:
+    is_box = re.fullmatch("div|section|[uod]l|table|td|form|center|p|header|footer", element.tag)
+    names = filter(None, map(_AROUND_NAME.fullmatch, _names(element) if is_box else ()))
+    return any(not (name["edge"] and element.matches(_IN_TEXT)) for name in names)
+
+
+def _is_note(element: Element) -> bool:
+    mark = _NOTE_MARK.get(element.tag)
+    if mark and mark.fullmatch(element.text.strip()):
+        return True
+    return element.matches("ol.references") or any(map(_NOTE_NAME.fullmatch, _names(element)))
+
+
+def _prose_size(element: Element) -> int:
+    """How many words it holds outside links."""
+    return _words(element) - sum(map(_words, element.select("a[href]")))
+
+
+def _words(element: Element) -> int:
+    return len(" ".join(element.strings).split())
+
+
+def _paragraphs(page: Element) -> Iterator[tuple[int, str]]:
     """Each paragraph's line and text. A blank line in `<pre>` ends one, as do two `<br>`."""
-    from lxml import etree
+    from turbohtml import Element, Text
 
     pieces: list[str] = []
-    line, preformatted = 1, 0
-    walk = etree.iterwalk(root, events=("start", "end"))
-    for event, element in walk:
-        if _BLOCK.fullmatch(element.tag) or element is root:
-            for paragraph in re.split(r"\n\s*\n", "".join(pieces)):
-                yield line, " ".join(paragraph.split())
-            pieces, line = [], max(line, element.sourceline or 1)
-        if element.tag == "pre":
-            preformatted += 1 if event == "start" else -1
-        if event == "end":
-            text = element.tail or ""
-        elif _is_not_text(element):
-            if element.tag not in _NEVER_SHOWN:
-                reading.apparatus_words += len(" ".join(element.itertext()).split())
-            walk.skip_subtree()
-            continue
-        else:
-            text = element.text or ""
-            if element.tag == "br":
-                pieces.append("\n")
-            elif element.tag == "img":
-                pieces.append(" ")
-        pieces.append(text if preformatted else text.replace("\n", " "))
+    stack: list[tuple[Node, bool]] = [(page, False)]
+    line = 1
+    while stack:
+        node, is_end = stack.pop()
+        if isinstance(node, Text):
+            is_laid_out = "\n" in node.data and node.closest("pre, xmp, listing, plaintext")
+            pieces.append(node.data if is_laid_out else node.data.replace("\n", " "))
+        elif isinstance(node, Element):
+            if _BLOCK.fullmatch(node.tag):
+                for paragraph in re.split(r"\n\s*\n", "".join(pieces)):
+                    yield line, " ".join(paragraph.split())
+                pieces, line = [], max(line, node.source_line or 1)
+            if node.tag == "br" or _OBJECT.fullmatch(node.tag):
+                pieces.append("\n" if node.tag == "br" else " ")
+            elif not is_end:
+                stack += [(node, True), *((child, False) for child in reversed(node.children))]
 
 
-def _is_not_text(element: Any) -> bool:
-    if element.tag in ("html", "body", "main", "article"):
-        return False
-    if _NOT_TEXT.fullmatch(element.tag) or element.get("hidden") is not None:
-        return True
-    if element.tag == "sup" and _NOTE_MARK.fullmatch("".join(element.itertext())):
-        return True
-    names = " ".join(element.get(key, "") for key in ("class", "id", "role")).lower().split()
-    if any(map(_NOT_TEXT_NAME.fullmatch, names)) and element.find(".//main") is None:
-        return True
-    return bool(_HIDDEN.search(element.get("style", "")))
-
-
-def _metadata(root: Any) -> Metadata:
-    found = {"title": root.findtext("head/title") or "", "language": root.get("lang", "")}
-    for meta in root.iter("meta"):
-        if key := _META_KEYS.get(meta.get("name", meta.get("property", "")).lower()):
-            found.setdefault(key, meta.get("content", ""))
+def _metadata(page: Element) -> Metadata:
+    title = page.select_one("title:not(svg *)")
+    language = page.attr("lang") or page.attr("xml:lang")
+    found = {"title": title.text if title else "", "language": language or ""}
+    for meta in page.select("meta"):
+        if key := _META_KEYS.get((meta.attr("name") or meta.attr("property") or "").lower()):
+            found.setdefault(key, meta.attr("content") or "")
     return {key: " ".join(value.split()) for key, value in found.items() if value.strip()}
