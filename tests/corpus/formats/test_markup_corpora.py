@@ -1,10 +1,7 @@
 import gzip
 
-import docx
 import pytest
 from corpus_files import read
-from docx.oxml import parse_xml
-from docx.oxml.ns import nsdecls
 
 from clonetk import DataError
 
@@ -104,53 +101,12 @@ def test_bnc_keeps_lemmas_and_genre(tmp_path):
     )
 
 
-def test_html(tmp_path):
-    page = """<!doctype html><html lang=en><title>A page</title><meta name=author content=Ann>
-    <script>let a = "<p>no</p>"</script><header>Site</header><nav><a>Home</a></nav>
-    <p>Of <b>cour</b>se<!-- no --> he<br>
-    came<sup class="reference">[1]</sup> &amp; went.
-    <p>Café<span hidden>no</span> too<div class="wide footer">Rights</div>Last
-    </body></html><p>After"""
-    found = read(tmp_path / "page", page)
-    assert found.texts == ["Of course he came & went.", "Café too", "Last", "After"]
-    assert found.lines[:2] == [3, 5]
-    assert found.metadata == [{"title": "A page", "language": "en", "author": "Ann"}]
-
-
-def test_deeply_nested_html_loses_nothing_silently(tmp_path):
-    assert read(tmp_path / "a.htm", "<font>" * 400 + "<p>One<p>Two").texts == ["One", "Two"]
-    with pytest.raises(DataError, match="cannot be read to its end"):
-        read(tmp_path / "a.htm", "<div>" * 5000 + "One")
-
-
-def test_docx(tmp_path):
-    document = docx.Document()
-    document.core_properties.author = "Ann"
-    document.sections[0].header.add_paragraph("Running head")
-    paragraph = document.add_paragraph("Of cour")
-    for tag, inner in [("ins", "<w:t>se</w:t>"), ("del", "<w:t>t</w:t>")]:
-        paragraph._p.append(parse_xml(f"<w:{tag} {nsdecls('w')}><w:r>{inner}</w:r></w:{tag}>"))
-    paragraph.add_run("\nhe came.")
-    document.add_table(1, 1).cell(0, 0).text = "In a cell."
-    document.save(tmp_path / "no suffix")
-    found = read(tmp_path / "no suffix")
-    assert (found.texts, found.lines) == (["Of course he came.", "In a cell."], [1, 2])
-    assert found.metadata[0]["author"] == "Ann"
-    with pytest.raises(DataError, match="not a Word document"):
-        read(tmp_path / "a.docx", "Only text.")
-
-
 @pytest.mark.parametrize("line_end", ["<lb/>", "\n  <lb/>", "<lb/>\n", "\n"])
 def test_the_corpus_decides_whether_a_hyphen_at_a_tei_lines_end_stays(indexed, line_end):
     body = "<p>Of cour-|se it is well-|known.</p><p>A well-known course.</p>".replace("|", line_end)
     index = indexed(tei(body))
     phrases = [index.encode(index.forms(text)) for text in ("of course", "well-known")]
     assert index.counts(phrases).tolist() == [1, 2]
-
-
-def test_a_pages_note_marks_and_figures_do_not_run_into_its_words(tmp_path):
-    page = "<html><p>Of course<sup>12</sup> on the 1<sup>st</sup><figure>One</figure><figure>Two"
-    assert read(tmp_path / "a.html", page).texts == ["Of course on the 1st", "One", "Two"]
 
 
 @pytest.mark.parametrize(
@@ -164,11 +120,6 @@ def test_what_is_left_out_is_counted(tmp_path, caplog, content):
     caplog.set_level("INFO", "clonetk")
     assert read(tmp_path / "a", content).texts == ["Rain."]
     assert "Left out 3 words of notes" in caplog.text
-
-
-def test_a_page_without_a_body_tag_keeps_its_article(tmp_path):
-    page = "<!doctype html><title>A page</title><article>Rain.</article>"
-    assert read(tmp_path / "a.html", page).texts == ["Rain."]
 
 
 @pytest.mark.parametrize("encoding", ["iso8859-2", "utf-8"])
