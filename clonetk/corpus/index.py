@@ -4,23 +4,25 @@
 it and its tokens. `Lookup` counts and finds tokens, in all shards.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from clonetk.core import DataError, log
 from clonetk.core.files import PathLike
 from clonetk.corpus import layout
 from clonetk.corpus.arrays import FIRST_WORD, Arrays, Longs, Phrases
+from clonetk.corpus.metadata import overlaid
 from clonetk.corpus.ngrams import NO_SPANS, counts, occurrences, spans_within
 from clonetk.corpus.shards import NO_LINE, Shards, part_of
+from clonetk.text.folding import bare, by_bare_form, folded, same_word
 from clonetk.text.tokens import (
     APOSTROPHES,
     LETTER,
@@ -37,7 +39,16 @@ Count = Callable[[Forms], int]
 """How often a sequence of tokens occurs in the corpus."""
 
 _USES_FOR_SPELLING = 5
+_MOST_SPELLINGS = 4096
 _COMMONEST_ENGLISH = "the of and to in that is was it he she his her they we for with you"
+# The universal tags, and those of the Penn Treebank, CLAWS, STTS, MULTEXT and TreeTagger.
+_CLASSES = {
+    "NOUN": "NOUN|PROPN|SUBST|N|N[NP].*|N[EC]|NOM|NAM|N[cp].*",
+    "VERB": "VERB|AUX|MD|V|V[ABDHMV].*|VER:.*|V[am].*",
+    "ADJ": "ADJ.*|JJ.*|AJ[0CS]",
+    "ADV": "ADV|R[BR].?|AV0",
+}
+_OTHER_CLASSES = ("ADP", "CCONJ", "DET", "INTJ", "NUM", "PART", "PRON", "SCONJ")
 
 
 class Occurrence(NamedTuple):
@@ -160,10 +171,30 @@ class Index:
         return self.tokenisations(text)[0]
 
     def tokenisations(self, text: str) -> list[tuple[str, ...]]:
-        """`forms`, and then any rarer ways in which the corpus cuts an unspaced expression."""
+        """`forms`, and then any rarer ways in which the corpus spells or cuts an expression."""
         if own_rules := self.manifest.get("tokenise"):
-            return [own_rules(text)]
-        return tokenisations(text, self.manifest["language"], self._count)
+            cuts = [own_rules(text)]
+        else:
+            cuts = tokenisations(text, self.manifest["language"], self._count)
+        ways = (product(*map(self.spellings, forms)) for forms in cuts)
+        return [forms for way in ways for forms in islice(way, _MOST_SPELLINGS)]
+
+    def spellings(self, form: str) -> list[str]:
+        """The words of the vocabulary that a normalised token may be, or else the token itself.
+
+        Its own spelling comes first.
+        """
+        if form in self.ids and not self.manifest.get("keeps_spellings_apart"):
+            return [form]
+        key = bare(form)
+        known = [word for word in (key, *self._by_bare_form.get(key, ())) if word in self.ids]
+        found = [word for word in known if same_word(form, word)]
+        found.sort(key=lambda word: (word != form, folded(word) != folded(form), self.ids[word]))
+        return found or [form]
+
+    @cached_property
+    def _by_bare_form(self) -> dict[str, list[str]]:
+        return by_bare_form(self.vocabulary)
 
     def _count(self, forms: Sequence[str]) -> int:
         phrase = self.encode(forms)
@@ -173,7 +204,21 @@ class Index:
         """The normalised lemmas that the corpus itself gives a word, commonest first."""
         if "lemma_text" not in self._arrays or token_id < 0:
             return ()
-        return tuple(map(bytes.decode, _item(self._arrays, "lemma", token_id).splitlines()))
+        start, end = self["lemma_edges"][token_id : token_id + 2]
+        return tuple(map(bytes.decode, self["lemma_text"][start:end].tobytes().splitlines()))
+
+    @cached_property
+    def is_annotated(self) -> bool:
+        """Whether it has the lemmas or tags that the corpus gives its tokens."""
+        return any("annotation_ids" in shard.arrays for shard in self.shards.in_turn())
+
+    def lemmas_at(self, positions: Longs) -> NDArray[Any]:
+        """The normalised lemma that the corpus gives each token, or ""."""
+        return self.shards.annotations(positions, lambda lemma, _: lemma)
+
+    def classes_at(self, positions: Longs) -> NDArray[Any]:
+        """The `word_class` of the tag that the corpus gives each token, or ""."""
+        return self.shards.annotations(positions, lambda _, tag: word_class(tag))
 
     def documents_of(self, positions: Longs) -> Longs:
         """The document in which each token stands."""
@@ -184,11 +229,20 @@ class Index:
         """The number of words in each document."""
         return self.shards.document_words()
 
+    @cached_property
+    def stretches(self) -> "Stretches":
+        return Stretches(self)
+
     def metadata(self, document: int) -> dict[str, str]:
         """A document's metadata."""
         part, own = part_of(self.shards.first_documents, document)
-        stored = _item(self.shards[part].arrays, "metadata", own)
-        return orjson.loads(stored) if stored else {}
+        return self.shards[part].value("metadata", own) or {}
+
+    def metadata_at(self, position: int) -> dict[str, str]:
+        """The metadata of a token's document, with that of its passage laid over it."""
+        [document] = self.documents_of(np.array([position])).tolist()
+        part, own = part_of(self.shards.starts, position)
+        return overlaid(self.metadata(document), self.shards[part].passage_metadata(own))
 
     def source_of(self, document: int) -> str:
         """The name of a document's file."""
@@ -203,7 +257,7 @@ class Index:
 
     def encode(self, forms: Iterable[str]) -> tuple[int, ...]:
         """The ids of normalised tokens, with -1 for a word that the corpus lacks."""
-        return tuple(self.ids.get(form, -1) for form in forms)
+        return tuple(self.ids.get(self.spellings(form)[0], -1) for form in forms)
 
     def spell(self, phrase: Iterable[int]) -> str:
         """A phrase as it is written, in lower case. `forms` gives its tokens back."""
@@ -251,9 +305,41 @@ class Index:
         return Occurrence(use.sentence, use.span, document, None if line == NO_LINE else line)
 
 
-def _item(arrays: Arrays, name: str, number: int) -> bytes:
-    start, end = arrays[f"{name}_edges"][number : number + 2]
-    return arrays[f"{name}_text"][start:end].tobytes()
+class Stretches:
+    """The corpus cut wherever its metadata may change: at documents, and at speakers' turns.
+
+    Stretch s has the positions from `edges[s]` up to `edges[s + 1]`. It lies in `documents[s]`,
+    and has `words[s]` words.
+    """
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self.edges, self.words = index.shards.document_edges(), index.document_words
+        self.documents = np.arange(index.document_count)
+        self._has_passages = any("passage_ids" in s.arrays for s in index.shards.in_turn())
+        if self._has_passages:
+            starts, words_before = index.shards.passage_changes()
+            is_new = ~np.isin(starts, self.edges)
+            starts, words_before = starts[is_new], words_before[is_new]
+            after = np.searchsorted(self.edges, starts)
+            self.edges = np.insert(self.edges, after, starts)
+            self.documents = np.insert(self.documents, after, after - 1)
+            self.words = np.diff(np.insert(np.append(0, self.words.cumsum()), after, words_before))
+
+    def __len__(self) -> int:
+        return len(self.documents)
+
+    def of(self, positions: Longs) -> Longs:
+        """The stretch in which each token stands."""
+        return np.searchsorted(self.edges, positions, side="right") - 1
+
+    def metadata(self, stretch: int) -> dict[str, str]:
+        if self._has_passages and self.edges[stretch] < self.edges[stretch + 1]:
+            return self._index.metadata_at(int(self.edges[stretch]))
+        return self._index.metadata(int(self.documents[stretch]))
+
+    def source_of(self, stretch: int) -> str:
+        return self._index.source_of(int(self.documents[stretch]))
 
 
 class Lookup:
@@ -316,6 +402,19 @@ class Lookup:
         shards = self._shards
         found = [int(shards[part]["postings"][at]) + shards.starts[part] for part, at in places]
         return np.array(found, dtype=np.int64)
+
+
+def word_class(tag: str) -> str:
+    """A tag's universal class, or "" if that is not known. Names are nouns, and auxiliaries verbs.
+
+    >>> word_class("NN2"), word_class("VVFIN"), word_class("DET"), word_class("NN1-VVB")
+    ('NOUN', 'VERB', 'DET', '')
+    """
+    classes = {
+        next((name for name, tags in _CLASSES.items() if re.fullmatch(tags, choice)), "")
+        for choice in re.split(r"[-|](?=[A-Z]{2})", tag)
+    }
+    return tag if tag in _OTHER_CLASSES else classes.pop() if len(classes) == 1 else ""
 
 
 def tokenisations(text: str, language: str | None, count: Count) -> list[Forms]:

@@ -47,7 +47,7 @@ _FIELDS = {
     "shards": list,
     "layers": dict,
 }
-INDEX = FolderFormat("index", 3, upgraded, checksummed_from=4, fix=_REMAKE, fields=_FIELDS)
+INDEX = FolderFormat("index", 4, upgraded, checksummed_from=4, fix=_REMAKE, fields=_FIELDS)
 
 _MOST_TOKENS_CHECKED = 2**27
 """A larger index is read through once, and again whenever a shard has been written to or copied."""

@@ -4,11 +4,13 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.core.files import PathLike, open_input
+from clonetk.corpus.formats.reading import Document
 from clonetk.corpus.formats.rows import as_metadata
 from clonetk.records import Row, records_of
 from clonetk.records.tables import NoHeaderError, read_table
@@ -38,6 +40,13 @@ def file_names(name: str, folder: str = "") -> list[str]:
         while path.suffix[1:].isalnum() and not path.suffix[1:].isdigit():
             names.append((path := path.with_suffix("")).as_posix())
     return names
+
+
+def overlaid(metadata: Mapping[str, str], over: Mapping[str, str]) -> dict[str, str]:
+    """Both together. A key that both have, in whatever case, is taken from `over`."""
+    replaced = set(map(_folded, over))
+    kept = {key: value for key, value in metadata.items() if _folded(key) not in replaced}
+    return kept | dict(over)
 
 
 class MetadataTable:
@@ -70,8 +79,7 @@ class MetadataTable:
             self._first_unmatched = self._first_unmatched or document or names[-1]
             return metadata
         self._matched += 1
-        replaced = set(map(fold, row))
-        return {key: value for key, value in metadata.items() if fold(key) not in replaced} | row
+        return overlaid(metadata, row)
 
     def totals(self) -> tuple[int, int, str]:
         return self._matched, self._unmatched, self._first_unmatched
@@ -115,7 +123,7 @@ def conditions(where: Iterable[str]) -> dict[str, set[str]]:
 
 
 class Selection:
-    """Keeps a document that has, for every key, one of the values. Case does not count."""
+    """Keeps the text that has, for every key, one of the values. Case does not count."""
 
     def __init__(self, where: Iterable[str]) -> None:
         self._wanted = conditions(where)
@@ -138,9 +146,27 @@ class Selection:
             met = wanted.intersection(map(_comparable, values))
             self._unmet[key] -= met
             is_kept = is_kept and bool(met)
-        self._seen += 1
-        self._kept += is_kept
         return is_kept
+
+    def narrowed(self, document: Document, names: list[str]) -> Document | None:
+        """A document with only the passages that are kept, or None if none is. It is counted."""
+
+        @lru_cache(maxsize=1024)
+        def keeps(own: tuple[tuple[str, str], ...]) -> bool:
+            return self.keeps(overlaid(document.metadata, dict(own)), names)
+
+        passages = (p for p in document.passages if keeps(tuple(p.metadata.items())))
+        first = next(passages, None)
+        is_empty = not keeps.cache_info().misses
+        is_kept = first is not None or (is_empty and keeps(()))
+        self.count(1, is_kept)
+        kept = chain([first] if first else [], passages)
+        return document._replace(passages=kept) if is_kept else None
+
+    def count(self, seen: int, kept: int) -> None:
+        """Count documents, and those of which any part is kept."""
+        self._seen += seen
+        self._kept += kept
 
     def totals(self) -> dict[str, Any]:
         return {
@@ -157,8 +183,7 @@ class Selection:
             self._unmet[key].intersection_update(totals["unmet"][key])
             self._values[key].update(totals["values"][key])
         self._keys.update(totals["keys"])
-        self._kept += totals["kept"]
-        self._seen += totals["seen"]
+        self.count(totals["seen"], totals["kept"])
 
     def report(self) -> None:
         """Say how much was kept. A condition that no document met is probably mistyped."""

@@ -35,6 +35,12 @@ class CorpusOptions(CheckedSettings):
     text_column: str | None = setting(
         None, "The column or field that holds the text, in a table.", metavar="NAME"
     )
+    lemma_column: int | None = setting(
+        None, "The lemma's column in a vertical file, from 1; 0 for none.", least=0
+    )
+    tag_column: int | None = setting(
+        None, "The column of the part of speech in a vertical file, from 1; 0 for none.", least=0
+    )
     metadata: PathLike | None = setting(
         None,
         "A table of metadata, with a row for each `file` or document `id`.",
@@ -43,7 +49,7 @@ class CorpusOptions(CheckedSettings):
     )
     where: Iterable[str] | None = setting(
         None,
-        "Read only documents with this metadata: any of one key's values, and all the keys.",
+        "Read only text with this metadata: any of one key's values, and all the keys.",
         metavar="KEY=VALUE",
         repeatable=True,
         after_reading=True,

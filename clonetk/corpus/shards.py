@@ -3,12 +3,15 @@
 Positions within a shard count from its start, and fit in 32 bits. Token ids are those of the
 corpus's one vocabulary. A document is listed in the shard in which it ends. `Shards` numbers
 positions, sentences and documents through them all.
+
+If the corpus gives them, a shard has the metadata of each sentence's `passage`, and each token's
+`annotation`: its lemma and its tag. Both are ids into a table of JSON values.
 """
 
 import os
 import weakref
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,6 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from clonetk.core import DataError
@@ -105,6 +109,18 @@ class Shard:
         """How many of the shard's documents end before each sentence."""
         edges = self["document_sentences"]
         return np.searchsorted(edges, sentences.astype(edges.dtype), side="right") - 1
+
+    def value(self, table: str, number: int) -> Any:
+        """An item of one of its tables, or None if that is empty."""
+        start, end = self[f"{table}_edges"][number : number + 2]
+        return orjson.loads(self[f"{table}_text"][start:end].data) if start < end else None
+
+    def passage_metadata(self, position: int) -> dict[str, str]:
+        """The metadata of the passage in which a token stands, without its document's."""
+        if "passage_ids" not in self.arrays:
+            return {}
+        [sentence] = self.sentence_numbers(np.array([position]))
+        return dict(self.value("passage", self["passage_ids"][sentence]))
 
     def sentence(self, number: int) -> str:
         """A sentence as written, with each run of white space as one space."""
@@ -208,6 +224,34 @@ class Shards:
             return lengths
 
         return by_part(self.first_sentences, numbers, read)
+
+    def annotations(self, positions: Longs, read: Callable[[str, str], str]) -> NDArray[Any]:
+        """`read(lemma, tag)` for each token, or "" where the corpus gives neither."""
+
+        def read_part(part: int, own: Longs) -> NDArray[Any]:
+            shard = self[part]
+            if "annotation_ids" not in shard.arrays:
+                return np.full(own.shape, "", dtype=object)
+            distinct, uses = np.unique(shard["annotation_ids"][own], return_inverse=True)
+            found = [read(*shard.value("annotation", number)) for number in distinct.tolist()]
+            return np.array(found, dtype=object)[uses].reshape(own.shape)
+
+        return by_part(self.starts, positions, read_part)
+
+    def passage_changes(self) -> tuple[Longs, Longs]:
+        """The positions at which the passages' metadata may change, and the words before each."""
+        starts, words, before = [np.zeros(0, dtype=np.int64)], [np.zeros(0, dtype=np.int64)], 0
+        for shard, start in zip(self.in_turn(), self.starts, strict=False):
+            own = np.zeros(1, dtype=np.int64)
+            in_shard = own
+            if "passage_ids" in shard.arrays:
+                changes = np.flatnonzero(np.diff(shard["passage_ids"], prepend=-1))
+                own = shard["sentence_tokens"][changes].astype(np.int64)
+                in_shard = own - np.flatnonzero(shard["tokens"] < FIRST_WORD).searchsorted(own)
+            starts.append(own + start)
+            words.append(in_shard + before)
+            before += int(shard["words_at_ends"][-1])
+        return np.concatenate(starts), np.concatenate(words)
 
     def document_edges(self) -> Longs:
         """The position at which each document starts, and then the end of the last."""

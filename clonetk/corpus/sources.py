@@ -73,11 +73,16 @@ class CorpusReader:
     def __init__(self, corpus: Corpus, bad: BadRows | None) -> None:
         self._corpus, options = corpus, corpus.options
         self._stated = options.corpus_format and format_named(options.corpus_format)
-        self._reading = Reading(bad, options.text_column, is_format_stated=bool(self._stated))
+        self._reading = self._new_reading(bad)
         self._selection = Selection(options.where) if options.where else None
         self._table = None
         if options.metadata:
             self._table = MetadataTable(options.metadata, corpus.working_folder)
+
+    def _new_reading(self, bad: BadRows | None) -> Reading:
+        options = self._corpus.options
+        columns = options.lemma_column, options.tag_column
+        return Reading(bad, options.text_column, bool(self._stated), *columns)
 
     def documents(self, files: Iterable[int]) -> Iterator[Document]:
         """The documents of the files that have these numbers."""
@@ -91,8 +96,8 @@ class CorpusReader:
             for document in self._read(number, self._reading):
                 if table:
                     document = document._replace(metadata=table.added_to(document.metadata, names))
-                if not selection or selection.keeps(document.metadata, names):
-                    yield document
+                if kept := selection.narrowed(document, names) if selection else document:
+                    yield kept
 
     def _skips(self, number: int) -> bool:
         """Whether --skip-bad passes over the whole file, since it cannot be read to its end.
@@ -102,7 +107,7 @@ class CorpusReader:
         bad = self._reading.bad
         if not bad or not bad.skip or len(self._corpus.paths) == 1:
             return False
-        trial = Reading(BadRows(skip=True), self._reading.text_column, bool(self._stated))
+        trial = self._new_reading(BadRows(skip=True))
         try:
             read_through(self._read(number, trial))
         except DataError as error:

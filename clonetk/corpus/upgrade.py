@@ -2,7 +2,9 @@
 
 Only what is in memory is upgraded. The folder is never written to, so it may be read-only.
 
-- Format 2 has one shard, with a file for each array.
+- Format 3 has no metadata of passages and no annotations of tokens, which any shard may lack. Each
+  spelling of a word has its own id there, so a search must look for them all.
+- Format 2 has, besides, one shard, with a file for each array.
 - Format 1 lacks, besides, checksums, the spans of words, line numbers and metadata. Each of its
   files is one document, and it was tokenised by simpler rules.
 """
@@ -48,12 +50,15 @@ _PLAIN = str.maketrans("’‘´ʼ‐‑", "''''--", "\u00ad")
 
 
 def upgraded(folder: Path, manifest: Manifest) -> Manifest:
-    """A manifest of any format with today's fields. It may gain two functions, never stored.
+    """A manifest of any format with today's fields. It may gain more, which are never stored.
 
     `convert` turns the contents that the manifest lists into today's. `tokenise` gives an
-    expression's tokens, if today's rules would give others.
+    expression's tokens, if today's rules would give others. `keeps_spellings_apart` is true if a
+    word may have several ids.
     """
     version = manifest["format_version"]
+    if version <= 3:
+        manifest = manifest | {"keeps_spellings_apart": True}
     if version == 1:
         manifest = {"options": {}, "language": None, "vocabulary": None, "shards": []} | manifest
         manifest["layers"] = {"all": dict.fromkeys(manifest["arrays"])}

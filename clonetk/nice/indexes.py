@@ -8,7 +8,7 @@ import numpy as np
 from clonetk.core import DataError, UsageError, excerpt
 from clonetk.core.files import PathLike
 from clonetk.core.settings import flag
-from clonetk.corpus.arrays import FIRST_WORD, Mask
+from clonetk.corpus.arrays import FIRST_WORD, Longs, Mask
 from clonetk.corpus.index import Index
 from clonetk.corpus.metadata import Selection, file_names
 from clonetk.corpus.settings import CorpusOptions
@@ -27,13 +27,13 @@ class Search:
     """What `find` and `measure` begin with: the expressions, an index, and a matcher for it.
 
     The index is that of the corpus, or else the one in the folder `index`, or else the one that
-    the expressions name. `documents` are those that `where` keeps, or None if all count.
+    the expressions name. `kept` marks the stretches that `where` keeps, or is None if all count.
     `language` is that of the lemmas, or None if only the exact words match.
     """
 
     def __init__(self, asked: SearchArguments, command: str, english: bool | None = None) -> None:
         self.entries = entries = checked_entries(asked.expressions, asked.bad)
-        self.documents: Mask | None = None
+        self.kept: Mask | None = None
         if asked.corpus:
             options, lists = asked.only(CorpusOptions), list_files(entries)
             with open_corpus(asked.corpus, options, asked.bad, lists) as corpus:
@@ -41,13 +41,23 @@ class Search:
         else:
             self.index = index_named_by(entries, asked, asked.index, f"`clonetk {command} CORPUS`")
             if asked.where:
-                self.documents = _documents_where(self.index, asked.where)
+                self.kept = _stretches_where(self.index, asked.where)
+        self.documents = self.kept
+        if self.kept is not None:
+            stretches = self.index.stretches
+            self.documents = np.bincount(stretches.documents, self.kept) > 0
         self.strictness: Strictness = (
             "loose" if asked.loose else "inflect" if asked.inflect else "exact"
         )
         is_exact = self.strictness == "exact"
         self.language = None if is_exact else _lemma_language(self.index, asked.language, english)
         self.matcher = Matcher(self.index, self.strictness, self.language)
+
+    def keeps(self, positions: Longs) -> Mask:
+        """Whether each token stands in text that counts."""
+        if self.kept is None:
+            return np.ones(len(positions), dtype=bool)
+        return self.kept[self.index.stretches.of(positions)]
 
     def matching_settings(self) -> dict[str, object]:
         """For a signature: what counts as a use of an expression."""
@@ -138,9 +148,12 @@ def _lemma_language(index: Index, named: str | None, english: bool | None) -> st
     return language
 
 
-def _documents_where(index: Index, where: Iterable[str]) -> Mask:
-    selection, names = Selection(where), cache(file_names)
-    documents = range(index.document_count)
-    kept = [selection.keeps(index.metadata(d), names(index.source_of(d))) for d in documents]
+def _stretches_where(index: Index, where: Iterable[str]) -> Mask:
+    selection, names, stretches = Selection(where), cache(file_names), index.stretches
+    kept = [
+        selection.keeps(stretches.metadata(number), names(stretches.source_of(number)))
+        for number in range(len(stretches))
+    ]
+    selection.count(index.document_count, len(np.unique(stretches.documents[kept])))
     selection.report()
     return np.array(kept, dtype=bool)

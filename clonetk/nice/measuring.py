@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from clonetk.core import DataError, counted, excerpt, fold, log, signature, track
 from clonetk.core.settings import called_with
 from clonetk.corpus.arrays import FIRST_WORD, Ids, Longs, Mask, compiled
-from clonetk.corpus.index import Index
+from clonetk.corpus.index import Index, Stretches
 from clonetk.corpus.metadata import FILE
 from clonetk.nice.expressions import Entry, expression_id, first_few
 from clonetk.nice.indexes import Search, reading_settings
@@ -48,15 +48,15 @@ _UNMEASURED = AssociationRecord(
 def measure(asked: MeasureArguments) -> Iterator[AssociationRecord]:
     """Each expression with its frequency and association measures, in the order given.
 
-    `by` is a key of the documents' metadata, and gives a record for each expression and part.
+    `by` is a key of the corpus's metadata, and gives a record for each expression and part.
     With no `corpus`, the folder `index` is used, or else the index that the records name.
     """
     search = Search(asked, "measure")
     stored, given, strictness, by = search.index, search.entries, search.strictness, asked.by
-    parts = Subcorpora(stored, by, search.documents)
+    parts = Subcorpora(stored, by, search.kept)
     counter, lexicon = TableCounter(stored, parts), Lexicon(stored, search.language)
     stamp = signature(**reading_settings(stored, asked), **search.matching_settings(), by=by)
-    is_plain_count = strictness == "exact" and by is None and search.documents is None
+    is_plain_count = strictness == "exact" and by is None and search.kept is None
     words = sum(parts.words)
     missing: list[ExpressionRecord] = []
     unmeasured: list[ExpressionRecord] = []
@@ -98,7 +98,7 @@ def _places(entry: Entry, lexicon: Lexicon, strictness: Strictness) -> list[Plac
     """What may stand in each of the expression's places. A pattern has no fixed places."""
     forms = lexicon.index.forms(entry.record["expression"])
     if strictness == "exact" and is_plain(entry.parts):
-        return [lexicon.ids([form]) for form in forms]
+        return [lexicon.ids(lexicon.index.spellings(form)) for form in forms]
     if strictness == "exact" and entry.pooled and not entry.is_frame:
         pooled = map(lexicon.index.forms, entry.pooled)
         return [lexicon.ids(words) for words in zip(*pooled, strict=False)]
@@ -167,61 +167,63 @@ def _report_nulls(missing: list[ExpressionRecord], unmeasured: list[ExpressionRe
 
 
 class Subcorpora:
-    """The documents that share a value of `key`, or with no key all of them as one part.
+    """The stretches that share a value of `key`, or with no key all of them as one part.
 
     Parts are numbered in the order of `names`, where None is the part that lacks the key. The
-    documents that `kept` leaves out have the next number, and are counted nowhere.
+    stretches that `kept` leaves out have the next number, and are counted nowhere.
     """
 
     def __init__(self, index: Index, key: str | None, kept: Mask | None) -> None:
-        self._starts = starts = index.shards.document_edges()
-        documents = np.arange(len(starts) - 1) if kept is None else np.flatnonzero(kept)
+        self._stretches = stretches = index.stretches
+        chosen = np.arange(len(stretches)) if kept is None else np.flatnonzero(kept)
         self.names: list[str | None] = [None]
-        numbers = [0] * len(documents)
+        numbers = [0] * len(chosen)
         if key is not None:
-            self.names, numbers = _divided(index, key, documents.tolist())
-        self._parts = np.full(len(starts) - 1, len(self.names), dtype=np.int64)
-        self._parts[documents] = numbers
-        words = np.bincount(self._parts, index.document_words, len(self.names))
+            self.names, numbers = _divided(stretches, key, chosen.tolist())
+        self._parts = np.full(len(stretches), len(self.names), dtype=np.int64)
+        self._parts[chosen] = numbers
+        words = np.bincount(self._parts, stretches.words, len(self.names))
         self.words: list[int] = words[: len(self.names)].astype(np.int64).tolist()
 
     def parts_of(self, positions: Longs) -> Longs:
         """The part in which each token stands."""
-        return self._parts[self._documents_of(positions)]
+        return self._parts[self._stretches.of(positions)]
 
     def counts(self, positions: Longs) -> list[int]:
         """How many of these tokens each part has."""
         return self._tally(self.parts_of(positions))
 
     def document_counts(self, positions: Longs) -> list[int]:
-        """How many documents of each part have any of these tokens."""
-        return self._tally(self._parts[np.unique(self._documents_of(positions))])
-
-    def _documents_of(self, positions: Longs) -> Longs:
-        return np.searchsorted(self._starts, positions, side="right") - 1
+        """In how many documents each part has any of these tokens."""
+        found, parts = self._stretches.of(positions), len(self.names) + 1
+        pairs = np.unique(self._stretches.documents[found] * parts + self._parts[found])
+        return self._tally(pairs % parts)
 
     def _tally(self, parts: Longs) -> list[int]:
         return list(np.bincount(parts, minlength=len(self.names))[: len(self.names)].tolist())
 
 
-def _divided(index: Index, key: str, documents: list[int]) -> tuple[list[str | None], list[int]]:
-    """The parts' names in sorted order, and each document's part. Case does not count."""
-    values = _values(index, key, documents)
+def _divided(
+    stretches: Stretches, key: str, chosen: list[int]
+) -> tuple[list[str | None], list[int]]:
+    """The parts' names in sorted order, and each stretch's part. Case does not count."""
+    values = _values(stretches, key, chosen)
     spellings = {value.casefold(): value for value in reversed(values) if value}
     if not spellings:
-        keys = {FILE}.union(*map(index.metadata, documents))
+        keys = {FILE}.union(*map(stretches.metadata, chosen))
         fix = f"The keys are {', '.join(map(excerpt, sorted(keys)))}. --metadata FILE adds more."
         raise DataError(f"--by: no document has the key {excerpt(key)}", fix)
     order = sorted(spellings)
     names: list[str | None] = [spellings[value] for value in order]
-    if lacking := values.count(""):
+    if lacking := [stretch for stretch, value in zip(chosen, values, strict=True) if not value]:
         names.append(None)
         log.warning(
-            "There is no %s for %s of %s, first in %s. They make a part whose subcorpus is null.",
+            "There is no %s for %s%s of %s, first in %s. They make a part whose subcorpus is null.",
             excerpt(key),
-            f"{lacking:,}",
-            counted(len(documents), "document"),
-            index.source_of(documents[values.index("")]),
+            "" if len(stretches) == stretches.documents[-1] + 1 else "passages in ",
+            f"{len(np.unique(stretches.documents[lacking])):,}",
+            counted(len(np.unique(stretches.documents[chosen])), "document"),
+            stretches.source_of(lacking[0]),
         )
     if len(names) == 1:
         log.warning("All documents have the same %s, so keyness is null.", excerpt(key))
@@ -229,16 +231,17 @@ def _divided(index: Index, key: str, documents: list[int]) -> tuple[list[str | N
     return names, [numbers[value.casefold()] for value in values]
 
 
-def _values(index: Index, key: str, documents: list[int]) -> list[str]:
-    """Each document's value, or "" if it has none."""
+def _values(stretches: Stretches, key: str, chosen: list[int]) -> list[str]:
+    """Each stretch's value, or "" if it has none."""
     wanted = fold(key)
     values = [
         next((value for name, value in fields.items() if fold(name) == wanted), "")
-        for fields in map(index.metadata, documents)
+        for fields in map(stretches.metadata, chosen)
     ]
     if wanted == FILE:
-        files = _file_names({index.source_of(document) for document in documents})
-        values = [v or files[index.source_of(d)] for v, d in zip(values, documents, strict=True)]
+        sources = list(map(stretches.source_of, chosen))
+        files = _file_names(set(sources))
+        values = [value or files[source] for value, source in zip(values, sources, strict=True)]
     return [" ".join(unicodedata.normalize("NFC", value).split()) for value in values]
 
 

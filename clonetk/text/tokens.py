@@ -26,9 +26,10 @@ APOSTROPHES = "'’‘´ʼ"
 HAVE_DOTLESS_I = ("tr", "az")
 
 # Words
-_LETTERS = r"[\p{L}\p{N}](?:[\p{L}\p{M}\p{N}\u00ad\u200c\u200d])*"
+_IGNORABLE = r"\p{Default_Ignorable_Code_Point}"
+_LETTERS = rf"[\p{{L}}\p{{N}}][\p{{L}}\p{{M}}\p{{N}}{_IGNORABLE}]*"
 _JOINER = r"(?:['’‘´\-‐‑]|_+|(?<=\d)[.,:](?=\d))"
-WORD = regex.compile(rf"{_LETTERS}(?:{_JOINER}{_LETTERS})*")
+WORD = regex.compile(rf"{_LETTERS}(?:{_JOINER}{_IGNORABLE}*{_LETTERS})*")
 _TOKEN = regex.compile(rf"({WORD.pattern})|[^\s\p{{L}}\p{{N}}\p{{Cf}}]+")
 _ITALIC_MARKS = ("_", "__")
 # A few signs of Arabic would take the space after them into their grapheme.
@@ -41,6 +42,11 @@ _LIGATURES = {sign: normalize("NFKC", sign) for sign in "ﬀﬁﬂﬃﬄﬅﬆĳ
 # Lower-casing the Turkish "İ" leaves a second dot above the "i".
 _UNJOINED = regex.compile(f"[{''.join(_LIGATURES)}]|(?<=i)\u0307")
 _DOTLESS_I = regex.compile(r"I(?!\p{M})")
+# A joiner is part of the spelling after a letter that would join the next, and beside a virama.
+_INVISIBLE = regex.compile(
+    rf"{_IGNORABLE}(?<!\p{{Joining_Type=D}}\p{{M}}*\u200c(?=\p{{L}})|\p{{ccc=9}}[\u200c\u200d])"
+    r"(?<![\u200c\u200d](?=\p{ccc=9}))"
+)
 
 # English contractions
 _APOSTROPHE = f"[{APOSTROPHES}]"
@@ -194,6 +200,9 @@ def places(tokens: Iterable[str], text: str) -> Iterator[tuple[int, int]]:
 def normalise(word: str, language: str | None = "en") -> str:
     """Lower-case a word, compose its accents, and undo ligatures and curly apostrophes.
 
+    Invisible characters go, unless they change how it looks. The result is still a spelling:
+    `folding.py` says which spellings are one word.
+
     >>> normalise("ﬁrst"), normalise("Œil"), normalise("İlk"), normalise("Işık", "tr")
     ('first', 'oeil', 'ilk', 'ışık')
     """
@@ -201,7 +210,7 @@ def normalise(word: str, language: str | None = "en") -> str:
         word = _DOTLESS_I.sub("ı", word)
     if word.isascii():
         return word.lower()
-    word = word.translate(_PLAIN).lower()
+    word = (_INVISIBLE.sub("", word) or word).translate(_PLAIN).lower()
     word = _UNJOINED.sub(lambda found: _LIGATURES.get(found[0], ""), word)
     return normalize("NFC", word)
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clonetk.corpus.arrays import Arrays, Bytes, Ids, Longs, Mask, open_bundle, overlaps
+from clonetk.corpus.building.annotations import shard_columns
 from clonetk.corpus.building.chunks import unpacked
 from clonetk.corpus.building.pieces import NEW_PASSAGE
 from clonetk.text.sentences import Lines, cut_run_ons, window_edges, window_starts
@@ -73,8 +74,10 @@ class Pieces:
         piece = self._open(number)
         distinct, traits = unpacked(piece["text"]), [piece["traits"]]
         chunks, breaks, lines = [piece["chunks"][:0]], [piece["breaks"][:0]], [starts[:0]]
+        parts = []
         for other, own in overlaps(self._edges, low, low + len(begins)):
             part = self._open(other)
+            parts.append((part, own))
             ids = part["chunks"][own]
             if other != number:
                 used, places = np.unique(ids, return_inverse=True)
@@ -94,6 +97,7 @@ class Pieces:
             "sentence_lines": np.concatenate(lines),
             "document_sentences": np.append(0, np.searchsorted(starts, ends)).astype(np.int32),
             **{name: piece[name] for name in ("document_files", "metadata_text", "metadata_edges")},
+            **shard_columns(parts, starts),
         }
         columns = np.concatenate(traits), np.concatenate(chunks), np.concatenate(breaks)
         return CutText(distinct, *columns, begins, starts, arrays)

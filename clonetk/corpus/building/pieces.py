@@ -17,11 +17,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import orjson
+import regex
 
 from clonetk.core import DataError
 from clonetk.core.files import reading_as, stated_encoding
 from clonetk.core.json_text import dumps
 from clonetk.corpus.arrays import Arrays, Bytes, Longs, Mask, is_whole, open_bundle, save_bundle
+from clonetk.corpus.building.annotations import Annotations
 from clonetk.corpus.building.chunks import packed
 from clonetk.corpus.formats.reading import Document, Passage
 from clonetk.corpus.sources import Corpus, CorpusReader
@@ -46,7 +48,10 @@ _WIDEST = 255
 _PASSAGE_END = "\x1e"
 """Stands after each passage in a block. Like a space, it is no part of a chunk."""
 _BLOCK = 1 << 20
-_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200a\u200b\u202f\u3000\ufeff"
+_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000"
+_ZERO_WIDTH = "\u200b\ufeff"
+_BESIDE_WORD = regex.compile(rf"[{_ZERO_WIDTH}](?:(?<![\w{_ZERO_WIDTH}].)|(?![\w{_ZERO_WIDTH}]))")
+"""Such a sign is a space, but inside a word it only says where a line may break."""
 _PLAIN = dict.fromkeys(_SPACES, " ") | {"\x85": "\n", "\u2028": "\n", "\u2029": "\n\n"}
 _ASCII = bytes(range(128))
 _BOUNDARIES = " \n\t"
@@ -169,21 +174,27 @@ class Passages:
         del self.lines[:-1], self.spans_lines[:-1], self.is_sentence[:-1]
         self.document_passages, self.document_files = array("q", [0]), array("i")
         self.metadata_text, self.metadata_edges = bytearray(), array("q", [0])
+        self.annotations = Annotations()
 
     def blocks(self, documents: Iterable[Document], most: int = _BLOCK) -> Iterator[bytes]:
         """The text in blocks that end where a chunk ends, with a mark after each passage.
 
-        A block has about a mebibyte, or `most` bytes if that is less.
+        A block has about a mebibyte, or `most` bytes if that is less. A passage that comes with
+        its words lies in one block.
         """
         pending, size = bytearray(), min(most, _BLOCK)
         for document in documents:
             for passage in document.passages:
                 self._note(passage)
-                for data in _split(_encoded(passage, self.file_names[document.file]), size):
+                texts = _encoded(passage, self.file_names[document.file])
+                for data in texts if passage.words else _split(texts, size):
                     if len(pending) >= size:
                         yield bytes(pending)
                         pending.clear()
                     pending += data
+                    self.annotations.add_metadata(len(self.lines) - 1, passage)
+                    if passage.words:
+                        self.annotations.add_words(len(self.lines) - 1, passage, data)
                 pending += _PASSAGE_END.encode()
             self.document_passages.append(len(self.lines))
             self.document_files.append(document.file)
@@ -234,7 +245,7 @@ def _whole_chunks(texts: Iterable[str], name: str) -> Iterator[bytes]:
 
 def _cut_unspaced(block: str, name: str) -> int:
     """Where to cut a long text that has no plain space: after another kind of space, or a stop."""
-    cut = max(map(block.rfind, [*_PLAIN, *_UNSPACED_STOPS])) + 1
+    cut = max(map(block.rfind, [*_PLAIN, *_ZERO_WIDTH, *_UNSPACED_STOPS])) + 1
     if len(block) - cut > LONGEST_CHUNK:
         cause = f"more than the limit of {LONGEST_CHUNK:,} characters pass without a space"
         raise DataError(cause, "Give text with spaces between its words.", name)
@@ -251,6 +262,8 @@ def _prepared(text: str, forms: Iterable[str] = ()) -> bytes:
     others = data.translate(None, _ASCII).decode()
     if has_unspaced(others):
         data = mark_words(text, forms).encode(errors="replace")
+    if any(sign in others for sign in _ZERO_WIDTH):
+        data = _BESIDE_WORD.sub(" ", data.decode()).encode()
     for odd, plain in _PLAIN.items():
         if odd in others:
             data = data.replace(odd.encode(), plain.encode())
@@ -357,4 +370,4 @@ def _line_arrays(
         "metadata_text": np.array(passages.metadata_text, dtype=np.uint8),
         "metadata_edges": np.array(passages.metadata_edges),
     }
-    return arrays, following
+    return arrays | passages.annotations.columns(np.append(passage_chunks, count)), following

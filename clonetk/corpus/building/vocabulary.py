@@ -28,6 +28,7 @@ from clonetk.corpus.arrays import (
 )
 from clonetk.corpus.building.chunks import ChunkWords, packed, unpacked
 from clonetk.corpus.building.cutting import CutText, Pieces
+from clonetk.text.folding import usual_spellings
 from clonetk.text.sentences import HYPHEN, HYPHENS
 from clonetk.text.tokens import (
     APOSTROPHES,
@@ -69,7 +70,8 @@ class Tokenising:
         pair_counts = np.bincount(pair_numbers, minlength=len(pairs))
         counts = count_ids(text.chunks, len(text.distinct))
         np.subtract.at(counts, pairs, pair_counts[:, None])
-        counts[new_ids] = counts.copy()
+        in_capitals = counts * np.fromiter(map(str.isupper, text.distinct), dtype=np.bool_)
+        counts[new_ids], in_capitals[new_ids] = counts.copy(), in_capitals.copy()
         arrays = {
             **text.arrays,
             **words.arrays(),
@@ -77,6 +79,7 @@ class Tokenising:
             "begins": text.begins,
             "forms": packed(list(words.ids)),
             "form_counts": words.token_counts(counts),
+            "in_capitals": words.token_counts(in_capitals),
             "pair_places": places,
             "pair_numbers": pair_numbers,
             "pair_chunks": packed([text.distinct[chunk] for chunk in pairs.ravel().tolist()]),
@@ -90,6 +93,7 @@ class Vocabulary:
     """`words` are those that occur, by falling count and then by spelling.
 
     Ids thus depend neither on the order in which the corpus was read, nor on how it was cut.
+    All spellings of a word share the id of the usual one.
     """
 
     def __init__(self, drafts: Sequence[Path], language: str | None) -> None:
@@ -97,19 +101,28 @@ class Vocabulary:
         self._numbers = {"": SENTENCE_END, PUNCTUATION: PAUSE}
         self._counts = np.zeros(FIRST_WORD, dtype=np.int64)
         pairs: Counter[tuple[str, str]] = Counter()
+        in_capitals: Counter[str] = Counter()
         for path in drafts:
             draft = open_bundle(path).arrays
-            self._add(unpacked(draft["forms"]), draft["form_counts"])
+            forms, capitals = unpacked(draft["forms"]), draft["in_capitals"]
+            self._add(forms, draft["form_counts"])
+            in_capitals.update({forms[at]: int(capitals[at]) for at in np.flatnonzero(capitals)})
             for pair, uses in zip(_pairs(draft), draft["pair_counts"].tolist(), strict=True):
                 pairs[pair] += uses
         self._joined = {pair: _joined_chunk(*pair, language, self._count) for pair in pairs}
         self._add_pairs(pairs)
         forms = list(self._numbers)
+        self._usual = usual_spellings(forms, self._count, in_capitals.__getitem__)
+        others = [self._numbers[form] for form in self._usual]
+        usual = [self._numbers[form] for form in self._usual.values()]
+        np.add.at(self._counts, usual, self._counts[others])
+        self._counts[others] = 0
         order = np.array(sorted(range(FIRST_WORD, len(forms)), key=forms.__getitem__), dtype=int)
         order = order[np.argsort(-self._counts[order], kind="stable")]
         order = np.concatenate([np.arange(FIRST_WORD), order[self._counts[order] > 0]])
         self._ids = np.full(len(forms), PAUSE, dtype=np.int32)
         self._ids[order] = np.arange(len(order))
+        self._ids[others] = self._ids[usual]
         self.words = [forms[number] for number in order.tolist()]
 
     def _add(self, forms: list[str], counts: Longs) -> None:
@@ -153,31 +166,28 @@ class Vocabulary:
     def _ids_of(self, forms: list[str]) -> Ids:
         return self._ids[[self._numbers[form] for form in forms]]
 
+    def lemma_arrays(self, given: Mapping[tuple[str, str], int]) -> Arrays:
+        """For each token id, the lemmas that the corpus gives it: a line each, commonest first."""
+        counts: dict[str, Counter[str]] = {}
+        for (written, lemma), count in given.items():
+            if lemma.strip() and len(forms := phrase_forms(written, self._language)) == 1:
+                plain = normalise(" ".join(lemma.split()), self._language)
+                counts.setdefault(self._usual.get(forms[0], forms[0]), Counter())[plain] += count
+        if not counts:
+            return {}
+        ranked = (
+            sorted((-n, lemma) for lemma, n in counts.get(form, {}).items()) for form in self.words
+        )
+        lines = ["\n".join(lemma for _, lemma in row).encode(errors="replace") for row in ranked]
+        return {
+            "lemma_text": np.frombuffer(b"".join(lines), dtype=np.uint8),
+            "lemma_edges": np.cumsum([0, *map(len, lines)]),
+        }
+
 
 def _pairs(draft: Arrays) -> list[tuple[str, str]]:
     chunks = unpacked(draft["pair_chunks"])
     return list(zip(chunks[::2], chunks[1::2], strict=True))
-
-
-def lemma_arrays(
-    given: Mapping[tuple[str, str], int], vocabulary: Sequence[str], language: str | None
-) -> Arrays:
-    """For each token id, the lemmas that the corpus gives it, commonest first and a line each."""
-    counts: dict[str, Counter[str]] = {}
-    for (written, lemma), count in given.items():
-        if lemma.strip() and len(forms := phrase_forms(written, language)) == 1:
-            plain = normalise(" ".join(lemma.split()), language)
-            counts.setdefault(forms[0], Counter())[plain] += count
-    if not counts:
-        return {}
-    ranked = (
-        sorted((-n, lemma) for lemma, n in counts.get(form, {}).items()) for form in vocabulary
-    )
-    lines = ["\n".join(lemma for _, lemma in row).encode(errors="replace") for row in ranked]
-    return {
-        "lemma_text": np.frombuffer(b"".join(lines), dtype=np.uint8),
-        "lemma_edges": np.cumsum([0, *map(len, lines)]),
-    }
 
 
 def _joinable_pairs(text: CutText, language: str | None) -> tuple[Longs, Longs, Longs]:

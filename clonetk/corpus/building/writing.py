@@ -3,7 +3,7 @@
 1. `pieces.py` reads groups of files, and stores their text as numbered chunks.
 2. `cutting.py` finds the sentences, and so where each shard begins.
 3. `vocabulary.py` counts each shard's words, by `chunks.py`, and numbers those of the whole corpus.
-4. Each shard is written here, with those numbers.
+4. Each shard is written here, with those numbers and with what `annotations.py` has carried along.
 """
 
 import zlib
@@ -29,9 +29,10 @@ from clonetk.corpus.arrays import (
     read_only,
     save_bundle,
 )
+from clonetk.corpus.building.annotations import shard_annotations
 from clonetk.corpus.building.cutting import Pieces
 from clonetk.corpus.building.pieces import Plan, read_pieces
-from clonetk.corpus.building.vocabulary import Tokenising, Vocabulary, lemma_arrays
+from clonetk.corpus.building.vocabulary import Tokenising, Vocabulary
 from clonetk.corpus.layout import VOCABULARY, save_arrays
 from clonetk.corpus.ngrams import Ngrams
 from clonetk.corpus.shards import words_at_ends
@@ -67,10 +68,11 @@ def write_text(
         fix = "If it comes from a pipe, the command before this one failed."
         raise DataError("the corpus holds no words", fix, corpus.names[0])
     additions = enumerate(map(vocabulary.additions, paths))
-    shards = list(workers.map(_Finishing(paths, folder), additions, "indexing", len(paths)))
+    finishing = _Finishing(paths, folder, language)
+    shards = list(workers.map(finishing, additions, "indexing", len(paths)))
     words = "\n".join(vocabulary.words).encode()
     (folder / VOCABULARY).write_bytes(words)
-    lemmas = lemma_arrays(given_lemmas, vocabulary.words, language)
+    lemmas = vocabulary.lemma_arrays(given_lemmas)
     return {
         "sources": corpus.names,
         "skipped": (bad.count if bad else 0) - skipped_before,
@@ -87,12 +89,15 @@ class _Finishing:
 
     drafts: list[Path]
     folder: Path
+    language: str | None
 
     def __call__(self, item: tuple[int, Arrays]) -> dict[str, Any]:
         number, additions = item
         path = self.folder / f"shard-{number:05}.arrays"
         if not is_whole(path):
-            arrays = _finished(open_bundle(self.drafts[number]).arrays, additions)
+            draft = open_bundle(self.drafts[number]).arrays
+            arrays = _finished(draft, additions)
+            arrays |= shard_annotations(draft, arrays, self.language)
             about = {
                 "documents": len(arrays["document_files"]),
                 "sentences": len(arrays["sentence_lines"]),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from itertools import groupby
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -58,6 +58,9 @@ class Reading:
     bad: BadRows | None = None
     text_column: str | None = None
     is_format_stated: bool = False
+    lemma_column: int | None = None
+    """Of a vertical file, counted from 1, with 0 for none. So is `tag_column`."""
+    tag_column: int | None = None
     formats: Counter[str] = field(default_factory=Counter)
     """How many files were read as each format, by its title."""
     columns_taken: set[str] = field(default_factory=set)
@@ -66,7 +69,7 @@ class Reading:
     apparatus_words: int = 0
 
     def totals(self) -> dict[str, Any]:
-        counts = {name: value for name, value in vars(self).items() if type(value) is int}
+        counts = {f.name: getattr(self, f.name) for f in fields(self) if f.type is int}
         return {"counts": counts, "columns": sorted(self.columns_taken)}
 
     def add(self, totals: Mapping[str, Any]) -> None:

@@ -1,0 +1,144 @@
+"""What a corpus says of its passages and its words, on its way from a reader into a shard.
+
+A piece has up to two *columns*, each with a JSON value for every chunk: `passage` has the metadata
+of the chunk's passage, and `given` the corpus's own words in the chunk. A shard has the first for
+each sentence, and a lemma and a tag for each token. A column that is all empty is not stored.
+"""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import orjson
+
+from clonetk.core.json_text import dumps
+from clonetk.corpus.arrays import FIRST_WORD, Arrays, Ids, Longs
+from clonetk.corpus.formats.reading import Passage
+from clonetk.text.tokens import normalise
+
+_GivenWord = tuple[int, int, str, str]
+"""Its start and end in its chunk, its lemma and its tag."""
+
+
+class Annotations:
+    """Collects the columns of one piece. Passages are numbered within it."""
+
+    def __init__(self) -> None:
+        self._metadata: dict[tuple[tuple[str, str], ...], int] = {(): 0}
+        self._metadata_ids: dict[int, int] = {}
+        self._words: dict[tuple[_GivenWord, ...], int] = {(): 0}
+        self._word_ids: dict[int, array[int]] = {}
+
+    def add_metadata(self, number: int, passage: Passage) -> None:
+        if passage.metadata:
+            key = tuple(passage.metadata.items())
+            self._metadata_ids[number] = self._metadata.setdefault(key, len(self._metadata))
+
+    def add_words(self, number: int, passage: Passage, prepared: bytes) -> None:
+        """`prepared` is the passage's whole text, as it is cut into chunks."""
+        chunks = prepared.split()
+        text = b" ".join(chunks).decode()
+        found: list[tuple[_GivenWord, ...]] = [()] * len(chunks)
+        chunk = chunk_start = end = 0
+        for (form, lemma), tag in zip(passage.words, passage.tags or repeat(""), strict=False):
+            if not form or (start := text.find(form, end)) < 0:
+                continue
+            if passed := text.count(" ", chunk_start, start):
+                chunk, chunk_start = chunk + passed, text.rfind(" ", 0, start) + 1
+            end = start + len(form)
+            if (lemma or tag) and " " not in form:
+                found[chunk] += ((start - chunk_start, end - chunk_start, lemma, tag),)
+        known = self._words
+        self._word_ids[number] = array("i", [known.setdefault(key, len(known)) for key in found])
+
+    def columns(self, passage_edges: Longs) -> Arrays:
+        """`passage_edges` has each passage's first chunk, and then the number of chunks."""
+        arrays: Arrays = {}
+        if len(self._metadata) > 1:
+            ids = np.zeros(len(passage_edges) - 1, dtype=np.int32)
+            ids[list(self._metadata_ids)] = list(self._metadata_ids.values())
+            ids = np.repeat(ids, np.diff(passage_edges))
+            arrays |= _column("passage", ids, map(dict, self._metadata))
+        if len(self._words) > 1:
+            ids = np.zeros(passage_edges[-1], dtype=np.int32)
+            for number, own in self._word_ids.items():
+                ids[passage_edges[number] : passage_edges[number + 1]] = own
+            arrays |= _column("given", ids, self._words)
+        return arrays
+
+
+def _column(name: str, ids: Ids, values: Iterable[object]) -> Arrays:
+    """The first value is the empty one."""
+    texts = list(map(dumps, values))
+    return {
+        f"{name}_ids": ids,
+        f"{name}_text": np.frombuffer(b"".join(texts), dtype=np.uint8),
+        f"{name}_edges": np.cumsum([0, *map(len, texts)]),
+    }
+
+
+def shard_columns(parts: Sequence[tuple[Arrays, slice]], starts: Longs) -> Arrays:
+    """The columns of some chunks of several pieces. `starts` are those that begin a sentence."""
+    arrays = _joined("passage", parts) | _joined("given", parts)
+    if "passage_ids" in arrays:
+        arrays["passage_ids"] = arrays["passage_ids"][starts]
+    return arrays
+
+
+def _joined(name: str, parts: Sequence[tuple[Arrays, slice]]) -> Arrays:
+    ids, texts, edges = [], [], [np.zeros(1, dtype=np.int64)]
+    values = 0
+    for piece, own in parts:
+        if f"{name}_ids" not in piece:
+            ids.append(np.broadcast_to(np.int32(0), own.stop - own.start))
+            continue
+        ids.append(piece[f"{name}_ids"][own] + values)
+        texts.append(piece[f"{name}_text"])
+        edges.append(piece[f"{name}_edges"][1:] + edges[-1][-1])
+        values += len(edges[-1])
+    if not texts:
+        return {}
+    columns = {"ids": ids, "text": texts, "edges": edges}
+    return {f"{name}_{key}": np.concatenate(column) for key, column in columns.items()}
+
+
+def shard_annotations(draft: Arrays, shard: Arrays, language: str | None) -> Arrays:
+    """What a shard, which is otherwise finished, stores of its draft's columns."""
+    arrays = {name: values for name, values in draft.items() if name.startswith("passage_")}
+    return arrays | _token_column(draft, shard, language) if "given_ids" in draft else arrays
+
+
+def _token_column(draft: Arrays, shard: Arrays, language: str | None) -> Arrays:
+    """Each distinct pair of a chunk and its given words is looked at once."""
+    keys = shard["chunks"].astype(np.int64) << 32 | draft["given_ids"]
+    pairs, uses = np.unique(keys, return_inverse=True)
+    text, edges = draft["given_text"].data, draft["given_edges"].tolist()
+    first_words, spans = shard["chunk_words"].tolist(), shard["word_spans"].tolist()
+    known = {("", ""): 0}
+    found: list[int] = []
+    for chunk, given in (divmod(pair, 1 << 32) for pair in pairs.tolist()):
+        words = orjson.loads(text[edges[given] : edges[given + 1]])
+        own = _of_tokens(words, spans[first_words[chunk] : first_words[chunk + 1]])
+        found += [known.setdefault(each, len(known)) for each in own]
+    sizes = np.diff(shard["chunk_words"])[pairs >> 32]
+    shifts = np.cumsum(sizes)[uses] - np.cumsum(sizes[uses])
+    places = np.repeat(shifts, sizes[uses])
+    ids = np.zeros(len(shard["tokens"]), dtype=np.int32)
+    ids[shard["tokens"] >= FIRST_WORD] = np.array(found, np.int32)[places + np.arange(len(places))]
+    values = ((normalise(" ".join(lemma.split()), language), tag) for lemma, tag in known)
+    return _column("annotation", ids, values)
+
+
+def _of_tokens(words: list[list[Any]], spans: list[list[int]]) -> list[tuple[str, str]]:
+    """A token has the lemma and the tag of a given word in which it is the only token."""
+    found = [("", "")] * len(spans)
+    at = 0
+    for start, end, lemma, tag in words:
+        while at < len(spans) and spans[at][1] <= start:
+            at += 1
+        is_inside = at < len(spans) and start <= spans[at][0] and spans[at][1] <= end
+        if is_inside and (at + 1 == len(spans) or spans[at + 1][0] >= end):
+            found[at] = (lemma, tag)
+    return found

@@ -1,0 +1,102 @@
+"""Which spellings are one word. All of these take words as `normalise` gives them.
+
+Some differences never count, and `folded` removes them. Others tell words apart where they are
+written, but are often left out: Greek accents, which capitals drop, and Persian's zero-width
+non-joiner. A word that lacks them is `bare`, and may be any word that has them.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import regex
+
+from clonetk.core.strings import normalize
+
+# Hebrew points and accents, Arabic vowel and reading marks (not hamza or madda), tatweel, and any
+# invisible character but Persian's non-joiner.
+_OPTIONAL = regex.compile(
+    r"(?V1)[[\u0591-\u05c7\u0610-\u061a\u064b-\u0652\u0656-\u0670\u06d6-\u06ed]&&\p{Mn}]|\u0640"
+    r"|\p{Default_Ignorable_Code_Point}(?<!\p{Joining_Type=D}\p{M}*\u200c(?=\p{L}))"
+)
+# With a joiner, these are other letters: Malayalam's chillus and Marathi's eyelash ra.
+_WITH_JOINER = {f"{a}്\u200d": b for a, b in zip("ണനരലളക", "ൺൻർൽൾൿ", strict=True)}
+_SAME_LETTERS = _WITH_JOINER | {"र्\u200d": "ऱ्", "ٱ": "ا"}
+_OTHER_SPELLING = regex.compile("|".join(_SAME_LETTERS))
+_GREEK_ACCENTS = regex.compile(r"(?<=\p{Greek})\p{Mn}+")
+_MAY_CHANGE = regex.compile(r"[\p{Greek}\p{M}\p{Default_Ignorable_Code_Point}\u0640ٱ]")
+# Without its accent each of these is another word, and as common.
+_NEVER_BARE = frozenset(("ή", "πού", "πώσ"))
+# With "ss" each of these is another word, except in capitals and in Switzerland.
+_NEEDS_SHARP_S = frozenset(("maße", "maßen", "buße", "bußen"))
+
+
+def folded(word: str) -> str:
+    """Unicode's full case folding, without vowel marks and invisible characters.
+
+    >>> folded("fuß"), folded("فِي")
+    ('fuss', 'في')
+    """
+    if word.isascii() or word in _NEEDS_SHARP_S:
+        return word
+    if not _MAY_CHANGE.search(word):
+        return word.casefold()
+    word = _OTHER_SPELLING.sub(lambda found: _SAME_LETTERS[found[0]], word)
+    return normalize("NFC", (_OPTIONAL.sub("", word) or word).casefold())
+
+
+def bare(word: str) -> str:
+    """The word `folded`, and without what a writer or capitals may leave out.
+
+    >>> bare("ποτέ"), bare("ή"), bare("maße")
+    ('ποτε', 'ή', 'masse')
+    """
+    if not _MAY_CHANGE.search(word):
+        return word.casefold()
+    if (word := folded(word)) in _NEVER_BARE:
+        return word
+    return normalize("NFC", _GREEK_ACCENTS.sub("", normalize("NFD", word))).replace("\u200c", "")
+
+
+def same_word(one: str, other: str) -> bool:
+    """Whether two spellings may be one word.
+
+    >>> same_word("ποτε", "ποτέ"), same_word("πότε", "ποτέ")
+    (True, False)
+    """
+    return one == other or folded(one) in (folded(other), bare(other)) or bare(one) == folded(other)
+
+
+def by_bare_form(words: Iterable[str]) -> dict[str, list[str]]:
+    """The words that are not bare themselves, in the order given."""
+    groups = defaultdict(list)
+    for word in words:
+        if not word.isascii() and (key := bare(word)) != word:
+            groups[key].append(word)
+    return dict(groups)
+
+
+def usual_spellings(
+    words: Iterable[str], count: Callable[[str], int], in_capitals: Callable[[str], int]
+) -> dict[str, str]:
+    """For each of a corpus's words that it mostly spells in another way, that spelling.
+
+    Uses `in_capitals` say nothing of a spelling. A bare word that may be several is taken for the
+    commonest of them.
+    """
+
+    def usualness(word: str) -> tuple[int, int, str]:
+        return count(word) - in_capitals(word), count(word), word
+
+    usual = {}
+    for key, spellings in by_bare_form(words).items():
+        groups = defaultdict(list)
+        for word in filter(count, [key, *spellings]):
+            groups[folded(word)].append(word)
+        is_own_word = not _NEEDS_SHARP_S.isdisjoint(groups) and count(key) > in_capitals(key)
+        if len(groups) > 1 and not is_own_word:
+            unmarked = groups.pop(key, [])
+            max(groups.values(), key=lambda group: max(map(usualness, group))).extend(unmarked)
+        for group in groups.values():
+            best = max(group, key=usualness)
+            usual |= {word: best for word in group if word != best}
+    return usual
