@@ -22,7 +22,9 @@ _OPTIONAL = regex.compile(
 _WITH_JOINER = {f"{a}്\u200d": b for a, b in zip("ണനരലളക", "ൺൻർൽൾൿ", strict=True)}
 _SAME_LETTERS = _WITH_JOINER | {"र्\u200d": "ऱ्", "ٱ": "ا"}
 _OTHER_SPELLING = regex.compile("|".join(_SAME_LETTERS))
-_GREEK_ACCENTS = regex.compile(r"(?<=\p{Greek})\p{Mn}+")
+# Capitals keep a diaeresis, and gain one where an accent parted two vowels: "Μάιος", "ΜΑΪΟΣ".
+_PARTED_VOWEL = regex.compile(r"(?<=[αεο]\u0301)[ιυ](?!\p{Mn})")
+_GREEK_ACCENT = regex.compile(r"(?<=\p{Greek}\p{Mn}{0,3})(?!\u0308)\p{Mn}")
 _MAY_CHANGE = regex.compile(r"[\p{Greek}\p{M}\p{Default_Ignorable_Code_Point}\u0640ٱ]")
 # Without its accent each of these is another word, and as common.
 _NEVER_BARE = frozenset(("ή", "πού", "πώσ"))
@@ -54,7 +56,8 @@ def bare(word: str) -> str:
         return word.casefold()
     if (word := folded(word)) in _NEVER_BARE:
         return word
-    return normalize("NFC", _GREEK_ACCENTS.sub("", normalize("NFD", word))).replace("\u200c", "")
+    word = _PARTED_VOWEL.sub("\\g<0>\u0308", normalize("NFD", word))
+    return normalize("NFC", _GREEK_ACCENT.sub("", word)).replace("\u200c", "")
 
 
 def same_word(one: str, other: str) -> bool:

@@ -64,19 +64,22 @@ class Reading:
     formats: Counter[str] = field(default_factory=Counter)
     """How many files were read as each format, by its title."""
     columns_taken: set[str] = field(default_factory=set)
+    lemma_columns: set[str] = field(default_factory=set)
     empty_rows: int = 0
     gutenberg_words: int = 0
     apparatus_words: int = 0
 
     def totals(self) -> dict[str, Any]:
         counts = {f.name: getattr(self, f.name) for f in fields(self) if f.type is int}
-        return {"counts": counts, "columns": sorted(self.columns_taken)}
+        columns = {name: sorted(getattr(self, name)) for name in ("columns_taken", "lemma_columns")}
+        return {"counts": counts, "columns": columns}
 
     def add(self, totals: Mapping[str, Any]) -> None:
         """Count what a pass over other files of the corpus has counted."""
         for name, count in totals["counts"].items():
             setattr(self, name, getattr(self, name) + count)
-        self.columns_taken.update(totals["columns"])
+        for name, columns in totals["columns"].items():
+            getattr(self, name).update(columns)
 
     def report(self) -> None:
         for title, files in self.formats.items():
@@ -85,6 +88,8 @@ class Reading:
             log.info("The text is from %s.", ", ".join(map(excerpt, sorted(self.columns_taken))))
         elif self.text_column:
             log.warning("--text-column is not used, since no file has rows of text.")
+        if self.lemma_columns:
+            log.info("The lemmas are from column %s.", ", ".join(sorted(self.lemma_columns)))
         if self.empty_rows:
             log.warning("Passed over %s with no text.", counted(self.empty_rows, "row"))
         if self.apparatus_words:
