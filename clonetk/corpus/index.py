@@ -316,15 +316,15 @@ class Stretches:
         self._index = index
         self.edges, self.words = index.shards.document_edges(), index.document_words
         self.documents = np.arange(index.document_count)
-        self._has_passages = any("passage_ids" in s.arrays for s in index.shards.in_turn())
-        if self._has_passages:
-            starts, words_before = index.shards.passage_changes()
-            is_new = ~np.isin(starts, self.edges)
-            starts, words_before = starts[is_new], words_before[is_new]
+        self._passages = np.zeros_like(self.documents)
+        if any("passage_ids" in shard.arrays for shard in index.shards.in_turn()):
+            changes = index.shards.passage_changes()
+            starts, words_before, _ = changes[:, ~np.isin(changes[0], self.edges)]
             after = np.searchsorted(self.edges, starts)
             self.edges = np.insert(self.edges, after, starts)
             self.documents = np.insert(self.documents, after, after - 1)
             self.words = np.diff(np.insert(np.append(0, self.words.cumsum()), after, words_before))
+            self._passages = changes[2, np.searchsorted(changes[0], self.edges, side="right") - 1]
 
     def __len__(self) -> int:
         return len(self.documents)
@@ -334,9 +334,12 @@ class Stretches:
         return np.searchsorted(self.edges, positions, side="right") - 1
 
     def metadata(self, stretch: int) -> dict[str, str]:
-        if self._has_passages and self.edges[stretch] < self.edges[stretch + 1]:
-            return self._index.metadata_at(int(self.edges[stretch]))
-        return self._index.metadata(int(self.documents[stretch]))
+        metadata = self._index.metadata(int(self.documents[stretch]))
+        if not self._passages[stretch] or self.edges[stretch] == self.edges[stretch + 1]:
+            return metadata
+        part, _ = part_of(self._index.shards.starts, int(self.edges[stretch]))
+        own = self._index.shards[part].value("passage", self._passages[stretch])
+        return overlaid(metadata, own)
 
     def source_of(self, stretch: int) -> str:
         return self._index.source_of(int(self.documents[stretch]))

@@ -238,20 +238,20 @@ class Shards:
 
         return by_part(self.starts, positions, read_part)
 
-    def passage_changes(self) -> tuple[Longs, Longs]:
-        """The positions at which the passages' metadata may change, and the words before each."""
-        starts, words, before = [np.zeros(0, dtype=np.int64)], [np.zeros(0, dtype=np.int64)], 0
+    def passage_changes(self) -> Longs:
+        """Three rows: each position at which the passages' metadata may change, the number of
+        words before it, and the id of the metadata in its shard."""
+        found, before = [], 0
         for shard, start in zip(self.in_turn(), self.starts, strict=False):
-            own = np.zeros(1, dtype=np.int64)
-            in_shard = own
+            rows = np.zeros((3, 1), dtype=np.int64)
             if "passage_ids" in shard.arrays:
                 changes = np.flatnonzero(np.diff(shard["passage_ids"], prepend=-1))
                 own = shard["sentence_tokens"][changes].astype(np.int64)
-                in_shard = own - np.flatnonzero(shard["tokens"] < FIRST_WORD).searchsorted(own)
-            starts.append(own + start)
-            words.append(in_shard + before)
+                words = own - np.flatnonzero(shard["tokens"] < FIRST_WORD).searchsorted(own)
+                rows = np.stack([own, words, shard["passage_ids"][changes]])
+            found.append(rows + np.array([[start], [before], [0]]))
             before += int(shard["words_at_ends"][-1])
-        return np.concatenate(starts), np.concatenate(words)
+        return np.concatenate(found, axis=1)
 
     def document_edges(self) -> Longs:
         """The position at which each document starts, and then the end of the last."""

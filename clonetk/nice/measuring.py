@@ -7,6 +7,7 @@ table are in `scoring/association.py`.
 
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import PurePath
 
 import numpy as np
@@ -145,9 +146,11 @@ def _association(table: Contingency) -> AssociationRecord:
 def _keyness(count: int, words: int, other_count: int, other_words: int) -> AssociationRecord:
     if not (words and other_words and count + other_count):
         return AssociationRecord(keyness=None, log_ratio=None)
+    ratio = association.log_ratio(count, words, other_count, other_words)
     return AssociationRecord(
         keyness=association.keyness(count, words, other_count, other_words),
-        log_ratio=association.log_ratio(count, words, other_count, other_words),
+        # Beside a count of 0, a ratio of 0 only says that that side is too small to tell.
+        log_ratio=ratio if ratio or (count and other_count) else None,
     )
 
 
@@ -233,9 +236,9 @@ def _divided(
 
 def _values(stretches: Stretches, key: str, chosen: list[int]) -> list[str]:
     """Each stretch's value, or "" if it has none."""
-    wanted = fold(key)
+    wanted, folded = fold(key), cache(fold)
     values = [
-        next((value for name, value in fields.items() if fold(name) == wanted), "")
+        next((value for name, value in fields.items() if folded(name) == wanted), "")
         for fields in map(stretches.metadata, chosen)
     ]
     if wanted == FILE:

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import regex
 
+from clonetk.text.folding import folded, same_word, without_optional_marks
 from clonetk.text.tokens import (
     SOUTHEAST_ASIAN,
     normalise_phrase,
@@ -15,7 +16,7 @@ from clonetk.text.tokens import (
     split_words,
 )
 
-_PLAIN_QUOTES = str.maketrans("“”", '""', "\u200b\ufeff")
+_PLAIN_QUOTES = str.maketrans("“”", '""')
 _SPACE_IN_THAI = regex.compile(rf"(?<={SOUTHEAST_ASIAN.pattern}) (?={SOUTHEAST_ASIAN.pattern})")
 _ADDED_SPACE = regex.compile(
     r"(?<=\w)(?: ?(n) ?(') ?(t)\b| ?(') ?(s|re|ve|ll|d|m)\b| (-) (?=\w))", regex.IGNORECASE
@@ -31,20 +32,32 @@ def is_correct(target: str, prediction: str, case_sensitive: bool = False) -> bo
     >>> is_correct("spilled the beans", "spill the beans")
     False
     """
-    return target == prediction or (
-        _pieces(target, case_sensitive) == _pieces(prediction, case_sensitive)
-    )
+    if target == prediction:
+        return True
+    wanted, given = _pieces(target, case_sensitive), _pieces(prediction, case_sensitive)
+    if case_sensitive or not (_lacks_lower_case(target) or _lacks_lower_case(prediction)):
+        return wanted == given
+    return len(wanted) == len(given) and all(map(same_word, wanted, given))
+
+
+def _lacks_lower_case(text: str) -> bool:
+    """Only such a text may leave out what tells two words apart, as Greek capitals do accents."""
+    return text == text.upper()
 
 
 def tokens(text: str, case_sensitive: bool = False) -> list[str]:
     """Words and punctuation marks, with "do n't" and "well - read" put together again."""
-    return split_words(_normalised(text, case_sensitive))
+    return _comparable(split_words(_normalised(text, case_sensitive)), case_sensitive)
 
 
 @lru_cache(maxsize=2**14)
 def _pieces(phrase: str, case_sensitive: bool) -> tuple[str, ...]:
-    parts = split_parts(_normalised(phrase, case_sensitive))
+    parts = _comparable(split_parts(_normalised(phrase, case_sensitive)), case_sensitive)
     return tuple(piece for part in parts for piece in part.partition("'") if piece)
+
+
+def _comparable(words: list[str], case_sensitive: bool) -> list[str]:
+    return list(map(without_optional_marks if case_sensitive else folded, words))
 
 
 def _normalised(text: str, case_sensitive: bool) -> str:

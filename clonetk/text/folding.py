@@ -40,10 +40,15 @@ def folded(word: str) -> str:
     """
     if word.isascii() or word in _NEEDS_SHARP_S:
         return word
+    return normalize("NFC", without_optional_marks(word).casefold())
+
+
+def without_optional_marks(word: str) -> str:
+    """All of `folded` but the case, which may be any here."""
     if not _MAY_CHANGE.search(word):
-        return word.casefold()
+        return word
     word = _OTHER_SPELLING.sub(lambda found: _SAME_LETTERS[found[0]], word)
-    return normalize("NFC", (_OPTIONAL.sub("", word) or word).casefold())
+    return str(_OPTIONAL.sub("", word)) or word
 
 
 def bare(word: str) -> str:

@@ -217,6 +217,8 @@ def normalise(word: str, language: str | None = "en") -> str:
 
 def normalise_phrase(phrase: str) -> str:
     """An expression in its own case, with single spaces, composed accents and plain apostrophes."""
+    if not phrase.isascii():
+        phrase = _INVISIBLE.sub("", phrase)
     return normalize("NFC", " ".join(phrase.translate(_PLAIN).split()))
 
 

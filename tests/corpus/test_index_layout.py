@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from clonetk import measure
 from clonetk.core import DataError
 from clonetk.corpus import layout
 from clonetk.corpus.formats.reading import Document, Passage
@@ -199,3 +200,23 @@ def test_a_damaged_index_in_the_cache_is_made_again(indexed, caplog):
         file.write(bytes(200))
     assert len(uses(indexed(text), "at last")) == 50
     assert "shard-00000.arrays has changed" in caplog.text
+
+
+def test_format_3_is_searched_for_every_spelling():
+    folder = FIXTURES / "index-3-spellings"
+    assert {"fuß", "fuss"} <= Index(folder).ids.keys()
+    for expression in ("zu Fuß", "ZU FUSS", "στο τέλος", "في الصباح"):
+        [record] = measure([expression], index=folder)
+        assert (record["count"], record["log_dice"]) == (2, 14)
+
+
+def test_format_4_still_opens():
+    index = Index(FIXTURES / "index-4")
+    positions = index.ngrams.positions(index.encode(index.forms("zu Fuss")))
+    assert (len(index.shards), index.spell(index.tokens[positions[1] + np.arange(2)])) == (
+        2,
+        "zu fuß",
+    )
+    assert [index.metadata_at(at)["speaker"] for at in positions] == ["Anna", "Ben"]
+    assert index.lemmas_at(positions - 1).tolist() == ["gehen", "kommen"]
+    assert index.classes_at(positions + 1).tolist() == ["NOUN", "NOUN"]

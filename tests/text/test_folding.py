@@ -3,6 +3,7 @@
 import pytest
 
 from clonetk import find, measure
+from clonetk.scoring.accuracy import is_correct
 from clonetk.text.folding import same_word
 from clonetk.text.tokens import phrase_forms
 
@@ -77,3 +78,14 @@ def test_commands_count_every_spelling_and_show_it_as_written(tmp_path):
     assert found == ["zu Fu\u2060ß", "ZU FUSS"]
     [record] = measure(["zu Fuß"], path)
     assert (record["count"], record["log_dice"]) == (2, 14)
+
+
+@pytest.mark.parametrize(("one", "other"), SAME + DIFFERENT)
+def test_an_answer_may_have_another_spelling(one, other):
+    assert is_correct(one, other) == is_correct(other, one) == ((one, other) in SAME)
+
+
+def test_an_answer_in_lower_case_needs_what_only_capitals_drop():
+    assert not is_correct("in Maßen", "in Massen")
+    assert not is_correct("zu Fuß", "ZU FUSS", case_sensitive=True)
+    assert is_correct("\u2060في الصَّبَاحِ", "في الصباح", case_sensitive=True)
