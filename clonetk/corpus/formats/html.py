@@ -21,10 +21,11 @@ _BLOCK = re.compile(
     "|listing|plaintext|section|article|main|nav|header|footer|aside|figure|figcaption|address"
     "|center|form|fieldset|legend|details|summary|dialog|search"
 )
+_BLOCK_STYLE = re.compile(r"(?i)display\s*:\s*(?:block|flex|grid|list-item|table)")
 # These stand between words, and what they hold is not prose.
 _OBJECT = re.compile("img|svg|input|select|textarea|iframe|object|embed|video|audio|canvas")
 _UNSEEN = """title, script, style, template, noembed, noframes, datalist, rt, rp, del, annotation,
-    annotation-xml, dialog:not([open]), [hidden]:not([hidden=until-found i], html, body, main)"""
+    annotation-xml, dialog:not([open])"""
 _UNSEEN_STYLE = re.compile(r"(?i)(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)")
 _MAIN = "main, [role=main]"
 # An article's or a section's own header and footer belong to its text.
@@ -64,8 +65,9 @@ def read(source: Input, reading: Reading) -> Iterator[Document]:
     page = parse(_markup(source), allow_declarative_shadow_roots=False).select("html")[0]
     metadata = _metadata(page)
     page.remove(_UNSEEN)
-    for element in page.select("body [style]:not(main)"):
-        if _UNSEEN_STYLE.search(element.attr("style") or ""):
+    for element in page.select("body :is([style], [hidden])"):
+        # A script reveals a page that is hidden as a whole.
+        if _is_hidden(element) and not element.matches(f"{_MAIN}, :has({_MAIN})"):
             element.extract()
     for element in _apparatus(page):
         reading.apparatus_words += _words(element)
@@ -94,19 +96,24 @@ def _markup(source: Input) -> str:
     return page
 
 
+def _is_hidden(element: Element) -> bool:
+    is_marked = element.matches("[hidden]:not([hidden=until-found i])")
+    return is_marked or bool(_UNSEEN_STYLE.search(element.attr("style") or ""))
+
+
 def _apparatus(page: Element) -> Iterator[Element]:
     """Notes, their marks, and the matter around the text, but nothing that wraps the text."""
     articles = page.select(_MAIN) or page.select("article:not(:is(aside, nav, footer) *)")
     wrappers = set(max(articles, key=_prose_size).ancestors) if articles else set()
     whole, marked = _prose_size(page), set(page.select(_AROUND))
     for element in page.select(f"body :not({_MAIN}, article)"):
-        if not element.closest("body"):  # It went with an element around it.
+        if element in wrappers or not element.closest("body"):
             continue
         if element in marked or _is_named_as_around(element):
             # One of several classes may only describe the layout, as in class="page sidebar".
             is_doubtful = element not in marked and " " in (element.attr("class") or "")
             share = 0.5 if is_doubtful and not articles else 0.9
-            if element not in wrappers and _prose_size(element) <= share * whole:
+            if _prose_size(element) <= share * whole:
                 yield element
         elif _is_note(element):
             yield element
@@ -129,7 +136,8 @@ def _is_note(element: Element) -> bool:
     mark = _NOTE_MARK.get(element.tag)
     if mark and mark.fullmatch(element.text.strip()):
         return True
-    return element.matches("ol.references") or any(map(_NOTE_NAME.fullmatch, _names(element)))
+    is_list = element.matches(":is(ol, ul, div).references")
+    return is_list or any(map(_NOTE_NAME.fullmatch, _names(element)))
 
 
 def _prose_size(element: Element) -> int:
@@ -154,7 +162,7 @@ def _paragraphs(page: Element) -> Iterator[tuple[int, str]]:
             is_laid_out = "\n" in node.data and node.closest("pre, xmp, listing, plaintext")
             pieces.append(node.data if is_laid_out else node.data.replace("\n", " "))
         elif isinstance(node, Element):
-            if _BLOCK.fullmatch(node.tag):
+            if _BLOCK.fullmatch(node.tag) or _BLOCK_STYLE.search(node.attr("style") or ""):
                 for paragraph in re.split(r"\n\s*\n", "".join(pieces)):
                     yield line, " ".join(paragraph.split())
                 pieces, line = [], max(line, node.source_line or 1)

@@ -54,6 +54,7 @@ def test_inline_elements(texts, words):
         "<header><article>{}</article></header>",
         '<div class="page sidebar"><article>{}</article></div>',
         '<div id="nav"><div role="main">{}</div></div>',
+        '<div style="display: none"><main>{}</main></div>',
         "<article><header>{}</header></article>",
         '<main><div class="header">{}</div></main>',
         '<section id="navigation">{}</section>',
@@ -80,6 +81,7 @@ def test_what_holds_the_whole_text_is_kept(texts, opening):
 def test_paragraphs_end_where_a_browser_ends_them(texts):
     page = "<font><p>of </font>course</p>1<sup>st</sup><br> <br>b<nav>x</nav>c<pre>d\ne\n\nf</pre>"
     assert texts(page) == ["of course", "1st", "b", "c", "d e", "f"]
+    assert texts('a<span style="display: block">b</span>c') == ["a", "b", "c"]
 
 
 def test_deep_nesting_loses_nothing(texts):
