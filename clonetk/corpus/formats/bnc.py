@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from clonetk.core import DataError
-from clonetk.core.files import MAX_LINE, Input, PathLike, open_input
+from clonetk.core.files import Input, PathLike, open_input
 from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading, in_documents
-from clonetk.corpus.formats.tei import read_header
-from clonetk.corpus.formats.xml import OPEN, TEXT, root_name, xml_events
+from clonetk.corpus.formats.tei import OMISSION, header_facts, text_of
+from clonetk.corpus.formats.xml import OPEN, TEXT, Held, root_name, tree, xml_events
 
 _MODES = {"wtext": "written", "stext": "spoken"}
 
@@ -16,47 +15,41 @@ def recognises(source: Input, opening: str) -> bool:
 
 
 def read(source: Input, reading: Reading) -> Iterator[Document]:
-    return in_documents(item for _, item in _contents(source))
+    return in_documents(item for _, item in _contents(source, f" {OMISSION} "))
 
 
 def bnc_sentences(path: PathLike) -> Iterator[tuple[str, str]]:
     """Each sentence's number, such as "3383" or "1343_1", and its text."""
     with open_input(path) as source:
-        for number, item in _contents(source):
+        for number, item in _contents(source, omission=""):
             if isinstance(item, Passage):
                 yield number, str(item.text)
 
 
-def _contents(source: Input) -> Iterator[tuple[str, Metadata | Passage]]:
+def _contents(source: Input, omission: str) -> Iterator[tuple[str, Metadata | Passage]]:
     """The metadata, and then each sentence with its number."""
-    events = xml_events(source, may_declare_entities=False)
+    events = xml_events(source, held := Held(), may_declare_entities=False)
     metadata: Metadata = {}
-    pieces: list[str] = []
-    words: list[tuple[str, str]] = []
-    number, first_line, size, word_start, lemma = "", 1, 0, 0, ""
-    for kind, value, attributes, line in events:
-        if kind == TEXT:
-            pieces.append(value)
-            if (size := size + len(value)) > MAX_LINE:
-                cause = f"no sentence (<s>) ends within the limit of {MAX_LINE:,} characters"
-                raise DataError(cause, "Use the BNC's files as they are distributed.", source.name)
-        elif value in ("w", "c"):
-            if kind == OPEN:
-                word_start, lemma = len(pieces), attributes.get("hw", "")
-            elif form := " ".join("".join(pieces[word_start:]).split()):
-                words.append((form, lemma))
-        elif value == "s":
-            if kind == OPEN:
-                number, first_line = attributes.get("n", ""), line
-            elif text := " ".join("".join(pieces).split()):
-                yield number, Passage(text, first_line, is_sentence=True, words=words)
-            pieces, words, size = [], [], 0
+    turn: Metadata = {}
+    for kind, name, attributes, line in events:
+        if kind != TEXT and name in ("u", "sp"):
+            turn = {"speaker": attributes["who"]} if "who" in attributes else {}
         elif kind != OPEN:
             continue
-        elif value == "bncDoc":
+        elif name == "s":
+            sentence, held.size = tree(name, events), 0
+            for gap in (*sentence.iter("gap"), *sentence.iter("unclear")):
+                gap.text = gap.text or ("" if len(gap) else omission)
+            tokens = [t for t in sentence.iter() if t.tag in ("w", "c") and text_of(t)]
+            words = [(text_of(token), token.get("hw", "")) for token in tokens]
+            tags = [token.get("c5", "") for token in tokens]
+            if (text := text_of(sentence)) not in ("", OMISSION):
+                passage = Passage(text, line, True, words, tags=tags, metadata=turn)
+                yield attributes.get("n", ""), passage
+        elif name == "bncDoc":
             metadata = {"id": attributes["xml:id"]} if "xml:id" in attributes else {}
-        elif value == "teiHeader":
-            metadata |= read_header(events)
-        elif value in _MODES:
+        elif name == "teiHeader":
+            metadata |= header_facts(tree(name, events))
+        elif name in _MODES:
             genre = {"genre": attributes["type"]} if "type" in attributes else {}
-            yield "", metadata | genre | {"mode": _MODES[value]}
+            yield "", metadata | genre | {"mode": _MODES[name]}

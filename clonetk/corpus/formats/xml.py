@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from html.entities import html5
 from typing import NoReturn
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from clonetk.core import DataError, excerpt
 from clonetk.core.files import MAX_NESTING, Input
 
-OPEN, TEXT, CLOSE = range(3)
+OPEN, TEXT, CLOSE = 1, 0, -1
+"""The kinds of event. Each is what it adds to the depth."""
 
 Event = tuple[int, str, dict[str, str], int]
 """What happened; the element's name without its prefix, or the text; attributes; the line."""
 
 _PIECE = 2**14
 _LONGEST_ENTITY = 256
+_MOST_HELD, _EVENT_SIZE = 2**26, 16
 _NO_ATTRIBUTES: dict[str, str] = {}
 _ROOT = re.compile(
     r"""(?: \s | <\?.*?\?> | <!--.*?--> | <!DOCTYPE [^\[>]* (?:\[.*?\]\s*)? > )*+
@@ -30,7 +34,14 @@ def root_name(opening: str) -> str:
     return found[1] if found else ""
 
 
-def xml_events(source: Input, may_declare_entities: bool = True) -> Iterator[Event]:
+@dataclass
+class Held:
+    """About how many bytes a reader may be holding. It resets this when it passes them on."""
+
+    size: int = 0
+
+
+def xml_events(source: Input, held: Held, may_declare_entities: bool = True) -> Iterator[Event]:
     """The file's tags and text in order.
 
     An entity is replaced if the file declares it as a short plain text, or if HTML has its name,
@@ -84,6 +95,10 @@ def xml_events(source: Input, may_declare_entities: bool = True) -> Iterator[Eve
         for chunk in source.chunks():
             for start in range(0, len(chunk), _PIECE):
                 parser.Parse(chunk[start : start + _PIECE], False)
+                held.size += _PIECE + sum(len(event[1]) + _EVENT_SIZE for event in events)
+                if held.size > _MOST_HELD:
+                    cause = f"no paragraph ends within the limit of {_MOST_HELD >> 20} MiB"
+                    refuse(cause, "Divide the text into paragraphs, or the file into several.")
                 yield from events
                 events.clear()
         parser.Parse("", True)
@@ -91,3 +106,25 @@ def xml_events(source: Input, may_declare_entities: bool = True) -> Iterator[Eve
     except expat.ExpatError as error:
         cause = f"the XML is not well formed ({expat.ErrorString(error.code)})"
         raise DataError(cause, "Mend the file.", source.where(error.lineno)) from None
+
+
+def inside(events: Iterator[Event]) -> Iterator[Event]:
+    """The events of the element that has just opened, up to and with its end."""
+    depth = 1
+    while depth:
+        yield (event := next(events))
+        depth += event[0]
+
+
+def tree(name: str, events: Iterator[Event]) -> Element:
+    """The element that has just opened, without its own attributes."""
+    builder = TreeBuilder()
+    builder.start(name, {})
+    for kind, value, attributes, _ in inside(events):
+        if kind == TEXT:
+            builder.data(value)
+        elif kind == OPEN:
+            builder.start(value, attributes)
+        else:
+            builder.end(value)
+    return builder.close()
