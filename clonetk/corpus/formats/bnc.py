@@ -40,9 +40,9 @@ def _contents(source: Input, omission: str) -> Iterator[tuple[str, Metadata | Pa
             sentence, held.size = tree(name, events), 0
             for gap in (*sentence.iter("gap"), *sentence.iter("unclear")):
                 gap.text = gap.text or ("" if len(gap) else omission)
-            tokens = [t for t in sentence.iter() if t.tag in ("w", "c") and text_of(t)]
-            words = [(text_of(token), token.get("hw", "")) for token in tokens]
-            tags = [token.get("c5", "") for token in tokens]
+            tokens = [(t, f) for t in sentence.iter() if t.tag in ("w", "c") and (f := text_of(t))]
+            words = [(form, token.get("hw", "")) for token, form in tokens]
+            tags = [token.get("c5", "") for token, _ in tokens]
             if (text := text_of(sentence)) not in ("", OMISSION):
                 passage = Passage(text, line, True, words, tags=tags, metadata=turn)
                 yield attributes.get("n", ""), passage

@@ -62,7 +62,7 @@ _HYPHEN_AT_LINE_END = re.compile(
     rf"[-‐⸗¬\xad](?<=(?:[^\W\d_]|[\u0300-\u036f]).)"
     rf"(?:{_BROKEN_WORD}+| *[\n{_LINE_BREAK}]\s*|(?<=[¬\xad])\s+)(?=[^\W\d_])"
 )
-_APART_BEFORE_STOP = re.compile(rf"(?<!\s)(?=\s++[.,])\s*?{_APART}\s*")
+_APART_BEFORE_STOP = re.compile(rf"(?<!\s)(?=\s++[.,](?![.\w]))\s*?{_APART}\s*")
 
 # A work's own date comes before that of an edition. In each group, the earliest year counts.
 _DATES = (
@@ -189,25 +189,27 @@ class _TeiReader:
             is_link = name == "ref" and attributes.get("target", "").startswith("#")
             if is_link and _NOTE_MARK.fullmatch("".join(paragraph.pieces[start:])):
                 del paragraph.pieces[start:]
-        if name in _BETWEEN_WORDS and not paragraph.in_token:
+        if (name in _BETWEEN_WORDS or parent == "cit") and not paragraph.in_token:
             paragraph.pieces.append(_APART)
 
     def _block(self, name: str, attributes: dict[str, str], events: Iterator[Event]) -> Items:
         """A block that `next` or `part` marks as unfinished waits for the rest of itself."""
-        around = self._paragraph.fields
-        speakers = "; ".join(who.rpartition("#")[2] for who in attributes.get("who", "").split())
-        fields = around | _filled(speaker=speakers)
+        fields = around = self._paragraph.fields
+        if speakers := attributes.get("who", "").split():
+            fields = {"speaker": "; ".join(who.rpartition("#")[2] for who in speakers)}
         speaker, part = fields.get("speaker"), attributes.get("part")
         yield from self._end_paragraph(fields)
-        key = (speaker, name if part in ("M", "F") else _shared(attributes, "id"))
-        self._paragraph = self._unfinished.pop(key, self._paragraph)
+        if self._unfinished:
+            key = (speaker, name if part in ("M", "F") else _shared(attributes, "id"))
+            self._paragraph = self._unfinished.pop(key, self._paragraph)
         self._paragraph.is_sentence = name == "s"
         yield from self._children(name, events)
         rest = name if part in ("I", "M") else attributes.get("next", "").removeprefix("#")
-        if rest and len(self._unfinished) < _MOST_UNFINISHED:
+        if rest:
             self._paragraph.pieces.append(_LINE_BREAK)
             earlier = self._unfinished.pop((speaker, rest), _Paragraph({}))
             self._unfinished[speaker, rest], self._paragraph = self._paragraph, earlier
+            yield from self._give_up(keep=_MOST_UNFINISHED)
         yield from self._end_paragraph(around)
 
     def _token(self, name: str, attributes: dict[str, str], events: Iterator[Event]) -> Items:
@@ -242,13 +244,17 @@ class _TeiReader:
         text = "".join(value for kind, value, _, _ in inside(events) if kind == TEXT)
         self._reading.apparatus_words += len(text.split())
 
-    def _end_paragraph(self, fields: Metadata) -> Items:
+    def _end_paragraph(self, fields: Metadata) -> list[Metadata | Passage]:
         ended, self._paragraph = self._paragraph, _Paragraph(fields)
         return ended.passages()
 
-    def _end_text(self) -> Items:
-        while self._unfinished:
+    def _give_up(self, keep: int) -> Items:
+        """End the unfinished blocks that have waited longest."""
+        while len(self._unfinished) > keep:
             yield from self._unfinished.pop(next(iter(self._unfinished))).passages()
+
+    def _end_text(self) -> Items:
+        yield from self._give_up(keep=0)
         yield from self._end_paragraph({})
 
 
@@ -327,21 +333,23 @@ class _Paragraph:
             leading = written.removesuffix(written.lstrip())
             self.tokens.append(_TeiToken(before + leading, written.lstrip(), attributes))
 
-    def passages(self) -> Items:
-        tokens = self.tokens if self._has_words else []
-        forms = [_plain(token.written, is_token=True) for token in tokens]
-        if self.line and (text := self._text(forms)):
-            lemmas = (lemma_or_none(token.attributes.get("lemma", "")) for token in tokens)
-            words = list(zip(forms, lemmas, strict=True))
-            tags = [_tag(token.attributes) for token in tokens]
-            yield Passage(text, self.line, self.is_sentence, words, tags=tags, metadata=self.fields)
-        yield from self.asides
+    def passages(self) -> list[Metadata | Passage]:
+        if not self.line:
+            return self.asides
+        if self._has_words:
+            forms = [_plain(token.written, is_token=True) for token in self.tokens]
+            lemmas = (lemma_or_none(token.attributes.get("lemma", "")) for token in self.tokens)
+            text, words = self._spaced(forms), list(zip(forms, lemmas, strict=True))
+            tags = [_tag(token.attributes) for token in self.tokens]
+        else:
+            text = _plain("".join([t.before + t.written for t in self.tokens] + self.pieces))
+            words, tags = [], []
+        passage = Passage(text, self.line, self.is_sentence, words, tags=tags, metadata=self.fields)
+        return [passage, *self.asides] if text else self.asides
 
-    def _text(self, forms: list[str]) -> str:
+    def _spaced(self, forms: list[str]) -> str:
         """Tokens are spaced by `join`, or else as the file spaces them, or else as is usual."""
         gaps, end = [token.before for token in self.tokens], "".join(self.pieces)
-        if not forms:
-            return _plain("".join(t.before + t.written for t in self.tokens) + end)
         between = "".join(gaps) + end
         if _JOIN in between:
             gaps = [gap or " " for gap in gaps]
@@ -362,8 +370,8 @@ def _plain(text: str, is_token: bool = False) -> str:
     A bare hyphen at a line's end may be the word's own, as in "well-known". In running text the
     line break stays, and the index decides by how the corpus spells the word elsewhere.
     """
-    if text.isalnum():
-        return text
+    if text.isprintable() and "¬" not in text and "  " not in text:
+        return text.strip()
     if is_token:
         text = text.replace(_LINE_BREAK, _BROKEN_WORD)
     text = "".join(part.strip() for part in text.split(_JOIN))

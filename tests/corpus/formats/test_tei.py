@@ -66,6 +66,7 @@ def test_a_tei_corpus_gives_a_document_for_each_text(tmp_path):
         '<p>Of<pb n="2"/>course<cb/>he<fw type="catch">came</fw>came.</p>',
         '<p>Of cour-<fw>se</fw>\n<pb break="no"/><fw>Mill</fw>\n<lb break="no"/>se he came.</p>',
         '<p>Of cour<pc force="weak">-</pc><lb break="no"/>se he came.</p>',
+        "<p><cit><quote>Of course</quote><bibl>he came</bibl></cit>.</p>",
         "<p><c>O</c>f course he came.</p>",
         "<u>Of<vocal><desc>coughs</desc></vocal>course<pause/>he came <kinesic/>.</u>",
         "<u>Of <seg>course</seg> <seg>he</seg> came.</u>",
@@ -181,6 +182,7 @@ def test_only_its_own_speaker_finishes_an_utterance(tmp_path):
     ("body", "texts"),
     [
         ("<p>Out of<gap><desc>a blot</desc></gap>hand</p><gap/>", ["Out of […] hand"]),
+        ("<l>By and by</l><l>...and then</l>", ["By and by ...and then"]),
         ("<s><w>Out</w><w>of</w><gap/><w>hand</w></s>", ["Out of […] hand"]),
         ("<p>Out of <figure><head>A mill</head></figure> hand</p>", ["Out of hand", "A mill"]),
         ('<p>Anglo-<lb break="no"/>Saxon TA-<lb break="no"/>LES</p>', ["Anglo-Saxon TALES"]),
@@ -314,3 +316,10 @@ def test_bnc_keeps_speakers_tags_and_omissions(tmp_path):
 def test_the_declared_encoding_is_used(tmp_path):
     xml = tei("<p>A cœur for 9 €.</p>", '<?xml version="1.0" encoding="ISO-8859-15"?>')
     assert read(tmp_path / "a.xml", xml.encode("iso8859-15")).texts == ["A cœur for 9 €."]
+
+
+def test_parts_that_are_never_finished_are_all_read(tmp_path):
+    body = "".join(f'<p next="#absent{n}">No. {n}</p>' for n in range(40))
+    body += '<p part="I">By and</p><p part="F">by</p>'
+    expected = [*(f"No. {n}" for n in range(40)), "By and by"]
+    assert sorted(read(tmp_path / "a.xml", tei(body)).texts) == sorted(expected)
