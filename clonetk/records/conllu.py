@@ -1,18 +1,19 @@
 """Reading CoNLL-U and CoNLL-U Plus, such as PARSEME's .cupt, a sentence at a time.
 
-The `conllu` library parses each line. The lines are grouped here, since its own reader does not
-say where an error is, and accepts lines that lack columns.
+The `conllu` library gives the columns and parses IDs. The lines are split here, since its reader is
+slower, does not say where an error is, and accepts lines that lack columns.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
+from operator import itemgetter
 
 from conllu.exceptions import ParseException
-from conllu.parser import DEFAULT_FIELDS, parse_id_value, parse_line, parse_pair_value
+from conllu.parser import DEFAULT_FIELDS, parse_id_value
 
 from clonetk.core import DataError
 from clonetk.core.files import Input
@@ -21,6 +22,7 @@ from clonetk.records.tables import unquoted
 MWE = "parseme:mwe"
 CUPT_COLUMNS = (*DEFAULT_FIELDS, MWE)
 
+_READ = ("id", "form", "lemma", "upos", "xpos", "misc", MWE)
 _NO_LEMMA = frozenset({"_", "<unknown>", "__UNDEF__", "@card@", "@ord@", "[number]", "[url]"})
 _OPENING_KEY = re.compile(r"text|(?:source_)?sent_id|global\.columns|(?:newdoc|meta::).*")
 _HASH_AS_WORD = re.compile(r"#\S*\t")
@@ -35,6 +37,7 @@ class ConlluToken:
     line: int
     form: str
     lemma: str
+    tag: str
     has_space: bool
     mwe: str
     parts: tuple["ConlluToken", ...] = ()
@@ -57,24 +60,26 @@ class ConlluSentence:
     def tokens(self) -> list[ConlluToken]:
         """The tokens, without empty nodes. One bad line is an error for the whole sentence."""
         tokens: list[ConlluToken] = []
-        multiword_end, tabs = 0, len(self.columns) - 1
+        multiword_end, width = 0, len(self.columns)
+        pick, has_ids = _picker(self.columns), "id" in self.columns
         for number, line in self.lines:
-            try:
-                # A spreadsheet may add empty cells. The library needs a tab in every line.
-                fields = {**parse_line(f"{line}\t", self.columns, _PARSERS)}
-            except (ParseException, ValueError):
-                raise self._bad_line(number) from None
-            word_id = fields.get("id", 0)
-            if word_id is None or line.count("\t") < tabs or line.rstrip().count("\t") > tabs:
+            cells = line.split("\t")
+            # A spreadsheet may add empty cells.
+            if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
                 raise self._bad_line(number)
-            first, mark, last = (word_id, "", 0) if isinstance(word_id, int) else word_id
+            cells.append("_")
+            picked = pick(cells)
+            if '"' in line or " " in line:
+                picked = map(_cell, picked)
+            word_id, form, lemma, upos, xpos, misc, mwe = picked
+            first, mark, last = _word_id(word_id) if has_ids else (0, "", 0)
+            if mark == "?":
+                raise self._bad_line(number)
             if mark == ".":
                 continue
-            form, lemma, mwe = fields["form"], fields.get("lemma", ""), fields.get(MWE, "_")
-            if '"' in line or " " in line:
-                form, lemma, mwe = map(_cell, (form, lemma, mwe))
-            has_space = "SpaceAfter=No" not in fields.get("misc", "")
-            token = ConlluToken(number, form, lemma_or_none(lemma), has_space, mwe)
+            tag = upos if upos != "_" else xpos if xpos != "_" else ""
+            has_space = "SpaceAfter=No" not in misc
+            token = ConlluToken(number, form, lemma_or_none(lemma), tag, has_space, mwe)
             if 1 <= first <= multiword_end:
                 tokens[-1].parts += (token,)
             else:
@@ -98,7 +103,7 @@ def read_conllu(source: Input) -> Iterator[ConlluSentence]:
         is_comment = line.startswith(("#", '"#')) and (has_ids or not _HASH_AS_WORD.match(line))
         # Files that were joined with `cat` may lack the blank line between two sentences.
         if is_comment:
-            key, value = parse_pair_value(_cell(line)[1:])
+            key, _, value = map(str.strip, _cell(line)[1:].partition("="))
             ends = bool(_OPENING_KEY.fullmatch(key))
         else:
             ends = is_blank or (has_ids and _starts_again(line, lines))
@@ -110,8 +115,8 @@ def read_conllu(source: Input) -> Iterator[ConlluSentence]:
         elif not is_comment:
             lines.append((number, line))
         elif key != "global.columns":
-            comments.append((key, value or ""))
-        elif "form" not in (columns := tuple((value or "").lower().split())):
+            comments.append((key, value))
+        elif "form" not in (columns := tuple(value.lower().split())):
             raise DataError("no column is FORM", "Name the words' column.", source.where(number))
 
 
@@ -146,10 +151,17 @@ def _cell(cell: str) -> str:
     return unquoted(cell.strip())
 
 
+@lru_cache(maxsize=16)
+def _picker(columns: tuple[str, ...]) -> Callable[[list[str]], Iterable[str]]:
+    """Takes the cells that are read from a line. The last cell stands for a missing column."""
+    return itemgetter(*(columns.index(name) if name in columns else -1 for name in _READ))
+
+
 @lru_cache(maxsize=1024)
-def _word_id(cell: str) -> int | tuple[int, str, int] | None:
-    return parse_id_value(_cell(cell))
-
-
-# Only the ID is parsed, so that a fault in a column that nothing reads costs no sentence.
-_PARSERS = {"id": lambda cells, column: _word_id(cells[column])}
+def _word_id(cell: str) -> tuple[int, str, int]:
+    """A word's number, a range such as 3-4, or an empty node's 3.1. The mark of a bad ID is "?"."""
+    try:
+        found = parse_id_value(cell)
+    except (ParseException, ValueError):
+        found = None
+    return (found, "", 0) if isinstance(found, int) else found or (0, "?", 0)

@@ -40,6 +40,7 @@ FORMATS = {
     "vertical": CorpusFormat(
         "vertical text", vertical.read, vertical.recognises, ".vert .vrt .vertical"
     ),
+    "transcript": CorpusFormat("a transcript", subtitles.read_transcript, subtitles.is_transcript),
     "table": CorpusFormat("a table", rows.from_table, rows.is_table, ".csv .tsv .tab .xlsx"),
     "text": CorpusFormat("plain text", text.read),
 }
@@ -63,9 +64,13 @@ def format_by_suffix(name: str) -> str | None:
 def format_of(source: Input) -> str:
     """The format that a file's opening shows, or else its suffix, or else plain text."""
     opening = source.preview()[:_OPENING]
+    if text.unread_format(opening):
+        return "text"  # Its reader refuses the file.
     by_suffix = format_by_suffix(source.name)
     for name, form in FORMATS.items():
-        # Several formats have columns, so those alone do not overrule a suffix.
-        if form.recognises(source, opening) and not (name == "table" and by_suffix == "vertical"):
+        # Several formats have columns or labels, so those alone do not overrule a suffix.
+        if (name, by_suffix) == ("table", "vertical") or (name == "transcript" and by_suffix):
+            continue
+        if form.recognises(source, opening):
             return name
     return by_suffix or "text"

@@ -1,4 +1,4 @@
-"""A corpus in CoNLL-U or CoNLL-U Plus: sentences as written, with their lemmas."""
+"""A corpus in CoNLL-U or CoNLL-U Plus: sentences as written, with their lemmas and tags."""
 
 import re
 from collections.abc import Iterator
@@ -28,30 +28,38 @@ def read(source: Input, reading: Reading) -> Iterator[Document]:
 
 
 def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
+    paragraph: Metadata = {}
     for sentence in read_conllu(source):
-        metadata: Metadata | None = None
+        document: Metadata | None = None
+        own: Metadata = {}
         for key, value in sentence.comments:
             if key == "newdoc":
-                metadata = {}
+                document, paragraph = {}, {}
             elif named := _DOCUMENT_KEY.fullmatch(key):
-                metadata = (metadata or {}) | {named[1]: value}
-        if metadata is not None:
-            yield metadata
+                document, paragraph = (document or {}) | {named[1]: value}, {}
+            elif key.startswith("newpar"):
+                paragraph = {f"par_{key[7:] or 'id'}": value} if value else {}
+            elif value and " " not in key and not key.startswith("global."):
+                own["sent_id" if key == "id" else key] = value
+        if document is not None:
+            yield document
         try:
             tokens = sentence.tokens()
         except DataError as error:
             reject(reading.bad, error, sentence.written)
             continue
+        if "speaker_id" in own:
+            own.setdefault("speaker", own["speaker_id"])
         if tokens:
-            yield _passage(dict(sentence.comments).get("text", ""), tokens)
+            yield _passage(own.pop("text", ""), tokens, paragraph | own)
 
 
-def _passage(text: str, tokens: list[ConlluToken]) -> Passage:
+def _passage(text: str, tokens: list[ConlluToken], metadata: Metadata) -> Passage:
     """The sentence's `# text`, or else its forms, spaced as `SpaceAfter` says if it is used."""
-    forms = [token.form for token in tokens]
-    words = [(token.form, token.lemma) for token in tokens]
+    forms, line = [token.form for token in tokens], tokens[0].line
     if not text:
         text = text_by_space_after(tokens) or spaced(forms)
     elif "".join(text.split()) != "".join("".join(forms).split()):
-        words = []
-    return Passage(text, tokens[0].line, is_sentence=True, words=words)
+        tokens = []
+    words, tags = [(token.form, token.lemma) for token in tokens], [token.tag for token in tokens]
+    return Passage(text, line, is_sentence=True, words=words, tags=tags, metadata=metadata)

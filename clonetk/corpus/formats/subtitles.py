@@ -1,86 +1,238 @@
-"""Subtitles in SRT or WebVTT: what is said, in sentences that may run over several cues."""
+"""Subtitles in SRT or WebVTT, and plain transcripts: what is said, and who says it."""
 
 import html
-import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import regex
 
 from clonetk.core import DataError
 from clonetk.core.files import Input
 from clonetk.corpus.formats.reading import Document, Passage, Reading
 from clonetk.records import reject
+from clonetk.text.sentences import ENDS, traits
 
-_TIME = r"(?:(\d+):)?(\d\d?):(\d\d?)(?:[.,:]\d+)?"
-_TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}")
-_SRT_OPENING = re.compile(rf"\s*(?:\d+\s*\n)?{_TIMING.pattern}")
-_WORD_TIME = re.compile(rf"<{_TIME}>")
-_NOT_SAID = re.compile(
-    r"<rt>.*?</rt>|</?[A-Za-z][^<>]*>|<\d[\d:.]+>|\{\\[^{}]*\}|\[[^\[\]]*\]|\([A-Z][A-Z ,-]+\)|[♪♫]"
-)
-_ESCAPED_SPACE = re.compile(r"\\[Nh]|(?i:<br ?/?>)")
-_NEW_SPEAKER = re.compile(r"(?:[-–—‐](?![-\d])|>>+)\s*(?:[A-Z][A-Z .]+:\s)?|[A-Z][A-Z .]+:(?:\s|$)")
-_DASH_IN_LINE = re.compile(r"(?<=[.!?])\s+[-–—]\s*(?=\w)")
-_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!\bMrs)[.!?…。！？][\"'”’»)]*$")
-_DOTS = ("...", "…")
+_TIME = r"(?:(\d{1,9}):)?(\d\d?):(\d\d?)(?:[.,:](\d+))?"
+_TIMING = regex.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}")
+_BROKEN_TIMING = regex.compile(r"\s*\d+:\d.*->")
+_OPENING = regex.compile(rf"\s*WEBVTT|\s*(?:\d+\s*\n)?{_TIMING.pattern}")
 _LONGEST_PAUSE = 5
 """Seconds between two cues that a sentence may run over."""
+_MOST_LINES = 10_000
+"""Of one passage, so that speech with no full stop is not all held in memory."""
 
-_Cue = tuple[int, int, list[tuple[int, str]]]
-"""The seconds at which it starts and ends, and its lines with their numbers."""
+_VOICE = regex.compile(r"<v(?:\.[^\s<>]*+)?\s++([^<>\[\]]++)[^<>]*+>")
+_ESCAPED_SPACE = regex.compile(r"\\[Nh]|(?i:<br ?/?>)")
+_MARKUP = regex.compile(r"<r[tp]\b[^<>]*>[^<]*|</?[A-Za-z][^<>]*>|<\d[\d:.]+>|\{\\[^{}]*\}")
+_NOT_SHOWN = regex.compile(r"[\p{Bidi_Control}\ufeff♪♫]")
+_SOUND = (
+    r"(?i:\b(?:laugh|chuckl|giggl|sigh|gasp|groan|grunt|scoff|scream|shout|whisper|cough|sobs|sniff"
+    r"|cheer|applau|musi[ckq]|silence|inaudible|indistinct|crosstalk|exhal|inhal|clears|lacht|rires))"
+)
+# Square brackets may open on one line and close on the next.
+_NOT_SAID = regex.compile(
+    rf"\[[^\[\]]*+(?:\]|$)|^[^\[\]]*+\]|^\([^().!?]*\)$|\((?:[\p{{Lu}} ,-]{{2,}}|{_SOUND}[^()]*)\)"
+)
+
+_NAME = r"\p{L}[\w.'’-]{0,30}(?: #?\w[\w.'’-]{0,30}){0,3}"
+_LABEL = regex.compile(
+    r"(?P<mark>[-–—‐](?![-\d])|>>+)?\s*(?:"
+    r"\[(?P<name>[^\[\]]+)\]:"  # [Ann]:
+    rf"|(?P<bracket>[\[(])(?P<name>{_NAME})[\])]"  # [Ann]
+    rf"|(?P<name>{_NAME})(?: ?[\[(][^\])]{{1,40}}[\])])? ?(?P<colon>:(?!\S)|：)"  # ANN (on TV):
+    r")?\s*"
+)
+_TURN_IN_LINE = regex.compile(
+    r"(?<=[.!?])(?<!\b(?:MRS?|MS|DR)\.) (?=[-–—] ?[\w\[(]|\p{Lu}{2,20}: )"
+    r"| (?=>>)|(?=\[[^\[\]]++\]:)"
+)
+_NO_NAME = regex.compile(
+    rf"{_SOUND}|(?i:^(?:look|listen|remember|note|warning|first|second|yes|no|ok|well|so|now)$)"
+)
+_CAPITALISED = regex.compile(r"\p{Lu}\S*(?: (?:[\p{Lu}\d#]\S*|v[ao]n|d[aei]|der|la))*")
+_ROLE = regex.compile(r"(?:man|woman|boy|girl|narrator|all|both)(?: \d+)?")
+_TIME_STAMP = regex.compile(rf"^[\[(]?{_TIME}[\])]?\s*(?=\S.{{0,60}}:|$)")
+_DOTS = ("...", "…")
+
+
+class _Cue(NamedTuple):
+    """`start` and `end` are in seconds. `lines` have their numbers, and no markup."""
+
+    start: float
+    end: float
+    lines: list[tuple[int, str]]
+    is_highlighted: bool = False
+
+
+class _Speakers:
+    """Tells a speaker's label from words that are said, such as "Listen:", by a file's opening."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        shown = [text for line in lines if (text := _TIME_STAMP.sub("", _shown(line)))]
+        labels = map(_LABEL.match, shown)
+        self.counts = Counter(label["name"] for label in labels if label and label["colon"])
+        self.share = self.counts.total() / max(len(shown), 1)
+        self._words = set(regex.findall(r"\w+", " ".join(shown)))
+
+    def split(self, line: str, following: str = "") -> tuple[str, str, str]:
+        """The dash or chevrons that open a line, the speaker's name, and the rest."""
+        label = _LABEL.match(line)
+        mark, name, rest = label["mark"] or "", (label["name"] or "").strip(), line[label.end() :]
+        if label["bracket"]:
+            is_name = _CAPITALISED.fullmatch(name) and (label["bracket"] == "[" or name.istitle())
+            is_name = is_name and not (_NO_NAME.search(name) or name[2:].lower().endswith("ing"))
+            said = rest or following
+            is_name = (is_name or _ROLE.fullmatch(name)) and said and not said[0].islower()
+        else:
+            is_name = not label["colon"] or self._is_name(name, rest)
+        return (mark, name, rest) if is_name else (mark, "", line[len(mark) :].strip())
+
+    def _is_name(self, name: str, rest: str) -> bool:
+        count = self.counts[name]
+        if name.isupper() or (count > 1 and self.share > 0.3):
+            return True
+        if not _CAPITALISED.fullmatch(name) or _NO_NAME.search(name):
+            return False
+        is_proper = name.lower() not in self._words and not rest[:1].islower()
+        return count > 2 or (is_proper and (count > 1 or self.share > 0.05))
 
 
 def recognises(source: Input, opening: str) -> bool:
-    return opening.lstrip().startswith("WEBVTT") or bool(_SRT_OPENING.match(opening[:200]))
+    return bool(_OPENING.match(opening[:200]))
+
+
+def is_transcript(source: Input, opening: str) -> bool:
+    """Whether speakers' labels open most of its lines, or of its paragraphs if it is wrapped."""
+    sample = opening[: 2**13]
+    if sample.count(":") + sample.count("：") < 2 or "Gutenberg" in sample:
+        return False
+    speakers = _Speakers(regex.sub(r"\n(?:[ \t]+|(?=\p{Ll}[^:\n]*\n))", " ", sample).split("\n"))
+    names = speakers.counts
+    take_turns = 2 * len(names) <= names.total() or all(map(str.isupper, names))
+    return speakers.share >= 0.5 and len(names) > 1 and take_turns
 
 
 def read(source: Input, reading: Reading) -> Iterator[Document]:
-    yield Document(_passages(source, reading))
+    lines = source.preview()[: 2**16].split("\n")
+    speakers = _Speakers(line for line in lines if "-->" not in line and not line.isdigit())
+    yield Document(_passages(_without_repeats(_cues(source, reading)), speakers))
 
 
-def _passages(source: Input, reading: Reading) -> Iterator[Passage]:
-    # Captions made by speech recognition time each word, and show each line again as they scroll.
-    scrolls = bool(_WORD_TIME.search(source.preview()))
-    said: list[str] = []
-    first_line, last_end, last_text = 1, 0, ""
-    for start, end, lines in _cues(source, reading):
-        is_break = start - last_end > _LONGEST_PAUSE
-        last_end = end
-        for number, line in lines:
-            plain = _NOT_SAID.sub("", _ESCAPED_SPACE.sub(" ", line))
-            text = " ".join(html.unescape(plain).split())
-            if not text or (scrolls and text == last_text and not _WORD_TIME.search(line)):
-                continue
-            last_text = text
-            if speaker := _NEW_SPEAKER.match(text):
-                text, is_break = text[speaker.end() :], True
-            if said and said[-1].endswith(_DOTS) and text.startswith(_DOTS):
-                said[-1], text = said[-1].rstrip(".… "), text.lstrip(".… ")
-            if said and (is_break or (_SENTENCE_END.search(said[-1]) and not text[:1].islower())):
-                yield Passage(" ".join(said), first_line)
+def read_transcript(source: Input, reading: Reading) -> Iterator[Document]:
+    yield Document(_turns(source, _Speakers(source.preview()[: 2**16].split("\n"))))
+
+
+def _turns(source: Input, speakers: _Speakers) -> Iterator[Passage]:
+    """A transcript's paragraphs. Each is by the speaker who was last named."""
+    said: list[tuple[int, str]] = []
+    speaker = ""
+    for number, line in enumerate(chain(source.lines(), [""]), 1):
+        _, name, text = speakers.split(_TIME_STAMP.sub("", " ".join(line.split())))
+        if said and (name or not text or len(said) > _MOST_LINES):
+            yield _passage(said, speaker)
+            said = []
+        speaker = name or speaker
+        if text := _NOT_SAID.sub("", text).strip():
+            said.append((number, text))
+
+
+def _passages(cues: Iterable[_Cue], speakers: _Speakers) -> Iterator[Passage]:
+    """Sentences, which may run over cues.
+
+    Subtitles leave most changes of speaker unmarked, so a name holds only for its cue and the
+    sentence that runs on from it. Captions with chevrons mark every change.
+    """
+    said: list[tuple[int, str]] = []
+    speaker, has_chevrons = "", False
+    for before, cue in pairwise(chain([_Cue(0, 0, [])], cues)):
+        is_break = cue.start - before.end > _LONGEST_PAUSE or cue.start < before.start
+        is_named = has_chevrons
+        pieces = [(n, p.strip()) for n, line in cue.lines for p in _TURN_IN_LINE.split(line) if p]
+        for (number, piece), (_, following) in pairwise([*pieces, (0, "")]):
+            mark, name, text = speakers.split(piece, following)
+            text = _NOT_SAID.sub("", text).strip()
+            last = said[-1][1] if said else ""
+            # Dots or a dash on both sides of a cue's end say that the sentence goes on.
+            if last.endswith(_DOTS) and text.startswith(_DOTS):
+                last, text = last.rstrip(".… ") or last, text.lstrip(".… ")
+            elif last.endswith(" -") and mark == "-" and text[:1].islower():
+                last, mark = last[:-2], ""
+            if said:
+                said[-1] = said[-1][0], last
+            is_turn = name != speaker if name else bool(mark)
+            has_ended = said and text and traits(last.split()[-1]) & ENDS and not text[0].islower()
+            if said and (is_turn or is_break or has_ended or len(said) > _MOST_LINES):
+                yield _passage(said, speaker)
                 said = []
+            if name or mark:
+                speaker, is_named, has_chevrons = name, True, mark.startswith(">")
+            elif not said and not is_named:
+                speaker = ""
             if text:
-                if not said:
-                    first_line = number
-                said.append(_DASH_IN_LINE.sub(" ", text))
+                said.append((number, text))
             is_break = False
     if said:
-        yield Passage(" ".join(said), first_line)
+        yield _passage(said, speaker)
+
+
+def _passage(said: list[tuple[int, str]], speaker: str) -> Passage:
+    text = " ".join(word for _, line in said for word in line.split())
+    return Passage(text, said[0][0], metadata={"speaker": speaker} if speaker else {})
+
+
+def _without_repeats(cues: Iterable[_Cue]) -> Iterator[_Cue]:
+    """Cues without the words that roll-up captions keep on the screen.
+
+    People repeat themselves too. So a repeat is dropped only if it is one of a run, or a long line
+    that gains another, or in a cue that cannot be new speech.
+    """
+    empty, rolls = _Cue(0, 0, []), False
+    pairs = pairwise(chain([empty], cues, [empty]))
+    overlaps = ((before, cue, _words_kept(before, cue)) for before, cue in pairs)
+    for (before, cue, kept), (_, after, kept_after) in pairwise(overlaps):
+        is_redrawn = cue.start == before.start or cue.end - cue.start < 0.1 or cue.is_highlighted
+        gains_line = len(cue.lines) > 1 and kept >= max(3, len(cue.lines[0][1].split()))
+        next_grows = 0 < kept_after < len(_words(after.lines))
+        grows = kept < len(_words(cue.lines)) and (gains_line or next_grows)
+        rolls = kept > 0 and (rolls or is_redrawn or grows)
+        lines, left = [], kept if rolls else 0
+        for number, line in cue.lines:
+            words = line.split()
+            lines.append((number, " ".join(words[left:])))
+            left = max(left - len(words), 0)
+        yield cue._replace(lines=lines)
+
+
+def _words_kept(before: _Cue, cue: _Cue) -> int:
+    """How many words open a cue that were the last lines of the one just before it."""
+    if cue.start - before.end > 1:
+        return 0
+    words, lines = _words(cue.lines), before.lines[-16:]
+    tails = (_words(lines[at:]) for at in range(len(lines)))
+    return next((len(tail) for tail in tails if words[: len(tail)] == tail), 0)
+
+
+def _words(lines: list[tuple[int, str]]) -> list[str]:
+    return [word for _, line in lines for word in line.split()]
 
 
 def _cues(source: Input, reading: Reading) -> Iterator[_Cue]:
     # In WebVTT a blank line ends a cue, and notes, styles and cues' names stand between cues.
     is_vtt = source.preview().lstrip().startswith("WEBVTT")
     lines: list[tuple[int, str]] = []
-    start, end, in_cue = 0, 0, False
+    start, end, in_cue = 0.0, 0.0, False
     for number, line in enumerate(source.lines(), 1):
         line = line.lstrip("\ufeff")
         timing = _TIMING.match(line)
-        if timing or re.match(r"\s*\d+:\d.*->", line):
+        if timing or _BROKEN_TIMING.match(line):
             if lines and lines[-1][1].strip().isdigit() and (in_cue or not is_vtt):
                 lines.pop()  # It is this cue's number.
-            yield start, end, lines
+            yield _cue(start, end, lines)
             lines, in_cue = [], True
             if timing:
-                start, end = _seconds(*timing.groups()[:3]), _seconds(*timing.groups()[3:])
+                start, end = _seconds(*timing.groups("0")[:4]), _seconds(*timing.groups("0")[4:])
             else:
                 fix = "Write it as 00:01:02,000 --> 00:01:04,500."
                 error = DataError("the time code cannot be read", fix, source.where(number))
@@ -93,8 +245,19 @@ def _cues(source: Input, reading: Reading) -> Iterator[_Cue]:
             cause = "this text comes before any time code, so it is no subtitle"
             fix = "If the file is prose, give --corpus-format text."
             reject(reading.bad, DataError(cause, fix, source.where(number)), line)
-    yield start, end, lines
+    yield _cue(start, end, lines)
 
 
-def _seconds(hours: str | None, minutes: str, seconds: str) -> int:
-    return 3600 * int(hours or 0) + 60 * int(minutes) + int(seconds)
+def _cue(start: float, end: float, lines: list[tuple[int, str]]) -> _Cue:
+    shown = [(number, text) for number, line in lines if (text := _shown(line))]
+    return _Cue(start, end, shown, any("<u>" in line for _, line in lines))
+
+
+def _shown(line: str) -> str:
+    """A line without its markup. A WebVTT voice becomes a label."""
+    line = _MARKUP.sub("", _ESCAPED_SPACE.sub(" ", _VOICE.sub(r"[\1]: ", line)))
+    return " ".join(_NOT_SHOWN.sub("", html.unescape(line)).split())
+
+
+def _seconds(hours: str, minutes: str, seconds: str, fraction: str) -> float:
+    return 3600 * int(hours) + 60 * int(minutes) + float(f"{seconds}.{fraction}")

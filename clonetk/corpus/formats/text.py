@@ -42,17 +42,45 @@ _MENTION = re.compile(r"Gutenberg.*(?:\n.*\S.*)*", re.I)
 
 _SAMPLE = 2**14
 _LINES = 50
-_DECLARATION = re.compile(r"\s*(?:<\?xml|<!DOCTYPE|\{\\rtf|\\documentclass|\[Script Info\])", re.I)
+_DECLARATION = re.compile(r"\s*(?:<\?xml|<!DOCTYPE|\{\\rtf|\\documentclass)", re.I)
 # Emphasis is common in prose. So are tags such as <unk> and <Ann>, which are never closed.
 _STRUCTURE = re.compile(r"""</(?!(?:i|b|u|em|strong)>)[\w:.-]+>|<[\w:.-]+ +[\w:.-]+=["'\w]""")
 _TAGGED_WORD = re.compile(r"\S+[/_][A-Za-z.,:$][\w$*+.-]{0,9}")
 # Columns with spaces between them: a word with its BIO tag, or CoNLL-U that has lost its tabs.
 _TOKEN_LINE = re.compile(r"\S+(?: +\S+){0,3} +(?:O|[BI]-\w+)|[\d.-]+ (?=.* _(?: |$)).*")
 
+_TO_SRT = "Save it as SRT or WebVTT, as `ffmpeg -i FILE out.srt` does."
+_TO_TABLE = "Export its utterances as a table with the columns speaker and text."
+_ROOT = r"(?:<[?!][^>]*>\s*)*<(?:\w+:)?"
+_UNREAD_FORMATS = {
+    "a CHAT transcript": (r"(?:@.*\n){0,20}?@(?:UTF8|Begin|Participants:)\s|\*\w+:\t", _TO_TABLE),
+    "an ELAN file": (rf"{_ROOT}ANNOTATION_DOCUMENT\b", _TO_TABLE),
+    "an EXMARaLDA file": (rf"{_ROOT}(?:basic|segmented)-transcription\b", _TO_TABLE),
+    "a Transcriber file": (rf"{_ROOT}Trans[\s>]", _TO_TABLE),
+    "a Praat TextGrid": (r'(?:File type = )?"ooTextFile', _TO_TABLE),
+    "ASS or SSA subtitles": (r"(?i:\[Script Info\])", _TO_SRT),
+    "TTML subtitles": (rf"{_ROOT}tt\s[^>]*xmlns", "Save it as SRT or WebVTT."),
+    "SAMI subtitles": (r"(?i:<SAMI>)", _TO_SRT),
+    "MicroDVD subtitles": (r"\{\d+\}\{\d+\}", _TO_SRT),
+    "SubViewer (SBV) subtitles": (r"\d+:\d\d:\d\d\.\d+,\d+:\d\d:\d\d\.\d+\n", _TO_SRT),
+    "Scenarist captions": (r"Scenarist_SCC", _TO_SRT),
+}
+"""How each opens, and what to do about it."""
+
+
+def unread_format(opening: str) -> tuple[str, str] | None:
+    """The name of a format of speech that has no reader, and what to do, if the file is in one."""
+    start = opening[:_SAMPLE].lstrip()
+    formats = _UNREAD_FORMATS.items()
+    return next(((name, fix) for name, (opens, fix) in formats if re.match(opens, start)), None)
+
 
 def read(source: Input, reading: Reading) -> Iterator[Document]:
     try:
         source.require_text()
+        if not reading.is_format_stated and (unread := unread_format(source.preview())):
+            name, fix = unread
+            raise DataError(f"this is {name}, which clonetk does not read", fix, source.name)
         if not reading.is_format_stated and (kind := _not_prose(source.preview())):
             fix = "Name its format with --corpus-format; --corpus-format text reads it as it is."
             raise DataError(f"this is {kind}, not prose, in no known format", fix, source.name)

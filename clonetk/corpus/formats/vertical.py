@@ -2,8 +2,11 @@
 
 import html
 import re
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections import deque
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from itertools import islice, product
+from typing import NamedTuple
 
 from clonetk.core import DataError
 from clonetk.core.files import Input
@@ -19,10 +22,100 @@ _ENTITY = re.compile(r"&#?\w+;")
 _NAMED_COLUMNS = re.compile(r"<!--\s*#vrt positional-attributes:(.*?)-->")
 _DOCUMENTS = ("doc", "text", "document", "article")
 _SENTENCES = ("s", "sentence")
-_BLOCKS = ("p", "paragraph", "u", "head", "div", "sp", "item", "chapter", "section", "lg")
-_STRUCTURE = frozenset(_DOCUMENTS + _SENTENCES + _BLOCKS)
+_BLOCKS = "p paragraph head div item chapter section lg u sp speech turn utterance post"
+_STRUCTURE = frozenset([*_DOCUMENTS, *_SENTENCES, *_BLOCKS.split()])
 _NOT_TEXT = ("note", "teiHeader")
+_SPEAKER_KEYS = ("speaker", "who", "speaker_name", "speaker_id")
+_STOPS = (".", "!", "?", "。")
 _LONGEST_PASSAGE = 2**14
+_DEEPEST = 64
+
+_UPOS = re.compile("ADJ|AD[PV]|AUX|[CS]CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SYM|VERB|X")
+_OTHER_POS = re.compile(r"(?![BIO](?:-|$))[A-Z][A-Z0-9$+-]{0,7}(?:[:.].*)?")
+_LEMPOS = re.compile(".+-[a-z]")
+_INFLECTED = re.compile(
+    "is|were|has|did|went|said|ist|sind|wurde|sont|était|avait|fue|está|foi|è|sono|heeft|werd|är|"
+    "był|jest|byl|jsou|был|была|oli|ovat|είναι"
+)
+"""Common forms that are no lemma, so a column that repeats them holds something else."""
+
+
+class _Columns(NamedTuple):
+    """Places counted from 0. `has_suffix` says that lemmas are written as in "come-v"."""
+
+    form: int
+    lemma: int | None
+    tag: int | None
+    has_suffix: bool
+
+
+@dataclass
+class _Stretch:
+    """The tokens of one passage, and the attributes of the structures that they stand in."""
+
+    line: int = 0
+    words: list[tuple[str, str]] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    glued: set[int] = field(default_factory=set)
+    values: dict[str, dict[str, None]] = field(default_factory=dict)
+
+    def passage(self, records_spaces: bool, is_sentence: bool) -> Passage:
+        forms = [form for form, _ in self.words]
+        if records_spaces:
+            text = "".join(f if at in self.glued else f" {f}" for at, f in enumerate(forms)).strip()
+        else:
+            text = spaced(forms)
+        metadata = {key: "; ".join(values) for key, values in self.values.items()}
+        return Passage(text, self.line, is_sentence, self.words, tags=self.tags, metadata=metadata)
+
+    def is_overlong(self) -> bool:
+        """Whether a stretch without tags should be passed on, which is best done at a full stop."""
+        size = len(self.words)
+        return size > _LONGEST_PASSAGE and (self.is_at_stop() or size > 16 * _LONGEST_PASSAGE)
+
+    def is_at_stop(self) -> bool:
+        return bool(self.words) and self.words[-1][0] in _STOPS
+
+
+class _Structures:
+    """The structures that are open, with their attributes. They may overlap, as CWB allows."""
+
+    def __init__(self) -> None:
+        self._open: deque[tuple[str, Metadata]] = deque(maxlen=_DEEPEST)
+
+    def open(self, name: str, attributes: Metadata, is_inline: bool) -> None:
+        """An attribute whose name says too little is named as in CWB, such as `s_id`."""
+        if name not in ("div", "section"):
+            self.close(name)
+        if name not in _DOCUMENTS:
+            taken = {"id", "n", "file"}.union(*(outer for _, outer in self._open))
+            speaker = next(filter(None, map(attributes.get, _SPEAKER_KEYS)), "")
+            attributes = _renamed(attributes, name, attributes if is_inline else taken)
+            if speaker:
+                attributes["speaker"] = speaker.removeprefix("#")
+        self._open.append((name, attributes))
+
+    def close(self, name: str) -> None:
+        """A document's end closes whatever was left open inside it."""
+        if places := [at for at, (opened, _) in enumerate(self._open) if opened == name]:
+            while name in _DOCUMENTS and len(self._open) > places[-1] + 1:
+                self._open.pop()
+            del self._open[places[-1]]
+
+    def of_document(self) -> Metadata:
+        """Where nested documents share an attribute, the outer one's is named as `doc_id`."""
+        metadata: Metadata = {}
+        for name, attributes in reversed(self._open):
+            if name in _DOCUMENTS or metadata:
+                metadata |= _renamed(attributes, name, metadata)
+        return metadata
+
+    def of_passage(self) -> Iterator[tuple[str, str]]:
+        for name, attributes in reversed(self._open):
+            if name not in _DOCUMENTS:
+                yield from attributes.items()
+            elif attributes:
+                return
 
 
 def recognises(source: Input, opening: str) -> bool:
@@ -46,74 +139,75 @@ def _is_token(line: str) -> bool:
 
 
 def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
-    opening = source.preview()
-    form_at, lemma_at, has_pos_suffix = _layout(opening)
-    records_spaces = bool(re.search(r"<g ?/>", opening))
-    words: list[tuple[str, str]] = []
-    glued: set[int] = set()
-    around: list[Metadata] = [{}]
-    first_line, in_sentence, skipping = 1, False, ""
-    for number, line in enumerate(chain(source.lines(), [""]), 1):
-        line = line.lstrip("\ufeff")
-        tag = _TAG.fullmatch(line) if "<" in line else None
-        name = tag["name"] if tag else ""
-        is_empty_tag = line.rstrip().endswith("/>")
-        if skipping:
-            if tag and tag["closes"] and name == skipping:
-                skipping = ""
-            continue
-        ends = name in _STRUCTURE or not (line.strip() or in_sentence)
-        if words and (ends or _is_overlong(words)):
-            yield _passage(words, glued if records_spaces else None, first_line, in_sentence)
-            words, glued = [], set()
+    columns = _columns(source, reading)
+    records_spaces = bool(re.search(r"<g ?/>", source.preview()))
+    stretch, structures = _Stretch(), _Structures()
+    in_sentence, has_moved = False, False
+    for number, line, tag in _lines(source):
+        name, closes = (tag["name"], tag["closes"]) if tag else ("", "")
         if name == "g":
-            glued.add(len(words))
-        elif tag and not is_empty_tag:
+            stretch.glued.add(len(stretch.words))
+            continue
+        attributes = _attributes(tag["rest"] or "") if tag else {}
+        if tag:
+            # Another structure may be a name or a phrase, which no sentence ends at.
+            is_turn = not attributes.keys().isdisjoint(_SPEAKER_KEYS)
+            ends = name in _STRUCTURE or is_turn or (not in_sentence and stretch.is_at_stop())
+        else:
+            ends = not (line or in_sentence)
+        if stretch.words and (ends or stretch.is_overlong()):
+            yield stretch.passage(records_spaces, in_sentence)
+            stretch, has_moved = _Stretch(), True
+        if tag and not line.endswith("/>"):
+            if closes:
+                structures.close(name)
+            else:
+                structures.open(name, attributes, not ends and (in_sentence or bool(stretch.words)))
+            has_moved = True
             if name in _SENTENCES:
-                in_sentence = not tag["closes"]
-            elif name in _NOT_TEXT and not tag["closes"]:
-                skipping = name
+                in_sentence = not closes
             elif name in _DOCUMENTS:
-                if not tag["closes"]:
-                    around.append(around[-1] | _attributes(tag["rest"] or ""))
-                elif len(around) > 1:
-                    around.pop()
-                yield around[-1]
-        elif not tag and line.strip() and not ("<" in line and _OTHER_MARKUP.fullmatch(line)):
-            cells = [_unescaped(cell.strip()) for cell in line.strip(" ").split("\t")]
-            form = cells[form_at] if form_at < len(cells) else ""
+                in_sentence = False
+                yield structures.of_document()
+        elif line and not tag:
+            cells = line.split("\t")
+            form, lemma = _cell(cells, columns.form), _cell(cells, columns.lemma)
             if not form or (len(cells) == 1 and (" " in form or "</" in form)):
                 cause = "a vertical file has one tag a line, or one token with tabs between columns"
                 reject(reading.bad, DataError(cause, "Mend the line.", source.where(number)), line)
                 continue
-            lemma = cells[lemma_at] if lemma_at is not None and lemma_at < len(cells) else ""
-            if has_pos_suffix:
-                lemma = lemma.rpartition("-")[0]
-            if not words:
-                first_line = number
-            words.append((form, lemma_or_none(lemma)))
+            if has_moved:
+                for key, value in structures.of_passage():
+                    stretch.values.setdefault(key, {})[value] = None
+                has_moved = False
+            stretch.line = stretch.line or number
+            lemma = lemma.rpartition("-")[0] if columns.has_suffix else lemma
+            stretch.words.append((form, lemma_or_none(lemma)))
+            stretch.tags.append(_cell(cells, columns.tag))
+    if stretch.words:
+        yield stretch.passage(records_spaces, in_sentence)
+
+
+def _lines(source: Input) -> Iterator[tuple[int, str, re.Match[str] | None]]:
+    """Each line with its number and the tag that it is, without notes, headers and comments."""
+    skipping = ""
+    for number, line in enumerate(source.lines(), 1):
+        line = line.lstrip("\ufeff ").rstrip()
+        tag = _TAG.fullmatch(line) if "<" in line else None
+        if skipping:
+            skipping = "" if tag and tag["closes"] and tag["name"] == skipping else skipping
+        elif tag and tag["name"] in _NOT_TEXT and not tag["closes"] and not line.endswith("/>"):
+            skipping = tag["name"]
+        elif tag or not ("<" in line and _OTHER_MARKUP.fullmatch(line)):
+            yield number, line, tag
     if skipping:
         raise DataError(f"a <{skipping}> is never closed", "Mend the file.", source.name)
-    if words:
-        yield _passage(words, glued if records_spaces else None, first_line, in_sentence)
 
 
-def _is_overlong(words: list[tuple[str, str]]) -> bool:
-    """Whether a stretch without tags should be passed on, which is best done at a full stop."""
-    if len(words) < _LONGEST_PASSAGE:
-        return False
-    return words[-1][0] in (".", "。") or len(words) > 16 * _LONGEST_PASSAGE
-
-
-def _passage(
-    words: list[tuple[str, str]], glued: set[int] | None, line: int, is_sentence: bool
-) -> Passage:
-    forms = [form for form, _ in words]
-    if glued is None:
-        text = spaced(forms)
-    else:
-        text = "".join(form if at in glued else f" {form}" for at, form in enumerate(forms))
-    return Passage(text.strip(), line, is_sentence, words)
+def _cell(cells: list[str], at: int | None) -> str:
+    """A column's value, or the first of a set that is written as in "|go|went|"."""
+    cell = _unescaped(cells[at].strip()) if at is not None and at < len(cells) else ""
+    return cell.split("|")[1] if len(cell) > 2 and cell[0] == cell[-1] == "|" else cell
 
 
 def _attributes(text: str) -> Metadata:
@@ -121,30 +215,67 @@ def _attributes(text: str) -> Metadata:
     return {key: value for key, value in pairs if value}
 
 
+def _renamed(attributes: Metadata, structure: str, taken: Container[str]) -> Metadata:
+    return {f"{structure}_{k}" if k in taken else k: value for k, value in attributes.items()}
+
+
 def _unescaped(text: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
 
-def _layout(opening: str) -> tuple[int, int | None, bool]:
-    """The columns of the form and of the lemma, and whether lemmas are written as in "come-v".
+def _columns(source: Input, reading: Reading) -> _Columns:
+    """The columns that the user or the file names, or else those that its first tokens show."""
+    opening = source.preview()
+    named = _NAMED_COLUMNS.search(opening)
+    names = [name.rstrip("/") for name in named[1].split()] if named else []
+    form, lemma, tag = (
+        next((names.index(name) for name in wanted if name in names), None)
+        for wanted in (["word"], ["lemma", "lempos"], ["upos", "pos", "tag"])
+    )
+    lines = islice(filter(_is_token, opening.split("\n", 5000)[:5000]), 2000)
+    cells = [line.strip().split("\t") for line in lines]
+    rows = [row for row in cells if _cell(row, form or 0).isalpha()]
+    width = min(max(map(len, cells), default=0), _DEEPEST)
+    table = [[_cell(row, at) for row in rows] for at in range(width)]
+    for kind, number in ("lemma", reading.lemma_column), ("tag", reading.tag_column):
+        if number and number > width > 0:
+            cause = f"--{kind}-column is {number}, but tokens have {width} columns"
+            raise DataError(cause, "Count the columns from 1.", source.name)
+    if reading.tag_column is not None:
+        tag = reading.tag_column - 1 if reading.tag_column else None
+    elif not named:
+        tagsets = product((_UPOS, _OTHER_POS), range(1, width))
+        tag = next((at for tagset, at in tagsets if _mostly(tagset, table[at])), None)
+    if reading.lemma_column is not None:
+        lemma = reading.lemma_column - 1 if reading.lemma_column else None
+    elif not named:
+        lemma = _lemma_column(table, tag, source)
+    if lemma is None or lemma >= width:
+        return _Columns(form or 0, lemma, tag, False)
+    reading.lemma_columns.add(str(lemma + 1))
+    return _Columns(form or 0, lemma, tag, _mostly(_LEMPOS, table[lemma]))
 
-    Few files name their columns. The lemma's is then the one that most often repeats the form,
-    short of always doing so, as a column of lower-cased forms does.
-    """
-    if named := _NAMED_COLUMNS.search(opening):
-        names = named[1].split()
-        lemma_at = names.index("lemma") if "lemma" in names else None
-        return names.index("word") if "word" in names else 0, lemma_at, False
-    lines = islice(filter(_is_token, opening.lower().split("\n", 5000)[:-1]), 2000)
-    rows = [row for line in lines if (row := line.strip().split("\t"))[0].isalpha()]
-    candidates = []
-    for at in range(1, max(map(len, rows), default=0)):
-        pairs = [(row[0], row[at]) for row in rows if at < len(row)]
-        has_suffix = sum(cell[-2:-1] == "-" for _, cell in pairs) > 0.9 * len(pairs)
-        same = sum(form == (cell[:-2] if has_suffix else cell) for form, cell in pairs)
-        if same > 0.2 * len(rows):
-            candidates.append((same < len(rows), same, at, has_suffix))
-    if not candidates:
-        return 0, None, False
-    _, _, lemma_at, has_suffix = max(candidates)
-    return 0, lemma_at, has_suffix
+
+def _lemma_column(table: list[list[str]], tag: int | None, source: Input) -> int | None:
+    """The column that often repeats the form, unless it may be lower case or a usual spelling."""
+    forms = [form.lower() for form in table[0]] if table else []
+    inflected = [place for place, form in enumerate(forms) if _INFLECTED.fullmatch(form)]
+    candidates: dict[tuple[str, ...], int] = {}
+    is_certain = tag is not None or bool(inflected)
+    for at, column in enumerate(table):
+        has_suffix = _mostly(_LEMPOS, column)
+        lemmas = tuple(cell.lower()[: -2 if has_suffix else None] for cell in column)
+        same = [form == lemma for form, lemma in zip(forms, lemmas, strict=True)]
+        keeps_inflection = 2 * sum(same[place] for place in inflected) > len(inflected)
+        if sum(same) > 0.2 * len(same) and (has_suffix or not (all(same) or keeps_inflection)):
+            candidates.setdefault(lemmas, at)
+            is_certain = is_certain or has_suffix
+    if len(candidates) > 1 or (candidates and not is_certain):
+        numbers = " or ".join(str(at + 1) for at in candidates.values())
+        fix = "Give --lemma-column its number, or 0 if there is none."
+        raise DataError(f"the lemma may be in column {numbers}", fix, source.name)
+    return next(iter(candidates.values()), None)
+
+
+def _mostly(pattern: re.Pattern[str], column: list[str]) -> bool:
+    return sum(bool(pattern.fullmatch(cell)) for cell in column) > 0.8 * len(column)

@@ -1,7 +1,11 @@
+from itertools import pairwise
+
 import pytest
 from corpus_files import read
 
 from clonetk import DataError
+from clonetk.corpus.settings import CorpusOptions
+from clonetk.corpus.sources import open_corpus
 from clonetk.records import BadRows
 
 
@@ -125,3 +129,171 @@ def test_a_broken_time_code_is_a_bad_row(tmp_path):
 def test_escaped_breaks_in_subtitles_are_spaces(tmp_path):
     cue = "1\n00:00:01,000 --> 00:00:02,000\nOf\\Ncourse\\hit<br>is.\n"
     assert read(tmp_path / "a.srt", cue).texts == ["Of course it is."]
+
+
+def passages(tmp_path, content, name="corpus", **options):
+    (tmp_path / name).write_text(content)
+    with open_corpus(tmp_path / name, CorpusOptions(**options)) as corpus:
+        return [passage for document in corpus.documents() for passage in document.passages]
+
+
+def turns(tmp_path, content):
+    found = passages(tmp_path, content)
+    return [(passage.metadata.get("speaker"), "".join(passage.text)) for passage in found]
+
+
+def cues(*texts):
+    times = (f"00:{n // 60:02}:{n % 60:02}.000" for n in range(len(texts) + 1))
+    timed = zip(pairwise(times), texts, strict=True)
+    return "".join(f"{start} --> {end}\n{text}\n\n" for (start, end), text in timed)
+
+
+@pytest.mark.parametrize(
+    ("label", "name"),
+    [
+        ("ZOË: ", "ZOË"),
+        ("GUARD #2: ", "GUARD #2"),
+        ("DR. O'DEA (on radio): ", "DR. O'DEA"),
+        ("Ida van McKay: ", "Ida van McKay"),
+        ("- IDA:\n", "IDA"),
+        ("[Ida] ", "Ida"),
+        ("[Ida]\n", "Ida"),
+        ("[woman 2] ", "woman 2"),
+        ("[SPEAKER_01]: ", "SPEAKER_01"),
+        ("&gt;&gt; IDA: ", "IDA"),
+        ("\u200f<i>IDA:</i> ", "IDA"),
+        ("<v.loud Lund, Ida &amp; Bo>", "Lund, Ida & Bo"),
+        ("- ", None),
+        (">> [Laughs] ", None),
+    ],
+)
+def test_a_turn_ends_a_sentence_and_names_its_speaker(tmp_path, label, name):
+    found = turns(tmp_path, cues("It went by and", f"{label}Large ones sank."))
+    assert found == [(None, "It went by and"), (name, "Large ones sank.")]
+
+
+@pytest.mark.parametrize(
+    "said", ["Listen: It sank.", "She said: It sank.", "At 10:30 it sank.", "Boats: they sink."]
+)
+def test_words_before_a_colon_need_not_be_a_name(tmp_path, said):
+    assert turns(tmp_path, cues(said)) == [(None, said)]
+
+
+def test_a_name_holds_for_its_cue_and_sentence(tmp_path):
+    content = cues("<v Bo>By and", "<v Bo>large</v> <v Ida>Yes.\nWe", "agree.", "Who knows?")
+    assert turns(tmp_path, "WEBVTT\n\n" + content) == [
+        ("Bo", "By and large"),
+        ("Ida", "Yes."),
+        ("Ida", "We agree."),
+        (None, "Who knows?"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("shown", "said"),
+    [
+        (["by", "by\nand", "by\nand\nlarge", "and\nlarge\nyes."], ["by and large yes."]),
+        (["by", "by and", "by and large"], ["by and large"]),
+        (["by and large", "by and large\nit held."], ["by and large it held."]),
+        (["<u>by</u> and", "by <u>and</u>"], ["by and"]),
+        (["Row!", "Row!", "Row!"], ["Row!"] * 3),
+        (["No.", "No.\nNever."], ["No.", "No.", "Never."]),
+        (["\u202bBy and la&rlm;rge.\u202c", "Yes."], ["By and large.", "Yes."]),
+        (["[a door\nslams]", "(wind howls)", "Go (sighs) on."], ["Go on."]),
+        (["It held by -", "- and large. - Good."], ["It held by and large.", "Good."]),
+        (["Go. IDA: No. -[Bo] Yes."], ["Go.", "No.", "Yes."]),
+        (["<ruby>海<rt>うみ</ruby>だ。"], ["海だ。"]),
+    ],
+)
+def test_what_is_said_counts_once(tmp_path, shown, said):
+    assert [text for _, text in turns(tmp_path, cues(*shown))] == said
+
+
+def test_a_plain_transcript(tmp_path):
+    content = (
+        "[00:01] Ida: Well, it went by\nand by, and\n[00:04] Bo: Large, yes. [laughs]\n\n"
+        "Very large.\n[00:09] Ida: No, no.\n[00:12] Bo: Yes, yes.\n"
+    )
+    assert turns(tmp_path, content) == [
+        ("Ida", "Well, it went by and by, and"),
+        ("Bo", "Large, yes."),
+        ("Bo", "Very large."),
+        ("Ida", "No, no."),
+        ("Bo", "Yes, yes."),
+    ]
+
+
+def test_a_heading_with_colons_is_no_transcript(tmp_path):
+    content = "Title: Boats\nAuthor: Ida Lund\n\nIt sank.\n"
+    assert read(tmp_path / "a.txt", content).texts == [content]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("@UTF8\n@Begin\n@Languages:\teng\n*FAT:\tby and large .\n@End\n", "CHAT"),
+        ("[Script Info]\n[Events]\n" + "Dialogue: 0,0:00:01.00,0:00:02.00,,Hi\n" * 9, "ASS"),
+        ('<tt xmlns="http://www.w3.org/ns/ttml">\n<body>\n<p>\nHi\n</p>\n</body>\n</tt>', "TTML"),
+        ('<?xml version="1.0"?>\n<ANNOTATION_DOCUMENT>\n</ANNOTATION_DOCUMENT>', "ELAN"),
+        ('File type = "ooTextFile"\nObject class = "TextGrid"\n', "TextGrid"),
+        ("0:00:01.000,0:00:02.000\nHi\n", "SBV"),
+        ("{1}{25}Hi|there\n", "MicroDVD"),
+    ],
+)
+def test_other_formats_of_speech_are_refused_by_name(tmp_path, content, name):
+    with pytest.raises(DataError, match=name):
+        read(tmp_path / "talk.txt", content)
+
+
+def test_every_vertical_structure_gives_metadata(tmp_path):
+    vertical = (
+        '<corpus name="c">\n<doc id="d" type="debate">\n<text id="t">\n'
+        '<talk who="#Ida" type="reply">\n<s id="1">\n<ne kind="PER">\nBo\n</ne>\nsaw\n'
+        '<ne kind="LOC">\nOslo\n</ne>\n</s>\n</talk>\n'
+        '<talk who="Bo" party="Red">\nby\n<hi>\nand\n</hi>\n</talk>\n'
+        '<talk who="Al">\nlarge\n</talk>\n</text>\n</doc>\n</corpus>\n'
+    )
+    first = {"who": "#Ida", "speaker": "Ida", "talk_type": "reply", "s_id": "1"}
+    assert [(passage.text, passage.metadata) for passage in passages(tmp_path, vertical)] == [
+        ("Bo saw Oslo", first | {"ne_kind": "PER; LOC"}),
+        ("by and", {"who": "Bo", "speaker": "Bo", "party": "Red"}),
+        ("large", {"who": "Al", "speaker": "Al"}),
+    ]
+    document = {"id": "t", "doc_id": "d", "type": "debate", "name": "c"}
+    assert read(tmp_path / "corpus").metadata == [document]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "lemmas", "tags"),
+    [
+        ("It|it|PP|it\nis|is|VBZ|be\nok|okay|JJ|ok", "it be ok", "PP VBZ JJ"),
+        ("It|it|PP\nis|is|VBZ\nok|okay|JJ", "  ", "PP VBZ JJ"),
+        ("We|PP|PRON|we\nrow|VVP|VERB|row\nboats|NNS|NOUN|boat", "we row boat", "PRON VERB NOUN"),
+        ("<!-- #vrt positional-attributes: pos word lemma/ -->\nV|rows|row", "row", "V"),
+    ],
+)
+def test_the_lemma_and_tag_columns(tmp_path, tokens, lemmas, tags):
+    [found] = passages(tmp_path, tabbed(f"<s>\n{tokens}\n</s>\n"), "a.vrt")
+    assert " ".join(lemma for _, lemma in found.words) == lemmas
+    assert " ".join(found.tags) == tags
+
+
+def test_an_uncertain_lemma_column_is_asked_for(tmp_path):
+    vertical = tabbed("<s>\nwe|we|we\nluv|love|luv\nboats|boats|boat\n</s>\n")
+    with pytest.raises(DataError, match="column 2 or 3"):
+        passages(tmp_path, vertical)
+    assert passages(tmp_path, vertical, lemma_column=3)[0].words[2] == ("boats", "boat")
+    assert passages(tmp_path, vertical, lemma_column=0)[0].words[2] == ("boats", "")
+    with pytest.raises(DataError, match="have 3 columns"):
+        passages(tmp_path, vertical, lemma_column=4)
+
+
+def test_conllu_gives_tags_and_each_sentence_its_comments(tmp_path):
+    plus = tabbed(
+        "# global.columns = ID FORM UPOS XPOS\n# newpar id = p1\n# sent_id = a\n# speaker = Ida\n"
+        "# text = Row  on\n0.1|you|PRON|_\n1|Row|VERB|VB\n2|on|_|RP\n1|Yes|_|_\n"
+    )
+    assert [(each.text, each.tags, each.metadata) for each in passages(tmp_path, plus)] == [
+        ("Row  on", ["VERB", "RP"], {"par_id": "p1", "sent_id": "a", "speaker": "Ida"}),
+        ("Yes", [""], {"par_id": "p1"}),
+    ]

@@ -94,3 +94,9 @@ def test_plain_conllu_is_refused_for_what_it_lacks(saved):
     content = "".join(line.rpartition("\t")[0] + "\n" for line in LEAD.splitlines())
     with pytest.raises(DataError, match="marks no expression"):
         found(saved(content))
+
+
+def test_an_opening_empty_node_keeps_its_sentence_whole(saved):
+    content = "# sent_id = k7\n" + sentence("0.1 We we *, 1 Set set 1:VPC, 2 off off 1", "Set  off")
+    [example] = mask(read_dataset(saved(HEADER + content)))
+    assert (example["sentence"], example["sentence_id"]) == ("Set  off", "k7")
