@@ -323,3 +323,9 @@ def test_parts_that_are_never_finished_are_all_read(tmp_path):
     body += '<p part="I">By and</p><p part="F">by</p>'
     expected = [*(f"No. {n}" for n in range(40)), "By and by"]
     assert sorted(read(tmp_path / "a.xml", tei(body)).texts) == sorted(expected)
+
+
+@pytest.mark.parametrize("encoding", ["iso8859-2", "utf-8"])
+def test_a_declared_encoding_counts_unless_the_file_is_utf8(tmp_path, encoding):
+    xml = tei(f"<p>{'a ' * 900}</p><p>Ta zeď.</p>", '<?xml version="1.0" encoding="ISO-8859-2"?>')
+    assert read(tmp_path / "a", xml.encode(encoding)).texts[-1] == "Ta zeď."
