@@ -37,6 +37,7 @@ from clonetk.records.schemas.expressions import (
     OccurrenceRecord,
 )
 from clonetk.text.patterns.locate import locator_named
+from clonetk.text.patterns.notation import check_notation
 from clonetk.text.tokens import WORD, segment
 
 _EXPRESSION_KINDS = (ExpressionRecord, MeasureRecord, AssociationRecord)
@@ -189,6 +190,7 @@ def _locating(locator: str, language: str | None) -> Callable[[Use], Span]:
     locate = locator_named(locator, language)
 
     def span_of(use: Use) -> Span:
+        check_notation(use.task)
         span = None
         # The nltk locator knows only English, whatever the row says.
         if language is None and use.language not in (None, "en") and locator != "nltk":

@@ -16,6 +16,7 @@ from clonetk.text.patterns.notation import (
     Text,
     Variant,
     canonical,
+    check_notation,
     has_words,
     is_plain,
     parse,
@@ -109,6 +110,8 @@ def lexicon_forms(expressions: Expressions) -> set[tuple[str, ...]]:
     A slot that has a letter keeps it. Repeats are not reported.
     """
     texts = {checked(record, ExpressionRecord)["expression"] for record in _as_records(expressions)}
+    for text in sorted(texts):
+        check_notation(text)
     spelled_out = (variant for text in texts for variant in variants(parse(text)))
     return {_variant_forms(variant) for variant in spelled_out if has_words(variant)}
 
@@ -117,7 +120,7 @@ def _variant_forms(variant: Variant) -> tuple[str, ...]:
     if is_plain(variant):
         return phrase_forms(" ".join(part.written for part in variant))
     forms: list[str] = []
-    for part in narrowed(variant, "en"):
+    for part in narrowed(variant, None):
         if isinstance(part, Slot) and part.only and not part.is_spelled:
             forms.append(part.only[0])
         elif isinstance(part, Slot) and not part.is_spelled:
@@ -164,6 +167,7 @@ def _pooled_forms(text: str, record: ExpressionRecord) -> tuple[str, ...]:
 
 def _notation(text: str, record: ExpressionRecord) -> Parts:
     try:
+        check_notation(text)
         parts = parse(text)
         searchable = all(map(has_words, variants(parts)))
     except DataError as error:

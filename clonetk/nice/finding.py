@@ -7,6 +7,7 @@ import numpy as np
 
 from clonetk.core import DataError, counted, fold, log, signature, track
 from clonetk.core.settings import called_with
+from clonetk.corpus.arrays import PAUSE
 from clonetk.corpus.index import Index, Occurrence
 from clonetk.nice.expressions import Entry, expression_id, first_few
 from clonetk.nice.indexes import Search, reading_settings
@@ -22,7 +23,17 @@ from clonetk.records.schemas.expressions import (
 )
 
 # A record with any of these describes one sentence, so its fields are not true of the others.
-_SENTENCE_FIELDS = {"sentence", "context", "text", "span", "offsets", "label", "split", "target"}
+_SENTENCE_FIELDS = {
+    "sentence",
+    "context",
+    "text",
+    "span",
+    "gaps",
+    "offsets",
+    "label",
+    "split",
+    "target",
+}
 _RESERVED = {
     *_SENTENCE_FIELDS,
     *TranslationRecord.__optional_keys__,
@@ -51,8 +62,7 @@ def find(asked: FindArguments) -> Iterator[OccurrenceRecord]:
     unfit = 0
     for number, entry in enumerate(track(search.entries, "finding")):
         matches = search.matcher.matches(entry)
-        if search.documents is not None:
-            matches = matches[search.documents[index.documents_of(matches.first)]]
+        matches = matches[search.keeps(matches.first)]
         usable = _usable(index, matches, asked.min_words, asked.max_words)
         unfit += len(matches) - len(usable)
         if 0 < sample < len(usable):
@@ -61,7 +71,7 @@ def find(asked: FindArguments) -> Iterator[OccurrenceRecord]:
         for occurrence in _occurrences(index, entry, usable, stamp):
             written[number] += 1
             yield occurrence
-    _summarise([entry.record for entry in search.entries], written, unfit, sample)
+    _summarise([entry.record for entry in search.entries], written, unfit, asked)
 
 
 def _usable(index: Index, matches: Matches, least: int, most: int) -> Matches:
@@ -79,9 +89,8 @@ def _occurrences(
     index: Index, entry: Entry, matches: Matches, stamp: str
 ) -> Iterator[OccurrenceRecord]:
     copied, name = _copied_fields(entry.record), expression_id(entry.key)
-    for first, last, fillers in zip(
-        matches.first.tolist(), matches.last.tolist(), matches.fillers.tolist(), strict=True
-    ):
+    columns = (matches.first, matches.last, matches.fillers, matches.gaps)
+    for first, last, fillers, gaps in zip(*(column.tolist() for column in columns), strict=True):
         found = _in_its_sentence(index, first, last)
         occurrence = OccurrenceRecord(
             id=f"{name}-{first}",
@@ -93,8 +102,10 @@ def _occurrences(
             occurrence["line"] = found.line
         if fillers:
             occurrence["fillers"] = [_filler(index, *filler) for filler in fillers]
+        if gaps := [_gap(index, first, *gap) for gap in gaps if gap[0] >= 0]:
+            occurrence["gaps"] = gaps
         occurrence |= OccurrenceRecord(expression_id=entry.record["id"], signature=stamp)
-        yield _with_metadata(extended(copied, occurrence), index.metadata(found.document))
+        yield _with_metadata(extended(copied, occurrence), index.metadata_at(first))
 
 
 def _in_its_sentence(index: Index, first: int, last: int) -> Occurrence:
@@ -112,6 +123,15 @@ def _in_its_sentence(index: Index, first: int, last: int) -> Occurrence:
 def _filler(index: Index, first: int, last: int) -> str:
     found = _in_its_sentence(index, first, last) if first >= 0 else None
     return found.sentence[slice(*found.span)] if found else ""
+
+
+def _gap(index: Index, match: int, first: int, last: int) -> list[int]:
+    """All but the spaces between the words on either side of a gap, in its match's sentence."""
+    start = _in_its_sentence(index, match, first - 1).span[1]
+    after = last + 1 + int(index.tokens[last + 1] == PAUSE)
+    following, whole = _in_its_sentence(index, after, after), _in_its_sentence(index, match, after)
+    text = whole.sentence[start : whole.span[1] - (following.span[1] - following.span[0])]
+    return [start + len(text) - len(text.lstrip()), start + len(text.rstrip())]
 
 
 def _with_metadata(record: OccurrenceRecord, metadata: Mapping[str, str]) -> OccurrenceRecord:
@@ -134,17 +154,20 @@ def _copied_fields(record: ExpressionRecord) -> Record:
 
 
 def _summarise(
-    given: list[ExpressionRecord], written: Counter[int], unfit: int, asked: int
+    given: list[ExpressionRecord], written: Counter[int], unfit: int, asked: FindArguments
 ) -> None:
     passed = f"{counted(unfit, 'occurrence')} in sentences too short or too long"
     if not written:
         cause = f"there are only {passed}" if unfit else f"the corpus lacks {first_few(given)}"
-        fix = "Change --min-words or --max-words." if unfit else "Check the list, or try --inflect."
+        wider = "" if asked.loose else f", or try {'--loose' if asked.inflect else '--inflect'}"
+        fix = "Change --min-words or --max-words." if unfit else f"Check the list{wider}."
         raise DataError(cause, fix)
     found = f"{counted(written.total(), 'occurrence')} of {counted(len(written), 'expression')}"
     log.info("Wrote %s.%s", found, f" Passed over {passed}." if unfit else "")
-    if few := sum(count < asked for count in written.values()):
-        log.info("There were fewer than %d for %s.", asked, counted(few, "expression"))
+    if few := sum(count < asked.per_expression for count in written.values()):
+        log.info(
+            "There were fewer than %d for %s.", asked.per_expression, counted(few, "expression")
+        )
     if missing := [item for number, item in enumerate(given) if number not in written]:
         log.warning(
             "Found none for %s: %s", counted(len(missing), "expression"), first_few(missing)

@@ -10,8 +10,10 @@ from functools import lru_cache
 
 import regex
 
-from clonetk.text.function_words import FUNCTION_WORDS, OBJECTS, OWNERS, SELVES
+from clonetk.text.folding import folded
+from clonetk.text.function_words import FUNCTION_WORDS, GRAMMARS, OBJECTS, OWNERS, SELVES
 from clonetk.text.languages import is_english
+from clonetk.text.tags import german_verbs
 from clonetk.text.tokens import normalise
 
 _LONGEST_WORD = 40
@@ -31,7 +33,28 @@ _REFLEXIVES = {
     "it": ("si", {"mi", "ti", "ci", "vi"}),
     "es": ("se", {"me", "te", "nos", "os"}),
     "de": ("sich", {"mich", "mir", "dich", "dir", "uns", "euch"}),
+    "pt": ("se", {"me", "te", "nos", "vos"}),
+    "nl": ("zich", {"me", "mij", "je", "ons"}),
 }
+# The same pronouns written onto a verb, and how its dictionary form then ends: "darme", "darse".
+_REFLEXIVE_ENDINGS = {
+    "es": (r"(\w+(?:r|ndo))(?:[mts]e|n?os)", "se"),
+    "it": (r"(\w+(?:r|ndo))[mtscv]i", "si"),
+    "pt": (r"(\w+)-(?:[mts]e|[nv]os)", "-se"),
+}
+# Dictionaries cite a possessive in the third person.
+_CITED_OWNERS = {
+    "fr": "son sa ses",
+    "es": "su sus",
+    "it": "suo sua suoi sue",
+    "pt": "seu sua seus suas",
+    "de": "sein seine seinen seinem seiner seines",
+    "nl": "zijn",
+}
+# The shape of a German strong verb's past or participle, which simplemma may take for a noun.
+_STRONG_FORM = re.compile(
+    r"(?:\w{0,6}ge|be|ver|er|ent|zer)?[^aeiouäöü]{0,4}[aeiouäöü]{1,2}[^aeiouäöü]{1,4}(?:en?)?"
+)
 _INFINITIVE_ENDINGS = {"fr": ("er", "ir", "re"), "de": ("en", "ern", "eln", "tun")}
 # An unknown word is guessed at only if it looks inflected.
 _ENDINGS = {"NOUN": ("s",), "VERB": ("s", "ed", "ing"), "ADJ": ("er", "est")}
@@ -105,7 +128,7 @@ def lemmas(word: str, language: str | None = None) -> frozenset[str]:
 def readings(form: str, language: str | None = None) -> frozenset[str]:
     """A word's lemmas, in both British and American spelling, and in full if it is contracted."""
     if not is_english(language):
-        return lemmas(form, language)
+        return lemmas(form, language) | _missed_verbs(form, str(language)) | {folded(form)}
     if form in _SHORT_FORMS:
         return frozenset((form, _SHORT_FORMS[form]))
     if form in FUNCTION_WORDS:
@@ -114,6 +137,25 @@ def readings(form: str, language: str | None = None) -> frozenset[str]:
     if form.endswith("in") and len(form) > 4 and not word_classes(form):  # spillin'
         found |= lemmas(form + "g")
     return found | {_BRITISH.sub(lambda ending: _AMERICAN[ending[0]], lemma) for lemma in found}
+
+
+def _missed_verbs(form: str, language: str) -> set[str]:
+    """The verbs that simplemma does not give: "beißen" for "gebissen", "darse" for "darme"."""
+    if language == "de" and _STRONG_FORM.fullmatch(form) and is_known(form, "de"):
+        return {folded(normalise(verb)) for verb in german_verbs(form)}
+    pattern, ending = _REFLEXIVE_ENDINGS.get(language, ("(?!)", ""))
+    if not (verb := re.fullmatch(pattern, form)):
+        return set()
+    stem = verb[1].replace("ándo", "ando").replace("éndo", "endo")
+    infinitives = (lemma.removesuffix("e") for lemma in lemmas(stem, language))
+    return {lemma + ending for lemma in infinitives if lemma.endswith("r")}
+
+
+def other_persons(form: str, language: str | None) -> frozenset[str]:
+    """Outside English, the possessives that a dictionary's "sa" or "seinen" stands for."""
+    if form not in _CITED_OWNERS.get(language or "", "").split():
+        return frozenset()
+    return frozenset(GRAMMARS[str(language)].possessives.split())
 
 
 @lru_cache(maxsize=2**16)
@@ -171,14 +213,14 @@ def possible_forms(lemma: str) -> set[str]:
     import lemminflect
 
     forms = {short for short, full in _SHORT_FORMS.items() if full == lemma}
-    for base in _spellings(lemma):
+    for base in spellings(lemma):
         forms.update(*lemminflect.getAllInflections(base).values(), [base])
         for stem in (base, base[:-1], base + base[-1:], base[:-1] + "i"):
             forms.update(stem + ending for ending in ("s", "es", "ed", "ing", "in", "er", "est"))
     return forms
 
 
-def _spellings(word: str) -> set[str]:
+def spellings(word: str) -> set[str]:
     """A word, and how it would end in British spelling."""
     endings = [(ours, theirs) for theirs, ours in _AMERICAN.items() if word.endswith(ours)]
     return {word, *(word.removesuffix(ours) + theirs for ours, theirs in endings)}
@@ -243,4 +285,4 @@ def _simplemma_lemmas(word: str, language: str) -> frozenset[str]:
     if name in _REFLEXIVES and plain in _REFLEXIVES[name][1]:
         found.add(_REFLEXIVES[name][0])
     # The German dictionary has both "beissen" and "beißen".
-    return frozenset([plain, *(normalise(lemma).replace("ß", "ss") for lemma in found)])
+    return frozenset([plain, *(folded(normalise(lemma)) for lemma in found)])

@@ -35,6 +35,21 @@ def is_german_name(word: str) -> bool:
     return bool(scored) and scored[0][0] == "NE"
 
 
+@lru_cache(maxsize=2**16)
+def german_class(word: str) -> str:
+    """The likeliest STTS tag of a German word, as it is written."""
+    scored = _tagger("ger").tag_word(_plain(word))
+    return str(scored[0][0]) if scored else ""
+
+
+def german_verbs(word: str) -> set[str]:
+    """The verbs that a German word in lower case is likely to be a finite form or participle of."""
+    tagger = _tagger("ger")
+    scored = tagger.tag_word(word)
+    likely = (name for name, log_p in scored if log_p > scored[0][1] - 2)
+    return {tagger.analyze(word, pos=name)[0] for name in likely if name in ("VV(FIN)", "VV(PP)")}
+
+
 @cache
 def _tagger(language: str = "en") -> Any:
     from HanTa import HanoverTagger

@@ -7,10 +7,12 @@ idiom has, the likelier that is, and so the less it may vary.
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Longs
+from clonetk.nice.matching.senses import Senses
 from clonetk.nice.matching.sequences import Lexicon, Matches
 from clonetk.text.function_words import (
     ARTICLES,
@@ -22,7 +24,7 @@ from clonetk.text.function_words import (
 )
 from clonetk.text.languages import is_english
 from clonetk.text.lemmas import readings, word_classes
-from clonetk.text.patterns.locate import Match, best_match, extent, fills_edge_slots
+from clonetk.text.patterns.locate import Match, best_match, extent, fills_edge_slots, inserted
 from clonetk.text.patterns.notation import Slot, Variant
 from clonetk.text.patterns.terms import Order, Pattern, PatternTerm, Word, words_of
 
@@ -37,10 +39,20 @@ _KEY_BASE = 1024
 _VERBAL_LIMITS = (0.25, 1.5, 2.5, 3.9)
 _OTHER_LIMITS = (0.25, 1.3, 1.5, 3.9)
 _SLOT_WORDS = 4
+# "far too" costs less than one word does.
+_DEGREE_WORDS = 2
 _DETERMINERS = ARTICLES | (POSSESSIVES - {"'s"})
 _PREDETERMINERS = frozenset(("all", "both", "such", "quite", "half", "not", "n't"))
 _BEFORE_DETERMINERS = (PRONOUNS - {"it"}) | _PREDETERMINERS
 _GRADED = frozenset(("better", "best", "worse", "worst", "more", "most", "less", "least"))
+
+
+class _Found(NamedTuple):
+    """A match's first and last position, and those of each of its fillers and gaps."""
+
+    span: tuple[int, int]
+    fillers: list[tuple[int, int]]
+    gaps: list[tuple[int, int]]
 
 
 def can_vary(pattern: Pattern, variants: Sequence[Variant]) -> bool:
@@ -54,7 +66,9 @@ def can_vary(pattern: Pattern, variants: Sequence[Variant]) -> bool:
     return pattern.verbal or not any(slot.wildcard for slot in slots)
 
 
-def match_loosely(lexicon: Lexicon, pattern: Pattern, known: Matches) -> Matches:
+def match_loosely(
+    lexicon: Lexicon, pattern: Pattern, known: Matches, senses: Senses, classes: dict[str, str]
+) -> Matches:
     """The matches that the locator finds, apart from those that overlap `known` ones."""
     limit = _cost_limit(pattern)
     holders = _holders(lexicon, pattern.orders[0].terms)
@@ -65,14 +79,44 @@ def match_loosely(lexicon: Lexicon, pattern: Pattern, known: Matches) -> Matches
     stretches = np.concatenate([_stretches(lexicon, o, holders, limit) for o in pattern.orders])
     stretches = stretches[~known.overlap(stretches[:, 0], stretches[:, 1])]
     slots = sum(term.slot for term in pattern.orders[0].terms)
-    found = [
-        match
-        for first, last in _merged(stretches)
-        for match in _located(lexicon, pattern, renamed, first, last)
-    ]
-    rows = np.array(found, dtype=np.int64).reshape(len(found), slots + 1, 2)
-    matches = Matches(rows[:, 0, 0], rows[:, 0, 1], rows[:, 1:])
+    merged = _merged(stretches)
+    others = _other_senses(lexicon, senses, classes, holders, merged) if senses.can_tell else set()
+    found: list[_Found] = []
+    for first, last in merged:
+        words = _renamed(_words(lexicon, first, last), renamed)
+        # No word of the idiom is spelled so.
+        words = [w._replace(form="?") if w.start in others else w for w in words]
+        found += _located(lexicon, pattern, renamed, words)
+    spans = np.array([match.span for match in found], dtype=np.int64).reshape(-1, 2)
+    fillers = _padded([match.fillers for match in found], slots)
+    gaps = _padded([match.gaps for match in found], max((len(m.gaps) for m in found), default=0))
+    matches = Matches(spans[:, 0], spans[:, 1], fillers, gaps)
     return matches[~known.overlap(matches.first, matches.last)]
+
+
+def _padded(rows: list[list[tuple[int, int]]], size: int) -> Longs:
+    filled = [row + [(-1, -1)] * (size - len(row)) for row in rows]
+    return np.array(filled, dtype=np.int64).reshape(len(rows), size, 2)
+
+
+def _other_senses(
+    lexicon: Lexicon,
+    senses: Senses,
+    classes: dict[str, str],
+    holders: dict[str, frozenset[int]],
+    stretches: list[list[int]],
+) -> set[int]:
+    """The positions in some stretches at which a word only looks like one of the idiom's."""
+    around = [at for first, last in stretches for at in range(first - _MARGIN, last + _MARGIN + 1)]
+    positions = np.array(around, dtype=np.int64)
+    tokens = lexicon.at(positions)
+    right, wrong = set(), set()
+    for form, ids in holders.items():
+        own = positions[lexicon.table(ids & lexicon.inflections(form))[tokens]]
+        agrees = senses.agree(form, classes, own)
+        right.update(own[agrees].tolist())
+        wrong.update(own[~agrees].tolist())
+    return wrong - right
 
 
 def _holders(lexicon: Lexicon, terms: Sequence[PatternTerm]) -> dict[str, frozenset[int]]:
@@ -153,11 +197,11 @@ def _merged(stretches: Longs) -> list[list[int]]:
 
 
 def _located(
-    lexicon: Lexicon, pattern: Pattern, renamed: dict[str, str], first: int, last: int
-) -> Iterator[list[tuple[int, int]]]:
-    """Each match in a stretch: its first and last position, and then those of its fillers."""
+    lexicon: Lexicon, pattern: Pattern, renamed: dict[str, str], stretch: list[Word]
+) -> Iterator[_Found]:
+    """Each match among the words of a stretch."""
     limit = _cost_limit(pattern)
-    pending = [_renamed(_words(lexicon, first, last), renamed)]
+    pending = [stretch]
     while pending:
         words = pending.pop()
         if not (found := best_match(words, pattern, limit)):
@@ -176,13 +220,22 @@ def _located(
             if not best_match(written, pattern, limit):
                 continue
         ends = [start, *(after for _, after in match.places)]
-        gaps = {
+        before = {
             term.form: words[ends[k] : match.places[k][0]]
             for k, term in enumerate(order.terms)
             if k != order.verb
         }
-        fillers = [gaps.get(term.form) for term in pattern.orders[0].terms if term.slot]
-        yield [span, *((gap[0].start, gap[-1].start) if gap else (-1, -1) for gap in fillers)]
+        fillers = [before.get(term.form) for term in pattern.orders[0].terms if term.slot]
+        filled = [(each[0].start, each[-1].start) if each else (-1, -1) for each in fillers]
+        yield _Found(span, filled, _gaps(words, range(start, end), inserted(words, order, match)))
+
+
+def _gaps(words: Sequence[Word], match: range, others: list[int]) -> list[tuple[int, int]]:
+    """The first and last position of each run of tokens that hold none of the idiom's words."""
+    own = sorted({words[at].start for at in match if at not in others})
+    rest = [words[at].start for at in others]
+    runs = ([at for at in rest if before < at < after] for before, after in pairwise(own))
+    return [(min(run), max(run)) for run in runs if run]
 
 
 def _cuts_compound(lexicon: Lexicon, words: Sequence[Word], start: int, end: int) -> bool:
@@ -229,7 +282,8 @@ def _widest_gap(order: Order, k: int, limit: float) -> int:
     term = order.terms[k]
     if k == order.verb:
         return _SLOT_WORDS
-    return max(len(term.optional) + int(limit), _SLOT_WORDS if term.slot else 0)
+    inserted_words = int(limit) + (_DEGREE_WORDS if limit > 1 else 0)
+    return max(len(term.optional) + inserted_words, _SLOT_WORDS if term.slot else 0)
 
 
 def _is_credible(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) -> bool:

@@ -1,5 +1,6 @@
 """The one way in which commands look an expression up in an index."""
 
+from functools import partial
 from typing import Literal
 
 import regex
@@ -8,10 +9,13 @@ from clonetk.corpus.arrays import PAUSE
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Entry
 from clonetk.nice.matching.loose import can_vary, match_loosely
-from clonetk.nice.matching.sequences import Lexicon, Matches, Step, match_sequence
+from clonetk.nice.matching.senses import Senses
+from clonetk.nice.matching.sequences import Fixed, Lexicon, Matches, Step, match_sequence
 from clonetk.text.languages import UNDETERMINED
+from clonetk.text.lemmas import other_persons
 from clonetk.text.patterns.notation import Slot, Text, Variant, is_plain, parse, variants
-from clonetk.text.patterns.terms import LONGEST_IDIOM, narrowed, pattern_of, words_of
+from clonetk.text.patterns.placeholders import fused_forms
+from clonetk.text.patterns.terms import LONGEST_IDIOM, narrowed, pattern_of, wordings, words_of
 from clonetk.text.tokens import has_unspaced
 
 Strictness = Literal["exact", "inflect", "loose"]
@@ -32,6 +36,7 @@ class Matcher:
         self._index = index
         self._strictness = strictness
         self._lexicon = Lexicon(index, language or index.language or UNDETERMINED)
+        self._senses = Senses(self._lexicon)
 
     def matches(self, entry: Entry) -> Matches:
         """An expression's matches in corpus order. `len` of them is its count.
@@ -47,16 +52,22 @@ class Matcher:
             return Matches.joined(groups[::-1]).outermost()
         if exact and is_plain(entry.parts):
             return self._as_written(text)
-        written = variants(entry.parts or (Text(text),))
-        spelled_out = [narrowed(variant, self._lexicon.language) for variant in written]
-        groups = [match_sequence(self._lexicon, self._steps(v, exact)) for v in spelled_out]
+        language = self._lexicon.language
+        texts = [text] if exact or entry.pooled else wordings(text, language)
+        readings = [entry.parts or (Text(text),), *map(parse, texts[1:])]
+        spelled_out = [narrowed(v, language) for parts in readings for v in variants(parts)]
+        classes = {} if exact else self._senses.classes(text)
+        groups = [
+            match_sequence(self._lexicon, self._steps(v, exact, classes)) for v in spelled_out
+        ]
         if has_unspaced(text) and not entry.parts:
             groups.append(self._as_written(text))
         found = Matches.joined(groups).outermost()
         if self._strictness == "loose" and len(words_of(text)) <= LONGEST_IDIOM:
-            pattern = pattern_of(text, self._lexicon.language)
-            if can_vary(pattern, spelled_out):
-                found = Matches.joined([found, match_loosely(self._lexicon, pattern, found)])
+            for pattern in (pattern_of(wording, language) for wording in reversed(texts)):
+                if can_vary(pattern, spelled_out):
+                    more = match_loosely(self._lexicon, pattern, found, self._senses, classes)
+                    found = Matches.joined([found, more])
         return found
 
     def _as_written(self, text: str) -> Matches:
@@ -66,21 +77,29 @@ class Matcher:
             groups.append(Matches.unfilled(first, first + len(forms) - 1))
         return groups[0] if len(groups) == 1 else Matches.joined(groups).outermost()
 
-    def _steps(self, variant: Variant, exact: bool) -> list[Step]:
+    def _steps(self, variant: Variant, exact: bool, classes: dict[str, str]) -> list[Step]:
         # "something" alone can only mean the word.
         spelled_as_text = exact or not any(isinstance(part, Text) for part in variant)
-        pause = frozenset([PAUSE])
+        pause = Fixed(frozenset([PAUSE]))
         steps: list[Step] = []
-        for part in variant:
+        for part, following in zip(variant, (*variant[1:], None), strict=True):
             if isinstance(part, Slot) and not (part.is_spelled and spelled_as_text):
                 steps.append(part)
                 continue
             if steps and steps[-1] != pause and _MARK.match(part.written):
                 steps.append(pause)
             forms = self._index.forms(part.written)
-            for form in forms:
+            for at, form in enumerate(forms, 1):
+                others = frozenset[str]()
+                if not exact and (following or at < len(forms)):
+                    others |= other_persons(form, self._lexicon.language)
+                if at == len(forms) and isinstance(following, Slot) and not following.wildcard:
+                    is_open = not (following.is_spelled and exact)
+                    others |= fused_forms(form, self._lexicon.language) if is_open else set()
+                ids = self._lexicon.ids([form, *others])
+                check = partial(self._senses.agree, form, classes)
                 steps.append(
-                    self._lexicon.ids([form]) if exact else self._lexicon.inflections(form)
+                    Fixed(ids) if exact else Fixed(ids | self._lexicon.inflections(form), check)
                 )
             if forms and _MARK.match(part.written[-1]):
                 steps.append(pause)

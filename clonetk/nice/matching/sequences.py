@@ -5,10 +5,11 @@ what is found as arrays of token positions.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,20 +19,29 @@ from clonetk.text.function_words import (
     ARTICLES_AND_POSSESSIVES,
     CONJUNCTIONS,
     CONTRACTED,
+    GRAMMARS,
     POSSESSIVES,
     PREPOSITIONS,
 )
 from clonetk.text.languages import is_english
-from clonetk.text.lemmas import lemmas, other_forms, possible_forms, readings
+from clonetk.text.lemmas import other_forms, possible_forms, readings
 from clonetk.text.patterns.locate import can_open_object
 from clonetk.text.patterns.notation import Slot
+from clonetk.text.patterns.placeholders import PLACEHOLDERS
 from clonetk.text.patterns.terms import words_of
 
 _LONGEST_FILLER = 4
 _MOST_TOKENS = 2 * _LONGEST_FILLER + 1
 
-Step = frozenset[int] | Slot
-"""The tokens that may stand in one place, or a slot."""
+
+class Fixed(NamedTuple):
+    """The tokens that may stand in one place. `check` says which of some positions are right."""
+
+    ids: frozenset[int]
+    check: Callable[[Longs], Mask] | None = None
+
+
+Step = Fixed | Slot
 
 
 @dataclass(frozen=True)
@@ -39,34 +49,35 @@ class Matches:
     """The positions of each match's first and last token.
 
     `fillers[match, slot]` is the first and last position of what stood in a slot, or -1 twice if
-    nothing did.
+    nothing did. `gaps[match]` has the same for each run of words that are not the expression's.
     """
 
     first: Longs
     last: Longs
     fillers: Longs
+    gaps: Longs
 
     def __len__(self) -> int:
         return len(self.first)
 
     def __getitem__(self, chosen: Mask | Longs) -> "Matches":
-        return Matches(self.first[chosen], self.last[chosen], self.fillers[chosen])
+        return Matches(
+            self.first[chosen], self.last[chosen], self.fillers[chosen], self.gaps[chosen]
+        )
 
     @classmethod
-    def unfilled(cls, first: Longs, last: Longs, slots: int = 0) -> "Matches":
-        return cls(first, last, np.full((len(first), slots, 2), -1, dtype=np.int64))
+    def unfilled(cls, first: Longs, last: Longs) -> "Matches":
+        none = np.empty((len(first), 0, 2), dtype=np.int64)
+        return cls(first, last, none, none)
 
     @classmethod
     def joined(cls, groups: Sequence["Matches"]) -> "Matches":
         """All of them in corpus order, the longer first of two that start together."""
-        slots = max(group.fillers.shape[1] for group in groups)
-        padded = [
-            np.pad(g.fillers, ((0, 0), (0, slots - g.fillers.shape[1]), (0, 0)), constant_values=-1)
-            for g in groups
-        ]
+        fillers = _stacked([group.fillers for group in groups])
+        gaps = _stacked([group.gaps for group in groups])
         first = np.concatenate([group.first for group in groups])
         last = np.concatenate([group.last for group in groups])
-        return cls(first, last, np.concatenate(padded))[np.lexsort((-last, first))]
+        return cls(first, last, fillers, gaps)[np.lexsort((-last, first))]
 
     def outermost(self) -> "Matches":
         """Of matches in corpus order, those that do not lie within another."""
@@ -77,6 +88,14 @@ class Matches:
         """Whether each stretch shares a token with any of these, which are in corpus order."""
         reach = np.maximum.accumulate(np.concatenate([[-1], self.last]))
         return np.asarray(reach[np.searchsorted(self.first, last, side="right")] >= first)
+
+
+def _stacked(groups: Sequence[Longs]) -> Longs:
+    """Each group's stretches, filled up with -1 to the most that any match has."""
+    most = max(group.shape[1] for group in groups)
+    return np.concatenate(
+        [np.pad(g, ((0, 0), (0, most - g.shape[1]), (0, 0)), constant_values=-1) for g in groups]
+    )
 
 
 class Lexicon:
@@ -92,7 +111,8 @@ class Lexicon:
         self._words: dict[int, tuple[str, ...]] = {}
 
     def ids(self, forms: Iterable[str]) -> frozenset[int]:
-        return frozenset(self.index.encode(forms)) - {-1}
+        spellings = (spelling for form in forms for spelling in self.index.spellings(form))
+        return frozenset(self.index.ids.get(spelling, -1) for spelling in spellings) - {-1}
 
     def table(self, ids: Iterable[int]) -> Mask:
         """For each token id, whether it is one of these."""
@@ -121,7 +141,7 @@ class Lexicon:
             if is_english(self.language):
                 own |= self.ids(other_forms(form))
             else:
-                wanted |= lemmas(form, self.language)
+                wanted |= readings(form, self.language)
             self._inflections[form] = own.union(*(self._by_lemma.get(w, ()) for w in wanted))
         return self._inflections[form]
 
@@ -135,7 +155,7 @@ class Lexicon:
                 forms = {reading, *(form for form in known if reading in readings(form))}
                 found = self.ids(forms)
             else:
-                forms, found = {reading}, frozenset(self._by_lemma.get(reading, ()))
+                forms, found = {reading}, self.ids([reading]).union(self._by_lemma.get(reading, ()))
             self._holders[reading] = found.union(*(self._by_word.get(form, ()) for form in forms))
         return self._holders[reading]
 
@@ -148,11 +168,14 @@ class Lexicon:
 
     @cached_property
     def possessive_pronouns(self) -> Mask:
-        return self.table(self.ids(POSSESSIVES))
+        own = GRAMMARS.get(self.language or "")
+        return self.table(self.ids(own.possessives.split() if own else POSSESSIVES))
 
     @cached_property
     def possessive_nouns(self) -> Mask:
         words = self.index.vocabulary
+        if own := PLACEHOLDERS.get(self.language or ""):
+            return np.array([w.endswith("s") and w not in own.function_words for w in words])
         return np.array([word.endswith("'s") and word[:-2] not in CONTRACTED for word in words])
 
     @cached_property
@@ -168,7 +191,7 @@ class Lexicon:
             for lemma in self.index.lemmas_of(token):
                 tokens[lemma].append(token)
             if not is_english(self.language):
-                for lemma in lemmas(word, self.language):
+                for lemma in readings(word, self.language):
                     tokens[lemma].append(token)
         return tokens
 
@@ -185,10 +208,11 @@ class Lexicon:
 
 def match_sequence(lexicon: Lexicon, steps: Sequence[Step]) -> Matches:
     """The matches in corpus order. Slots take as few words as they can."""
-    counts = {at: lexicon.count(s) for at, s in enumerate(steps) if not isinstance(s, Slot)}
+    fixed = {at: step for at, step in enumerate(steps) if isinstance(step, Fixed)}
+    counts = {at: lexicon.count(step.ids) for at, step in fixed.items()}
     slots = {at: step for at, step in enumerate(steps) if isinstance(step, Slot)}
     rarest = min(counts, key=counts.__getitem__)
-    anchors = lexicon.positions(_ids(steps[rarest]))
+    anchors = lexicon.positions(fixed[rarest].ids)
     # In each row, step k takes the tokens from edges[k] up to edges[k + 1].
     edges = np.zeros((len(anchors), len(steps) + 1), dtype=np.int64)
     edges[:, rarest], edges[:, rarest + 1] = anchors, anchors + 1
@@ -196,6 +220,9 @@ def match_sequence(lexicon: Lexicon, steps: Sequence[Step]) -> Matches:
         edges = _extended(lexicon, edges, steps, at, 1)
     for at in reversed(range(rarest)):
         edges = _extended(lexicon, edges, steps, at, -1)
+    for at, step in fixed.items():
+        if step.check:
+            edges = edges[step.check(edges[:, at])]
     for (one, slot), (other, second) in combinations(slots.items(), 2):
         if slot.letter and slot.letter == second.letter:
             edges = edges[
@@ -208,11 +235,15 @@ def match_sequence(lexicon: Lexicon, steps: Sequence[Step]) -> Matches:
         first, last = edges[:, at], edges[:, at + 1] - 1
         fillers[:, number, 0] = first + (lexicon.at(first) == PAUSE)
         fillers[:, number, 1] = last - (lexicon.at(last) == PAUSE)
-    return Matches(edges[:, 0], edges[:, -1] - 1, fillers)
-
-
-def _ids(step: Step) -> frozenset[int]:
-    return frozenset() if isinstance(step, Slot) else step
+    # A noun phrase between the expression's words is no part of it, but "her" for "one's" is.
+    gaps = fillers.copy()
+    for number, (at, slot) in enumerate(slots.items()):
+        if slot.wildcard or slot.only or not min(fixed) < at < max(fixed):
+            gaps[:, number] = -1
+        elif slot.owner:
+            first, last = fillers[:, number].T
+            gaps[(first == last) & lexicon.possessive_pronouns[lexicon.at(first)], number] = -1
+    return Matches(edges[:, 0], edges[:, -1] - 1, fillers, gaps)
 
 
 def _extended(lexicon: Lexicon, edges: Longs, steps: Sequence[Step], at: int, way: int) -> Longs:
@@ -221,13 +252,17 @@ def _extended(lexicon: Lexicon, edges: Longs, steps: Sequence[Step], at: int, wa
     known, new = (at, at + 1) if way > 0 else (at + 1, at)
     nearest = edges[:, known] if way > 0 else edges[:, known] - 1
     if isinstance(step, Slot):
-        tokens = lexicon.at(nearest[:, None] + way * np.arange(_MOST_TOKENS))
-        fitting = list(_fits(lexicon, step, tokens, way, at in (0, len(steps) - 1)))
-        if step.pronouns and not step.only and at == len(steps) - 1:
+        positions = nearest[:, None] + way * np.arange(_MOST_TOKENS)
+        is_outer = at in (0, len(steps) - 1)
+        fitting = list(_fits(lexicon, step, lexicon.at(positions), way, is_outer))
+        if lexicon.language in PLACEHOLDERS and not step.wildcard and (is_outer or step.owner):
+            nominal = _is_nominal(lexicon, step, positions, way)
+            fitting = [fits & nominal[:, length] for length, fits in enumerate(fitting)]
+        elif step.pronouns and not step.only and at == len(steps) - 1:
             opens = _opens_object(lexicon, nearest)
             fitting = [fits & opens for fits in fitting]
     else:
-        fitting = [lexicon.table(step)[lexicon.at(nearest)]]
+        fitting = [lexicon.table(step.ids)[lexicon.at(nearest)]]
     grown = [edges[fits] for fits in fitting]
     for length, rows in enumerate(grown, 1):
         rows[:, new] = rows[:, known] + way * length
@@ -248,7 +283,11 @@ def _fits(lexicon: Lexicon, slot: Slot, tokens: Longs, way: int, outer: bool) ->
         yield lexicon.table(lexicon.ids(slot.only))[tokens[:, 0]]
         return
     english = is_english(lexicon.language)
-    determiners = lexicon.table(lexicon.ids(ARTICLES_AND_POSSESSIVES if english else ()))
+    own = PLACEHOLDERS.get(lexicon.language or "")
+    articles = (
+        own.articles | set(GRAMMARS[str(lexicon.language)].possessives.split()) if own else ()
+    )
+    determiners = lexicon.table(lexicon.ids(ARTICLES_AND_POSSESSIVES if english else articles))
     breaks = lexicon.table(lexicon.ids(PREPOSITIONS | CONJUNCTIONS))
     # Only a wildcard between words may hold punctuation, as in "the more [I read,] the more".
     punctuated = slot.wildcard and not outer and not slot.owner
@@ -258,13 +297,39 @@ def _fits(lexicon: Lexicon, slot: Slot, tokens: Longs, way: int, outer: bool) ->
         fits = (filler != SENTENCE_END).all(axis=1) & (words >= 1) & (words <= _LONGEST_FILLER)
         if not punctuated:
             fits &= words == length
-        if slot.owner and english:
+        if slot.owner and (english or own):
             noun = lexicon.possessive_nouns[filler[:, -1]] & ~breaks[filler].any(axis=1)
             fits &= noun | (lexicon.possessive_pronouns[filler[:, 0]] & (length == 1))
         elif outer and way > 0 and not slot.letter:
             # A last slot does not stop at "the", unless nothing follows, as after "her".
             fits &= ~determiners[filler[:, -1]] | (tokens[:, length] < FIRST_WORD)
         yield fits
+
+
+def _is_nominal(lexicon: Lexicon, slot: Slot, positions: Longs, way: int) -> Mask:
+    """Outside English, whether a slot that reaches as far as each position holds a noun phrase.
+
+    One that ends the pattern must begin with a determiner, a pronoun or a name, or after a
+    preposition with any content word. One that begins the pattern must have a pronoun or a noun,
+    and after it only adverbs, as in "[ihn nicht] im Stich lassen".
+    """
+    own, index = PLACEHOLDERS[str(lexicon.language)], lexicon.index
+    tokens = lexicon.at(positions)
+    capitals = index.capitals[np.clip(positions, 0, len(index.tokens) - 1)]
+
+    def among(words: Iterable[str]) -> Mask:
+        return lexicon.table(lexicon.ids(words))[tokens]
+
+    nouns_have_capitals = lexicon.language == "de" and index.is_cased
+    is_noun = ~among(own.function_words) & (capitals | (not nouns_have_capitals))
+    if slot.owner:
+        is_owner = is_noun | lexicon.possessive_pronouns[tokens]
+        return is_owner if way > 0 else np.broadcast_to(is_owner[:, :1], tokens.shape)
+    if way > 0:
+        is_bare = ~among(own.function_words) & (capitals | slot.after_preposition)
+        return np.broadcast_to((among(own.nominals) | is_bare)[:, :1], tokens.shape)
+    others = ~among(own.adverbs)
+    return np.asarray((among(own.nominals) | is_noun) & (np.cumsum(others, axis=1) == 1) & others)
 
 
 def _opens_object(lexicon: Lexicon, positions: Longs) -> Mask:

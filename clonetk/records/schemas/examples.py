@@ -37,7 +37,7 @@ class ExampleRecord(TypedDict, total=False):
     set_id: Label
     mwe_category: str | None
     gaps: list[list[int]]
-    """From a tagged file: the stretches of the span that are not words of the expression."""
+    """The stretches of the span that are not words of the expression."""
     sentence_id: object
     usage: str | None
     """From `mask --keep-literal`, and null if the row had no label. Only "literal" is literal."""

@@ -136,6 +136,8 @@ class OccurrenceRecord(TypedDict, total=False):
     source: str
     line: int
     fillers: list[str]
+    gaps: list[list[int]]
+    """The stretches of the span that are not words of the expression."""
     signature: str
 
 

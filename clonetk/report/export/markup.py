@@ -117,7 +117,11 @@ def _mark(record: Mapping[str, Any]) -> Mark:
     is_tagged = "mwe_category" in record
     try:
         span = _span(record["sentence"], tuple(record["span"]), is_tagged)
-        gaps = _gaps(record.get("gaps"), span) if is_tagged else ()
+        # A data set of the user's own may mean something else by `gaps`.
+        given = record.get("gaps") if is_tagged or "expression_id" in record else None
+        gaps = _gaps(given, record["span"])
+        if not is_tagged:
+            gaps = tuple(_span(record["sentence"], gap, is_tagged) for gap in gaps)
     except DataError as error:
         raise DataError(error.cause, error.fix, where(record)) from None
     usage, predicted = _text(record, "usage"), _text(record, "predicted_usage")
@@ -193,7 +197,7 @@ def _cupt_lines(sentences: Sequence[MarkedSentence]) -> Iterator[str]:
                 yield f"# {NAME_KEY.format(code)} = {name}"
             if mark.is_predicted:
                 yield f"# {PREDICTED_KEY.format(code)} = true"
-            first, *rest = _marked_words(mark, words, with_gaps=False)
+            first, *rest = _marked_words(mark, words)
             codes[first].append(f"{code}:{mark.tag}")
             for place in rest:
                 codes[place].append(str(code))
@@ -233,7 +237,10 @@ def _bio_sentence(sentence: MarkedSentence) -> Iterator[str]:
     text, words = _one_line(sentence.text), _word_spans(sentence)
     tags = ["O"] * len(words)
     for mark in sentence.marks:
-        first, *rest = _marked_words(mark, words, with_gaps=True)
+        first, *rest = _marked_words(mark, words)
+        # Lower case marks a gap, as in DiMSUM.
+        for place in range(first, max(rest, default=first)):
+            tags[place] = "o"
         tags[first] = f"B-{mark.tag}"
         for place in rest:
             tags[place] = f"I-{mark.tag}"
@@ -265,9 +272,13 @@ def _xml_lines(sentences: Sequence[MarkedSentence]) -> Iterator[str]:
 
 
 def _xml_content(sentence: MarkedSentence) -> str:
+    elements = []
+    for mark in sentence.marks:
+        elements.append((mark.span, _opening_tag(mark), "</mwe>"))
+        elements += [(gap, "<gap>", "</gap>") for gap in mark.gaps]
     # At one offset, elements close before others open. The marks come outermost first.
-    tags = [(mark.span[1], "</mwe>") for mark in sentence.marks]
-    tags += [(mark.span[0], _opening_tag(mark)) for mark in sentence.marks]
+    tags = [(span[1], closing) for span, _, closing in reversed(elements)]
+    tags += [(span[0], opening) for span, opening, _ in elements]
     pieces, done = [], 0
     for offset, tag in sorted(tags, key=lambda pair: pair[0]):
         pieces += [escape(sentence.text[done:offset]), tag]
@@ -302,13 +313,12 @@ def _word_spans(sentence: MarkedSentence) -> list[Span]:
     return spans
 
 
-def _marked_words(mark: Mark, words: list[Span], with_gaps: bool) -> list[int]:
-    """The places of the words in a mark's span."""
-    left_out = () if with_gaps else mark.gaps
+def _marked_words(mark: Mark, words: list[Span]) -> list[int]:
+    """The places of the words in a mark's span, less those in its gaps."""
     marked = [
         place
         for place, (start, _) in enumerate(words)
-        if mark.span[0] <= start < mark.span[1] and not any(a <= start < b for a, b in left_out)
+        if mark.span[0] <= start < mark.span[1] and not any(a <= start < b for a, b in mark.gaps)
     ]
     if not marked:
         raise DataError("the span holds no word", "Mend the record.", mark.where)
@@ -327,11 +337,11 @@ def _warn_of_changes(sentences: Iterable[MarkedSentence]) -> None:
 
 
 def _without_clashes(
-    sentences: Iterable[MarkedSentence], clash: Callable[[Span, Span], bool]
+    sentences: Iterable[MarkedSentence], clash: Callable[[Mark, Mark], bool]
 ) -> list[MarkedSentence]:
     """The sentences, each repeated until every mark stands in a copy where it clashes with none.
 
-    `clash` says whether the format is unable to mark both of two spans. The first copy gets a
+    `clash` says whether the format is unable to mark both of two. The first copy gets a
     figurative use before a literal one, then the longer, then the earlier.
     """
     written, repeated = [], 0
@@ -339,7 +349,7 @@ def _without_clashes(
         copies: list[list[Mark]] = []
         for mark in sorted(sentence.marks, key=_rank):
             for copy in copies:
-                if not any(clash(mark.span, other.span) for other in copy):
+                if not any(clash(mark, other) for other in copy):
                     copy.append(mark)
                     break
             else:
@@ -352,13 +362,22 @@ def _without_clashes(
     return written
 
 
-def _overlap(one: Span, other: Span) -> bool:
-    return one[0] < other[1] and other[0] < one[1]
+def _overlap(one: Mark, other: Mark) -> bool:
+    return one.span[0] < other.span[1] and other.span[0] < one.span[1]
 
 
-def _cross(one: Span, other: Span) -> bool:
-    """Whether they overlap, and neither holds the other."""
-    return one[0] < other[0] < one[1] < other[1] or other[0] < one[0] < other[1] < one[1]
+def _cross(one: Mark, other: Mark) -> bool:
+    """Whether they overlap, and neither can stand inside the other's element."""
+    return _overlap(one, other) and not (_holds(one, other) or _holds(other, one))
+
+
+def _holds(outer: Mark, inner: Mark) -> bool:
+    """Whether a mark lies within one of another's gaps, or within its span and clear of them."""
+    start, end = inner.span
+    touched = [gap for gap in outer.gaps if gap[0] < end and start < gap[1]]
+    if inner.span == outer.span and inner.gaps:
+        return False
+    return all(first <= start and end <= last for first, last in (outer.span, *touched))
 
 
 def _rank(mark: Mark) -> tuple[bool, int, int, str]:

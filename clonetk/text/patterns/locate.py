@@ -7,9 +7,11 @@ match them, the one that departs least from the dictionary form wins, and the fi
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from clonetk.core import DataError, UsageError, excerpt
+from clonetk.text.folding import same_word
 from clonetk.text.function_words import (
     ARTICLES,
     ARTICLES_AND_POSSESSIVES,
@@ -25,7 +27,15 @@ from clonetk.text.function_words import (
 )
 from clonetk.text.lemmas import readings, word_classes
 from clonetk.text.patterns import nltk_locator
-from clonetk.text.patterns.terms import Order, Pattern, PatternTerm, Word, pattern_of, words_of
+from clonetk.text.patterns.terms import (
+    Order,
+    Pattern,
+    PatternTerm,
+    Word,
+    pattern_of,
+    wordings,
+    words_of,
+)
 from clonetk.text.tokens import has_unspaced
 
 _WIDEST_GAP = 10
@@ -45,6 +55,7 @@ _PUNCTUATION = 3.0
 _PASSIVE = 1.0
 _FRONTED = 3.0
 _AUXILIARY = 0.3
+_DEGREE_WORD = 0.3
 
 # "What did you say" is a question, and no passive of "say what".
 _PASSIVE_AUXILIARIES = AUXILIARIES - {"do", "does", "did"}
@@ -53,6 +64,8 @@ _NEVER_OPEN_OBJECTS = (
     PREPOSITIONS | AUXILIARIES | SUBJECTS | _CLAUSE_ADVERBS | (CONJUNCTIONS - {"that", "so"})
 )
 _DEGREES = frozenset(["so", "too", "very", "much", "more", "most", "less", "least", "enough"])
+_INTENSIFIERS = frozenset(["so", "too", "very", "far", "much", "way", "quite", "rather"])
+_QUANTITIES = frozenset(["many", "much", "few", "little", "more", "fewer", "less"])
 
 
 class Match(NamedTuple):
@@ -70,16 +83,18 @@ def locate(sentence: str, idiom: str, language: str | None = None) -> tuple[int,
     >>> locate("Stop pulling my poor leg!", "pull someone's leg")
     (5, 24)
     """
-    words, pattern = words_of(sentence, language), pattern_of(idiom, language)
+    words = words_of(sentence, language)
     if len(words) > _LONGEST_SENTENCE:
         cause = f"the sentence is longer than the locator's limit of {_LONGEST_SENTENCE:,} words"
         raise DataError(cause, "Split the text into sentences, or give a `span`.")
-    if not (found := best_match(words, pattern)):
-        # The words of an unspaced script may be cut differently in the idiom and in the sentence.
-        start = sentence.find(idiom) if has_unspaced(idiom) else -1
-        return (start, start + len(idiom)) if start >= 0 else None
-    first, last = extent(words, pattern, *found)
-    return words[first].start, words[last - 1].end
+    for wording in reversed(wordings(idiom, language)):
+        pattern = pattern_of(wording, language)
+        if found := best_match(words, pattern):
+            first, last = extent(words, pattern, *found)
+            return words[first].start, words[last - 1].end
+    # The words of an unspaced script may be cut differently in the idiom and in the sentence.
+    start = sentence.find(idiom) if has_unspaced(idiom) else -1
+    return (start, start + len(idiom)) if start >= 0 else None
 
 
 def locator_named(
@@ -170,9 +185,10 @@ def _candidates(
 ) -> Iterator[tuple[int, int, int, float]]:
     """Where term k may stand: first word, word after, terms covered, and cost."""
     term = terms[k]
+    is_ascii = term.form.isascii()
     solid = term.form + terms[k + 1].form if k + 1 < len(terms) else None
     for at, word in enumerate(words):
-        if word.form == term.form:
+        if word.form == term.form or (not is_ascii and same_word(word.form, term.form)):
             yield at, at + 1, 1, 0
             continue
         found = readings(word.form, language)
@@ -199,11 +215,13 @@ def _gap(words: Sequence[Word], start: int, end: int, order: Order, k: int) -> f
             return None
         if any(mark in marks for mark in ",;:—–()"):
             cost += _PUNCTUATION
-    for form in forms:
+    for at, form in enumerate(forms):
         if form in term.optional or (term.optional and form in ARTICLES_AND_POSSESSIVES):
             cost += 0 if form in term.optional else _OPTIONAL_WORD
         elif fronted and form in _PASSIVE_AUXILIARIES:
             cost += _AUXILIARY
+        elif form in _INTENSIFIERS and not fronted and _is_graded(forms[at + 1 :]):
+            cost += _DEGREE_WORD
         elif form in PREPOSITIONS or form in CONJUNCTIONS:
             cost += _CLAUSE_WORD
         else:
@@ -212,6 +230,11 @@ def _gap(words: Sequence[Word], start: int, end: int, order: Order, k: int) -> f
         passive = not _PASSIVE_AUXILIARIES.isdisjoint(forms) and not words[end].form.endswith("ing")
         return cost + (_PASSIVE if passive else _FRONTED)
     return cost + (_MISSING_ARTICLE if term.optional and not forms else 0)
+
+
+def _is_graded(forms: Sequence[str]) -> bool:
+    """Whether the rest of a gap is a quantity, as after "far" in "cut far too many corners"."""
+    return bool(forms) and forms[-1] in _QUANTITIES and _INTENSIFIERS.issuperset(forms[:-1])
 
 
 def _leaves_the_phrase(previous: PatternTerm, gap: Sequence[str]) -> bool:
@@ -224,6 +247,22 @@ def _leaves_the_phrase(previous: PatternTerm, gap: Sequence[str]) -> bool:
 def _ends_sentence(word: Word, marks: str) -> bool:
     stop = "." in marks and "..." not in marks and (len(word.form) > 3 or word.form in PRONOUNS)
     return (stop or "!" in marks or "?" in marks) and any(map(str.isspace, marks))
+
+
+def inserted(words: Sequence[Word], order: Order, match: Match) -> list[int]:
+    """The places of the words among a match's that are not the idiom's, as "all" in "spill all the
+    beans". A possessive pronoun or an article that stands for the idiom's own is the idiom's.
+    """
+    found: list[int] = []
+    for term, ((_, start), (end, _)) in zip(order.terms[1:], pairwise(match.places), strict=True):
+        between, missing = list(range(start, end)), False
+        for form in reversed(term.optional):
+            own = [at for at in between if words[at].form == form != "'s"]
+            between = [at for at in between if at not in own[-1:]]
+            missing |= not own and form in ARTICLES_AND_POSSESSIVES
+        others = [at for at in between if words[at].form in ARTICLES_AND_POSSESSIVES - {"'s"}]
+        found += [at for at in between if not (missing and at in others[-1:])]
+    return found
 
 
 def extent(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """Dictionary notation: an expression read as text, choices, optional words and slots."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import product
 from math import prod
@@ -9,18 +9,33 @@ from typing import NamedTuple
 import regex
 
 from clonetk.core import DataError, excerpt
+from clonetk.text.patterns.placeholders import ABBREVIATED, OWNING, SPELLED
+from clonetk.text.tokens import normalise
+
+
+def _any_of(words: Iterable[str]) -> str:
+    """A pattern for these words. The first letter may be a capital, but "QC" is not "qc"."""
+    longest_first = sorted(words, key=lambda word: (-len(word), word))
+    choices = (f"(?i:{word[0]}){regex.escape(word[1:])}" for word in longest_first)
+    return "|".join(choices).replace("'", "['’]")
+
 
 _MOST_VARIANTS = 256
 _START, _END = r"(?<![\w'’-])", r"(?![\w-]|['’]\w)"
 _OWNER = "['’]s"
 _WILDCARD = rf"\*+|\.{{3,}}|…|{_START}[XY](?=(?:{_OWNER})?{_END})"
 _SHORT = r"(?i:sb|sth|smb|smth|s\.(?:o|b|th)\b\.?)"
-_SPELLED = rf"(?i:someone|somebody|something|one(?={_OWNER}))"
-_NOUN_PHRASE = rf"(?:{_SHORT}|{_SPELLED})"
+_SPELLED = rf"(?:(?i:someone|somebody|something|one(?={_OWNER}))|{_any_of(SPELLED)})"
+_NOUN_PHRASE = rf"(?:{_SHORT}|{_SPELLED}|(?:{_any_of(ABBREVIATED)})(?:\.(?!\.))?)"
+# German dictionaries name a slot's case: "sich (Dat.)", "an etw. [+Akk]".
+_CASE = r"[(\[]\+? ?(?:Nom|Gen|Dat|Akk)\.?[)\]]"
+_OPTIONAL_LETTERS = r"\([\p{LC}'’]+\)"
 _BRACKETED = r"\[[^\[\]]*\]|<[^<>]*>|\{[^{}]*\}"
 _WORD = r"\p{L}[\p{L}\p{M}'’-]*+"
 _NOTATION = regex.compile(
-    rf"\((?P<optional>[^()]*)\)"
+    rf"(?P<case>{_CASE})"
+    rf"|{_START}(?P<spellings>\p{{LC}}+{_OPTIONAL_LETTERS}\p{{LC}}*|{_OPTIONAL_LETTERS}\p{{LC}}+)"
+    rf"|\((?P<optional>[^()]*)\)"
     rf"|(?:(?P<wildcard>{_WILDCARD})|{_BRACKETED})(?P<owner>{_OWNER})?"
     rf"|{_START}{_NOUN_PHRASE}(?:(?:{_OWNER})?/{_NOUN_PHRASE})*(?P<owner>{_OWNER})?{_END}"
     rf"|{_START}(?P<choice>{_WORD}(?:/{_WORD})+)"
@@ -28,7 +43,34 @@ _NOTATION = regex.compile(
 _SPELLED_SLOT = regex.compile(rf"{_SPELLED}(?:{_OWNER})?")
 _PERSON = regex.compile(r"(?i)\b(?:someone|somebody|sm?b|s\.[ob])\b")
 _THING = regex.compile(r"(?i)\b(?:something|sm?th|s\.th)\b")
+_ENGLISH = regex.compile(rf"(?i){_SHORT}|some(?:one|body|thing)|one{_OWNER}")
 _LETTER = regex.compile(r"[\p{L}\p{N}]")
+
+_TAG = (
+    r"(?:ADJ[AD]?|ADP|ADV|AUX|[CS]CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|VERB"
+    r"|N[NE][A-Z\d]?|V[BV][A-Z\d]{0,3}|JJ[RS]?|RB|AJ0|DT)\b"
+)
+# Scripts without spaces have none around a slot either.
+_SPACED = r"[[\p{L}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
+_NOT_UNDERSTOOD = {
+    "a wildcard within a word": (
+        rf"{_SPACED}[-.]?\*|\*[-.]?{_SPACED}|(?<=^|\s|{_SPACED})\?{_SPACED}",
+        "`*` stands for whole words. List the words, as in hand/hands, or give --inflect.",
+    ),
+    "a query by tag or lemma": (
+        rf"=|[\[<{{]{_TAG}|(?<=^|[\s\p{{Ll}}*])[_/]{_TAG}|[\[<{{][^\]>}}]*[\"*]|\w\" +\"\w|</?s/?>",
+        "Write words, with `*` for any others. --inflect finds a word's other forms.",
+    ),
+    "a regular expression": (
+        rf"[|\\^]|\.[*+]|(?<=^|[\s\p{{Ll}})\]])\+(?!\+)|[\p{{Ll}})\]]\$|[)\]]\*|[)\]]\?(?= ?\w)"
+        rf"|\(\?|{_SPACED}[\[<{{]|[\]>}}]{_SPACED}|\[(?:\w-\w)*\]|\{{[\d, ]*\}}",
+        "Write a choice as hay/sack, optional words as (to), and any words as `*`.",
+    ),
+    "brackets that are nested or not closed": (
+        r"\([^()]*\(|\([^)]*$|\[[^\]]*(?:\[|$)|\{[^}]*(?:\{|$)|^[^\[]*\]|^[^{]*\}",
+        "Close each pair before the next, or list the variants one a line.",
+    ),
+}
 
 
 class Text(NamedTuple):
@@ -42,12 +84,21 @@ class Slot(NamedTuple):
 
     A `wildcard` (`*`, `...`, `X`) takes any words. Other slots stand for a noun phrase, and an
     `owner` for a possessive one. If `only` has words, one of those alone can fill the slot.
+    `after_preposition` is set only outside English.
     """
 
     written: str
     wildcard: bool
     owner: bool
     only: tuple[str, ...] = ()
+    after_preposition: bool = False
+
+    @property
+    def names(self) -> frozenset[str]:
+        """The placeholders of a language other than English that it is written with."""
+        if _ENGLISH.match(self.written):
+            return frozenset()
+        return _names(self.written) & (SPELLED | ABBREVIATED)
 
     @property
     def pronouns(self) -> tuple[str, ...]:
@@ -88,7 +139,18 @@ def parse(expression: str) -> Parts:
     """
     parts = tuple(_parts(expression))
     # "and/or" and "(sic)" have nothing but the notation's marks, so they are meant as written.
-    return (Text(expression),) if len(parts) == 1 and isinstance(parts[0], Choice) else parts
+    is_one_choice = len(parts) == 1 and isinstance(parts[0], Choice)
+    if is_one_choice and not regex.search(r"\p{LC}\(|\)\p{LC}", expression):
+        return (Text(expression),)
+    return parts
+
+
+def check_notation(expression: str) -> None:
+    """Refuse the notation of other tools, which `parse` would take for something else."""
+    text = regex.sub(_CASE, " ", expression)
+    for kind, (pattern, fix) in _NOT_UNDERSTOOD.items():
+        if regex.search(pattern, text, flags=regex.V1):
+            raise DataError(f"{excerpt(expression)} has {kind}, which patterns do not allow", fix)
 
 
 def is_plain(parts: Parts) -> bool:
@@ -132,14 +194,24 @@ def _parts(expression: str) -> Iterator[Text | Slot | Choice]:
         if text := expression[end : match.start()].strip():
             yield Text(text)
         end = match.end()
-        if match["optional"] is not None:
+        if match["spellings"]:
+            before, letters, after = regex.split(r"[()]", match[0])
+            yield Choice(((Text(before + after),), (Text(before + letters + after),)))
+        elif match["optional"] is not None:
             yield Choice((*variants(tuple(_parts(match["optional"]))), ()))
         elif match["choice"]:
             yield Choice(tuple(_alternative(word) for word in match["choice"].split("/")))
-        else:
-            yield Slot(match[0], bool(match["wildcard"]), bool(match["owner"]))
+        elif not match["case"]:
+            is_owner = bool(match["owner"]) or not OWNING.isdisjoint(_names(match[0]))
+            yield Slot(match[0], bool(match["wildcard"]), is_owner)
     if text := expression[end:].strip():
         yield Text(text)
+
+
+def _names(written: str) -> frozenset[str]:
+    """Each of a slot's alternatives, with and without its last full stop."""
+    names = [normalise(name).removesuffix("'s") for name in written.split("/")]
+    return frozenset([*names, *(name.removesuffix(".") for name in names)])
 
 
 def _alternative(word: str) -> Variant:

@@ -4,6 +4,7 @@ A sentence is a list of words. An idiom is the words to find, the room between t
 in which they may come.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
@@ -15,15 +16,17 @@ from clonetk.text.function_words import (
     ARTICLES_AND_POSSESSIVES,
     COMMON_WORDS,
     CONJUNCTIONS,
+    GRAMMARS,
     OBJECT_PRONOUNS,
     PARTICLES,
     POSSESSIVES,
     PREPOSITIONS,
     REFLEXIVES,
 )
-from clonetk.text.languages import is_english
-from clonetk.text.lemmas import readings, word_classes
+from clonetk.text.languages import UNDETERMINED, is_english
+from clonetk.text.lemmas import other_persons, readings, word_classes
 from clonetk.text.patterns.notation import Choice, Parts, Slot, Text, parse
+from clonetk.text.patterns.placeholders import PLACEHOLDERS, fused_forms
 from clonetk.text.tokens import HAVE_DOTLESS_I, normalise, places, segment_by_character, split_parts
 
 LONGEST_IDIOM = 40
@@ -34,6 +37,8 @@ VERB_LAST = ("de", "nl", "lb")
 _PLACEHOLDERS = frozenset(["someone", "somebody", "something"])
 _COMMON_VERBS = frozenset(["do", "go", "come", "get", "have"])
 _OBJECT_LEFT_OUT = 2.0
+# A pronoun before the verb may stand for these and their object: "lui poser un lapin".
+_LOST_TO_CLITICS = {"fr": ("à", "de"), "it": ("a", "di"), "es": ("a",), "pt": ("a",)}
 
 _Part = TypeVar("_Part", bound=Text | Slot | Choice)
 _Form = str | tuple[str, ...]
@@ -110,6 +115,12 @@ def pattern_of(idiom: str, language: str | None = None) -> Pattern:
         cause = f"the idiom is longer than the limit of {LONGEST_IDIOM} words"
         raise DataError(cause, "Is that the right column?")
     if not is_english(language) and terms:
+        ends_open = isinstance(parts[-1], Slot) and not parts[-1].wildcard
+        if ends_open and len(terms) > 2 and terms[-1].form in _LOST_TO_CLITICS.get(language, ()):
+            terms, after = (
+                terms[:-1],
+                (terms[-1].form, *sorted(fused_forms(terms[-1].form, language))),
+            )
         orders = [Order(terms)]
         if language in VERB_LAST and len(terms) > 1:
             orders.append(Order((terms[-1], *terms[:-1]), 0.1))
@@ -140,18 +151,58 @@ def pattern_of(idiom: str, language: str | None = None) -> Pattern:
     return Pattern((Order(terms), *(_moved(terms) if verbal else ())), after, verbal)
 
 
-def narrowed(parts: Sequence[_Part], language: str | None) -> tuple[_Part | Slot, ...]:
+def narrowed(parts: Sequence[_Part], language: str | None) -> tuple[_Part | Text | Slot, ...]:
     """The parts, with each slot that is really a word of the expression limited to that word.
 
     Nothing bounds a slot at an edge, so the other words must identify the expression by
     themselves. "pull the plug on" does. "or" does not, so "or something" means just that.
     """
-    return tuple(
-        part._replace(only=_only_words(part, _forms(parts[:at]), _forms(parts[at + 1 :])))
-        if isinstance(part, Slot) and part.pronouns and is_english(language)
-        else part
-        for at, part in enumerate(parts)
-    )
+    found: list[_Part | Text | Slot] = []
+    for at, part in enumerate(parts):
+        if not isinstance(part, Slot) or part.wildcard:
+            found.append(part)
+            continue
+        before, after = _forms(parts[:at]), _forms(parts[at + 1 :])
+        if part.names and not _is_placeholder(part, before, after, language):
+            found.append(Text(part.written))
+        elif is_english(language):
+            found.append(
+                part._replace(only=_only_words(part, before, after) if part.pronouns else ())
+            )
+        else:
+            own = PLACEHOLDERS.get(str(language))
+            follows = own is not None and not own.prepositions.isdisjoint(before[-1:])
+            found.append(part._replace(after_preposition=follows))
+    return tuple(found)
+
+
+def _is_placeholder(slot: Slot, before: list[str], after: list[str], language: str | None) -> bool:
+    """Whether "jdn.", "algo" or the like stands for a noun phrase in this language and place.
+
+    A word in full does so only as an owner, or as the object of a verb or a preposition that has
+    enough words with it. "so etwas", "etwas später" and "quelque chose comme" are fixed phrases.
+    """
+    if language is None or language == UNDETERMINED:
+        return not slot.is_spelled
+    if not (own := PLACEHOLDERS.get(language)):
+        return False
+    if not slot.is_spelled:
+        return True
+    if slot.names.isdisjoint(own.persons | own.things | own.owners):
+        return False
+    # A German noun has a capital: "das gewisse Etwas".
+    if before and slot.written[0].isupper():
+        return False
+    content_words = sum(form not in own.function_words for form in before + after if form)
+    if slot.owner or not own.prepositions.isdisjoint(before[-1:]):
+        return content_words > 0
+    cited = (after[-1:] if language in VERB_LAST else before[:2]) or [""]
+    infinitive = re.compile(rf"\w*(?:{GRAMMARS[language].infinitive})")
+    if not any(map(infinitive.fullmatch, cited)):
+        # "jemandem zuliebe" has no verb, but its case shows that it is an object.
+        return content_words > 0 and slot.written.lower() in ("jemandem", "jemanden")
+    has_complement = "" in before + after or not own.prepositions.isdisjoint(after)
+    return content_words > (0 if has_complement or slot.names & own.persons else 1)
 
 
 def _only_words(slot: Slot, before: list[str], after: list[str]) -> tuple[str, ...]:
@@ -192,6 +243,19 @@ def _is_lexical_verb(form: str) -> bool:
     return form not in COMMON_WORDS and "VERB" in word_classes(form)
 
 
+def wordings(idiom: str, language: str | None) -> list[str]:
+    """The idiom, and also with its reflexive pronoun before the verb if it is written onto it.
+
+    >>> wordings("darse cuenta", "es"), wordings("rendersi conto", "it")[1]
+    (['darse cuenta', 'se dar cuenta'], 'si rendere conto')
+    """
+    if language in ("es", "pt") and (verb := re.match(r"(\w*[aeiíô]r)-?se\b", idiom)):
+        return [idiom, f"se {verb[1]}{idiom[verb.end() :]}"]
+    if language == "it" and (verb := re.match(r"(\w+[aei]r)si\b", idiom)):
+        return [idiom, f"si {verb[1]}e{idiom[verb.end() :]}"]
+    return [idiom]
+
+
 def _terms(parts: Parts, language: str | None) -> tuple[tuple[PatternTerm, ...], tuple[str, ...]]:
     terms: list[PatternTerm] = []
     optional: list[str] = []
@@ -217,6 +281,9 @@ def _terms(parts: Parts, language: str | None) -> tuple[tuple[PatternTerm, ...],
             slot = slot or (form in POSSESSIVES and form != "'s")
         else:
             forms = REFLEXIVES if form in REFLEXIVES else readings(form, language)
+            if place + 1 < len(pieces):
+                forms |= other_persons(form, language)
+                forms |= frozenset() if following else fused_forms(form, language)
             terms.append(PatternTerm(form, forms, tuple(optional), slot))
             optional, slot = [], False
     return tuple(terms), tuple(optional)
@@ -232,7 +299,7 @@ def _pieces(parts: Parts, language: str | None) -> Iterator[tuple[_Form, bool, b
                     yield form, optional, bool(number and form and not at and not optional)
         elif isinstance(part, Slot) and part.only:
             yield part.only, False, False
-        elif isinstance(part, Text) or part.is_spelled:
+        elif isinstance(part, Text) or (part.is_spelled and not part.names):
             for word in words_of(part.written, language):
                 yield word.form, False, "/" in word.before
         else:

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from clonetk import find, mine_nice, substitute
+from clonetk import find, mask, mine_nice, substitute
 from clonetk.core import DataError, UsageError
 from clonetk.nice.expressions import checked_entries, expression_id, lexicon_forms
 from clonetk.nice.matching import Matcher
@@ -278,3 +278,223 @@ def test_a_french_reflexive_verb_is_found_in_any_person(search):
 )
 def test_words_of_other_phrases_make_no_loose_match(search, expression, lines):
     check(search, expression, lines, loose=True)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *("Fuß*", "*ness", "un*able", "well-*", "walk.*", r"\w+ly", "colou?r", "?at", "(a|b) c"),
+        *("[Hh]and", "[a-z] b", "so+ good", "^the end", "the end$", "a [] b", "very{2} good"),
+        *("[upos=ADJ] eye", '[lemma="go"] on', "[ADJ] eye", "_JJ eye", "eye_NN1", "eye/NN"),
+        *("[v*] up", 'go" "on', "<s> well", "(very)? good", "a ((b) c)", "look + ing", "a [b c"),
+    ],
+)
+def test_the_notation_of_other_tools_is_refused(pattern):
+    with pytest.raises(DataError, match="patterns do not allow"):
+        checked_entries([pattern])
+    with pytest.raises(DataError, match="patterns do not allow"):
+        lexicon_forms([pattern])
+    with pytest.raises(DataError, match="patterns do not allow"):
+        list(mask([{"idiom": pattern, "sentence": "A good eye."}]))
+
+
+def test_ordinary_punctuation_is_not_taken_for_it():
+    listed = [
+        "what gives?",
+        "C++ code",
+        "$5 bill",
+        "*'s fault",
+        "越*越",
+        "either...or",
+        "TAKE_PART",
+    ]
+    listed += ["ask [sb] out", "<thing>'s end", "sich (Dat.) Mühe geben", "100% sure", 'say "no"']
+    assert len(checked_entries(listed)) == len(listed)
+
+
+def test_letters_may_be_optional(search):
+    check(search, "off colo(u)r", ["It is «off colour» or «off color».", "It is off colo u r."])
+    check(search, "bean(s)", ["One «bean», two «beans»."])
+
+
+@pytest.mark.parametrize(
+    ("language", "how", "expressions", "lines"),
+    [
+        (
+            "de",
+            "loose",
+            [
+                "jemanden hinters Licht führen",
+                "jdn. hinters Licht führen",
+                "j-n hinters Licht führen",
+            ],
+            ["Er «führte uns hinters Licht».", "Man will «Anna hinters Licht führen»."],
+        ),
+        (
+            "de",
+            "inflect",
+            ["jemandem helfen", "jdm. helfen", "jmdm. [Dat.] helfen"],
+            [
+                "Ich will «dir nicht helfen».",
+                "Er hat dem «Kind geholfen».",
+                "Das wird bald helfen.",
+            ],
+        ),
+        (
+            "de",
+            "inflect",
+            ["in jemandes Namen", "in jds. Namen"],
+            ["Er kam «in meinem Namen» und «in Annas Namen».", "Es liegt in dem Namen."],
+        ),
+        ("de", "inflect", ["an etw. zweifeln"], ["Wir haben «am Plan gezweifelt»."]),
+        ("de", "inflect", ["seinen Hut nehmen"], ["Ich habe «meinen Hut genommen»."]),
+        ("de", "loose", ["so etwas"], ["Wer tut «so etwas»?", "Sie ist so klug."]),
+        ("de", "loose", ["etwas später"], ["Er kam «etwas später», Tage später."]),
+        ("de", "inflect", ["ins Gras beißen"], ["Er hat «ins Gras gebissen»."]),
+        ("de", "inflect", ["zur Feder greifen"], ["Als sie «zur Feder griff», war es Nacht."]),
+        (
+            "fr",
+            "loose",
+            ["tendre un piège à quelqu’un", "tendre un piège à qn", "tendre un piège à qqn/qch"],
+            ["Il «tend un piège au roi».", "On lui a «tendu un piège» hier."],
+        ),
+        ("fr", "inflect", ["aider qn"], ["Il «aide son frère», et aide à tout."]),
+        (
+            "fr",
+            "loose",
+            ["quelque chose comme"],
+            ["C'est «quelque chose comme» lui, fort comme lui."],
+        ),
+        (
+            "es",
+            "loose",
+            ["dar la lata a alguien", "dar la lata a algn"],
+            ["Siempre «da la lata al vecino».", "Me «dio la lata» ayer."],
+        ),
+        ("es", "loose", ["o algo así"], ["Diez «o algo así», o dicho así."]),
+        ("es", "inflect", ["darse prisa"], ["«Se dio prisa», y debo «darme prisa».", "Da prisa."]),
+        (
+            "pt",
+            "inflect",
+            ["dar-se conta de algo"],
+            ["Ele «deu-se conta do erro» e «se deu conta de tudo»."],
+        ),
+        ("pt", "inflect", ["deixar alguém na mão"], ["Ele «deixou o amigo na mão»."]),
+        (
+            "it",
+            "inflect",
+            ["prendere qualcuno in giro", "prendere qcn. in giro"],
+            ["Ha «preso suo fratello in giro»."],
+        ),
+        (
+            "nl",
+            "loose",
+            ["iemand in de maling nemen", "iem. in de maling nemen"],
+            ["Zij «nam hem in de maling».", "Hij wil «ons in de maling nemen»."],
+        ),
+        ("nl", "loose", ["iets anders"], ["Dat is «iets anders», heel anders."]),
+        ("en", "loose", ["algo trading"], ["It is «algo trading», or day trading."]),
+        ("en", "loose", ["qc check"], ["Run a «QC check», or a spot check."]),
+    ],
+)
+def test_each_language_has_its_placeholders(search, language, how, expressions, lines):
+    for expression in expressions:
+        check(search, expression, lines, language=language, **{how: True})
+
+
+def test_a_placeholder_in_full_is_a_word_in_an_exact_search(search):
+    lines = ["Man soll «jemanden fragen».", "Man soll ihn fragen."]
+    check(search, "jemanden fragen", lines, language="de")
+    check(search, "jdn. fragen", [lines[0], "Man soll «ihn fragen»."], language="de")
+
+
+def test_mask_reads_placeholders():
+    uses = {
+        ("de", "jdn. hinters Licht führen"): "Er «führte uns hinters Licht».",
+        ("fr", "prendre quelqu'un au mot"): "Il l'a «pris au mot» hier.",
+        ("es", "darse prisa"): "Ana «se dio prisa» ayer.",
+        ("el", "στο τέλος"): "ΗΡΘΕ «ΣΤΟ ΤΕΛΟΣ» ΧΘΕΣ.",
+    }
+    for (language, idiom), marked in uses.items():
+        row = {"idiom": idiom, "sentence": re.sub("[«»]", "", marked)}
+        [example] = mask([row], language=language)
+        assert f"«{example['target']}»" in marked
+
+
+@pytest.mark.parametrize(
+    ("expression", "lines"),
+    [
+        ("Fragen stellen", ["Wir wollen «Fragen stellen».", "Sie fragen und stellen sich an."]),
+        ("auf dem Weg bleiben", ["Sie «blieb auf dem Weg».", "Er blieb auf dem Fest weg."]),
+        ("Fragen stellen", ["wir wollen «fragen stellen».", "WIR WOLLEN «FRAGEN STELLEN»."]),
+        ("Kalte Füße bekommen", ["Er hat «kalte Füße bekommen»."]),
+        ("im Regen stehen", ["Als er «im Regen stand».", "Er baute im Regen Stand und Zelt auf."]),
+    ],
+)
+def test_capitals_tell_german_nouns(search, expression, lines):
+    check(search, expression, lines, loose=True, language="de")
+
+
+@pytest.mark.parametrize("how", ["inflect", "loose"])
+def test_lemmas_and_tags_count_where_they_stand(tmp_path, how):
+    def found(expression, language, *sentences):
+        lines = [
+            "".join(
+                "\t".join([str(number), *word.split(":"), *"______"]) + "\n"
+                for number, word in enumerate(sentence.split(), 1)
+            )
+            for sentence in sentences
+        ]
+        (path := tmp_path / f"{language}.conllu").write_text("\n".join(lines), encoding="utf-8")
+        return [r["sentence"] for r in find([expression], path, language=language, **{how: True})]
+
+    assert found(
+        "Fragen stellen",
+        "de",
+        "Fragen:fragen:VERB stellt:stellen:VERB bloß:bloß:ADV",
+        "wer:wer:PRON fragen:Frage:NOUN stellt:stellen:VERB",
+    ) == ["wer fragen stellt"]
+    assert found(
+        "leave the room",
+        "en",
+        "We:we:PRON left:leave:VERB the:the:DET room:room:NOUN",
+        "Among:among:ADP leaves:leaf:NOUN the:the:DET room:room:NOUN",
+        "On:on:ADP leaves:leave:NOUN the:the:DET room:room:NOUN",
+    ) == ["We left the room"]
+
+
+def test_a_graded_quantity_counts_as_little_more_than_a_word(search):
+    lines = ["We «pulled far too many strings».", "I «pull so few strings»."]
+    check(search, "pull strings", [*lines, "I pulled very hard old red strings."], loose=True)
+
+
+@pytest.mark.parametrize(
+    ("expression", "sentence"),
+    [
+        ("bury the hatchet", "We buried the «rusty» hatchet."),
+        ("bury the hatchet", "We buried a «dull» hatchet."),
+        ("bury the hatchet", "The hatchet «was» buried."),
+        ("rock the boat", "They rocked «all» the «“small”» boats."),
+        ("give sb the slip", "We gave «the men» the slip."),
+        ("give sb the slip", "We gave «the men» the «final» slip."),
+        ("try someone's patience", "He tried «Ann's» patience."),
+        ("try someone's patience", "He tried my patience."),
+        ("try someone's patience", "He tried my «great» patience."),
+        ("tongue in cheek", "A tongue-in-cheek reply."),
+        ("from * to *", "I ran from Rome to Bari."),
+    ],
+)
+def test_gaps_are_the_words_that_are_not_the_expressions(search, expression, sentence):
+    [record] = search(expression, re.sub("[«»]", "", sentence), loose=True)
+    gaps = [record["sentence"][slice(*gap)] for gap in record.get("gaps", ())]
+    assert gaps == re.findall("«(.*?)»", sentence)
+
+
+@pytest.mark.parametrize(
+    ("given", "advice"), [({}, "try --inflect"), ({"inflect": True}, "try --loose")]
+)
+def test_no_error_advises_a_flag_that_was_given(posts, given, advice):
+    with pytest.raises(DataError, match=advice):
+        list(find(["at sea"], posts, language="en", **given))
+    with pytest.raises(DataError, match=r"Check the list\."):
+        list(find(["at sea"], posts, language="en", loose=True, **given))

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from clonetk import export, mask, read_dataset
+from clonetk import export, find, mask, read_dataset
 
 TEXT = "At long last, she let go."
 
@@ -206,7 +206,7 @@ def test_published_files_survive_a_round_trip(shared, saved, name):
     assert len(examples) == len(openings)
     fields = ("task", "gaps", "mwe_category")
     assert spans(read_back(saved, examples, "cupt"), *fields) == spans(examples, *fields)
-    assert spans(read_back(saved, examples, "bio")) == spans(examples)
+    assert spans(read_back(saved, examples, "bio"), "gaps") == spans(examples, "gaps")
 
 
 def test_a_file_is_never_half_written(cli, tmp_path):
@@ -234,3 +234,24 @@ def test_a_list_of_expressions_is_sent_to_find(cli):
 )
 def test_a_usage_is_read_as_mask_reads_it(fields, tag):
     assert f"let\tB-{tag}\n" in export([found("let go", **fields)], to="bio")
+
+
+def test_the_gaps_of_a_loose_search_stay_unmarked(saved, tmp_path):
+    (tmp_path / "a.txt").write_text("In the end we buried all the hatchets there.\n")
+    records = list(find(["bury the hatchet"], tmp_path / "a.txt", loose=True, language="en"))
+    for given in (records, list(mask(records))):
+        assert given[0]["gaps"] == [[21, 24]]
+        assert "\nall\to\nthe\tI-IDIOM\n" in export(given, to="bio")
+        assert "\tall\t_\t*\n" in export(given, to="cupt").replace("\t_" * 7, "")
+        assert ">buried <gap>all</gap> the hatchets</mwe>" in export(given, to="xml")
+        for to in ("cupt", "bio"):
+            assert spans(read_back(saved, given, to), "gaps") == spans(given, "gaps")
+
+
+def test_xml_nests_an_occurrence_in_a_gap_and_repeats_one_that_crosses_it():
+    text = "We took it all in stride"
+    outer = found("took it all in stride", text, mwe_category="VID", gaps=[[8, 14]])
+    root = ElementTree.fromstring(export([outer, found("it all", text)], to="xml"))
+    assert [each.text for each in root.findall("s/mwe/gap/mwe")] == ["it all"]
+    root = ElementTree.fromstring(export([outer, found("all in", text)], to="xml"))
+    assert ["".join(each.itertext()) for each in root] == [text, text]
