@@ -110,7 +110,7 @@ class _TeiReader:
 
     def _document(self, attributes: dict[str, str], events: Iterator[Event]) -> Items:
         around, header, has_text = self._metadata, Element("teiHeader"), False
-        own = _filled(id=_shared(attributes, "id"), language=_shared(attributes, "lang"))
+        facts = around | _filled(id=_shared(attributes, "id"), language=_shared(attributes, "lang"))
         transcript: list[Metadata | Passage] = []
         for kind, name, attributes, _ in events:
             if kind == CLOSE:
@@ -118,22 +118,22 @@ class _TeiReader:
             if kind == TEXT:
                 continue
             if name == "teiHeader":
-                header = tree(name, events)
+                facts |= header_facts(header := tree(name, events))
             elif name == "standOff":  # DraCor says here when a play was written and staged.
                 header.extend(tree(name, events).iter("event"))
+                facts |= header_facts(header)
             elif name == "sourceDoc":
                 transcript += self._element(name, attributes, events)
             else:
                 if not has_text:
-                    language = _filled(language=_shared(attributes, "lang"))
-                    self._metadata = around | own | header_facts(header) | language
+                    self._metadata = facts | _filled(language=_shared(attributes, "lang"))
                     yield self._metadata
                 for item in self._element(name, attributes, events):
                     has_text = True
                     yield item
         # A transcript of the pages repeats the text, so it is read only where there is no other.
         if transcript and not has_text:
-            yield around | own | header_facts(header)
+            yield facts
             yield from transcript
         yield from self._end_text()
         self._metadata = around
