@@ -139,3 +139,15 @@ def test_a_chinese_word_is_whole_across_a_wrapped_line(indexed):
     assert index.forms("然而") == ("然而",)
     assert marked(index, "然而天气") == ["然而天气"]
     assert len(sentences(indexed("我们都很高兴\n天气不好", lines="sentences"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("Son chat est vieux. Il dort parce qu'il a froid.", "fr"),
+        ("Hoy comemos en la terraza con mi hermana.", "es"),
+        ("På söndag går vi till skogen med farfar och plockar svamp.", "sv"),
+    ],
+)
+def test_a_line_of_text_is_not_taken_for_english(indexed, text, language):
+    assert indexed(text).language == language

@@ -186,7 +186,7 @@ def test_a_count_of_0_is_never_the_higher_frequency(tmp_path):
         written(tmp_path / "b.txt", "no\n" * 4),
     ]
     large, small = measured("at last", corpus, by="file")
-    assert (large["log_ratio"], small["log_ratio"]) == (0, 0)
+    assert (large["log_ratio"], small["log_ratio"]) == (None, None)
     g_squared = 2 * (math.log(1.04) + 99 * math.log(99 * 1.04 / 103) + 4 * math.log(104 / 103))
     assert small["keyness"] == pytest.approx(g_squared)
     assert [small[name] for name in ASSOCIATION_MEASURES] == [None] * 6

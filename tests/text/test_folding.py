@@ -89,3 +89,8 @@ def test_an_answer_in_lower_case_needs_what_only_capitals_drop():
     assert not is_correct("in Maßen", "in Massen")
     assert not is_correct("zu Fuß", "ZU FUSS", case_sensitive=True)
     assert is_correct("\u2060في الصَّبَاحِ", "في الصباح", case_sensitive=True)
+
+
+def test_a_sentence_that_is_only_the_expression_is_found_and_counted(tmp_path):
+    (path := tmp_path / "a.txt").write_text("Is it over? AT LAST. We are home at last.")
+    assert len(list(find(["at last"], path))) == next(measure(["at last"], path))["count"] == 2

@@ -111,7 +111,7 @@ class _Inflector:
         forms = defaultdict(list)
         for word, spelling in enumerate(self._vocabulary[FIRST_WORD:], FIRST_WORD):
             if lemma := infinitive(spelling, language):
-                self.infinitives[word] = lemma
+                self.infinitives[word] = lemma = text.index.spellings(lemma)[0]
                 forms[lemma].append(word)
         self._verbs = {lemma: _Place(tuple(words), lemma) for lemma, words in forms.items()}
         self._selves = self._whole_class(WordClass.REFLEXIVE, _REFLEXIVES[language])
