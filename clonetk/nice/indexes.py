@@ -42,10 +42,6 @@ class Search:
             self.index = index_named_by(entries, asked, asked.index, f"`clonetk {command} CORPUS`")
             if asked.where:
                 self.kept = _stretches_where(self.index, asked.where)
-        self.documents = self.kept
-        if self.kept is not None:
-            stretches = self.index.stretches
-            self.documents = np.bincount(stretches.documents, self.kept) > 0
         self.strictness: Strictness = (
             "loose" if asked.loose else "inflect" if asked.inflect else "exact"
         )

@@ -32,7 +32,8 @@ from clonetk.records.schemas.expressions import (
 )
 from clonetk.scoring import association
 from clonetk.scoring.association import Contingency
-from clonetk.text.patterns.notation import is_plain
+from clonetk.text.patterns.notation import Text, is_plain
+from clonetk.text.patterns.terms import narrowed
 
 _MOST_WORDS = 63
 """A cell has a bit for each word."""
@@ -103,7 +104,8 @@ def _places(entry: Entry, lexicon: Lexicon, strictness: Strictness) -> list[Plac
     if strictness == "exact" and entry.pooled and not entry.is_frame:
         pooled = map(lexicon.index.forms, entry.pooled)
         return [lexicon.ids(words) for words in zip(*pooled, strict=False)]
-    if strictness == "inflect" and not entry.parts:
+    parts = narrowed(entry.parts, lexicon.language)
+    if strictness == "inflect" and all(isinstance(part, Text) for part in parts):
         return [lexicon.inflections(form) for form in forms]
     return []
 

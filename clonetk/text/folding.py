@@ -95,7 +95,7 @@ def usual_spellings(
     def usualness(word: str) -> tuple[int, int, str]:
         return count(word) - in_capitals(word), count(word), word
 
-    usual = {}
+    usual: dict[str, str] = {}
     for key, spellings in by_bare_form(words).items():
         groups = defaultdict(list)
         for word in filter(count, [key, *spellings]):

@@ -1,8 +1,7 @@
-import json
-
 import pytest
 
 from clonetk.core import VERSION
+from clonetk.corpus.layout import INDEX
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import any_index_of, index_of
 
@@ -12,6 +11,6 @@ def test_a_named_index_is_reused_if_its_release_tokenises_alike(saved, tmp_path,
     folder = tmp_path / "index"
     with open_corpus(saved("At last he came.")) as corpus:
         manifest = index_of(corpus, folder=folder).manifest | {"clonetk": release}
-        (folder / "clonetk.json").write_text(json.dumps(manifest))
+        INDEX.write(folder, manifest)
         assert (any_index_of(corpus, folder).folder == folder) is reused
         assert (index_of(corpus, folder=folder).manifest == manifest) is reused
