@@ -31,9 +31,9 @@ _SOUND = (
     r"(?i:\b(?:laugh|chuckl|giggl|sigh|gasp|groan|grunt|scoff|scream|shout|whisper|cough|sobs|sniff"
     r"|cheer|applau|musi[ckq]|silence|inaudible|indistinct|crosstalk|exhal|inhal|clears|lacht|rires))"
 )
-# Square brackets may open on one line and close on the next.
+_BRACKETS_OVER_LINES = regex.compile(r"\[[^\[\]\n]*+\n[^\[\]]*+\]")
 _NOT_SAID = regex.compile(
-    rf"\[[^\[\]]*+(?:\]|$)|^[^\[\]]*+\]|^\([^().!?]*\)$|\((?:[\p{{Lu}} ,-]{{2,}}|{_SOUND}[^()]*)\)"
+    rf"\[[^\[\]]*+\]|^\([^().!?]*\)$|\((?:[\p{{Lu}} ,-]{{2,}}|{_SOUND}[^()]*)\)"
 )
 
 _NAME = r"\p{L}[\w.'’-]{0,30}(?: #?\w[\w.'’-]{0,30}){0,3}"
@@ -249,8 +249,10 @@ def _cues(source: Input, reading: Reading) -> Iterator[_Cue]:
 
 
 def _cue(start: float, end: float, lines: list[tuple[int, str]]) -> _Cue:
-    shown = [(number, text) for number, line in lines if (text := _shown(line))]
-    return _Cue(start, end, shown, any("<u>" in line for _, line in lines))
+    written = "\n".join(line for _, line in lines)
+    texts = _BRACKETS_OVER_LINES.sub(lambda sound: "\n" * sound[0].count("\n"), written).split("\n")
+    shown = zip((number for number, _ in lines), map(_shown, texts), strict=False)
+    return _Cue(start, end, [line for line in shown if line[1]], "<u>" in written)
 
 
 def _shown(line: str) -> str:

@@ -202,6 +202,7 @@ def test_a_name_holds_for_its_cue_and_sentence(tmp_path):
         (["[a door\nslams]", "(wind howls)", "Go (sighs) on."], ["Go on."]),
         (["It held by -", "- and large. - Good."], ["It held by and large.", "Good."]),
         (["Go. IDA: No. -[Bo] Yes."], ["Go.", "No.", "Yes."]),
+        (["It [sank."], ["It [sank."]),
         (["<ruby>海<rt>うみ</ruby>だ。"], ["海だ。"]),
     ],
 )
