@@ -36,11 +36,12 @@ _REFLEXIVES = {
     "pt": ("se", {"me", "te", "nos", "vos"}),
     "nl": ("zich", {"me", "mij", "je", "ons"}),
 }
-# The same pronouns written onto a verb, and how its dictionary form then ends: "darme", "darse".
-_REFLEXIVE_ENDINGS = {
-    "es": (r"(\w+(?:r|ndo))(?:[mts]e|n?os)", "se"),
-    "it": (r"(\w+(?:r|ndo))[mtscv]i", "si"),
-    "pt": (r"(\w+)-(?:[mts]e|[nv]os)", "-se"),
+# A verb with a pronoun written onto it, and how its dictionary form then ends: "darme" is a form
+# of "darse", and "darle" one of "dar".
+_JOINED_PRONOUNS = {
+    "es": ((r"(\w+(?:r|ndo))(?:[mts]e|n?os)", "se"), (r"(\w+(?:r|ndo))les?", "")),
+    "it": ((r"(\w+(?:r|ndo))[mtscv]i", "si"), (r"(\w+(?:r|ndo))gli", "e")),
+    "pt": ((r"(\w+)-(?:[mts]e|[nv]os)", "-se"),),
 }
 # Dictionaries cite a possessive in the third person.
 _CITED_OWNERS = {
@@ -143,12 +144,13 @@ def _missed_verbs(form: str, language: str) -> set[str]:
     """The verbs that simplemma does not give: "beißen" for "gebissen", "darse" for "darme"."""
     if language == "de" and _STRONG_FORM.fullmatch(form) and is_known(form, "de"):
         return {folded(normalise(verb)) for verb in german_verbs(form)}
-    pattern, ending = _REFLEXIVE_ENDINGS.get(language, ("(?!)", ""))
-    if not (verb := re.fullmatch(pattern, form)):
-        return set()
-    stem = verb[1].replace("ándo", "ando").replace("éndo", "endo")
-    infinitives = (lemma.removesuffix("e") for lemma in lemmas(stem, language))
-    return {lemma + ending for lemma in infinitives if lemma.endswith("r")}
+    found = set()
+    for pattern, ending in _JOINED_PRONOUNS.get(language, ()):
+        if verb := re.fullmatch(pattern, form):
+            stem = verb[1].replace("ándo", "ando").replace("éndo", "endo")
+            infinitives = (lemma.removesuffix("e") for lemma in lemmas(stem, language))
+            found |= {lemma + ending for lemma in infinitives if lemma.endswith("r")}
+    return found
 
 
 def other_persons(form: str, language: str | None) -> frozenset[str]:

@@ -6,7 +6,7 @@ idiom has, the likelier that is, and so the less it may vary.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,8 @@ _KEY_BASE = 1024
 _VERBAL_LIMITS = (0.25, 1.5, 2.5, 3.9)
 _OTHER_LIMITS = (0.25, 1.3, 1.5, 3.9)
 _SLOT_WORDS = 4
+# "lui avait-il pas tendu"
+_CLITIC_REACH = 4
 # "far too" costs less than one word does.
 _DEGREE_WORDS = 2
 _DETERMINERS = ARTICLES | (POSSESSIVES - {"'s"})
@@ -214,6 +216,8 @@ def _located(
             lexicon, words, start, end
         ):
             continue
+        if pattern.clitics and not _has_its_object(lexicon, pattern, *span):
+            continue
         if any(word.before != " " for word in words[start + 1 : end]):
             # It must still be a match with its punctuation as written.
             written = _renamed(_written_words(lexicon, *span), renamed)
@@ -236,6 +240,23 @@ def _gaps(words: Sequence[Word], match: range, others: list[int]) -> list[tuple[
     rest = [words[at].start for at in others]
     runs = ([at for at in rest if before < at < after] for before, after in pairwise(own))
     return [(min(run), max(run)) for run in runs if run]
+
+
+def _has_its_object(lexicon: Lexicon, pattern: Pattern, first: int, last: int) -> bool:
+    """Whether the last preposition of "avoir peur de qc" is there, or else a pronoun for it."""
+
+    def forms(positions: range) -> set[str]:
+        tokens = takewhile(lambda token: token >= FIRST_WORD, lexicon.at(np.array(positions)))
+        return {form for token in tokens for form in lexicon.words(int(token))}
+
+    if not forms(range(last, last + _MARGIN + 1)).isdisjoint(pattern.after):
+        return True
+    near = forms(range(first, last + 1)) | forms(range(first, first - _CLITIC_REACH - 1, -1))
+    # Spanish and Italian write the pronoun onto an infinitive or a gerund: "darle la lata".
+    verb = lexicon.index.vocabulary[lexicon.tokens[first]]
+    endings = tuple(stem + clitic for stem in ("r", "ndo") for clitic in pattern.clitics)
+    is_joined = pattern.language in ("es", "it") and verb.endswith(endings)
+    return is_joined or not near.isdisjoint(pattern.clitics)
 
 
 def _cuts_compound(lexicon: Lexicon, words: Sequence[Word], start: int, end: int) -> bool:
@@ -282,7 +303,7 @@ def _widest_gap(order: Order, k: int, limit: float) -> int:
     term = order.terms[k]
     if k == order.verb:
         return _SLOT_WORDS
-    inserted_words = int(limit) + (_DEGREE_WORDS if limit > 1 else 0)
+    inserted_words = int(limit) + (_DEGREE_WORDS if limit > 2 else 0)
     return max(len(term.optional) + inserted_words, _SLOT_WORDS if term.slot else 0)
 
 

@@ -20,6 +20,7 @@ from clonetk.text.function_words import (
     CONJUNCTIONS,
     CONTRACTED,
     GRAMMARS,
+    OWNERS,
     POSSESSIVES,
     PREPOSITIONS,
 )
@@ -242,7 +243,8 @@ def match_sequence(lexicon: Lexicon, steps: Sequence[Step]) -> Matches:
             gaps[:, number] = -1
         elif slot.owner:
             first, last = fillers[:, number].T
-            gaps[(first == last) & lexicon.possessive_pronouns[lexicon.at(first)], number] = -1
+            pronouns = lexicon.possessive_pronouns | lexicon.table(lexicon.ids(OWNERS))
+            gaps[(first == last) & pronouns[lexicon.at(first)], number] = -1
     return Matches(edges[:, 0], edges[:, -1] - 1, fillers, gaps)
 
 

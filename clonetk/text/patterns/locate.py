@@ -285,4 +285,6 @@ def extent(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) 
     for form in pattern.after:
         if joins(last) and words[last].form == form:
             last += 1
+            if pattern.clitics:
+                break
     return first, last

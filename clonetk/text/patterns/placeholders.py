@@ -10,12 +10,20 @@ from typing import NamedTuple
 from clonetk.text.function_words import CLOSED_CLASSES, GRAMMARS, WordClass
 from clonetk.text.tokens import normalise
 
+_CLITICS = {
+    "fr": {"à": "me te se lui nous vous leur moi toi y qui auquel", "de": "en dont"},
+    "es": {"a": "me te se le les nos os quien"},
+    "pt": {"a": "me te se lhe lhes nos vos quem"},
+    "it": {"a": "mi ti si gli le ci vi loro cui", "di": "ne cui"},
+}
+
 
 class Placeholders(NamedTuple):
     """`persons`, `things` and `owners` are words. The `short` ones are their abbreviations.
 
     `nominals` are the determiners, and the pronouns that can be objects. `fused` gives the words in
-    which a preposition is joined to an article.
+    which a preposition is joined to an article, and `clitics` those that may replace it and its
+    object, as "lui" does in "lui tendre un piège".
     """
 
     persons: frozenset[str]
@@ -29,6 +37,7 @@ class Placeholders(NamedTuple):
     adverbs: frozenset[str]
     function_words: frozenset[str]
     fused: dict[str, frozenset[str]]
+    clitics: dict[str, frozenset[str]]
 
 
 def _words(*lists: str) -> frozenset[str]:
@@ -61,6 +70,7 @@ def _language(code: str, fused: dict[str, str], **lists: str) -> Placeholders:
         adverbs=of("adverbs"),
         function_words=nominals | prepositions | others | of("adverbs", "others"),
         fused={normalise(plain): _words(joined) for plain, joined in fused.items()},
+        clitics={word: _words(own) for word, own in _CLITICS.get(code, {}).items()},
     )
 
 
@@ -105,8 +115,8 @@ PLACEHOLDERS = {
         persons="quelqu'un",
         things="quelque_chose",
         short="qn qqn qq'un qqu'un qc qch qqc qqch qqchose",
-        articles=_closed("fr", WordClass.ARTICLE),
-        pronouns=f"""{_closed("fr", *_PRONOUNS)} du des elle elles nous vous rien personne chacun
+        articles=f"{_closed('fr', WordClass.ARTICLE)} ce du des tout toute tous toutes",
+        pronouns=f"""{_closed("fr", *_PRONOUNS)} elle elles nous vous rien personne chacun
             celui celle ceux celles plusieurs deux trois""",
         prepositions=_closed("fr", WordClass.PREPOSITION),
         adverbs=_closed("fr", WordClass.ADVERB),
@@ -164,6 +174,12 @@ _ALL = PLACEHOLDERS.values()
 SPELLED = frozenset(word for own in _ALL for word in own.persons | own.things | own.owners)
 ABBREVIATED = frozenset(word for own in _ALL for word in own.short | own.short_owners)
 OWNING = frozenset(word for own in _ALL for word in own.owners | own.short_owners)
+
+
+def clitics_for(word: str, language: str | None) -> frozenset[str]:
+    """The pronouns that may stand for a preposition and its object."""
+    own = PLACEHOLDERS.get(language or "")
+    return own.clitics.get(word, frozenset()) if own else frozenset()
 
 
 def fused_forms(word: str, language: str | None) -> frozenset[str]:

@@ -26,7 +26,7 @@ from clonetk.text.function_words import (
 from clonetk.text.languages import UNDETERMINED, is_english
 from clonetk.text.lemmas import other_persons, readings, word_classes
 from clonetk.text.patterns.notation import Choice, Parts, Slot, Text, parse
-from clonetk.text.patterns.placeholders import PLACEHOLDERS, fused_forms
+from clonetk.text.patterns.placeholders import PLACEHOLDERS, clitics_for, fused_forms
 from clonetk.text.tokens import HAVE_DOTLESS_I, normalise, places, segment_by_character, split_parts
 
 LONGEST_IDIOM = 40
@@ -37,8 +37,6 @@ VERB_LAST = ("de", "nl", "lb")
 _PLACEHOLDERS = frozenset(["someone", "somebody", "something"])
 _COMMON_VERBS = frozenset(["do", "go", "come", "get", "have"])
 _OBJECT_LEFT_OUT = 2.0
-# A pronoun before the verb may stand for these and their object: "lui poser un lapin".
-_LOST_TO_CLITICS = {"fr": ("à", "de"), "it": ("a", "di"), "es": ("a",), "pt": ("a",)}
 
 _Part = TypeVar("_Part", bound=Text | Slot | Choice)
 _Form = str | tuple[str, ...]
@@ -77,12 +75,16 @@ class Order(NamedTuple):
 
 
 class Pattern(NamedTuple):
-    """`after` are the optional words that follow the last term."""
+    """`after` are the optional words that follow the last term.
+
+    If there are `clitics`, `after` has the forms of a preposition that one of them may replace.
+    """
 
     orders: tuple[Order, ...]
     after: tuple[str, ...]
     verbal: bool
     language: str | None = None
+    clitics: frozenset[str] = frozenset()
 
 
 def words_of(text: str, language: str | None = None) -> list[Word]:
@@ -115,12 +117,10 @@ def pattern_of(idiom: str, language: str | None = None) -> Pattern:
         cause = f"the idiom is longer than the limit of {LONGEST_IDIOM} words"
         raise DataError(cause, "Is that the right column?")
     if not is_english(language) and terms:
-        ends_open = isinstance(parts[-1], Slot) and not parts[-1].wildcard
-        if ends_open and len(terms) > 2 and terms[-1].form in _LOST_TO_CLITICS.get(language, ()):
-            terms, after = (
-                terms[:-1],
-                (terms[-1].form, *sorted(fused_forms(terms[-1].form, language))),
-            )
+        ends_open = isinstance(parts[-1], Slot) and not parts[-1].wildcard and len(terms) > 2
+        if ends_open and (clitics := clitics_for(ending := terms[-1].form, language)):
+            after = (ending, *sorted(fused_forms(ending, language)))
+            return Pattern((Order(terms[:-1]),), after, False, language, clitics)
         orders = [Order(terms)]
         if language in VERB_LAST and len(terms) > 1:
             orders.append(Order((terms[-1], *terms[:-1]), 0.1))

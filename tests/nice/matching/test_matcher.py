@@ -358,6 +358,8 @@ def test_letters_may_be_optional(search):
             ["tendre un piège à quelqu’un", "tendre un piège à qn", "tendre un piège à qqn/qch"],
             ["Il «tend un piège au roi».", "On lui a «tendu un piège» hier."],
         ),
+        ("fr", "loose", ["avoir honte de qch"], ["Il en «a honte».", "Elle a honte, et pleure."]),
+        ("es", "loose", ["tomar el pelo a algn"], ["Quiere «tomarle el pelo».", "Toma el pelo."]),
         ("fr", "inflect", ["aider qn"], ["Il «aide son frère», et aide à tout."]),
         (
             "fr",
@@ -369,7 +371,7 @@ def test_letters_may_be_optional(search):
             "es",
             "loose",
             ["dar la lata a alguien", "dar la lata a algn"],
-            ["Siempre «da la lata al vecino».", "Me «dio la lata» ayer."],
+            ["Siempre «da la lata al vecino».", "Me «dio la lata».", "Va a «darle la lata»."],
         ),
         ("es", "loose", ["o algo así"], ["Diez «o algo así», o dicho así."]),
         ("es", "inflect", ["darse prisa"], ["«Se dio prisa», y debo «darme prisa».", "Da prisa."]),
