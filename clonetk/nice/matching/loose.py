@@ -88,7 +88,10 @@ def match_loosely(
         words = _renamed(_words(lexicon, first, last), renamed)
         # No word of the idiom is spelled so.
         words = [w._replace(form="?") if w.start in others else w for w in words]
-        found += _located(lexicon, pattern, renamed, words)
+        # The margins of two stretches may hold the same words.
+        reached = found[-1].span[1] if found else -1
+        located = _located(lexicon, pattern, renamed, words)
+        found += sorted(match for match in located if match.span[0] > reached)
     spans = np.array([match.span for match in found], dtype=np.int64).reshape(-1, 2)
     fillers = _padded([match.fillers for match in found], slots)
     gaps = _padded([match.gaps for match in found], max((len(m.gaps) for m in found), default=0))

@@ -185,9 +185,9 @@ def _candidates(
 ) -> Iterator[tuple[int, int, int, float]]:
     """Where term k may stand: first word, word after, terms covered, and cost."""
     term = terms[k]
-    is_ascii = term.form.isascii()
     solid = term.form + terms[k + 1].form if k + 1 < len(terms) else None
     for at, word in enumerate(words):
+        is_ascii = word.form.isascii() and term.form.isascii()
         if word.form == term.form or (not is_ascii and same_word(word.form, term.form)):
             yield at, at + 1, 1, 0
             continue

@@ -415,6 +415,7 @@ def test_mask_reads_placeholders():
         ("de", "jdn. hinters Licht führen"): "Er «führte uns hinters Licht».",
         ("fr", "prendre quelqu'un au mot"): "Il l'a «pris au mot» hier.",
         ("es", "darse prisa"): "Ana «se dio prisa» ayer.",
+        (None, "ZU FUSS"): "Wir gehen «zu Fuß» heim.",
         ("el", "στο τέλος"): "ΗΡΘΕ «ΣΤΟ ΤΕΛΟΣ» ΧΘΕΣ.",
     }
     for (language, idiom), marked in uses.items():
