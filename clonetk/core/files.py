@@ -264,14 +264,14 @@ def _declared_encoding(name: str, head: bytes) -> str | None:
     start = head.removeprefix(codecs.BOM_UTF8).lstrip()
     if not (start.startswith(b"<") or re.search(r"(?i)\.html?(\.\w+)?$", name)) or 0 in head[:8]:
         return None
+    if not head.isascii() and _mostly_fits(head, "utf-8"):
+        return "utf-8"
     labels = [found[1].decode()] if (found := _XML_ENCODING.match(start)) else []
     if b"<meta" in head.lower():
         import turbohtml
 
         if (page := turbohtml.parse(head)).encoding_confidence == "certain":
             labels.insert(len(labels) if ".xhtml" in name else 0, str(page.encoding))
-    if labels and not head.isascii() and _mostly_fits(head, "utf-8"):
-        return "utf-8"
     for label in labels:
         with suppress(LookupError, UnicodeError):
             codec = codecs.lookup(_AS_IN_BROWSERS.get(label.lower(), label)).name

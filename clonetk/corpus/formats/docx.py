@@ -11,17 +11,30 @@ from clonetk.core import DataError
 from clonetk.core.files import MAX_DOCUMENT, MAX_NESTING, Input
 from clonetk.corpus.formats.reading import Document, Passage, Reading
 
+_Styles = dict[str, Any]
+
 _STRICT = b"http://purl.oclc.org/ooxml/wordprocessingml/main"
 _NAMESPACE = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 _W = f"{{{_NAMESPACE}}}"
-_CHARACTERS = dict.fromkeys(["br", "cr", "tab", "ptab", "sym", "inline", "object"], " ")
-_CHARACTERS["noBreakHyphen"] = "-"
-_LEFT_OUT = """//w:del[not(parent::w:rPr | parent::w:trPr)] | //w:moveFrom[not(parent::w:rPr)]
+_CHARACTERS = dict.fromkeys(["tab", "ptab", "sym", "inline", "object"], " ")
+_CHARACTERS |= {"br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_PREFIXES = {
+    "w": _NAMESPACE,
+    "mc": "http://schemas.openxmlformats.org/markup-compatibility/2006",
+    "re": "http://exslt.org/regular-expressions",
+}
+_LEFT_OUT_FIELD = re.compile(r"(?i)^\s*(?:TOC|TOA|INDEX|NOTEREF)\b")
+# A text box is stored in several forms for several programs. The first with text is read.
+_LEFT_OUT = f"""//w:del[not(parent::w:rPr | parent::w:trPr)] | //w:moveFrom[not(parent::w:rPr)]
     | //w:tr[w:trPr/w:del] | //w:tc[w:tcPr/w:cellDel] | //w:rt | //w:tabs
-    | //w:r[w:footnoteReference/@w:customMarkFollows | w:endnoteReference/@w:customMarkFollows]
-    | //w:sdt[w:sdtPr[w:showingPlcHdr or */w:docPartGallery/@w:val = 'Table of Contents']]"""
+    | //w:tbl/w:tr[position() > 1]/w:tc[w:tcPr/w:vMerge[not(@w:val = 'restart')]]
+    | //w:r[*/@w:customMarkFollows[re:test(., '1|true|on')]]
+    | //w:sdt[w:sdtPr/w:showingPlcHdr[not(re:test(string(@w:val), '0|false|off'))]]
+    | //w:sdt[w:sdtPr/*/w:docPartGallery/@w:val = 'Table of Contents']
+    | //w:fldSimple[re:test(string(@w:instr), '{_LEFT_OUT_FIELD.pattern}')]
+    | //mc:AlternateContent/*[preceding-sibling::*//w:t]"""
+_NOTE_MARK = re.compile(r"[\d,–*†‡-]+(?!\S)")
 _LIST_STYLE = re.compile(r"(?i)(?:toc|contents|index) ?(?:\d|heading)|table ?of ?figures")
-_LEFT_OUT_FIELD = re.compile(r"(?i)\s*(?:TOC|TOA|INDEX|NOTEREF)\b")
 _PROPERTIES = {"title": "title", "author": "creator", "language": "language"}
 
 
@@ -43,10 +56,11 @@ def read(source: Input, reading: Reading) -> Iterator[Document]:
         except Exception as error:  # zipfile, its codecs and lxml each have errors of their own.
             cause = f"this is not a Word document that can be read ({error})"
             raise DataError(cause, "Save it as docx or plain text.", source.name) from None
-    for element in document.xpath(_LEFT_OUT, namespaces={"w": _NAMESPACE}):
-        element.clear()
     numbers = {paragraph: n for n, paragraph in enumerate(document.iter(f"{_W}p"), 1)}
-    paragraphs = _paragraphs(document, _Styles(styles), source.name)
+    for element in document.xpath(_LEFT_OUT, namespaces=_PREFIXES):
+        element.clear()
+    by_id = {style.get(f"{_W}styleId"): style for style in styles.iter(f"{_W}style")}
+    paragraphs = _paragraphs(document, by_id, source.name)
     passages = [Passage(text, numbers.get(start, 1)) for start, text in paragraphs if text]
     passages.sort(key=lambda passage: passage.line)
     found = {key: properties.findtext(f"{{*}}{tag}", "") for key, tag in _PROPERTIES.items()}
@@ -86,42 +100,39 @@ def _value(element: Any, path: str, attribute: str = "val") -> str | None:
     return str(element.get(_W + attribute, "on"))
 
 
-def _is_on(value: str | None) -> bool:
-    return value in ("on", "true", "1")
+def _inherited(styles: _Styles, key: str | None, path: str) -> str | None:
+    """A property of a style, or of the nearest one that it is based on."""
+    for _ in range(MAX_NESTING):  # Styles may be based on each other in a circle.
+        if key is None or key not in styles:
+            break
+        if value := _value(styles[key], path):
+            return value
+        key = _value(styles[key], "basedOn")
+    return None
 
 
-class _Styles:
-    def __init__(self, styles: Any) -> None:
-        self._by_id = {style.get(f"{_W}styleId"): style for style in styles.iter(f"{_W}style")}
-        self._default = None
-        for key, style in self._by_id.items():
-            if style.get(f"{_W}type") == "paragraph" and _is_on(style.get(f"{_W}default")):
-                self._default = key
-        self._hides_all = _is_on(_value(styles, "docDefaults/rPrDefault/rPr/vanish"))
+def _is_hidden(run: Any, paragraph: Any, styles: _Styles) -> bool:
+    """A run's own property decides. Otherwise each style that hides toggles it (17.7.3)."""
+    keys = [_value(run, "rPr/rStyle"), _value(paragraph, "pPr/pStyle")]
+    if (table := next(paragraph.iterancestors(f"{_W}tbl"), None)) is not None:
+        keys.append(_value(table, "tblPr/tblStyle"))
+    own = _value(run, "rPr/vanish")
+    values = [own] if own else [_inherited(styles, key, "rPr/vanish") for key in keys]
+    return sum(value in ("on", "true", "1") for value in values) % 2 == 1
 
-    def is_list(self, paragraph: Any) -> bool:
-        """Whether it is in a table of contents. Word translates a style's id, but not its name."""
-        key = _value(paragraph, "pPr/pStyle") or ""
-        name = _value(self._by_id[key], "name") if key in self._by_id else key
-        return bool(_LIST_STYLE.fullmatch(name or key))
 
-    def is_hidden(self, run: Any, paragraph: Any) -> bool:
-        """A run's own property decides. Otherwise each style that hides toggles it (17.7.3)."""
-        if own := _value(run, "rPr/vanish"):
-            return _is_on(own)
-        keys = [_value(run, "rPr/rStyle"), _value(paragraph, "pPr/pStyle") or self._default]
-        if (table := next(paragraph.iterancestors(f"{_W}tbl"), None)) is not None:
-            keys.append(_value(table, "tblPr/tblStyle"))
-        return self._hides_all or sum(map(self._hides, keys)) % 2 == 1
+def _is_in_list(paragraph: Any, styles: _Styles) -> bool:
+    """Whether it is in a table of contents. Word translates a style's id, but not its name."""
+    key = _value(paragraph, "pPr/pStyle") or ""
+    return bool(_LIST_STYLE.fullmatch(_inherited(styles, key, "name") or key))
 
-    def _hides(self, key: str | None) -> bool:
-        for _ in range(MAX_NESTING):  # Styles may be based on each other in a circle.
-            if key is None or key not in self._by_id:
-                break
-            if value := _value(self._by_id[key], "rPr/vanish"):
-                return _is_on(value)
-            key = _value(self._by_id[key], "basedOn")
-        return False
+
+def _text(element: Any, styles: _Styles) -> str:
+    """A raised number is the mark of a note or a citation, and no part of the word before it."""
+    run, text = element.getparent(), (element.text or "").replace("\n", " ")
+    place = _value(run, "rPr/vertAlign")
+    place = place or _inherited(styles, _value(run, "rPr/rStyle"), "rPr/vertAlign")
+    return _NOTE_MARK.sub("", text) if place == "superscript" else text
 
 
 def _paragraphs(story: Any, styles: _Styles, file: str) -> Iterator[tuple[Any, str]]:
@@ -138,12 +149,15 @@ def _paragraphs(story: Any, styles: _Styles, file: str) -> Iterator[tuple[Any, s
         if event == "end":
             is_joined = is_paragraph and _runs_on(element, styles)
             if (is_paragraph and not is_joined) or tag in ("tc", "tblPr") or element is story:
-                yield start, " ".join("".join(pieces).split())
+                for text in re.split(r"\n\s*\n", "".join(pieces)):  # Two line breaks end one too.
+                    yield start, " ".join(text.split())
                 pieces = []
         elif is_paragraph:
             paragraph, start = element, start if pieces else element
         elif tag == "r":
-            is_shown = not (styles.is_list(paragraph) or styles.is_hidden(element, paragraph))
+            is_shown = not (
+                _is_in_list(paragraph, styles) or _is_hidden(element, paragraph, styles)
+            )
         elif tag == "fldChar":
             _follow_field(codes, element.get(f"{_W}fldCharType"))
         elif tag == "instrText" and codes:
@@ -151,14 +165,12 @@ def _paragraphs(story: Any, styles: _Styles, file: str) -> Iterator[tuple[Any, s
         elif tag == "altChunk":
             cause = "the document holds text in another format, which Word has yet to convert"
             raise DataError(cause, "Open it in Word and save it again.", file)
-        elif _is_passed_over(element, tag):
-            walk.skip_subtree()
         elif tag == "txbxContent" and element is not story:
             walk.skip_subtree()
             if is_shown and not any(codes):
                 yield from _paragraphs(element, styles, file)
         elif is_shown and not any(codes) and (tag == "t" or tag in _CHARACTERS):
-            pieces.append(_CHARACTERS.get(tag) or element.text or "")
+            pieces.append(_CHARACTERS.get(tag) or _text(element, styles))
     if any(codes):
         raise DataError("a field has no end", "Open it in Word and save it again.", file)
 
@@ -169,7 +181,7 @@ def _runs_on(paragraph: Any, styles: _Styles) -> bool:
         return False
     is_gone = _value(mark, "rPr/del") or _value(mark, "rPr/moveFrom")
     is_drop_cap = _value(mark, "framePr", "dropCap") in ("drop", "margin")
-    return bool(is_gone) or is_drop_cap or styles.is_hidden(mark, paragraph)
+    return bool(is_gone) or is_drop_cap or _is_hidden(mark, paragraph, styles)
 
 
 def _follow_field(codes: list[str], step: str) -> None:
@@ -179,12 +191,3 @@ def _follow_field(codes: list[str], step: str) -> None:
         codes.pop()
     elif codes and not _LEFT_OUT_FIELD.match(codes[-1]):
         codes[-1] = ""
-
-
-def _is_passed_over(element: Any, tag: str) -> bool:
-    """A text box is stored in several forms for several programs. The first with text is read."""
-    if tag in ("Choice", "Fallback"):
-        return any(
-            form.find(f".//{_W}t") is not None for form in element.itersiblings(preceding=True)
-        )
-    return tag == "fldSimple" and bool(_LEFT_OUT_FIELD.match(element.get(f"{_W}instr", "")))

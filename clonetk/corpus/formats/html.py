@@ -21,7 +21,10 @@ _BLOCK = re.compile(
     "|listing|plaintext|section|article|main|nav|header|footer|aside|figure|figcaption|address"
     "|center|form|fieldset|legend|details|summary|dialog|search"
 )
-_BLOCK_STYLE = re.compile(r"(?i)display\s*:\s*(?:block|flex|grid|list-item|table)")
+_DISPLAY = re.compile(
+    r"(?i)display\s*:\s*(?:(?P<block>block|flex|grid|list-item|table)|inline\b(?!-))"
+)
+_LAID_OUT = "pre, xmp, listing, plaintext, [style*=pre-wrap], [style*=pre-line]"
 # These stand between words, and what they hold is not prose.
 _OBJECT = re.compile("img|svg|input|select|textarea|iframe|object|embed|video|audio|canvas")
 _UNSEEN = """title, script, style, template, noembed, noframes, datalist, rt, rp, del, annotation,
@@ -32,14 +35,17 @@ _MAIN = "main, [role=main]"
 _IN_TEXT = f":is({_MAIN}, article, section, blockquote, figure) *"
 _AROUND = f"""nav, aside, menu, search, noscript, button:not(:is(p, h1, h2, h3, h4, summary) *),
     :is(header, footer):not({_IN_TEXT}), [role=navigation], [role=banner], [role=contentinfo],
-    [role=complementary], [role=search], [role=menu], [role=doc-toc]"""
+    [role=complementary], [role=search], [role=menu], [role=doc-toc], :is(ol, ul, div).references,
+    div:has(> p > a:is([href^='#ftnt_ref'], [href^='#cmnt_ref']))"""  # Google Docs' notes.
 _AROUND_NAME = re.compile(
     "(?:site-|page-|main-|pg-)?(?:nav|navbar|navbox|navigation|menu|sidebar|breadcrumbs?|toc"
-    "|boilerplate|(?P<edge>header|footer|banner))"
+    r"|msotoc\d|boilerplate|(?P<edge>header|footer|banner))"
 )
+# Word's names begin with "mso", and LibreOffice's with "sd".
 _NOTE_NAME = re.compile(
-    "(?:doc-)?(?:(?:foot|end|side|margin)notes?|noteref|backlink)|doc-pagebreak"
-    "|footnote-ref(?:erence)?|fnanchor|pagenum|mw-editsection|headerlink|sr-only|skip-link"
+    "(?:doc-)?(?:(?:foot|end|side|margin)notes?|noteref|backlink)|doc-pagebreak|fnanchor|pagenum"
+    r"|(?:mso|sd)?(?:foot|end)note-?(?:text|ref|reference|anc|anchor)|sd(?:foot|end)note\d+"
+    "|msocom(?:menttext|anchor)|mw-editsection|headerlink|skip-link|sr-only|screen-reader-text"
 )
 _NOTE_MARK = {
     "sup": re.compile(r"\(?(?:\d[\d,–\s-]*|[*†‡]+)\)?|\[.*\]"),
@@ -65,9 +71,10 @@ def read(source: Input, reading: Reading) -> Iterator[Document]:
     page = parse(_markup(source), allow_declarative_shadow_roots=False).select("html")[0]
     metadata = _metadata(page)
     page.remove(_UNSEEN)
-    for element in page.select("body :is([style], [hidden])"):
-        # A script reveals a page that is hidden as a whole.
-        if _is_hidden(element) and not element.matches(f"{_MAIN}, :has({_MAIN})"):
+    # A script reveals a page that is hidden as a whole.
+    page.remove(f"body [hidden]:not([hidden=until-found i], {_MAIN}, :has({_MAIN}))")
+    for element in page.select(f"body [style]:not({_MAIN})"):
+        if _UNSEEN_STYLE.search(element.attr("style") or "") and not element.select_one(_MAIN):
             element.extract()
     for element in _apparatus(page):
         reading.apparatus_words += _words(element)
@@ -96,11 +103,6 @@ def _markup(source: Input) -> str:
     return page
 
 
-def _is_hidden(element: Element) -> bool:
-    is_marked = element.matches("[hidden]:not([hidden=until-found i])")
-    return is_marked or bool(_UNSEEN_STYLE.search(element.attr("style") or ""))
-
-
 def _apparatus(page: Element) -> Iterator[Element]:
     """Notes, their marks, and the matter around the text, but nothing that wraps the text."""
     articles = page.select(_MAIN) or page.select("article:not(:is(aside, nav, footer) *)")
@@ -109,14 +111,12 @@ def _apparatus(page: Element) -> Iterator[Element]:
     for element in page.select(f"body :not({_MAIN}, article)"):
         if element in wrappers or not element.closest("body"):
             continue
-        if element in marked or _is_named_as_around(element):
+        is_certain = element in marked or _is_note(element)
+        if is_certain or _is_named_as_around(element):
             # One of several classes may only describe the layout, as in class="page sidebar".
-            is_doubtful = element not in marked and " " in (element.attr("class") or "")
-            share = 0.5 if is_doubtful and not articles else 0.9
-            if _prose_size(element) <= share * whole:
+            is_doubtful = not (is_certain or articles) and " " in (element.attr("class") or "")
+            if _prose_size(element) <= (0.5 if is_doubtful else 0.9) * whole:
                 yield element
-        elif _is_note(element):
-            yield element
 
 
 def _names(element: Element) -> list[str]:
@@ -133,11 +133,10 @@ def _is_named_as_around(element: Element) -> bool:
 
 
 def _is_note(element: Element) -> bool:
-    mark = _NOTE_MARK.get(element.tag)
-    if mark and mark.fullmatch(element.text.strip()):
-        return True
-    is_list = element.matches(":is(ol, ul, div).references")
-    return is_list or any(map(_NOTE_NAME.fullmatch, _names(element)))
+    is_raised = element.tag == "a" and element.matches("[href^='#fn'], [href*='#footnote' i]")
+    mark = _NOTE_MARK.get("sup" if is_raised else element.tag)
+    is_mark = mark and mark.fullmatch(element.text.strip())
+    return bool(is_mark) or any(map(_NOTE_NAME.fullmatch, _names(element)))
 
 
 def _prose_size(element: Element) -> int:
@@ -159,10 +158,11 @@ def _paragraphs(page: Element) -> Iterator[tuple[int, str]]:
     while stack:
         node, is_end = stack.pop()
         if isinstance(node, Text):
-            is_laid_out = "\n" in node.data and node.closest("pre, xmp, listing, plaintext")
+            is_laid_out = "\n" in node.data and node.closest(_LAID_OUT)
             pieces.append(node.data if is_laid_out else node.data.replace("\n", " "))
         elif isinstance(node, Element):
-            if _BLOCK.fullmatch(node.tag) or _BLOCK_STYLE.search(node.attr("style") or ""):
+            display = _DISPLAY.search(node.attr("style") or "")
+            if display["block"] if display and node != page else _BLOCK.fullmatch(node.tag):
                 for paragraph in re.split(r"\n\s*\n", "".join(pieces)):
                     yield line, " ".join(paragraph.split())
                 pieces, line = [], max(line, node.source_line or 1)

@@ -11,8 +11,9 @@ STYLES = """<w:style w:styleId="Aside"><w:rPr><w:vanish/></w:rPr></w:style>
 <w:style w:styleId="Child"><w:basedOn w:val="Aside"/></w:style>
 <w:style w:styleId="Loop"><w:basedOn w:val="Loop"/></w:style>
 <w:style w:styleId="TM1"><w:name w:val="toc 1"/></w:style>
+<w:style w:styleId="Mark"><w:rPr><w:vertAlign w:val="superscript"/></w:rPr></w:style>
 <w:style w:styleId="Toccata"><w:name w:val="Toccata"/></w:style>"""
-HIDDEN = "<w:vanish/>"
+HIDDEN, RAISED = "<w:vanish/>", '<w:vertAlign w:val="superscript"/>'
 
 
 def links(**targets):
@@ -21,7 +22,7 @@ def links(**targets):
 
 
 def saved(path, body, namespace=TRANSITIONAL, prologue=""):
-    names = f'xmlns:w="{namespace}" xmlns:mc="urn:mc"'
+    names = f'xmlns:w="{namespace}" xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006"'
     parts = {
         "_rels/.rels": links(officeDocument="/word/document2.xml", core_properties="core.xml"),
         "core.xml": "<properties><creator>Ann</creator><title/></properties>",
@@ -79,6 +80,7 @@ SAME = {
     "contents style": p(r("Start 3"), style="TM1") + p(r("Of course."), style="Toccata"),
     "contents field": p(field("TOC"), field("PAGEREF"), r("3"), END) + p(r("B"), END) + WHOLE,
     "simple field": p('<w:fldSimple w:instr=" TOC ">', r("A"), "</w:fldSimple>") + WHOLE,
+    "simple reference": p('<w:fldSimple w:instr="REF toc">', r("Of course."), "</w:fldSimple>"),
     "contents control": w(
         "sdt",
         w("sdtPr", w("docPartObj", '<w:docPartGallery w:val="Table of Contents"/>')),
@@ -90,6 +92,18 @@ SAME = {
     "page break": p(r("Of"), w("r", '<w:br w:type="page"/>'), r("course.")),
     "tab": p(r("Of"), w("r", "<w:ptab/>"), r("cou"), w("r", "<w:softHyphen/>"), r("rse.")),
     "ruby": p(r("Of "), w("r", w("ruby", w("rt", r("no")), w("rubyBase", r("course."))))),
+    "citation": p(r("Of"), r("3,4 ", RAISED), r("course"), r("5–7", RAISED), r(".")),
+    "raised by style": p(r("Of course"), r("*", '<w:rStyle w:val="Mark"/>'), r(".")),
+    "raised letters": p(r("Of cour"), r("se.", RAISED)),
+    "merged cell": table(
+        w("tc", w("tcPr", '<w:vMerge w:val="restart"/>'), WHOLE),
+        w("tc", w("tcPr", "<w:vMerge/>"), WHOLE),
+    ),
+    "placeholder": w("sdt", w("sdtPr", "<w:showingPlcHdr/>"), w("sdtContent", p(r("Type here"))))
+    + w("sdt", w("sdtPr", '<w:showingPlcHdr w:val="0"/>'), w("sdtContent", WHOLE)),
+    "numbered note": p(
+        w("r", w("t", "Of course."), '<w:footnoteReference w:customMarkFollows="0"/>')
+    ),
     "note mark": p(
         r("Of course."), w("r", '<w:footnoteReference w:customMarkFollows="1"/>', w("t", "a"))
     ),
@@ -107,6 +121,15 @@ def test_paragraphs_cells_and_properties(tmp_path, namespace):
     found = read(saved(tmp_path / "no suffix", WHOLE + p() + table(cells), namespace))
     assert (found.texts, found.lines) == (["Of course.", "A", "B"], [1, 3, 4])
     assert found.metadata == [{"author": "Ann"}]
+
+
+def test_two_line_breaks_end_a_paragraph(tmp_path):
+    body = p(r("a"), w("r", "<w:br/>"), r("b\n\nc"), w("r", "<w:br/><w:cr/>"), r("d"))
+    assert read(saved(tmp_path / "a.docx", body)).texts == ["a b c", "d"]
+
+
+def test_a_paragraph_that_is_left_out_keeps_its_number(tmp_path):
+    assert read(saved(tmp_path / "a.docx", SAME["contents control"])).lines == [2]
 
 
 def test_a_text_box_is_read_once_and_apart_from_its_paragraph(tmp_path):

@@ -41,6 +41,11 @@ def test_text_lines_and_metadata(tmp_path):
         'of<sup>12</sup> course<a href="#n">[3]</a>',
         'of <span class="pagenum">[Pg 4]</span>course<a role="doc-noteref">a</a>',
         "of</br>course",
+        'of course<a href="#fn1">1</a>',
+        'of course<a class="footnote-anchor" href="#n">1</a>',
+        'of course<a class="sdendnoteanc" href="#sdendnote1sym"><sup>i</sup></a>',
+        'of course<a href="#_edn1"><span class=MsoEndnoteReference>[i]</span></a>',
+        'of <a href="#fn1">course</a><span class="screen-reader-text">opens a tab</span>',
         "of <math><mi>course</mi><annotation>tex</annotation></math>",
     ],
 )
@@ -65,6 +70,10 @@ def test_inline_elements(texts, words):
         "{}<footer>Rights</footer><noscript>Turn on scripts</noscript><video>No video</video>",
         '{}<ol class="references"><li>A book</ol><div class="footnotes">A note</div>',
         "{}<div class=footer>" + "All rights reserved. " * 9 + "</div>",
+        "<p class=MsoToc1>Start</p>{}<div id=ftn1><p class=MsoFootnoteText>By Word</div>",
+        '{}<div id="sdfootnote1"><p><a class="sdfootnotesym">1</a>By LibreOffice</div>',
+        '<div>{}</div><div><p><a href="#ftnt_ref1">[1]</a> By Google<p>Docs</div>',
+        '{}<div><p><a href="#cmnt_ref1">[a]</a>A comment</div>',
         "<title>A page</title><article>{}</article>",
         "<dialog open>{}</dialog><dialog>Closed</dialog>",
     ],
@@ -73,7 +82,9 @@ def test_the_text_is_told_from_what_surrounds_it(texts, frame):
     assert texts(frame.format(f"<p>{SENTENCE}</p>") + f"<p>{OTHER}") == [SENTENCE, OTHER]
 
 
-@pytest.mark.parametrize("opening", ['<div class="wide sidebar">', "<header>", "<body hidden>"])
+@pytest.mark.parametrize(
+    "opening", ['<div class="wide sidebar">', "<header>", "<body hidden>", "<div class=sidenotes>"]
+)
 def test_what_holds_the_whole_text_is_kept(texts, opening):
     assert texts(f"{opening}<nav><a href=a>Home</a></nav><p>{SENTENCE}") == [SENTENCE]
 
@@ -82,6 +93,9 @@ def test_paragraphs_end_where_a_browser_ends_them(texts):
     page = "<font><p>of </font>course</p>1<sup>st</sup><br> <br>b<nav>x</nav>c<pre>d\ne\n\nf</pre>"
     assert texts(page) == ["of course", "1st", "b", "c", "d e", "f"]
     assert texts('a<span style="display: block">b</span>c') == ["a", "b", "c"]
+    assert texts('<html style="display:inline">a <div style="display: inline;">b</div>') == ["a b"]
+    assert texts('a<div style="display: inline-block">b</div>') == ["a", "b"]
+    assert texts('<div style="white-space: pre-wrap">a\nb\n\nc</div>') == ["a b", "c"]
 
 
 def test_deep_nesting_loses_nothing(texts):
@@ -137,8 +151,9 @@ def test_a_declared_encoding_holds_for_an_accent_after_the_first_block(texts):
     assert texts(b"<meta charset=iso-8859-15>" + b" " * 2**20 + b"2 \xa4") == ["2 €"]
 
 
-def test_a_stray_byte_does_not_change_the_encoding(texts):
-    assert texts("<meta charset=utf-8>Déjà vu ".encode() + b"\xc3") == ["Déjà vu \ufffd"]
+@pytest.mark.parametrize("opening", ["<meta charset=utf-8>", "<p>"])
+def test_a_stray_byte_does_not_change_the_encoding(texts, opening):
+    assert texts(f"{opening}Déjà vu ".encode() + b"\xc3") == ["Déjà vu \ufffd"]
 
 
 def test_a_false_declaration_gives_way(texts):
