@@ -76,10 +76,10 @@ class Index:
                     self.folder, self.manifest, is_new
                 )
             except DataError:
-                if layout.still_there(self.folder, self.manifest):
+                if layout.current_manifest(self.folder, self.manifest):
                     raise
             else:
-                if layout.still_there(self.folder, self.manifest):
+                if layout.current_manifest(self.folder, self.manifest):
                     break
             # A writer replaced the folder meanwhile, so the files may have been of two indexes.
         self.shards = Shards(files)
@@ -113,7 +113,7 @@ class Index:
             except OSError as error:
                 log.warning(unkept, self.folder, error.strerror)
                 return built(None)
-            stored = layout.still_there(self.folder, self.manifest)
+            stored = layout.current_manifest(self.folder, self.manifest)
             if stored and name in stored["layers"]:
                 return layout.load_layer(self.folder, stored["layers"][name])
             arrays = built(self.folder)

@@ -29,7 +29,7 @@ from clonetk.core.folders import (
     locked,
 )
 from clonetk.corpus.arrays import Arrays, cores, is_whole, open_bundle
-from clonetk.corpus.shards import IndexContents, ShardFile, most_open
+from clonetk.corpus.shards import IndexContents, ShardFile, open_shard_limit
 from clonetk.corpus.upgrade import upgraded
 
 VOCABULARY = "vocabulary.txt"
@@ -118,17 +118,17 @@ def add_layer(folder: Path, name: str, arrays: Arrays) -> None:
     INDEX.write(folder, manifest)
 
 
-def still_there(folder: Path, manifest: Manifest) -> Manifest | None:
+def current_manifest(folder: Path, manifest: Manifest) -> Manifest | None:
     """The folder's manifest, if it is still of the same index. That may have gained layers."""
 
-    def essence(fields: Manifest) -> Manifest:
+    def identifying_fields(fields: Manifest) -> Manifest:
         return {**fields, "sources": None, "layers": fields["layers"].get("mining")}
 
     try:
         stored = checked_manifest(folder)
     except DataError:
         return None
-    return stored if essence(stored) == essence(manifest) else None
+    return stored if identifying_fields(stored) == identifying_fields(manifest) else None
 
 
 def load_layer(folder: Path, listed: Mapping[str, int | None]) -> Arrays:
@@ -182,7 +182,7 @@ def _shard_files(folder: Path, manifest: Manifest, is_new: bool) -> list[ShardFi
     is_large = sum(shard["tokens"] for shard in listed) > _MOST_TOKENS_CHECKED
     note = _note_of_check([folder / shard["file"] for shard in listed]) if is_large else None
     is_checked = is_new or bool(note and note.exists())
-    most_held = most_open()
+    most_held = open_shard_limit()
 
     def checked(number: int) -> ShardFile:
         shard = listed[number]

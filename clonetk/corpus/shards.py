@@ -174,7 +174,7 @@ class Shards:
         self.starts = list(accumulate((file.tokens for file in files), initial=0))
         self.first_sentences = list(accumulate((file.sentences for file in files), initial=0))
         self.first_documents = list(accumulate((file.documents for file in files), initial=0))
-        self._open = lru_cache(most_open())(lambda number: files[number].open())
+        self._open = lru_cache(open_shard_limit())(lambda number: files[number].open())
 
     def __len__(self) -> int:
         return len(self.files)
@@ -278,7 +278,7 @@ def part_of(edges: Sequence[int], number: int) -> tuple[int, int]:
     return part, number - edges[part]
 
 
-def most_open() -> int:
+def open_shard_limit() -> int:
     """A shard takes a file descriptor to be held, and one to be mapped. A third stay free."""
     limit = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 512
     return limit // 3 if 0 < limit < 2**16 else 2**14

@@ -24,9 +24,9 @@ from clonetk.corpus.index import Index
 from clonetk.corpus.layout import (
     INDEX,
     checked_manifest,
+    current_manifest,
     foreign_files,
     save_arrays,
-    still_there,
     writing,
 )
 from clonetk.corpus.sources import Corpus, read_through
@@ -73,7 +73,7 @@ def index_of(
                 return _with_language_named(Index(place, is_new=True))
     if stored.manifest["sources"] != corpus.names:
         with suppress(OSError), writing(place):
-            if manifest := still_there(place, stored.manifest):
+            if manifest := current_manifest(place, stored.manifest):
                 INDEX.write(place, manifest | {"sources": corpus.names})
     return _reuse(stored, corpus, bad, "Reusing")
 

@@ -67,7 +67,7 @@ class Workers:
         deque(self.map(task, items, description), maxlen=0)
 
     @contextmanager
-    def meanwhile(self, work: Callable[[], R]) -> Iterator[Callable[[], R]]:
+    def in_background(self, work: Callable[[], R]) -> Iterator[Callable[[], R]]:
         """Do some brief work in this process, beside the block if there is a second thread.
 
         Gives a function that waits for the result.

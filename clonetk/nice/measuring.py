@@ -71,7 +71,9 @@ def measure(asked: MeasureArguments) -> Iterator[AssociationRecord]:
             missing.append(entry.record)
         elif tables is None:
             unmeasured.append(entry.record)
-        fields = _carried(entry, without_stale_measures(entry.record, stored, is_plain_count))
+        fields = _fields_to_copy(
+            entry, without_stale_measures(entry.record, stored, is_plain_count)
+        )
         if entry.record.get("index") == str(stored.folder):
             fields["index"] = str(stored.folder)
         for part, (count, size) in enumerate(zip(counts, parts.words, strict=True)):
@@ -120,7 +122,7 @@ def _tables(
     return tables if [table.observed for table in tables] == counts else None
 
 
-def _carried(entry: Entry, record: Record) -> Record:
+def _fields_to_copy(entry: Entry, record: Record) -> Record:
     """The fields that go on, with the signature of those that another command measured."""
     if "span" in record or "offsets" in record:
         # The record is about one use of the expression.

@@ -59,7 +59,7 @@ def test_a_reader_keeps_the_index_that_it_opened(corpora, fixture):
 
 
 def test_a_shard_that_could_not_be_held_is_refused_once_replaced(corpora, monkeypatch):
-    monkeypatch.setattr(layout, "most_open", lambda: 0)
+    monkeypatch.setattr(layout, "open_shard_limit", lambda: 0)
     opened = Index(shutil.copytree(FIXTURES / "index-3", "i"))
     mine_nice("a.txt", index="i")
     with pytest.raises(DataError, match="replaced or deleted while it was being read"):

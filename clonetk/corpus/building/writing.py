@@ -59,7 +59,9 @@ def write_text(
 ) -> dict[str, Any]:
     """Write an unmined index but for its manifest, and give the fields that describe it there."""
     skipped_before = bad.count if bad else 0
-    paths, given_lemmas = read_pieces(corpus, plan, drafts, workers, bad)
+    # Loading the identifier takes a second.
+    with workers.in_background(lambda: corpus.options.language or detect_language("")):
+        paths, given_lemmas = read_pieces(corpus, plan, drafts, workers, bad)
     pieces = Pieces(paths, corpus.options.lines)
     language = corpus.options.language or detect_language(pieces.sample())
     paths = list(workers.map(Tokenising(pieces, language, drafts), range(len(paths)), "tokenising"))

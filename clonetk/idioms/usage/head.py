@@ -155,7 +155,7 @@ class Head:
 
     def save(self, folder: Path, sums: Sums | None) -> None:
         """Without its `sums` a head is small, but later verdicts cannot be added to them."""
-        _move_in(folder)
+        _finish_saving(folder)
         new = folder / _NEW
         new.mkdir(parents=True)
         weights, *calibration = self.fit
@@ -173,7 +173,7 @@ class Head:
             fields["encoder"] = _ELSEWHERE + Path(self.encoder).name
             (new / _ENCODER_PATH).write_bytes(os.fsencode(self.encoder))
         _FORMAT.write(new, fields)
-        _move_in(folder)
+        _finish_saving(folder)
 
     @property
     def digest(self) -> str:
@@ -228,7 +228,7 @@ def head_folder(out: Path, model: PathLike | None, force: bool) -> Iterator[None
         raise UsageError("it exists, and is not a head", "Name another --out.", str(out))
     try:
         with locked(out):
-            _move_in(out)
+            _finish_saving(out)
             is_added_to = model is not None and Path(model).resolve() == out.resolve()
             if _holds_a_head(out) and not (force or is_added_to):
                 fix = f"Give --model {out} to add to it, --force to replace it, or another --out."
@@ -251,7 +251,7 @@ def _open(folder: Path, file: str) -> Manifest:
     """The head's manifest, once `file` has been checked against it."""
     if (folder / _NEW / MANIFEST).exists():
         with locked(folder):
-            _move_in(folder)
+            _finish_saving(folder)
     if manifest := _FORMAT.open(folder, [file]):
         return manifest
     cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
@@ -273,7 +273,7 @@ def _write(path: Path, **arrays: Array) -> None:
         file.write(save(arrays))
 
 
-def _move_in(folder: Path) -> None:
+def _finish_saving(folder: Path) -> None:
     """Finish a save, which may have been killed, or drop one that had not written everything."""
     new = folder / _NEW
     if (new / MANIFEST).exists():

@@ -13,7 +13,8 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from clonetk.core import DataError, counted, excerpt, fold, log
+from clonetk.core import DataError, counted, excerpt, log
+from clonetk.idioms.sets import task_key
 from clonetk.learning.analytic.encoding import FeatureExtractor, StreamVectors
 from clonetk.learning.analytic.lda import (
     FEW_IDIOMS,
@@ -236,11 +237,11 @@ def _named_tasks(scorer: Scorer, names: Sequence[str], partial: bool = False) ->
     by_name: dict[str, set[str]] = {}
     by_form: dict[str, set[str]] = {}
     for task, phrase in zip(scorer.tasks, scorer.phrases, strict=True):
-        by_name.setdefault(_plain(task), set()).add(task)
-        by_form.setdefault(_plain(phrase), set()).add(task)
+        by_name.setdefault(task_key(task), set()).add(task)
+        by_form.setdefault(task_key(phrase), set()).add(task)
     known = by_form | by_name
-    unknown = [name for name in dict.fromkeys(names) if _plain(name) not in known]
-    tasks = {task for name in names for task in known.get(_plain(name), ())}
+    unknown = [name for name in dict.fromkeys(names) if task_key(name) not in known]
+    tasks = {task for name in names for task in known.get(task_key(name), ())}
     if not tasks:
         fix = f"Name them as its tasks do, such as {excerpt(scorer.tasks[0])}."
         raise DataError("the run was taught none of the idioms of --idioms", fix)
@@ -251,10 +252,6 @@ def _named_tasks(scorer: Scorer, names: Sequence[str], partial: bool = False) ->
             raise DataError(cause, "Take them off the list, or give --partial to rank the rest.")
         log.info("Ranking the rest, since %s", cause)
     return tasks
-
-
-def _plain(name: str) -> str:
-    return fold(name).replace("’", "'")
 
 
 def _joined(*states: State) -> State:

@@ -53,7 +53,7 @@ class MaximallyInterfered(FineTuner):
         before = self.trainee.losses(candidates)
         self.trainee.backward(cross_entropy(batch))
         with self.trainee.virtual_step():
-            return self._most_risen(candidates, before)
+            return self._most_interfered(candidates, before)
 
     def _step_and_choose(self, batch: list[Item], candidates: list[Item]) -> list[Item]:
         """Take a real step on the batch, and return those that it harmed most."""
@@ -61,9 +61,9 @@ class MaximallyInterfered(FineTuner):
         before = self.trainee.losses(candidates) if has_choice else []
         self.trainee.backward(cross_entropy(batch))
         self.trainee.step()
-        return self._most_risen(candidates, before) if has_choice else candidates
+        return self._most_interfered(candidates, before) if has_choice else candidates
 
-    def _most_risen(self, candidates: list[Item], before: list[float]) -> list[Item]:
+    def _most_interfered(self, candidates: list[Item], before: list[float]) -> list[Item]:
         after = self.trainee.losses(candidates)
         by_rise = sorted(range(len(candidates)), key=lambda place: before[place] - after[place])
         return [candidates[place] for place in sorted(by_rise[: self.settings.replay_size])]

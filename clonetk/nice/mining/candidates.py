@@ -158,7 +158,7 @@ def plain_table(text: MinedText, max_words: int) -> Arrays:
     index = text.index
     # A run needs about three uses in a million words, and three times what a merged unit needs.
     least = max(3 * text.min_count, int(text.word_counts.sum()) // _WORDS_PER_USE)
-    with text.workers.meanwhile(lambda: text.classes) as classed:
+    with text.workers.in_background(lambda: text.classes) as classed:
         runs, classes = frequent_runs(text, least, max_words), classed()
     merged = unpacked(Phrases(index["candidate_words"], index["candidate_edges"]))
     runs = {run: pmi for run, pmi in runs.items() if classes[run[-1]] not in _NEVER_LAST}
@@ -187,14 +187,14 @@ def plain_table(text: MinedText, max_words: int) -> Arrays:
 @one_blas_thread()
 def _scanned_signals(text: MinedText, phrases: Phrases) -> Arrays:
     """Each step that only this process can do runs beside a scan of the text."""
-    meanwhile = text.workers.meanwhile
-    with meanwhile(lambda: Substitutions(phrases, text.nearest(phrases.words))) as prepared:
+    in_background = text.workers.in_background
+    with in_background(lambda: Substitutions(phrases, text.nearest(phrases.words))) as prepared:
         contexts, vectors = text.contexts_of(phrases)
         word_vectors = text.context_vectors.of_words(phrases.words)
         substitutions = prepared()
     counts = contexts.columns["count"]
     uses = counts.astype(np.int64)
-    with meanwhile(partial(residuals, vectors, phrases, *word_vectors, uses)) as regressed:
+    with in_background(partial(residuals, vectors, phrases, *word_vectors, uses)) as regressed:
         resistance = substitutions.resistance(text, counts)
         residual = regressed()
     others = {"resistance": resistance, "context_residual": residual, "capitals": contexts.capitals}

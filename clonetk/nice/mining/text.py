@@ -96,7 +96,7 @@ class ShardedText:
     def sum_by_id(self, count: Callable[[TextShard], NDArray[Any]], description: str) -> Longs:
         """The sum of counts by token id, which a shard may give for its lower ids only."""
         total = np.zeros(self.types, dtype=np.int64)
-        for ids, counts in self.map(partial(_sparsely, count), description):
+        for ids, counts in self.map(partial(_nonzero_counts, count), description):
             total[ids] += counts
         return total
 
@@ -124,7 +124,9 @@ def sparse(counts: NDArray[Any]) -> tuple[Longs, Longs]:
     return ids, counts[ids].astype(np.int64)
 
 
-def _sparsely(count: Callable[[TextShard], NDArray[Any]], shard: TextShard) -> tuple[Longs, Longs]:
+def _nonzero_counts(
+    count: Callable[[TextShard], NDArray[Any]], shard: TextShard
+) -> tuple[Longs, Longs]:
     return sparse(count(shard))
 
 
