@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from clonetk.core.files import Input, PathLike, open_input
 from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading, in_documents
-from clonetk.corpus.formats.tei import OMISSION, header_facts, text_of
-from clonetk.corpus.formats.xml import OPEN, TEXT, Held, root_name, tree, xml_events
+from clonetk.corpus.formats.tei import OMISSION, header_facts
+from clonetk.corpus.formats.xml import LINE, OPEN, Held, root_name, text_of, xml_parts
 
 _MODES = {"wtext": "written", "stext": "spoken"}
 
@@ -28,28 +28,27 @@ def bnc_sentences(path: PathLike) -> Iterator[tuple[str, str]]:
 
 def _contents(source: Input, omission: str) -> Iterator[tuple[str, Metadata | Passage]]:
     """The metadata, and then each sentence with its number."""
-    events = xml_events(source, held := Held(), may_declare_entities=False)
+    held = Held()
     metadata: Metadata = {}
     turn: Metadata = {}
-    for kind, name, attributes, line in events:
-        if kind != TEXT and name in ("u", "sp"):
-            turn = {"speaker": attributes["who"]} if "who" in attributes else {}
-        elif kind != OPEN:
-            continue
+    for kind, element in xml_parts(source, held, lambda e: e.tag in ("s", "teiHeader")):
+        name, attributes = element.tag, element.attrib
+        if name in ("u", "sp"):
+            turn = {"speaker": attributes["who"]} if kind == OPEN and "who" in attributes else {}
         elif name == "s":
-            sentence, held.size = tree(name, events), 0
-            for gap in (*sentence.iter("gap"), *sentence.iter("unclear")):
+            line, held.size = int(attributes[LINE]), 0
+            for gap in (*element.iter("gap"), *element.iter("unclear")):
                 gap.text = gap.text or ("" if len(gap) else omission)
-            tokens = [(t, f) for t in sentence.iter() if t.tag in ("w", "c") and (f := text_of(t))]
+            tokens = [(t, f) for t in element.iter() if t.tag in ("w", "c") and (f := text_of(t))]
             words = [(form, token.get("hw", "")) for token, form in tokens]
             tags = [token.get("c5", "") for token, _ in tokens]
-            if (text := text_of(sentence)) not in ("", OMISSION):
+            if (text := text_of(element)).replace(OMISSION, "").strip():
                 passage = Passage(text, line, True, words, tags=tags, metadata=turn)
                 yield attributes.get("n", ""), passage
         elif name == "bncDoc":
             metadata = {"id": attributes["xml:id"]} if "xml:id" in attributes else {}
         elif name == "teiHeader":
-            metadata |= header_facts(tree(name, events))
-        elif name in _MODES:
+            metadata |= header_facts(element)
+        elif name in _MODES and kind == OPEN:
             genre = {"genre": attributes["type"]} if "type" in attributes else {}
             yield "", metadata | genre | {"mode": _MODES[name]}

@@ -2,30 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
 from clonetk.core import log
 from clonetk.core.files import Input
+from clonetk.corpus.formats import xml
 from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading, in_documents
-from clonetk.corpus.formats.xml import (
-    CLOSE,
-    OPEN,
-    TEXT,
-    Event,
-    Held,
-    inside,
-    root_name,
-    tree,
-    xml_events,
-)
+from clonetk.corpus.formats.xml import text_of
 from clonetk.records.conllu import lemma_or_none
 from clonetk.text.spacing import spaced
 
 OMISSION = "[…]"
 """Stands where the transcriber left words out, so that no count crosses the place."""
-
-Items = Iterator[Metadata | Passage]
 
 
 def _names(names: str) -> frozenset[str]:
@@ -33,27 +22,31 @@ def _names(names: str) -> frozenset[str]:
 
 
 _DOCUMENTS = _names("TEI TEI.2 tei teiCorpus teiCorpus.2")
-_BLOCKS = _names(
-    """text floatingText sourceDoc front body back div div0 div1 div2 div3 div4 div5 div6 div7 p ab
-    head lg sp u annotationBlock item cell label opener closer salute signed dateline byline
-    trailer epigraph argument titlePart docAuthor docImprint entry s"""
+_DIVISIONS = _names(
+    "text floatingText group front body back div div0 div1 div2 div3 div4 div5 div6 div7 list table"
+)
+_STREAMED = _DOCUMENTS | _DIVISIONS
+_BLOCKS = _DIVISIONS | _names(
+    """sourceDoc p ab head lg sp u annotationBlock item cell label opener closer salute signed
+    dateline byline trailer epigraph argument entry s"""
 )
 # These are text, but no part of the sentence that they interrupt.
 _ASIDES = _names("stage figure writing caption camera view sound tech")
 _NOT_TEXT = _names(
-    """teiHeader note noteGrp fw figDesc desc del surplus wit witDetail listWit listApp castList
-    titlePage facsimile standOff fsdDecl listBibl listPerson listOrg taxonomy linkGrp spanGrp
-    interpGrp interp fs index formula binaryObject egXML metamark vocal kinesic incident timeline"""
+    """teiHeader note noteGrp fw figDesc desc del surplus rt wit witDetail listWit listApp castList
+    titlePage docTitle titlePart docAuthor docDate docEdition docImprint performance facsimile fs
+    fsdDecl listBibl listPerson listOrg listPlace listEvent taxonomy linkGrp spanGrp interpGrp
+    interp index binaryObject egXML metamark vocal kinesic incident timeline"""
 )
 _NOT_TEXT_DIVISIONS = _names(
-    "notes footnotes endnotes apparatus titlepage title_page contents toc index colophon"
+    "notes footnotes endnotes apparatus titlepage title_page contents toc index colophon imprint"
 )
 # Each holds several readings of one place.
 _ALTERNATIVES = _names("choice app rdgGrp")
 _AS_IN_SOURCE = _names("sic orig abbr am")
 _LINE_STARTS = _names("lb cb pb gb milestone fw line zone")
-_BETWEEN_WORDS = _ASIDES | _names("l addrLine space pause gap vocal kinesic incident formula")
-_NOTE_MARK = re.compile(r"\s*[\[(]?(?:\d+|[*†‡]+|[a-z](?=[\])]))[\])]?\s*")
+_BETWEEN_WORDS = _ASIDES | _names("l addrLine space pause vocal kinesic incident")
+_NOTE_MARK = re.compile(r"[\[(]?(?:\d{1,3}|[*†‡]+|[a-z](?=[\])]))[\])]?")
 _MOST_UNFINISHED = 16
 
 # XML cannot hold these characters, so they can mark places in its text. The last two are spaces.
@@ -66,290 +59,267 @@ _APART_BEFORE_STOP = re.compile(rf"(?<!\s)(?=\s++[.,](?![.\w]))\s*?{_APART}\s*")
 
 # A work's own date comes before that of an edition. In each group, the earliest year counts.
 _DATES = (
-    "profileDesc/creation//date profileDesc/creation",
-    "event[@type='written'] .//date[@type='written'] .//date[@type='creation']",
+    "profileDesc/creation//date",
+    "profileDesc/creation",
+    """.//event[@type='written'] .//sourceDesc//date[@type='written']
+    .//sourceDesc//date[@type='creation']""",
     ".//correspAction[@type='sent']/date .//origDate profileDesc/settingDesc/setting/date",
-    """event[@type='print'] event[@type='premiere'] .//date[@type='print']
+    """.//event[@type='print'] .//event[@type='premiere'] .//sourceDesc//date[@type='print']
     .//date[@type='premiere'] .//date[@type='firstPublication'] .//*[@type='firstEdition']//date""",
     ".//*[@type='printSource']//date .//*[@type='originalSource']//date",
     "fileDesc/sourceDesc//date fileDesc/sourceDesc//recording",
 )
+_OWN_DATES = _names("written creation print premiere firstPublication")
+_HAVE_OTHER_DATES = _names("author editor person org title respStmt provenance acquisition binding")
+_BORN_DIGITAL = re.compile(r"born.digital|no source|created in (?:digital|electronic)", re.I)
 _DATE_ATTRIBUTES = ("when", "when-iso", "value", "date", "notBefore", "from", "notAfter", "to")
 _YEAR = re.compile(r"^-?0(?!000)\d{3}(?!\d)|(?<!\d)[12]\d{3}(?!\d)")
 
 
 def recognises(source: Input, opening: str) -> bool:
     """A file of a corpus may also hold one part of it, such as a chapter or the speakers."""
-    root = root_name(opening)
+    root = xml.root_name(opening)
     in_namespace = rf"<{re.escape(root)}\s[^>]*xmlns=.http://www\.tei-c\.org/ns/1\.0"
     return root in _DOCUMENTS or bool(root and re.search(in_namespace, opening))
 
 
 def read(source: Input, reading: Reading) -> Iterator[Document]:
-    return in_documents(_TeiReader(reading).contents(source))
+    return in_documents(_contents(source, reading))
 
 
-class _TeiReader:
-    """Descends through a file. A method that is given `events` takes those of one open element."""
+def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
+    """Documents and their divisions pass by as a stream. What they hold is read as trees."""
+    text, held = _ReadingText(reading), xml.Held()
+    facts: list[Metadata] = [{}]
+    header, transcript, has_text = Element("teiHeader"), Element("sourceDoc"), False
+    for kind, element in xml.xml_parts(source, held, _is_whole):
+        if not (name := element.tag):
+            text.add_content(element)
+            continue
+        if name in ("teiHeader", "standOff"):  # DraCor dates a play by the events of its standOff.
+            header.extend(element if name == "teiHeader" else element.iter("event"))
+            facts[-1] = facts[-1] | header_facts(header)
+        elif name == "sourceDoc":
+            transcript.append(element)
+        elif kind == xml.WHOLE:
+            text.add(element)
+        else:
+            text.end_paragraph({})
+        if name == "text" and not has_text:
+            facts[-1] = facts[-1] | _filled(language=_shared(element, "lang"))
+        if name in _DOCUMENTS:
+            if not has_text:  # A transcript of the pages repeats the text, if there is one.
+                text.add(transcript)
+            text.give_up(keep=0)
+        if text.passages:
+            yield from text.passages if has_text else (facts[-1], *text.passages)
+            text.passages, has_text, held.size = [], True, 0
+        if name in _DOCUMENTS:
+            header, transcript, has_text = Element("teiHeader"), Element("sourceDoc"), False
+            own = _filled(id=_shared(element, "id"), language=_shared(element, "lang"))
+            facts = [*facts, facts[-1] | own] if kind == xml.OPEN else facts[:-1]
+    text.end_paragraph({})
+    text.give_up(keep=0)
+    yield from text.passages
+    if text.includes_files:
+        message = "%s includes other files. They are read only if the corpus has them too."
+        log.warning(message, source.name)
+
+
+def _is_whole(element: Element) -> bool:
+    return element.tag not in _STREAMED or _is_not_text(element)
+
+
+class _ReadingText:
+    """Turns elements into `passages`, which the caller takes away."""
 
     def __init__(self, reading: Reading) -> None:
-        self._reading, self._held = reading, Held()
-        self._metadata: Metadata = {}
-        self._paragraph = _Paragraph({})
+        self.passages: list[Passage] = []
+        self.includes_files = False
+        self._reading, self._paragraph = reading, _Paragraph({})
         self._unfinished: dict[tuple[str | None, str], _Paragraph] = {}
-        self._includes_files = False
 
-    def contents(self, source: Input) -> Items:
-        for item in self._children("", xml_events(source, self._held)):
-            self._held.size = 0
-            yield item
-        yield from self._end_text()
-        if self._includes_files:
-            message = "%s includes other files. They are read only if the corpus has them too."
-            log.warning(message, source.name)
-
-    def _document(self, attributes: dict[str, str], events: Iterator[Event]) -> Items:
-        around, header, has_text = self._metadata, Element("teiHeader"), False
-        facts = around | _filled(id=_shared(attributes, "id"), language=_shared(attributes, "lang"))
-        transcript: list[Metadata | Passage] = []
-        for kind, name, attributes, _ in events:
-            if kind == CLOSE:
-                break
-            if kind == TEXT:
-                continue
-            if name == "teiHeader":
-                facts |= header_facts(header := tree(name, events))
-            elif name == "standOff":  # DraCor says here when a play was written and staged.
-                header.extend(tree(name, events).iter("event"))
-                facts |= header_facts(header)
-            elif name == "sourceDoc":
-                transcript += self._element(name, attributes, events)
-            else:
-                if not has_text:
-                    self._metadata = facts | _filled(language=_shared(attributes, "lang"))
-                    yield self._metadata
-                for item in self._element(name, attributes, events):
-                    has_text = True
-                    yield item
-        # A transcript of the pages repeats the text, so it is read only where there is no other.
-        if transcript and not has_text:
-            yield facts
-            yield from transcript
-        yield from self._end_text()
-        self._metadata = around
-
-    def _children(self, parent: str, events: Iterator[Event]) -> Items:
-        segments, has_own_text = 0, False
-        for kind, name, attributes, line in events:
-            if kind == CLOSE:
-                return
-            if kind == TEXT:
-                if not name.isspace():
-                    self._paragraph.line = self._paragraph.line or line
-                    has_own_text = True
-                elif parent == "subst":
-                    continue
-                self._paragraph.pieces.append(name)
-                continue
-            has_own_text |= name == "w"
-            # An utterance that is made of segments has them as its paragraphs.
-            if name == "seg" and parent == "u" and not has_own_text:
-                if segments and not _continues(attributes):
-                    yield from self._end_paragraph(self._paragraph.fields)
-                segments += 1
-            yield from self._element(name, attributes, events, parent)
-
-    def _element(
-        self, name: str, attributes: dict[str, str], events: Iterator[Event], parent: str = ""
-    ) -> Items:
-        paragraph = self._paragraph
-        paragraph.mark(name, attributes)
-        if name in ("w", "pc", "c", "gap"):
-            yield from self._token(name, attributes, events)
-        elif name in _DOCUMENTS:
-            yield from self._document(attributes, events)
-        elif _is_not_text(name, attributes, parent):
-            self._leave_out(events)
+    def add(self, element: Element, parent: str = "") -> None:
+        name, paragraph = element.tag, self._paragraph
+        paragraph.pieces.append(_mark_before(element, parent))
+        if name in ("w", "pc", "c"):
+            self._add_token(element)
+        elif name in ("gap", "formula"):
+            omission = "" if "figure" in element.attrib.values() else OMISSION
+            paragraph.add_token(_APART + omission + _APART, element)
+        elif _is_not_text(element, parent):
+            self._leave_out(element)
         elif name in _BLOCKS:
-            yield from self._block(name, attributes, events)
+            self._add_block(element)
         elif name in _ALTERNATIVES:
-            yield from self._one_reading(events)
-        elif name in _ASIDES:
+            chosen = max(element, key=_preference, default=None)
+            for reading in element:
+                take = self.add if reading is chosen else self._leave_out
+                take(reading)
+        elif name in _ASIDES or (name, parent) == ("bibl", "cit"):
+            earlier, self.passages = self.passages, paragraph.asides
             self._paragraph = _Paragraph({})
-            paragraph.asides += self._block(name, attributes, events)
-            self._paragraph = paragraph
+            self.add_content(element)
+            self.end_paragraph({})
+            self.passages, self._paragraph = earlier, paragraph
         elif name == "speaker":
-            label = text_of(tree(name, events))
-            self._reading.apparatus_words += len(label.split())
-            paragraph.fields = _filled(speaker=label.rstrip(" .:,")) | paragraph.fields
+            self._leave_out(element)
+            paragraph.fields = _filled(speaker=text_of(element).rstrip(" .:,")) | paragraph.fields
         else:
-            self._includes_files |= name == "include"
-            start = len(paragraph.pieces)
-            yield from self._children(name, events)
-            is_link = name == "ref" and attributes.get("target", "").startswith("#")
-            if is_link and _NOTE_MARK.fullmatch("".join(paragraph.pieces[start:])):
-                del paragraph.pieces[start:]
-        if (name in _BETWEEN_WORDS or parent == "cit") and not paragraph.in_token:
-            paragraph.pieces.append(_APART)
+            self.includes_files |= name == "include"
+            self.add_content(element)
+        if name in _BETWEEN_WORDS:
+            self._paragraph.pieces.append(_APART)
 
-    def _block(self, name: str, attributes: dict[str, str], events: Iterator[Event]) -> Items:
+    def add_content(self, element: Element) -> None:
+        self._paragraph.add_text(element.text, element.get(xml.LINE, ""), element.tag)
+        for child in element:
+            self.add(child, element.tag)
+            self._paragraph.add_text(child.tail, child.get(xml.END_LINE, ""), element.tag)
+
+    def _add_block(self, block: Element) -> None:
         """A block that `next` or `part` marks as unfinished waits for the rest of itself."""
+        if block.tag == "u" and _is_made_of_segments(block):
+            for segment in block.findall("seg"):
+                segment.tag = "p"
         fields = around = self._paragraph.fields
-        if speakers := attributes.get("who", "").split():
+        if speakers := block.get("who", "").split():
             fields = {"speaker": "; ".join(who.rpartition("#")[2] for who in speakers)}
-        speaker, part = fields.get("speaker"), attributes.get("part")
-        yield from self._end_paragraph(fields)
-        if self._unfinished:
-            key = (speaker, name if part in ("M", "F") else _shared(attributes, "id"))
-            self._paragraph = self._unfinished.pop(key, self._paragraph)
-        self._paragraph.is_sentence = name == "s"
-        yield from self._children(name, events)
-        rest = name if part in ("I", "M") else attributes.get("next", "").removeprefix("#")
-        if rest:
+        speaker, part = fields.get("speaker"), block.get("part")
+        self.end_paragraph(fields)
+        key = block.tag if part in ("M", "F") else _shared(block, "id")
+        self._paragraph = self._unfinished.pop((speaker, key), self._paragraph)
+        self._paragraph.is_sentence = block.tag == "s"
+        self.add_content(block)
+        if rest := block.tag if part in ("I", "M") else block.get("next", "").removeprefix("#"):
             self._paragraph.pieces.append(_LINE_BREAK)
             earlier = self._unfinished.pop((speaker, rest), _Paragraph({}))
             self._unfinished[speaker, rest], self._paragraph = self._paragraph, earlier
-            yield from self._give_up(keep=_MOST_UNFINISHED)
-        yield from self._end_paragraph(around)
+            self.give_up(keep=_MOST_UNFINISHED)
+        self.end_paragraph(around)
 
-    def _token(self, name: str, attributes: dict[str, str], events: Iterator[Event]) -> Items:
+    def _add_token(self, token: Element) -> None:
         """A word that holds other words gives way to them, unless they are empty, as in "du"."""
-        paragraph, join = self._paragraph, attributes.get("join")
-        if join in ("left", "both"):
-            paragraph.pieces.append(_JOIN)
-        start, count, is_inner = len(paragraph.pieces), len(paragraph.tokens), paragraph.in_token
-        paragraph.in_token = True
-        if name != "gap":
-            yield from self._children(name, events)
+        paragraph, join = self._paragraph, token.get("join")
+        paragraph.pieces.append(_JOIN if join in ("left", "both") else "")
+        if len(token) and any(map(text_of, token.findall(".//w"))):
+            self.add_content(token)
         else:
-            self._leave_out(events)
-            paragraph.pieces.append("" if "figure" in attributes.values() else OMISSION)
-        paragraph.in_token = is_inner
-        if len(paragraph.tokens) == count and (name == "w" or not is_inner):
-            paragraph.take_token(start, name, attributes)
-        if join in ("right", "both"):
-            paragraph.pieces.append(_JOIN)
+            self._paragraph = inner = _Paragraph({})
+            self.add_content(token)
+            self._paragraph, paragraph.line = paragraph, paragraph.line or inner.line
+            paragraph.add_token(inner.as_written(), token)
+        paragraph.pieces.append(_JOIN if join in ("right", "both") else "")
 
-    def _one_reading(self, events: Iterator[Event]) -> Items:
-        """The editor's reading, or else the first."""
-        content = inside(events)
-        readings = [[event, *inside(content)] for event in content if event[0] == OPEN]
-        chosen = max(readings, key=_preference, default=[])
-        for reading in readings:
-            if reading is not chosen:
-                self._leave_out(iter(reading[1:]))
-        return self._children("", iter(chosen))
+    def _leave_out(self, element: Element) -> None:
+        self._reading.apparatus_words += len(text_of(element).split())
 
-    def _leave_out(self, events: Iterator[Event]) -> None:
-        text = "".join(value for kind, value, _, _ in inside(events) if kind == TEXT)
-        self._reading.apparatus_words += len(text.split())
+    def end_paragraph(self, fields: Metadata) -> None:
+        self.passages += self._paragraph.passages()
+        self._paragraph = _Paragraph(fields)
 
-    def _end_paragraph(self, fields: Metadata) -> list[Metadata | Passage]:
-        ended, self._paragraph = self._paragraph, _Paragraph(fields)
-        return ended.passages()
-
-    def _give_up(self, keep: int) -> Items:
+    def give_up(self, keep: int) -> None:
         """End the unfinished blocks that have waited longest."""
         while len(self._unfinished) > keep:
-            yield from self._unfinished.pop(next(iter(self._unfinished))).passages()
-
-    def _end_text(self) -> Items:
-        yield from self._give_up(keep=0)
-        yield from self._end_paragraph({})
+            self.passages += self._unfinished.pop(next(iter(self._unfinished))).passages()
 
 
-def _is_not_text(name: str, attributes: dict[str, str], parent: str) -> bool:
+def _mark_before(element: Element, parent: str) -> str:
+    """What the start of an element means for the words on its two sides."""
+    if element.get("break") == "no":
+        return _BROKEN_WORD
+    if element.tag in _LINE_STARTS:
+        return _LINE_BREAK
+    if (element.tag, parent) == ("m", "w"):
+        return _JOIN
+    return _APART if element.tag in _BETWEEN_WORDS or parent == "cit" else ""
+
+
+def _is_not_text(element: Element, parent: str = "") -> bool:
+    name = element.tag
     if name.startswith("div"):
-        return attributes.get("type", "").lower() in _NOT_TEXT_DIVISIONS
+        return element.get("type", "").lower() in _NOT_TEXT_DIVISIONS
     if name == "app":  # With `from`, it points to words that stand elsewhere in the text.
-        return "from" in attributes
+        return "from" in element.attrib
+    if name == "ref":
+        return element.get("target", "")[:1] == "#" and bool(_NOTE_MARK.fullmatch(text_of(element)))
     if name == "am":
         return parent == "expan"
     return name in _NOT_TEXT and (name, parent) != ("del", "restore")
 
 
-def _preference(reading: list[Event]) -> tuple[bool, ...]:
-    name = reading[0][1]
-    has_lemma = any(event[:2] == (OPEN, "lem") for event in reading)
-    is_lemma = name == "lem" or (name == "rdgGrp" and has_lemma)
-    return is_lemma, name not in _NOT_TEXT, name not in _AS_IN_SOURCE
+def _is_made_of_segments(utterance: Element) -> bool:
+    own_text = "".join([utterance.text or "", *(child.tail or "" for child in utterance)])
+    return not own_text.strip() and utterance.find("w") is None
 
 
-def _continues(attributes: dict[str, str]) -> bool:
-    return "prev" in attributes or attributes.get("part") in ("M", "F")
+def _preference(reading: Element) -> tuple[bool, ...]:
+    """The editor's reading ranks highest. Of equals, the first is taken."""
+    is_lemma = reading.tag == "lem" or reading.find("lem") is not None
+    return is_lemma, reading.tag not in _NOT_TEXT, reading.tag not in _AS_IN_SOURCE
 
 
-def _shared(attributes: dict[str, str], name: str) -> str:
+def _shared(element: Element, name: str) -> str:
     """`xml:id` or `xml:lang`, which P4 writes without the prefix."""
-    return attributes.get(f"xml:{name}") or attributes.get(name, "")
+    return element.get(f"xml:{name}") or element.get(name, "")
 
 
 def _filled(**fields: str) -> Metadata:
     return {key: value for key, value in fields.items() if value}
 
 
-class _TeiToken(NamedTuple):
-    before: str
-    """What stands between the last token and this."""
-    written: str
-    attributes: dict[str, str]
-
-
+@dataclass(slots=True)
 class _Paragraph:
-    """Gathers one paragraph or sentence: its tokens, and the `pieces` of text after the last."""
+    """One paragraph or sentence: its tokens, and the `pieces` of text after the last."""
 
-    def __init__(self, fields: Metadata) -> None:
-        self.fields, self.line = fields, 0
-        self.is_sentence = self.in_token = self._has_words = False
-        self.pieces: list[str] = []
-        self.tokens: list[_TeiToken] = []
-        self.asides: list[Metadata | Passage] = []
+    fields: Metadata
+    line: int = 0
+    is_sentence: bool = False
+    pieces: list[str] = field(default_factory=list)
+    tokens: list[tuple[str, str, Element]] = field(default_factory=list)
+    """Each has the text before it, its own text, and its element."""
+    asides: list[Passage] = field(default_factory=list)
 
-    def mark(self, name: str, attributes: dict[str, str]) -> None:
-        """Note what the start of an element means for the words on its two sides."""
-        if attributes.get("break") == "no":
-            self.pieces.append(_BROKEN_WORD)
-        elif name in _LINE_STARTS:
-            self.pieces.append(_LINE_BREAK)
-        elif self.in_token:
-            self.pieces.append(_JOIN if name == "m" else "")
-        elif name in _BETWEEN_WORDS:
-            self.pieces.append(_APART)
-
-    def take_token(self, start: int, name: str, attributes: dict[str, str]) -> None:
-        """Make a token of the pieces from `start` on, or add them to the word that they finish."""
-        before, inner = "".join(self.pieces[:start]), "".join(self.pieces[start:])
-        if not (written := inner.rstrip()):
+    def add_text(self, text: str | None, line: str, parent: str) -> None:
+        if not text or (text.isspace() and parent == "subst"):
             return
-        self.pieces = [inner[len(written) :]]
-        self._has_words |= name == "w"
-        is_rest = _BROKEN_WORD in before or (
-            _continues(attributes) and (not before or _LINE_BREAK in before)
-        )
-        if is_rest and self.tokens and not before.replace(_BROKEN_WORD, "").strip():
-            last = self.tokens.pop()
-            self.tokens.append(last._replace(written=last.written + _BROKEN_WORD + written))
-        else:
-            leading = written.removesuffix(written.lstrip())
-            self.tokens.append(_TeiToken(before + leading, written.lstrip(), attributes))
+        if not self.line and not text.isspace():
+            self.line = int(line) + text.count("\n", 0, len(text) - len(text.lstrip()))
+        self.pieces.append(text)
 
-    def passages(self) -> list[Metadata | Passage]:
+    def add_token(self, written: str, token: Element) -> None:
+        """Add a token, or finish the word that the last one began."""
+        leading, form, trailing = written.partition(written.strip() or "\0")
+        self.pieces.append(leading)
+        if not form:
+            return
+        before, self.pieces = "".join(self.pieces), [trailing]
+        continues = "prev" in token.attrib or token.get("part") in ("M", "F")
+        is_rest = _BROKEN_WORD in before or (continues and (not before or _LINE_BREAK in before))
+        if is_rest and self.tokens and not before.replace(_BROKEN_WORD, "").strip():
+            before, start, token = self.tokens.pop()
+            form = start + _BROKEN_WORD + form
+        self.tokens.append((before, form, token))
+
+    def as_written(self) -> str:
+        return "".join([before + form for before, form, _ in self.tokens] + self.pieces)
+
+    def passages(self) -> list[Passage]:
         if not self.line:
             return self.asides
-        if self._has_words:
-            forms = [_plain(token.written, is_token=True) for token in self.tokens]
-            lemmas = (lemma_or_none(token.attributes.get("lemma", "")) for token in self.tokens)
+        if self.tokens and any(token.tag == "w" for _, _, token in self.tokens):
+            forms = [_plain(form, is_token=True) for _, form, _ in self.tokens]
+            lemmas = [lemma_or_none(token.get("lemma", "")) for _, _, token in self.tokens]
             text, words = self._spaced(forms), list(zip(forms, lemmas, strict=True))
-            tags = [_tag(token.attributes) for token in self.tokens]
+            tags = [_tag(token) for _, _, token in self.tokens]
         else:
-            text = _plain("".join([t.before + t.written for t in self.tokens] + self.pieces))
-            words, tags = [], []
+            text, words, tags = _plain(self.as_written()), [], []
         passage = Passage(text, self.line, self.is_sentence, words, tags=tags, metadata=self.fields)
-        return [passage, *self.asides] if text else self.asides
+        return [passage, *self.asides]
 
     def _spaced(self, forms: list[str]) -> str:
         """Tokens are spaced by `join`, or else as the file spaces them, or else as is usual."""
-        gaps, end = [token.before for token in self.tokens], "".join(self.pieces)
+        gaps, end = [before for before, _, _ in self.tokens], "".join(self.pieces)
         between = "".join(gaps) + end
         if _JOIN in between:
             gaps = [gap or " " for gap in gaps]
@@ -359,9 +329,9 @@ class _Paragraph:
         return _plain(text + end).replace(_TOKEN_END, "")
 
 
-def _tag(attributes: dict[str, str]) -> str:
-    universal = attributes.get("msd", "").partition("UPosTag=")[2].partition("|")[0]
-    return universal or attributes.get("pos", "")
+def _tag(token: Element) -> str:
+    universal = token.get("msd", "").partition("UPosTag=")[2].partition("|")[0]
+    return universal or token.get("pos", "")
 
 
 def _plain(text: str, is_token: bool = False) -> str:
@@ -407,7 +377,8 @@ def header_facts(header: Element) -> Metadata:
     for term in header.iterfind("profileDesc/textClass//term"):
         classes.setdefault(term.get("type", "keywords"), []).append(text_of(term))
     for code in header.iterfind("profileDesc/textClass/classCode"):
-        classes.setdefault("class", []).append(text_of(code))
+        scheme = code.get("scheme", "").partition("#")[2]
+        classes.setdefault(scheme or "class", []).append(text_of(code))
     for trait in header.iterfind("profileDesc/textDesc/*"):
         value = trait.get("key") or trait.get("type") or trait.get("mode") or text_of(trait)
         classes.setdefault(trait.tag, []).append(value)
@@ -416,17 +387,15 @@ def header_facts(header: Element) -> Metadata:
     return _filled(**found)
 
 
-def text_of(element: Element) -> str:
-    return " ".join("".join(element.itertext()).split())
-
-
 def _date_of_work(header: Element) -> str:
-    """The file's own date counts only for a text that was born digital: one with no source."""
-    is_transcribed = any(e.tag != "p" for e in header.iterfind("fileDesc/sourceDesc/*"))
-    about_others = (".//author//date", ".//title//date", ".//*[@type='digitalSource']/date")
-    others = {e for path in about_others for e in header.iterfind(path) if "type" not in e.attrib}
-    for group in _DATES if is_transcribed else (*_DATES, "fileDesc/publicationStmt//date"):
-        found = [e for path in group.split() for e in header.iterfind(path) if e not in others]
+    """The file's own date counts only for a text that says it was born digital."""
+    source = " ".join(map(text_of, header.iterfind("fileDesc/sourceDesc")))
+    groups = (*_DATES, "fileDesc/publicationStmt//date") if _BORN_DIGITAL.search(source) else _DATES
+    others = header.findall(".//*[@type='digitalSource']/date")
+    others += (d for e in header.iter() if e.tag in _HAVE_OTHER_DATES for d in e.iter("date"))
+    passed_over = {date for date in others if date.get("type") not in _OWN_DATES}
+    for group in groups:
+        found = [e for path in group.split() for e in header.iterfind(path) if e not in passed_over]
         if dates := list(filter(_YEAR.search, map(_date, found))):
             return min(dates, key=_year)
     return ""

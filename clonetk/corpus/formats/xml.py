@@ -1,7 +1,7 @@
-"""XML as a stream of events, in bounded memory. Nothing outside the file is ever opened."""
+"""XML as a stream of small trees, in bounded memory. Nothing outside the file is ever opened."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from html.entities import html5
 from typing import NoReturn
@@ -11,16 +11,13 @@ from xml.parsers import expat
 from clonetk.core import DataError, excerpt
 from clonetk.core.files import MAX_NESTING, Input
 
-OPEN, TEXT, CLOSE = 1, 0, -1
-"""The kinds of event. Each is what it adds to the depth."""
-
-Event = tuple[int, str, dict[str, str], int]
-"""What happened; the element's name without its prefix, or the text; attributes; the line."""
+OPEN, WHOLE, CLOSE = range(3)
+LINE, END_LINE = "#line", "#end"
+"""Attributes that say where an element starts and ends in its file."""
 
 _PIECE = 2**14
 _LONGEST_ENTITY = 256
-_MOST_HELD, _EVENT_SIZE = 2**26, 16
-_NO_ATTRIBUTES: dict[str, str] = {}
+_MOST_HELD, _ELEMENT_SIZE = 2**26, 64
 _ROOT = re.compile(
     r"""(?: \s | <\?.*?\?> | <!--.*?--> | <!DOCTYPE [^\[>]* (?:\[.*?\]\s*)? > )*+
         <(?:[\w.-]+:)?([A-Za-z_][\w.-]*)(?=[\s/>])""",
@@ -41,40 +38,60 @@ class Held:
     size: int = 0
 
 
-def xml_events(source: Input, held: Held, may_declare_entities: bool = True) -> Iterator[Event]:
-    """The file's tags and text in order.
+def xml_parts(
+    source: Input, held: Held, is_whole: Callable[[Element], bool]
+) -> Iterator[tuple[int, Element]]:
+    """The elements that are wanted WHOLE, and the OPEN and CLOSE of those around them, in order.
+
+    Names lose their prefixes. Text outside a whole element comes as one with no name.
 
     An entity is replaced if the file declares it as a short plain text, or if HTML has its name,
     as for `&mdash;`. Any other is an error where it is used, or where it holds another entity.
     """
     parser = expat.ParserCreate()
-    events: list[Event] = []
-    depth = 0
+    parts: list[tuple[int, Element]] = []
+    around: list[Element] = []
+    builder, depth = TreeBuilder(), 0
 
     def refuse(cause: str, fix: str) -> NoReturn:
         raise DataError(cause, fix, source.where(parser.CurrentLineNumber))
 
     def opened(name: str, attributes: dict[str, str]) -> None:
-        nonlocal depth
-        if (depth := depth + 1) > MAX_NESTING:
+        nonlocal builder, depth
+        if len(around) + depth >= MAX_NESTING:
             refuse(f"the XML is nested deeper than the limit of {MAX_NESTING}", "Flatten it.")
-        events.append((OPEN, name.rpartition(":")[2], attributes, parser.CurrentLineNumber))
+        builder = builder if depth else TreeBuilder()
+        attributes[LINE] = str(parser.CurrentLineNumber)
+        element = builder.start(name.rpartition(":")[2], attributes)
+        held.size += _ELEMENT_SIZE
+        if depth or is_whole(element):
+            depth += 1
+        else:
+            around.append(element)
+            parts.append((OPEN, element))
 
     def closed(name: str) -> None:
         nonlocal depth
-        depth -= 1
-        events.append((CLOSE, name.rpartition(":")[2], _NO_ATTRIBUTES, 0))
+        if not depth:
+            return parts.append((CLOSE, around.pop()))
+        element = builder.end(name.rpartition(":")[2])
+        element.set(END_LINE, str(parser.CurrentLineNumber))
+        if not (depth := depth - 1):
+            parts.append((WHOLE, element))
 
     def text(data: str) -> None:
-        events.append((TEXT, data, _NO_ATTRIBUTES, parser.CurrentLineNumber))
+        held.size += len(data)
+        if depth:
+            return builder.data(data)
+        loose = Element("", {LINE: str(parser.CurrentLineNumber - data.count("\n"))})
+        loose.text = data
+        parts.append((WHOLE, loose))
 
     def not_expanded(name: str | None, *_: object) -> NoReturn:
         fix = "If you trust the file, `xmllint --noent --loaddtd` writes it without entities."
         refuse(f"the entity {excerpt(name)} is not expanded: it is not a short, plain text", fix)
 
     def declared(name: str, is_parameter: bool, value: str | None, *_: object) -> None:
-        if not may_declare_entities:
-            refuse("the XML declares entities, which this format has none of", "Remove them.")
         if is_parameter or value is None:
             return
         if len(value) > _LONGEST_ENTITY or re.search("&[^#]", value):
@@ -88,43 +105,25 @@ def xml_events(source: Input, held: Held, may_declare_entities: bool = True) -> 
     parser.UseForeignDTD(True)
     parser.SetParamEntityParsing(expat.XML_PARAM_ENTITY_PARSING_NEVER)
     parser.StartElementHandler, parser.EndElementHandler = opened, closed
-    parser.CharacterDataHandler = text
+    parser.CharacterDataHandler, parser.buffer_text = text, True
     parser.EntityDeclHandler, parser.SkippedEntityHandler = declared, undeclared
     parser.ExternalEntityRefHandler = not_expanded
     try:
         for chunk in source.chunks():
             for start in range(0, len(chunk), _PIECE):
                 parser.Parse(chunk[start : start + _PIECE], False)
-                held.size += _PIECE + sum(len(event[1]) + _EVENT_SIZE for event in events)
+                held.size += _PIECE
                 if held.size > _MOST_HELD:
                     cause = f"no paragraph ends within the limit of {_MOST_HELD >> 20} MiB"
                     refuse(cause, "Divide the text into paragraphs, or the file into several.")
-                yield from events
-                events.clear()
+                yield from parts
+                parts.clear()
         parser.Parse("", True)
-        yield from events
+        yield from parts
     except expat.ExpatError as error:
         cause = f"the XML is not well formed ({expat.ErrorString(error.code)})"
         raise DataError(cause, "Mend the file.", source.where(error.lineno)) from None
 
 
-def inside(events: Iterator[Event]) -> Iterator[Event]:
-    """The events of the element that has just opened, up to and with its end."""
-    depth = 1
-    while depth:
-        yield (event := next(events))
-        depth += event[0]
-
-
-def tree(name: str, events: Iterator[Event]) -> Element:
-    """The element that has just opened, without its own attributes."""
-    builder = TreeBuilder()
-    builder.start(name, {})
-    for kind, value, attributes, _ in inside(events):
-        if kind == TEXT:
-            builder.data(value)
-        elif kind == OPEN:
-            builder.start(value, attributes)
-        else:
-            builder.end(value)
-    return builder.close()
+def text_of(element: Element) -> str:
+    return " ".join("".join(element.itertext()).split())

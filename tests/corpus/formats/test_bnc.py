@@ -21,7 +21,7 @@ def test_nested_words_are_text_and_the_header_is_not(tmp_path):
 @pytest.mark.parametrize(
     ("xml", "cause"),
     [
-        ('<!DOCTYPE d [<!ENTITY a "b">]><d><s n="1">&a;</s></d>', "declares entities"),
+        ('<!DOCTYPE d [<!ENTITY a "b"><!ENTITY c "&a;&a;">]><d/>', "is not expanded"),
         ("<a>" * 101 + "</a>" * 101, "nested deeper"),
         ('<d>\n<s n="1">cut sho', "line 2: the XML is not well formed"),
     ],

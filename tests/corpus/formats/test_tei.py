@@ -66,7 +66,9 @@ def test_a_tei_corpus_gives_a_document_for_each_text(tmp_path):
         '<p>Of<pb n="2"/>course<cb/>he<fw type="catch">came</fw>came.</p>',
         '<p>Of cour-<fw>se</fw>\n<pb break="no"/><fw>Mill</fw>\n<lb break="no"/>se he came.</p>',
         '<p>Of cour<pc force="weak">-</pc><lb break="no"/>se he came.</p>',
-        "<p><cit><quote>Of course</quote><bibl>he came</bibl></cit>.</p>",
+        "<p>Of <ruby><rb>course</rb><rt>kors</rt></ruby> he came.</p>",
+        "<s><w><w>Of</w> <w>course</w></w> <w>he</w> <w>came</w><pc>.</pc></s>",
+        '<p>Of cour-<lb/>\n<note><figure/><lb/></note><pb break="no"/>se he came.</p>',
         "<p><c>O</c>f course he came.</p>",
         "<u>Of<vocal><desc>coughs</desc></vocal>course<pause/>he came <kinesic/>.</u>",
         "<u>Of <seg>course</seg> <seg>he</seg> came.</u>",
@@ -182,6 +184,9 @@ def test_only_its_own_speaker_finishes_an_utterance(tmp_path):
     ("body", "texts"),
     [
         ("<p>Out of<gap><desc>a blot</desc></gap>hand</p><gap/>", ["Out of […] hand"]),
+        ("<p>Out of <formula>x</formula> hand</p>", ["Out of […] hand"]),
+        ("<p><cit><quote>Out of</quote><bibl>Hand</bibl></cit></p>", ["Out of", "Hand"]),
+        ('<p>In <ref target="#year">1851</ref></p>', ["In 1851"]),
         ("<l>By and by</l><l>...and then</l>", ["By and by ...and then"]),
         ("<s><w>Out</w><w>of</w><gap/><w>hand</w></s>", ["Out of […] hand"]),
         ("<p>Out of <figure><head>A mill</head></figure> hand</p>", ["Out of hand", "A mill"]),
@@ -268,11 +273,20 @@ EDITION = '<bibl type="originalSource"><date when="1970"/></bibl>'
         ('<bibl><date>1870</date><date type="firstPublication">1850</date></bibl>', "", "", "1850"),
         ("<bibl><author>Lind, <date>1799</date></author><date>1851</date></bibl>", "", "", "1851"),
         ('<bibl type="digitalSource"><date>2014</date></bibl>', "", "", None),
+        ("<p>Typed from an old edition.</p>", "", "", None),
+        (f'<bibl><author><date type="birth">1799</date></author></bibl>{EDITION}', "", "", "1970"),
+        ("<bibl><editor><date>1799</date></editor><date>1851</date></bibl>", "", "", "1851"),
+        ("<listPerson><person><date>1799</date></person></listPerson>", "", "", None),
+        ("<msDesc><acquisition><date>1950</date></acquisition></msDesc>", "", "", None),
+        ('<bibl type="digitalSource"><date type="accessed">2014</date></bibl>', "", "", None),
+        (f'{EDITION}<listEvent><event type="print" when="1803"/></listEvent>', "", "", "1803"),
+        (EDITION, "<creation>After a tale of 1720, in <date>1851</date></creation>", "", "1851"),
         ("<p>Born digital.</p>", "", "", "2020"),
     ],
 )
 def test_a_works_own_date_comes_before_its_editions(tmp_path, source, profile, events, year):
-    xml = f"""<TEI><teiHeader><fileDesc><publicationStmt><date when="2020"/></publicationStmt>
+    xml = f"""<TEI><teiHeader><fileDesc><publicationStmt><date type="creation" when="2020"/>
+    </publicationStmt>
     <sourceDesc>{source}</sourceDesc></fileDesc><profileDesc>{profile}</profileDesc></teiHeader>
     <standOff><listEvent>{events}</listEvent></standOff><text><p>Rain.</p></text></TEI>"""
     assert read(tmp_path / "a.xml", xml).metadata[0].get("year") == year
@@ -329,3 +343,30 @@ def test_parts_that_are_never_finished_are_all_read(tmp_path):
 def test_a_declared_encoding_counts_unless_the_file_is_utf8(tmp_path, encoding):
     xml = tei(f"<p>{'a ' * 900}</p><p>Ta zeď.</p>", '<?xml version="1.0" encoding="ISO-8859-2"?>')
     assert read(tmp_path / "a", xml.encode(encoding)).texts[-1] == "Ta zeď."
+
+
+def test_nobody_speaks_a_stage_direction(tmp_path):
+    body = """<stage who="#ann">Enter Ann.</stage><sp who="#bo"><p>Hush.</p>
+    <stage who="#bo"><p>He hides.</p></stage></sp>"""
+    assert turns(tmp_path, body) == [(None, "Enter Ann."), ("bo", "Hush."), (None, "He hides.")]
+
+
+def test_a_title_page_needs_no_element_around_it(tmp_path):
+    xml = """<TEI><text><front><docTitle><titlePart>Rain</titlePart></docTitle>
+    <docDate>1851</docDate><docAuthor>Ada Lind</docAuthor><performance><p>Staged.</p></performance>
+    <div type="preface"><p>Dear reader</p></div></front></text></TEI>"""
+    assert read(tmp_path / "a.xml", xml).texts == ["Dear reader"]
+
+
+def test_each_scheme_of_classes_is_a_field(tmp_path):
+    xml = """<TEI><teiHeader><profileDesc><textClass>
+    <classCode scheme="urn:a#main">Prose</classCode>
+    <classCode scheme="urn:a#sub">Travel</classCode><classCode scheme="DDC">910</classCode>
+    </textClass></profileDesc></teiHeader><text><p>Rain.</p></text></TEI>"""
+    expected = {"main": "Prose", "sub": "Travel", "class": "910"}
+    assert read(tmp_path / "a.xml", xml).metadata == [expected]
+
+
+def test_a_passage_starts_at_the_line_of_its_first_word(tmp_path):
+    body = "<p>\n\nOne</p>\n<p><note>A\nB</note>\nTwo</p>\nThree<s>\n<w>Four</w></s>"
+    assert read(tmp_path / "a.xml", tei(body)).lines == [3, 6, 7, 8]
