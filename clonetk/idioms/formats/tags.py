@@ -86,8 +86,8 @@ class TagReader:
                 self._numbered,
             )
         if self._headless and self._begins_with_b:
-            log.warning(
-                "An I tag with no B before it begins %s, first %s.",
+            log.info(
+                "As in conlleval, an I tag with no B before it begins %s, first %s.",
                 counted(len(self._headless), "expression"),
                 self._headless[0],
             )

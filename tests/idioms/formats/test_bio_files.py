@@ -78,12 +78,11 @@ def test_a_damaged_line_spoils_only_its_sentence(cli):
     assert len(result.records) == 1 and "Skipped 1 row" in result.stderr
 
 
-def test_a_sentence_cut_in_two_draws_a_warning(cli):
+def test_an_i_tag_with_no_b_is_counted_on_stderr(cli):
     content = lines("{word}\t{tag}").replace("the\t", "\nthe\t")
-    assert (
-        "no B before it begins 1 expression, first stdin, line 4"
-        in cli("mask", stdin=content).stderr
-    )
+    stderr = cli("mask", stdin=content).stderr
+    assert "no B before it begins 1 expression, first stdin, line 4" in stderr
+    assert "warning: As in" not in stderr
 
 
 def test_labels_that_look_like_tags_do_not_make_a_bio_file(saved):
