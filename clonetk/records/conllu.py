@@ -78,7 +78,7 @@ class ConlluSentence:
             if mark == ".":
                 continue
             tag = upos if upos != "_" else xpos if xpos != "_" else ""
-            has_space = "SpaceAfter=No" not in misc
+            has_space = "SpaceAfter=No" not in misc.split("|")
             token = ConlluToken(number, form, lemma_or_none(lemma), tag, has_space, mwe)
             if 1 <= first <= multiword_end:
                 tokens[-1].parts += (token,)

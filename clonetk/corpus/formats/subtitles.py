@@ -16,7 +16,7 @@ from clonetk.text.sentences import ENDS, traits
 
 _TIME = r"(?:(\d{1,9}):)?(\d\d?):(\d\d?)(?:[.,:](\d+))?"
 _TIMING = regex.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}")
-_BROKEN_TIMING = regex.compile(r"\s*\d+:\d.*->")
+_BROKEN_TIMING = regex.compile(r"\s*\d+:\d+[:.,]\d.*->")
 _OPENING = regex.compile(rf"\s*WEBVTT|\s*(?:\d+\s*\n)?{_TIMING.pattern}")
 _LONGEST_PAUSE = 5
 """Seconds between two cues that a sentence may run over."""
@@ -29,14 +29,15 @@ _MARKUP = regex.compile(r"<r[tp]\b[^<>]*>[^<]*|</?[A-Za-z][^<>]*>|<\d[\d:.]+>|\{
 _NOT_SHOWN = regex.compile(r"[\p{Bidi_Control}\ufeff♪♫]")
 _SOUND = (
     r"(?i:\b(?:laugh|chuckl|giggl|sigh|gasp|groan|grunt|scoff|scream|shout|whisper|cough|sobs|sniff"
-    r"|cheer|applau|musi[ckq]|silence|inaudible|indistinct|crosstalk|exhal|inhal|clears|lacht|rires))"
+    r"|cheer|app?lau|m[uú]si[ckq]|silence|inaudible|indistinct|crosstalk|clears|lacht|rires|risas))"
 )
+_SOUND_IN_TRANSCRIPT = regex.compile(rf"\[{_SOUND}\w*(?: [\d:]+)?\]")
 _BRACKETS_OVER_LINES = regex.compile(r"\[[^\[\]\n]*+\n[^\[\]]*+\]")
 _NOT_SAID = regex.compile(
     rf"\[[^\[\]]*+\]|^\([^().!?]*\)$|\((?:[\p{{Lu}} ,-]{{2,}}|{_SOUND}[^()]*)\)"
 )
 
-_NAME = r"\p{L}[\w.'’-]{0,30}(?: #?\w[\w.'’-]{0,30}){0,3}"
+_NAME = r"\p{L}[\w.,@'’-]{0,40}(?: [\w.,#|'’-]{1,30}){0,5}"
 _LABEL = regex.compile(
     r"(?P<mark>[-–—‐](?![-\d])|>>+)?\s*(?:"
     r"\[(?P<name>[^\[\]]+)\]:"  # [Ann]:
@@ -48,12 +49,21 @@ _TURN_IN_LINE = regex.compile(
     r"(?<=[.!?])(?<!\b(?:MRS?|MS|DR)\.) (?=[-–—] ?[\w\[(]|\p{Lu}{2,20}: )"
     r"| (?=>>)|(?=\[[^\[\]]++\]:)"
 )
+_CAPITALISED = regex.compile(r"\P{Ll}[^ ,]*(?: (?:\P{Ll}[^ ,]*|v[ao]n|d[aei]|der|la)){0,3}")
 _NO_NAME = regex.compile(
-    rf"{_SOUND}|(?i:^(?:look|listen|remember|note|warning|first|second|yes|no|ok|well|so|now)$)"
+    r"(?:look|listen|remember|note|warning|first|second|yes|no|ok|well|so|now|from|to|subject|date"
+    r"|title|author|name|q|question|answer|problem|frage|pregunta|term|word|definition|meaning"
+    r"|example|step|(?:act|scene|chapter|part) .*)(?: \d+)?",
+    regex.IGNORECASE,
 )
-_CAPITALISED = regex.compile(r"\p{Lu}\S*(?: (?:[\p{Lu}\d#]\S*|v[ao]n|d[aei]|der|la))*")
-_ROLE = regex.compile(r"(?:man|woman|boy|girl|narrator|all|both)(?: \d+)?")
-_TIME_STAMP = regex.compile(rf"^[\[(]?{_TIME}[\])]?\s*(?=\S.{{0,60}}:|$)")
+"""Words that stand before a colon in speech, in headings and in forms."""
+_NAME_IN_BRACKETS = regex.compile(
+    rf"(?=\p{{Cased}})(?!.*(?:{_SOUND}|(?i:..ing| \w+s)$))"
+    rf"(?:{_CAPITALISED.pattern}|(?:man|woman|boy|girl|narrator|all|both)(?: \d+)?)"
+)
+_TIME_STAMP = regex.compile(rf"^\s*(?:[\[(]?{_TIME}[\])]?\s*)?")
+_WRAP = regex.compile(r"\n(?:[ \t]+|(?=\p{Ll}[^:\n]*\n))|(?<=:)\n(?!.{0,40}:)")
+_QUOTATION = regex.compile(r"""[:：]\s*["'“‘„«»「『]""")
 _DOTS = ("...", "…")
 
 
@@ -72,8 +82,10 @@ class _Speakers:
     def __init__(self, lines: Iterable[str]) -> None:
         shown = [text for line in lines if (text := _TIME_STAMP.sub("", _shown(line)))]
         labels = map(_LABEL.match, shown)
-        self.counts = Counter(label["name"] for label in labels if label and label["colon"])
-        self.share = self.counts.total() / max(len(shown), 1)
+        self.names = [label["name"] for label in labels if label and label["colon"]]
+        self.counts = Counter(self.names)
+        self.share = len(self.names) / max(len(shown), 1)
+        self._is_in_capitals = 2 * sum(map(str.isupper, shown)) > len(shown)
         self._words = set(regex.findall(r"\w+", " ".join(shown)))
 
     def split(self, line: str, following: str = "") -> tuple[str, str, str]:
@@ -81,21 +93,23 @@ class _Speakers:
         label = _LABEL.match(line)
         mark, name, rest = label["mark"] or "", (label["name"] or "").strip(), line[label.end() :]
         if label["bracket"]:
-            is_name = _CAPITALISED.fullmatch(name) and (label["bracket"] == "[" or name.istitle())
-            is_name = is_name and not (_NO_NAME.search(name) or name[2:].lower().endswith("ing"))
             said = rest or following
-            is_name = (is_name or _ROLE.fullmatch(name)) and said and not said[0].islower()
+            is_name = _NAME_IN_BRACKETS.fullmatch(name) and said and not said[0].islower()
+            is_name = is_name and not (label["bracket"] == "(" and name.isupper())
         else:
-            is_name = not label["colon"] or self._is_name(name, rest)
+            is_name = not label["colon"] or self._is_name(name, mark, rest)
         return (mark, name, rest) if is_name else (mark, "", line[len(mark) :].strip())
 
-    def _is_name(self, name: str, rest: str) -> bool:
-        count = self.counts[name]
-        if name.isupper() or (count > 1 and self.share > 0.3):
+    def _is_name(self, name: str, mark: str, rest: str) -> bool:
+        count, is_mostly_labelled = self.counts[name], self.share >= 0.5
+        if count > 1 and is_mostly_labelled:
             return True
-        if not _CAPITALISED.fullmatch(name) or _NO_NAME.search(name):
+        if name == name.lower() or not _CAPITALISED.fullmatch(name) or _NO_NAME.fullmatch(name):
             return False
-        is_proper = name.lower() not in self._words and not rest[:1].islower()
+        if name.isupper():
+            return not self._is_in_capitals or count > 1 or " " not in name or mark == ">>"
+        opens_speech = not rest[:1].islower() or (is_mostly_labelled and len(self.names) > 1)
+        is_proper = name.lower() not in self._words and opens_speech
         return count > 2 or (is_proper and (count > 1 or self.share > 0.05))
 
 
@@ -104,14 +118,21 @@ def recognises(source: Input, opening: str) -> bool:
 
 
 def is_transcript(source: Input, opening: str) -> bool:
-    """Whether speakers' labels open most of its lines, or of its paragraphs if it is wrapped."""
+    """Whether labels open most of its paragraphs, and are those of people who take turns.
+
+    A glossary's labels do not come back, a form's come back in a fixed round, and prose quotes.
+    """
     sample = opening[: 2**13]
-    if sample.count(":") + sample.count("：") < 2 or "Gutenberg" in sample:
+    colons = sample.count(":") + sample.count("：")
+    if colons < 3 or 2 * len(_QUOTATION.findall(sample)) > colons or "Gutenberg" in sample:
         return False
-    speakers = _Speakers(regex.sub(r"\n(?:[ \t]+|(?=\p{Ll}[^:\n]*\n))", " ", sample).split("\n"))
-    names = speakers.counts
-    take_turns = 2 * len(names) <= names.total() or all(map(str.isupper, names))
-    return speakers.share >= 0.5 and len(names) > 1 and take_turns
+    speakers = _Speakers(_WRAP.sub(" ", sample).split("\n"))
+    regular = {name for name, count in speakers.counts.items() if count > 1}
+    turns = [name for name in speakers.names if name in regular]
+    is_round = len(regular) > 2 and turns[len(regular) :] == turns[: -len(regular)]
+    are_people = all(_CAPITALISED.fullmatch(n) and not _NO_NAME.fullmatch(n) for n in regular)
+    take_turns = len(speakers.counts) > 1 and 2 * len(turns) > len(speakers.names) and not is_round
+    return speakers.share >= 0.5 and are_people and take_turns
 
 
 def read(source: Input, reading: Reading) -> Iterator[Document]:
@@ -121,21 +142,30 @@ def read(source: Input, reading: Reading) -> Iterator[Document]:
 
 
 def read_transcript(source: Input, reading: Reading) -> Iterator[Document]:
-    yield Document(_turns(source, _Speakers(source.preview()[: 2**16].split("\n"))))
+    yield Document(_turns(source, reading))
 
 
-def _turns(source: Input, speakers: _Speakers) -> Iterator[Passage]:
-    """A transcript's paragraphs. Each is by the speaker who was last named."""
-    said: list[tuple[int, str]] = []
-    speaker = ""
-    for number, line in enumerate(chain(source.lines(), [""]), 1):
-        _, name, text = speakers.split(_TIME_STAMP.sub("", " ".join(line.split())))
-        if said and (name or not text or len(said) > _MOST_LINES):
-            yield _passage(said, speaker)
-            said = []
-        speaker = name or speaker
-        if text := _NOT_SAID.sub("", text).strip():
-            said.append((number, text))
+def _turns(source: Input, reading: Reading) -> Iterator[Passage]:
+    """Each turn is plain text. Only a sound's brackets go, since others may mark overlap."""
+    speakers = _Speakers(_WRAP.sub(" ", source.preview()[: 2**16]).split("\n"))
+    said: list[str] = []
+    speaker, first = "", 1
+    for number, line in enumerate(source.lines(), 1):
+        untimed = _TIME_STAMP.sub("", line)
+        _, name, rest = speakers.split(untimed)
+        if speakers.names and untimed.startswith(("[", "(")):
+            name = ""  # Where labels have colons, this is a stage direction.
+        if name or len(said) > _MOST_LINES:
+            yield from _turn(said, first, speaker)
+            said, first, speaker = [], number, name or speaker
+        said.append(_SOUND_IN_TRANSCRIPT.sub("", rest if name or not untimed else line))
+        reading.apparatus_words += max(len(line.split()) - len(said[-1].split()), 0)
+    yield from _turn(said, first, speaker)
+
+
+def _turn(said: list[str], line: int, speaker: str) -> Iterator[Passage]:
+    if text := "\n".join(said).rstrip():
+        yield Passage(text, line, spans_lines=True, metadata=_speaker(speaker))
 
 
 def _passages(cues: Iterable[_Cue], speakers: _Speakers) -> Iterator[Passage]:
@@ -145,9 +175,9 @@ def _passages(cues: Iterable[_Cue], speakers: _Speakers) -> Iterator[Passage]:
     sentence that runs on from it. Captions with chevrons mark every change.
     """
     said: list[tuple[int, str]] = []
-    speaker, has_chevrons = "", False
-    for before, cue in pairwise(chain([_Cue(0, 0, [])], cues)):
-        is_break = cue.start - before.end > _LONGEST_PAUSE or cue.start < before.start
+    speaker, has_chevrons, spoken = "", False, _Cue(0, 0, [])
+    for cue in cues:
+        is_break = cue.start < spoken.start or cue.start - spoken.end > _LONGEST_PAUSE
         is_named = has_chevrons
         pieces = [(n, p.strip()) for n, line in cue.lines for p in _TURN_IN_LINE.split(line) if p]
         for (number, piece), (_, following) in pairwise([*pieces, (0, "")]):
@@ -172,14 +202,18 @@ def _passages(cues: Iterable[_Cue], speakers: _Speakers) -> Iterator[Passage]:
                 speaker = ""
             if text:
                 said.append((number, text))
-            is_break = False
+                spoken, is_break = cue, False
     if said:
         yield _passage(said, speaker)
 
 
 def _passage(said: list[tuple[int, str]], speaker: str) -> Passage:
     text = " ".join(word for _, line in said for word in line.split())
-    return Passage(text, said[0][0], metadata={"speaker": speaker} if speaker else {})
+    return Passage(text, said[0][0], metadata=_speaker(speaker))
+
+
+def _speaker(name: str) -> dict[str, str]:
+    return {"speaker": name} if name else {}
 
 
 def _without_repeats(cues: Iterable[_Cue]) -> Iterator[_Cue]:
@@ -219,7 +253,7 @@ def _words(lines: list[tuple[int, str]]) -> list[str]:
 
 
 def _cues(source: Input, reading: Reading) -> Iterator[_Cue]:
-    # In WebVTT a blank line ends a cue, and notes, styles and cues' names stand between cues.
+    # In WebVTT an empty line ends a cue, and notes, styles and cues' names stand between cues.
     is_vtt = source.preview().lstrip().startswith("WEBVTT")
     lines: list[tuple[int, str]] = []
     start, end, in_cue = 0.0, 0.0, False
@@ -237,7 +271,7 @@ def _cues(source: Input, reading: Reading) -> Iterator[_Cue]:
                 fix = "Write it as 00:01:02,000 --> 00:01:04,500."
                 error = DataError("the time code cannot be read", fix, source.where(number))
                 reject(reading.bad, error, line)
-        elif is_vtt and not line.strip() and (lines or not line):
+        elif is_vtt and not line:
             in_cue = False
         elif in_cue and line.strip():
             lines.append((number, line))

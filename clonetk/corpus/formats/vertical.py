@@ -34,10 +34,15 @@ _UPOS = re.compile("ADJ|AD[PV]|AUX|[CS]CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PU
 _OTHER_POS = re.compile(r"(?![BIO](?:-|$))[A-Z][A-Z0-9$+-]{0,7}(?:[:.].*)?")
 _LEMPOS = re.compile(".+-[a-z]")
 _INFLECTED = re.compile(
-    "is|were|has|did|went|said|ist|sind|wurde|sont|était|avait|fue|está|foi|è|sono|heeft|werd|är|"
-    "był|jest|byl|jsou|был|была|oli|ovat|είναι"
+    "is|are|was|were|has|had|did|went|said|ist|sind|wurde|est|sont|était|es|fue|é|foi|è|är|var|oli|"
+    "jest|był|je|byl|был|была|είναι"
 )
-"""Common forms that are no lemma, so a column that repeats them holds something else."""
+_VERBS = re.compile(
+    "be|have|do|go|say|sein|werden|être|ser|essere|zijn|vara|være|olla|olema|być|být|byť|biti|быть|"
+    "είμαι"
+)
+"""The lemmas of the forms in `_INFLECTED`."""
+_ENDINGS = ("s", "es", "d", "ed", "ing")
 
 
 class _Columns(NamedTuple):
@@ -207,7 +212,7 @@ def _lines(source: Input) -> Iterator[tuple[int, str, re.Match[str] | None]]:
 def _cell(cells: list[str], at: int | None) -> str:
     """A column's value, or the first of a set that is written as in "|go|went|"."""
     cell = _unescaped(cells[at].strip()) if at is not None and at < len(cells) else ""
-    return cell.split("|")[1] if len(cell) > 2 and cell[0] == cell[-1] == "|" else cell
+    return cell.split("|")[1] if at and cell[:1] == cell[-1:] == "|" else cell
 
 
 def _attributes(text: str) -> Metadata:
@@ -249,32 +254,40 @@ def _columns(source: Input, reading: Reading) -> _Columns:
     if reading.lemma_column is not None:
         lemma = reading.lemma_column - 1 if reading.lemma_column else None
     elif not named:
-        lemma = _lemma_column(table, tag, source)
-    if lemma is None or lemma >= width:
-        return _Columns(form or 0, lemma, tag, False)
-    reading.lemma_columns.add(str(lemma + 1))
-    return _Columns(form or 0, lemma, tag, _mostly(_LEMPOS, table[lemma]))
+        lemma = _lemma_column(table, source)
+    has_suffix = False
+    if lemma is not None and lemma < width:
+        reading.lemma_columns.add(str(lemma + 1))
+        has_suffix = _mostly(_LEMPOS, table[lemma])
+    return _Columns(form or 0, lemma, tag, has_suffix)
 
 
-def _lemma_column(table: list[list[str]], tag: int | None, source: Input) -> int | None:
-    """The column that often repeats the form, unless it may be lower case or a usual spelling."""
-    forms = [form.lower() for form in table[0]] if table else []
-    inflected = [place for place, form in enumerate(forms) if _INFLECTED.fullmatch(form)]
-    candidates: dict[tuple[str, ...], int] = {}
-    is_certain = tag is not None or bool(inflected)
+def _lemma_column(table: list[list[str]], source: Input) -> int | None:
+    """A column that often repeats the form may also hold stems or usual spellings."""
+    possible: dict[tuple[str, ...], int] = {}
+    certain = set()
     for at, column in enumerate(table):
         has_suffix = _mostly(_LEMPOS, column)
-        lemmas = tuple(cell.lower()[: -2 if has_suffix else None] for cell in column)
-        same = [form == lemma for form, lemma in zip(forms, lemmas, strict=True)]
-        keeps_inflection = 2 * sum(same[place] for place in inflected) > len(inflected)
-        if sum(same) > 0.2 * len(same) and (has_suffix or not (all(same) or keeps_inflection)):
-            candidates.setdefault(lemmas, at)
-            is_certain = is_certain or has_suffix
-    if len(candidates) > 1 or (candidates and not is_certain):
-        numbers = " or ".join(str(at + 1) for at in candidates.values())
+        cells = tuple(cell.lower()[: -2 if has_suffix else None] for cell in column)
+        pairs = list(zip(map(str.lower, table[0]), cells, strict=True))
+        changed = sum(form != cell for form, cell in pairs)
+        if changed < 0.8 * len(pairs) and (changed or has_suffix):
+            place = possible.setdefault(cells, at)
+            if has_suffix or _undoes_inflection(pairs):
+                certain.add(place)
+    if possible and len(certain) != 1:
+        numbers = " or ".join(str(at + 1) for at in possible.values())
         fix = "Give --lemma-column its number, or 0 if there is none."
         raise DataError(f"the lemma may be in column {numbers}", fix, source.name)
-    return next(iter(candidates.values()), None)
+    return min(certain, default=None)
+
+
+def _undoes_inflection(pairs: list[tuple[str, str]]) -> bool:
+    """Whether forms such as "is" become "be", or in a text with none, English endings go."""
+    if verbs := [cell for form, cell in pairs if _INFLECTED.fullmatch(form)]:
+        return any(map(_VERBS.fullmatch, verbs))
+    endings = [form.removeprefix(cell) for form, cell in pairs if form != cell]
+    return 2 * sum(ending in _ENDINGS for ending in endings) >= len(endings)
 
 
 def _mostly(pattern: re.Pattern[str], column: list[str]) -> bool:

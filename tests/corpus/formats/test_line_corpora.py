@@ -165,6 +165,7 @@ def cues(*texts):
         ("<v.loud Lund, Ida &amp; Bo>", "Lund, Ida & Bo"),
         ("- ", None),
         (">> [Laughs] ", None),
+        ("- [PHONE RINGS] ", None),
     ],
 )
 def test_a_turn_ends_a_sentence_and_names_its_speaker(tmp_path, label, name):
@@ -210,22 +211,61 @@ def test_what_is_said_counts_once(tmp_path, shown, said):
     assert [text for _, text in turns(tmp_path, cues(*shown))] == said
 
 
-def test_a_plain_transcript(tmp_path):
-    content = (
-        "[00:01] Ida: Well, it went by\nand by, and\n[00:04] Bo: Large, yes. [laughs]\n\n"
-        "Very large.\n[00:09] Ida: No, no.\n[00:12] Bo: Yes, yes.\n"
-    )
+def test_a_meeting_names_each_cue_in_its_own_way(tmp_path):
+    names = ["Lund, Ida", "bo li", "Lund, Ida", "bo li", "Al"]
+    content = cues(*(f"{name}: by and large" for name in names))
+    assert turns(tmp_path, content) == [(name, "by and large") for name in names]
+
+
+def test_captions_in_capitals_keep_the_words_before_a_colon(tmp_path):
+    content = cues("HERE IS THE THING: IT SANK.", "IDA: NO.", "LOOK: A BOAT.")
     assert turns(tmp_path, content) == [
-        ("Ida", "Well, it went by and by, and"),
-        ("Bo", "Large, yes."),
-        ("Bo", "Very large."),
-        ("Ida", "No, no."),
-        ("Bo", "Yes, yes."),
+        (None, "HERE IS THE THING: IT SANK."),
+        ("IDA", "NO."),
+        (None, "LOOK: A BOAT."),
     ]
 
 
-def test_a_heading_with_colons_is_no_transcript(tmp_path):
-    content = "Title: Boats\nAuthor: Ida Lund\n\nIt sank.\n"
+def test_a_long_sound_is_a_pause(tmp_path):
+    content = cues("it went by", *["[Music]"] * 6, "and large ones sank")
+    assert turns(tmp_path, content) == [(None, "it went by"), (None, "and large ones sank")]
+
+
+def test_only_an_empty_line_ends_a_webvtt_cue(tmp_path):
+    assert turns(tmp_path, "WEBVTT\n\n" + cues("By and\n \nlarge.")) == [(None, "By and large.")]
+
+
+def test_a_transcript_loses_only_labels_and_sounds_and_counts_them(tmp_path, caplog):
+    content = (
+        "Title: Boats\n[00:01] Ida: Well, it went [by]\nand by\n[00:04] Bo: Large, yes.[laughs]\n\n"
+        "[Aside] Very large.\nIda (00:09):\nNo, no.\nBo: Yes, at\n10:30 he said: go.\nIda: So.\n"
+    )
+    with caplog.at_level("INFO"):
+        assert turns(tmp_path, content) == [
+            (None, "Title: Boats"),
+            ("Ida", "Well, it went [by]\nand by"),
+            ("Bo", "Large, yes.\n\n[Aside] Very large."),
+            ("Ida", "\nNo, no."),
+            ("Bo", "Yes, at\n10:30 he said: go."),
+            ("Ida", "So."),
+        ]
+    assert "Left out 8 words" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Title: Boats\nAuthor: Ida Lund\n\nIt sank.\n",
+        "AFT: To the stern.\nBOW: The front.\nKEEL: The spine.\n",
+        "Q: Does it float?\nA: It does.\n\n" * 3,
+        "Question: Does it float?\nAnswer: It does.\n\n" * 3,
+        "From: Ida\nTo: Bo\nSubject: Boats\n\nIt sank.\n\nFrom: Bo\nTo: Ida\n\nNo.\n",
+        "Von: Ida\nAn: Bo\nBetreff: Boote\n\nEs sank.\n\n" * 3,
+        "Ida said: Row on.\n\nBo said: I will not.\n\n" * 3,
+        "他说：“走吧。”\n她说：“不走。”\n" * 3,
+    ],
+)
+def test_other_texts_with_colons_are_no_transcripts(tmp_path, content):
     assert read(tmp_path / "a.txt", content).texts == [content]
 
 
@@ -268,7 +308,7 @@ def test_every_vertical_structure_gives_metadata(tmp_path):
     ("tokens", "lemmas", "tags"),
     [
         ("It|it|PP|it\nis|is|VBZ|be\nok|okay|JJ|ok", "it be ok", "PP VBZ JJ"),
-        ("It|it|PP\nis|is|VBZ\nok|okay|JJ", "  ", "PP VBZ JJ"),
+        ("It|it|PP\nis|is|VBZ", " ", "PP VBZ"),
         ("We|PP|PRON|we\nrow|VVP|VERB|row\nboats|NNS|NOUN|boat", "we row boat", "PRON VERB NOUN"),
         ("<!-- #vrt positional-attributes: pos word lemma/ -->\nV|rows|row", "row", "V"),
     ],
@@ -279,14 +319,37 @@ def test_the_lemma_and_tag_columns(tmp_path, tokens, lemmas, tags):
     assert " ".join(found.tags) == tags
 
 
+@pytest.mark.parametrize(
+    "tokens",
+    [
+        "It|PP|it\nis|VBZ|is\nok|JJ|okay",
+        "The|DT|the\nboats|NNS|boat\nwas|VBD|wa",
+        "Ben|PRON|ben\ngeliyom|VERB|geliyorum\neve|NOUN|eve",
+    ],
+)
+def test_stems_and_usual_spellings_are_not_taken_for_lemmas(tmp_path, tokens):
+    with pytest.raises(DataError, match="may be in column 3"):
+        passages(tmp_path, tabbed(f"<s>\n{tokens}\n</s>\n"))
+
+
+def test_an_empty_set_is_no_lemma(tmp_path):
+    vertical = "<!-- #vrt positional-attributes: word lemma/ -->\n<s>\nror\t|ro|\n|\t|\n</s>\n"
+    assert passages(tmp_path, vertical)[0].words == [("ror", "ro"), ("|", "")]
+
+
 def test_an_uncertain_lemma_column_is_asked_for(tmp_path):
-    vertical = tabbed("<s>\nwe|we|we\nluv|love|luv\nboats|boats|boat\n</s>\n")
+    vertical = tabbed("<s>\nwe|we|we\nsung|sung|sing\nluv|love|luv\n</s>\n")
     with pytest.raises(DataError, match="column 2 or 3"):
         passages(tmp_path, vertical)
-    assert passages(tmp_path, vertical, lemma_column=3)[0].words[2] == ("boats", "boat")
-    assert passages(tmp_path, vertical, lemma_column=0)[0].words[2] == ("boats", "")
+    assert passages(tmp_path, vertical, lemma_column=3)[0].words[1] == ("sung", "sing")
+    assert passages(tmp_path, vertical, lemma_column=0)[0].words[1] == ("sung", "")
     with pytest.raises(DataError, match="have 3 columns"):
         passages(tmp_path, vertical, lemma_column=4)
+
+
+def test_only_space_after_itself_joins_conllu_forms(tmp_path):
+    plus = tabbed("# global.columns = FORM MISC\nrow|CorrectSpaceAfter=No\nboat|_\n")
+    assert read(tmp_path / "corpus", plus).texts == ["row boat"]
 
 
 def test_conllu_gives_tags_and_each_sentence_its_comments(tmp_path):

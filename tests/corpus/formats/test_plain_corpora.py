@@ -97,6 +97,6 @@ def test_several_books_in_one_stream(size):
     assert kept.count("\n") == whole.count("\n")
 
 
-def test_a_transcript_with_a_tab_after_each_speaker_is_prose(tmp_path):
+def test_a_transcript_with_a_tab_after_each_speaker_is_no_table(tmp_path):
     text = "ANN:\tWell, he came.\nDr. Bo:\tOf course.\nANN:\tYes.\n"
-    assert read(tmp_path / "a.txt", text).texts == [text]
+    assert read(tmp_path / "a.txt", text).texts == ["Well, he came.", "Of course.", "Yes."]
