@@ -20,12 +20,14 @@ _OPTIONAL = regex.compile(
 )
 # With a joiner, these are other letters: Malayalam's chillus and Marathi's eyelash ra.
 _WITH_JOINER = {f"{a}്\u200d": b for a, b in zip("ണനരലളക", "ൺൻർൽൾൿ", strict=True)}
-_SAME_LETTERS = _WITH_JOINER | {"र्\u200d": "ऱ्", "ٱ": "ا"}
+# Old German print has a small e above a vowel for the umlaut, and a round r.
+_FRAKTUR = {f"{a}\u0364": b for a, b in zip("aouAOU", "äöüÄÖÜ", strict=True)} | {"ꝛ": "r"}
+_SAME_LETTERS = _WITH_JOINER | _FRAKTUR | {"र्\u200d": "ऱ्", "ٱ": "ا"}
 _OTHER_SPELLING = regex.compile("|".join(_SAME_LETTERS))
 # Capitals keep a diaeresis, and gain one where an accent parted two vowels: "Μάιος", "ΜΑΪΟΣ".
 _PARTED_VOWEL = regex.compile(r"(?<=[αεο]\u0301)[ιυ](?!\p{Mn})")
 _GREEK_ACCENT = regex.compile(r"(?<=\p{Greek}\p{Mn}{0,3})(?!\u0308)\p{Mn}")
-_MAY_CHANGE = regex.compile(r"[\p{Greek}\p{M}\p{Default_Ignorable_Code_Point}\u0640ٱ]")
+_MAY_CHANGE = regex.compile(r"[\p{Greek}\p{M}\p{Default_Ignorable_Code_Point}\u0640ٱꝛ]")
 # Without its accent each of these is another word, and as common.
 _NEVER_BARE = frozenset(("ή", "πού", "πώσ"))
 # With "ss" each of these is another word, except in capitals and in Switzerland.

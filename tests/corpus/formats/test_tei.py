@@ -370,3 +370,9 @@ def test_each_scheme_of_classes_is_a_field(tmp_path):
 def test_a_passage_starts_at_the_line_of_its_first_word(tmp_path):
     body = "<p>\n\nOne</p>\n<p><note>A\nB</note>\nTwo</p>\nThree<s>\n<w>Four</w></s>"
     assert read(tmp_path / "a.xml", tei(body)).lines == [3, 6, 7, 8]
+
+
+def test_the_letters_of_old_german_print_match_todays(indexed):
+    index = indexed(tei("<p>In die Ha\u0364n-<lb/>de de\ua75b Wei\u017fen, in die Hände.</p>"))
+    phrases = [index.encode(index.forms(text)) for text in ("die Hände", "der Weisen")]
+    assert index.counts(phrases).tolist() == [2, 1]
