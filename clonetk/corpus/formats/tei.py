@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from xml.etree.ElementTree import Element
 
 from clonetk.core import log
@@ -94,7 +93,9 @@ def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
     header, transcript, has_text = Element("teiHeader"), Element("sourceDoc"), False
     for kind, element in xml.xml_parts(source, held, _is_whole):
         if not (name := element.tag):
-            text.add_content(element)
+            text.paragraph.add_text(element.text, element.attrib[xml.LINE])
+            continue
+        if has_text and name in ("teiHeader", "standOff", "sourceDoc"):
             continue
         if name in ("teiHeader", "standOff"):  # DraCor dates a play by the events of its standOff.
             header.extend(element if name == "teiHeader" else element.iter("event"))
@@ -112,7 +113,9 @@ def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
                 text.add(transcript)
             text.give_up(keep=0)
         if text.passages:
-            yield from text.passages if has_text else (facts[-1], *text.passages)
+            if not has_text:
+                yield facts[-1]
+            yield from text.passages
             text.passages, has_text, held.size = [], True, 0
         if name in _DOCUMENTS:
             header, transcript, has_text = Element("teiHeader"), Element("sourceDoc"), False
@@ -136,11 +139,13 @@ class _ReadingText:
     def __init__(self, reading: Reading) -> None:
         self.passages: list[Passage] = []
         self.includes_files = False
-        self._reading, self._paragraph = reading, _Paragraph({})
+        self._reading, self.paragraph = reading, _Paragraph({})
         self._unfinished: dict[tuple[str | None, str], _Paragraph] = {}
 
     def add(self, element: Element, parent: str = "") -> None:
-        name, paragraph = element.tag, self._paragraph
+        name, paragraph = element.tag, self.paragraph
+        if name in _BLOCKS and not _is_not_text(element):
+            return self._add_block(element)
         paragraph.pieces.append(_mark_before(element, parent))
         if name in ("w", "pc", "c"):
             self._add_token(element)
@@ -149,65 +154,67 @@ class _ReadingText:
             paragraph.add_token(_APART + omission + _APART, element)
         elif _is_not_text(element, parent):
             self._leave_out(element)
-        elif name in _BLOCKS:
-            self._add_block(element)
         elif name in _ALTERNATIVES:
             chosen = max(element, key=_preference, default=None)
             for reading in element:
                 take = self.add if reading is chosen else self._leave_out
                 take(reading)
+        elif name == "subst":  # The white space between its parts is only layout.
+            for change in element:
+                self.add(change)
         elif name in _ASIDES or (name, parent) == ("bibl", "cit"):
             earlier, self.passages = self.passages, paragraph.asides
-            self._paragraph = _Paragraph({})
-            self.add_content(element)
+            self.paragraph = _Paragraph({})
+            self._add_content(element)
             self.end_paragraph({})
-            self.passages, self._paragraph = earlier, paragraph
+            self.passages, self.paragraph = earlier, paragraph
         elif name == "speaker":
             self._leave_out(element)
             paragraph.fields = _filled(speaker=text_of(element).rstrip(" .:,")) | paragraph.fields
         else:
             self.includes_files |= name == "include"
-            self.add_content(element)
+            self._add_content(element)
         if name in _BETWEEN_WORDS:
-            self._paragraph.pieces.append(_APART)
+            self.paragraph.pieces.append(_APART)
 
-    def add_content(self, element: Element) -> None:
-        self._paragraph.add_text(element.text, element.get(xml.LINE, ""), element.tag)
+    def _add_content(self, element: Element) -> None:
+        self.paragraph.add_text(element.text, element.get(xml.LINE, ""))
         for child in element:
             self.add(child, element.tag)
-            self._paragraph.add_text(child.tail, child.get(xml.END_LINE, ""), element.tag)
+            self.paragraph.add_text(child.tail, child.get(xml.END_LINE, ""))
 
     def _add_block(self, block: Element) -> None:
         """A block that `next` or `part` marks as unfinished waits for the rest of itself."""
         if block.tag == "u" and _is_made_of_segments(block):
             for segment in block.findall("seg"):
                 segment.tag = "p"
-        fields = around = self._paragraph.fields
+        fields = around = self.paragraph.fields
         if speakers := block.get("who", "").split():
             fields = {"speaker": "; ".join(who.rpartition("#")[2] for who in speakers)}
         speaker, part = fields.get("speaker"), block.get("part")
         self.end_paragraph(fields)
-        key = block.tag if part in ("M", "F") else _shared(block, "id")
-        self._paragraph = self._unfinished.pop((speaker, key), self._paragraph)
-        self._paragraph.is_sentence = block.tag == "s"
-        self.add_content(block)
+        if self._unfinished:
+            key = block.tag if part in ("M", "F") else _shared(block, "id")
+            self.paragraph = self._unfinished.pop((speaker, key), self.paragraph)
+        self.paragraph.is_sentence = block.tag == "s"
+        self._add_content(block)
         if rest := block.tag if part in ("I", "M") else block.get("next", "").removeprefix("#"):
-            self._paragraph.pieces.append(_LINE_BREAK)
+            self.paragraph.pieces.append(_LINE_BREAK)
             earlier = self._unfinished.pop((speaker, rest), _Paragraph({}))
-            self._unfinished[speaker, rest], self._paragraph = self._paragraph, earlier
+            self._unfinished[speaker, rest], self.paragraph = self.paragraph, earlier
             self.give_up(keep=_MOST_UNFINISHED)
         self.end_paragraph(around)
 
     def _add_token(self, token: Element) -> None:
         """A word that holds other words gives way to them, unless they are empty, as in "du"."""
-        paragraph, join = self._paragraph, token.get("join")
+        paragraph, join = self.paragraph, token.get("join")
         paragraph.pieces.append(_JOIN if join in ("left", "both") else "")
         if len(token) and any(map(text_of, token.findall(".//w"))):
-            self.add_content(token)
+            self._add_content(token)
         else:
-            self._paragraph = inner = _Paragraph({})
-            self.add_content(token)
-            self._paragraph, paragraph.line = paragraph, paragraph.line or inner.line
+            self.paragraph = inner = _Paragraph({})
+            self._add_content(token)
+            self.paragraph, paragraph.line = paragraph, paragraph.line or inner.line
             paragraph.add_token(inner.as_written(), token)
         paragraph.pieces.append(_JOIN if join in ("right", "both") else "")
 
@@ -215,8 +222,8 @@ class _ReadingText:
         self._reading.apparatus_words += len(text_of(element).split())
 
     def end_paragraph(self, fields: Metadata) -> None:
-        self.passages += self._paragraph.passages()
-        self._paragraph = _Paragraph(fields)
+        self.passages += self.paragraph.passages()
+        self.paragraph = _Paragraph(fields)
 
     def give_up(self, keep: int) -> None:
         """End the unfinished blocks that have waited longest."""
@@ -268,32 +275,31 @@ def _filled(**fields: str) -> Metadata:
     return {key: value for key, value in fields.items() if value}
 
 
-@dataclass(slots=True)
 class _Paragraph:
-    """One paragraph or sentence: its tokens, and the `pieces` of text after the last."""
+    """One paragraph or sentence: its tokens, and the `pieces` of text after the last.
 
-    fields: Metadata
-    line: int = 0
-    is_sentence: bool = False
-    pieces: list[str] = field(default_factory=list)
-    tokens: list[tuple[str, str, Element]] = field(default_factory=list)
-    """Each has the text before it, its own text, and its element."""
-    asides: list[Passage] = field(default_factory=list)
+    A token is the text before it, its own text, and its element.
+    """
 
-    def add_text(self, text: str | None, line: str, parent: str) -> None:
-        if not text or (text.isspace() and parent == "subst"):
+    def __init__(self, fields: Metadata) -> None:
+        self.fields, self.line, self.is_sentence = fields, 0, False
+        self.pieces: list[str] = []
+        self.tokens: list[tuple[str, str, Element]] = []
+        self.asides: list[Passage] = []
+
+    def add_text(self, text: str | None, line: str) -> None:
+        if not text:
             return
-        if not self.line and not text.isspace():
-            self.line = int(line) + text.count("\n", 0, len(text) - len(text.lstrip()))
+        if not self.line and (words := text.lstrip()):
+            self.line = int(line) + text.count("\n", 0, -len(words))
         self.pieces.append(text)
 
     def add_token(self, written: str, token: Element) -> None:
         """Add a token, or finish the word that the last one began."""
-        leading, form, trailing = written.partition(written.strip() or "\0")
-        self.pieces.append(leading)
-        if not form:
-            return
-        before, self.pieces = "".join(self.pieces), [trailing]
+        if not (form := written.strip()):
+            return self.pieces.append(written)
+        leading, _, trailing = written.partition(form)
+        before, self.pieces = "".join(self.pieces) + leading, [trailing]
         continues = "prev" in token.attrib or token.get("part") in ("M", "F")
         is_rest = _BROKEN_WORD in before or (continues and (not before or _LINE_BREAK in before))
         if is_rest and self.tokens and not before.replace(_BROKEN_WORD, "").strip():
@@ -340,8 +346,8 @@ def _plain(text: str, is_token: bool = False) -> str:
     A bare hyphen at a line's end may be the word's own, as in "well-known". In running text the
     line break stays, and the index decides by how the corpus spells the word elsewhere.
     """
-    if text.isprintable() and "¬" not in text and "  " not in text:
-        return text.strip()
+    if (text := text.strip()).isprintable() and "¬" not in text and "  " not in text:
+        return text
     if is_token:
         text = text.replace(_LINE_BREAK, _BROKEN_WORD)
     text = "".join(part.strip() for part in text.split(_JOIN))
