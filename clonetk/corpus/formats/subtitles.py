@@ -20,8 +20,8 @@ _BROKEN_TIMING = regex.compile(r"\s*\d+:\d+[:.,]\d.*->")
 _OPENING = regex.compile(rf"\s*WEBVTT|\s*(?:\d+\s*\n)?{_TIMING.pattern}")
 _LONGEST_PAUSE = 5
 """Seconds between two cues that a sentence may run over."""
-_MOST_LINES = 10_000
-"""Of one passage, so that speech with no full stop is not all held in memory."""
+_MOST_LINES, _LONGEST_SENTENCE = 10_000, 2**16
+"""The lines of a turn and characters of a sentence that are held in memory."""
 
 _VOICE = regex.compile(r"<v(?:\.[^\s<>]*+)?\s++([^<>\[\]]++)[^<>]*+>")
 _ESCAPED_SPACE = regex.compile(r"\\[Nh]|(?i:<br ?/?>)")
@@ -64,15 +64,17 @@ _NAME_IN_BRACKETS = regex.compile(
 _TIME_STAMP = regex.compile(rf"^\s*(?:[\[(]?{_TIME}[\])]?\s*)?")
 _WRAP = regex.compile(r"\n(?:[ \t]+|(?=\p{Ll}[^:\n]*\n))|(?<=:)\n(?!.{0,40}:)")
 _QUOTATION = regex.compile(r"""[:：]\s*["'“‘„«»「『]""")
-_DOTS = ("...", "…")
+_RUNS_ON = regex.compile(r"(?:\.\.\.|…)\n(?:\.\.\.|…) ?| -\n- ?(?=\p{Ll})")
+"""Dots or a dash on both sides of a line's end say that the sentence goes on."""
 
 
 class _Cue(NamedTuple):
-    """`start` and `end` are in seconds. `lines` have their numbers, and no markup."""
+    """`start` and `end` are in seconds. `text` has no markup, and begins at `line` of the file."""
 
-    start: float
-    end: float
-    lines: list[tuple[int, str]]
+    start: float = 0
+    end: float = 0
+    line: int = 0
+    text: str = ""
     is_highlighted: bool = False
 
 
@@ -156,16 +158,11 @@ def _turns(source: Input, reading: Reading) -> Iterator[Passage]:
         if speakers.names and untimed.startswith(("[", "(")):
             name = ""  # Where labels have colons, this is a stage direction.
         if name or len(said) > _MOST_LINES:
-            yield from _turn(said, first, speaker)
+            yield from _passage("\n".join(said), first, speaker)
             said, first, speaker = [], number, name or speaker
         said.append(_SOUND_IN_TRANSCRIPT.sub("", rest if name or not untimed else line))
         reading.apparatus_words += max(len(line.split()) - len(said[-1].split()), 0)
-    yield from _turn(said, first, speaker)
-
-
-def _turn(said: list[str], line: int, speaker: str) -> Iterator[Passage]:
-    if text := "\n".join(said).rstrip():
-        yield Passage(text, line, spans_lines=True, metadata=_speaker(speaker))
+    yield from _passage("\n".join(said), first, speaker)
 
 
 def _passages(cues: Iterable[_Cue], speakers: _Speakers) -> Iterator[Passage]:
@@ -174,46 +171,38 @@ def _passages(cues: Iterable[_Cue], speakers: _Speakers) -> Iterator[Passage]:
     Subtitles leave most changes of speaker unmarked, so a name holds only for its cue and the
     sentence that runs on from it. Captions with chevrons mark every change.
     """
-    said: list[tuple[int, str]] = []
-    speaker, has_chevrons, spoken = "", False, _Cue(0, 0, [])
+    said, first, speaker, has_chevrons, spoken = "", 0, "", False, _Cue()
     for cue in cues:
         is_break = cue.start < spoken.start or cue.start - spoken.end > _LONGEST_PAUSE
         is_named = has_chevrons
-        pieces = [(n, p.strip()) for n, line in cue.lines for p in _TURN_IN_LINE.split(line) if p]
+        lines = enumerate(cue.text.split("\n"), cue.line)
+        pieces = [(n, p.strip()) for n, line in lines for p in _TURN_IN_LINE.split(line) if p]
         for (number, piece), (_, following) in pairwise([*pieces, (0, "")]):
+            if runs_on := _RUNS_ON.search(f"{said[-3:]}\n{piece}"):
+                before, after = runs_on[0].split("\n")
+                said, piece = said.removesuffix(before).rstrip(), piece.removeprefix(after)
             mark, name, text = speakers.split(piece, following)
-            text = _NOT_SAID.sub("", text).strip()
-            last = said[-1][1] if said else ""
-            # Dots or a dash on both sides of a cue's end say that the sentence goes on.
-            if last.endswith(_DOTS) and text.startswith(_DOTS):
-                last, text = last.rstrip(".… ") or last, text.lstrip(".… ")
-            elif last.endswith(" -") and mark == "-" and text[:1].islower():
-                last, mark = last[:-2], ""
-            if said:
-                said[-1] = said[-1][0], last
+            text = " ".join(_NOT_SAID.sub("", text).split())
             is_turn = name != speaker if name else bool(mark)
-            has_ended = said and text and traits(last.split()[-1]) & ENDS and not text[0].islower()
-            if said and (is_turn or is_break or has_ended or len(said) > _MOST_LINES):
-                yield _passage(said, speaker)
-                said = []
+            last = said.rpartition(" ")[2]
+            has_ended = last and text and traits(last) & ENDS and not text[0].islower()
+            if is_turn or is_break or has_ended or len(said) > _LONGEST_SENTENCE:
+                yield from _passage(said, first, speaker)
+                said = ""
             if name or mark:
                 speaker, is_named, has_chevrons = name, True, mark.startswith(">")
             elif not said and not is_named:
                 speaker = ""
             if text:
-                said.append((number, text))
+                said, first = (f"{said} {text}", first) if said else (text, number)
                 spoken, is_break = cue, False
-    if said:
-        yield _passage(said, speaker)
+    yield from _passage(said, first, speaker)
 
 
-def _passage(said: list[tuple[int, str]], speaker: str) -> Passage:
-    text = " ".join(word for _, line in said for word in line.split())
-    return Passage(text, said[0][0], metadata=_speaker(speaker))
-
-
-def _speaker(name: str) -> dict[str, str]:
-    return {"speaker": name} if name else {}
+def _passage(text: str, line: int, speaker: str) -> Iterator[Passage]:
+    if text := text.rstrip():
+        metadata = {"speaker": speaker} if speaker else {}
+        yield Passage(text, line, spans_lines=True, metadata=metadata)
 
 
 def _without_repeats(cues: Iterable[_Cue]) -> Iterator[_Cue]:
@@ -222,71 +211,61 @@ def _without_repeats(cues: Iterable[_Cue]) -> Iterator[_Cue]:
     People repeat themselves too. So a repeat is dropped only if it is one of a run, or a long line
     that gains another, or in a cue that cannot be new speech.
     """
-    empty, rolls = _Cue(0, 0, []), False
-    pairs = pairwise(chain([empty], cues, [empty]))
+    rolls, pairs = False, pairwise(chain([_Cue()], cues, [_Cue()]))
     overlaps = ((before, cue, _words_kept(before, cue)) for before, cue in pairs)
     for (before, cue, kept), (_, after, kept_after) in pairwise(overlaps):
         is_redrawn = cue.start == before.start or cue.end - cue.start < 0.1 or cue.is_highlighted
-        gains_line = len(cue.lines) > 1 and kept >= max(3, len(cue.lines[0][1].split()))
-        next_grows = 0 < kept_after < len(_words(after.lines))
-        grows = kept < len(_words(cue.lines)) and (gains_line or next_grows)
+        gains_line = kept >= max(3, len(cue.text.lstrip().split("\n")[0].split()))
+        next_grows = 0 < kept_after < len(after.text.split())
+        grows = kept < len(cue.text.split()) and (gains_line or next_grows)
         rolls = kept > 0 and (rolls or is_redrawn or grows)
-        lines, left = [], kept if rolls else 0
-        for number, line in cue.lines:
-            words = line.split()
-            lines.append((number, " ".join(words[left:])))
-            left = max(left - len(words), 0)
-        yield cue._replace(lines=lines)
+        yield cue._replace(text=regex.sub(r"\S+ ?", "", cue.text, count=kept)) if rolls else cue
 
 
 def _words_kept(before: _Cue, cue: _Cue) -> int:
     """How many words open a cue that were the last lines of the one just before it."""
     if cue.start - before.end > 1:
         return 0
-    words, lines = _words(cue.lines), before.lines[-16:]
-    tails = (_words(lines[at:]) for at in range(len(lines)))
+    words, lines = cue.text.split(), before.text.split("\n")[-16:]
+    tails = (" ".join(lines[at:]).split() for at in range(len(lines)))
     return next((len(tail) for tail in tails if words[: len(tail)] == tail), 0)
-
-
-def _words(lines: list[tuple[int, str]]) -> list[str]:
-    return [word for _, line in lines for word in line.split()]
 
 
 def _cues(source: Input, reading: Reading) -> Iterator[_Cue]:
     # In WebVTT an empty line ends a cue, and notes, styles and cues' names stand between cues.
     is_vtt = source.preview().lstrip().startswith("WEBVTT")
-    lines: list[tuple[int, str]] = []
-    start, end, in_cue = 0.0, 0.0, False
+    lines: list[str] = []
+    cue, in_cue = _Cue(), False
     for number, line in enumerate(source.lines(), 1):
         line = line.lstrip("\ufeff")
         timing = _TIMING.match(line)
         if timing or _BROKEN_TIMING.match(line):
-            if lines and lines[-1][1].strip().isdigit() and (in_cue or not is_vtt):
-                lines.pop()  # It is this cue's number.
-            yield _cue(start, end, lines)
-            lines, in_cue = [], True
+            written = "\n".join(lines).rstrip()
+            if in_cue and written.rpartition("\n")[2].strip().isdigit():
+                written = written.rpartition("\n")[0]  # Without the next cue's number.
+            yield _filled(cue, written.rstrip())
+            cue, lines, in_cue = cue._replace(line=number + 1), [], True
             if timing:
-                start, end = _seconds(*timing.groups("0")[:4]), _seconds(*timing.groups("0")[4:])
+                times = timing.groups("0")
+                cue = _Cue(_seconds(*times[:4]), _seconds(*times[4:]), cue.line)
             else:
                 fix = "Write it as 00:01:02,000 --> 00:01:04,500."
                 error = DataError("the time code cannot be read", fix, source.where(number))
                 reject(reading.bad, error, line)
         elif is_vtt and not line:
             in_cue = False
-        elif in_cue and line.strip():
-            lines.append((number, line))
+        elif in_cue:
+            lines.append(line)
         elif not is_vtt and line.strip() and not line.strip().isdigit():
             cause = "this text comes before any time code, so it is no subtitle"
             fix = "If the file is prose, give --corpus-format text."
             reject(reading.bad, DataError(cause, fix, source.where(number)), line)
-    yield _cue(start, end, lines)
+    yield _filled(cue, "\n".join(lines))
 
 
-def _cue(start: float, end: float, lines: list[tuple[int, str]]) -> _Cue:
-    written = "\n".join(line for _, line in lines)
-    texts = _BRACKETS_OVER_LINES.sub(lambda sound: "\n" * sound[0].count("\n"), written).split("\n")
-    shown = zip((number for number, _ in lines), map(_shown, texts), strict=False)
-    return _Cue(start, end, [line for line in shown if line[1]], "<u>" in written)
+def _filled(cue: _Cue, written: str) -> _Cue:
+    lines = _BRACKETS_OVER_LINES.sub(lambda sound: "\n" * sound[0].count("\n"), written).split("\n")
+    return cue._replace(text="\n".join(map(_shown, lines)), is_highlighted="<u>" in written)
 
 
 def _shown(line: str) -> str:

@@ -3,10 +3,9 @@
 import html
 import re
 from collections import deque
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from itertools import islice, product
-from typing import NamedTuple
 
 from clonetk.core import DataError
 from clonetk.core.files import Input
@@ -45,15 +44,6 @@ _VERBS = re.compile(
 _ENDINGS = ("s", "es", "d", "ed", "ing")
 
 
-class _Columns(NamedTuple):
-    """Places counted from 0. `has_suffix` says that lemmas are written as in "come-v"."""
-
-    form: int
-    lemma: int | None
-    tag: int | None
-    has_suffix: bool
-
-
 @dataclass
 class _Stretch:
     """The tokens of one passage, and the attributes of the structures that they stand in."""
@@ -66,10 +56,8 @@ class _Stretch:
 
     def passage(self, records_spaces: bool, is_sentence: bool) -> Passage:
         forms = [form for form, _ in self.words]
-        if records_spaces:
-            text = "".join(f if at in self.glued else f" {f}" for at, f in enumerate(forms)).strip()
-        else:
-            text = spaced(forms)
+        glued = (form if at in self.glued else f" {form}" for at, form in enumerate(forms))
+        text = "".join(glued).strip() if records_spaces else spaced(forms)
         metadata = {key: "; ".join(values) for key, values in self.values.items()}
         return Passage(text, self.line, is_sentence, self.words, tags=self.tags, metadata=metadata)
 
@@ -144,7 +132,7 @@ def _is_token(line: str) -> bool:
 
 
 def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
-    columns = _columns(source, reading)
+    token = _token_reader(source, reading)
     records_spaces = bool(re.search(r"<g ?/>", source.preview()))
     stretch, structures = _Stretch(), _Structures()
     in_sentence, has_moved = False, False
@@ -176,7 +164,7 @@ def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
                 yield structures.of_document()
         elif line and not tag:
             cells = line.split("\t")
-            form, lemma = _cell(cells, columns.form), _cell(cells, columns.lemma)
+            form, lemma, pos = token(cells)
             if not form or (len(cells) == 1 and (" " in form or "</" in form)):
                 cause = "a vertical file has one tag a line, or one token with tabs between columns"
                 reject(reading.bad, DataError(cause, "Mend the line.", source.where(number)), line)
@@ -186,9 +174,8 @@ def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
                     stretch.values.setdefault(key, {})[value] = None
                 has_moved = False
             stretch.line = stretch.line or number
-            lemma = lemma.rpartition("-")[0] if columns.has_suffix else lemma
             stretch.words.append((form, lemma_or_none(lemma)))
-            stretch.tags.append(_cell(cells, columns.tag))
+            stretch.tags.append(pos)
     if stretch.words:
         yield stretch.passage(records_spaces, in_sentence)
 
@@ -228,8 +215,8 @@ def _unescaped(text: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text) if "&" in text else text
 
 
-def _columns(source: Input, reading: Reading) -> _Columns:
-    """The columns that the user or the file names, or else those that its first tokens show."""
+def _token_reader(source: Input, reading: Reading) -> Callable[[list[str]], tuple[str, str, str]]:
+    """Takes the form, lemma and tag from the columns that are named, or that the tokens show."""
     opening = source.preview()
     named = _NAMED_COLUMNS.search(opening)
     names = [name.rstrip("/") for name in named[1].split()] if named else []
@@ -259,7 +246,12 @@ def _columns(source: Input, reading: Reading) -> _Columns:
     if lemma is not None and lemma < width:
         reading.lemma_columns.add(str(lemma + 1))
         has_suffix = _mostly(_LEMPOS, table[lemma])
-    return _Columns(form or 0, lemma, tag, has_suffix)
+
+    def token(cells: list[str]) -> tuple[str, str, str]:
+        base = _cell(cells, lemma).rpartition("-")[0] if has_suffix else _cell(cells, lemma)
+        return _cell(cells, form or 0), base, _cell(cells, tag)
+
+    return token
 
 
 def _lemma_column(table: list[list[str]], source: Input) -> int | None:
