@@ -20,8 +20,7 @@ from clonetk.corpus.index import Index, Stretches
 from clonetk.corpus.metadata import FILE
 from clonetk.nice.expressions import Entry, expression_id, first_few
 from clonetk.nice.indexes import Search, reading_settings
-from clonetk.nice.matching import Strictness
-from clonetk.nice.matching.sequences import Lexicon
+from clonetk.nice.matching.sequences import Fixed
 from clonetk.nice.provenance import without_stale_measures
 from clonetk.nice.settings import MeasureArguments
 from clonetk.records import Record, extended
@@ -32,14 +31,9 @@ from clonetk.records.schemas.expressions import (
 )
 from clonetk.scoring import association
 from clonetk.scoring.association import Contingency
-from clonetk.text.patterns.notation import Text, is_plain
-from clonetk.text.patterns.terms import narrowed
 
 _MOST_WORDS = 63
 """A cell has a bit for each word."""
-
-Place = frozenset[int]
-"""The tokens that may stand in one place of an expression: a word's forms, or a mark."""
 
 _UNMEASURED = AssociationRecord(
     mi=None, t_score=None, log_likelihood=None, log_dice=None, delta_p_left=None, delta_p_right=None
@@ -56,7 +50,7 @@ def measure(asked: MeasureArguments) -> Iterator[AssociationRecord]:
     search = Search(asked, "measure")
     stored, given, strictness, by = search.index, search.entries, search.strictness, asked.by
     parts = Subcorpora(stored, by, search.kept)
-    counter, lexicon = TableCounter(stored, parts), Lexicon(stored, search.language)
+    counter = TableCounter(stored, parts)
     stamp = signature(**reading_settings(stored, asked), **search.matching_settings(), by=by)
     is_plain_count = strictness == "exact" and by is None and search.kept is None
     words = sum(parts.words)
@@ -66,7 +60,7 @@ def measure(asked: MeasureArguments) -> Iterator[AssociationRecord]:
         starts = search.matcher.matches(entry).first
         counts, documents = parts.counts(starts), parts.document_counts(starts)
         total = sum(counts)
-        tables = _tables(_places(entry, lexicon, strictness), counts, counter) if total else None
+        tables = _tables(search.matcher.places(entry), counts, counter) if total else None
         if not total:
             missing.append(entry.record)
         elif tables is None:
@@ -98,25 +92,11 @@ def measure(asked: MeasureArguments) -> Iterator[AssociationRecord]:
     _report_nulls(missing, unmeasured)
 
 
-def _places(entry: Entry, lexicon: Lexicon, strictness: Strictness) -> list[Place]:
-    """What may stand in each of the expression's places. A pattern has no fixed places."""
-    forms = lexicon.index.forms(entry.record["expression"])
-    if strictness == "exact" and is_plain(entry.parts):
-        return [lexicon.ids(lexicon.index.spellings(form)) for form in forms]
-    if strictness == "exact" and entry.pooled and not entry.is_frame:
-        pooled = map(lexicon.index.forms, entry.pooled)
-        return [lexicon.ids(words) for words in zip(*pooled, strict=False)]
-    parts = narrowed(entry.parts, lexicon.language)
-    if strictness == "inflect" and all(isinstance(part, Text) for part in parts):
-        return [lexicon.inflections(form) for form in forms]
-    return []
-
-
 def _tables(
-    places: list[Place], counts: list[int], counter: "TableCounter"
+    places: list[Fixed], counts: list[int], counter: "TableCounter"
 ) -> list[Contingency] | None:
     """The table in each part, provided that the words in their places make all the matches."""
-    if not all(places) or not 2 <= sum(map(_is_word, places)) <= _MOST_WORDS:
+    if not all(place.ids for place in places) or not 2 <= sum(map(_is_word, places)) <= _MOST_WORDS:
         return None
     tables = counter.tables(places)
     return tables if [table.observed for table in tables] == counts else None
@@ -259,8 +239,8 @@ def _file_names(paths: set[str]) -> dict[str, str]:
     return names if are_distinct else {path: path for path in paths}
 
 
-def _is_word(place: Place) -> bool:
-    return all(token >= FIRST_WORD for token in place)
+def _is_word(place: Fixed) -> bool:
+    return all(token >= FIRST_WORD for token in place.ids)
 
 
 class TableCounter:
@@ -268,11 +248,11 @@ class TableCounter:
 
     def __init__(self, index: Index, subcorpora: Subcorpora) -> None:
         self._index, self._subcorpora = index, subcorpora
-        self._word_counts: dict[Place, list[int]] = {}
+        self._word_counts: dict[Fixed, list[int]] = {}
         # For each token id, the words that it may be, as a cell. It is all 0 between calls.
         self._bits = np.zeros(len(index.vocabulary), dtype=np.int64)
 
-    def tables(self, places: Sequence[Place]) -> list[Contingency]:
+    def tables(self, places: Sequence[Fixed]) -> list[Contingency]:
         """The table in each part. One pass over the words' own positions serves all parts."""
         counts = [self._counts(place) for place in places if _is_word(place)]
         starts, cells = self._joint_windows(places, [sum(each) for each in counts])
@@ -287,41 +267,51 @@ class TableCounter:
             for part, words in enumerate(self._subcorpora.words)
         ]
 
-    def _joint_windows(self, places: Sequence[Place], counts: list[int]) -> tuple[Longs, Longs]:
+    def _joint_windows(self, places: Sequence[Fixed], counts: list[int]) -> tuple[Longs, Longs]:
         """A position in each window that has two words or more in place, and the window's cell."""
         offsets = [offset for offset, place in enumerate(places) if _is_word(place)]
-        marks = np.array([-1 if _is_word(place) else min(place) for place in places])
+        marks = np.array([-1 if _is_word(place) else min(place.ids) for place in places])
         bits = np.zeros(len(places), dtype=np.int64)
         for number, offset in enumerate(offsets):
             bits[offset] = 1 << number
-            self._bits[list(places[offset])] |= bits[offset]
+            self._bits[list(places[offset].ids)] |= bits[offset]
         found, done = [], 0
         # Each such window has a word other than the commonest, whose positions are never read.
         for _, offset in sorted(zip(counts, offsets, strict=True))[:-1]:
             for tokens, start, anchors in self._positions(places[offset]):
                 windows = _windows(tokens, anchors, offset, marks, bits, self._bits, done)
                 windows[0] += start
-                found.append(windows)
+                found.append(_checked(windows, places, offset, bits))
             done |= int(bits[offset])
         for place in places:
-            self._bits[list(place)] = 0
+            self._bits[list(place.ids)] = 0
         starts, cells = np.concatenate(found, axis=1)
         return starts, cells
 
-    def _counts(self, word: Place) -> list[int]:
+    def _counts(self, word: Fixed) -> list[int]:
         if word not in self._word_counts:
-            in_shards = (
-                self._subcorpora.counts(positions.astype(np.int64) + start)
-                for _, start, positions in self._positions(word)
-            )
-            self._word_counts[word] = list(map(sum, zip(*in_shards, strict=True)))
+            in_shards = (own.astype(np.int64) + start for _, start, own in self._positions(word))
+            kept = (own[word.check(own)] if word.check else own for own in in_shards)
+            counts = map(self._subcorpora.counts, kept)
+            self._word_counts[word] = list(map(sum, zip(*counts, strict=True)))
         return self._word_counts[word]
 
-    def _positions(self, word: Place) -> Iterator[tuple[Ids, int, Ids]]:
+    def _positions(self, word: Fixed) -> Iterator[tuple[Ids, int, Ids]]:
         """Each shard's tokens, its first position, and where in it the word stands."""
         shards = self._index.shards
         for shard, start in zip(shards, shards.starts, strict=False):
-            yield shard["tokens"], start, np.concatenate(list(map(shard.ngrams.postings_of, word)))
+            postings = list(map(shard.ngrams.postings_of, word.ids))
+            yield shard["tokens"], start, np.concatenate(postings)
+
+
+def _checked(windows: Longs, places: Sequence[Fixed], offset: int, bits: Longs) -> Longs:
+    """The windows that still have two words without the tokens that only look like one."""
+    anchors, cells = windows
+    for at, place in enumerate(places):
+        if place.check:
+            rows = np.flatnonzero(cells & bits[at])
+            cells[rows[~place.check(anchors[rows] + at - offset)]] -= bits[at]
+    return windows[:, (cells & (cells - 1)) != 0]
 
 
 @compiled

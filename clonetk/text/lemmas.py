@@ -79,25 +79,40 @@ _BRITISH = regex.compile(r"(?<=\w{3})(?:our|ise|ence)$|(?<=\w{2}[bt])re$|^grey$"
 _AMERICAN = {"our": "or", "ise": "ize", "ence": "ense", "re": "er", "grey": "gray"}
 # An apostrophe parts words, so these are what is left of an elided one.
 _ELIDED = {"fr": {"l": "le", "d": "de", "qu": "que"}, "it": {"l": "il", "d": "di"}}
-# Forms of common verbs that simplemma takes for a noun, an adjective or another verb.
+# Past forms of common verbs that simplemma takes for a noun, an adjective or another verb.
+_PAST_FORMS = {
+    "fr": """mirent:mettre mise:mettre mises:mettre prise:prendre prises:prendre vue:voir vit:voir
+        vécu:vivre ouvert:ouvrir couvert:couvrir écrit:écrire joint:joindre assis:asseoir""",
+    "es": """puesto:poner dado:dar hecho:hacer dicho:decir roto:romper visto:ver escrito:escribir
+        cubierto:cubrir caído:caer vino:venir""",
+    "it": """detto:dire perso:perdere perse:perdere aperto:aprire scritto:scrivere prese:prendere
+        presa:prendere presi:prendere rese:rendere messa:mettere messi:mettere messe:mettere
+        chiuse:chiudere corse:correre""",
+    "pt": "feito:fazer feita:fazer posto:pôr posta:pôr aberto:abrir pago:pagar",
+    "de": "wußte:wissen wußten:wissen that:tun thaten:tun gethan:tun",
+}
+# Other such forms, which would mislead a search.
 _HOMOGRAPHS = {
-    "fr": """sommes:être mirent:mettre mise:mettre mises:mettre prise:prendre prises:prendre
-        vue:voir vit:voir vit:vivre vécu:vivre mort:mourir morte:mourir ouvert:ouvrir
-        couvert:couvrir suis:suivre sort:sortir part:partir court:courir fond:fondre rit:rire
-        écrit:écrire joint:joindre assis:asseoir lève:lever lit:lire avions:avoir auras:avoir
-        fût:être faits:faire portions:porter tenant:tenir passions:passer mets:mettre""",
-    "es": """puesto:poner dado:dar hecho:hacer haz:hacer dicho:decir roto:romper visto:ver
-        muerto:morir escrito:escribir cubierto:cubrir fue:ir fueron:ir caído:caer cuenta:contar
-        vino:venir tomo:tomar tiro:tirar sal:salir suelta:soltar como:comer fui:ir""",
-    "it": "detto:dire stato:stare perso:perdere aperto:aprire corso:correre scritto:scrivere",
-    "pt": "feito:fazer posto:pôr aberto:abrir foi:ir pago:pagar",
+    "fr": """sommes:être vit:vivre mort:mourir morte:mourir suis:suivre sort:sortir part:partir
+        court:courir fond:fondre rit:rire lève:lever lit:lire avions:avoir auras:avoir fût:être
+        faits:faire portions:porter tenant:tenir passions:passer mets:mettre""",
+    "es": """haz:hacer muerto:morir fue:ir fueron:ir cuenta:contar tomo:tomar tiro:tirar sal:salir
+        suelta:soltar como:comer fui:ir""",
+    "it": "stato:stare corso:correre",
+    "pt": "foi:ir",
     "de": """brach:brechen verloren:verlieren gebissen:beissen gefallen:fallen gestanden:stehen
         verdorben:verderben gefahren:fahren stand:stehen fällt:fallen""",
 }
 # The pronouns that are written onto an infinitive or a gerund: "tomarle".
 _ENCLITICS = {"es": "me|te|se|nos|os|les?", "it": "mi|ti|si|ci|vi|gli"}
-# Languages in which a participle's "ge" follows the verb's prefix: "abgegeben".
-_SEPARABLE_VERBS = ("de", "nl")
+# The prefixes that a finite verb leaves behind, and that a participle's "ge" follows: "abgegeben".
+_SEPARABLE_PREFIXES = {
+    "de": """(?:her|hin|dar)(?:ab|an|auf|aus|ein|über|um|unter|vor|zu)|zusammen|entgegen|zurück
+        |voraus|vorbei|nieder|davon|durch|fort|fest|nach|auf|aus|bei|ein|her|hin|los|mit|vor|weg
+        |ab|an|um|zu""",
+    "nl": """achter|samen|terug|binnen|door|neer|over|vast|voor|aan|bij|los|mee|toe|uit|weg
+        |af|in|na|om|op""",
+}
 
 
 @lru_cache(maxsize=2**16)
@@ -153,6 +168,23 @@ def _missed_verbs(form: str, language: str) -> set[str]:
     return found
 
 
+def past_forms(verb: str, language: str | None) -> frozenset[str]:
+    """The past forms of an infinitive whose `readings` lack it: "prese" for "prendere"."""
+    listed = _PAST_FORMS.get(language or "", "")
+    return frozenset(re.findall(rf"(\w+):{re.escape(verb)}\b", listed))
+
+
+def separated(verb: str, language: str) -> tuple[str, str] | None:
+    """The prefix and the simple verb, if this is the infinitive of a separable one.
+
+    >>> separated("abgeben", "de"), separated("beißen", "de")
+    (('ab', 'geben'), None)
+    """
+    prefixes = _SEPARABLE_PREFIXES.get(language, "(?!)")
+    parts = re.fullmatch(rf"({prefixes})(\w\w+n)", verb, re.VERBOSE)
+    return (parts[1], parts[2]) if parts and is_known(parts[2], language) else None
+
+
 def other_persons(form: str, language: str | None) -> frozenset[str]:
     """Outside English, the possessives that a dictionary's "sa" or "seinen" stands for."""
     if form not in _CITED_OWNERS.get(language or "", "").split():
@@ -170,8 +202,10 @@ def verb_readings(form: str, language: str) -> frozenset[str]:
     (True, True)
     """
     found = {form, *lemmas(_ELIDED.get(language, {}).get(form, form), language)}
-    found.update(re.findall(rf"\b{re.escape(form)}:(\w+)", _HOMOGRAPHS.get(language, "")))
-    if language in _SEPARABLE_VERBS and (participle := re.fullmatch(r"(\w{2,}?)(ge\w{3,})", form)):
+    for listed in (_PAST_FORMS, _HOMOGRAPHS):
+        found.update(re.findall(rf"\b{re.escape(form)}:(\w+)", listed.get(language, "")))
+    participle = re.fullmatch(r"(\w{2,}?)(ge\w{3,})", form)
+    if participle and language in _SEPARABLE_PREFIXES:
         found.update(participle[1] + verb for verb in verb_readings(participle[2], language))
     for word in tuple(found) if language in _ENCLITICS else ():
         if verb := re.fullmatch(rf"(\w\w+(?:r|ndo))(?:{_ENCLITICS[language]})", word):

@@ -24,9 +24,18 @@ from clonetk.text.function_words import (
 )
 from clonetk.text.languages import is_english
 from clonetk.text.lemmas import readings, word_classes
-from clonetk.text.patterns.locate import Match, best_match, extent, fills_edge_slots, inserted
+from clonetk.text.patterns.locate import (
+    COORDINATORS,
+    WIDEST_GAP,
+    Match,
+    best_match,
+    extent,
+    fills_edge_slots,
+    inserted,
+)
 from clonetk.text.patterns.notation import Slot, Variant
-from clonetk.text.patterns.terms import Order, Pattern, PatternTerm, Word, words_of
+from clonetk.text.patterns.placeholders import PLACEHOLDERS
+from clonetk.text.patterns.terms import VERB_LAST, Order, Pattern, PatternTerm, Word, words_of
 
 # Tokens on each side of a stretch, for the idiom's optional words at its ends.
 _MARGIN = 2
@@ -39,6 +48,7 @@ _KEY_BASE = 1024
 _VERBAL_LIMITS = (0.25, 1.5, 2.5, 3.9)
 _OTHER_LIMITS = (0.25, 1.3, 1.5, 3.9)
 _SLOT_WORDS = 4
+_NEAR = 2
 # "lui avait-il pas tendu"
 _CLITIC_REACH = 4
 # "far too" costs less than one word does.
@@ -73,7 +83,9 @@ def match_loosely(
 ) -> Matches:
     """The matches that the locator finds, apart from those that overlap `known` ones."""
     limit = _cost_limit(pattern)
-    holders = _holders(lexicon, pattern.orders[0].terms)
+    # Only the last order may have other terms: the two parts of a separable verb.
+    holders = _holders(lexicon, pattern.orders[-1].terms)
+    holders |= _holders(lexicon, pattern.orders[0].terms)
     aliases = _aliases(lexicon, pattern)
     for token, form in aliases.items():
         holders[form] |= {token}
@@ -118,7 +130,8 @@ def _other_senses(
     right, wrong = set(), set()
     for form, ids in holders.items():
         own = positions[lexicon.table(ids & lexicon.inflections(form))[tokens]]
-        agrees = senses.agree(form, classes, own)
+        check = senses.check(form, classes)
+        agrees = check(own) if check else np.ones(len(own), dtype=bool)
         right.update(own[agrees].tolist())
         wrong.update(own[~agrees].tolist())
     return wrong - right
@@ -306,12 +319,16 @@ def _widest_gap(order: Order, k: int, limit: float) -> int:
     term = order.terms[k]
     if k == order.verb:
         return _SLOT_WORDS
+    if term.after_middle_field:
+        return WIDEST_GAP
     inserted_words = int(limit) + (_DEGREE_WORDS if limit > 2 else 0)
     return max(len(term.optional) + inserted_words, _SLOT_WORDS if term.slot else 0)
 
 
 def _is_credible(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) -> bool:
-    """Whether an English idiom with one or two content words has kept the shape of its phrases."""
+    """Whether an idiom has kept the shape of its phrases. A long English one need not."""
+    if pattern.language in VERB_LAST:
+        return _is_one_clause(words, pattern, order, match)
     content_words = _content_words(pattern)
     if not is_english(pattern.language) or content_words > 2:
         return True
@@ -339,6 +356,25 @@ def _is_credible(words: Sequence[Word], pattern: Pattern, order: Order, match: M
         if content_words < 2 and not _is_noun_phrase(term, gap, head, order.terms[k - 1]):
             return False
     return True
+
+
+def _is_one_clause(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) -> bool:
+    """In German and Dutch, a verb's prefix, and the words far from a verb, must close its clause.
+
+    So "gab den Ton an [ihn]" has no "angeben". Nor is "hat es [mit] Mut" a use of "Mut haben".
+    """
+    own = PLACEHOLDERS.get(str(pattern.language))
+    prepositions = own.prepositions if own else frozenset()
+    must_close = len(order.terms) > len(pattern.orders[0].terms)
+    for term, ((_, start), (end, _)) in zip(order.terms[1:], pairwise(match.places), strict=True):
+        if term.after_middle_field and start < end:
+            if words[end - 1].form in prepositions and term.form not in prepositions:
+                return False
+            must_close |= end - start > (_SLOT_WORDS if term.slot else _NEAR)
+    end = match.places[-1][1]
+    if not must_close or end == len(words):
+        return True
+    return bool(words[end].before.strip()) or words[end].form in COORDINATORS
 
 
 def _starts_a_clause(gap: list[str]) -> bool:
@@ -377,4 +413,6 @@ def _content_words(pattern: Pattern) -> int:
 
 
 def _is_content_word(term: PatternTerm, language: str | None) -> bool:
+    if language in VERB_LAST and (own := PLACEHOLDERS.get(language)):
+        return term.form not in own.nominals | own.prepositions
     return term.form not in COMMON_WORDS if is_english(language) else len(term.form) > 2

@@ -1,6 +1,5 @@
 """The one way in which commands look an expression up in an index."""
 
-from functools import partial
 from typing import Literal
 
 import regex
@@ -70,6 +69,20 @@ class Matcher:
                     found = Matches.joined([found, more])
         return found
 
+    def places(self, entry: Entry) -> list[Fixed]:
+        """What may stand in each of an expression's places. A pattern has no fixed places."""
+        text, lexicon = entry.record["expression"], self._lexicon
+        if self._strictness == "exact" and is_plain(entry.parts):
+            return [Fixed(lexicon.ids([form])) for form in self._index.forms(text)]
+        if self._strictness == "exact" and entry.pooled and not entry.is_frame:
+            pooled = map(self._index.forms, entry.pooled)
+            return [Fixed(lexicon.ids(words)) for words in zip(*pooled, strict=False)]
+        parts = narrowed(entry.parts, lexicon.language)
+        if self._strictness == "inflect" and all(isinstance(part, Text) for part in parts):
+            steps = self._steps((Text(text),), False, self._senses.classes(text))
+            return [step for step in steps if isinstance(step, Fixed)]
+        return []
+
     def _as_written(self, text: str) -> Matches:
         groups = []
         for forms in self._index.tokenisations(text):
@@ -97,7 +110,7 @@ class Matcher:
                     is_open = not (following.is_spelled and exact)
                     others |= fused_forms(form, self._lexicon.language) if is_open else set()
                 ids = self._lexicon.ids([form, *others])
-                check = partial(self._senses.agree, form, classes)
+                check = self._senses.check(form, classes)
                 steps.append(
                     Fixed(ids) if exact else Fixed(ids | self._lexicon.inflections(form), check)
                 )

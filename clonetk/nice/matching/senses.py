@@ -4,12 +4,13 @@ The vocabulary says which tokens can be a form of a word. Whether one is, at a g
 told by the corpus's own lemma and tag there, or in German by its capital.
 """
 
-from functools import cached_property
+import re
+from functools import cached_property, partial
 
 import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Longs, Mask
-from clonetk.nice.matching.sequences import Lexicon
+from clonetk.nice.matching.sequences import Check, Lexicon
 from clonetk.text.folding import folded
 from clonetk.text.function_words import (
     ARTICLES_AND_POSSESSIVES,
@@ -25,6 +26,11 @@ from clonetk.text.patterns.terms import words_of
 from clonetk.text.tags import german_class
 
 _LOOK_BACK = 40
+# In set phrases, one spelling or another gives these no capital: "recht haben", "heute abend".
+_EITHER_CASE = re.compile(
+    "abend|acht|angst|bange|bankrott|ernst|feind|freund|leid|mal|(?:vor|nach)?mittag|morgen|nacht"
+    "|not|pleite|(?:un)?recht|schuld|weh"
+)
 _ENGLISH_FUNCTION_WORDS = FUNCTION_WORDS | OWNERS | OBJECTS | SELVES
 
 
@@ -35,6 +41,8 @@ class Senses:
         self._lexicon, self._index = lexicon, lexicon.index
         own = PLACEHOLDERS.get(lexicon.language or "")
         self._function_words = own.function_words if own else _ENGLISH_FUNCTION_WORDS
+        # Each is made once, so that a caller can keep what it has counted with it.
+        self._checks: dict[tuple[str, str], Check] = {}
         self.can_tell = self._index.is_annotated or lexicon.language == "de"
 
     def classes(self, expression: str) -> dict[str, str]:
@@ -56,21 +64,27 @@ class Senses:
         classes = {}
         for at, (word, spelling) in enumerate(zip(words, written, strict=True)):
             # A list may begin each entry with a capital, and an adjective may have one in a name.
+            if _EITHER_CASE.fullmatch(word.form):
+                continue
             if spelling.istitle() and german_class(spelling) == "NN":
                 classes[folded(word.form)] = "NOUN"
             elif at == len(words) - 1 and spelling.islower() and german_class(spelling)[:2] == "VV":
                 classes.setdefault(folded(word.form), "VERB")
         return classes
 
-    def agree(self, form: str, classes: dict[str, str], positions: Longs) -> Mask:
+    def check(self, form: str, classes: dict[str, str]) -> Check | None:
+        """The test for a word's tokens, or None if all of them pass."""
+        wanted = classes.get(folded(form), "")
+        if not self.can_tell or (form in self._function_words and not wanted):
+            return None
+        return self._checks.setdefault((form, wanted), partial(self._agree, form, wanted))
+
+    def _agree(self, form: str, wanted: str, positions: Longs) -> Mask:
         """Whether each of these tokens, which can be a form of a word, is one where it stands.
 
         The word as the expression spells it always is, unless it must be a German noun.
         """
         fits = np.ones(len(positions), dtype=bool)
-        wanted = classes.get(folded(form), "")
-        if not self.can_tell or (form in self._function_words and not wanted) or not len(positions):
-            return fits
         is_same = np.isin(self._lexicon.at(positions), list(self._lexicon.ids([form])))
         untagged = fits.copy()
         if self._index.is_annotated:

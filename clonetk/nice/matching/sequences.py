@@ -25,7 +25,7 @@ from clonetk.text.function_words import (
     PREPOSITIONS,
 )
 from clonetk.text.languages import is_english
-from clonetk.text.lemmas import other_forms, possible_forms, readings
+from clonetk.text.lemmas import other_forms, past_forms, possible_forms, readings
 from clonetk.text.patterns.locate import can_open_object
 from clonetk.text.patterns.notation import Slot
 from clonetk.text.patterns.placeholders import PLACEHOLDERS
@@ -35,11 +35,15 @@ _LONGEST_FILLER = 4
 _MOST_TOKENS = 2 * _LONGEST_FILLER + 1
 
 
+Check = Callable[[Longs], Mask]
+"""Says at which of some positions a token is the word that is meant."""
+
+
 class Fixed(NamedTuple):
-    """The tokens that may stand in one place. `check` says which of some positions are right."""
+    """The tokens that may stand in one place."""
 
     ids: frozenset[int]
-    check: Callable[[Longs], Mask] | None = None
+    check: Check | None = None
 
 
 Step = Fixed | Slot
@@ -143,6 +147,7 @@ class Lexicon:
                 own |= self.ids(other_forms(form))
             else:
                 wanted |= readings(form, self.language)
+                own |= self.ids(past_forms(form, self.language))
             self._inflections[form] = own.union(*(self._by_lemma.get(w, ()) for w in wanted))
         return self._inflections[form]
 
@@ -198,12 +203,17 @@ class Lexicon:
 
     @cached_property
     def _by_word(self) -> dict[str, list[int]]:
-        """The tokens that the locator cuts up or spells differently, by each of their words."""
+        """The tokens that the locator cuts up or spells differently, by each of their words.
+
+        Outside English a word's lemmas count too, so that "prit-il" is under "prendre".
+        """
         tokens = defaultdict(list)
         for token, word in enumerate(self.index.vocabulary[FIRST_WORD:], FIRST_WORD):
             if not (word.isascii() and word.isalpha()):
                 for form in self.words(token):
-                    tokens[form].append(token)
+                    is_cut = form != word and not is_english(self.language)
+                    for reading in readings(form, self.language) if is_cut else (form,):
+                        tokens[reading].append(token)
         return tokens
 
 
@@ -245,7 +255,10 @@ def match_sequence(lexicon: Lexicon, steps: Sequence[Step]) -> Matches:
             first, last = fillers[:, number].T
             pronouns = lexicon.possessive_pronouns | lexicon.table(lexicon.ids(OWNERS))
             gaps[(first == last) & pronouns[lexicon.at(first)], number] = -1
-    return Matches(edges[:, 0], edges[:, -1] - 1, fillers, gaps)
+    # The object for a "jdn." or "qn" at an edge is no part of the match, wherever it stands.
+    objects = {at for at, slot in slots.items() if slot.names and not slot.owner}
+    inner = [at for at in range(len(steps)) if at not in objects]
+    return Matches(edges[:, inner[0]], edges[:, inner[-1] + 1] - 1, fillers, gaps)
 
 
 def _extended(lexicon: Lexicon, edges: Longs, steps: Sequence[Step], at: int, way: int) -> Longs:

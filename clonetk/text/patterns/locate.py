@@ -38,9 +38,10 @@ from clonetk.text.patterns.terms import (
 )
 from clonetk.text.tokens import has_unspaced
 
-_WIDEST_GAP = 10
+WIDEST_GAP = 10
 """Words that may stand between two words of the idiom."""
 
+_LONGEST_COORDINATION = 5
 _LONGEST_SENTENCE = 10_000
 _MOST_PLACES = 50_000
 _ROUNDING = 1e-6
@@ -56,6 +57,8 @@ _PASSIVE = 1.0
 _FRONTED = 3.0
 _AUXILIARY = 0.3
 _DEGREE_WORD = 0.3
+_IN_THE_MIDDLE_FIELD = 0.2
+_IN_ANOTHER_CLAUSE = 4.0
 
 # "What did you say" is a question, and no passive of "say what".
 _PASSIVE_AUXILIARIES = AUXILIARIES - {"do", "does", "did"}
@@ -66,6 +69,7 @@ _NEVER_OPEN_OBJECTS = (
 _DEGREES = frozenset(["so", "too", "very", "much", "more", "most", "less", "least", "enough"])
 _INTENSIFIERS = frozenset(["so", "too", "very", "far", "much", "way", "quite", "rather"])
 _QUANTITIES = frozenset(["many", "much", "few", "little", "more", "fewer", "less"])
+COORDINATORS = frozenset(["und", "oder", "sondern", "en", "of"])
 
 
 class Match(NamedTuple):
@@ -129,14 +133,14 @@ def _match(words: Sequence[Word], order: Order, language: str | None, limit: flo
     for k, term in enumerate(terms):
         if k and not reached[k]:
             continue
-        least_per_word = 0 if term.optional else _AUXILIARY
+        least_per_word = 0 if term.optional or term.after_middle_field else _AUXILIARY
         for start, end, taken, cost in _candidates(words, terms, k, order.verb or 0, language):
             places += 1
             # One word says little alone: "they own a car" has no "one's own".
             if len(terms) == 1 and not fills_edge_slots(words, order, start, end):
                 continue
             best = Match(order.cost + cost, ()) if k == 0 else None
-            for previous in range(start, max(start - _WIDEST_GAP, 0) - 1, -1) if k else ():
+            for previous in range(start, max(start - WIDEST_GAP, 0) - 1, -1) if k else ():
                 if not (before := reached[k].get(previous)):
                     continue
                 least = before.cost + cost + least_per_word * (start - previous)
@@ -207,6 +211,8 @@ def _gap(words: Sequence[Word], start: int, end: int, order: Order, k: int) -> f
     """The cost of words[start:end] standing before term k, or None if they cannot."""
     term, fronted, cost = order.terms[k], k == order.verb, 0.0
     forms = [word.form for word in words[start:end]]
+    if term.after_middle_field:
+        return _middle_field(words, start, end)
     if not (fronted or term.slot) and _leaves_the_phrase(order.terms[k - 1], forms):
         return None
     for at in range(start, end + 1):
@@ -230,6 +236,20 @@ def _gap(words: Sequence[Word], start: int, end: int, order: Order, k: int) -> f
         passive = not _PASSIVE_AUXILIARIES.isdisjoint(forms) and not words[end].form.endswith("ing")
         return cost + (_PASSIVE if passive else _FRONTED)
     return cost + (_MISSING_ARTICLE if term.optional and not forms else 0)
+
+
+def _middle_field(words: Sequence[Word], start: int, end: int) -> float | None:
+    """The cost of words[start:end] in a German or Dutch clause, or None if they are not in one."""
+    marked = [at for at in range(start, end + 1) if not set(words[at].before).isdisjoint(",;:—–()")]
+    if any(_ends_sentence(words[at - 1], words[at].before) for at in range(start, end + 1)):
+        return None
+    # The clause may go on after an insertion: "ließ ihn, wie immer, im Stich".
+    is_insertion = len(marked) == 2 and marked[1] == end
+    breaks = 0 if is_insertion else len(marked)
+    # "ließ Weib und Kind im Stich" is one clause, but a longer stretch with "und" is seldom so.
+    inner = range(start + 1, end - 1) if end - start <= _LONGEST_COORDINATION else ()
+    breaks += sum(words[at].form in COORDINATORS and at not in inner for at in range(start, end))
+    return _IN_THE_MIDDLE_FIELD * (end - start) + _IN_ANOTHER_CLAUSE * breaks
 
 
 def _is_graded(forms: Sequence[str]) -> bool:

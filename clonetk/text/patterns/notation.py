@@ -24,7 +24,7 @@ _MOST_VARIANTS = 256
 _START, _END = r"(?<![\w'’-])", r"(?![\w-]|['’]\w)"
 _OWNER = "['’]s"
 _WILDCARD = rf"\*+|\.{{3,}}|…|{_START}[XY](?=(?:{_OWNER})?{_END})"
-_SHORT = r"(?i:sb|sth|smb|smth|s\.(?:o|b|th)\b\.?)"
+_SHORT = r"(?i:(?:sb|sth|smb|smth)(?:\.(?=[ /'’]))?|s\.(?:o|b|th)\b\.?)"
 _SPELLED = rf"(?:(?i:someone|somebody|something|one(?={_OWNER}))|{_any_of(SPELLED)})"
 _NOUN_PHRASE = rf"(?:{_SHORT}|{_SPELLED}|(?:{_any_of(ABBREVIATED)})(?:\.(?!\.))?)"
 # German dictionaries name a slot's case: "sich (Dat.)", "an etw. [+Akk]".

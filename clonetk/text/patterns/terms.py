@@ -24,7 +24,7 @@ from clonetk.text.function_words import (
     REFLEXIVES,
 )
 from clonetk.text.languages import UNDETERMINED, is_english
-from clonetk.text.lemmas import other_persons, readings, word_classes
+from clonetk.text.lemmas import other_persons, past_forms, readings, separated, word_classes
 from clonetk.text.patterns.notation import Choice, Parts, Slot, Text, parse
 from clonetk.text.patterns.placeholders import PLACEHOLDERS, clitics_for, fused_forms
 from clonetk.text.tokens import HAVE_DOTLESS_I, normalise, places, segment_by_character, split_parts
@@ -37,6 +37,7 @@ VERB_LAST = ("de", "nl", "lb")
 _PLACEHOLDERS = frozenset(["someone", "somebody", "something"])
 _COMMON_VERBS = frozenset(["do", "go", "come", "get", "have"])
 _OBJECT_LEFT_OUT = 2.0
+_VERB_FIRST = 0.1
 
 _Part = TypeVar("_Part", bound=Text | Slot | Choice)
 _Form = str | tuple[str, ...]
@@ -57,6 +58,8 @@ class PatternTerm(NamedTuple):
 
     `optional` are words there that may be dropped or exchanged, such as articles. `slot` says
     that any phrase may stand there. `has_object` says that a noun phrase ends the idiom after it.
+    `after_middle_field` says that the rest of a German or Dutch clause may stand there, as in
+    "ließ [der Graf seine Diener plötzlich] im Stich".
     """
 
     form: str
@@ -64,6 +67,7 @@ class PatternTerm(NamedTuple):
     optional: tuple[str, ...] = ()
     slot: bool = False
     has_object: bool = False
+    after_middle_field: bool = False
 
 
 class Order(NamedTuple):
@@ -121,10 +125,9 @@ def pattern_of(idiom: str, language: str | None = None) -> Pattern:
         if ends_open and (clitics := clitics_for(ending := terms[-1].form, language)):
             after = (ending, *sorted(fused_forms(ending, language)))
             return Pattern((Order(terms[:-1]),), after, False, language, clitics)
-        orders = [Order(terms)]
         if language in VERB_LAST and len(terms) > 1:
-            orders.append(Order((terms[-1], *terms[:-1]), 0.1))
-        return Pattern(tuple(orders), after, len(orders) > 1, language)
+            return Pattern(_clause_orders(idiom, terms, language), after, True, language)
+        return Pattern((Order(terms),), after, False, language)
     if not terms:
         # An idiom such as "a something" is nothing but its optional words.
         terms = tuple(PatternTerm(word.form, readings(word.form)) for word in words_of(idiom))
@@ -149,6 +152,25 @@ def pattern_of(idiom: str, language: str | None = None) -> Pattern:
         # verb_noun says nothing of a determiner or an owner between the two.
         terms = (first, terms[1]._replace(optional=("the", "a", "'s"), slot=False))
     return Pattern((Order(terms), *(_moved(terms) if verbal else ())), after, verbal)
+
+
+def _clause_orders(idiom: str, terms: tuple[PatternTerm, ...], language: str) -> tuple[Order, ...]:
+    """The verb last, the verb first, and the verb first with its prefix last: "gab es ab"."""
+    *rest, verb = terms
+    # "von Herzen" ends in a noun.
+    if idiom.split()[-1].istitle() and not idiom.istitle():
+        return (Order(terms),)
+    if not verb.form.endswith("n"):
+        return Order(terms), Order((verb, *rest), _VERB_FIRST)
+    # A pronoun comes early in its clause: "machte sich [am Morgen] auf den Weg".
+    early = int(rest[0].form in ("sich", "zich", "es") and len(rest) > 1)
+    rest[early] = rest[early]._replace(after_middle_field=True)
+    orders = [Order((*rest, verb)), Order((verb, *rest), _VERB_FIRST)]
+    if parts := separated(verb.form, language):
+        prefix, simple = parts
+        finite = verb._replace(form=simple, readings=verb.readings | readings(simple, language))
+        orders.append(Order((finite, *rest, PatternTerm(prefix, frozenset([prefix]))), _VERB_FIRST))
+    return tuple(orders)
 
 
 def narrowed(parts: Sequence[_Part], language: str | None) -> tuple[_Part | Text | Slot, ...]:
@@ -281,6 +303,7 @@ def _terms(parts: Parts, language: str | None) -> tuple[tuple[PatternTerm, ...],
             slot = slot or (form in POSSESSIVES and form != "'s")
         else:
             forms = REFLEXIVES if form in REFLEXIVES else readings(form, language)
+            forms |= past_forms(form, language)
             if place + 1 < len(pieces):
                 forms |= other_persons(form, language)
                 forms |= frozenset() if following else fused_forms(form, language)

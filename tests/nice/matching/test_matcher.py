@@ -1,9 +1,10 @@
+import math
 import random
 import re
 
 import pytest
 
-from clonetk import find, mask, mine_nice, substitute
+from clonetk import find, mask, measure, mine_nice, substitute
 from clonetk.core import DataError, UsageError
 from clonetk.nice.expressions import checked_entries, expression_id, lexicon_forms
 from clonetk.nice.matching import Matcher
@@ -328,15 +329,15 @@ def test_letters_may_be_optional(search):
                 "jdn. hinters Licht führen",
                 "j-n hinters Licht führen",
             ],
-            ["Er «führte uns hinters Licht».", "Man will «Anna hinters Licht führen»."],
+            ["Er «führte uns hinters Licht».", "Man will Anna «hinters Licht führen»."],
         ),
         (
             "de",
             "inflect",
             ["jemandem helfen", "jdm. helfen", "jmdm. [Dat.] helfen"],
             [
-                "Ich will «dir nicht helfen».",
-                "Er hat dem «Kind geholfen».",
+                "Ich will dir nicht «helfen».",
+                "Er hat dem Kind «geholfen».",
                 "Das wird bald helfen.",
             ],
         ),
@@ -356,11 +357,11 @@ def test_letters_may_be_optional(search):
             "fr",
             "loose",
             ["tendre un piège à quelqu’un", "tendre un piège à qn", "tendre un piège à qqn/qch"],
-            ["Il «tend un piège au roi».", "On lui a «tendu un piège» hier."],
+            ["Il «tend un piège au» roi.", "On lui a «tendu un piège» hier."],
         ),
         ("fr", "loose", ["avoir honte de qch"], ["Il en «a honte».", "Elle a honte, et pleure."]),
         ("es", "loose", ["tomar el pelo a algn"], ["Quiere «tomarle el pelo».", "Toma el pelo."]),
-        ("fr", "inflect", ["aider qn"], ["Il «aide son frère», et aide à tout."]),
+        ("fr", "inflect", ["aider qn"], ["Il «aide» son frère, et aide à tout."]),
         (
             "fr",
             "loose",
@@ -371,7 +372,7 @@ def test_letters_may_be_optional(search):
             "es",
             "loose",
             ["dar la lata a alguien", "dar la lata a algn"],
-            ["Siempre «da la lata al vecino».", "Me «dio la lata».", "Va a «darle la lata»."],
+            ["Siempre «da la lata al» vecino.", "Me «dio la lata».", "Va a «darle la lata»."],
         ),
         ("es", "loose", ["o algo así"], ["Diez «o algo así», o dicho así."]),
         ("es", "inflect", ["darse prisa"], ["«Se dio prisa», y debo «darme prisa».", "Da prisa."]),
@@ -379,7 +380,7 @@ def test_letters_may_be_optional(search):
             "pt",
             "inflect",
             ["dar-se conta de algo"],
-            ["Ele «deu-se conta do erro» e «se deu conta de tudo»."],
+            ["Ele «deu-se conta do» erro e «se deu conta de» tudo."],
         ),
         ("pt", "inflect", ["deixar alguém na mão"], ["Ele «deixou o amigo na mão»."]),
         (
@@ -392,7 +393,7 @@ def test_letters_may_be_optional(search):
             "nl",
             "loose",
             ["iemand in de maling nemen", "iem. in de maling nemen"],
-            ["Zij «nam hem in de maling».", "Hij wil «ons in de maling nemen»."],
+            ["Zij «nam hem in de maling».", "Hij wil ons «in de maling nemen»."],
         ),
         ("nl", "loose", ["iets anders"], ["Dat is «iets anders», heel anders."]),
         ("en", "loose", ["algo trading"], ["It is «algo trading», or day trading."]),
@@ -404,10 +405,69 @@ def test_each_language_has_its_placeholders(search, language, how, expressions, 
         check(search, expression, lines, language=language, **{how: True})
 
 
+@pytest.mark.parametrize(
+    ("language", "expression", "lines"),
+    [
+        (
+            "de",
+            "jemanden hinters Licht führen",
+            [
+                "Da «führte der alte Wirt seine Gäste wieder einmal hinters Licht».",
+                "Er «führte uns, wie immer, hinters Licht».",
+                "Er «führt Freund und Feind hinters Licht» und lacht.",
+                "Es ist leicht, ihn «hinters Licht zu führen».",
+                "Er führte das Pferd fort und trat dann leise hinters Licht.",
+                "Er führte das Pferd fort, sie trat hinters Licht.",
+            ],
+        ),
+        ("de", "Mut haben", ["Sie «hatte an dem Tag keinen Mut».", "Sie hat es mit Mut getan."]),
+        ("de", "sich aus dem Staub machen", ["Weil er «sich noch vor Tag aus dem Staub machte»."]),
+        (
+            "de",
+            "den Ton angeben",
+            ["Sie «gab dort den Ton an».", "Sie gab den Ton an ihn weiter.", "Er gab den Ton."],
+        ),
+        ("de", "von Herzen", ["Es kam «von Herzen».", "Die Herzen von Tausenden schlugen."]),
+        ("de", "Recht behalten", ["Er hat «recht behalten» und «behält Recht»."]),
+        ("nl", "de draad oppakken", ["Hij «pakte de volgende dag de draad op»."]),
+        ("it", "prendere qcn. in giro", ["«Prese Maria in giro»."]),
+        ("fr", "prendre la fuite", ["Pourquoi «prirent-ils la fuite»?"]),
+        ("pt", "dar uma mão a alguém", ["«Deu-lhe uma mão»."]),
+        ("en", "give sb. the slip", ["We «gave him the slip»."]),
+    ],
+)
+def test_an_idiom_is_found_in_its_language_s_clauses(search, language, expression, lines):
+    check(search, expression, lines, language=language, loose=True)
+
+
+def test_association_leaves_out_words_that_only_look_like_the_expression_s(tmp_path):
+    def measured(verb):
+        lines = ["Wir wollen Fragen stellen.", "Er hat Fragen gestellt.", "Sie hat viele Fragen."]
+        lines += [f"Wer will {verb} stellen wir fest.", f"Sie {verb} ihn."]
+        (path := tmp_path / f"{verb}.txt").write_text("\n".join(lines), encoding="utf-8")
+        [record] = measure(["Fragen stellen"], path, language="de", inflect=True)
+        return record["count"], record["mi"], record["log_likelihood"]
+
+    # There are 21 words, with "Fragen" three times and a form of "stellen" three times.
+    assert measured("fragen")[:2] == (2, pytest.approx(math.log2(2 * 21 / (3 * 3))))
+    assert measured("fragen") == measured("singen")
+
+
+def test_association_counts_a_possessive_of_any_person(tmp_path):
+    (path := tmp_path / "text.txt").write_text("Ich will meinen Hut nehmen.", encoding="utf-8")
+    [record] = measure(["seinen Hut nehmen"], path, language="de", inflect=True)
+    assert record["mi"] == pytest.approx(math.log2(5 * 5))
+
+
 def test_a_placeholder_in_full_is_a_word_in_an_exact_search(search):
     lines = ["Man soll «jemanden fragen».", "Man soll ihn fragen."]
     check(search, "jemanden fragen", lines, language="de")
-    check(search, "jdn. fragen", [lines[0], "Man soll «ihn fragen»."], language="de")
+    check(
+        search,
+        "jdn. fragen",
+        ["Man soll jemanden «fragen».", "Man soll ihn «fragen»."],
+        language="de",
+    )
 
 
 def test_mask_reads_placeholders():
