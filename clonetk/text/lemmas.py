@@ -109,7 +109,7 @@ _ENCLITICS = {"es": "me|te|se|nos|os|les?", "it": "mi|ti|si|ci|vi|gli"}
 _SEPARABLE_PREFIXES = {
     "de": """(?:her|hin|dar)(?:ab|an|auf|aus|ein|über|um|unter|vor|zu)|zusammen|entgegen|zurück
         |voraus|vorbei|nieder|davon|durch|fort|fest|nach|auf|aus|bei|ein|her|hin|los|mit|vor|weg
-        |ab|an|um|zu""",
+        |ab|an|um|zu|zurecht|wieder|unter|über|statt|teil|preis|wahr|frei|heim|hoch|still|tot""",
     "nl": """achter|samen|terug|binnen|door|neer|over|vast|voor|aan|bij|los|mee|toe|uit|weg
         |af|in|na|om|op""",
 }

@@ -78,8 +78,9 @@ class Matcher:
             pooled = map(self._index.forms, entry.pooled)
             return [Fixed(lexicon.ids(words)) for words in zip(*pooled, strict=False)]
         parts = narrowed(entry.parts, lexicon.language)
-        if self._strictness == "inflect" and all(isinstance(part, Text) for part in parts):
-            steps = self._steps((Text(text),), False, self._senses.classes(text))
+        if self._strictness != "loose" and all(isinstance(part, Text) for part in parts):
+            exact = self._strictness == "exact"
+            steps = self._steps((Text(text),), exact, {} if exact else self._senses.classes(text))
             return [step for step in steps if isinstance(step, Fixed)]
         return []
 

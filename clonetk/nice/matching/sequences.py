@@ -4,6 +4,7 @@ A `Lexicon` says which tokens of an index may stand for a word of an expression,
 what is found as arrays of token positions.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -148,6 +149,8 @@ class Lexicon:
             else:
                 wanted |= readings(form, self.language)
                 own |= self.ids(past_forms(form, self.language))
+            if self.language == "de" and form in PLACEHOLDERS["de"].prepositions:
+                own |= self.ids([re.sub("s$", "'s", form)])
             self._inflections[form] = own.union(*(self._by_lemma.get(w, ()) for w in wanted))
         return self._inflections[form]
 

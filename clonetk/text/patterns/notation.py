@@ -196,7 +196,7 @@ def _parts(expression: str) -> Iterator[Text | Slot | Choice]:
         end = match.end()
         if match["spellings"]:
             before, letters, after = regex.split(r"[()]", match[0])
-            yield Choice(((Text(before + after),), (Text(before + letters + after),)))
+            yield Choice((_alternative(before + after), _alternative(before + letters + after)))
         elif match["optional"] is not None:
             yield Choice((*variants(tuple(_parts(match["optional"]))), ()))
         elif match["choice"]:

@@ -94,9 +94,14 @@ class Pattern(NamedTuple):
 def words_of(text: str, language: str | None = None) -> list[Word]:
     """Hyphens separate words, and clitics are words: "hair's-breadth" is hair, 's, breadth."""
     parts = split_parts(segment_by_character(text))
-    words, previous = [], 0
+    words: list[Word] = []
+    previous = 0
     for part, (start, end) in zip(parts, places(parts, text), strict=True):
-        if part[0].isalpha() or part[0].isdecimal() or part[-1].isalpha() or part == "&":
+        # Older German spelling has "in's" for "ins".
+        is_clitic = language == "de" and start == previous > 0 and normalise(part) == "'s"
+        if is_clitic and (joined := words[-1].form + "s") in PLACEHOLDERS["de"].prepositions:
+            words[-1], previous = words[-1]._replace(form=joined, end=end), end
+        elif part[0].isalpha() or part[0].isdecimal() or part[-1].isalpha() or part == "&":
             words.append(Word(_folded(part, language), start, end, text[previous:start]))
             previous = end
     return words

@@ -429,6 +429,9 @@ def test_each_language_has_its_placeholders(search, language, how, expressions, 
         ),
         ("de", "von Herzen", ["Es kam «von Herzen».", "Die Herzen von Tausenden schlugen."]),
         ("de", "Recht behalten", ["Er hat «recht behalten» und «behält Recht»."]),
+        ("de", "ins Wort fallen", ["Er «fiel ihr in's Wort».", "Er ist ihr «in’s Wort gefallen»."]),
+        ("de", "jemand(en) zur Rede stellen", ["Er «stellte ihn zur Rede»."]),
+        ("de", "jn. zur Rede stellen", ["Er «stellte ihn zur Rede»."]),
         ("nl", "de draad oppakken", ["Hij «pakte de volgende dag de draad op»."]),
         ("it", "prendere qcn. in giro", ["«Prese Maria in giro»."]),
         ("fr", "prendre la fuite", ["Pourquoi «prirent-ils la fuite»?"]),
@@ -457,6 +460,12 @@ def test_association_counts_a_possessive_of_any_person(tmp_path):
     (path := tmp_path / "text.txt").write_text("Ich will meinen Hut nehmen.", encoding="utf-8")
     [record] = measure(["seinen Hut nehmen"], path, language="de", inflect=True)
     assert record["mi"] == pytest.approx(math.log2(5 * 5))
+
+
+def test_a_word_that_is_a_placeholder_in_another_language_has_association(tmp_path):
+    (path := tmp_path / "text.txt").write_text("We ran a qc check.", encoding="utf-8")
+    [record] = measure(["qc check"], path, language="en")
+    assert record["mi"] == pytest.approx(math.log2(5))
 
 
 def test_a_placeholder_in_full_is_a_word_in_an_exact_search(search):
