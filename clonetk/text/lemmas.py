@@ -39,7 +39,7 @@ _REFLEXIVES = {
 # A verb with a pronoun written onto it, and how its dictionary form then ends: "darme" is a form
 # of "darse", and "darle" one of "dar".
 _JOINED_PRONOUNS = {
-    "es": ((r"(\w+(?:r|ndo))(?:[mts]e|n?os)", "se"), (r"(\w+(?:r|ndo))les?", "")),
+    "es": ((r"(\w+(?:r|ndo))(?:[mts]e|n?os)", "se"), (r"(\w+(?:r|ndo))l[eoa]s?", "")),
     "it": ((r"(\w+(?:r|ndo))[mtscv]i", "si"), (r"(\w+(?:r|ndo))gli", "e")),
     "pt": ((r"(\w+)-(?:[mts]e|[nv]os)", "-se"),),
 }

@@ -268,6 +268,7 @@ def _has_its_object(lexicon: Lexicon, pattern: Pattern, first: int, last: int) -
     if not forms(range(last, last + _MARGIN + 1)).isdisjoint(pattern.after):
         return True
     near = forms(range(first, last + 1)) | forms(range(first, first - _CLITIC_REACH - 1, -1))
+    near -= {term.form for term in pattern.orders[0].terms}
     # Spanish and Italian write the pronoun onto an infinitive or a gerund: "darle la lata".
     verb = lexicon.index.vocabulary[lexicon.tokens[first]]
     endings = tuple(stem + clitic for stem in ("r", "ndo") for clitic in pattern.clitics)

@@ -12,7 +12,7 @@ from clonetk.text.tokens import normalise
 
 _CLITICS = {
     "fr": {"à": "me te se lui nous vous leur moi toi y qui auquel", "de": "en dont"},
-    "es": {"a": "me te se le les nos os quien"},
+    "es": {"a": "me te se le les lo la los las nos os quien"},
     "pt": {"a": "me te se lhe lhes nos vos quem", "em": "me te lhe lhes nos vos quem"},
     "it": {"a": "mi ti si gli le ci vi loro cui", "di": "ne cui"},
 }

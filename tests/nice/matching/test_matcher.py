@@ -432,6 +432,12 @@ def test_each_language_has_its_placeholders(search, language, how, expressions, 
         ("de", "ins Wort fallen", ["Er «fiel ihr in's Wort».", "Er ist ihr «in’s Wort gefallen»."]),
         ("de", "jemand(en) zur Rede stellen", ["Er «stellte ihn zur Rede»."]),
         ("de", "jn. zur Rede stellen", ["Er «stellte ihn zur Rede»."]),
+        (
+            "es",
+            "echar de menos a alguien",
+            ["La «echaba mucho de menos».", "Va a «echarlo de menos»."],
+        ),
+        ("es", "dar la razón a alguien", ["Le «dio la razón».", "Eso da la razón del caso."]),
         ("nl", "de draad oppakken", ["Hij «pakte de volgende dag de draad op»."]),
         ("it", "prendere qcn. in giro", ["«Prese Maria in giro»."]),
         ("fr", "prendre la fuite", ["Pourquoi «prirent-ils la fuite»?"]),
@@ -526,6 +532,13 @@ def test_lemmas_and_tags_count_where_they_stand(tmp_path, how):
         "Fragen:fragen:VERB stellt:stellen:VERB bloß:bloß:ADV",
         "wer:wer:PRON fragen:Frage:NOUN stellt:stellen:VERB",
     ) == ["wer fragen stellt"]
+    assert found(
+        "den Ton angeben",
+        "de",
+        "Er:er:PRON gab:geben:VERB den:der:DET Ton:Ton:NOUN an:an:ADP",
+        "Sie:sie:PRON gab:angeben:VERB den:der:DET Ton:Ton:NOUN an:an:ADP",
+        "den:der:DET Ton:Ton:NOUN angegeben:angeben:VERB",
+    )[:-1] == (["Er gab den Ton an", "Sie gab den Ton an"] if how == "loose" else [])
     assert found(
         "leave the room",
         "en",
