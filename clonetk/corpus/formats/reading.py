@@ -94,7 +94,7 @@ class Reading:
             log.warning("Passed over %s with no text.", counted(self.empty_rows, "row"))
         if self.apparatus_words:
             words = counted(self.apparatus_words, "word")
-            log.info("Left out %s of notes, navigation and other matter around the text.", words)
+            log.info("Left out %s of notes, navigation, speakers' labels and the like.", words)
         if self.gutenberg_words:
             words = counted(self.gutenberg_words, "word")
             log.info("Left out %s of Project Gutenberg's front and back matter.", words)
