@@ -117,9 +117,15 @@ def test_an_index_without_a_table_gains_one_and_stays_whole(tmp_path, planted, m
     folder = shutil.copytree(before["by jove"]["index"], tmp_path / "index")
     mine_nice(planted, index=folder, epochs=2, workers=1, lemmas=True)
     assert {"mining", "plain_en", "pooled_en"} <= Index(folder).manifest["layers"].keys()
-    old = Index(shutil.copytree(FIXTURES / "index-3", tmp_path / "old"))
+    old = Index(shutil.copytree(FIXTURES / "index-4", tmp_path / "old"))
     assert old.layer("extra", lambda folder: {"a": np.arange(3)})["a"].tolist() == [0, 1, 2]
     assert Index(old.folder).layer("extra", dict)["a"].tolist() == [0, 1, 2]
+
+
+def test_an_index_of_an_earlier_format_is_used_but_never_added_to(tmp_path):
+    old = Index(shutil.copytree(FIXTURES / "index-3", tmp_path / "old"))
+    assert old.layer("extra", lambda folder: {"a": np.arange(3)})["a"].tolist() == [0, 1, 2]
+    assert "extra" not in Index(old.folder).manifest["layers"]
 
 
 def test_like_leaves_its_examples_out_of_the_output_and_of_gold(cli, planted, tmp_path):
