@@ -5,7 +5,6 @@ depends only on the chunks on its two sides, so each distinct chunk is examined 
 document is then an array of their traits.
 """
 
-from string import ascii_letters
 from typing import Literal
 
 import numpy as np
@@ -43,16 +42,14 @@ _STOPS = ".!?…।॥؟۔。！？｡។။"
 _CITATION_ENDS = "]⁰¹²³⁴⁵⁶⁷⁸⁹"
 _CITATIONS = regex.compile(r"(?r)(?:\[(?:[\d,–-]+|[a-z])\]|[⁰¹²³⁴-⁹])+")  # Matched from the end.
 _THAI_CLAUSE = 4
-_LATIN = frozenset(ascii_letters)
-_PLAIN_ENDS = _LATIN | set(",;:")
 _FIRST_LETTER = regex.compile(r"[\p{L}\p{N}]")
 _INITIALS = regex.compile(r"(?:\p{L}\p{M}*\.)+\p{L}\p{M}*|(?!I)\p{Lu}\p{M}*")
 
 
 def traits(chunk: str) -> int:
     """The flags (ENDS and so on) that say how a chunk bears on sentence boundaries."""
-    if chunk[0] in _LATIN and chunk[-1] in _PLAIN_ENDS:
-        return STARTS_LOWER if chunk[0].islower() else STARTS_UPPER
+    if chunk[0].isalpha() and (chunk[-1].isalpha() or chunk[-1] in ",;:"):
+        return _opening(chunk[0])
     if chunk[-1] == NO_SPACE and len(chunk) > 1:
         return UNSPACED | traits(chunk[:-1])
     start = 0

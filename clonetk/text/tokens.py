@@ -208,7 +208,7 @@ def normalise(word: str, language: str | None = "en") -> str:
     """
     if language in HAVE_DOTLESS_I:
         word = _DOTLESS_I.sub("ı", word)
-    if word.isascii():
+    if word.isascii() or (max(word) <= "ÿ" and word.isalpha()):  # Latin-1 letters need no more.
         return word.lower()
     word = (_INVISIBLE.sub("", word) or word).translate(_PLAIN).lower()
     word = _UNJOINED.sub(lambda found: _LIGATURES.get(found[0], ""), word)
