@@ -10,7 +10,7 @@ from clonetk.records.schemas.results import PredictionRecord, SummaryFields
 from clonetk.scoring.accuracy import is_correct
 from clonetk.scoring.checkpoints import Run
 from clonetk.text.languages import language_code, language_of
-from clonetk.text.patterns.forms import is_form
+from clonetk.text.patterns.answers import is_form
 
 METRICS = ("accuracy", "idiom_accuracy")
 

@@ -4,7 +4,7 @@
 import pytest
 
 from clonetk import evaluate
-from clonetk.text.patterns.forms import is_form
+from clonetk.text.patterns.answers import is_form
 
 # Each line has an idiom, its forms, and after "!" what is no form of it.
 IDIOMS = {
