@@ -18,7 +18,7 @@ _TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING}", "Fla
 _ESCAPE = re.compile(r"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})")
 
 
-class _Item(Row):
+class _ArrayItem(Row):
     """A record from a JSON array, which has a place in the array rather than a line."""
 
     @property
@@ -104,7 +104,7 @@ def _array(source: Input, bad: BadRows | None) -> Iterator[Row]:
         if fault := _fault(value, may_be_deep=True):
             reject(bad, DataError(*fault, f"{source.name}, item {number}"), excerpt(value))
         else:
-            yield _Item(value, source.name, number)
+            yield _ArrayItem(value, source.name, number)
 
 
 def _fault(value: object, may_be_deep: bool) -> tuple[str, str] | None:

@@ -137,9 +137,14 @@ def test_bnc(indexed):
     assert sentences(indexed(BNC)) == ["Of course it's so.", "Fish & chips"]
 
 
-def test_xml_entities_are_not_expanded_and_other_markup_is_not_read_as_words(indexed):
-    with pytest.raises(DataError, match=r"(?i)entit"):
-        indexed('<!DOCTYPE bncDoc [<!ENTITY e "ha">]>' + BNC.replace("&amp;", "&e;"))
+def test_only_plain_xml_entities_are_expanded_and_other_markup_is_not_read_as_words(indexed):
+    def declaring(entities):
+        return f"<!DOCTYPE bncDoc [{entities}]>" + BNC.replace("&amp;", "&e;")
+
+    assert sentences(indexed(declaring('<!ENTITY e "and">')))[-1] == "Fish and chips"
+    for entities in ('<!ENTITY a "ha"><!ENTITY e "&a;&a;">', '<!ENTITY e SYSTEM "other.txt">'):
+        with pytest.raises(DataError, match="is not expanded"):
+            indexed(declaring(entities))
     with pytest.raises(DataError, match="markup, not prose"):
         indexed('<?xml version="1.0"?><news><p>Some text.</p></news>')
 
