@@ -20,6 +20,7 @@ Paths = PathLike | Iterable[PathLike] | None
 """One path or several. "-", None and an empty list all mean stdin."""
 
 BLOCK_SIZE = 2**20
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 # Each limit is far above real use, and keeps memory bounded.
 MAX_LINE = 16 * 2**20

@@ -20,7 +20,7 @@ import orjson
 import regex
 
 from clonetk.core import DataError
-from clonetk.core.files import reading_as, stated_encoding
+from clonetk.core.files import COMPRESSED_SUFFIXES, reading_as, stated_encoding
 from clonetk.core.json_text import dumps
 from clonetk.corpus.arrays import Arrays, Bytes, Longs, Mask, is_whole, open_bundle, save_bundle
 from clonetk.corpus.building.annotations import Annotations
@@ -41,7 +41,7 @@ NEW_PASSAGE = 3
 """Stands for the line breaks before a passage's first chunk. Any others count as 2 at most."""
 
 _SMALLEST_SHARD_BYTES = 2 * 2**20
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".parquet")
+_COMPRESSED = (*COMPRESSED_SUFFIXES, ".parquet")
 _COMPRESSION_RATIO = 2.7
 _LEEWAY = 1.25
 _WIDEST = 255

@@ -5,13 +5,12 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from clonetk.core import UsageError
-from clonetk.core.files import Input
+from clonetk.core.files import COMPRESSED_SUFFIXES, Input
 from clonetk.corpus.formats import bnc, conllu, docx, html, rows, subtitles, tei, text, vertical
 from clonetk.corpus.formats.reading import Document, Reading
 from clonetk.records.parquet import is_parquet
 
 _OPENING = 2**16
-_PACKED = (".gz", ".bz2", ".xz", ".zst")
 
 
 class CorpusFormat(NamedTuple):
@@ -57,7 +56,7 @@ def format_named(name: str) -> str:
 def format_by_suffix(name: str) -> str | None:
     """The format that a file's name suggests. "a.srt.gz" counts as "a.srt"."""
     path = PurePath(name.lower())
-    suffix = PurePath(path.stem).suffix if path.suffix in _PACKED else path.suffix
+    suffix = PurePath(path.stem).suffix if path.suffix in COMPRESSED_SUFFIXES else path.suffix
     return next((key for key, form in FORMATS.items() if suffix in form.suffixes.split()), None)
 
 

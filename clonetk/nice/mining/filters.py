@@ -43,7 +43,7 @@ _SLOTS = {
     "it": ("something",),
 }
 _SAME_SLOT = {"someone's": "one's", "somebody's": "one's", "somebody": "someone"}
-_WILDCARDS = frozenset("*XY")
+WILDCARDS = frozenset("*XY")
 _LEADING = frozenset(("a", "an", "the", "to", "be"))
 _MOST_READINGS = 512
 
@@ -55,7 +55,7 @@ class Filters:
         self._index = index
         self._english = english
         listed = set(idioms)
-        frames = {idiom for idiom in listed if not _WILDCARDS.isdisjoint(idiom)}
+        frames = {idiom for idiom in listed if not WILDCARDS.isdisjoint(idiom)}
         self._idioms = listed - frames
         if not english:
             self._idioms |= {index.forms(" ".join(idiom)) for idiom in self._idioms}

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from clonetk.core import DataError, counted, digest, excerpt, fold, log
 from clonetk.corpus.arrays import Floats, Mask
 from clonetk.nice.expressions import Expressions, lexicon_forms
+from clonetk.nice.mining.filters import WILDCARDS
 from clonetk.nice.mining.vectors import one_blas_thread
 from clonetk.records import where
 from clonetk.records.schemas.expressions import COMPARISON_GROUPS
@@ -22,7 +23,6 @@ from clonetk.text.tokens import phrase_forms
 Words = tuple[str, ...]
 
 _FEWEST_EXAMPLES = 3
-_SLOTS = frozenset("*XY")
 # As JSON has them, and as a table does after pandas or a spreadsheet has saved it.
 _VERDICTS: dict[str, bool | None] = {
     **dict.fromkeys(["true", "1", "1.0", "yes", "y"], True),
@@ -232,9 +232,9 @@ def _find_examples(
 
 
 def _same_slots(words: Words) -> Words:
-    if _SLOTS.isdisjoint(words):
+    if WILDCARDS.isdisjoint(words):
         return words
-    return tuple("*" if word in _SLOTS else word for word in words)
+    return tuple("*" if word in WILDCARDS else word for word in words)
 
 
 def _verdict(record: Mapping[str, Any]) -> bool | None:

@@ -5,12 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from clonetk.core import UsageError, excerpt
-from clonetk.core.files import PathLike
+from clonetk.core.files import COMPRESSED_SUFFIXES, PathLike
 from clonetk.core.outputs import Output, is_remembered, remember
 from clonetk.report.export.dataset import write_dataset
 from clonetk.report.export.markup import MARKUPS, marked_up
-
-_PACKED = (".gz", ".bz2", ".xz", ".zst")
 
 
 def export(
@@ -35,7 +33,7 @@ def export(
         return None
     if path is None:
         return marked_up(records, to)
-    if path.suffix in _PACKED:
+    if path.suffix in COMPRESSED_SUFFIXES:
         raise UsageError("--out is not compressed", "Leave it out, and pipe into gzip.", str(path))
     with Output(path, is_remembered, force) as output:
         content = marked_up(records, to).encode()
