@@ -1,7 +1,7 @@
 """What a model is asked and what it answers, free of any tokenizer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from clonetk.records import MASK, parts
@@ -38,11 +38,19 @@ class Example:
     blank: Blank
     phrase: str
     task: str
+    group: str = field(default="", compare=False)
+    """The tasks that arrive together with its own, in a stream that has groups."""
+
+    @property
+    def stage(self) -> str:
+        """What changes at a boundary of the stream: the group if there is one, or the task."""
+        return self.group or self.task
 
     @classmethod
     def of(cls, record: Mapping[str, Any]) -> Self:
         left, phrase, right = parts(record)
-        return cls(Blank(left, right), phrase, str(record.get("task", "")))
+        group = "" if record.get("group") is None else str(record["group"])
+        return cls(Blank(left, right), phrase, str(record.get("task", "")), group)
 
 
 @dataclass(frozen=True)

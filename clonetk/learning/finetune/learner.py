@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 import orjson
@@ -30,6 +30,14 @@ TEXT_WHEN_DEFINED: WeakKeyDictionary[type, str | None] = WeakKeyDictionary()
 _EXTRA, _AVERAGE = "extra/", "average/"
 
 T = TypeVar("T")
+
+
+class Update(NamedTuple):
+    step: int
+    """How many of the stream's examples are learned after it."""
+    batch: Sequence[Example]
+    loss: float | None
+    """The batch's mean cross-entropy before the step. None if no backward pass took the batch."""
 
 
 class Reservoir(Generic[T]):
@@ -81,6 +89,9 @@ class FineTuner:
         self.has_boundaries = self.needs_boundaries
         """Whether the stream's tasks come one after another. `train` sets it after `setup`."""
         self._task: str | None = None
+        """The task that is being learned, or its group if it has one."""
+        self.updates: list[Update] = []
+        """Those of the latest `learn`, which are several where it cut the batch."""
         with self._seeded("setup"):
             self.setup()
 
@@ -113,17 +124,18 @@ class FineTuner:
         return self.extra_state()
 
     def learn(self, batch: Sequence[Example], step: int) -> None:
-        parts = [batch]
+        parts, self.updates = [batch], []
         if self.has_boundaries and self.settings.cut_batches:
-            parts = [list(part) for _, part in groupby(batch, lambda example: example.task)]
+            parts = [list(part) for _, part in groupby(batch, lambda example: example.stage)]
         for part in parts:
             # A batch that straddles a boundary is the last update of the task that it begins with.
             if self.has_boundaries:
-                if self._task not in (None, part[0].task):
+                if self._task not in (None, part[0].stage):
                     self._end_task()
-                self._task = part[0].task
+                self._task = part[0].stage
             self._update(part, step)
             step += len(part)
+            self.updates.append(Update(step, part, self.trainee.ledger.batch_loss()))
 
     def _end_task(self) -> None:
         with self._seeded(f"end of {self._task}"):
@@ -136,8 +148,10 @@ class FineTuner:
     def _update(self, batch: Sequence[Example], step: int) -> None:
         # Every draw follows from the seed and the step, so these two are the whole random state.
         random = Random(f"{self.settings.seed} {step}")
+        items = list(map(self.item, batch))
+        self.trainee.ledger.begin(items)
         with self.trainee.seeded(random.getrandbits(31) + self.world.rank):
-            kept = self.gradient(list(map(self.item, batch)), random)
+            kept = self.gradient(list(items), random)
         if not isinstance(kept, list):
             raise TypeError(f"{type(self).__name__}.gradient must return a list, such as `batch`")
         self.trainee.step()

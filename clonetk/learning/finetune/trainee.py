@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from clonetk.core import DataError, UsageError
+from clonetk.core import UsageError
 from clonetk.learning import distributed
 from clonetk.learning.distributed import World
+from clonetk.learning.finetune.ledger import Ledger
 from clonetk.learning.finetune.losses import Item, Logits, Term
 from clonetk.learning.finetune.optimizers import (
     learning_rate,
@@ -42,6 +43,7 @@ class Trainee:
         self.settings, self.world = settings, world
         self.filler = filler = load_filler(name, settings.prompt, settings.target)
         self.lr = learning_rate(settings, filler.default_lr)
+        self.ledger = Ledger(self.lr)
         self._adapter = self._add_lora() if settings.lora else None
         if world.sharded:
             distributed.shard(filler, world, settings.precision == "bf16")
@@ -76,22 +78,25 @@ class Trainee:
         self.optimizer.zero_grad()
         self.filler.train()
         loss = torch.zeros((), device=self.world.device)
-        kept = []
+        kept, entropies = [], []
         for batch in self._micro_batches(terms):
             logits = self._logits(batch)
-            value = _term_values(batch, logits).sum()
+            values, own = _term_values(batch, logits)
+            value = values.sum()
+            entropies.append(own)
             # FSDP averages over processes, and the weights already make a mean.
             (value * self.world.size if self.world.sharded else value).backward()
             loss += value.detach()
             if keep_logits:
                 kept += _largest_logits([term.item for term in batch], logits, keep_logits)
         self.filler.eval()
-        self.world.sum_([loss])
-        if not loss.isfinite():
-            raise DataError(
-                f"the loss is {float(loss)}, so training has diverged",
-                f"Start again with --lr below {self.lr:g}, or with --precision fp32.",
-            )
+        losses = torch.zeros(1 + len(terms), device=self.world.device)
+        mine = losses[1 + self.world.rank :: self.world.size]
+        losses[0] = loss
+        if len(mine):
+            mine.copy_(torch.cat(entropies)[: len(mine)])
+        self.world.sum_([losses])
+        self.ledger.add(losses, [term.item for term in terms])
         for weight in self.parameters:
             if weight.grad is None:
                 weight.grad = torch.zeros_like(weight)
@@ -105,7 +110,7 @@ class Trainee:
         terms = [Term(item, 1 / len(item.labels)) for item in items]
         values = []
         for batch in self._micro_batches(terms):
-            values += _term_values(batch, self._logits(batch)).tolist()
+            values += _term_values(batch, self._logits(batch))[0].tolist()
         distributed.reshard(self.filler)
         return self.world.join(values[: len(self.world.share(terms))])
 
@@ -191,6 +196,7 @@ class Trainee:
         self.optimizer.zero_grad()
 
     def predict(self, blanks: Sequence[Blank], top_k: int) -> list[list[Guess]]:
+        self.ledger.read()
         mine = self.world.share(blanks)
         with distributed.gathered(self.filler), self.autocast():
             return self.world.join(self.filler.generate(mine, self.settings.beams, top_k))
@@ -199,6 +205,7 @@ class Trainee:
         return {name: distributed.whole(tensor, self.world) for name, tensor in tensors.items()}
 
     def state(self) -> State:
+        self.ledger.read()
         optimizer = optimizer_state(self.optimizer, self.named, self.world)
         tensors = self.whole(self.named) | optimizer.tensors
         for place, matrices in enumerate(self._adapter.merged if self._adapter else []):
@@ -218,6 +225,7 @@ class Trainee:
         restore_optimizer(self.optimizer, self.named, State(moments, state.values))
 
     def export(self, folder: Path) -> None:
+        self.ledger.read()
         if self.world.sharded:
             distributed.make_whole(self.filler.model, self.world)
         if self.world.is_main:
@@ -260,8 +268,8 @@ class Trainee:
         return [batch for batch in batches if batch]
 
 
-def _term_values(terms: Sequence[Term], logits: Tensor) -> Tensor:
-    """Each term's value, given the logits of all their label tokens end to end."""
+def _term_values(terms: Sequence[Term], logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Each term's value and summed cross-entropy, given their labels' logits end to end."""
     labels = [term.item.labels for term in terms]
     logits = logits.float()
     by_token = torch.nn.functional.cross_entropy(
@@ -279,7 +287,7 @@ def _term_values(terms: Sequence[Term], logits: Tensor) -> Tensor:
         if term.extra_loss:
             total = total + term.extra_loss(own).sum()
         values.append(term.weight * total)
-    return torch.stack(values)
+    return torch.stack(values), torch.stack([own.sum() for own in by_token.detach().split(lengths)])
 
 
 def _largest_logits(items: Sequence[Item], logits: Tensor, count: int) -> list[Logits]:

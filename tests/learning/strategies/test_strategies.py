@@ -1,5 +1,6 @@
 import copy
 from collections import Counter
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -142,3 +143,19 @@ def test_lora_adapts_every_linear_layer_and_nothing_else(learner):
     names = learner("vanilla", lora=2, taught=[]).trainee.named
     assert all("lora_" in name for name in names)
     assert {name.split(".")[-4] for name in names} == {"q", "k", "v", "o", "wi_0", "wi_1", "wo"}
+
+
+@pytest.mark.parametrize("strategy", ["vanilla", "er", "er-mir", "agem", "der++"])
+def test_an_update_reports_the_cross_entropy_of_its_own_batch(learner, strategy):
+    made = learner(strategy, micro_batch=3)
+    expected = plain(made.trainee.filler.model, list(map(made.item, SECOND[:4]))).loss.item()
+    made.learn(SECOND[:4], 16)
+    assert made.updates == [(20, SECOND[:4], pytest.approx(expected, rel=1e-5))]
+
+
+def test_boundaries_fall_between_groups(learner, monkeypatch):
+    made, ended = learner("lwf", taught=[], cut_batches=True), []
+    monkeypatch.setattr(made, "end_task", lambda: ended.append(len(made.updates)))
+    made.learn([replace(x, task=str(n), group=str(n // 3)) for n, x in enumerate(FIRST[:4])], 0)
+    assert ended == [1]
+    assert [update.step for update in made.updates] == [3, 4]
