@@ -26,7 +26,6 @@ from clonetk.learning.schedule import Schedule, Stream
 from clonetk.learning.settings import (
     CODE,
     TrainingSettings,
-    TuningSettings,
     abridged,
     label_words,
     setting_fields,
@@ -91,7 +90,9 @@ def train(
     resumed = _begun_run(out) if out and resume else None
     rules: ReleaseRules = resumed["rules"] if resumed else ReleaseRules()
     chosen = rules.with_defaults(chosen, given)
-    if rules.checks_data and not base and "model" not in given:
+    # A run that has begun keeps its model, and its data was checked then.
+    is_begun_with_model = resumed and resumed["settings"].get("model") == chosen.model
+    if not (base or "model" in given or is_begun_with_model):
         chosen = _for_language(chosen, stream)
     if strategy.type.needs_boundaries:
         stream.require_boundaries(strategy.name)
@@ -99,7 +100,7 @@ def train(
     held_out = _held_out(stream, eval_split, saving=out is not None)
     data = _data_fields(stream, schedule, held_out)
     start = base.folder if base else Path(chosen.model)
-    if leaks := _leaks(stream, held_out, start, keep_leaks or not rules.checks_data):
+    if leaks := _leaks(stream, held_out, start, keep_leaks or bool(resumed)):
         data["leaks"] = leaks
 
     with joined_world(device) as world, ExitStack() as stack, memory_advice(_LESS_MEMORY):
@@ -133,11 +134,11 @@ def train(
                 return
         if world.device.type == "cpu" and chosen.fine_tunes:
             keep_freed_memory()
-        chosen = _with_kept_rate(chosen, rules, base)
+        chosen = replace(base.with_kept_rate(chosen) if base else chosen, **rules.resolved)
         learner = strategy.type.build(chosen, world, base.folder if base else None)
         if isinstance(learner, FineTuner):
             learner.has_boundaries = stream.has_boundaries
-            keep = learner.settings.keep_unwritable or not rules.checks_data
+            keep = learner.settings.keep_unwritable or bool(resumed)
             for examples in (schedule.examples, map(Example.of, held_out)):
                 phrases = [example.phrase for example in examples]
                 check_targets(learner.trainee.filler.prompter, phrases, keep)
@@ -275,30 +276,6 @@ def _with_original_precision(settings: TrainingSettings, resumed: Manifest) -> T
         log.warning(message, begun, settings.precision, begun)
     changes: dict[str, Any] = {"precision": begun}
     return replace(settings, **changes)
-
-
-def _with_kept_rate(
-    settings: TrainingSettings, rules: ReleaseRules, base: SavedRun | None
-) -> TrainingSettings:
-    """The settings to train with: without --lr, a LoRA run keeps the rate that it or its base had.
-
-    A default rate depends on the model, so a run's stored settings do not hold it.
-    """
-    if not isinstance(settings, TuningSettings):
-        return settings
-    if not settings.lora or settings.lr or settings.optimizer == "sgd":
-        return settings
-    if rules.lora_lr:
-        return replace(settings, lr=rules.lora_lr)
-    if base and _kind_of_rate(base.settings) == _kind_of_rate(vars(settings)):
-        return replace(settings, lr=cast(Record, base.fields).get("setting_lr"))
-    return settings
-
-
-def _kind_of_rate(settings: Mapping[str, Any]) -> tuple[bool, ...]:
-    """What, besides the model, decides the default rate."""
-    is_sgd, is_o_lora = settings.get("optimizer") == "sgd", "orthogonal_lambda" in settings
-    return is_sgd, bool(settings["lora"]), is_o_lora
 
 
 def _run_fields(

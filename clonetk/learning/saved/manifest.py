@@ -36,10 +36,8 @@ class ReleaseRules:
     """The settings that --from does not take over."""
     unrecorded: Mapping[str, Any] = field(default_factory=dict)
     """What the run had for settings and options that it does not store. None matches anything."""
-    lora_lr: float | None = None
-    """LoRA's default learning rate, if it was fixed."""
-    checks_data: bool = True
-    """Whether leaks, unwritable targets and a model of the wrong language were refused."""
+    resolved: Mapping[str, Any] = field(default_factory=dict)
+    """What the run trains with for settings that it left to the model."""
 
     def with_defaults(self, settings: TrainingSettings, given: Collection[str]) -> TrainingSettings:
         """The settings to resume with. Any stored value but a default must be given again."""
@@ -89,14 +87,14 @@ def _upgrade(folder: Path, manifest: Manifest) -> Manifest:
     }
     had = unrecorded | stored
     defaults = {k: v for k, v in their_defaults.get(strategy, {}).items() if had.get(k) == v}
+    left_lora_rate = stored.get("lora") and not stored.get("lr") and had.get("optimizer") != "sgd"
     rules = ReleaseRules(
         strategy=strategy,
         defaults=defaults,
         # EWC's earlier defaults protect next to nothing.
         not_inherited=list(defaults) if strategy == "ewc" else (),
         unrecorded=unrecorded,
-        lora_lr=None if release == "0.4.0" else 1e-3,
-        checks_data=False,
+        resolved={"lr": 1e-3} if left_lora_rate and release != "0.4.0" else {},
     )
     return manifest | {"rules": rules}
 

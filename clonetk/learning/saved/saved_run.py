@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,8 +12,9 @@ from clonetk.core.files import PathLike
 from clonetk.core.folders import MANIFEST, verify
 from clonetk.core.settings import value_type
 from clonetk.learning.saved.manifest import MEMORY_FILE, STATE_FOLDER, ReleaseRules, run_manifest
-from clonetk.learning.settings import CODE, setting_fields
+from clonetk.learning.settings import CODE, TrainingSettings, TuningSettings, setting_fields
 from clonetk.learning.strategies import STRATEGIES, declared_settings, strategy_named
+from clonetk.records import Record
 from clonetk.records.schemas.results import ResultFields
 from clonetk.records.upgrade import upgraded
 
@@ -39,6 +40,18 @@ class SavedRun:
     def fine_tuned(self) -> bool:
         """Whether its weights hold all that it learned, so that using it needs no strategy."""
         return _fine_tunes(self.settings)
+
+    def with_kept_rate(self, settings: TrainingSettings) -> TrainingSettings:
+        """Without --lr, a LoRA run that goes on from this one keeps its rate, where that applies.
+
+        A default rate depends on the model, so a run's stored settings do not hold it.
+        """
+        if not isinstance(settings, TuningSettings) or settings.lr:
+            return settings
+        is_alike = _kind_of_rate(self.settings) == _kind_of_rate(vars(settings))
+        if is_alike and settings.lora and settings.optimizer != "sgd":
+            return replace(settings, lr=cast(Record, self.fields).get("setting_lr"))
+        return settings
 
     def built_in_strategy(self) -> str:
         """The strategy to go on with. One that the folder merely names is never loaded."""
@@ -104,6 +117,12 @@ def _fine_tunes(settings: Mapping[str, Any]) -> bool:
     if settings["strategy"] in STRATEGIES:
         return strategy_named(settings["strategy"]).settings_type.fine_tunes
     return all(name in settings for name in _TUNED_SETTINGS)
+
+
+def _kind_of_rate(settings: Mapping[str, Any]) -> tuple[bool, ...]:
+    """What, besides the model, decides the default rate."""
+    is_sgd, is_o_lora = settings.get("optimizer") == "sgd", "orthogonal_lambda" in settings
+    return is_sgd, bool(settings["lora"]), is_o_lora
 
 
 def _fault(manifest: Mapping[str, Any]) -> str | None:
