@@ -23,6 +23,10 @@ def stream(
         Literal["random", "frequency", "given"],
         typer.Option(help="The order of the tasks: seeded, largest first, or as in the input."),
     ] = "random",
+    tasks_per_group: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Let N tasks arrive together, shuffled, as a group."),
+    ] = None,
     keep_literal: Annotated[
         bool, typer.Option("--keep-literal", help="Stream literal uses too, to learn and score.")
     ] = False,
@@ -48,6 +52,7 @@ def stream(
         examples,
         kind=kind,
         order=order,
+        tasks_per_group=tasks_per_group,
         keep_literal=keep_literal,
         keep_leaks=keep_leaks,
         seed=seed,

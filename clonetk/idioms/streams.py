@@ -4,7 +4,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import NormalDist
-from typing import Any
+from typing import Any, cast
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
 from clonetk.idioms.sets import (
@@ -17,7 +17,7 @@ from clonetk.idioms.sets import (
     split_sizes,
     usage_of,
 )
-from clonetk.records import extended
+from clonetk.records import Record, extended
 from clonetk.records.schemas.examples import FIGURATIVE, ExampleRecord, StreamRecord
 
 ORDERS = ("random", "frequency", "given")
@@ -61,6 +61,7 @@ def stream(
     *,
     kind: str = "boundary",
     order: str = "random",
+    tasks_per_group: int | None = None,
     keep_literal: bool = False,
     keep_leaks: bool = False,
     seed: int = 0,
@@ -68,13 +69,17 @@ def stream(
     """The training examples in the order to learn them, and then the held-out ones as they came.
 
     `kind` is "boundary", "no-boundary" or "offline". `order` is that of the tasks: "random",
-    "frequency" (largest first) or "given" (as they first appear). Literal uses are left out,
-    unless `keep_literal`. So are examples that give an answer away, unless `keep_leaks` is given
-    here or was given to `mask`.
+    "frequency" (largest first) or "given" (as they first appear). They arrive one at a time, or
+    `tasks_per_group` together. Literal uses are left out, unless `keep_literal`. So are examples
+    that give an answer away, unless `keep_leaks` is given here or was given to `mask`.
     """
     for value, known in ((kind, STREAMS), (order, ORDERS)):
         if value not in known:
             raise UsageError(f"{excerpt(value)} is not one of {', '.join(known)}")
+    if tasks_per_group is not None and tasks_per_group < 1:
+        raise UsageError("--tasks-per-group must be 1 or more")
+    if tasks_per_group and kind == "offline":
+        raise UsageError("an offline stream has no groups", "Leave out --tasks-per-group.")
     rows = checked_examples(examples)
     if not keep_literal:
         rows = _figurative(rows)
@@ -92,10 +97,12 @@ def stream(
         rng.shuffle(tasks)
     elif order == "frequency":
         tasks.sort(key=lambda task: -len(training[task]))
-    queues = [training[task] for task in tasks]
+    size = tasks_per_group or 1
+    groups = [tasks[start : start + size] for start in range(0, len(tasks), size)]
+    queues = [[row for task in group for row in training[task]] for group in groups]
     for queue in queues:
         rng.shuffle(queue)
-    ordered = [queues[task].pop() for task in STREAMS[kind](list(map(len, queues)), rng)]
+    ordered = [queues[group].pop() for group in STREAMS[kind](list(map(len, queues)), rng)]
     held_out = [row for row in rows if row["split"] != "train"]
     _warn_of_gaps(ordered, held_out)
     log.info("%s, %s: %s.", counted(len(tasks), "task"), kind, split_sizes(rows))
@@ -103,9 +110,26 @@ def stream(
     records = [extended(row, added) for row in ordered + held_out]
     for record in records:
         record.pop("stream_order", None)
+        if record.pop("tasks_per_group", None):
+            record.pop("group", None)
         if order != "random" and kind != "offline":
             record["stream_order"] = order
+    if tasks_per_group:
+        _add_groups(records, groups, tasks_per_group)
     return records
+
+
+def _add_groups(records: list[StreamRecord], groups: list[list[str]], size: int) -> None:
+    places = {task: place for place, group in enumerate(groups) for task in group}
+    if any("group" in record for record in records):
+        log.warning('The examples\' own "group" is kept as "source_group".')
+    for record in records:
+        if "group" in record:
+            cast(Record, record)["source_group"] = record.pop("group")
+        record.update(StreamRecord(group=places.get(record["task"]), tasks_per_group=size))
+    log.info(
+        "%s; the last has %s.", counted(len(groups), "group"), counted(len(groups[-1]), "task")
+    )
 
 
 def _figurative(examples: list[ExampleRecord]) -> list[ExampleRecord]:

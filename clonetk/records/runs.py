@@ -14,7 +14,7 @@ from itertools import chain, groupby
 from typing import Any, cast
 
 from clonetk.core import DataError, counted, digest, excerpt, log
-from clonetk.records.fields import MASK
+from clonetk.records.fields import MASK, whole_field
 from clonetk.records.grouping import (
     AnyRecord,
     constant_fields,
@@ -44,7 +44,8 @@ PREDICTION_LABELS = (*RUN_FIELDS, *DATA_FIELDS, "stream", "signature")
 OPTIONAL_LABELS = ("test_data", "train_data", "metric", "full_checkpoints")
 """Results that differ in one of these are not comparable, but may leave it unstated."""
 
-_RESULT_LABELS = (*RUN_FIELDS, "stream", "stream_seed", "split", "run_signature", "dataset")
+_STREAM_LABELS = ("stream", "stream_seed", "tasks_per_group")
+_RESULT_LABELS = (*RUN_FIELDS, *_STREAM_LABELS, "split", "run_signature", "dataset", "scored_by")
 _SETTINGS_WITH_A_FIELD = ("model", "strategy", "memory", "seed")
 _MUST_AGREE = ("n", "accuracy", "forgetting")
 _LONGEST_NAME = 200  # The seed comes last in a run's name, and must not be cut off.
@@ -76,6 +77,19 @@ def example_content(record: AnyRecord) -> tuple[str, str, str]:
 def task_order(tasks: Iterable[str]) -> str:
     """The field `task_order`: a digest of the tasks, in the order in which they were taught."""
     return digest(list(map(str, tasks)), 8)
+
+
+def is_grouped(record: AnyRecord) -> bool:
+    """Whether tasks arrive in groups. If not, any `group` is the user's own field."""
+    return bool(record.get("tasks_per_group"))
+
+
+def unit_of(record: AnyRecord) -> str:
+    """The name of what arrives together: the record's task, or its group of tasks."""
+    if is_grouped(record):
+        group = whole_field(record, "group")
+        return "untaught" if group is None else f"group {group}"
+    return str(record.get("task"))
 
 
 def order_field(results: Sequence[AnyRecord]) -> str:
@@ -284,6 +298,7 @@ def join_results(records: Iterable[AnyRecord], measures: Sequence[str] = ()) -> 
     for number, run in enumerate(runs):
         traits = run.traits.items()
         own = {k: v for k, v in traits if is_own_field(k) and not k.startswith(SETTING_PREFIX)}
+        own |= {field: run.results[0].get(field) for field in subset_fields(run.results[0])}
         for result in run.results:
             cast(Record, result).update(traits, _run_number=number, _own_fields=own)
     _add_labels(results, differing_settings(run.results[0] for run in runs))
@@ -293,7 +308,12 @@ def join_results(records: Iterable[AnyRecord], measures: Sequence[str] = ()) -> 
 def run_key(record: AnyRecord, *more: str) -> tuple[object, ...]:
     """The labels of a result's run, how it was scored, and then `more` fields."""
     scoring = record.get("usage") == "literal", record.get("case_sensitive") is True
-    return (*scoring, *key_of(record, [*_RESULT_LABELS, *more]))
+    return (*scoring, *key_of(record, [*_RESULT_LABELS, *subset_fields(record), *more]))
+
+
+def subset_fields(record: AnyRecord) -> list[str]:
+    """The fields whose values chose a result's examples, if it is of only some of a run's."""
+    return str(record["scored_by"]).split(",") if record.get("scored_by") else []
 
 
 def _parts(file: list[Result], measures: Sequence[str]) -> list[_RunPart]:

@@ -17,9 +17,10 @@ from clonetk.records.schemas.results import SETTING_PREFIX
 Setup = list[Result]
 """The results of a setup's repeats."""
 
-_METHOD = ("model", "strategy", "memory", "settings", "training", "usage", "counts_untaught")
+_TEACHING = ("model", "strategy", "memory", "settings", "training", "tasks_per_group")
+_METHOD = (*_TEACHING, "usage", "counts_untaught")
 # A setup is labelled by all of the first fields that vary, and by the others only as needed.
-_MAIN_LABELS = ("dataset", *_METHOD, "split", "held_out", "task")
+_MAIN_LABELS = ("dataset", *_METHOD, "split", "held_out", "scored_by", "task")
 _STEP_LABELS = ("total_steps", "step")
 _NAME_LABELS = ("file", "run", "run_signature")
 
@@ -165,7 +166,8 @@ def _number_orders(groups: list[Setup]) -> list[str]:
             if not runs[0]["training"] and all(run.get(field) is not None for run in runs):
                 own = {numbers.setdefault(repr(run.get(field)), len(numbers) + 1) for run in runs}
                 name = " ".join(f"#{number}" for number in sorted(own))
-                orders.setdefault(key_of(runs[0], ("stream", "train_data")), set()).add(name)
+                data = key_of(runs[0], ("stream", "tasks_per_group", "train_data"))
+                orders.setdefault(data, set()).add(name)
                 names.setdefault(place, {})[name] = None
     if all(len(same_data) == 1 for same_data in orders.values()):
         return []

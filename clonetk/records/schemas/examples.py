@@ -52,6 +52,9 @@ class StreamRecord(ExampleRecord, total=False):
     stream_seed: Label
     stream_order: Label
     """Only where the tasks' order is not random. It keeps such runs apart from replicates."""
+    tasks_per_group: Label
+    group: object
+    """With `tasks_per_group`, the place of the task's group from 0, or null if it is not taught."""
 
 
 def _usage(record: Mapping[str, Any], field: str) -> str:

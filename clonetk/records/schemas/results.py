@@ -38,6 +38,7 @@ class DataFields(TypedDict, total=False):
 
     stream_seed: NumberLabel
     task_order: Name
+    tasks_per_group: NumberLabel
     missing_examples: Count
     leaks: Count  # Examples that leak an answer, and that --keep-leaks kept.
     train_data: Name
@@ -48,7 +49,7 @@ class TaskFields(TypedDict, total=False):
     """Only a measure that computes with one of these counts checks it; the others pass it on.
 
     `task_start` and `task_end` are the steps at the end of the batches that hold the task's first
-    and last training examples.
+    and last training examples, or in a grouped stream its group's.
     """
 
     task: Name
@@ -82,6 +83,7 @@ class SummaryFields(_ResultLabels, total=False):
     case_sensitive: bool
     metric: str
     usage: object  # "figurative" or "literal", if the run had literal uses.
+    scored_by: Name  # The fields, besides `task` and `step`, whose values chose the examples.
     file: object  # Where the predictions were, if no label tells their run from another.
 
 
@@ -95,6 +97,8 @@ class PredictionRecord(ResultFields, total=False):
     references: list[str]
     prediction: Answer
     predicted_task: str
+    correct: bool
+    idiom_correct: bool
     fits: bool
     fit_score: float
     alternatives: list[str]
@@ -104,6 +108,12 @@ class PredictionRecord(ResultFields, total=False):
     cut_off: bool
     set_size: object
     set_id: object
+
+
+class LogRecord(ResultFields, total=False):
+    """One update of `train --log`. `task` is that of the batch's last example."""
+
+    loss: Number
 
 
 class ScoreRecord(SummaryFields, total=False):
@@ -126,6 +136,7 @@ class ScoreRecord(SummaryFields, total=False):
 
 class ForgettingRecord(SummaryFields, total=False):
     tasks: int
+    groups: int
     full_checkpoints: int
     forgetting: Number
     forgetting_se: float | None
@@ -159,7 +170,6 @@ class AttentionShares(TypedDict, total=False):
 
 
 class AttentionMapRecord(PredictionRecord, AttentionShares, total=False):
-    correct: bool
     top_words: list[str]
     source_words: list[str]
     output_words: list[str]

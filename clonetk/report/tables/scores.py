@@ -6,7 +6,14 @@ from statistics import fmean, stdev
 from clonetk.core import counted, excerpt, log
 from clonetk.records import number_field
 from clonetk.records.grouping import differ_in, grouped, key_of
-from clonetk.records.runs import STREAMS, Result, differing_settings, order_field, settings_of
+from clonetk.records.runs import (
+    STREAMS,
+    Result,
+    differing_settings,
+    order_field,
+    settings_of,
+    subset_fields,
+)
 from clonetk.records.schemas.results import SETTING_PREFIX
 from clonetk.report.results import check_fields
 from clonetk.report.setups import chosen_setups, label_of, own_fields, setups
@@ -99,7 +106,7 @@ class ScoreTable:
     def _note_shared_fields(self, records: Sequence[Result]) -> None:
         said = [
             f"{field.replace('_', ' ')} {records[0].get(field)}"
-            for field in (*_NOTED_IF_SHARED, "changed_settings")
+            for field in (*_NOTED_IF_SHARED, "tasks_per_group", "changed_settings")
             if field not in self.labels and records[0].get(field) and not differ_in(records, field)
         ]
         if all(record.get("case_sensitive") for record in records):
@@ -156,12 +163,13 @@ class ScoreTable:
         """Continual runs compete with each other on the same test, and so do the others."""
         tests = {group[0].get("test_data") for group in self.groups} - {None}
         same_test = ["dataset", "split", "usage", "held_out", "task", "task_orders"]
+        same_test += ["tasks_per_group", "scored_by"]
         if len(tests) > 1:
             same_test.append("test_data")
         for stream in range(len(self.streams)):
             rivals: dict[tuple[object, ...], list[Numeric]] = {}
             for group, row in zip(self.groups, figures, strict=True):
-                test = key_of(group[0], same_test)
+                test = key_of(group[0], [*same_test, *subset_fields(group[0])])
                 if figure := row[stream]:
                     rivals.setdefault((*test, not group[0]["training"]), []).append(figure)
             for same in rivals.values():
