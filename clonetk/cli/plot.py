@@ -17,7 +17,7 @@ def plot(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="stream, curves, matrix, scores, memory, attention, measures or ratings.  "
+            help="stream, curves, matrix, scores, memory, loss, attention, measures or ratings.  "
             "[default: what the input calls for]",
         ),
     ] = None,
@@ -58,7 +58,8 @@ def plot(
     Examples:
       clonetk plot vanilla.jsonl er.jsonl --out figure2.pdf
       clonetk plot er.jsonl --kind matrix --out matrix.png
-      clonetk plot runs/*.jsonl --kind memory --out memory.pdf
+      clonetk plot log.jsonl --out loss.png
+      clonetk plot runs/ --kind memory --out memory.pdf
       clonetk substitute nice.jsonl --baselines 90 | clonetk plot --out boxes.svg
     """
     clonetk.plot(

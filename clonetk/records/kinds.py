@@ -69,6 +69,7 @@ KINDS: dict[type, Kind] = {
     ),
     expressions.ExpressionRecord: Kind("expressions", "expression", "mine-nice"),
     examples.DataRecord: Kind("rows of a data set", "idiom sentence"),
+    results.LogRecord: Kind("losses", "loss step", "train --log FILE"),
     # Last, because an example or an occurrence stays one after `detect`.
     examples.DetectionRecord: Kind(
         "detected uses", "predicted_usage", "detect", ("examples", "occurrences")
@@ -83,6 +84,7 @@ _LONE_MARKS = {
 }
 _MARKS = [(set(kind.marks.split()), schema) for schema, kind in KINDS.items()]
 _MARKS += [({mark}, schema) for mark, schema in _LONE_MARKS.items()]
+_MARKS.sort(key=lambda pair: pair[1] is results.LogRecord)  # Such scores may state a loss too.
 
 
 def kind_of(record: Mapping[str, Any]) -> type | None:

@@ -18,13 +18,12 @@ from clonetk.records.grouping import differ_in, grouped, key_of, value_of
 from clonetk.records.runs import Result, differing_settings, join_results, run_name, settings_label
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import AttentionMapRecord, PredictionRecord, ScoreRecord
-from clonetk.report.plots.drawing import COLOURS, MARKERS, PlotRequest, at_most, label
+from clonetk.report.plots.drawing import COLOURS, MARKERS, STEPS, PlotRequest, at_most, label
 from clonetk.report.results import check_fields
 from clonetk.report.setups import label_of, own_fields, setups
 from clonetk.report.tables.grid import Numeric, title_of
 from clonetk.report.tables.scores import Figures, ScoreTable, interval_of
 
-_STEPS = "Training examples seen"
 _MOST_MATRICES = 12
 _MOST_STREAM_ROWS = 30
 _MOST_MATRIX_ROWS = 40
@@ -86,7 +85,7 @@ def curves(request: PlotRequest) -> Figure:
             axes.set_ylim(*_limits(metric, scores))
         name = f"\n{label(stream[0]['stream'])}" if stream[0].get("stream") else ""
         row[0].set_ylabel(title_of(metric) + name)
-    figure.supxlabel(_STEPS, fontsize="medium")
+    figure.supxlabel(STEPS, fontsize="medium")
     keys = [Line2D([], [], **_line_style(number)) for number in range(len(groups))]
     names = _setup_names([group[0] for group in groups], labels)
     figure.legend(keys, names, loc="outside right center")
@@ -127,7 +126,7 @@ def matrix(request: PlotRequest) -> Figure:
         axes.set_yticks(rows, [label(tasks[row][0]["task"], 28) for row in rows])
         name = run[0].get("run") or run[0].get("strategy") or run[0].get("file") or ""
         usage = f"\n{run[0]['usage']} uses" if run[0].get("usage") else ""
-        axes.set(xlabel=_STEPS, title=label(name, 60) + usage)
+        axes.set(xlabel=STEPS, title=label(name, 60) + usage)
     figure.colorbar(image, ax=figure.axes, label=f"{title_of(metric)} (grey: not predicted)")
     return figure
 

@@ -23,6 +23,7 @@ from clonetk.report.results import Results
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 MARKERS = "os^Dv<>PX"
+STEPS = "Training examples seen"
 FORMATS: dict[str, dict[str, str | None]] = {
     "png": {"Software": "clonetk"},
     "svg": {"Creator": "clonetk", "Date": None},

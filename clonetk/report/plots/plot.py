@@ -17,10 +17,11 @@ from clonetk.records.schemas.examples import DataRecord, ExampleRecord, StreamRe
 from clonetk.records.schemas.results import (
     AttentionMapRecord,
     AttentionSummaryRecord,
+    LogRecord,
     PredictionRecord,
     ScoreRecord,
 )
-from clonetk.report.plots import clone, nice
+from clonetk.report.plots import clone, loss, nice
 from clonetk.report.plots.drawing import (
     FORMATS,
     PlotRequest,
@@ -50,6 +51,7 @@ PLOTS = {
     "matrix": PlotKind(clone.matrix, ("metric",)),
     "scores": PlotKind(clone.final_scores, ("metric",), SCORED),
     "memory": PlotKind(clone.by_memory, ("metric",)),
+    "loss": PlotKind(loss.losses, (), (LogRecord,)),
     "attention": PlotKind(
         clone.attention_map, ("id",), (AttentionMapRecord, AttentionSummaryRecord)
     ),
