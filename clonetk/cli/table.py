@@ -20,8 +20,8 @@ def table(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="scores, tasks, usage, factors, wrong, attention, sizes, measures, ratings, "
-            "association, concordance or records.  [default: what the input calls for]",
+            help="scores, tasks, usage, factors, wrong, confusion, attention, sizes, measures, "
+            "ratings, association, concordance or records.  [default: what the input calls for]",
         ),
     ] = None,
     rows: Annotated[
@@ -84,8 +84,8 @@ def table(
 
     \b
     Examples:
-      clonetk table runs/*.jsonl --baseline vanilla --format latex > table3.tex
-      clonetk table predictions.jsonl --kind wrong
+      clonetk table runs/ --baseline vanilla --format latex > table3.tex
+      clonetk table runs/ --kind confusion --limit 10
       clonetk substitute nice.jsonl --baselines 90 | clonetk table
       clonetk find corpus/ < idioms.txt | clonetk table --kind concordance --sort left
     """

@@ -1,16 +1,30 @@
 """Reading and writing JSON Lines."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import orjson
 
 from clonetk.core import DataError, excerpt, log
-from clonetk.core.files import MAX_DOCUMENT, MAX_LINE, MAX_NESTING, Input, Paths, open_inputs
+from clonetk.core.files import (
+    COMPRESSED_SUFFIXES,
+    MAX_DOCUMENT,
+    MAX_LINE,
+    MAX_NESTING,
+    Input,
+    PathLike,
+    Paths,
+    listed,
+    open_input,
+    open_inputs,
+)
 from clonetk.core.json_text import dumps, loads
 from clonetk.core.outputs import write_all
+from clonetk.records.kinds import kind_of
 from clonetk.records.rows import BadRows, Row, reject
+from clonetk.records.schemas.results import PredictionRecord
 
 _OPTIONS = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY
 _TOO_DEEP = f"the record is nested deeper than the limit of {MAX_NESTING}", "Flatten it."
@@ -53,9 +67,32 @@ class _Parser:
 
 
 def read_records(paths: Paths = None, bad: BadRows | None = None) -> Iterator[Row]:
-    """The records of JSON Lines files (or JSON arrays), or of stdin when none is named."""
-    for source in open_inputs(paths):
+    """The records of JSON Lines files (or JSON arrays), or of stdin when none is named.
+
+    A folder, such as a sweep's, stands for its files of predictions.
+    """
+    files = [file for path in listed(paths) for file in _files_of(path)]
+    for source in open_inputs(files):
         yield from records_of(source, bad)
+
+
+def _files_of(path: PathLike) -> Sequence[PathLike]:
+    """A file itself, or a folder's JSON Lines: those of predictions, or all if none has any."""
+    if path == "-" or not Path(path).is_dir():
+        return [path]
+    endings = tuple(f".jsonl{suffix}" for suffix in ("", *COMPRESSED_SUFFIXES))
+    files = sorted(file for file in Path(path).glob("[!.]*") if file.name.endswith(endings))
+    if not files:
+        raise DataError("the folder holds no .jsonl file", "Name the files to read.", str(path))
+    chosen = list(filter(_holds_predictions, files)) or files
+    if others := [file.name for file in files if file not in chosen]:
+        log.warning("Passed over in %s, as not predictions: %s.", path, ", ".join(others))
+    return chosen
+
+
+def _holds_predictions(file: Path) -> bool:
+    with open_input(file) as source:
+        return kind_of(next(records_of(source), {})) is PredictionRecord
 
 
 def records_of(source: Input, bad: BadRows | None = None, limit: int = MAX_LINE) -> Iterator[Row]:

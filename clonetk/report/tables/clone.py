@@ -1,9 +1,10 @@
 """CLoNE's Tables 1 to 7: scores, factors, wrong generations, attention, and sizes of data sets."""
 
 from collections import Counter
+from statistics import mode
 
 from clonetk.core import DataError, counted
-from clonetk.records import MASK, SPLITS, located, number_field, parts
+from clonetk.records import MASK, SPLITS, Record, located, number_field, parts, require
 from clonetk.records.grouping import differ_in, file_names, grouped, source_of
 from clonetk.records.runs import Result, join_results
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
@@ -14,10 +15,12 @@ from clonetk.records.schemas.results import (
     PredictionRecord,
 )
 from clonetk.report.results import check_fields
+from clonetk.report.setups import label_of, setups
 from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of, number_cell
 from clonetk.report.tables.scores import OVERLAP_MEASURES, ScoreTable
 from clonetk.scoring.checkpoints import group_runs
 from clonetk.scoring.correctness import targets_of
+from clonetk.scoring.verdicts import verdicts
 
 _WRONG_SHOWN = 10
 _SHARES = {
@@ -114,6 +117,50 @@ def wrong_table(request: TableRequest) -> Grid:
     note = f"{len(rows):,} of {counted(total, 'wrong generation')}."
     columns = [Column.of(names[place]) for place in kept]
     return Grid(columns, [[row[place] for place in kept] for row in rows], 1, [note])
+
+
+def confusion_table(request: TableRequest) -> Grid:
+    """Which idiom is written for which at the last step, summed over each setup's repeats."""
+    results = request.results
+    for prediction in results.needing(PredictionRecord):
+        require(prediction, ["task"], PredictionRecord)
+    answers = dict(verdicts(results.runs, results.checker))
+    ends = [
+        located({**run.fields, "step": run.last, "_predictions": run}, run.steps[run.last][-1])
+        for run in results.runs
+    ]
+    found, labels = setups(join_results(ends))
+    groups = [runs for setup in found for runs in grouped(setup, "stream")]
+    labels = [field for field in (*labels, "stream") if differ_in((g[0] for g in groups), field)]
+    rows: list[list[Cell]] = []
+    total = 0
+    for runs in groups:
+        confusions = _confusions([row for run in runs for row in answers[run["_predictions"]]])
+        name = [cell_of(label_of(runs[0], field)) for field in labels]
+        rows += [name + cells for cells in confusions[: request.limit or None]]
+        total += len(confusions)
+    columns = [Column("task", "Idiom"), Column("predicted_task", "Written")]
+    columns += map(Column.of, ["count", "share", "commonest_answer"])
+    notes = [f"{len(rows):,} of {counted(total, 'confusion')}."]
+    notes.append(
+        "Share is of the idiom's examples. A dash is an answer that is no idiom of the run."
+    )
+    if any(len(runs) > 1 for runs in groups):
+        notes.append("Counts are summed over orders and seeds.")
+    return Grid([*map(Column.of, labels), *columns], rows, len(labels) + 2, notes)
+
+
+def _confusions(answers: list[Record]) -> list[list[Cell]]:
+    """A row for each idiom and each other that was written for it, the commonest first."""
+    sizes = Counter(answer["task"] for answer in answers)
+    wrong = [row for row in answers if row["predicted_task"] != row["task"] and not row["correct"]]
+    rows: list[list[Cell]] = []
+    for alike in sorted(grouped(wrong, "task", "predicted_task"), key=len, reverse=True):
+        task, written = alike[0]["task"], alike[0]["predicted_task"]
+        share = number_cell(len(alike) / sizes[task])
+        phrase = mode(row["prediction"] for row in alike)
+        rows.append([*map(cell_of, [task, written, len(alike)]), share, cell_of(phrase)])
+    return rows
 
 
 def attention_table(request: TableRequest) -> Grid:

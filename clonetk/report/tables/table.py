@@ -37,6 +37,7 @@ TABLES = {
     "usage": TableKind(listings.usage_table, ("rows", "columns"), (UsageScoreRecord,)),
     "factors": TableKind(clone.factors_table, ("rows", "standardised"), (FactorRecord,)),
     "wrong": TableKind(clone.wrong_table, ("limit",)),
+    "confusion": TableKind(clone.confusion_table, ("limit",)),
     "attention": TableKind(clone.attention_table, (), (AttentionSummaryRecord, AttentionMapRecord)),
     "sizes": TableKind(clone.sizes_table, (), (ExampleRecord, StreamRecord)),
     "measures": TableKind(nice.measures_table, ("columns",), (MeasureRecord,)),
