@@ -30,6 +30,7 @@ def find(
     \b
     Examples:
       clonetk find corpus/ --loose < idioms.txt
+      echo '[upos=ADJ] hand*' | clonetk find corpus/ --best 5 --context 1
       clonetk mine-nice corpus/ --top 20 | clonetk find corpus/ --per-expression 60 | clonetk mask
     """
     refuse_shared_stdin(corpus, expressions)

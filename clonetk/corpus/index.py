@@ -315,7 +315,7 @@ class Stretches:
     def __init__(self, index: Index) -> None:
         self._index = index
         self.edges, self.words = index.shards.document_edges(), index.document_words
-        self.documents = np.arange(index.document_count)
+        self.document_edges, self.documents = self.edges, np.arange(index.document_count)
         self._passages = np.zeros_like(self.documents)
         if any("passage_ids" in shard.arrays for shard in index.shards.in_turn()):
             changes = index.shards.passage_changes()

@@ -225,6 +225,15 @@ class Shards:
 
         return by_part(self.first_sentences, numbers, read)
 
+    def sentence_edges(self, numbers: Longs) -> tuple[Longs, Longs]:
+        """The position of each sentence's first token, and the one after its last."""
+
+        def read(part: int, own: Longs) -> Longs:
+            return self[part]["sentence_tokens"][own].astype(np.int64) + self.starts[part]
+
+        starts = by_part(self.first_sentences, numbers, read)
+        return starts, starts + self.sentence_lengths(numbers, "sentence_tokens")
+
     def annotations(self, positions: Longs, read: Callable[[str, str], str]) -> NDArray[Any]:
         """`read(lemma, tag)` for each token, or "" where the corpus gives neither."""
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from clonetk.core import DataError, counted, fold, log, signature, track
+from clonetk.core import DataError, UsageError, counted, fold, log, signature, track
 from clonetk.core.settings import called_with
 from clonetk.corpus.arrays import PAUSE
 from clonetk.corpus.index import Index, Occurrence
+from clonetk.nice.examples import Examples
 from clonetk.nice.expressions import Entry, expression_id, first_few
-from clonetk.nice.indexes import Search, reading_settings
+from clonetk.nice.indexes import Search, corpus_language, reading_settings
 from clonetk.nice.matching import Matches
 from clonetk.nice.settings import FindArguments
 from clonetk.records import Record, extended
@@ -45,6 +46,7 @@ _RESERVED = {
 def find(asked: FindArguments) -> Iterator[OccurrenceRecord]:
     """The occurrences of each expression in corpus order: all, or `per_expression` at random.
 
+    With `best`, so many of the best examples of each, best first.
     Only sentences of `min_words` to `max_words` words are taken (0 for no limit). With no `corpus`,
     they come from the folder `index`, or else from the index that the records name.
     """
@@ -53,11 +55,16 @@ def find(asked: FindArguments) -> Iterator[OccurrenceRecord]:
     stamp = signature(
         **reading_settings(index, asked),
         per_expression=sample,
+        best=asked.best or None,
+        context=asked.context or None,
         **search.matching_settings(),
         min_words=asked.min_words,
         max_words=asked.max_words,
         seed=asked.seed if sample else None,
     )
+    if asked.context:
+        _refuse_missing_passages(index)
+    examples = Examples(index, corpus_language(index, asked.language)) if asked.best else None
     written: Counter[int] = Counter()
     unfit = 0
     for number, entry in enumerate(track(search.entries, "finding")):
@@ -68,7 +75,10 @@ def find(asked: FindArguments) -> Iterator[OccurrenceRecord]:
         if 0 < sample < len(usable):
             rng = np.random.default_rng([asked.seed, int(expression_id(entry.key), 16)])
             usable = usable[np.sort(rng.permutation(len(usable))[:sample])]
-        for occurrence in _occurrences(index, entry, usable, stamp):
+        usable, scores = examples.best(usable, asked.best) if examples else (usable, [])
+        for occurrence in _occurrences(index, entry, usable, asked.context, stamp):
+            if scores:
+                occurrence["example_score"] = scores[written[number]]
             written[number] += 1
             yield occurrence
     _summarise([entry.record for entry in search.entries], written, unfit, asked)
@@ -86,7 +96,7 @@ def _usable(index: Index, matches: Matches, least: int, most: int) -> Matches:
 
 
 def _occurrences(
-    index: Index, entry: Entry, matches: Matches, stamp: str
+    index: Index, entry: Entry, matches: Matches, context: int, stamp: str
 ) -> Iterator[OccurrenceRecord]:
     copied, name = _copied_fields(entry.record), expression_id(entry.key)
     columns = (matches.first, matches.last, matches.fillers, matches.gaps)
@@ -104,8 +114,10 @@ def _occurrences(
             occurrence["fillers"] = [_filler(index, *filler) for filler in fillers]
         if gaps := [_gap(index, first, *gap) for gap in gaps if gap[0] >= 0]:
             occurrence["gaps"] = gaps
+        if context:
+            occurrence |= _neighbours(index, first, last, found.document, context)
         occurrence |= OccurrenceRecord(expression_id=entry.record["id"], signature=stamp)
-        yield _with_metadata(extended(copied, occurrence), index.metadata_at(first))
+        yield with_metadata(extended(copied, occurrence), index.metadata_at(first))
 
 
 def _in_its_sentence(index: Index, first: int, last: int) -> Occurrence:
@@ -118,6 +130,26 @@ def _in_its_sentence(index: Index, first: int, last: int) -> Occurrence:
     sentence = " ".join(map(index.sentence, range(low, high + 1)))
     end = len(sentence) - len(tail.sentence) + tail.span[1]
     return head._replace(sentence=sentence, span=(head.span[0], end))
+
+
+def _neighbours(index: Index, first: int, last: int, document: int, most: int) -> OccurrenceRecord:
+    """The sentences on each side of a match's own, as far as its document goes."""
+    start, end = index.stretches.document_edges[document : document + 2]
+    lowest, low, high, highest = index.sentence_numbers(np.array([start, first, last, end - 1]))
+    return OccurrenceRecord(
+        before=list(map(index.sentence, range(max(int(low) - most, lowest), low))),
+        after=list(map(index.sentence, range(high + 1, min(int(high) + most, highest) + 1))),
+    )
+
+
+def _refuse_missing_passages(index: Index) -> None:
+    """An index that holds only one speaker's turns lacks the sentences between them."""
+    keys = {fold(condition.partition("=")[0]) for condition in index.options.get("where", ())}
+    for stretch, document in enumerate(index.stretches.documents.tolist() if keys else ()):
+        own = index.stretches.metadata(stretch).items() - index.metadata(document).items()
+        if any(fold(key) in keys for key, _ in own):
+            cause = "--where has left out parts of documents, which --context would need"
+            raise UsageError(cause, "Search the whole corpus, and choose records by their fields.")
 
 
 def _filler(index: Index, first: int, last: int) -> str:
@@ -134,7 +166,7 @@ def _gap(index: Index, match: int, first: int, last: int) -> list[int]:
     return [start + len(text) - len(text.lstrip()), start + len(text.rstrip())]
 
 
-def _with_metadata(record: OccurrenceRecord, metadata: Mapping[str, str]) -> OccurrenceRecord:
+def with_metadata(record: OccurrenceRecord, metadata: Mapping[str, str]) -> OccurrenceRecord:
     """A key that is taken, or that the next command would act on, gets the prefix `document_`."""
     fields: Record = dict(record)
     for key, value in metadata.items():
@@ -164,10 +196,9 @@ def _summarise(
         raise DataError(cause, fix)
     found = f"{counted(written.total(), 'occurrence')} of {counted(len(written), 'expression')}"
     log.info("Wrote %s.%s", found, f" Passed over {passed}." if unfit else "")
-    if few := sum(count < asked.per_expression for count in written.values()):
-        log.info(
-            "There were fewer than %d for %s.", asked.per_expression, counted(few, "expression")
-        )
+    wanted = asked.per_expression or asked.best
+    if few := sum(count < wanted for count in written.values()):
+        log.info("There were fewer than %d for %s.", wanted, counted(few, "expression"))
     if missing := [item for number, item in enumerate(given) if number not in written]:
         log.warning(
             "Found none for %s: %s", counted(len(missing), "expression"), first_few(missing)

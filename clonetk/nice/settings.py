@@ -50,6 +50,10 @@ class FindArguments(SearchArguments):
     per_expression: int = setting(
         0, "Take a seeded sample of this many of each; 0 for all.", least=0
     )
+    best: int = setting(
+        0, "Take the sentences that would best serve as examples, this many of each.", least=0
+    )
+    context: int = setting(0, "Add this many sentences before and after each.", least=0)
     min_words: int = setting(0, "Pass over shorter sentences; 0 for no limit.", least=0)
     max_words: int = setting(0, "Pass over longer sentences; 0 for no limit.", least=0)
     english: bool | None = english_setting()
@@ -59,6 +63,8 @@ class FindArguments(SearchArguments):
         super().__post_init__()
         if 0 < self.max_words < self.min_words:
             raise UsageError("--min-words cannot be above --max-words")
+        if self.best and self.per_expression:
+            raise UsageError("--best and --per-expression both choose sentences", "Give one.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -138,6 +138,9 @@ class OccurrenceRecord(TypedDict, total=False):
     fillers: list[str]
     gaps: list[list[int]]
     """The stretches of the span that are not words of the expression."""
+    before: list[str]
+    after: list[str]
+    example_score: float
     signature: str
 
 
