@@ -155,6 +155,26 @@ def readings(form: str, language: str | None = None) -> frozenset[str]:
     return found | {_BRITISH.sub(lambda ending: _AMERICAN[ending[0]], lemma) for lemma in found}
 
 
+def dictionary_form(word: str, language: str) -> str:
+    """One lemma for a word out of context, in lower case. A German noun needs its capital.
+
+    An English word that has several stays as it is, since "left" need not be "leave".
+
+    >>> dictionary_form("shook", "en"), dictionary_form("left", "en"), dictionary_form("yeux", "fr")
+    ('shake', 'left', 'oeil')
+    """
+    if is_english(language):
+        import lemminflect
+
+        found = set().union(*lemminflect.getAllLemmas(word.lower()).values())
+        return normalise(found.pop() if len(found) == 1 else word)
+    if len(word) > _LONGEST_WORD or not has_lemmas(language):
+        return normalise(word, language)
+    import simplemma
+
+    return normalise(simplemma.lemmatize(word, _DICTIONARY_NAMES.get(language, language)), language)
+
+
 def _missed_verbs(form: str, language: str) -> set[str]:
     """The verbs that simplemma does not give: "beißen" for "gebissen", "darse" for "darme"."""
     if language == "de" and _STRONG_FORM.fullmatch(form) and is_known(form, "de"):
