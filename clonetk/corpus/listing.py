@@ -53,6 +53,7 @@ _OUR_OPENING = re.compile(
     | .*\brecord\b.*\n (?:.*\n){0,9}? .*\bctk1[a-z2-7]{20}          # a sheet
     | .*signature.*\n .*\bclonetk:\d                                # records, saved as a table
     | .+\n (?:.+\n)? ─+ (?:\ \ ─+)+ \n                              # tables
+    | <!DOCTYPE\ html>\n (?:.*\n){2} <meta\ name="generator"\ content="clonetk
     | (?:Sentence|Expression) \n ─+ \n
     | (?:%\ .*\n)* \\begin\{tabular\}.*\n \\hline\n
     | (?> \|\ .*\n \|(?:\ ---:?\ \|)+\n (?:\|.*\n?)* (?:\n[^|\n].*\n?)? \n? )+ \Z

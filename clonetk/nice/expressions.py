@@ -37,6 +37,7 @@ class Entry(NamedTuple):
 
     `parts` is empty for an expression that is text and nothing else. `pooled` has the forms of an
     entry of `mine-nice --lemmas`, and unless that has a slot, `parts` is the choice among them.
+    The uses of its `aliases`, such as the name that it had before a correction, are its own too.
     """
 
     record: ExpressionRecord
@@ -44,6 +45,7 @@ class Entry(NamedTuple):
     where: str
     parts: Parts = ()
     pooled: tuple[str, ...] = ()
+    aliases: tuple["Entry", ...] = ()
 
     @property
     def is_frame(self) -> bool:
@@ -80,7 +82,7 @@ def read_expressions(paths: Paths = None, bad: BadRows | None = None) -> Iterato
 
 
 def checked_entries(expressions: Expressions, bad: BadRows | None = None) -> list[Entry]:
-    """Check each expression and give it an id. One that is listed again is counted and dropped."""
+    """Check each expression and give it an id. One that is listed again joins the first."""
     found: dict[tuple[str, ...], Entry] = {}
     repeats = 0
     for record in _as_records(expressions):
@@ -89,8 +91,10 @@ def checked_entries(expressions: Expressions, bad: BadRows | None = None) -> lis
         except DataError as error:
             reject(bad, error, record)
             continue
-        if found.setdefault(entry.key, entry) is not entry:
+        if (first := found.setdefault(entry.key, entry)) is not entry:
             repeats += 1
+            if entry.pooled != first.pooled or entry.aliases:
+                found[entry.key] = first._replace(aliases=(*first.aliases, entry))
     if not found:
         raise DataError("there are no expressions", "Give one a line, or mined records.")
     if repeats:
@@ -146,23 +150,57 @@ def _entry(record: ExpressionRecord) -> Entry:
     if len(forms) > LONGEST_EXPRESSION:
         cause = f"{excerpt(text)} is longer than the limit of {LONGEST_EXPRESSION} words"
         raise DataError(cause, "Give one expression a line, and the corpus apart.", where(record))
-    entry = Entry(record, forms, where(record), _notation(text, record))
-    if pooled := _pooled_forms(text, record):
-        entry = entry._replace(pooled=pooled)
-        if is_plain(entry.parts):
-            entry = entry._replace(parts=(Choice(tuple((Text(form),) for form in pooled)),))
+    pooled = _pooled_forms(text, record)
+    if pooled and not _is_mined_frame(text, record):
+        parts: Parts = (Choice(tuple((Text(form),) for form in pooled)),)
+    else:
+        parts = _notation(text, record)
+    entry = Entry(record, forms, where(record), parts, pooled, _earlier_name(record, forms, pooled))
     with_id: ExpressionRecord = {"id": expression_id(entry.key), **record, "expression": text}
     return entry._replace(record=with_id)
 
 
 def _pooled_forms(text: str, record: ExpressionRecord) -> tuple[str, ...]:
-    """The forms that `mine-nice --lemmas` listed, unless the expression itself is the only one."""
+    """The forms that clonetk listed, unless the expression itself is the only one."""
     forms: object = record.get("forms")
-    if not isinstance(forms, list) or "form_counts" not in record or forms == [text]:
+    is_ours = not {"form_counts", "mining_signature", "original_expression"}.isdisjoint(record)
+    if not isinstance(forms, list) or not is_ours or forms == [text]:
         return ()
     if not all(isinstance(form, str) and phrase_forms(form) for form in forms):
         raise DataError('"forms" must list expressions', "Mend or remove it.", where(record))
     return tuple(forms)
+
+
+def _is_mined_frame(text: str, record: ExpressionRecord) -> bool:
+    """Whether a pooled entry's name is a frame that mining wrote, and not a name given later."""
+    if "X" not in text.split(" ") or "original_expression" in record:
+        return False
+    own = expression_id([canonical(parse(text))])
+    return record.get("id", own) == own
+
+
+def _earlier_name(
+    record: ExpressionRecord, forms: tuple[str, ...], pooled: tuple[str, ...]
+) -> tuple[Entry, ...]:
+    """What a corrected entry was called, if that finds uses of it that its forms do not.
+
+    A correction that adds or drops words at an end makes another expression, with other uses.
+    """
+    text = record.get("original_expression")
+    if not isinstance(text, str) or not (earlier := entry_named(text)):
+        return ()
+    old, new = (f" {' '.join(words)} " for words in (phrase_forms(text), forms))
+    if pooled:
+        return (earlier._replace(pooled=pooled),) if _is_mined_frame(text, {}) else ()
+    return () if old in new or new in old else (earlier,)
+
+
+def entry_named(text: str) -> Entry | None:
+    """The entry that a name alone makes, if it can be searched for, as a pooled one's need not."""
+    try:
+        return _entry({"expression": text})
+    except DataError:
+        return None
 
 
 def _notation(text: str, record: ExpressionRecord) -> Parts:
@@ -174,7 +212,8 @@ def _notation(text: str, record: ExpressionRecord) -> Parts:
         raise DataError(error.cause, error.fix, where(record)) from None
     # Mining writes the corpus's own words, so "sb" or "something" there is no slot.
     is_mined = "ranking" in record or "segmented_count" in record
-    unedited = is_mined and record.get("id") == expression_id(text.split(" "))
+    ids = expression_id(text.split(" ")), expression_id(phrase_forms(text))
+    unedited = is_mined and record.get("id") in ids
     if unedited or all(isinstance(part, Text) for part in parts):
         return ()
     if not searchable and len(parts) == 1:

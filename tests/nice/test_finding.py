@@ -256,3 +256,34 @@ def test_other_forms_are_refused_in_an_inflected_language_without_lemmas(cli, sa
     refused = cli("find", corpus, "--inflect", "--language", "eu", stdin="etxera iritsi\n")
     assert refused.code == 2 and "no lemmas for 'eu'" in refused.stderr
     assert len(cli("find", corpus, "--language", "eu", stdin="etxera iritsi\n").records) == 1
+
+
+FORMS = {"forms": ["kicked the bucket", "kick the buckets"], "form_counts": [1, 1]}
+
+
+@pytest.mark.parametrize(
+    "name", ["the bucket, to kick", "kick sb's bucket", "kick X", "at last", "kick|boot", "X"]
+)
+@pytest.mark.parametrize("more", [{"id": "0"}, {"original_expression": "kick the bucket"}])
+def test_an_entry_keeps_its_occurrences_under_any_name(corpus, name, more):
+    entry = {"expression": name, **FORMS, **more, "signature": "clonetk:0.5.0|corpus:another"}
+    assert marked(find([entry], corpus)) == FORMS["forms"]
+    assert set(FORMS["forms"]) <= set(marked(find([entry], corpus, inflect=True)))
+    [measured] = measure([entry], corpus)
+    assert (measured["count"], "form_counts" in measured) == (2, False)
+    assert marked(find([measured], corpus)) == FORMS["forms"]
+
+
+def test_corrections_of_frames_of_bounds_and_to_one_name(corpus):
+    def found(*entries):
+        return marked(find(entries, corpus))
+
+    frame = {"original_expression": "make up X mind", "forms": ["made up his mind"]}
+    assert found({"expression": "decide"} | frame) == ["made up her mind"]
+    assert found({"expression": "stop", "original_expression": "stopped"}) == ["stopped"]
+    assert found({"expression": "in the spring", "original_expression": "in"}) == ["in the spring"]
+    halves = ({"expression": "die", "forms": [f], "form_counts": [1]} for f in FORMS["forms"])
+    assert found(*halves) == FORMS["forms"]
+    reordered = {"expression": "end", "forms": ["end of it", "it was over"], "form_counts": [1, 1]}
+    [measured] = measure([reordered], corpus)
+    assert (measured["count"], measured["mi"]) == (2, None)

@@ -1,12 +1,13 @@
 """The one way in which commands look an expression up in an index."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import regex
 
 from clonetk.corpus.arrays import PAUSE
 from clonetk.corpus.index import Index
-from clonetk.nice.expressions import Entry
+from clonetk.nice.expressions import Entry, entry_named
 from clonetk.nice.matching.loose import can_vary, match_loosely
 from clonetk.nice.matching.senses import Senses
 from clonetk.nice.matching.sequences import Fixed, Lexicon, Matches, Step, match_sequence
@@ -40,14 +41,17 @@ class Matcher:
     def matches(self, entry: Entry) -> Matches:
         """An expression's matches in corpus order. `len` of them is its count.
 
-        A pooled entry always matches its listed forms, and one with a slot any inflection.
+        A pooled entry matches its listed forms under any name, and a mined frame any inflection.
         """
+        if entry.aliases:
+            names = (entry._replace(aliases=()), *entry.aliases)
+            return Matches.joined([self.matches(name) for name in names[::-1]]).outermost()
         text = entry.record["expression"]
         exact = self._strictness == "exact" and not entry.is_frame
         if entry.pooled and not entry.is_frame:
             groups = [self._as_written(form) for form in entry.pooled]
-            if not exact:
-                groups.append(self.matches(entry._replace(parts=parse(text), pooled=())))
+            if not exact and (named := entry_named(text)):
+                groups.append(self.matches(named))
             return Matches.joined(groups[::-1]).outermost()
         if exact and is_plain(entry.parts):
             return self._as_written(text)
@@ -75,8 +79,10 @@ class Matcher:
         if self._strictness == "exact" and is_plain(entry.parts):
             return [Fixed(lexicon.ids([form])) for form in self._index.forms(text)]
         if self._strictness == "exact" and entry.pooled and not entry.is_frame:
-            pooled = map(self._index.forms, entry.pooled)
-            return [Fixed(lexicon.ids(words)) for words in zip(*pooled, strict=False)]
+            pooled = list(map(self._index.forms, entry.pooled))
+            if not _are_aligned(pooled):
+                return []
+            return [Fixed(lexicon.ids(words)) for words in zip(*pooled, strict=True)]
         parts = narrowed(entry.parts, lexicon.language)
         if self._strictness != "loose" and all(isinstance(part, Text) for part in parts):
             exact = self._strictness == "exact"
@@ -118,3 +124,9 @@ class Matcher:
             if forms and _MARK.match(part.written[-1]):
                 steps.append(pause)
         return steps[:-1] if steps[-1] == pause else steps
+
+
+def _are_aligned(forms: Sequence[tuple[str, ...]]) -> bool:
+    """Whether forms differ only in the words that stand in each place, and not in their order."""
+    firsts = {(word, form.index(word)) for form in forms for word in form}
+    return len(set(map(len, forms))) == 1 and len(firsts) == len(dict(firsts))

@@ -50,7 +50,7 @@ class ExpressionRecord(TypedDict, total=False):
     ranking: Annotated[str, Dropped.BY_FIND | Dropped.BY_CORRECTION]
     score: Measured
     type: Annotated[str, Dropped.BY_CORRECTION]
-    forms: Annotated[list[str], Dropped.ALWAYS]
+    forms: Annotated[list[str], Dropped.BY_FIND | Dropped.BY_CORRECTION]
     form_counts: Annotated[list[int], Dropped.ALWAYS]
     category: Annotated[str | None, Dropped.BY_FIND | Dropped.BY_CORRECTION]
     example: Annotated[str, Dropped.ALWAYS]
