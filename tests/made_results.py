@@ -111,3 +111,12 @@ ATTENTION = [
     },
     {"generation": "all", "n": 1, "cross_context": 0.75, "cross_mask": 0.25},
 ]
+
+
+def grouped_run(strategy="vanilla", **fields):
+    """Tasks a and b arrive together, and then c. Step 10 has only the first group."""
+    rows = run([(4, 2, 0), (4, 3, 0), (0, 4, 4)], strategy, tasks="abc", **fields)
+    first = {"group": 0, "task_start": 1, "task_end": 10, "tasks_per_group": 2}
+    second = {"group": 1, "task_start": 21, "task_end": 30, "tasks_per_group": 2}
+    rows = [row | (second if row["task"] == "c" else first) for row in rows]
+    return [row for row in rows if (row["step"], row["group"]) != (10, 1)]
