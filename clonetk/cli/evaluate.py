@@ -14,11 +14,14 @@ def evaluate(
     by: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="task|step|task,step",
-            help="Score each task at the last step, each full checkpoint, or each task at every "
-            "step where it was predicted.",
+            metavar="FIELDS",
+            help="Score each value of any field apart, such as task. With step, score each full "
+            "checkpoint; with task,step or group,step, every step where it was predicted.",
         ),
     ] = None,
+    each: Annotated[
+        bool, typer.Option("--each", help="Write the last predictions, each with its verdict.")
+    ] = False,
     case_sensitive: CaseSensitive = False,
     language: Language = None,
     partial: Partial = False,
@@ -36,11 +39,13 @@ def evaluate(
     Examples:
       clonetk evaluate < predictions.jsonl
       clonetk evaluate --by task,step vanilla.jsonl er.jsonl
+      clonetk evaluate --each runs/ | jq 'select(.correct | not)'
       clonetk mask magpie.jsonl --keep-literal | clonetk detect | clonetk evaluate
     """
     scores = clonetk.evaluate(
         read_records(files),
         by=",".join(by or ()),
+        each=each,
         case_sensitive=case_sensitive,
         language=language,
         partial=partial,

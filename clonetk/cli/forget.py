@@ -11,7 +11,9 @@ from clonetk.records import read_records
 
 def forget(
     files: Files = None,
-    by: Annotated[Literal["task"] | None, typer.Option(help="Measure each task apart.")] = None,
+    by: Annotated[
+        Literal["task", "group"] | None, typer.Option(help="Measure each one apart.")
+    ] = None,
     metric: Metric = "accuracy",
     case_sensitive: CaseSensitive = False,
     language: Language = None,

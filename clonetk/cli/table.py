@@ -63,9 +63,14 @@ def table(
         ),
     ] = None,
     sort: Annotated[
-        Literal["left", "right"] | None,
-        typer.Option(help="Sort a concordance by this context, the nearest word first."),
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="Put this column's highest values first. For a concordance, left or right sorts "
+            "by that context, the nearest word first.",
+        ),
     ] = None,
+    ascending: Annotated[bool, typer.Option("--ascending", help="Sort the lowest first.")] = False,
     context_width: Annotated[
         int | None,
         typer.Option(
@@ -101,6 +106,7 @@ def table(
         standardised=standardised,
         limit=limit,
         sort=sort,
+        ascending=ascending,
         context=context_width,
         metric=metric,
         case_sensitive=case_sensitive,

@@ -39,14 +39,14 @@ def number_field(record: Mapping[str, Any], field: str) -> float | None:
 
 def whole_field(record: Mapping[str, Any], field: str) -> int | None:
     """A count, or None where the field is absent or null."""
-    value = _label(record, field)
+    value = label_field(record, field)
     if value is None or (type(value) is int and value >= 0):
         return value
     cause = f'"{field}" must be a whole number from 0 up, not {value!r:.60}'
     raise DataError(cause, "Mend the record.", where(record))
 
 
-def _label(record: Mapping[str, Any], field: str) -> object:
+def label_field(record: Mapping[str, Any], field: str) -> object:
     """Any value. pandas writes 8 as 8.0, which must not make it another label."""
     value = record.get(field)
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
@@ -55,14 +55,14 @@ def _label(record: Mapping[str, Any], field: str) -> object:
 
 def _number_label(record: Mapping[str, Any], field: str) -> object:
     """Any value, with 8, 8.0 and "8" as one."""
-    value = _label(record, field)
+    value = label_field(record, field)
     if isinstance(value, str) and (whole := re.fullmatch(r"\s*(-?\d{1,18})(\.0+)?\s*", value)):
         return int(whole[1])
     return value
 
 
 def _name(record: Mapping[str, Any], field: str) -> str | None:
-    return None if record[field] is None else str(_label(record, field))
+    return None if record[field] is None else str(label_field(record, field))
 
 
 def _answer(record: Mapping[str, Any], field: str) -> str:
@@ -72,7 +72,7 @@ def _answer(record: Mapping[str, Any], field: str) -> str:
 Text = Annotated[str, text_field]
 Number = Annotated[float | None, number_field]
 Count = Annotated[int | None, whole_field]
-Label = Annotated[object, _label]
+Label = Annotated[object, label_field]
 NumberLabel = Annotated[object, _number_label]
 Name = Annotated[str | None, _name]
 """Text, which another system may have written as a number."""

@@ -1,10 +1,13 @@
 """Comparing and grouping records by their fields, or by the file that they were read from."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, TypeVar
 
+from clonetk.core import UsageError, excerpt
+from clonetk.records.fields import label_field
 from clonetk.records.kinds import Schema
 from clonetk.records.rows import Record, Row
 
@@ -25,6 +28,32 @@ def group_by(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key,
 def grouped(records: Iterable[Schema], *fields: str) -> list[list[Schema]]:
     """The records that agree on `fields`, in order of first appearance."""
     return list(group_by(records, lambda record: key_of(record, fields)).values())
+
+
+def subsets(records: Iterable[Schema], fields: Sequence[str]) -> list[tuple[Record, list[Schema]]]:
+    """The records that agree on `fields`, each lot with the fields that name it in a result.
+
+    8 and 8.0 are one value, and so are null and a field that is absent. Numbers are in order.
+    """
+
+    def values(record: AnyRecord) -> Record:
+        return {f: value_of(record, f) if f == "file" else label_field(record, f) for f in fields}
+
+    def order(lot: list[Schema]) -> list[float]:
+        return [v if isinstance(v, int | float) else math.inf for v in values(lot[0]).values()]
+
+    lots = group_by(records, lambda record: repr(values(record))).values()
+    named = {"scored_by": ",".join(fields)} if fields else {}
+    return [(values(lot[0]) | named, lot) for lot in sorted(lots, key=order)]
+
+
+def check_fields(records: Sequence[AnyRecord], fields: Sequence[str], flag: str) -> None:
+    """Refuse a field that no record has."""
+    for field in fields:
+        if not any(field in record or value_of(record, field) for record in records):
+            names = dict.fromkeys(name for record in records[:999] for name in record)
+            known = ", ".join(name for name in names if not name.startswith("_"))
+            raise UsageError(f"{flag}: no result has {excerpt(field)}", f"They have: {known}.")
 
 
 def key_of(record: AnyRecord, fields: Iterable[str]) -> tuple[str, ...]:

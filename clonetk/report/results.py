@@ -1,12 +1,13 @@
 """The input of a table or a figure: any mix of results, with the predictions among them scored."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 
-from clonetk.core import DataError, UsageError, counted, excerpt, log
+from clonetk.core import DataError, counted, log
 from clonetk.records import KINDS, Record, Schema, checked, kind_of, located, wrong_kind
-from clonetk.records.grouping import AnyRecord, grouped, value_of
-from clonetk.records.runs import run_key
+from clonetk.records.grouping import AnyRecord, grouped
+from clonetk.records.grouping import check_fields as check_fields
+from clonetk.records.runs import is_grouped, run_key
 from clonetk.records.schemas.results import (
     SUMMARIES,
     ForgettingRecord,
@@ -62,8 +63,13 @@ class Results:
         predictions = self.of_kinds(PredictionRecord)
         return group_runs(predictions, self.partial) if predictions else []
 
-    def scores(self, by: set[str], forgetting: bool = False) -> list[AnyRecord]:
-        """The scores and forgetting that were given, then those of the predictions."""
+    def scores(
+        self, by: set[str], forgetting: bool = False, by_group: bool = False
+    ) -> list[AnyRecord]:
+        """The scores and forgetting that were given, then those of the predictions.
+
+        With `by_group`, a grouped run's groups take the place of its tasks.
+        """
         self.needing(*SCORED)
         scores: list[AnyRecord] = []
         measured = {
@@ -72,7 +78,8 @@ class Results:
             if record.get("run") and not record.get("counts_untaught")
         }
         for run in self.runs:
-            made = score_runs([run], by, self.checker)
+            own = by - {"task"} | {"group"} if by_group and is_grouped(run.fields) else by
+            made = score_runs([run], own, self.checker)
             if forgetting and _can_forget(run):
                 made += self._forgetting(run, "task" in by)
                 measured.add(run_key({**run.fields, **self.checker.fields()}))
@@ -93,16 +100,7 @@ class Results:
         if not self.partial and (gap := missing_rows(run, curves)):
             log.warning("Forgetting is left out, since %s. --partial uses what there is.", gap)
             return []
-        return measure_curves(run, curves, by_task, self.checker)
-
-
-def check_fields(records: Sequence[AnyRecord], fields: Sequence[str], flag: str) -> None:
-    """Refuse a field that no record has."""
-    for field in fields:
-        if not any(field in record or value_of(record, field) for record in records):
-            names = dict.fromkeys(name for record in records[:999] for name in record)
-            known = ", ".join(name for name in names if not name.startswith("_"))
-            raise UsageError(f"{flag}: no result has {excerpt(field)}", f"They have: {known}.")
+        return measure_curves(run, curves, "task" if by_task else None, self.checker)
 
 
 def _can_forget(run: Run) -> bool:

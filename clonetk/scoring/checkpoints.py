@@ -106,6 +106,15 @@ def task_fields(row: Mapping[str, object]) -> Record:
     return {field: row[field] for field in TASK_FIELDS if field in row}
 
 
+def group_fields(tasks: Sequence[Mapping[str, Any]]) -> Record:
+    """When a group began and ended, from what some records say about its tasks."""
+    starts, ends = (
+        [step for task in tasks if (step := whole_field(task, field)) is not None]
+        for field in ("task_start", "task_end")
+    )
+    return {"task_start": min(starts, default=None), "task_end": max(ends, default=None)}
+
+
 def warn_of_missing_examples(fields: Mapping[str, Any]) -> None:
     if isinstance(missing := fields.get("missing_examples"), int | float) and missing > 0:
         log.warning(

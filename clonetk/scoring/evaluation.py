@@ -9,14 +9,22 @@ from statistics import fmean
 from typing import Any
 
 from clonetk.core import Advance, DataError, UsageError, counted, excerpt, log, progress, signature
-from clonetk.records import MASK, SPAN_FIX, Record, parts, where
-from clonetk.records.schemas.results import PredictionRecord, ScoreRecord
+from clonetk.records import MASK, SPAN_FIX, Record, kind_of, parts, where
+from clonetk.records.grouping import check_fields, subsets
+from clonetk.records.runs import is_grouped
+from clonetk.records.schemas.examples import UsageScoreRecord
+from clonetk.records.schemas.results import PredictionRecord, ScoreRecord, SummaryFields
 from clonetk.scoring.accuracy import is_correct, tokens
-from clonetk.scoring.checkpoints import Run, group_runs, task_fields
+from clonetk.scoring.checkpoints import Run, group_fields, group_runs, task_fields
 from clonetk.scoring.correctness import AnswerChecker, targets_of
 from clonetk.scoring.intervals import wilson
 from clonetk.scoring.overlap import bleu_version, corpus_bleu, rouge_l, sentence_bleu
-from clonetk.scoring.usage import RESAMPLES, evaluate_usage, is_use
+from clonetk.scoring.usage import RESAMPLES, evaluate_usage, is_use, judged_uses
+from clonetk.scoring.verdicts import verdicts
+
+_AXES = {"task", "step"}
+_SCORE_FIELDS = {"signature", "scored_by", *UsageScoreRecord.__annotations__}
+_SCORE_FIELDS |= ScoreRecord.__annotations__.keys() - SummaryFields.__annotations__.keys()
 
 _Pair = tuple[list[list[str]], list[str]]
 """The tokens of each target, and of the answer."""
@@ -26,37 +34,56 @@ def evaluate(
     predictions: Iterable[Mapping[str, Any]],
     *,
     by: str | Iterable[str] = (),
+    each: bool = False,
     case_sensitive: bool = False,
     language: str | None = None,
     partial: bool = False,
     resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> list[Record]:
-    """Score each run's last step, or each "task", each "step", or both, as `by` says.
+    """Score each run's last step, or apart for each "task", "step" or other field in `by`.
+
+    With `each`, give the last step's predictions instead, each with its verdict.
 
     Uses with `usage` and `predicted_usage` get the scores of a classifier instead. `resamples`
     and `seed` are for the interval of their macro F1.
     """
     keys = {key.strip() for key in (by.split(",") if isinstance(by, str) else by)} - {""}
-    if unknown := keys - {"task", "step"}:
-        raise UsageError(f"cannot score by {excerpt(min(unknown))}", "Use task, step or task,step.")
+    if keys and each:
+        raise UsageError("--each gives no scores, so --by does nothing", "Give one of them.")
+    _refuse_clashes(keys)
     if resamples < 1:
         raise UsageError("--resamples must be at least 1")
     checker = AnswerChecker(case_sensitive=case_sensitive, language=language)
     rest = iter(predictions)
     first = list(islice(rest, 1))
     if first and is_use(first[0]):
-        return list(map(dict, evaluate_usage(chain(first, rest), keys, resamples, seed)))
-    runs = group_runs(chain(first, rest), partial, needs=sorted(keys))
+        uses = chain(first, rest)
+        found = judged_uses(uses) if each else evaluate_usage(uses, keys, resamples, seed)
+        return list(map(dict, found))
+    runs = group_runs(chain(first, rest), partial, needs=sorted(keys & _AXES))
+    if each:
+        return [row for _, rows in verdicts(runs, checker) for row in rows]
+    check_fields([row for run in runs for row in run.steps[run.last]], sorted(keys), "--by")
     scores = score_runs(runs, keys, checker)
     total = sum(score["n"] for score in scores)
     log.info("Scored %s of %s.", counted(total, "prediction"), counted(len(runs), "run"))
     return scores
 
 
+def _refuse_clashes(by: set[str]) -> None:
+    """A score repeats these fields, so they must not pass for its own, or for another kind's."""
+    if taken := by & _SCORE_FIELDS:
+        cause = f"cannot score by {excerpt(min(taken))}, since a score has a field of that name"
+        raise UsageError(cause, "Copy it to a field of another name.")
+    if kind_of(dict.fromkeys([*by, "n", "accuracy"])) is not ScoreRecord:
+        cause = f"scores by {','.join(sorted(by))} would pass for another kind of record"
+        raise UsageError(cause, "Give fewer fields, or see `clonetk table --kind confusion`.")
+
+
 def score_runs(runs: list[Run], by: set[str], checker: AnswerChecker) -> list[Record]:
     """`evaluate`, for predictions that are already grouped."""
-    groups = {run: list(_groups(run, "task" in by, "step" in by)) for run in runs}
+    groups = {run: list(_groups(run, by)) for run in runs}
     exact_case = checker.case_sensitive
     signed = signature(
         case_sensitive=exact_case, language=checker.stated_language, sacrebleu=bleu_version()
@@ -89,20 +116,21 @@ def score_runs(runs: list[Run], by: set[str], checker: AnswerChecker) -> list[Re
     return scores
 
 
-def _groups(
-    run: Run, by_task: bool, by_step: bool
-) -> Iterator[tuple[Record, list[PredictionRecord]]]:
+def _groups(run: Run, by: set[str]) -> Iterator[tuple[Record, list[PredictionRecord]]]:
     # A score over all tasks needs a full checkpoint; one task can also be scored at its own end.
-    steps = list(run.steps) if by_step and by_task else run.full if by_step else [run.last]
+    is_apart = "task" in by or ("group" in by and is_grouped(run.fields))
+    steps = [run.last] if "step" not in by else list(run.steps) if is_apart else run.full
     for step in steps:
         fields: Record = {**run.fields, "step": step}
         if (seconds := run.steps[step][0].get("train_seconds")) is not None:
             fields["train_seconds"] = seconds
-        if by_task:
-            for rows in run.by_task(step).values():
-                yield {**fields, **task_fields(rows[0])}, rows
-        else:
-            yield fields, run.steps[step]
+        for together in run.by_task(step).values() if "task" in by else [run.steps[step]]:
+            for values, rows in subsets(together, sorted(by - _AXES)):
+                if "task" in by:
+                    values |= task_fields(rows[0])
+                elif is_apart:
+                    values |= group_fields(rows)
+                yield fields | values, rows
 
 
 def _failed_replies(rows: Sequence[PredictionRecord]) -> ScoreRecord:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
 from clonetk.records import Record, whole_field
+from clonetk.records.runs import is_grouped
 from clonetk.records.schemas.examples import LITERAL
 from clonetk.records.schemas.results import FactorRecord, PredictionRecord
 from clonetk.scoring.accuracy import tokens
@@ -75,7 +76,9 @@ def _words(phrase: str) -> int:
 
 
 FACTORS: dict[str, Factor] = {
-    "position": lambda rows: whole_field(rows[0], "task_position"),
+    "position": lambda rows: whole_field(
+        rows[0], "group" if is_grouped(rows[0]) else "task_position"
+    ),
     "size": lambda rows: whole_field(rows[0], "task_size"),
     "compositionality": compositionality,
 }

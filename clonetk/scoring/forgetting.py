@@ -11,9 +11,10 @@ from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
 from clonetk.records import Record, where, whole_field
-from clonetk.records.runs import example_content
+from clonetk.records.grouping import subsets
+from clonetk.records.runs import example_content, is_grouped
 from clonetk.records.schemas.results import ForgettingRecord
-from clonetk.scoring.checkpoints import Run, group_runs, task_fields
+from clonetk.scoring.checkpoints import Run, group_fields, group_runs, task_fields
 from clonetk.scoring.correctness import AnswerChecker
 
 
@@ -26,15 +27,17 @@ def forget(
     language: str | None = None,
     partial: bool = False,
 ) -> list[Record]:
-    """The forgetting of each run, or with `by="task"` of each of its tasks.
+    """The forgetting of each run, or `by` each "task" or "group" of it.
 
-    `metric` is "accuracy" or "idiom_accuracy".
+    A grouped run's is the mean over its groups. `metric` is "accuracy" or "idiom_accuracy".
     """
-    if by not in (None, "task"):
-        raise UsageError(f"cannot measure forgetting by {excerpt(by)}", "Use --by task.")
+    if by not in (None, "task", "group"):
+        raise UsageError(f"cannot measure forgetting by {excerpt(by)}", "Use task or group.")
     checker = AnswerChecker(metric, case_sensitive, language)
     results: list[Record] = []
     for run in group_runs(predictions, partial, needs=("task", "step")):
+        if by == "group" and not is_grouped(run.fields):
+            raise UsageError(f"{run.name} has no groups", "See `clonetk stream --tasks-per-group`.")
         curves = task_curves(run, checker)
         if gap := missing_rows(run, curves):
             if not partial:
@@ -47,13 +50,13 @@ def forget(
             f"{counted(len(run.steps), 'checkpoint')}. The others have no forgetting or backward "
             "transfer."
         )
-        results += measure_curves(run, curves, by == "task", checker)
+        results += measure_curves(run, curves, by, checker)
     return results
 
 
 @dataclass
 class Curve:
-    """One task's accuracy at each step where it was predicted, in rising order of step.
+    """One task's or group's accuracy at each step where it was predicted, in rising order of step.
 
     `start` and `end` are the steps by which its first and its last training example had passed.
     `end` is None if it was never taught, and `start` if only the end is known. `correct` says
@@ -144,13 +147,16 @@ def standard_error(changes: Iterable[list[int]]) -> float | None:
 
 
 def measure_curves(
-    run: Run, curves: list[Curve], by_task: bool, checker: AnswerChecker
+    run: Run, curves: list[Curve], by: str | None, checker: AnswerChecker
 ) -> Iterator[Record]:
-    """The measures of a run's `task_curves`, averaged over the tasks or for each."""
+    """The measures of a run's `task_curves`, `by` each task or group, or else their mean."""
     if run.fields["stream"] == "offline":
         log.warning("In an offline stream all tasks end near the last step: little can be lost.")
-    full = _checkpoints(run, curves)
-    for group in [[curve] for curve in curves] if by_task else [curves]:
+    full, counts = _checkpoints(run, curves), {"tasks": len(curves)}
+    if is_grouped(run.fields) and by != "task":
+        curves = _group_curves(run, curves)
+        counts["groups"] = sum(curve.end is not None for curve in curves)
+    for group in [[curve] for curve in curves] if by else [curves]:
         measures = ForgettingRecord(
             full_checkpoints=len(run.full),
             forgetting=_mean(map(forgetting, group)),
@@ -160,7 +166,7 @@ def measure_curves(
             backward_transfer_se=standard_error(c.changes_since(c.step_at_end) for c in group),
             anytime_accuracy=anytime_accuracy(group, full),
         )
-        tasks = group[0].fields if by_task else {"tasks": len(curves)}
+        tasks = group[0].fields if by else counts
         yield {**run.fields, "step": run.last, **tasks, **measures, **checker.fields()}
 
 
@@ -198,6 +204,22 @@ def task_curves(run: Run, checker: AnswerChecker) -> list[Curve]:
                 in_order = sorted(rows, key=lambda row: (example_content(row), str(row.get("id"))))
                 curves[task].correct[step] = list(map(checker.is_right, in_order))
     return list(curves.values())
+
+
+def _group_curves(run: Run, curves: list[Curve]) -> list[Curve]:
+    """A curve of each group's examples together, at the steps that have all its tasks."""
+    if all(row.get("group") is None for row in run.steps[run.last]):
+        cause = f'{run.name} has "tasks_per_group", but no "group"'
+        raise DataError(cause, "Keep both fields, or neither.", where(run.steps[run.last][0]))
+    by_task = {curve.fields["task"]: curve for curve in curves}
+    groups = []
+    for name, rows in subsets(run.steps[run.last], ["group"]):
+        tasks = [by_task[task] for task in dict.fromkeys(row["task"] for row in rows)]
+        steps = [step for step in tasks[0].correct if all(step in task.correct for task in tasks)]
+        correct = {step: [one for task in tasks for one in task.correct[step]] for step in steps}
+        fields = name | group_fields(rows) | {"tasks": len(tasks)}
+        groups.append(Curve(fields, fields["task_start"], fields["task_end"], correct))
+    return groups
 
 
 def missing_rows(run: Run, curves: list[Curve]) -> str | None:

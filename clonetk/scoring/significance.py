@@ -10,6 +10,7 @@ import numpy as np
 from scipy import stats
 
 from clonetk.core import counted
+from clonetk.scoring.intervals import TAILS, Interval
 
 Correctness = dict[tuple[object, ...], bool]
 """Whether one run got each example right. An example's key starts with its task."""
@@ -22,6 +23,8 @@ class Comparison(NamedTuple):
     p: float
     matching: str
     """How the runs were matched, if not all could be paired by order."""
+    interval: Interval | None
+    """The gain's 95% interval over examples and runs; None for one run against one."""
 
 
 class RankTest(NamedTuple):
@@ -40,7 +43,8 @@ def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
     over the seeds where there is one order.
     """
     shared = [order for order in ours if order in theirs]
-    examples = len(next(iter(ours.values()))[0])
+    keys = next(iter(ours.values()))[0]
+    examples = len(keys)
     # What one answer adds to an order's accuracy.
     step = 1 / (examples * max(map(len, (*ours.values(), *theirs.values()))))
     matching = ""
@@ -49,14 +53,12 @@ def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
             matching = f"on the {counted(len(shared), 'order')} that they share"
         ours, theirs = ({order: side[order] for order in shared} for side in (ours, theirs))
         pairs = zip(_accuracies(ours), _accuracies(theirs), strict=True)
-        over_orders = t_test([own - other for own, other in pairs], [0.0], step)
+        samples = [own - other for own, other in pairs], [0.0]
     elif len(ours) > 1 or len(theirs) > 1:
         matching = "without pairing by order, since they do not share two orders"
-        over_orders = t_test(_accuracies(ours), _accuracies(theirs), step)
-    elif any(len(seeds) > 1 for seeds in (*ours.values(), *theirs.values())):
-        over_orders = t_test(_accuracies(ours), _accuracies(theirs), 1 / examples)
+        samples = _accuracies(ours), _accuracies(theirs)
     else:
-        over_orders = 0.0
+        samples, step = (_accuracies(ours), _accuracies(theirs)), 1 / examples
     # Each order weighs the same. Scaled so, a difference of means is a whole number.
     scale = math.lcm(
         *(len(side) * len(seeds) for side in (ours, theirs) for seeds in side.values())
@@ -69,8 +71,29 @@ def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
                 for example, is_right in correct.items():
                     if is_right:
                         differences[example[0] if by_task else example] += weight
-    p = max(paired_test(differences.values()), over_orders)
-    return Comparison(differences.total() / (scale * examples), p, matching)
+    gain, p = differences.total() / (scale * examples), paired_test(differences.values())
+    if max(map(len, samples)) == 1:
+        return Comparison(gain, p, matching, None)
+    sizes = Counter(example[0] if by_task else example for example in keys)
+    residuals = [differences[unit] / scale - size * gain for unit, size in sizes.items()]
+    margin = math.hypot(_margin(*_error(residuals, examples)), _margin(*_welch(*samples, step)))
+    interval = max(gain - margin, -1.0), min(gain + margin, 1.0)
+    return Comparison(gain, max(p, t_test(*samples, step)), matching, interval)
+
+
+def _error(residuals: Sequence[float], examples: int) -> tuple[float, float]:
+    """A gain's standard error over examples or tasks, and its degrees of freedom.
+
+    As in Bonett and Price (2012), one gain and one loss are added, so that it is never 0.
+    """
+    if (freedom := len(residuals) - 1) == 0:
+        return math.inf, 1
+    squares = sum(residual**2 for residual in residuals) * len(residuals) / freedom
+    return math.sqrt(squares + 2) / examples, freedom
+
+
+def _margin(error: float, freedom: float) -> float:
+    return error * float(stats.t.ppf(TAILS[1], freedom))
 
 
 def _accuracies(orders: Orders) -> list[float]:
@@ -107,13 +130,20 @@ def t_test(first: Sequence[float], second: Sequence[float], step: float = 0.0) -
     variance is taken as at least that of rounding to `step`, which is step² / 12.
     """
     gap = abs(fmean(first) - fmean(second))
+    error, freedom = _welch(first, second, step)
+    if error == 0:
+        return 0.0 if gap else 1.0
+    return float(2 * stats.t.sf(gap / error, freedom))
+
+
+def _welch(first: Sequence[float], second: Sequence[float], step: float) -> tuple[float, float]:
+    """The standard error of a difference of means, and its degrees of freedom."""
     samples = [sample for sample in (first, second) if len(sample) > 1]
     errors = [(max(variance(own), step**2 / 12) / len(own), len(own) - 1) for own in samples]
     total = sum(error for error, _ in errors)
     if total == 0:
-        return 0.0 if gap else 1.0
-    freedom = total**2 / sum(error**2 / own for error, own in errors)
-    return float(2 * stats.t.sf(gap / math.sqrt(total), freedom))
+        return 0.0, 1
+    return math.sqrt(total), total**2 / sum(error**2 / own for error, own in errors)
 
 
 def mann_whitney(first: Sequence[float], second: Sequence[float]) -> RankTest:

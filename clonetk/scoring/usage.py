@@ -1,13 +1,13 @@
 """Scores of telling literal from figurative uses: accuracy, macro F1 and calibration."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, log, signature
 from clonetk.records import checked, extended, where
-from clonetk.records.grouping import file_names, source_of
+from clonetk.records.grouping import check_fields, file_names, source_of, subsets
 from clonetk.records.schemas.examples import (
     FIGURATIVE,
     USAGES,
@@ -54,7 +54,7 @@ def can_be_scored(record: Mapping[str, Any]) -> bool:
 def evaluate_usage(
     records: Iterable[Mapping[str, Any]], by: set[str], resamples: int, seed: int
 ) -> list[UsageScoreRecord]:
-    """A score for each file, detector and split, or for each idiom in those if `by` has "task"."""
+    """A score for each file, detector and split, and in those for each value of `by`'s fields."""
     if "step" in by:
         raise UsageError("literal and figurative uses have no steps", "Leave out --by step.")
     groups: dict[tuple[str, ...], list[DetectionRecord]] = {}
@@ -68,7 +68,7 @@ def evaluate_usage(
             unlabelled += 1
             predicted += has_predicted_label(use)
             continue
-        if str(use.get("sentence_learnt")).lower() == "true":
+        if _was_learnt(use):
             learnt += 1
             continue
         task = str(idiom_of(use)) if "task" in by else ""
@@ -88,8 +88,10 @@ def evaluate_usage(
     if learnt:
         log.info("Left out %s whose sentence the head has learnt.", counted(learnt, "use"))
     files = file_names({source_of(uses[0]) for uses in groups.values()})
+    fields = sorted(by - {"task"})
+    check_fields([use for uses in groups.values() for use in uses], fields, "--by")
     scores = []
-    for uses in groups.values():
+    for values, uses in (lot for alike in groups.values() for lot in subsets(alike, fields)):
         first: Mapping[str, Any] = uses[0]
         labels = {field: first[field] for field in LABELS if field in first}
         if len(files) > 1:
@@ -98,9 +100,21 @@ def evaluate_usage(
             labels["task"] = idiom_of(first)
         score = _scores(uses, resamples, seed)
         score["signature"] = signature(resamples=resamples, seed=seed)
-        scores.append(extended(labels, score))
+        scores.append(extended(labels | values, score))
     log.info("Scored %s.", counted(sum(map(len, groups.values())), "use"))
     return scores
+
+
+def judged_uses(records: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
+    """Each use with `correct`, which is null where the scores would leave the use out."""
+    for record in records:
+        use = checked(record, DetectionRecord, "predicted_usage")
+        counts = has_gold_label(use) and not _was_learnt(use)
+        yield {**use, "correct": use["usage"] == use["predicted_usage"] if counts else None}
+
+
+def _was_learnt(use: DetectionRecord) -> bool:
+    return str(use.get("sentence_learnt")).lower() == "true"
 
 
 def macro_f1(confusion: Confusion) -> float:

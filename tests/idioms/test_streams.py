@@ -100,3 +100,30 @@ def test_wrong_input(cli, stdin, message):
 
 def test_one_kind_at_a_time(cli):
     assert cli("stream", "--offline", "--no-boundary", stdin=examples(1)).code == 2
+
+
+@given(SIZES, st.integers(1, 9), st.sampled_from(["boundary", "no-boundary"]), st.integers(0, 99))
+def test_groups_are_cut_from_the_ungrouped_order(sizes, size, kind, seed):
+    source = examples(*sizes)
+    order = list(dict.fromkeys(tasks(stream(source, seed=seed))))
+    result = stream(source, kind=kind, tasks_per_group=size, seed=seed)
+    assert sorted(r["id"] for r in result) == sorted(r["id"] for r in source)
+    assert all(r["group"] == order.index(r["task"]) // size for r in result)
+    # The groups arrive as tasks of their sizes would.
+    groups = [r["group"] for r in result if r["split"] == "train"]
+    as_tasks = examples(*(groups.count(group) for group in range(max(groups) + 1)))
+    assert [f"t{g}" for g in groups] == tasks(stream(as_tasks, kind=kind, order="given"))
+
+
+def test_a_groups_tasks_are_mixed_and_an_untaught_task_has_no_group():
+    result = stream(examples(20, 20, 0), tasks_per_group=2)
+    assert len(list(groupby(tasks(result)))) > 5
+    assert [r["group"] for r in result[-3:]] == [0, 0, None]
+    assert not {"group", "tasks_per_group"} & stream(result)[0].keys()
+
+
+def test_a_users_own_group_is_never_lost():
+    source = [example | {"group": "news"} for example in examples(2, 2)]
+    assert stream(source)[0]["group"] == "news"
+    first = stream(source, tasks_per_group=2)[0]
+    assert (first["group"], first["source_group"]) == (0, "news")

@@ -97,3 +97,14 @@ def test_half_an_emoji_is_one_replacement_character(saved, caplog, shape):
     text = shape.format(r'{"a": "x \ud83d y \uDE00 \ud83d\ude00 \\ud83d \ud83d\ud83d\ude00"}')
     assert list(read_records(saved(text))) == [{"a": "x \ufffd y \ufffd 😀 \\ud83d \ufffd😀"}]
     assert r"line 1: \ud83d is half of an emoji" in caplog.text
+
+
+def test_a_folder_stands_for_its_own_files_of_predictions(tmp_path, caplog):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs" / "a.jsonl").write_text('{"step": 4, "loss": 1}')
+    for name in ("b.jsonl", "a.jsonl", ".c.jsonl", "d.jsonl.part", "clonetk.json"):
+        (tmp_path / name).write_text(f'{{"target": "x", "prediction": "{name}"}}')
+    (tmp_path / "scores.jsonl").touch()
+    assert [record["prediction"] for record in read_records(tmp_path)] == ["a.jsonl", "b.jsonl"]
+    assert "scores.jsonl" in caplog.text
+    assert list(read_records(tmp_path / "logs")) == [{"step": 4, "loss": 1}]

@@ -13,13 +13,21 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
-from clonetk.records import MASK, number_field, where
-from clonetk.records.grouping import differ_in, grouped, key_of, value_of
-from clonetk.records.runs import Result, differing_settings, join_results, run_name, settings_label
+from clonetk.records import MASK, located, number_field, where
+from clonetk.records.grouping import AnyRecord, check_fields, differ_in, grouped, key_of, value_of
+from clonetk.records.runs import (
+    Result,
+    differing_settings,
+    is_grouped,
+    join_results,
+    run_name,
+    settings_label,
+    subset_fields,
+    unit_of,
+)
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import AttentionMapRecord, PredictionRecord, ScoreRecord
 from clonetk.report.plots.drawing import COLOURS, MARKERS, STEPS, PlotRequest, at_most, label
-from clonetk.report.results import check_fields
 from clonetk.report.setups import label_of, own_fields, setups
 from clonetk.report.tables.grid import Numeric, title_of
 from clonetk.report.tables.scores import Figures, ScoreTable, interval_of
@@ -94,9 +102,9 @@ def curves(request: PlotRequest) -> Figure:
 
 
 def matrix(request: PlotRequest) -> Figure:
-    """For each run, its tasks against its checkpoints, with a dot where each task ends."""
+    """For each run, its tasks or groups against its checkpoints, with a dot where each ends."""
     metric = request.metric or "accuracy"
-    scores = [score for score in _by_step(request, metric) if "task" in score]
+    scores = [score for score in _by_step(request, metric, by_group=True) if "task" in score]
     if not scores:
         raise DataError("the scores are not by task", "Give predictions, or use --by task,step.")
     runs = grouped(scores, "_run_number")
@@ -125,16 +133,18 @@ def matrix(request: PlotRequest) -> Figure:
         rows = at_most(_MOST_MATRIX_ROWS, range(len(tasks)))
         axes.set_yticks(rows, [label(tasks[row][0]["task"], 28) for row in rows])
         name = run[0].get("run") or run[0].get("strategy") or run[0].get("file") or ""
-        usage = f"\n{run[0]['usage']} uses" if run[0].get("usage") else ""
-        axes.set(xlabel=STEPS, title=label(name, 60) + usage)
+        lines = [name, *(f"{field} {run[0].get(field)}" for field in subset_fields(run[0]))]
+        lines += [f"{run[0]['usage']} uses"] if run[0].get("usage") else []
+        axes.set(xlabel=STEPS, title="\n".join(label(line, 60) for line in lines))
     figure.colorbar(image, ax=figure.axes, label=f"{title_of(metric)} (grey: not predicted)")
     return figure
 
 
-def _by_step(request: PlotRequest, metric: str) -> list[Result]:
+def _by_step(request: PlotRequest, metric: str, by_group: bool = False) -> list[Result]:
     results = request.results
     by_task = all("task" in prediction for prediction in results.of_kinds(PredictionRecord))
-    found = [s for s in results.scores({"task", "step"} if by_task else {"step"}) if "n" in s]
+    by = {"task", "step"} if by_task else {"step"}
+    found = [_group_as_task(s) for s in results.scores(by, by_group=by_group) if "n" in s]
     found = found or results.needing(ScoreRecord)
     scores = join_results([s for s in found if number_field(s, "step") is not None], [metric])
     if len(grouped(scores, "step")) < 2:
@@ -142,6 +152,14 @@ def _by_step(request: PlotRequest, metric: str) -> list[Result]:
         raise DataError("this figure needs several checkpoints", fix)
     check_fields(scores, [metric], "--metric")
     return scores
+
+
+def _group_as_task(score: AnyRecord) -> AnyRecord:
+    """A score of a whole group, as if that were one task."""
+    if "task" in score or not is_grouped(score) or score.get("scored_by") != "group":
+        return score
+    task = {"task": unit_of(score), "task_position": score.get("group")}
+    return located({**score, **task, "group": None, "scored_by": None}, score)
 
 
 def _panels(scores: list[Result], tasks: Sequence[str]) -> list[tuple[str, object]]:

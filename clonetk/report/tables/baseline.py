@@ -16,7 +16,7 @@ from clonetk.report.tables.grid import Cell, Numeric, title_of
 from clonetk.report.tables.scores import ScoreTable
 from clonetk.scoring.checkpoints import Run
 from clonetk.scoring.correctness import AnswerChecker
-from clonetk.scoring.significance import Correctness, Orders, compare, holm
+from clonetk.scoring.significance import Comparison, Correctness, Orders, compare, holm
 
 _EXAMPLE = ("task", "sentence", "span", "target")
 _METHOD = ("model", "strategy", "settings", "stream", "step", "train_data", "_own_fields")
@@ -30,7 +30,9 @@ class _CellAnswers(NamedTuple):
     orders: Orders
 
 
-def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -> None:
+def add_baseline(
+    table: ScoreTable, results: Results, name: str, pair_by: str, intervals: bool
+) -> None:
     """Add each cell's gain in accuracy over the runs called `name`, and its p-value."""
     if not results.runs:
         fix = "Give what `clonetk train` or `clonetk predict` wrote, without `clonetk evaluate`."
@@ -46,7 +48,7 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
     by_examples: dict[object, list[_CellAnswers]] = {}
     for base in filter(None, map(grader.answers, baselines)):
         by_examples.setdefault(base.examples, []).append(base)
-    tests: dict[int, tuple[float, float]] = {}
+    tests: dict[int, Comparison] = {}
     untested: dict[str, None] = {}
     notes: dict[str, None] = {}
     for runs in distinct:
@@ -61,10 +63,11 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
         elif other := _confounder(ours, theirs):
             untested[f"{shown} is not tested: the baseline had another {other}."] = None
         else:
-            gain, p, matching = compare(ours.orders, theirs.orders, pair_by == "task")
-            tests[id(runs)] = gain, p
-            if matching:
-                notes[f"{shown} is compared with the baseline {matching}."] = None
+            test = tests[id(runs)] = compare(ours.orders, theirs.orders, pair_by == "task")
+            if test.matching:
+                notes[f"{shown} is compared with the baseline {test.matching}."] = None
+            if test.interval and intervals:
+                notes[f"After Δ, brackets hold its 95% interval over {pair_by}s and runs."] = None
             if len(ours.orders) > 1 or len(theirs.orders) > 1:
                 notes["With several orders, p is that of a t test by order if larger."] = None
             elif any(len(seeds) > 1 for side in (ours, theirs) for seeds in side.orders.values()):
@@ -72,17 +75,20 @@ def add_baseline(table: ScoreTable, results: Results, name: str, pair_by: str) -
     for reason in untested:
         log.warning("%s", reason)
 
-    def add(name: str, title: str, values: Sequence[float], style: str) -> None:
-        figures = {cell: Numeric(value, style) for cell, value in zip(tests, values, strict=True)}
+    def add(name: str, title: str, values: Sequence[Numeric]) -> None:
+        figures = dict(zip(tests, values, strict=True))
         rows: list[list[Cell]] = [[figures.get(id(runs)) for runs in row] for row in cells]
         table.add(name, title, rows)
 
-    ps = [p for _, p in tests.values()]
-    metric, gains = results.checker.metric, [gain for gain, _ in tests.values()]
-    add(f"{metric}_gain", f"Δ {title_of(metric).lower()}", gains, "+.2f")
-    add("p", "p", ps, "p")
+    ps = [test.p for test in tests.values()]
+    metric, gains = results.checker.metric, [Numeric(test.gain, "+.2f") for test in tests.values()]
+    for gain, test in zip(gains, tests.values(), strict=True):
+        if test.interval and intervals:
+            gain.ci_low, gain.ci_high = test.interval
+    add(f"{metric}_gain", f"Δ {title_of(metric).lower()}", gains)
+    add("p", "p", [Numeric(p, "p") for p in ps])
     if len(ps) > 1:
-        add("p_holm", "p (Holm)", holm(ps), "p")
+        add("p_holm", "p (Holm)", [Numeric(p, "p") for p in holm(ps)])
     table.grid.notes.append(
         f"Δ and p are against {name}, by an exact two-sided permutation test paired by {pair_by}."
     )
@@ -96,6 +102,8 @@ def _confounder(ours: _CellAnswers, theirs: _CellAnswers) -> str | None:
         return None
     if own["stream"] != other["stream"]:
         return "stream"
+    if own.get("tasks_per_group") != other.get("tasks_per_group"):
+        return "size of group"
     orders = {*ours.orders, *theirs.orders}
     has_one_each = len(ours.orders) == len(theirs.orders) == 1
     if has_one_each and len(orders) == 2 and "None" not in orders:
@@ -125,7 +133,7 @@ def _matching_baseline(
     ours: _CellAnswers, usable: list[_CellAnswers], labels: Sequence[str]
 ) -> _CellAnswers | None:
     """Of the baselines on the same examples, the one with the same stream, model and memory."""
-    for field in ("stream", "model", "step", "train_data"):
+    for field in ("stream", "tasks_per_group", "model", "step", "train_data"):
         usable = _preferring_same(field, ours, usable)
     is_one_method = not any(differ_in((base.first for base in usable), f) for f in _METHOD)
     if is_one_method:

@@ -5,7 +5,7 @@ from statistics import mode
 
 from clonetk.core import DataError, counted
 from clonetk.records import MASK, SPLITS, Record, located, number_field, parts, require
-from clonetk.records.grouping import differ_in, file_names, grouped, source_of
+from clonetk.records.grouping import check_fields, differ_in, file_names, grouped, source_of
 from clonetk.records.runs import Result, join_results
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
 from clonetk.records.schemas.results import (
@@ -14,7 +14,6 @@ from clonetk.records.schemas.results import (
     FactorRecord,
     PredictionRecord,
 )
-from clonetk.report.results import check_fields
 from clonetk.report.setups import label_of, setups
 from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of, number_cell
 from clonetk.report.tables.scores import OVERLAP_MEASURES, ScoreTable
@@ -53,7 +52,7 @@ def scores_table(request: TableRequest, by_task: bool = False) -> Grid:
     if request.baseline is not None:
         from clonetk.report.tables.baseline import add_baseline  # It imports scipy.stats.
 
-        add_baseline(table, request.results, request.baseline, request.pair_by)
+        add_baseline(table, request.results, request.baseline, request.pair_by, request.intervals)
     table.add_fault_counts()
     return table.grid
 

@@ -1,9 +1,11 @@
 """A table before it has a format: columns, and cells that are text or numbers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
+from clonetk.core import fold
 from clonetk.records.spreadsheet import one_line
 from clonetk.report.results import Results
 
@@ -151,6 +153,23 @@ class Grid:
     rows: list[list[Cell]]
     labels: int = 1
     notes: list[str] = field(default_factory=list)
+
+    def place_of(self, name: str) -> int | None:
+        """The column with this name, or else the first with it as its title."""
+        titles = (name.casefold(), title_of(name).casefold())
+        named = [at for at, column in enumerate(self.columns) if column.name == name]
+        titled = [at for at, column in enumerate(self.columns) if column.title.casefold() in titles]
+        return next(iter(named + titled), None)
+
+    def sort(self, column: int, ascending: bool) -> None:
+        """Ties keep their order, and rows with no value there come last."""
+
+        def key(row: list[Cell]) -> tuple[float, str]:
+            cell = row[column]
+            return (cell.value, "") if isinstance(cell, Numeric) else (math.inf, fold(str(cell)))
+
+        self.rows.sort(key=key, reverse=not ascending)
+        self.rows.sort(key=lambda row: row[column] is None)
 
     def is_text(self, column: int) -> bool:
         return any(isinstance(row[column], str) for row in self.rows)

@@ -1,17 +1,20 @@
 """Tables with a row for each record: any records, those of `measure`, and scores of usage."""
 
+from itertools import chain
+
 from clonetk.core import DataError
 from clonetk.records import checked, number_field, wrong_kind
-from clonetk.records.grouping import AnyRecord, differ_in, value_of
+from clonetk.records.grouping import AnyRecord, check_fields, differ_in, value_of
+from clonetk.records.runs import subset_fields
 from clonetk.records.schemas.examples import UsageScoreRecord
 from clonetk.records.schemas.expressions import ASSOCIATION_MEASURES, AssociationRecord
-from clonetk.report.results import check_fields
 from clonetk.report.tables.concordance import VERDICT
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, TableRequest, cell_of, limited
 from clonetk.scoring.usage import LABELS, RESAMPLES, evaluate_usage, is_use
 
 # `records_table` shows the first of these sets of fields that the records have, or else all.
 _LISTED = (
+    ("input", "target", "prediction", "correct", "predicted_task"),
     ("input", "prediction"),
     ("task", "sentence", "predicted_usage"),
     ("expression", "language", "sentence", "translation"),
@@ -98,7 +101,8 @@ def usage_table(request: TableRequest) -> Grid:
 
 def _usage_labels(scores: list[AnyRecord]) -> list[str]:
     """The labels that tell the rows apart. The long signature is shown only if no other does."""
-    labels = [field for field in ("file", *LABELS, "task") if differ_in(scores, field)]
+    fields = dict.fromkeys(chain(["file", *LABELS, "task"], *map(subset_fields, scores)))
+    labels = [field for field in fields if differ_in(scores, field)]
     return [field for field in labels if field != "detection_signature"] or labels
 
 

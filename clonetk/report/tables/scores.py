@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 
 from clonetk.core import counted, excerpt, log
 from clonetk.records import number_field
-from clonetk.records.grouping import differ_in, grouped, key_of
+from clonetk.records.grouping import check_fields, differ_in, grouped, key_of
 from clonetk.records.runs import (
     STREAMS,
     Result,
@@ -15,7 +15,6 @@ from clonetk.records.runs import (
     subset_fields,
 )
 from clonetk.records.schemas.results import SETTING_PREFIX
-from clonetk.report.results import check_fields
 from clonetk.report.setups import chosen_setups, label_of, own_fields, setups
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, cell_of, title_of
 from clonetk.scoring.intervals import Interval, mean_interval, mean_interval_from_errors

@@ -17,7 +17,7 @@ from clonetk.report.results import SCORED, Results
 from clonetk.report.tables import clone, listings, nice
 from clonetk.report.tables.concordance import SORTS, concordance_table
 from clonetk.report.tables.formats import as_csv, as_latex, as_markdown, as_terminal
-from clonetk.report.tables.grid import Grid, TableRequest
+from clonetk.report.tables.grid import Grid, TableRequest, limited
 from clonetk.scoring.correctness import AnswerChecker
 from clonetk.scoring.usage import can_be_scored
 
@@ -45,7 +45,7 @@ TABLES = {
     "association": TableKind(
         listings.association_table, ("columns", "limit"), (AssociationRecord,)
     ),
-    "concordance": TableKind(concordance_table, ("columns", "limit", "sort", "context")),
+    "concordance": TableKind(concordance_table, ("columns", "limit", "context")),
     "records": TableKind(listings.records_table, ("columns", "limit")),
 }
 FORMATS = {"markdown": as_markdown, "latex": as_latex, "csv": as_csv}
@@ -65,6 +65,7 @@ def table(
     standardised: bool = False,
     limit: int | None = None,
     sort: str | None = None,
+    ascending: bool = False,
     context: int | None = None,
     case_sensitive: bool = False,
     language: str | None = None,
@@ -74,16 +75,19 @@ def table(
     """The text of a table for each kind of result, or for `kind` alone.
 
     `rows` and `columns` are fields, listed or joined by commas. `width` is the terminal's.
-    `metric` says what counts as right: "accuracy" or "idiom_accuracy". A concordance is sorted by
-    its "left" or "right" context, of which it shows `context` columns on each side (0 for all).
+    `metric` says what counts as right: "accuracy" or "idiom_accuracy". `sort` names a column, whose
+    highest value comes first unless `ascending`. A concordance is also sorted by its "left" or
+    "right" context, from A to Z, and shows `context` columns of each (0 for all).
     """
     choices = {"kind": [*TABLES], "format": ["terminal", *FORMATS], "pair-by": ["example", "task"]}
-    choices["sort"] = [*SORTS]
-    for (flag, allowed), value in zip(choices.items(), (kind, format, pair_by, sort), strict=True):
+    for (flag, allowed), value in zip(choices.items(), (kind, format, pair_by), strict=True):
         if value is not None and value not in allowed:
             raise UsageError(f"--{flag} cannot be {excerpt(value)}", f"Give {', '.join(allowed)}.")
     if min(limit or 0, context or 0) < 0:
         raise UsageError("--limit and --context cannot be negative", "Give 0 for all.")
+    if ascending and not sort:
+        raise UsageError("--ascending needs a column", "Name it with --sort.")
+    by_context = kind == "concordance" and sort in SORTS
     results = Results(records, AnswerChecker(metric, case_sensitive, language), partial)
     request = TableRequest(
         results,
@@ -94,7 +98,7 @@ def table(
         intervals,
         standardised,
         limit,
-        sort,
+        sort if by_context else None,
         context,
         width,
     )
@@ -103,15 +107,35 @@ def table(
     if format == "csv" and len(kinds) > 1:
         cause = f"a CSV holds one table, and these results make {' and '.join(kinds)}"
         raise UsageError(cause, "Choose one with --kind.")
-    grids = [TABLES[each].build(request) for each in kinds]
+    if sort and not by_context:
+        # The limit keeps the first rows of the sorted table.
+        whole = request._replace(limit=None if limit is None else 0)
+        grids = [TABLES[each].build(whole) for each in kinds]
+        _sort(grids, sort, ascending)
+        for grid, each in zip(grids, kinds, strict=True):
+            grid.rows, notes = limited(grid.rows, limit if "limit" in TABLES[each].options else 0)
+            grid.notes += notes
+    else:
+        grids = [TABLES[each].build(request) for each in kinds]
     if format == "terminal":
         return "\n".join(as_terminal(grid, width) for grid in grids)
     return "\n".join(map(FORMATS[format], grids))
 
 
+def _sort(grids: list[Grid], name: str, ascending: bool) -> None:
+    """Sort each table that has the column."""
+    places = [(grid, place) for grid in grids if (place := grid.place_of(name)) is not None]
+    if not places:
+        names = dict.fromkeys(column.name for grid in grids for column in grid.columns)
+        fix = f"Give {', '.join(names)}, or add it to --columns."
+        raise UsageError(f"--sort cannot be {excerpt(name)}, which is no column of the table", fix)
+    for grid, place in places:
+        grid.sort(place, ascending)
+
+
 def _refuse_unused_options(request: TableRequest, kinds: list[str]) -> None:
     """Refuse a flag that would change none of these tables."""
-    for option in ("rows", "columns", "baseline", "standardised", "limit", "sort", "context"):
+    for option in ("rows", "columns", "baseline", "standardised", "limit", "context"):
         users = {name for name, each in TABLES.items() if option in each.options}
         if getattr(request, option) and not users.intersection(kinds):
             cause = f"--{option} does nothing for a table of {' or '.join(kinds)}"

@@ -1,5 +1,7 @@
 """Testing runs against a baseline, by example and by order."""
 
+import math
+
 import pytest
 from scipy import stats
 
@@ -109,3 +111,15 @@ def test_ids_that_became_numbers_still_pair(number):
 
     both = numbered(run(FORGETFUL), number) + numbered(run(STEADY, "er"), str)
     assert rows_of(both, baseline="vanilla")[1]["accuracy_gain"] == "0.5"
+
+
+def test_the_gains_interval_adds_the_margins_over_orders_and_over_examples():
+    records = orders("vanilla", [0, 1, 1, 2, 3]) + orders("er", [2, 2, 3, 3, 3])
+    over_orders = stats.ttest_rel([2, 2, 3, 3, 3], [0, 1, 1, 2, 3]).confidence_interval()
+    # Each task's four examples gain 0.2, 0.6, 0.4 and 0 on average. One gain and loss are added.
+    error = math.hypot(stats.sem([0.2, 0.6, 0.4, 0] * 3), math.sqrt(2) / 12)
+    margin = math.hypot((over_orders.high - over_orders.low) / 8, error * stats.t.ppf(0.975, 11))
+    _, er = rows_of(records, baseline="vanilla")
+    found = figures(er, "accuracy_gain_ci_low", "accuracy_gain", "accuracy_gain_ci_high")
+    assert found == pytest.approx([0.3 - margin, 0.3, 0.3 + margin])
+    assert "accuracy_gain_ci_low" not in rows_of(records, baseline="vanilla", intervals=False)[1]

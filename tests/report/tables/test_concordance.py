@@ -102,7 +102,7 @@ def test_mistakes_are_named():
         table([{"expression": "at last"}], kind="concordance")
     with pytest.raises(DataError, match="not in a sentence of 9 characters"):
         table([{**use("a |at last|"), "span": [2, 40]}], kind="concordance")
-    with pytest.raises(UsageError, match="--sort does nothing"):
+    with pytest.raises(UsageError, match="--sort cannot be"):
         table(USES, sort="left")
     with pytest.raises(UsageError, match="--sort cannot be"):
         table(USES, kind="concordance", sort="up")
