@@ -76,7 +76,7 @@ def find(asked: FindArguments) -> Iterator[OccurrenceRecord]:
             rng = np.random.default_rng([asked.seed, int(expression_id(entry.key), 16)])
             usable = usable[np.sort(rng.permutation(len(usable))[:sample])]
         usable, scores = examples.best(usable, asked.best) if examples else (usable, [])
-        for occurrence in _occurrences(index, entry, usable, asked.context, stamp):
+        for occurrence in occurrences_of(search, entry, usable, asked.context, stamp):
             if scores:
                 occurrence["example_score"] = scores[written[number]]
             written[number] += 1
@@ -95,10 +95,11 @@ def _usable(index: Index, matches: Matches, least: int, most: int) -> Matches:
     return matches[fits]
 
 
-def _occurrences(
-    index: Index, entry: Entry, matches: Matches, context: int, stamp: str
+def occurrences_of(
+    search: Search, entry: Entry, matches: Matches, context: int = 0, stamp: str = ""
 ) -> Iterator[OccurrenceRecord]:
-    copied, name = _copied_fields(entry.record), expression_id(entry.key)
+    """A record for each match, with `context` sentences on each side, and a signature."""
+    index, copied, name = search.index, _copied_fields(entry.record), expression_id(entry.key)
     columns = (matches.first, matches.last, matches.fillers, matches.gaps)
     for first, last, fillers, gaps in zip(*(column.tolist() for column in columns), strict=True):
         found = _in_its_sentence(index, first, last)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
 import regex
 
 from clonetk.corpus.arrays import PAUSE
@@ -66,6 +67,10 @@ class Matcher:
         if has_unspaced(text) and not entry.parts:
             groups.append(self._as_written(text))
         found = Matches.joined(groups).outermost()
+        if entry.is_frame and text.split(" ").count("X") > 1:
+            # Mining lists the words that make such a frame an expression, and not mere grammar.
+            listed = Matches.joined([self._as_written(form) for form in entry.pooled])
+            return found[np.isin(found.first, listed.first)]
         if self._strictness == "loose" and len(words_of(text)) <= LONGEST_IDIOM:
             for pattern in (pattern_of(wording, language) for wording in reversed(texts)):
                 if can_vary(pattern, spelled_out):
