@@ -25,12 +25,14 @@ def measure(
     rejects: Rejects = None,
     **settings: Any,
 ) -> None:
-    """Add frequency, association and keyness to the expressions on stdin.
+    """Add frequency, association and keyness to the expressions on stdin, or rank their collocates.
 
     \b
     Examples:
       clonetk measure corpus/ < idioms.txt | clonetk table
       clonetk mine-nice corpus/ --top 50 | clonetk measure --by author | clonetk table
+      echo hand | clonetk measure corpus/ --collocates --inflect | clonetk table
+      echo "at last" | clonetk measure corpus/ --by year --bin 10 | clonetk plot --out time.svg
     """
     refuse_shared_stdin(corpus, expressions)
     with BadRows(skip_bad, rejects) as bad:

@@ -17,8 +17,8 @@ def plot(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="stream, curves, matrix, scores, memory, loss, attention, measures or ratings.  "
-            "[default: what the input calls for]",
+            help="stream, curves, matrix, scores, memory, loss, attention, measures, frequency or "
+            "ratings.  [default: what the input calls for]",
         ),
     ] = None,
     metric: Annotated[

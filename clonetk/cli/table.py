@@ -21,7 +21,8 @@ def table(
         typer.Option(
             metavar="NAME",
             help="scores, tasks, usage, factors, wrong, confusion, attention, sizes, measures, "
-            "ratings, association, concordance or records.  [default: what the input calls for]",
+            "ratings, association, collocates, concordance or records.  "
+            "[default: what the input calls for]",
         ),
     ] = None,
     rows: Annotated[

@@ -2,32 +2,32 @@
 
 The corpus is divided into the parts that `--by` asks for (`Subcorpora`). In each part, the
 contingency table of an expression's words is counted (`TableCounter`). The formulas over that
-table are in `scoring/association.py`.
+table are in `scoring/association.py`. `--collocates` and `--fillers` are in `collocations.py`.
 """
 
-import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cache
-from pathlib import PurePath
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clonetk.core import DataError, counted, excerpt, fold, log, signature, track
+from clonetk.core import UsageError, counted, log, signature, track
 from clonetk.core.settings import called_with
-from clonetk.corpus.arrays import FIRST_WORD, Ids, Longs, Mask, compiled
-from clonetk.corpus.index import Index, Stretches
-from clonetk.corpus.metadata import FILE
+from clonetk.corpus.arrays import FIRST_WORD, Ids, Longs, compiled
+from clonetk.corpus.index import Index
+from clonetk.nice.collocations import Collocations, Window, parse_window
 from clonetk.nice.expressions import Entry, expression_id, first_few
 from clonetk.nice.indexes import Search, reading_settings
 from clonetk.nice.matching.sequences import Fixed
 from clonetk.nice.provenance import without_stale_measures
 from clonetk.nice.settings import MeasureArguments
+from clonetk.nice.subcorpora import Subcorpora
 from clonetk.records import Record, extended
 from clonetk.records.schemas.expressions import (
     ASSOCIATION_FIELDS,
     AssociationRecord,
+    Dropped,
     ExpressionRecord,
+    without,
 )
 from clonetk.scoring import association
 from clonetk.scoring.association import Contingency
@@ -45,20 +45,49 @@ def measure(asked: MeasureArguments) -> Iterator[AssociationRecord]:
     """Each expression with its frequency and association measures, in the order given.
 
     `by` is a key of the corpus's metadata, and gives a record for each expression and part.
-    With no `corpus`, the folder `index` is used, or else the index that the records name.
+    `collocates` gives one for each word in a `window` such as (5, 5), and `fillers` for what
+    fills each slot. With no `corpus`, the folder `index` is used, or else the index that the
+    records name.
     """
+    _check_flags(asked)
+    window = parse_window(asked.window) if asked.collocates else None
     search = Search(asked, "measure")
-    stored, given, strictness, by = search.index, search.entries, search.strictness, asked.by
-    parts = Subcorpora(stored, by, search.kept)
+    parts = Subcorpora(search.index, asked.by, search.kept, asked.bin)
+    stamp = signature(
+        **reading_settings(search.index, asked),
+        **search.matching_settings(),
+        by=asked.by,
+        bin=asked.bin,
+        window=window and f"{window[0]},{window[1]}",
+    )
+    if asked.collocates or asked.fillers:
+        yield from _collocate_records(search, parts, window, stamp)
+    else:
+        yield from _expression_records(search, parts, asked.by, stamp)
+
+
+def _check_flags(asked: MeasureArguments) -> None:
+    if asked.collocates and asked.fillers:
+        raise UsageError("--collocates and --fillers make different lists", "Give one of them.")
+    if asked.window is not None and not asked.collocates:
+        raise UsageError("--window is for --collocates", "Add --collocates, or leave it out.")
+    if asked.bin and asked.by is None:
+        raise UsageError("--bin groups the numbers of --by", "Name their key, as in --by year.")
+
+
+def _expression_records(
+    search: Search, parts: Subcorpora, by: str | None, stamp: str
+) -> Iterator[AssociationRecord]:
+    stored, given, strictness = search.index, search.entries, search.strictness
     counter = TableCounter(stored, parts)
-    stamp = signature(**reading_settings(stored, asked), **search.matching_settings(), by=by)
     is_plain_count = strictness == "exact" and by is None and search.kept is None
     words = sum(parts.words)
     missing: list[ExpressionRecord] = []
     unmeasured: list[ExpressionRecord] = []
     for entry in track(given, "measuring"):
         starts = search.matcher.matches(entry).first
-        counts, documents = parts.counts(starts), parts.document_counts(starts)
+        frequencies = parts.frequencies(starts)
+        counts = [frequency["count"] for frequency in frequencies]
         total = sum(counts)
         tables = _tables(search.matcher.places(entry), counts, counter) if total else None
         if not total:
@@ -71,16 +100,8 @@ def measure(asked: MeasureArguments) -> Iterator[AssociationRecord]:
         if entry.record.get("index") == str(stored.folder):
             fields["index"] = str(stored.folder)
         for part, (count, size) in enumerate(zip(counts, parts.words, strict=True)):
-            record = extended(fields, AssociationRecord())
-            if by is not None:
-                record["subcorpus"] = parts.names[part]
-            record |= AssociationRecord(
-                count=count,
-                per_million=1e6 * count / size if size else None,
-                documents=documents[part],
-                corpus_words=size,
-            )
-            record |= _association(tables[part]) if tables and count else _UNMEASURED
+            record = extended(fields, frequencies[part])
+            record |= association.measures(tables[part]) if tables and count else _UNMEASURED
             if by is not None:
                 record |= _keyness(count, size, total - count, words - size)
             record["signature"] = stamp
@@ -90,6 +111,30 @@ def measure(asked: MeasureArguments) -> Iterator[AssociationRecord]:
         "Measured %s in %s%s.", counted(len(given), "expression"), counted(words, "word"), divided
     )
     _report_nulls(missing, unmeasured)
+
+
+def _collocate_records(
+    search: Search, parts: Subcorpora, window: Window | None, stamp: str
+) -> Iterator[AssociationRecord]:
+    """Each expression's collocates, or with no `window` its fillers."""
+    noun = "collocate" if window else "filler"
+    near = Collocations(search, parts)
+    missing: list[ExpressionRecord] = []
+    written = 0
+    for entry in track(search.entries, f"counting {noun}s"):
+        matches, before = search.matcher.matches(entry), written
+        fields = _fields_to_copy(entry, without_stale_measures(entry.record, search.index, False))
+        fields = without(fields, Dropped.BY_FIND)
+        for record in near.collocates(matches, window) if window else near.fillers(matches):
+            written += 1
+            yield extended({**fields, **record}, AssociationRecord(signature=stamp))
+        if written == before:
+            missing.append(entry.record)
+    log.info("Wrote %s.", counted(written, noun))
+    if missing:
+        why = "" if window else ' (they need a use, and a slot as in "by X")'
+        none = counted(len(missing), "expression")
+        log.warning("Found no %ss for %s%s: %s", noun, none, why, first_few(missing))
 
 
 def _tables(
@@ -104,8 +149,8 @@ def _tables(
 
 def _fields_to_copy(entry: Entry, record: Record) -> Record:
     """The fields that go on, with the signature of those that another command measured."""
-    if "span" in record or "offsets" in record:
-        # The record is about one use of the expression.
+    if entry.record.keys() & {"span", "offsets", "collocate", "filler"}:
+        # The record is about one use of the expression, or one word that goes with it.
         return {"id": expression_id(entry.key), "expression": record["expression"]}
     fields = dict(record)
     earlier = fields.pop("signature", None)
@@ -114,17 +159,6 @@ def _fields_to_copy(entry: Entry, record: Record) -> Record:
     if earlier is not None:
         fields.setdefault("mining_signature", earlier)
     return fields
-
-
-def _association(table: Contingency) -> AssociationRecord:
-    return AssociationRecord(
-        mi=association.mutual_information(table),
-        t_score=association.t_score(table),
-        log_likelihood=association.log_likelihood(table),
-        log_dice=association.log_dice(table),
-        delta_p_left=association.delta_p(table, 0),
-        delta_p_right=association.delta_p(table, len(table.word_counts) - 1),
-    )
 
 
 def _keyness(count: int, words: int, other_count: int, other_words: int) -> AssociationRecord:
@@ -151,92 +185,6 @@ def _report_nulls(missing: list[ExpressionRecord], unmeasured: list[ExpressionRe
             counted(len(unmeasured), "expression"),
             first_few(unmeasured),
         )
-
-
-class Subcorpora:
-    """The stretches that share a value of `key`, or with no key all of them as one part.
-
-    Parts are numbered in the order of `names`, where None is the part that lacks the key. The
-    stretches that `kept` leaves out have the next number, and are counted nowhere.
-    """
-
-    def __init__(self, index: Index, key: str | None, kept: Mask | None) -> None:
-        self._stretches = stretches = index.stretches
-        chosen = np.arange(len(stretches)) if kept is None else np.flatnonzero(kept)
-        self.names: list[str | None] = [None]
-        numbers = [0] * len(chosen)
-        if key is not None:
-            self.names, numbers = _divided(stretches, key, chosen.tolist())
-        self._parts = np.full(len(stretches), len(self.names), dtype=np.int64)
-        self._parts[chosen] = numbers
-        words = np.bincount(self._parts, stretches.words, len(self.names))
-        self.words: list[int] = words[: len(self.names)].astype(np.int64).tolist()
-
-    def parts_of(self, positions: Longs) -> Longs:
-        """The part in which each token stands."""
-        return self._parts[self._stretches.of(positions)]
-
-    def counts(self, positions: Longs) -> list[int]:
-        """How many of these tokens each part has."""
-        return self._tally(self.parts_of(positions))
-
-    def document_counts(self, positions: Longs) -> list[int]:
-        """In how many documents each part has any of these tokens."""
-        found, parts = self._stretches.of(positions), len(self.names) + 1
-        pairs = np.unique(self._stretches.documents[found] * parts + self._parts[found])
-        return self._tally(pairs % parts)
-
-    def _tally(self, parts: Longs) -> list[int]:
-        return list(np.bincount(parts, minlength=len(self.names))[: len(self.names)].tolist())
-
-
-def _divided(
-    stretches: Stretches, key: str, chosen: list[int]
-) -> tuple[list[str | None], list[int]]:
-    """The parts' names in sorted order, and each stretch's part. Case does not count."""
-    values = _values(stretches, key, chosen)
-    spellings = {value.casefold(): value for value in reversed(values) if value}
-    if not spellings:
-        keys = {FILE}.union(*map(stretches.metadata, chosen))
-        fix = f"The keys are {', '.join(map(excerpt, sorted(keys)))}. --metadata FILE adds more."
-        raise DataError(f"--by: no document has the key {excerpt(key)}", fix)
-    order = sorted(spellings)
-    names: list[str | None] = [spellings[value] for value in order]
-    if lacking := [stretch for stretch, value in zip(chosen, values, strict=True) if not value]:
-        names.append(None)
-        log.warning(
-            "There is no %s for %s%s of %s, first in %s. They make a part whose subcorpus is null.",
-            excerpt(key),
-            "" if len(stretches) == stretches.documents[-1] + 1 else "passages in ",
-            f"{len(np.unique(stretches.documents[lacking])):,}",
-            counted(len(np.unique(stretches.documents[chosen])), "document"),
-            stretches.source_of(lacking[0]),
-        )
-    if len(names) == 1:
-        log.warning("All documents have the same %s, so keyness is null.", excerpt(key))
-    numbers = {value: number for number, value in enumerate([*order, ""])}
-    return names, [numbers[value.casefold()] for value in values]
-
-
-def _values(stretches: Stretches, key: str, chosen: list[int]) -> list[str]:
-    """Each stretch's value, or "" if it has none."""
-    wanted, folded = fold(key), cache(fold)
-    values = [
-        next((value for name, value in fields.items() if folded(name) == wanted), "")
-        for fields in map(stretches.metadata, chosen)
-    ]
-    if wanted == FILE:
-        sources = list(map(stretches.source_of, chosen))
-        files = _file_names(set(sources))
-        values = [value or files[source] for value, source in zip(values, sources, strict=True)]
-    return [" ".join(unicodedata.normalize("NFC", value).split()) for value in values]
-
-
-def _file_names(paths: set[str]) -> dict[str, str]:
-    """Each file's name, or its path if names do not tell them all apart."""
-    names = {path: PurePath(path).name for path in paths}
-    are_distinct = len({name.casefold() for name in names.values()}) == len(paths)
-    return names if are_distinct else {path: path for path in paths}
 
 
 def _is_word(place: Fixed) -> bool:

@@ -72,6 +72,14 @@ class MeasureArguments(SearchArguments):
     by: str | None = setting(
         None, "Compare the parts that this metadata, or file, makes.", metavar="KEY"
     )
+    bin: int | None = setting(
+        None, "Group the numbers of --by in ranges this wide.", least=1, metavar="N"
+    )
+    collocates: bool = setting(False, "Rank the words near each expression.")
+    window: str | tuple[int, int] | None = setting(
+        None, "Words to the left and right, for --collocates.", shown="5,5", metavar="L,R"
+    )
+    fillers: bool = setting(False, "Rank what stands in each pattern's slots.")
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,8 @@ KINDS: dict[type, Kind] = {
         "find CORPUS",
         ("expressions", "expressions with measures", "expressions with association measures"),
     ),
+    expressions.CollocateRecord: Kind("collocates", "collocate expression", "measure --collocates"),
+    expressions.FillerRecord: Kind("fillers", "filler slot expression", "measure --fillers"),
     expressions.AssociationRecord: Kind(
         "expressions with association measures",
         "per_million expression",

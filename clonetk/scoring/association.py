@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from clonetk.records.schemas.expressions import AssociationRecord
+
 ZERO_COUNT = 0.5
 """What Log Ratio takes in place of a count of 0."""
 
@@ -51,6 +53,18 @@ class Contingency(NamedTuple):
         return {cell: count for cell, count in cells.items() if count}
 
 
+def measures(table: Contingency) -> AssociationRecord:
+    """Every measure of a table whose words occur together."""
+    return AssociationRecord(
+        mi=mutual_information(table),
+        t_score=t_score(table),
+        log_likelihood=log_likelihood(table),
+        log_dice=log_dice(table),
+        delta_p_left=delta_p(table, 0),
+        delta_p_right=delta_p(table, len(table.word_counts) - 1),
+    )
+
+
 def mutual_information(table: Contingency) -> float:
     """log2(O / E).
 
@@ -82,6 +96,17 @@ def log_likelihood(table: Contingency) -> float:
 def log_dice(table: Contingency) -> float:
     """14 + log2(n O / Σ f), which for two words is Rychlý's logDice."""
     return 14 + math.log2(len(table.word_counts) * table.observed / sum(table.word_counts))
+
+
+def window_log_dice(together: int, count: int, other_count: int) -> float:
+    """Rychlý's logDice of an expression and a word near it, as Sketch Engine has it.
+
+    One use can have the word in its window twice, so the formula is capped at its maximum.
+
+    >>> window_log_dice(1, 2, 2), window_log_dice(2, 1, 2)
+    (13.0, 14.0)
+    """
+    return 14 + math.log2(min(2 * together / (count + other_count), 1))
 
 
 def delta_p(table: Contingency, place: int) -> float | None:

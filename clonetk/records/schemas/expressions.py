@@ -121,10 +121,34 @@ class AssociationRecord(ExpressionRecord, total=False):
     subcorpus: Annotated[Name, Dropped.ALWAYS]
     keyness: Annotated[Number, Dropped.ALWAYS]
     log_ratio: Annotated[Number, Dropped.ALWAYS]
+    corpus_documents: Annotated[Number, Dropped.ALWAYS]
+    per_million_low: Annotated[Number, Dropped.ALWAYS]
+    per_million_high: Annotated[Number, Dropped.ALWAYS]
+    # With `--bin`.
+    bin_start: Annotated[Number, Dropped.ALWAYS]
+    bin_width: Annotated[Number, Dropped.ALWAYS]
 
 
 ASSOCIATION_FIELDS = AssociationRecord.__optional_keys__ - ExpressionRecord.__optional_keys__
 """What `measure` adds beside `count`."""
+
+
+class CollocateRecord(AssociationRecord, total=False):
+    """A word near an expression. `count` and the measures are those of the two together."""
+
+    expression_count: Annotated[Number, Dropped.ALWAYS]
+    collocate: Annotated[Text, Dropped.ALWAYS]
+    collocate_count: Annotated[Number, Dropped.ALWAYS]
+    window_words: Annotated[Number, Dropped.ALWAYS]
+
+
+class FillerRecord(AssociationRecord, total=False):
+    """The same for what stands in one of a pattern's slots, which are numbered from 1."""
+
+    expression_count: Annotated[Number, Dropped.ALWAYS]
+    slot: Annotated[Number, Dropped.ALWAYS]
+    filler: Annotated[Text, Dropped.ALWAYS]
+    filler_count: Annotated[Number, Dropped.ALWAYS]
 
 
 class OccurrenceRecord(TypedDict, total=False):
@@ -187,7 +211,7 @@ def without(record: Mapping[str, Any], dropped: Dropped) -> Record:
 def _field_names(dropped: Dropped) -> set[str]:
     return {
         name
-        for schema in (MeasureRecord, AssociationRecord)
+        for schema in (MeasureRecord, CollocateRecord, FillerRecord)
         for name, hint in get_type_hints(schema, include_extras=True).items()
         for mark in getattr(hint, "__metadata__", ())
         if isinstance(mark, Dropped) and dropped in mark

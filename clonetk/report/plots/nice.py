@@ -1,15 +1,22 @@
-"""NICE's figures: box plots of the measures by group (1 and 2), and ratings by language (3)."""
+"""Figures of expressions.
+
+NICE's are box plots of the measures by group (1 and 2), and ratings by language (3). The other has
+their frequencies over the parts of a corpus.
+"""
+
+import math
+import re
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from clonetk.core import DataError, log
-from clonetk.records import number_field
+from clonetk.core import DataError, excerpt, log
+from clonetk.records import number_field, where
 from clonetk.records.grouping import grouped
-from clonetk.records.schemas.expressions import MeasureRecord, RatingRecord
-from clonetk.report.plots.drawing import COLOURS, PlotRequest, label
+from clonetk.records.schemas.expressions import AssociationRecord, MeasureRecord, RatingRecord
+from clonetk.report.plots.drawing import COLOURS, PlotRequest, at_most, label
 from clonetk.report.results import check_fields
 from clonetk.report.tables.grid import title_of
 from clonetk.report.tables.nice import GROUPS, MEASURES, by_group, is_circular, language_totals
@@ -20,6 +27,10 @@ _RATINGS = {
     "1: partly right": COLOURS[4],
     "2: right and natural": COLOURS[0],
 }
+_MOST_PANELS = 12
+_MOST_LABELS = 120
+_HIGHEST_BAR = 4
+"""In multiples of a panel's highest point. A longer interval runs off the top."""
 
 
 def boxes(request: PlotRequest) -> Figure:
@@ -92,3 +103,82 @@ def _spread_out(axes: Axes, values: list[float]) -> str:
     axes.set_ylim(-0.2 * floor if 0 in values else floor, 1.5 * max(positive))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     return " (log scale)"
+
+
+def frequencies(request: PlotRequest) -> Figure:
+    """A panel for each expression, with its uses per million words in each part of a corpus."""
+    records = request.results.typed(AssociationRecord)
+    if whole := [record for record in records if "subcorpus" not in record]:
+        fix = "Divide it: `clonetk measure --by year --bin 10`, or --by any other key."
+        raise DataError("the frequency is that of a whole corpus", fix, where(whole[0]))
+    if twice := [same for same in grouped(records, "expression", "subcorpus") if len(same) > 1]:
+        cause = f"{excerpt(twice[0][0]['expression'])} has two frequencies in one part"
+        raise DataError(cause, "Give the output of one `clonetk measure`.", where(twice[0][1]))
+    places, is_scale = _places(records)
+    drawn = [r for r in records if r["subcorpus"] in places and r["per_million"] is not None]
+    if not drawn:
+        raise DataError("every frequency is null", "Measure parts that have words.")
+    if len(drawn) < len(records):
+        log.info("Not drawn: %d of %d, with no number.", len(records) - len(drawn), len(records))
+    expressions = grouped(drawn, "expression")
+    if len(expressions) > _MOST_PANELS:
+        log.warning("Drew only the first %d of %d expressions.", _MOST_PANELS, len(expressions))
+    panels = min(len(expressions), _MOST_PANELS)
+    width = 5 if is_scale else max(5, 0.14 * min(len(places), _MOST_LABELS))
+    columns = 1 if width > 5 else round(math.sqrt(panels))
+    rows = math.ceil(panels / columns)
+    figure = Figure((width * columns + 0.6, (2.6 if is_scale else 3.4) * rows + 0.6))
+    for number, own in enumerate(expressions[:panels], 1):
+        axes = figure.add_subplot(rows, columns, number)
+        axes.set_title(label(own[0]["expression"]))
+        own.sort(key=lambda record: places[record["subcorpus"]])
+        _draw_frequencies(axes, own, [places[record["subcorpus"]] for record in own], is_scale)
+        if not is_scale:
+            names = [label("(none)" if name is None else name, 24) for name in places]
+            ticks = at_most(_MOST_LABELS, range(len(names)))
+            slant = {"rotation": 90} if len(names) * max(map(len, names)) > 60 else {}
+            axes.set_xticks(ticks, [names[at] for at in ticks], **slant)
+            axes.set_xlim(-0.5, len(names) - 0.5)
+    figure.supylabel("Per million words", fontsize="medium")
+    marks = {
+        text: handle
+        for axes in figure.axes
+        for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(marks.values(), marks, loc="outside lower center", ncols=2)
+    return figure
+
+
+def _places(records: list[AssociationRecord]) -> tuple[dict[str | None, float], bool]:
+    """Where each part stands, and whether that is on a scale: a range stands at its middle."""
+    numbers: dict[str | None, float] = {}
+    for record in records:
+        name, start = record["subcorpus"], record.get("bin_start")
+        if start is not None:
+            numbers[name] = start + ((record.get("bin_width") or 1) - 1) / 2
+        elif re.fullmatch(r"-?(0|[1-9]\d{0,3})", name or ""):
+            numbers[name] = int(str(name))
+    names = dict.fromkeys(record["subcorpus"] for record in records)
+    if len(numbers) > 1 and names.keys() <= {*numbers, None}:
+        return numbers, True
+    return {name: place for place, name in enumerate(names)}, False
+
+
+def _draw_frequencies(
+    axes: Axes, records: list[AssociationRecord], places: list[float], is_scale: bool
+) -> None:
+    fields = ("per_million", "per_million_low", "per_million_high")
+    rates, lows, highs = (np.array([r.get(name) for r in records], float) for name in fields)
+    at, colour, is_bounded = np.array(places), COLOURS[0], ~np.isnan(lows + highs)
+    if is_scale:
+        axes.plot(at, rates, color=colour, linewidth=0.8, alpha=0.5)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    if is_bounded.any():
+        axes.vlines(at, lows, highs, color=colour)
+        text = "With its 95% interval over documents"
+        axes.plot(at[is_bounded], rates[is_bounded], "o", color=colour, clip_on=False, label=text)
+    if not is_bounded.all():
+        hollow = {"color": colour, "markerfacecolor": "white", "clip_on": False}
+        axes.plot(at[~is_bounded], rates[~is_bounded], "o", label="One document", **hollow)
+    top = np.nanmax([*rates, *highs])
+    axes.set_ylim(0, 1.05 * min(top, _HIGHEST_BAR * rates.max() or top) or 1)

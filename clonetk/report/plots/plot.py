@@ -58,6 +58,7 @@ PLOTS = {
     "measures": PlotKind(
         nice.boxes, ("metric",), (expressions.MeasureRecord, expressions.ExpressionRecord)
     ),
+    "frequency": PlotKind(nice.frequencies, (), (expressions.AssociationRecord,)),
     "ratings": PlotKind(
         nice.ratings, (), (expressions.RatingRecord, expressions.TranslationRecord)
     ),

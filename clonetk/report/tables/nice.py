@@ -1,4 +1,4 @@
-"""NICE's figures as tables: the measures of each group, tested, and the ratings of translations."""
+"""Tables of expressions: each group's measures, tested; collocates; ratings of translations."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -6,9 +6,15 @@ from statistics import fmean
 import numpy as np
 
 from clonetk.core import DataError, excerpt, log
-from clonetk.records import number_field, where
+from clonetk.records import checked, number_field, where
 from clonetk.records.grouping import AnyRecord, differ_in, grouped
-from clonetk.records.schemas.expressions import COMPARISON_GROUPS, MeasureRecord, RatingRecord
+from clonetk.records.schemas.expressions import (
+    COMPARISON_GROUPS,
+    CollocateRecord,
+    FillerRecord,
+    MeasureRecord,
+    RatingRecord,
+)
 from clonetk.records.upgrade import upgraded
 from clonetk.report.results import check_fields
 from clonetk.report.tables.grid import (
@@ -31,6 +37,8 @@ _BY_COUNTS = ("naturalness", "count_ratio", "match_ratio")
 _BY_MEANS = ("semantic_similarity", "semantic_distance")
 _WORST_MATCH = 1.5
 """A phrase that is commoner or rarer than an expression by more than this is no match for it."""
+_COLLOCATES_SHOWN = 20
+_RANKING_MEASURES = ("log_dice", "mi", "t_score", "log_likelihood")
 _TESTS = (
     "Two-sided Mann-Whitney tests of the NICEs against each group, without null values. "
     "Cliff's δ runs from -1 (the NICEs are always lower) to +1 (always higher)."
@@ -156,6 +164,33 @@ def _well_matched(records: Sequence[AnyRecord], measure: str) -> list[AnyRecord]
     good = list(filter(is_good, matches))
     unmatched = {r.get("matched_to") for r in matches} - {r.get("matched_to") for r in good}
     return good + [r for r in records if _group(r) == "nice" and r["expression"] not in unmatched]
+
+
+def collocates_table(request: TableRequest) -> Grid:
+    """The first collocates of each expression, or the first fillers of each of its slots."""
+    records = [
+        checked(record, CollocateRecord if "collocate" in record else FillerRecord)
+        for record in request.results.needing(CollocateRecord, FillerRecord)
+    ]
+    check_fields(records, request.columns, "--columns")
+    labels = ["expression", *(f for f in ("file", "subcorpus", "slot") if differ_in(records, f))]
+    words = [name for name in ("collocate", "filler") if any(name in r for r in records)]
+    usual = ["count", *(f"{name}_count" for name in words), *_RANKING_MEASURES]
+    fields = list(dict.fromkeys([*labels, *words, *(request.columns or usual)]))
+    limit = _COLLOCATES_SHOWN if request.limit is None else request.limit
+    shown = [record for same in grouped(records, *labels) for record in same[: limit or None]]
+    rows = [[_collocate_cell(record, field) for field in fields] for record in shown]
+    notes = []
+    if len(shown) < len(records):
+        notes.append(f"The first {limit:,} of each list; --limit 0 shows all {len(records):,}.")
+    totals = {f"{name}_count" for name in words}
+    columns = [Column(f, "In corpus") if f in totals else Column.of(f) for f in fields]
+    return Grid(columns, rows, len(labels) + len(words), notes)
+
+
+def _collocate_cell(record: AnyRecord, field: str) -> Cell:
+    is_measure = field in _RANKING_MEASURES
+    return number_cell(number_field(record, field)) if is_measure else cell_of(record.get(field))
 
 
 def language_totals(records: Sequence[RatingRecord]) -> list[RatingRecord]:

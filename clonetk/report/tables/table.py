@@ -6,7 +6,13 @@ from typing import NamedTuple
 from clonetk.core import UsageError, excerpt
 from clonetk.records.grouping import AnyRecord
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord, UsageScoreRecord
-from clonetk.records.schemas.expressions import AssociationRecord, MeasureRecord, RatingRecord
+from clonetk.records.schemas.expressions import (
+    AssociationRecord,
+    CollocateRecord,
+    FillerRecord,
+    MeasureRecord,
+    RatingRecord,
+)
 from clonetk.records.schemas.results import (
     AttentionMapRecord,
     AttentionSummaryRecord,
@@ -44,6 +50,9 @@ TABLES = {
     "ratings": TableKind(nice.ratings_table, ("rows",), (RatingRecord,)),
     "association": TableKind(
         listings.association_table, ("columns", "limit"), (AssociationRecord,)
+    ),
+    "collocates": TableKind(
+        nice.collocates_table, ("columns", "limit"), (CollocateRecord, FillerRecord)
     ),
     "concordance": TableKind(concordance_table, ("columns", "limit", "context")),
     "records": TableKind(listings.records_table, ("columns", "limit")),
