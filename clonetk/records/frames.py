@@ -19,6 +19,7 @@ _NULL_BESIDE = {
     "forgetting": "forgetting_as_printed",
     "r_squared": "factor",
     "naturalness": "substitutions",
+    "cross_mask": "generation",
     "group": "tasks_per_group",
     **dict.fromkeys(("task_position", "task_start", "task_end"), "task_size"),
 }

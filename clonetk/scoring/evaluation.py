@@ -11,7 +11,7 @@ from typing import Any
 from clonetk.core import Advance, DataError, UsageError, counted, excerpt, log, progress, signature
 from clonetk.records import MASK, SPAN_FIX, Record, kind_of, parts, where
 from clonetk.records.grouping import check_fields, subsets
-from clonetk.records.runs import is_grouped
+from clonetk.records.runs import PREDICTION_LABELS, is_grouped
 from clonetk.records.schemas.examples import UsageScoreRecord
 from clonetk.records.schemas.results import PredictionRecord, ScoreRecord, SummaryFields
 from clonetk.scoring.accuracy import is_correct, tokens
@@ -118,6 +118,7 @@ def score_runs(runs: list[Run], by: set[str], checker: AnswerChecker) -> list[Re
 
 def _groups(run: Run, by: set[str]) -> Iterator[tuple[Record, list[PredictionRecord]]]:
     # A score over all tasks needs a full checkpoint; one task can also be scored at its own end.
+    within = sorted(by - {*_AXES, *PREDICTION_LABELS, "split"})  # A run has one value of those.
     is_apart = "task" in by or ("group" in by and is_grouped(run.fields))
     steps = [run.last] if "step" not in by else list(run.steps) if is_apart else run.full
     for step in steps:
@@ -125,7 +126,7 @@ def _groups(run: Run, by: set[str]) -> Iterator[tuple[Record, list[PredictionRec
         if (seconds := run.steps[step][0].get("train_seconds")) is not None:
             fields["train_seconds"] = seconds
         for together in run.by_task(step).values() if "task" in by else [run.steps[step]]:
-            for values, rows in subsets(together, sorted(by - _AXES)):
+            for values, rows in subsets(together, within):
                 if "task" in by:
                     values |= task_fields(rows[0])
                 elif is_apart:
