@@ -6,7 +6,6 @@ from functools import cached_property
 from clonetk.core import DataError, counted, log
 from clonetk.records import KINDS, Record, Schema, checked, kind_of, located, wrong_kind
 from clonetk.records.grouping import AnyRecord, grouped
-from clonetk.records.grouping import check_fields as check_fields
 from clonetk.records.runs import is_grouped, run_key
 from clonetk.records.schemas.results import (
     SUMMARIES,

@@ -20,10 +20,12 @@ def verdicts(runs: Sequence[Run], checker: AnswerChecker) -> Iterator[tuple[Run,
         idioms = _Idioms([row for run in parts for row in run.steps[run.last]])
         for run in parts:
             own = checker.of(run)
-            file = {"file": run.fields["file"]} if "file" in run.fields else {}
+            # Once piped on, only a label keeps the runs of several files apart.
+            file = run.fields.get("file")
+            name = {"run": file} if file and run.fields["run"] is None else {}
             yield (
                 run,
-                [{**row, **file, **_verdict(row, own, idioms)} for row in run.steps[run.last]],
+                [{**row, **name, **_verdict(row, own, idioms)} for row in run.steps[run.last]],
             )
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from clonetk import UsageError, evaluate, forget
+from clonetk.records import Row
 from made_results import FORGETFUL, STEADY, orders, picked, run, shown
 
 ANSWERS = [
@@ -37,6 +38,11 @@ def test_verdicts_are_of_the_last_step_and_score_as_the_run_does(cli):
         True
     ] * 4
     assert evaluate(judged) == evaluate(run(FORGETFUL))
+
+
+def test_the_verdicts_of_unlabelled_files_stay_apart():
+    rows = [Row(row, name, 1) for name in ("a.jsonl", "b.jsonl") for row in ROWS]
+    assert picked(evaluate(evaluate(rows, each=True)), "run", "n") == [("a", 6), ("b", 6)]
 
 
 def test_confusions_are_counted_over_a_setups_orders():

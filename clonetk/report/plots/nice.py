@@ -14,10 +14,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from clonetk.core import DataError, excerpt, log
 from clonetk.records import number_field, where
-from clonetk.records.grouping import grouped
+from clonetk.records.grouping import check_fields, grouped
 from clonetk.records.schemas.expressions import AssociationRecord, MeasureRecord, RatingRecord
 from clonetk.report.plots.drawing import COLOURS, PlotRequest, at_most, label
-from clonetk.report.results import check_fields
 from clonetk.report.tables.grid import title_of
 from clonetk.report.tables.nice import GROUPS, MEASURES, by_group, is_circular, language_totals
 from clonetk.scoring.agreement import score_of_counts

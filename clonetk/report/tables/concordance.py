@@ -9,10 +9,9 @@ from rich.cells import cell_len
 from clonetk.core import counted, log
 from clonetk.core.strings import normalize
 from clonetk.records import parts, require
-from clonetk.records.grouping import AnyRecord, grouped, value_of
+from clonetk.records.grouping import AnyRecord, check_fields, grouped, value_of
 from clonetk.records.schemas.expressions import OccurrenceRecord
 from clonetk.records.spreadsheet import one_line
-from clonetk.report.results import check_fields
 from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of, limited
 from clonetk.text.tokens import segment_by_character, split_words
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from clonetk.core import DataError, excerpt, log
 from clonetk.records import checked, number_field, where
-from clonetk.records.grouping import AnyRecord, differ_in, grouped
+from clonetk.records.grouping import AnyRecord, check_fields, differ_in, grouped
 from clonetk.records.schemas.expressions import (
     COMPARISON_GROUPS,
     CollocateRecord,
@@ -16,7 +16,6 @@ from clonetk.records.schemas.expressions import (
     RatingRecord,
 )
 from clonetk.records.upgrade import upgraded
-from clonetk.report.results import check_fields
 from clonetk.report.tables.grid import (
     Cell,
     Column,
