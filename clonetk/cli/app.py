@@ -46,7 +46,7 @@ COMMANDS = {
     "tally": "Count filled sheets, one for each judge (CSV or xlsx).",
     "table": "Lay out any results as the papers do.",
     "plot": "Draw a stream, learning curves, an attention map, or the NICE study's figures.",
-    "export": "Write occurrences as .cupt, BIO or XML, or examples as a Hugging Face data set.",
+    "export": "Write a page to read, a glossary, tagged text or a Hugging Face data set.",
 }
 
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show nothing but errors.")]

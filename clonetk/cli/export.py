@@ -1,34 +1,65 @@
 """`clonetk export`."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal
 
 import typer
 
 import clonetk
 from clonetk.cli.common import Files, Force, write_text
-from clonetk.records import read_records
+from clonetk.cli.flags import flags_of, with_flags
+from clonetk.core import DataError, UsageError, log
+from clonetk.core.files import Paths, listed
+from clonetk.records import BadRows, Row, read_records
+from clonetk.report.export.settings import ExportArguments
 
 
+@with_flags(flags_of(ExportArguments))
 def export(
-    to: Annotated[
-        Literal["cupt", "bio", "xml", "dataset"], typer.Option(help="The format to write.")
-    ],
     files: Files = None,
+    *,
+    to: Annotated[
+        Literal["cupt", "bio", "xml", "html", "dataset"], typer.Option(help="The format to write.")
+    ],
     out: Annotated[
         str | None,
         typer.Option(metavar="PATH", help="A file, or a data set's folder.  [default: stdout]"),
     ] = None,
     force: Force = False,
+    skip_bad: Annotated[
+        bool, typer.Option("--skip-bad", help="Pass over rows of --text that cannot be read.")
+    ] = False,
+    **settings: Any,
 ) -> None:
-    """Write occurrences as .cupt, BIO or XML, or examples as a Hugging Face data set.
+    """Write a page to read, a glossary, tagged text or a Hugging Face data set.
 
-    Occurrences come from `find`, `detect` or `mask`. Those of one sentence are joined.
+    Occurrences, from `find`, `tag`, `detect` or `mask`, are marked in their sentences, or with
+    --text in the whole corpus. Expressions make a glossary in html, and examples a data set.
 
     \b
     Examples:
+      clonetk tag story.txt | clonetk export --to html --text story.txt > story.html
+      clonetk export idioms.txt --to html --text corpus/ --inflect > glossary.html
       clonetk find corpus/ --loose < idioms.txt | clonetk export --to cupt > idioms.cupt
       clonetk mask vnc.csv | clonetk export --to dataset --out vnc-dataset
     """
+    if "-" in settings.get("text", ()) and "-" in (files or ["-"]):
+        raise UsageError("stdin cannot hold both the records and the text", "Name a file for one.")
     path = None if out == "-" else out
-    if text := clonetk.export(read_records(files), to=to, out=path, force=force):
+    read = clonetk.read_expressions if to == "html" else read_records
+    records = _perhaps_none(read, files) if "text" in settings else read(files)
+    with BadRows(skip_bad) as bad:
+        text = clonetk.export(records, to=to, out=path, force=force, bad=bad, **settings)
+    if text:
         write_text(text)
+
+
+def _perhaps_none(read: Callable[[Paths], Iterator[Row]], files: Paths) -> Iterator[Row]:
+    """`tag` writes nothing for a text with no expression, which is still a text to export."""
+    for file in listed(files):
+        try:
+            yield from read(file)
+        except DataError as error:
+            if error.cause != "the input is empty":
+                raise
+            log.warning("%s is empty: nothing was found, or its command failed.", error.where)

@@ -1,0 +1,97 @@
+"""A glossary: one page with an entry for each expression.
+
+An entry is made from all the records of its expression: those of `mine-nice`, `tally`, `measure`
+and `find`. With a corpus, `looked_up` writes such records afresh.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from clonetk.core import DataError, counted, log
+from clonetk.records import checked, number_field
+from clonetk.records.schemas.expressions import ExpressionRecord
+from clonetk.report.export.marks import mark_of
+from clonetk.report.export.page import pieces, rendered
+from clonetk.report.export.settings import MOST_EXAMPLES, MOST_LISTED, ExportArguments
+from clonetk.text.tokens import normalise_phrase
+
+MOST_ENTRIES = 10_000
+
+_MOST_BARS = 24
+_NUMBERS = ("count", "per_million", "documents", "log_dice", "example_score", "votes", "judges")
+
+Records = Sequence[Mapping[str, Any]]
+
+
+def glossary(records: Records, asked: ExportArguments) -> str:
+    groups: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    for record in records:
+        groups[
+            normalise_phrase(checked(record, ExpressionRecord, "expression")["expression"])
+        ].append(record)
+    if len(groups) > MOST_ENTRIES:
+        cause = f"there are {len(groups):,} expressions, and a page holds at most {MOST_ENTRIES:,}"
+        raise DataError(cause, "Take the first with `head`, or make several pages.")
+    about: dict[str, Any] = {}
+    if asked.text:
+        from clonetk.report.export.looking_up import looked_up
+
+        groups, about = looked_up(groups, asked)
+    entries = [_entry(name, own) for name, own in groups.items()]
+    log.info("Wrote a glossary of %s.", counted(len(entries), "expression"))
+    return rendered("glossary", title=asked.title or "Glossary", entries=entries, **about)
+
+
+def _entry(name: str, records: Records) -> dict[str, Any]:
+    kinds = defaultdict(list)
+    for record in records:
+        kind = next(
+            (key for key in ("span", "collocate", "filler", "subcorpus") if key in record), ""
+        )
+        kinds[kind].append({**record, **{key: number_field(record, key) for key in _NUMBERS}})
+    # A count goes with the rate of its own record. An occurrence's other fields are its text's.
+    totals = [record for record in kinds[""] if record["count"] is not None]
+    fields = (field for record in records if "span" not in record for field in record.items())
+    known = {key: value for key, value in fields if value is not None}
+    pooled = next((record for record in reversed(kinds[""]) if "form_counts" in record), {})
+    forms = zip(_as_list(pooled.get("forms")), _as_list(pooled.get("form_counts")), strict=False)
+    spreads = defaultdict(list)
+    for part in kinds["subcorpus"]:
+        spreads[str(part.get("signature"))].append(part)
+    return {
+        "name": name,
+        "known": known,
+        "comments": _as_list(known.get("comments")),
+        "total": totals[-1] if totals else None,
+        "forms": [{"form": form, "count": count} for form, count in forms][:MOST_LISTED],
+        "spreads": list(map(_spread, spreads.values())),
+        "collocates": _best(kinds["collocate"], "log_dice")[:MOST_LISTED],
+        "fillers": _best(kinds["filler"], "count")[:MOST_LISTED],
+        "examples": [
+            (list(pieces(use["sentence"], {0: mark_of(use)})), _citation(use))
+            for use in _best(kinds["span"], "example_score")[:MOST_EXAMPLES]
+        ],
+    }
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def _best(records: Iterable[Mapping[str, Any]], field: str) -> Records:
+    return sorted(records, key=lambda record: (record[field] is None, -(record[field] or 0)))
+
+
+def _spread(parts: Records) -> dict[str, Any]:
+    """Parts that are numbers, such as years, are drawn in order. Of others the top are listed."""
+    parts = [part for part in parts if part["per_million"] is not None]
+    names = [str(part["subcorpus"]) for part in parts if part["subcorpus"] is not None]
+    is_drawn = 1 < len(names) <= _MOST_BARS and all(name[:1].isdigit() for name in names)
+    used = _best((part for part in parts if part["per_million"]), "per_million")
+    return {"parts": parts, "used": used, "top": used[:MOST_LISTED], "is_drawn": is_drawn}
+
+
+def _citation(use: Mapping[str, Any]) -> str:
+    work = [use.get("author"), use.get("title") or use.get("source"), use.get("year")]
+    return ", ".join(map(str, filter(None, work)))

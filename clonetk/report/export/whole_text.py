@@ -1,0 +1,243 @@
+"""A corpus's whole text with occurrences put in their places, for `export --text`.
+
+The sentences are those of the index, in which `find` and `tag` looked. The index keeps neither
+paragraphs nor the corpus's own tokens, so the files are read again beside it. The two readings
+differ only in white space, so a place in both is a count of visible characters.
+"""
+
+import filecmp
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from functools import cache
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from clonetk.core import DataError, excerpt
+from clonetk.core.files import open_input
+from clonetk.corpus.formats import format_named, format_of
+from clonetk.corpus.formats.reading import Passage
+from clonetk.corpus.index import Index
+from clonetk.corpus.sources import Corpus, CorpusReader
+from clonetk.records import BadRows, where
+from clonetk.records.conllu import ConlluSentence, read_conllu
+from clonetk.report.export.marks import MarkedSentence, Word, mark_of, place_of, settled
+from clonetk.text.sentences import PIECE
+from clonetk.text.spacing import aligned
+
+_VISIBLE = re.compile(r"[^\s\u200b\ufeff]")
+_INVISIBLE = re.compile(r"[\s\u200b\ufeff]+")
+_LONGEST_PARAGRAPH = 3000
+"""Characters, after which a text that shows no paragraphs is given a new one."""
+_FIX = "Give --text the corpus that was searched, unchanged, and the same flags for reading it."
+
+
+def whole_text(corpus: Corpus, index: Index, bad: BadRows | None) -> Iterator[MarkedSentence]:
+    """Every sentence of the corpus, in order and unmarked."""
+    stored = _stored_sentences(index)
+    reader = CorpusReader(corpus, bad and BadRows(bad.skip))
+    for number, name in enumerate(corpus.names):
+        conllu = _conllu_sentences(corpus, number)
+        for document in reader.documents([number]):
+            for passage in document.passages:
+                known = {**document.metadata, **passage.metadata}
+                title = ", ".join(filter(None, map(known.get, ("title", "author")))) or name
+                place = {"source": name}
+                if sentence_id := known.get("sent_id") or known.get("source_sent_id"):
+                    place["sentence_id"] = sentence_id
+                for sentence in _sentences_of(passage, stored, conllu.get(passage.line)):
+                    yield sentence._replace(
+                        place=place | sentence.place, title=title, speaker=known.get("speaker", "")
+                    )
+
+
+def _stored_sentences(index: Index) -> Iterator[tuple[str, int]]:
+    for shard in index.shards.in_turn():
+        for number, line in enumerate(shard["sentence_lines"].tolist()):
+            if _VISIBLE.search(text := shard.sentence(number)):
+                yield text, line
+
+
+def _conllu_sentences(corpus: Corpus, number: int) -> dict[int, ConlluSentence]:
+    """The sentences of a CoNLL-U file, by each line at which their text may begin."""
+    with open_input(corpus.paths[number]) as source:
+        source.name, stated = corpus.names[number], corpus.options.corpus_format
+        if (format_named(stated) if stated else format_of(source)) != "conllu":
+            return {}
+        return {line: each for each in read_conllu(source) for line, _ in each.lines}
+
+
+def _sentences_of(
+    passage: Passage, stored: Iterator[tuple[str, int]], conllu: ConlluSentence | None
+) -> Iterator[MarkedSentence]:
+    """Take a passage's sentences from `stored`, and give them its paragraphs and tokens."""
+    lines = re.split("[\n\x85\u2028\u2029]", "".join(passage.text))
+    # For each line break, whether a blank line or an indent makes sure that it ends a paragraph.
+    breaks, size = {}, 0
+    for line in lines:
+        breaks[size] = size in breaks or line[:1].isspace() or not size
+        size += len(_INVISIBLE.sub("", line))
+    words = _own_words(passage)
+    start, opened, is_wrapped = 0, 0, False
+    while start < size:
+        text, number = next(stored)
+        end = start + len(_INVISIBLE.sub("", text))
+        if opens := breaks.get(start) or (start in breaks and not is_wrapped):
+            is_wrapped = False
+        if opens := opens or start - opened > _LONGEST_PARAGRAPH:
+            opened = start
+        is_wrapped = is_wrapped or not breaks.keys().isdisjoint(range(start + 1, end))
+        own = []
+        if conllu:
+            own = _conllu_words(conllu, text)
+        elif words:
+            at = [found.start() for found in _VISIBLE.finditer(text)]
+            own = [
+                word._replace(span=(at[first - start], at[min(last, end) - 1 - start] + 1))
+                for word in words
+                for first, last in [word.span]
+                if start <= first < end
+            ]
+        yield MarkedSentence(text, {"line": str(number)}, [], own, conllu, opens_paragraph=opens)
+        start = end
+
+
+def _own_words(passage: Passage) -> list[Word]:
+    """The corpus's tokens, with their spans counted in visible characters."""
+    visible = _INVISIBLE.sub("", str(passage.text)) if passage.words else ""
+    words, end = [], 0
+    for number, (form, lemma) in enumerate(passage.words):
+        if (form := _INVISIBLE.sub("", form)) and (start := visible.find(form, end)) >= 0:
+            end = start + len(form)
+            words.append(Word((start, end), lemma, passage.tags[number] if passage.tags else ""))
+    return words
+
+
+def _conllu_words(sentence: ConlluSentence, text: str) -> list[Word]:
+    """Where each word stands. The parts of French "du" both stand where it does."""
+    tokens = sentence.tokens()
+    forms = [token.form for token in tokens]
+    words = []
+    for token, (start, end) in zip(tokens, aligned(forms, text) or _near(forms, text), strict=True):
+        parts = token.parts or (token,)
+        within = aligned([part.form for part in parts], text[start:end])
+        for part, (first, last) in zip(
+            parts, within or [(0, end - start)] * len(parts), strict=True
+        ):
+            words.append(Word((start + first, start + last), line=part.line))
+    return words
+
+
+def _near(forms: Sequence[str], text: str) -> list[tuple[int, int]]:
+    """The spans of tokens that do not quite spell their `# text`."""
+    owners = [number for number, form in enumerate(forms) for _ in f"{form} "]
+    blocks = SequenceMatcher(None, " ".join(forms), text, autojunk=False).get_matching_blocks()
+    found: list[list[int]] = [[] for _ in forms]
+    for own, other, length in blocks:
+        for step in range(length):
+            if not text[other + step].isspace():
+                found[owners[own + step]].append(other + step)
+    return [(places[0], places[-1] + 1) if places else (0, 0) for places in found]
+
+
+def with_marks(
+    sentences: list[MarkedSentence], records: Sequence[Mapping[str, Any]], index: Index
+) -> list[MarkedSentence]:
+    """Mark each occurrence in the sentence that has its text, and its file and line if it says."""
+    marks = list(map(mark_of, records))
+    places = list(map(place_of, records))
+    files = _files_named({p["source"] for p in places if "source" in p}, sentences)
+    starts = defaultdict(list)
+    for number, sentence in enumerate(sentences):
+        starts[sentence.text[:PIECE]].append(number)
+
+    @cache
+    def copies(text: str, source: str | None, line: str | None, name: str | None) -> list[int]:
+        return [
+            number
+            for number in starts[text[:PIECE]]
+            if line in (None, sentences[number].place["line"])
+            and (source is None or files.get(source) == sentences[number].place["source"])
+            and (name is None or sentences[number].place.get("sentence_id", name) == name)
+            and _begins(text, sentences, number)
+        ]
+
+    # A sentence may be repeated on its line. If ids do not say which copy, they take each in turn.
+    ids: dict[object, dict[str, int]] = defaultdict(dict)
+    for record, mark, place in zip(records, marks, places, strict=True):
+        text, source, line = record["sentence"], place.get("source"), place.get("line")
+        if not (found := copies(text, source, line, place.get("sentence_id"))):
+            cause = f"the text has no sentence {excerpt(text)}"
+            cause += f" at line {line}" * bool(line) + f" of {source}" * bool(source)
+            if source and source not in files:
+                cause = f"the occurrence is from {source}, which is not among the texts"
+            raise DataError(cause, _FIX, where(record))
+        seen = ids[text, source, line, mark.span, mark.gaps, mark.expression]
+        copy = seen.setdefault(str(record.get("id")), len(seen))
+        if len(found) > 1 and (named := _sentence_named(record, index)) in found:
+            copy = found.index(named)
+        sentences[found[min(copy, len(found) - 1)]].marks.append(mark)
+    return settled(list(_joined(sentences)))
+
+
+def _sentence_named(record: Mapping[str, Any], index: Index) -> int:
+    """The sentence at the position that ends an id of `find` or `tag`, or else -1."""
+    own = re.fullmatch("[0-9a-f]{12}-([0-9]{1,15})", str(record.get("id")))
+    if not own or int(own[1]) >= index.shards.starts[-1]:
+        return -1
+    return int(index.sentence_numbers(np.array([int(own[1])]))[0])
+
+
+def _begins(text: str, sentences: Sequence[MarkedSentence], number: int) -> bool:
+    """Whether `text` is this sentence, or in run-on text this piece and the next ones."""
+    joined = sentences[number].text
+    while text.startswith(f"{joined} ") and (number := number + 1) < len(sentences):
+        joined += f" {sentences[number].text}"
+    return joined == text
+
+
+def _joined(sentences: list[MarkedSentence]) -> Iterator[MarkedSentence]:
+    """The sentences, with pieces of run-on text joined where an occurrence runs across them."""
+    pending = sentences[::-1]
+    while pending:
+        first = pending.pop()
+        while any(mark.span[1] > len(first.text) for mark in first.marks):
+            second, shift = pending.pop(), len(first.text) + 1
+            first = first._replace(
+                text=f"{first.text} {second.text}",
+                marks=[*first.marks, *(mark.moved(shift) for mark in second.marks)],
+                words=[*first.words, *(word.moved(shift) for word in second.words)],
+            )
+        yield first
+
+
+def _files_named(sources: Iterable[str], sentences: Iterable[MarkedSentence]) -> dict[str, str]:
+    """The file that each source means, though the two may be named from different folders.
+
+    They go together if no other file, and no other source, shares as much of the path's end,
+    unless the source is still there and holds another text.
+    """
+
+    def by_ending(names: Iterable[str]) -> dict[tuple[str, ...], list[str]]:
+        endings = defaultdict(list)
+        for name in names:
+            parts = PurePath(os.path.abspath(name)).parts
+            for start in range(len(parts) + 1):
+                endings[parts[start:]].append(name)
+        return endings
+
+    files = by_ending({sentence.place["source"] for sentence in sentences})
+    named: dict[str, str] = {}
+    for ending, own in sorted(by_ending(sources).items(), key=lambda pair: len(pair[0])):
+        is_one_path = len(set(map(os.path.abspath, own))) == 1
+        if is_one_path and len(files.get(ending, ())) == 1:
+            named |= dict.fromkeys(own, files[ending][0])
+    return {source: file for source, file in named.items() if not _differ(source, file)}
+
+
+def _differ(one: str, other: str) -> bool:
+    return os.path.isfile(one) and os.path.isfile(other) and not filecmp.cmp(one, other, False)
