@@ -2,7 +2,7 @@
 
 Both count a two-by-two table over the words of the corpus. A word lies in a window of the
 expression or not (in a slot or not), and it is the collocate or not. A word in several windows
-counts once, as in Evert's surface co-occurrence, so no cell of the table can be negative.
+counts once, so no cell of the table can be negative.
 """
 
 import re
@@ -187,7 +187,7 @@ class WordTypes:
         self._of_annotations: list[Ids] = []
         if language:
             self._numbers: dict[str, int] = {}
-            lemmas = (dictionary_form(word, language) for word in self._in_usual_case(language))
+            lemmas = (w and dictionary_form(w, language) for w in self._in_usual_case(language))
             self.of_tokens = self._numbered(lemmas)
             if self._is_lemmatised():
                 self._of_annotations = [self._numbered(_lemmas_in(s)) for s in index.shards]

@@ -13,7 +13,7 @@ from clonetk.corpus.arrays import Longs, Mask
 from clonetk.corpus.index import Index, Stretches
 from clonetk.corpus.metadata import FILE
 from clonetk.records.schemas.expressions import AssociationRecord
-from clonetk.scoring.frequency import frequency_intervals
+from clonetk.scoring.frequency import FrequencyIntervals
 
 _NUMBER = re.compile(r"(\d{4})-\d\d-\d\d(?:[T ].*)?|(\d{4})-\d\d|([-+]?\d{1,15}(?:\.\d+)?)")
 """A date, which stands for its year, or a number."""
@@ -43,6 +43,10 @@ class Subcorpora:
         self._parts[chosen] = numbers
         words = np.bincount(self._parts, stretches.words, len(self.names))
         self.words: list[int] = words[: len(self.names)].astype(np.int64).tolist()
+        # A document that lies in several parts, as a play does by speaker, is one in each.
+        pairs = stretches.documents * (len(self.names) + 1) + self._parts
+        pairs, self._documents = np.unique(pairs, return_inverse=True)
+        self._document_parts = pairs % (len(self.names) + 1)
 
     def parts_of(self, positions: Longs) -> Longs:
         """The part in which each token stands."""
@@ -61,9 +65,9 @@ class Subcorpora:
 
     def frequencies(self, positions: Longs) -> list[AssociationRecord]:
         """For each part, the frequency of an expression whose uses start at these positions."""
-        documents, parts, words = self._documents
-        uses = np.bincount(documents[self._stretches.of(positions)], minlength=len(parts))
-        columns = self.counts(positions), self._tally(parts[uses > 0]), self.words
+        found = self._documents[self._stretches.of(positions)]
+        documents, uses = np.unique(found, return_counts=True)
+        columns = self.counts(positions), self._tally(self._document_parts[documents]), self.words
         records = [
             self.label(part)
             | AssociationRecord(
@@ -75,24 +79,19 @@ class Subcorpora:
             for part, (count, having, size) in enumerate(zip(*columns, strict=True))
         ]
         if self._key is not None:
-            held = (words > 0) & (parts < len(records))
-            intervals = frequency_intervals(uses[held], words[held], parts[held], len(records))
-            sizes = self._tally(parts[held])
-            for record, size, (low, high) in zip(records, sizes, intervals.tolist(), strict=True):
-                record["corpus_documents"] = size
-                record["per_million_low"] = None if math.isnan(low) else 1e6 * low
-                record["per_million_high"] = None if math.isnan(high) else 1e6 * high
+            bounds = (1e6 * self._intervals.bounds(documents, uses)).tolist()
+            for part, record in enumerate(records):
+                low, high = (None if math.isnan(bound) else bound for bound in bounds[part])
+                record["corpus_documents"] = int(self._intervals.documents[part])
+                record |= AssociationRecord(per_million_low=low, per_million_high=high)
         return records
 
     @cached_property
-    def _documents(self) -> tuple[Longs, Longs, Longs]:
-        """Each stretch's document, and each document's part and words.
-
-        One that lies in several parts, as a play does by speaker, is a document in each.
-        """
-        parts = len(self.names) + 1
-        pairs, own = np.unique(self._stretches.documents * parts + self._parts, return_inverse=True)
-        return own, pairs % parts, np.bincount(own, self._stretches.words).astype(np.int64)
+    def _intervals(self) -> FrequencyIntervals:
+        """The text that is left out has no words here, so that its uses weigh nothing."""
+        parts, left_out = self._document_parts, len(self.names)
+        words = np.bincount(self._documents, self._stretches.words).astype(np.int64)
+        return FrequencyIntervals(words * (parts < left_out), parts, left_out + 1)
 
     def _tally(self, parts: Longs) -> list[int]:
         return list(np.bincount(parts, minlength=len(self.names))[: len(self.names)].tolist())

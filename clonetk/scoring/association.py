@@ -99,7 +99,7 @@ def log_dice(table: Contingency) -> float:
 
 
 def window_log_dice(together: int, count: int, other_count: int) -> float:
-    """Rychlý's logDice of an expression and a word near it, as Sketch Engine has it.
+    """Rychlý's logDice of an expression and a word near it.
 
     One use can have the word in its window twice, so the formula is capped at its maximum.
 

@@ -12,7 +12,7 @@ import numpy as np
 from measure import CLONETK, data, measure, report
 
 import clonetk
-from clonetk.scoring.frequency import frequency_intervals
+from clonetk.scoring.frequency import FrequencyIntervals
 
 DRAWS, PARTS = 100, 6
 
@@ -55,7 +55,12 @@ def coverage(folder):
         for uses in counts:
             drawn = rng.integers(books, size=(DRAWS, len(parts)))
             low, high = np.vstack(
-                [frequency_intervals(uses[own], words[own], parts, PARTS) for own in drawn]
+                [
+                    FrequencyIntervals(words[own], parts, PARTS).bounds(
+                        np.arange(len(parts)), uses[own]
+                    )
+                    for own in drawn
+                ]
             ).T
             rate = uses.sum() / words.sum()
             shares.append(np.mean((low <= rate) & (rate <= high)))

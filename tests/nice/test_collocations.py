@@ -1,3 +1,4 @@
+import gzip
 import math
 import random
 import re
@@ -112,26 +113,33 @@ def test_shards_change_nothing(tmp_path, monkeypatch, shard_bytes):
     assert found[0] == found[1]
 
 
+@pytest.fixture(params=["manual", "novel"])
+def text(request):
+    if request.param == "novel":
+        novel = request.getfixturevalue("shared") / "novels" / "Barclay_Postern_1911.txt.gz"
+        return gzip.decompress(novel.read_bytes()).decode()
+    pages = sorted((Path(__file__).parents[2] / "docs").glob("commands/*.md"))
+    return " ".join(page.read_text("utf-8") for page in pages)
+
+
 @pytest.mark.parametrize("reach", [1, 4])
-def test_nltk_gives_the_same_figures_on_a_real_text(tmp_path, reach):
-    """The text is this manual. NLTK counts pairs, so no sentence has the word twice."""
-    manual = Path(__file__).parents[2] / "docs"
-    text = " ".join(path.read_text("utf-8") for path in sorted(manual.glob("commands/*.md")))
+def test_nltk_gives_the_same_figures_on_a_real_text(tmp_path, text, reach):
+    """NLTK counts pairs and not words in windows, so no sentence has the word twice."""
     sentences = [re.findall("[a-z]+", sentence.lower()) for sentence in text.split(". ")]
-    sentences = [words for words in sentences if words and words.count("each") < 2]
+    sentences = [words for words in sentences if words and words.count("with") < 2]
     corpus = corpus_of(tmp_path, "".join(" ".join(words) + "\n" for words in sentences))
     padded = [word for words in sentences for word in [*words, *[None] * reach]]
     finder = BigramCollocationFinder.from_words(padded, reach + 1)
-    pairs = {right: count for (left, right), count in finder.ngram_fd.items() if left == "each"}
+    pairs = {right: count for (left, right), count in finder.ngram_fd.items() if left == "with"}
     options = {"window": (0, reach), "lines": "sentences", "language": "en"}
-    records = list(measure(["each"], corpus, collocates=True, **options))
+    records = list(measure(["with"], corpus, collocates=True, **options))
     assert len(pairs) > 20
     assert {record["collocate"]: record["count"] for record in records} == pairs
     nltk = BigramAssocMeasures
     for record in records:
         together, total = pairs[record["collocate"]], finder.word_fd[record["collocate"]]
         cells = together, (sum(pairs.values()), total), finder.N
-        dice = nltk.dice(together, (finder.word_fd["each"], total), finder.N)
+        dice = nltk.dice(together, (finder.word_fd["with"], total), finder.N)
         assert [record[name] for name in ASSOCIATION_MEASURES[:4]] == pytest.approx(
             [
                 nltk.pmi(*cells),
@@ -156,7 +164,7 @@ def test_log_dice_stays_at_most_14(tmp_path):
 
 
 def test_inflect_pools_forms_but_guesses_at_no_homograph(tmp_path):
-    corpus = corpus_of(tmp_path, "We shook hands. They shake hands. My left hand shook. Leave.\n")
+    corpus = corpus_of(tmp_path, "We shook hands. They shake hands. My left hand shakes. Leave.\n")
     records = measure(["hand"], corpus, collocates=True, window=(1, 0), inflect=True, language="en")
     found = [(r["collocate"], r["count"], r["collocate_count"]) for r in records]
     assert found == [("shake", 2, 3), ("left", 1, 1)]

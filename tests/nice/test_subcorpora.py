@@ -4,7 +4,7 @@ from scipy import stats
 
 from clonetk import DataError, measure, plot
 from clonetk.core.json_text import dumps
-from clonetk.scoring.frequency import frequency_intervals
+from clonetk.scoring.frequency import FrequencyIntervals
 
 BOOKS = [
     ("1851", "At last it ended. At last."),
@@ -13,6 +13,10 @@ BOOKS = [
     ("995", "Long ago."),
     ("unknown", "At last, at last."),
 ]
+
+
+def frequency_intervals(uses, words, parts, part_count):
+    return FrequencyIntervals(words, parts, part_count).bounds(np.flatnonzero(uses), uses[uses > 0])
 
 
 @pytest.fixture
@@ -45,6 +49,15 @@ def test_many_alike_documents_give_the_exact_poisson_interval():
     found = frequency_intervals(uses, words, np.repeat([0, 1], 2000), 2) * 200_000
     exact = [stats.chi2.ppf([0.025, 0.975], [4000, 4002]) / 2, [0, -np.log(0.025)]]
     assert found == pytest.approx(np.array(exact), rel=1e-3)
+
+
+def test_the_design_effect_is_that_of_a_plain_jackknife():
+    uses, words = np.array([30, 0, 4, 11]), np.array([9000, 2000, 5000, 30000])
+    without_each = (45 - uses) / (46000 - words) * 46000
+    effect = 3 / 4 * np.sum((without_each - 45) ** 2) / 45
+    effect *= (stats.t.ppf(0.975, 3) / stats.norm.ppf(0.975)) ** 2
+    exact = stats.gamma.ppf([0.025, 0.975], [45 / effect, 45 / effect + 1]) * effect / 46000
+    assert frequency_intervals(uses, words, np.zeros(4, int), 1)[0] == pytest.approx(exact)
 
 
 @pytest.mark.parametrize("books", [2, 5, 20])
