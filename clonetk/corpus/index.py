@@ -212,6 +212,18 @@ class Index:
         """Whether it has the lemmas or tags that the corpus gives its tokens."""
         return any("annotation_ids" in shard.arrays for shard in self.shards.in_turn())
 
+    @cached_property
+    def is_lemmatised(self) -> bool:
+        """Whether it has lemmas. Some files only repeat each word in the column for them."""
+        words = enumerate(self.vocabulary[FIRST_WORD:], FIRST_WORD)
+        return self.is_annotated and any(
+            lemma != word for token, word in words for lemma in self.lemmas_of(token)
+        )
+
+    def tags_at(self, positions: Longs) -> NDArray[Any]:
+        """The tag that the corpus gives each token, or ""."""
+        return self.shards.annotations(positions, lambda _, tag: tag)
+
     def lemmas_at(self, positions: Longs) -> NDArray[Any]:
         """The normalised lemma that the corpus gives each token, or ""."""
         return self.shards.annotations(positions, lambda lemma, _: lemma)

@@ -11,6 +11,7 @@ If the corpus gives them, a shard has the metadata of each sentence's `passage`,
 import os
 import weakref
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -246,6 +247,15 @@ class Shards:
             return np.array(found, dtype=object)[uses].reshape(own.shape)
 
         return by_part(self.starts, positions, read_part)
+
+    def tag_counts(self) -> Counter[str]:
+        """How many tokens have each tag."""
+        counts: Counter[str] = Counter()
+        for shard in self.in_turn():
+            if "annotation_ids" in shard.arrays:
+                for number, count in enumerate(np.bincount(shard["annotation_ids"]).tolist()):
+                    counts[shard.value("annotation", number)[1]] += count
+        return counts
 
     def passage_changes(self) -> Longs:
         """Three rows: each position at which the passages' metadata may change, the number of

@@ -17,6 +17,7 @@ from clonetk.text.patterns.notation import (
     Variant,
     canonical,
     check_notation,
+    has_query,
     has_words,
     is_plain,
     parse,
@@ -111,7 +112,7 @@ def first_few(records: Sequence[ExpressionRecord]) -> str:
 def lexicon_forms(expressions: Expressions) -> set[tuple[str, ...]]:
     """The normalised tokens of each variant of each entry of a lexicon, with `*` for a slot.
 
-    A slot that has a letter keeps it. Repeats are not reported.
+    A slot that has a letter keeps it, and a query is one form. Repeats are not reported.
     """
     texts = {checked(record, ExpressionRecord)["expression"] for record in _as_records(expressions)}
     for text in sorted(texts):
@@ -125,7 +126,9 @@ def _variant_forms(variant: Variant) -> tuple[str, ...]:
         return phrase_forms(" ".join(part.written for part in variant))
     forms: list[str] = []
     for part in narrowed(variant, None):
-        if isinstance(part, Slot) and part.only and not part.is_spelled:
+        if isinstance(part, Slot) and part.query:
+            forms.append(part.query.canonical)
+        elif isinstance(part, Slot) and part.only and not part.is_spelled:
             forms.append(part.only[0])
         elif isinstance(part, Slot) and not part.is_spelled:
             forms.append("one's" if part.owner else part.letter or "*")
@@ -216,7 +219,7 @@ def _notation(text: str, record: ExpressionRecord) -> Parts:
     unedited = is_mined and record.get("id") in ids
     if unedited or all(isinstance(part, Text) for part in parts):
         return ()
-    if not searchable and len(parts) == 1:
+    if not searchable and len(parts) == 1 and not has_query(text):
         return ()
     if not searchable:
         cause = f"{excerpt(text)} has no word that must be there, only slots and optional words"

@@ -20,7 +20,7 @@ from clonetk.nice.provenance import refuse_if_replaced
 from clonetk.nice.settings import SearchArguments
 from clonetk.text.languages import UNDETERMINED, UNINFLECTED, language_of
 from clonetk.text.lemmas import has_lemmas
-from clonetk.text.patterns.notation import is_plain
+from clonetk.text.patterns.notation import has_query, is_plain
 
 
 class Search:
@@ -47,7 +47,10 @@ class Search:
         )
         is_exact = self.strictness == "exact"
         self.language = None if is_exact else _lemma_language(self.index, asked.language, english)
-        self.matcher = Matcher(self.index, self.strictness, self.language)
+        language = self.language
+        if is_exact and any(has_query(entry.record["expression"]) for entry in entries):
+            language = "en" if english else corpus_language(self.index, asked.language)
+        self.matcher = Matcher(self.index, self.strictness, language)
 
     def keeps(self, positions: Longs) -> Mask:
         """Whether each token stands in text that counts."""

@@ -1,14 +1,26 @@
-"""Parts of speech from the taggers that HanTa bundles: in English, BNC (C5) tags."""
+"""Parts of speech from the taggers that HanTa bundles: C5 tags in English, and STTS in German."""
 
+import math
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 
-def tag(words: list[str]) -> list[str]:
+def tag(words: list[str], language: str = "en") -> list[str]:
     """The tag of each word of a sentence, or of a stretch of one."""
-    tags: list[str] = _tagger().tag_sent([_plain(word) for word in words], taglevel=0)
+    tags: list[str] = _tagger(language).tag_sent([_plain(word) for word in words], taglevel=0)
     return tags
+
+
+def tags_of(word: str, language: str) -> list[str]:
+    """Every tag that a word can be given, however unlikely."""
+    return [name for name, _ in _tagger(language).tag_word(_plain(word), cutoff=math.inf)]
+
+
+@lru_cache(maxsize=2**16)
+def lemma_as(word: str, name: str, language: str) -> str:
+    """The lemma of a word that has this tag."""
+    return str(_tagger(language).analyze(_plain(word), pos=name)[0])
 
 
 @lru_cache(maxsize=2**17)
@@ -50,10 +62,17 @@ def german_verbs(word: str) -> set[str]:
     return {tagger.analyze(word, pos=name)[0] for name in likely if name in ("VV(FIN)", "VV(PP)")}
 
 
-@cache
 def _tagger(language: str = "en") -> Any:
+    return _loaded("ger" if language == "de" else language)
+
+
+@cache
+def _loaded(language: str) -> Any:
     from HanTa import HanoverTagger
 
     # The model is a pickle, and by its bare name HanTa would look in the working folder first.
     model = Path(HanoverTagger.__file__).with_name(f"morphmodel_{language}.pgz")
-    return HanoverTagger.HanoverTagger(str(model))
+    tagger = HanoverTagger.HanoverTagger(str(model))
+    # Most of the time would go on analysing the same rare words again.
+    tagger.analyze_forward = lru_cache(maxsize=2**17)(tagger.analyze_forward)
+    return tagger

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Longs
+from clonetk.nice.matching.attributes import Attributes
 from clonetk.nice.matching.senses import Senses
 from clonetk.nice.matching.sequences import Lexicon, Matches
 from clonetk.text.function_words import (
@@ -68,8 +69,12 @@ class _Found(NamedTuple):
 
 
 def can_vary(pattern: Pattern, variants: Sequence[Variant]) -> bool:
-    """Whether an idiom may be interrupted or reordered. A frame such as "from X to Y" may not."""
-    slots = [part for variant in variants for part in variant if isinstance(part, Slot)]
+    """Whether an idiom may be interrupted or reordered. A frame such as "from X to Y" may not,
+    nor may a pattern with a class of words, which many a word nearby would fit.
+    """
+    if any(query.upos or query.tag for query in pattern.queries):
+        return False
+    slots = [p for variant in variants for p in variant if isinstance(p, Slot) and not p.query]
     letters = [slot.letter for slot in slots if slot.letter]
     if len(letters) > len(set(letters)) * len(variants) or any(slot.only for slot in slots):
         return False
@@ -79,20 +84,28 @@ def can_vary(pattern: Pattern, variants: Sequence[Variant]) -> bool:
 
 
 def match_loosely(
-    lexicon: Lexicon, pattern: Pattern, known: Matches, senses: Senses, classes: dict[str, str]
+    lexicon: Lexicon,
+    pattern: Pattern,
+    known: Matches,
+    senses: Senses,
+    classes: dict[str, str],
+    attributes: Attributes,
 ) -> Matches:
     """The matches that the locator finds, apart from those that overlap `known` ones."""
     limit = _cost_limit(pattern)
     # Only the last order may have other terms: the two parts of a separable verb.
     holders = _holders(lexicon, pattern.orders[-1].terms)
     holders |= _holders(lexicon, pattern.orders[0].terms)
+    terms = pattern.orders[0].terms
+    for term in terms:
+        holders[term.form] |= attributes.step(term.query).ids if term.query else frozenset()
     aliases = _aliases(lexicon, pattern)
     for token, form in aliases.items():
         holders[form] |= {token}
     renamed = {lexicon.index.vocabulary[token]: form for token, form in aliases.items()}
     stretches = np.concatenate([_stretches(lexicon, o, holders, limit) for o in pattern.orders])
     stretches = stretches[~known.overlap(stretches[:, 0], stretches[:, 1])]
-    slots = sum(term.slot for term in pattern.orders[0].terms)
+    slots = sum(term.slot + _is_open(term) for term in terms)
     merged = _merged(stretches)
     others = _other_senses(lexicon, senses, classes, holders, merged) if senses.can_tell else set()
     found: list[_Found] = []
@@ -245,9 +258,16 @@ def _located(
             for k, term in enumerate(order.terms)
             if k != order.verb
         }
-        fillers = [before.get(term.form) for term in pattern.orders[0].terms if term.slot]
+        own = {t.form: words[slice(*at)] for t, at in zip(order.terms, match.places, strict=True)}
+        fillers = []
+        for term in pattern.orders[0].terms:
+            fillers += [before.get(term.form)] * term.slot + [own.get(term.form)] * _is_open(term)
         filled = [(each[0].start, each[-1].start) if each else (-1, -1) for each in fillers]
         yield _Found(span, filled, _gaps(words, range(start, end), inserted(words, order, match)))
+
+
+def _is_open(term: PatternTerm) -> bool:
+    return term.query is not None and not term.query.headword
 
 
 def _gaps(words: Sequence[Word], match: range, others: list[int]) -> list[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """The one way in which commands look an expression up in an index."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -9,12 +10,22 @@ import regex
 from clonetk.corpus.arrays import PAUSE
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Entry, entry_named
+from clonetk.nice.matching.attributes import Attributes
 from clonetk.nice.matching.loose import can_vary, match_loosely
 from clonetk.nice.matching.senses import Senses
 from clonetk.nice.matching.sequences import Fixed, Lexicon, Matches, Step, match_sequence
 from clonetk.text.languages import UNDETERMINED
 from clonetk.text.lemmas import other_persons
-from clonetk.text.patterns.notation import Slot, Text, Variant, is_plain, parse, variants
+from clonetk.text.patterns.notation import (
+    Parts,
+    Slot,
+    Text,
+    Variant,
+    is_plain,
+    parse,
+    places_in,
+    variants,
+)
 from clonetk.text.patterns.placeholders import fused_forms
 from clonetk.text.patterns.terms import LONGEST_IDIOM, narrowed, pattern_of, wordings, words_of
 from clonetk.text.tokens import has_unspaced
@@ -38,6 +49,7 @@ class Matcher:
         self._strictness = strictness
         self._lexicon = Lexicon(index, language or index.language or UNDETERMINED)
         self._senses = Senses(self._lexicon)
+        self._attributes = Attributes(self._lexicon)
 
     def matches(self, entry: Entry) -> Matches:
         """An expression's matches in corpus order. `len` of them is its count.
@@ -59,11 +71,8 @@ class Matcher:
         language = self._lexicon.language
         texts = [text] if exact or entry.pooled else wordings(text, language)
         readings = [entry.parts or (Text(text),), *map(parse, texts[1:])]
-        spelled_out = [narrowed(v, language) for parts in readings for v in variants(parts)]
         classes = {} if exact else self._senses.classes(text)
-        groups = [
-            match_sequence(self._lexicon, self._steps(v, exact, classes)) for v in spelled_out
-        ]
+        groups = [group for parts in readings for group in self._variants(parts, exact, classes)]
         if has_unspaced(text) and not entry.parts:
             groups.append(self._as_written(text))
         found = Matches.joined(groups).outermost()
@@ -72,14 +81,17 @@ class Matcher:
             listed = Matches.joined([self._as_written(form) for form in entry.pooled])
             return found[np.isin(found.first, listed.first)]
         if self._strictness == "loose" and len(words_of(text)) <= LONGEST_IDIOM:
+            spelled_out = [narrowed(v, language) for parts in readings for v in variants(parts)]
             for pattern in (pattern_of(wording, language) for wording in reversed(texts)):
                 if can_vary(pattern, spelled_out):
-                    more = match_loosely(self._lexicon, pattern, found, self._senses, classes)
+                    more = match_loosely(
+                        self._lexicon, pattern, found, self._senses, classes, self._attributes
+                    )
                     found = Matches.joined([found, more])
         return found
 
     def places(self, entry: Entry) -> list[Fixed]:
-        """What may stand in each of an expression's places. A pattern has no fixed places."""
+        """What may stand in each of an expression's places. Slots and choices leave none fixed."""
         text, lexicon = entry.record["expression"], self._lexicon
         if self._strictness == "exact" and is_plain(entry.parts):
             return [Fixed(lexicon.ids([form])) for form in self._index.forms(text)]
@@ -89,11 +101,32 @@ class Matcher:
                 return []
             return [Fixed(lexicon.ids(words)) for words in zip(*pooled, strict=True)]
         parts = narrowed(entry.parts, lexicon.language)
-        if self._strictness != "loose" and all(isinstance(part, Text) for part in parts):
+        words = tuple(p for p in parts if isinstance(p, Text) or (isinstance(p, Slot) and p.query))
+        queries = [word.query for word in words if isinstance(word, Slot) and word.query]
+        # To count a class of words, all of an untagged corpus would have to be tagged.
+        is_countable = self._index.is_annotated or not any(query.upos for query in queries)
+        if self._strictness != "loose" and len(words) == len(parts) and is_countable:
             exact = self._strictness == "exact"
-            steps = self._steps((Text(text),), exact, {} if exact else self._senses.classes(text))
+            classes = {} if exact else self._senses.classes(text)
+            steps = self._steps(words if queries else (Text(text),), exact, classes)
             return [step for step in steps if isinstance(step, Fixed)]
         return []
+
+    def _variants(self, parts: Parts, exact: bool, classes: dict[str, str]) -> list[Matches]:
+        """The matches of each way of making the choices, with a slot's fillers in one column."""
+        spelled_out = [narrowed(variant, self._lexicon.language) for variant in variants(parts)]
+        filled = [
+            [place for place, part in zip(places, own, strict=True) if _is_open(part, own, exact)]
+            for places, own in zip(places_in(parts), spelled_out, strict=True)
+        ]
+        columns = sorted(set().union(*filled))
+        groups = []
+        for variant, places in zip(spelled_out, filled, strict=True):
+            found = match_sequence(self._lexicon, self._steps(variant, exact, classes))
+            fillers = np.full((len(found), len(columns), 2), -1)
+            fillers[:, list(map(columns.index, places))] = found.fillers
+            groups.append(replace(found, fillers=fillers))
+        return groups
 
     def _as_written(self, text: str) -> Matches:
         groups = []
@@ -103,12 +136,13 @@ class Matcher:
         return groups[0] if len(groups) == 1 else Matches.joined(groups).outermost()
 
     def _steps(self, variant: Variant, exact: bool, classes: dict[str, str]) -> list[Step]:
-        # "something" alone can only mean the word.
-        spelled_as_text = exact or not any(isinstance(part, Text) for part in variant)
         pause = Fixed(frozenset([PAUSE]))
         steps: list[Step] = []
         for part, following in zip(variant, (*variant[1:], None), strict=True):
-            if isinstance(part, Slot) and not (part.is_spelled and spelled_as_text):
+            if isinstance(part, Slot) and part.query:
+                steps.append(self._attributes.step(part.query))
+                continue
+            if isinstance(part, Slot) and _is_open(part, variant, exact):
                 steps.append(part)
                 continue
             if steps and steps[-1] != pause and _MARK.match(part.written):
@@ -129,6 +163,14 @@ class Matcher:
             if forms and _MARK.match(part.written[-1]):
                 steps.append(pause)
         return steps[:-1] if steps[-1] == pause else steps
+
+
+def _is_open(part: Text | Slot, variant: Variant, exact: bool) -> bool:
+    """Whether a part has a filler. "something" alone can only mean the word."""
+    if isinstance(part, Text) or part.query:
+        return isinstance(part, Slot) and not (part.query and part.query.headword)
+    is_alone = not any(isinstance(other, Text) or other.query for other in variant)
+    return not (part.is_spelled and (exact or is_alone))
 
 
 def _are_aligned(forms: Sequence[tuple[str, ...]]) -> bool:

@@ -5,7 +5,7 @@ told by the corpus's own lemma and tag there, or in German by its capital.
 """
 
 import re
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -95,7 +95,7 @@ class Senses:
             fits[untagged] = self._has_its_case(wanted, positions[untagged])
         if wanted == "VERB":
             fits |= is_same
-        if self._is_lemmatised:
+        if self._index.is_lemmatised:
             fits &= is_same | self._has_its_lemma(form, positions)
         return fits
 
@@ -116,11 +116,3 @@ class Senses:
         if wanted == "NOUN":
             return np.asarray(own | ~(is_word & earlier).any(axis=1))
         return np.asarray(~own | ~is_word[:, 0] | ~(is_word & ~earlier).any(axis=1))
-
-    @cached_property
-    def _is_lemmatised(self) -> bool:
-        """Some files only repeat each word in the column for its lemma."""
-        words = enumerate(self._index.vocabulary[FIRST_WORD:], FIRST_WORD)
-        return self._index.is_annotated and any(
-            lemma != word for token, word in words for lemma in self._index.lemmas_of(token)
-        )

@@ -6,7 +6,7 @@ what is found as arrays of token positions.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -34,6 +34,7 @@ from clonetk.text.patterns.terms import words_of
 
 _LONGEST_FILLER = 4
 _MOST_TOKENS = 2 * _LONGEST_FILLER + 1
+_MOST_LOOKED_UP = 1000
 
 
 Check = Callable[[Longs], Mask]
@@ -41,10 +42,11 @@ Check = Callable[[Longs], Mask]
 
 
 class Fixed(NamedTuple):
-    """The tokens that may stand in one place."""
+    """The tokens that may stand in one place. If it `is_open`, the one there is a filler."""
 
     ids: frozenset[int]
     check: Check | None = None
+    is_open: bool = False
 
 
 Step = Fixed | Slot
@@ -129,8 +131,12 @@ class Lexicon:
     def count(self, ids: Iterable[int]) -> int:
         return int(self.counts[list(ids)].sum())
 
-    def positions(self, ids: Iterable[int]) -> Longs:
+    def positions(self, ids: Collection[int]) -> Longs:
         """Where any of these tokens stands, in corpus order."""
+        if len(ids) > _MOST_LOOKED_UP:
+            table, shards = self.table(ids), self.index.shards
+            own = zip(shards.in_turn(), shards.starts, strict=False)
+            return np.concatenate([np.flatnonzero(table[s["tokens"]]) + at for s, at in own])
         found = [self.index.ngrams.positions((token,)) for token in ids]
         return np.sort(np.concatenate([np.empty(0, dtype=np.int64), *found]))
 
@@ -244,15 +250,21 @@ def match_sequence(lexicon: Lexicon, steps: Sequence[Step]) -> Matches:
             ]
     if slots:
         edges = _shortest(edges, min(counts), max(counts))
-    fillers = np.empty((len(edges), len(slots), 2), dtype=np.int64)
-    for number, at in enumerate(slots):
+    filled = [at for at in range(len(steps)) if at in slots or fixed[at].is_open]
+    fillers = np.empty((len(edges), len(filled), 2), dtype=np.int64)
+    for number, at in enumerate(filled):
         first, last = edges[:, at], edges[:, at + 1] - 1
         fillers[:, number, 0] = first + (lexicon.at(first) == PAUSE)
         fillers[:, number, 1] = last - (lexicon.at(last) == PAUSE)
     # A noun phrase between the expression's words is no part of it, but "her" for "one's" is.
     gaps = fillers.copy()
-    for number, (at, slot) in enumerate(slots.items()):
-        if slot.wildcard or slot.only or not min(fixed) < at < max(fixed):
+    for number, at in enumerate(filled):
+        if (
+            not (slot := slots.get(at))
+            or slot.wildcard
+            or slot.only
+            or not min(fixed) < at < max(fixed)
+        ):
             gaps[:, number] = -1
         elif slot.owner:
             first, last = fillers[:, number].T

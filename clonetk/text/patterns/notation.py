@@ -10,7 +10,8 @@ import regex
 
 from clonetk.core import DataError, excerpt
 from clonetk.text.patterns.placeholders import ABBREVIATED, OWNING, SPELLED
-from clonetk.text.tokens import normalise
+from clonetk.text.patterns.queries import Query, read_query
+from clonetk.text.tokens import ELIDED, normalise
 
 
 def _any_of(words: Iterable[str]) -> str:
@@ -32,13 +33,27 @@ _CASE = r"[(\[]\+? ?(?:Nom|Gen|Dat|Akk)\.?[)\]]"
 _OPTIONAL_LETTERS = r"\([\p{LC}'’]+\)"
 _BRACKETED = r"\[[^\[\]]*\]|<[^<>]*>|\{[^{}]*\}"
 _WORD = r"\p{L}[\p{L}\p{M}'’-]*+"
+# Scripts without spaces have none around a slot either.
+_SPACED = r"[[\p{L}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
+_ELISION = rf"\b(?i:{'|'.join(ELIDED[None])})['’]"
+_IN_WORD = r"[\w'’*-]"
+_PART_OF_WORD = (
+    rf"(?:(?<={_ELISION})|(?<!{_IN_WORD}|[.\\\]]))(?!{_ELISION})"
+    rf"(?={_IN_WORD}*?(?:{_SPACED}\p{{M}}*-?\*|\*-?{_SPACED})){_IN_WORD}++"
+)
+_CONDITIONS = r"(?<![^\s(\]'’])\[[^\[\]=]*=[^\[\]]*\](?![^\s()\[,])"
+_QUERY = regex.compile(rf"(?V1){_CONDITIONS}|{_PART_OF_WORD}")
+# Beside a query in brackets, as in CQL, a word may stand in quotation marks.
+_QUOTED_WORD = regex.compile(r'\[[^\]]*\](*SKIP)(*FAIL)|(?<![^\s(\]])"[^"\s]+"')
+_ALTERNATIVE = rf"(?:{_PART_OF_WORD}|{_WORD})"
 _NOTATION = regex.compile(
-    rf"(?P<case>{_CASE})"
+    rf"(?V1)(?P<case>{_CASE})"
+    rf"|(?P<query>{_CONDITIONS}|{_PART_OF_WORD}(?!/))"
     rf"|{_START}(?P<spellings>\p{{LC}}+{_OPTIONAL_LETTERS}\p{{LC}}*|{_OPTIONAL_LETTERS}\p{{LC}}+)"
     rf"|\((?P<optional>[^()]*)\)"
     rf"|(?:(?P<wildcard>{_WILDCARD})|{_BRACKETED})(?P<owner>{_OWNER})?"
     rf"|{_START}{_NOUN_PHRASE}(?:(?:{_OWNER})?/{_NOUN_PHRASE})*(?P<owner>{_OWNER})?{_END}"
-    rf"|{_START}(?P<choice>{_WORD}(?:/{_WORD})+)"
+    rf"|{_START}(?P<choice>{_ALTERNATIVE}(?:/{_ALTERNATIVE})+)"
 )
 _SPELLED_SLOT = regex.compile(rf"{_SPELLED}(?:{_OWNER})?")
 _PERSON = regex.compile(r"(?i)\b(?:someone|somebody|sm?b|s\.[ob])\b")
@@ -50,16 +65,16 @@ _TAG = (
     r"(?:ADJ[AD]?|ADP|ADV|AUX|[CS]CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|VERB"
     r"|N[NE][A-Z\d]?|V[BV][A-Z\d]{0,3}|JJ[RS]?|RB|AJ0|DT)\b"
 )
-# Scripts without spaces have none around a slot either.
-_SPACED = r"[[\p{L}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
+_REST_OF_CQL = regex.compile(r'[<>{}?!%&+:;"“]|\((?:meet|union)\b|\bwithin (?:s|p|doc|text)$|^MU\b')
 _NOT_UNDERSTOOD = {
-    "a wildcard within a word": (
+    "another tool's wildcard": (
         rf"{_SPACED}[-.]?\*|\*[-.]?{_SPACED}|(?<=^|\s|{_SPACED})\?{_SPACED}",
-        "`*` stands for whole words. List the words, as in hand/hands, or give --inflect.",
+        "Write `*` for any letters, as in hand*, or list the words, as in hand/hands.",
     ),
-    "a query by tag or lemma": (
+    "another form of query": (
+        r"(?i:\[\W*(?:lemma|[ux]?pos)\b)|"
         rf"=|[\[<{{]{_TAG}|(?<=^|[\s\p{{Ll}}*])[_/]{_TAG}|[\[<{{][^\]>}}]*[\"*]|\w\" +\"\w|</?s/?>",
-        "Write words, with `*` for any others. --inflect finds a word's other forms.",
+        "Write [lemma=hand] or [upos=ADJ] for one word, in round brackets if it is optional.",
     ),
     "a regular expression": (
         rf"[|\\^]|\.[*+]|(?<=^|[\s\p{{Ll}})\]])\+(?!\+)|[\p{{Ll}})\]]\$|[)\]]\*|[)\]]\?(?= ?\w)"
@@ -84,7 +99,7 @@ class Slot(NamedTuple):
 
     A `wildcard` (`*`, `...`, `X`) takes any words. Other slots stand for a noun phrase, and an
     `owner` for a possessive one. If `only` has words, one of those alone can fill the slot.
-    `after_preposition` is set only outside English.
+    `after_preposition` is set only outside English. With a `query`, it is one word that fits that.
     """
 
     written: str
@@ -92,6 +107,7 @@ class Slot(NamedTuple):
     owner: bool
     only: tuple[str, ...] = ()
     after_preposition: bool = False
+    query: Query | None = None
 
     @property
     def names(self) -> frozenset[str]:
@@ -110,7 +126,7 @@ class Slot(NamedTuple):
     @property
     def letter(self) -> str | None:
         """Slots with the same letter hold the same words."""
-        return self.written[0] if self.written[0] in "XY" else None
+        return self.written[0] if self.written[0] in "XY" and not self.query else None
 
     @property
     def is_spelled(self) -> bool:
@@ -137,9 +153,9 @@ def parse(expression: str) -> Parts:
     >>> [type(part).__name__ for part in parse("(to) give sb a/the push")]
     ['Choice', 'Text', 'Slot', 'Choice', 'Text']
     """
-    parts = tuple(_parts(expression))
+    parts = tuple(_parts(_without_quotes(expression)))
     # "and/or" and "(sic)" have nothing but the notation's marks, so they are meant as written.
-    is_one_choice = len(parts) == 1 and isinstance(parts[0], Choice)
+    is_one_choice = len(parts) == 1 and isinstance(parts[0], Choice) and not has_query(expression)
     if is_one_choice and not regex.search(r"\p{LC}\(|\)\p{LC}", expression):
         return (Text(expression),)
     return parts
@@ -147,10 +163,27 @@ def parse(expression: str) -> Parts:
 
 def check_notation(expression: str) -> None:
     """Refuse the notation of other tools, which `parse` would take for something else."""
-    text = regex.sub(_CASE, " ", expression)
+    text = regex.sub(_CASE, " ", _without_quotes(expression))
+    is_cql = regex.search(_CONDITIONS, text)
+    if has_query(text):
+        read = {part.written for variant in variants(parse(expression)) for part in variant}
+        text = _QUERY.sub(lambda query: "word" if query[0] in read else query[0], text)
+    if is_cql and (rest := _REST_OF_CQL.search(text)):
+        cause = f"{excerpt(expression)} has CQL's {excerpt(rest[0])}, which patterns do not allow"
+        raise DataError(cause, "Write an optional word in round brackets, and any words as `*`.")
     for kind, (pattern, fix) in _NOT_UNDERSTOOD.items():
         if regex.search(pattern, text, flags=regex.V1):
             raise DataError(f"{excerpt(expression)} has {kind}, which patterns do not allow", fix)
+
+
+def has_query(expression: str) -> bool:
+    """Whether it gives any word by a part of it, or by its lemma or class."""
+    return _QUERY.search(expression) is not None
+
+
+def _without_quotes(expression: str) -> str:
+    is_cql = regex.search(_CONDITIONS, expression)
+    return _QUOTED_WORD.sub(r"[word=\g<0>]", expression) if is_cql else expression
 
 
 def is_plain(parts: Parts) -> bool:
@@ -167,6 +200,12 @@ def variants(parts: Parts) -> list[Variant]:
     return [tuple(part for option in chosen for part in option) for chosen in product(*options)]
 
 
+def places_in(parts: Parts) -> list[list[tuple[int, int]]]:
+    """For each of the `variants`, which part each of its own comes from, and its place in that."""
+    sizes = [map(len, part.variants) if isinstance(part, Choice) else [1] for part in parts]
+    return [[(at, k) for at, n in enumerate(own) for k in range(n)] for own in product(*sizes)]
+
+
 def canonical(parts: Sequence[Text | Slot | Choice]) -> str:
     """One spelling for patterns that differ only in case, spacing or the sign for a wildcard."""
     return " ".join(map(_spelling, parts))
@@ -175,7 +214,7 @@ def canonical(parts: Sequence[Text | Slot | Choice]) -> str:
 def has_words(parts: Sequence[Text | Slot]) -> bool:
     """Whether a variant has any word to search for."""
     return any(
-        _LETTER.search(part.written) if isinstance(part, Text) else part.is_spelled
+        _LETTER.search(part.written) if isinstance(part, Text) else part.is_spelled or part.query
         for part in parts
     )
 
@@ -183,6 +222,8 @@ def has_words(parts: Sequence[Text | Slot]) -> bool:
 def _spelling(part: Text | Slot | Choice) -> str:
     if isinstance(part, Choice):
         return f"({'/'.join(map(canonical, part.variants))})"
+    if isinstance(part, Slot) and part.query:
+        return part.query.canonical
     if isinstance(part, Slot) and part.wildcard:
         return (part.letter or "*") + ("'s" if part.owner else "")
     return " ".join(part.written.lower().split())
@@ -194,7 +235,9 @@ def _parts(expression: str) -> Iterator[Text | Slot | Choice]:
         if text := expression[end : match.start()].strip():
             yield Text(text)
         end = match.end()
-        if match["spellings"]:
+        if match["query"]:
+            yield Slot(match[0], True, False, query=read_query(match[0]))
+        elif match["spellings"]:
             before, letters, after = regex.split(r"[()]", match[0])
             yield Choice((_alternative(before + after), _alternative(before + letters + after)))
         elif match["optional"] is not None:

@@ -27,6 +27,7 @@ from clonetk.text.languages import UNDETERMINED, is_english
 from clonetk.text.lemmas import other_persons, past_forms, readings, separated, word_classes
 from clonetk.text.patterns.notation import Choice, Parts, Slot, Text, parse
 from clonetk.text.patterns.placeholders import PLACEHOLDERS, clitics_for, fused_forms
+from clonetk.text.patterns.queries import Query
 from clonetk.text.tokens import HAVE_DOTLESS_I, normalise, places, segment_by_character, split_parts
 
 LONGEST_IDIOM = 40
@@ -40,8 +41,8 @@ _OBJECT_LEFT_OUT = 2.0
 _VERB_FIRST = 0.1
 
 _Part = TypeVar("_Part", bound=Text | Slot | Choice)
-_Form = str | tuple[str, ...]
-"""A word, or "" for a slot, or the only words that can fill a slot."""
+_Form = str | Query | tuple[str, ...]
+"""A word or a query for one, or "" for a slot, or the only words that can fill a slot."""
 
 
 class Word(NamedTuple):
@@ -51,6 +52,7 @@ class Word(NamedTuple):
     start: int
     end: int
     before: str
+    upos: str = ""
 
 
 class PatternTerm(NamedTuple):
@@ -68,6 +70,7 @@ class PatternTerm(NamedTuple):
     slot: bool = False
     has_object: bool = False
     after_middle_field: bool = False
+    query: Query | None = None
 
 
 class Order(NamedTuple):
@@ -89,6 +92,10 @@ class Pattern(NamedTuple):
     verbal: bool
     language: str | None = None
     clitics: frozenset[str] = frozenset()
+
+    @property
+    def queries(self) -> list[Query]:
+        return [term.query for order in self.orders[:1] for term in order.terms if term.query]
 
 
 def words_of(text: str, language: str | None = None) -> list[Word]:
@@ -173,7 +180,8 @@ def _clause_orders(idiom: str, terms: tuple[PatternTerm, ...], language: str) ->
     orders = [Order((*rest, verb)), Order((verb, *rest), _VERB_FIRST)]
     if parts := separated(verb.form, language):
         prefix, simple = parts
-        finite = verb._replace(form=simple, readings=verb.readings | readings(simple, language))
+        forms = verb.readings | readings(simple, language)
+        finite = verb._replace(form=simple, readings=forms, query=None)
         orders.append(Order((finite, *rest, PatternTerm(prefix, frozenset([prefix]))), _VERB_FIRST))
     return tuple(orders)
 
@@ -261,6 +269,8 @@ def _forms(parts: Sequence[Text | Slot | Choice]) -> list[str]:
     for part in parts:
         if isinstance(part, Choice):
             forms += _forms(part.variants[0]) if part.variants[-1] else ()
+        elif isinstance(part, Slot) and part.query:
+            forms.append(part.query.headword or part.query.canonical)
         else:
             forms += [""] if isinstance(part, Slot) else [w.form for w in words_of(part.written)]
     return forms
@@ -293,7 +303,16 @@ def _terms(parts: Parts, language: str | None) -> tuple[tuple[PatternTerm, ...],
         following = pieces[place + 1][0] if place + 1 < len(pieces) else ""
         owner = form == "one" and following == "'s"
         citing = english and place == 0 and len(pieces) > 2 and _is_citation_word(form, following)
-        if isinstance(form, tuple):
+        if is_choice and terms and (isinstance(form, Query) or terms[-1].query):
+            terms[-1] = terms[-1]._replace(query=_either(terms[-1].query or terms[-1].form, form))
+        elif isinstance(form, Query):
+            if not bracketed:
+                name = form.headword or form.canonical
+                terms.append(
+                    PatternTerm(name, frozenset([name]), tuple(optional), slot, query=form)
+                )
+                optional, slot = [], False
+        elif isinstance(form, tuple):
             terms.append(PatternTerm(form[0], frozenset(form), tuple(optional), slot))
             optional, slot = [], False
         elif is_choice and terms and not (optional or slot):
@@ -317,6 +336,12 @@ def _terms(parts: Parts, language: str | None) -> tuple[tuple[PatternTerm, ...],
     return tuple(terms), tuple(optional)
 
 
+def _either(*choices: _Form) -> Query:
+    """The query for a choice such as "hand*/feet"."""
+    words = (choice.word if isinstance(choice, Query) else [str(choice)] for choice in choices)
+    return Query(word=tuple(word for own in words for word in own))
+
+
 def _pieces(parts: Parts, language: str | None) -> Iterator[tuple[_Form, bool, bool]]:
     """Each word, whether it is optional, and whether it is another choice."""
     for part in parts:
@@ -325,6 +350,8 @@ def _pieces(parts: Parts, language: str | None) -> Iterator[tuple[_Form, bool, b
             for number, variant in enumerate(part.variants):
                 for at, (form, _, _) in enumerate(_pieces(variant, language)):
                     yield form, optional, bool(number and form and not at and not optional)
+        elif isinstance(part, Slot) and part.query:
+            yield part.query, False, False
         elif isinstance(part, Slot) and part.only:
             yield part.only, False, False
         elif isinstance(part, Text) or (part.is_spelled and not part.names):

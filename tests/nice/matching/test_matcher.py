@@ -284,9 +284,9 @@ def test_words_of_other_phrases_make_no_loose_match(search, expression, lines):
 @pytest.mark.parametrize(
     "pattern",
     [
-        *("Fuß*", "*ness", "un*able", "well-*", "walk.*", r"\w+ly", "colou?r", "?at", "(a|b) c"),
+        *("*.ness", "walk.*", r"\w+ly", "colou?r", "?at", "(a|b) c"),
         *("[Hh]and", "[a-z] b", "so+ good", "^the end", "the end$", "a [] b", "very{2} good"),
-        *("[upos=ADJ] eye", '[lemma="go"] on', "[ADJ] eye", "_JJ eye", "eye_NN1", "eye/NN"),
+        *("[pos=ADJ] eye", '[lemma!="go"] on', "[ADJ] eye", "_JJ eye", "eye_NN1", "eye/NN"),
         *("[v*] up", 'go" "on', "<s> well", "(very)? good", "a ((b) c)", "look + ing", "a [b c"),
     ],
 )

@@ -1,0 +1,166 @@
+"""The tokens that a query by part of a word, by lemma or by class stands for.
+
+The vocabulary says which tokens can fit. Where that is not sure, the corpus's own lemma or tag
+decides, or else a tagger, which reads only the sentences in which the rest of the pattern stands.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+
+from clonetk.core import UsageError, excerpt, track
+from clonetk.corpus.arrays import FIRST_WORD, Longs, Mask
+from clonetk.nice.matching.sequences import Check, Fixed, Lexicon
+from clonetk.text.folding import folded
+from clonetk.text.languages import UNINFLECTED
+from clonetk.text.lemmas import has_lemmas, past_forms
+from clonetk.text.patterns.queries import Query, fits, headwords
+from clonetk.text.tokens import normalise
+from clonetk.text.upos import TAG_SETS, TAGGERS, class_at, classes_of, lemma_at, possible_classes
+
+_MOST_UNTAGGED = 0.2
+"""Even a tagged corpus has no tag for a token that is several of its words, as "du" is."""
+_MOST_UNKNOWN_TAGS = 0.05
+
+
+class Attributes:
+    """Turns queries into steps. Make one for a whole list, since it keeps them."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._lexicon, self._index = lexicon, lexicon.index
+        self._language = str(lexicon.language)
+        self._steps: dict[Query, Fixed] = {}
+
+    def step(self, query: Query) -> Fixed:
+        if query not in self._steps:
+            vocabulary = self._index.vocabulary
+            ids = frozenset(range(FIRST_WORD, len(vocabulary)))
+            checks: list[Check] = []
+            if query.tag:
+                checks.append(self._tag_check(query.tag))
+            if query.lemma:
+                ids = self._forms_of(query.lemma)
+                checks.append(partial(self._has_lemma, query.lemma))
+            if query.upos:
+                checks.append(self._class_check(frozenset(query.upos)))
+            if query.word:
+                ids = frozenset(t for t in ids if fits(query.word, vocabulary[t], self._language))
+            check = partial(_passes_all, checks) if checks else None
+            self._steps[query] = Fixed(ids, check, is_open=not query.headword)
+        return self._steps[query]
+
+    def _forms_of(self, lemmas: tuple[str, ...]) -> frozenset[int]:
+        """The tokens that have one of the lemmas somewhere in the corpus, or by the dictionary."""
+        index, language, lexicon = self._index, self._language, self._lexicon
+        is_lemmatised = self._index.is_lemmatised
+        if not (is_lemmatised or has_lemmas(language) or language in UNINFLECTED):
+            cause = f"the corpus gives no lemmas, and there are none for its language ({language})"
+            raise UsageError(cause, "Check --language, or list the forms as choices (a/b).")
+        tokens = range(FIRST_WORD, len(index.vocabulary))
+        near = set(tokens if any("*" in lemma for lemma in lemmas) else ())
+        for lemma in map(partial(normalise, language=language), lemmas):
+            near |= lexicon.holders(lemma) | lexicon.inflections(lemma)
+        own = (t for t in tokens if is_lemmatised and self._any(lemmas, *index.lemmas_of(t)))
+        past = lexicon.ids(form for lemma in lemmas for form in past_forms(lemma, language))
+        return past.union(own, (t for t in near if self._any(lemmas, *self._headwords(t))))
+
+    def _any(self, choices: tuple[str, ...], *lemmas: str) -> bool:
+        """A tagger that cannot choose writes "fallen|gefallen"."""
+        return any(fits(choices, one, self._language) for all_ in lemmas for one in all_.split("|"))
+
+    def _headwords(self, token: int) -> frozenset[str]:
+        return headwords(self._index.vocabulary[token], self._language)
+
+    def _has_lemma(self, lemmas: tuple[str, ...], positions: Longs) -> Mask:
+        """A form of several lemmas, as "left" is, counts unless the tagger says it is another's."""
+        found = np.ones(len(positions), dtype=bool)
+        unknown = np.arange(len(positions))
+        if self._index.is_lemmatised:
+            given = self._index.lemmas_at(positions)
+            found = np.isin(given, [each for each in set(given) if self._any(lemmas, each)])
+            unknown = np.flatnonzero(given == "")
+        tokens = self._lexicon.at(positions[unknown])
+        options = {token: self._headwords(token) for token in np.unique(tokens).tolist()}
+        others = {t: {w for w in own if not self._any(lemmas, w)} for t, own in options.items()}
+        if self._index.is_lemmatised:
+            found[unknown] = np.isin(tokens, [t for t in options if options[t] != others[t]])
+        if self._language in TAGGERS:
+            unsure = np.isin(tokens, [t for t in options if others[t] and options[t] != others[t]])
+            chosen = self._by_tagger(lemma_at, positions[unknown[unsure]])
+            pairs = zip(chosen, tokens[unsure].tolist(), strict=True)
+            found[unknown[unsure]] = [folded(lemma) not in others[token] for lemma, token in pairs]
+        return found
+
+    def _tag_check(self, tags: tuple[str, ...]) -> Check:
+        if not (wanted := [name for name in self._tags if fits(tags, name)]):
+            cause = f"the corpus has no tag {excerpt('|'.join(tags))}"
+            raise UsageError(cause, self._own_tags() if self._tags else "Use [upos=...].")
+        if self._is_partly_untagged:
+            raise UsageError("a part of the corpus has no tags", "Search the parts one by one.")
+        return lambda positions: np.isin(self._index.tags_at(positions), wanted)
+
+    def _class_check(self, wanted: frozenset[str]) -> Check:
+        if self._is_partly_untagged and self._language not in TAGGERS:
+            lacking = "a part of the corpus" if self._tags else "the corpus"
+            cause = f"{lacking} has no tags, and there are taggers only for English and German"
+            raise UsageError(cause, "Check --language, or tag the corpus and give it as CoNLL-U.")
+
+        def unknown(tag_set: str) -> int:
+            return sum(n for name, n in self._tags.items() if not classes_of(name, tag_set))
+
+        tag_set = min(TAG_SETS, key=unknown)
+        if unknown(tag_set) > _MOST_UNKNOWN_TAGS * self._tags.total():
+            cause = f"[upos=...] needs tags of one of the sets {', '.join(TAG_SETS)}"
+            raise UsageError(cause, self._own_tags())
+        fitting = [name for name in self._tags if classes_of(name, tag_set) & wanted]
+        for name in fitting:
+            if not (classes := classes_of(name, tag_set)) <= wanted:
+                cause = f"the corpus's tag {name} stands for both {' and '.join(sorted(classes))}"
+                raise UsageError(cause, f"Write [upos={'|'.join(sorted(classes))}], or [tag=...].")
+        return partial(self._has_class, wanted, fitting)
+
+    def _has_class(self, wanted: frozenset[str], tags: list[str], positions: Longs) -> Mask:
+        given = self._index.tags_at(positions)
+        found = np.isin(given, tags)
+        if self._language in TAGGERS:
+            untagged = np.flatnonzero((given == "") | (given == "_"))
+            tokens, words = self._lexicon.at(positions[untagged]), self._index.vocabulary
+            distinct = track(np.unique(tokens).tolist(), "looking words up")
+            classes = {token: possible_classes(words[token], self._language) for token in distinct}
+            found[untagged] = np.isin(tokens, [t for t, own in classes.items() if own & wanted])
+            unsure = np.isin(tokens, [t for t, own in classes.items() if own - wanted])
+            rows = untagged[unsure & found[untagged]]
+            found[rows] = [name in wanted for name in self._by_tagger(class_at, positions[rows])]
+        return found
+
+    def _by_tagger(self, read: Callable[[str, int, str], str], positions: Longs) -> list[str]:
+        found = {}
+        for position in track(np.unique(positions).tolist(), "tagging"):
+            use = self._index.occurrence(position, 1)
+            assert use
+            found[position] = read(use.sentence, use.span[0], self._language)
+        return [found[position] for position in positions.tolist()]
+
+    @cached_property
+    def _tags(self) -> Counter[str]:
+        """How many words have each of the corpus's own tags."""
+        counts = self._index.shards.tag_counts()
+        del counts[""], counts["_"]
+        return counts
+
+    @property
+    def _is_partly_untagged(self) -> bool:
+        return bool(self._tags.total() < (1 - _MOST_UNTAGGED) * self._index.word_counts.sum())
+
+    def _own_tags(self) -> str:
+        commonest = ", ".join(name for name, _ in self._tags.most_common(12))
+        return f"[tag=...] takes the corpus's own tags, of which the commonest are {commonest}."
+
+
+def _passes_all(checks: list[Check], positions: Longs) -> Mask:
+    passes = np.ones(len(positions), dtype=bool)
+    for check in checks:
+        passes[passes] = check(positions[passes])
+    return passes
