@@ -19,6 +19,10 @@ class DataError(ClonetkError):
     """The input, a model or a stored folder cannot be used."""
 
 
+class BusyError(DataError):
+    """Another job holds the lock."""
+
+
 class UsageError(ClonetkError):
     """The flags or arguments make no sense, whatever the input."""
 

@@ -1,4 +1,4 @@
-"""Stored folders (runs, indexes and heads), the cache, and writing files safely.
+"""Stored folders (runs, sweeps, indexes and heads), the cache, and writing files safely.
 
 A stored folder has a manifest, which gives its kind, the version of its format and its files'
 checksums. Writers hold the folder's lock, and replace the manifest last, in one rename.
@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from clonetk.core.errors import DataError
+from clonetk.core.errors import BusyError, DataError
 from clonetk.core.files import PathLike
 from clonetk.core.reporting import log
 from clonetk.core.signatures import VERSION, digest
@@ -162,7 +162,7 @@ def locked(folder: PathLike, lock: PathLike | None = None, wait: bool = True) ->
     except Timeout:
         if not wait:
             cause = f"another job is using this {'folder' if os.path.isdir(folder) else 'file'}"
-            raise DataError(cause, "Wait for it, or give each job its own.", str(folder)) from None
+            raise BusyError(cause, "Wait for it, or give each job its own.", str(folder)) from None
         log.info("Waiting for another job that is using %s", folder)
         held.acquire()
     try:

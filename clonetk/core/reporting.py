@@ -26,6 +26,16 @@ def shown_by(display: Display | None) -> Iterator[None]:
         _display.reset(token)
 
 
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Log nothing inside the block."""
+    before, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = before
+
+
 def progress(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
     """`with progress("Training", 280) as advance:` and then `advance(8)` for each batch."""
     display = _display.get()

@@ -14,6 +14,7 @@ from clonetk.learning import distributed
 from clonetk.learning.distributed import World
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.learner import BufferedLearner, Learner, State, answer_fields
+from clonetk.learning.loss_log import LossLog
 from clonetk.learning.saved.run_folder import RunFolder
 from clonetk.learning.schedule import Schedule
 from clonetk.models.blanks import Example
@@ -41,6 +42,7 @@ class Loop:
     best: "BestEpoch | None"
     clock: "Clock | None"
     top_k: int
+    losses: LossLog
     export: Callable[[Path], None]
     """Writes the finished run: the learner's export, and whatever goes with it."""
 
@@ -60,6 +62,7 @@ class Loop:
                 with self._timed():
                     self.learner.learn(batch, start)
                 step = start + len(batch)
+                self.losses.add(self.learner, batch, step)
                 if self.best and step % len(schedule.examples) == 0:
                     self.best.end_of(step // len(schedule.examples))
                 predictions = self._predict(step)

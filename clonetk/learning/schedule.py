@@ -1,7 +1,7 @@
 """A stream as `train` sees it: what is learned in which batch, and what is predicted when."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -12,10 +12,12 @@ from clonetk.idioms.sets import BOOKKEEPING_FIELDS
 from clonetk.learning.questions import is_prediction
 from clonetk.models.blanks import Example
 from clonetk.records import SPLITS, Record, checked, where
+from clonetk.records.runs import is_grouped, unit_of
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import TaskFields
 
 _PASSED_PERCENT = 98
+_CHECKPOINTS, _MOST_GROUP_CHECKPOINTS = 5, 20
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Stream:
     def read(cls, records: Iterable[Record]) -> "Stream":
         """Check the records, and sort them by split, keeping their order."""
         splits: dict[str, list[StreamRecord]] = {split: [] for split in SPLITS}
-        kind, ids = None, set()
+        kind, ids, units = None, set(), dict[str, str]()
         for row in records:
             record = checked(row, StreamRecord, "stream", "id", "task", "split", "sentence", "span")
             example = Example.of(record)
@@ -39,6 +41,8 @@ class Stream:
                 cause = f"the split {excerpt(record['split'])} is not train, dev or test"
             elif record["stream"] != kind:
                 cause = f"a {kind} stream goes on as a {record['stream']} one"
+            elif units.setdefault(record["task"], unit_of(record)) != unit_of(record):
+                cause = f"the task {excerpt(record['task'])} is not in one group throughout"
             elif key in ids:
                 cause = f"the example {excerpt(record['id'])} comes twice"
             else:
@@ -63,30 +67,33 @@ class Stream:
         return self.kind == "boundary" and self._first_return() is None
 
     def require_boundaries(self, strategy: str) -> None:
-        """Refuse a stream whose tasks do not come one after another."""
+        """Refuse a stream whose tasks, or groups, do not come one after another."""
         cause = f"--strategy {strategy} needs task boundaries, and "
         fix = "Make the stream with `clonetk stream --boundary`, or give a strategy such as ewc."
         if self.kind != "boundary":
             raise UsageError(f"{cause}this stream is {self.kind}", fix)
         if record := self._first_return():
-            cause += f"the task {excerpt(record['task'])} comes back after another"
+            name = unit_of(record) if is_grouped(record) else f"the task {excerpt(record['task'])}"
+            cause += f"{name} comes back after another"
             raise DataError(cause, fix, where(record))
 
     def _first_return(self) -> StreamRecord | None:
-        """The first example of a task that another task has already followed."""
+        """The first example of a task, or a group, that another has already followed."""
         seen = set()
-        for task, records in groupby(self.splits["train"], lambda record: str(record["task"])):
-            if task in seen:
+        for unit, records in groupby(self.splits["train"], unit_of):
+            if unit in seen:
                 return next(records)
-            seen.add(task)
+            seen.add(unit)
         return None
 
 
 class Schedule:
     """A step is a count of stream examples seen; checkpoints fall between batches."""
 
-    def __init__(self, stream: Stream, batch_size: int, epochs: int, checkpoints: int) -> None:
-        if checkpoints < 1:
+    def __init__(
+        self, stream: Stream, batch_size: int, epochs: int, checkpoints: int | None
+    ) -> None:
+        if checkpoints is not None and checkpoints < 1:
             raise UsageError("--checkpoints must be 1 or more")
         if epochs > 1 and stream.kind != "offline":
             cause = f"--epochs {epochs} needs an offline stream, and this one is {stream.kind}"
@@ -100,27 +107,38 @@ class Schedule:
             for epoch in range(epochs)
             for start in range(0, size, batch_size)
         ]
-        marks = range(1, min(checkpoints, len(steps)) + 1)
-        self.full = {steps[math.ceil(mark * len(steps) / len(marks)) - 1] for mark in marks}
-        """The steps at which every held-out example is predicted."""
-        self._at_task_ends = checkpoints > 1
-
-        places = defaultdict(list)
-        for place, example in enumerate(self.examples):
-            places[example.task].append(place)
+        training = stream.splits["train"]
+        self.groups = {row["task"]: row["group"] for row in training if is_grouped(row)}
+        """Each task's group, if they arrive in groups."""
+        places, sizes = defaultdict(list), defaultdict(Counter[str])
+        for place, (record, example) in enumerate(zip(training, self.examples, strict=True)):
+            places[unit_of(record)].append(place)
+            sizes[unit_of(record)][example.task] += 1
         percent = 100 if stream.kind == "boundary" else _PASSED_PERCENT
         self._tasks: dict[str, TaskFields] = {}
-        self.tasks = sorted(places, key=lambda task: sum(places[task]) / len(places[task]))
-        """In the order in which they are taught."""
-        for position, task in enumerate(self.tasks):
-            last = places[task][-(-percent * len(places[task]) // 100) - 1]
-            end = steps[last // batch_size] if epochs == 1 else self.total_steps
-            self._tasks[task] = TaskFields(
-                task_position=position,
-                task_size=len(places[task]),
-                task_start=steps[places[task][0] // batch_size],
-                task_end=end,
-            )
+        ends = []
+        for unit in sorted(places, key=lambda unit: sum(places[unit]) / len(places[unit])):
+            last = places[unit][-(-percent * len(places[unit]) // 100) - 1]
+            ends.append(steps[last // batch_size] if epochs == 1 else self.total_steps)
+            for task in sorted(sizes[unit]):
+                self._tasks[task] = TaskFields(
+                    task_position=len(self._tasks),
+                    task_size=sizes[unit][task],
+                    task_start=steps[places[unit][0] // batch_size],
+                    task_end=ends[-1],
+                )
+        self.tasks = list(self._tasks)
+        """In the order in which they are taught, and by name within a group."""
+
+        usual = _CHECKPOINTS
+        if self.groups:
+            # A full checkpoint then falls only at a group's end.
+            steps = sorted({*sorted(ends)[:-1], self.total_steps})
+            usual = min(len(ends), _MOST_GROUP_CHECKPOINTS)
+        self.checkpoints = checkpoints or usual
+        marks = range(1, min(self.checkpoints, len(steps)) + 1)
+        self.full = {steps[math.ceil(mark * len(steps) / len(marks)) - 1] for mark in marks}
+        """The steps at which every held-out example is predicted."""
 
     def task_fields(self, task: str) -> TaskFields:
         untaught = TaskFields(task_position=None, task_size=0, task_start=None, task_end=None)
@@ -140,6 +158,6 @@ class Schedule:
         if step in self.full:
             return list(held_out)
         ended = {task for task, fields in self._tasks.items() if fields["task_end"] == step}
-        if not (ended and self._at_task_ends):
+        if not (ended and self.checkpoints > 1):
             return []
         return [record for record in held_out if record["task"] in ended]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -12,11 +12,13 @@ from typing import Any, cast
 from clonetk.core import DataError, UsageError, counted, digest, log, signature
 from clonetk.core.files import PathLike
 from clonetk.core.folders import Manifest
+from clonetk.core.outputs import Output
 from clonetk.idioms.sets import kept_leaks, missing_examples
 from clonetk.learning.distributed import joined_world
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.hardware import keep_freed_memory, with_precision
 from clonetk.learning.loop import BestEpoch, Clock, Loop
+from clonetk.learning.loss_log import LossLog, log_output
 from clonetk.learning.questions import count_learned, save_learned
 from clonetk.learning.saved.card import model_card
 from clonetk.learning.saved.manifest import ReleaseRules, run_manifest
@@ -36,7 +38,7 @@ from clonetk.models.blanks import Example
 from clonetk.models.memory import memory_advice
 from clonetk.models.prompts import check_targets
 from clonetk.records import Record, extended
-from clonetk.records.runs import data_digest, setup_digest, task_order
+from clonetk.records.runs import data_digest, is_grouped, setup_digest, task_order
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import PredictionRecord, ResultFields
 from clonetk.text.languages import language_of
@@ -50,7 +52,7 @@ _LESS_MEMORY = (
 def train(
     records: Iterable[Record],
     *,
-    checkpoints: int = 5,
+    checkpoints: int | None = None,
     eval_split: str = "test",
     out: PathLike | None = None,
     resume: bool = False,
@@ -60,6 +62,7 @@ def train(
     device: str = "auto",
     top_k: int = 1,
     timed: bool = False,
+    log_file: PathLike | None = None,
     keep_leaks: bool = False,
     options: Mapping[str, str] | None = None,
     should_stop: Callable[[], bool] = lambda: False,
@@ -70,11 +73,10 @@ def train(
     `settings` are the strategy's, as in `strategy="er", memory=10`; `options` are more of them as
     text, as --set gives them. `strategy` may also be a subclass of `FineTuner`. Nothing happens
     until the result is iterated. When `should_stop()` is true after a batch, the run saves its
-    place in `out` and raises `Stopped`.
+    place in `out` and raises `Stopped`. `log_file` gets a line for each update, as with --log.
     """
     began = time.monotonic()
-    if top_k < 1:
-        raise UsageError("--top-k must be 1 or more")
+    check_request(eval_split, top_k)
     base = open_run(from_run) if from_run else None
     if not base and (model := settings.get("model")) and (manifest := run_manifest(model)):
         verify_model(model, manifest)
@@ -83,21 +85,25 @@ def train(
         asked = base.built_in_strategy() if base else TrainingSettings.strategy
     strategy = load_strategy(asked)
     given = with_options(settings, options or {}, strategy)
-    _check_request(eval_split, out, resume, force, from_run or given.get("model"))
+    _check_folder(out, resume, force, from_run or given.get("model"))
     with strategy.tracebacks():
-        chosen = _settings(given, strategy, base)
-    stream = Stream.read(records)
+        chosen = run_settings(given, strategy, base)
+    output = log_output(log_file) if log_file else None
+    with output or nullcontext():
+        stream = Stream.read(records)
+    if output:
+        output.check()
     resumed = _begun_run(out) if out and resume else None
     rules: ReleaseRules = resumed["rules"] if resumed else ReleaseRules()
     chosen = rules.with_defaults(chosen, given)
     # A run that has begun keeps its model, and its data was checked then.
     is_begun_with_model = resumed and resumed["settings"].get("model") == chosen.model
     if not (base or "model" in given or is_begun_with_model):
-        chosen = _for_language(chosen, stream)
+        chosen = with_language(chosen, stream)
     if strategy.type.needs_boundaries:
         stream.require_boundaries(strategy.name)
     schedule = Schedule(stream, chosen.batch_size, chosen.epochs, checkpoints)
-    held_out = _held_out(stream, eval_split, saving=out is not None)
+    held_out = held_out_of(stream, eval_split, saving=out is not None)
     data = _data_fields(stream, schedule, held_out)
     start = base.folder if base else Path(chosen.model)
     if leaks := _leaks(stream, held_out, start, keep_leaks or bool(resumed)):
@@ -113,7 +119,7 @@ def train(
         identity: Record = {
             "settings": named.recorded() | ({CODE: strategy.code} if strategy.code else {}),
             "options": {
-                "checkpoints": checkpoints,
+                "checkpoints": schedule.checkpoints,
                 "eval_split": eval_split,
                 "run": run,
                 "from": base and digest(base.fields["signature"], 8),
@@ -131,6 +137,7 @@ def train(
             if finished:
                 yield from _relabelled(folder, folder.fields() | data, schedule)
                 world.on_main(folder.begin)
+                world.on_main(partial(_begin_log, output, folder, done))
                 return
         if world.device.type == "cpu" and chosen.fine_tunes:
             keep_freed_memory()
@@ -147,6 +154,8 @@ def train(
         if folder:
             yield from _relabelled(folder, fields, schedule)
             world.on_main(folder.begin)
+        log_files = world.on_main(partial(_begin_log, output, folder, done))
+        losses = LossLog(log_files if world.is_main else [], schedule, fields)
         dev = _dev_examples(stream, chosen.epochs, eval_split)
         best = None
         if dev and isinstance(learner, FineTuner):
@@ -165,15 +174,16 @@ def train(
                 (staging / "README.md").write_bytes(card.encode(errors="replace"))
 
         clock = Clock() if timed else None
-        loop = Loop(learner, schedule, held_out, fields, world, folder, best, clock, top_k, export)
+        loop = Loop(
+            learner, schedule, held_out, fields, world, folder, best, clock, top_k, losses, export
+        )
         yield from loop.run(done, should_stop)
     log.info(
-        "Learned %s in %.0f s, and predicted %s at %s.%s",
+        "Learned %s in %.0f s, and predicted %s at %s.",
         counted(schedule.total_steps, "example"),
         time.monotonic() - began,
         counted(len(held_out), f"{eval_split} example"),
         counted(len(schedule.full), "full checkpoint"),
-        f" The run is in {out}." if out else "",
     )
 
 
@@ -186,11 +196,24 @@ def _relabelled(
         yield cast(PredictionRecord, {**stored, **fields, **task})
 
 
-def _check_request(
-    eval_split: str, out: PathLike | None, resume: bool, force: bool, base: PathLike | None
-) -> None:
+def _begin_log(output: Output | None, folder: RunFolder | None, done: int) -> list[Path]:
+    """Start the --log with the updates that the folder has kept. Gives the files to add to."""
+    if output:
+        kept = folder.losses.read_bytes() if folder else b""
+        if done and not kept:
+            log.warning("The run has no record of its losses up to step %d.", done)
+        output.write(kept)
+    return [*([output.path] if output else []), *([folder.losses] if folder else [])]
+
+
+def check_request(eval_split: str, top_k: int) -> None:
     if eval_split not in ("test", "dev"):
         raise UsageError(f"--eval-split cannot be {eval_split}", "Give test or dev.")
+    if top_k < 1:
+        raise UsageError("--top-k must be 1 or more")
+
+
+def _check_folder(out: PathLike | None, resume: bool, force: bool, base: PathLike | None) -> None:
     if resume and force:
         raise UsageError("--resume keeps a run and --force replaces it", "Give one of them.")
     if (resume or force) and out is None:
@@ -201,7 +224,7 @@ def _check_request(
         )
 
 
-def _settings(
+def run_settings(
     given: dict[str, Any], strategy: NamedStrategy, base: SavedRun | None
 ) -> TrainingSettings:
     chosen = choose_settings(given, base.inherited if base else None, strategy)
@@ -215,7 +238,7 @@ def _settings(
     return chosen
 
 
-def _for_language(settings: TrainingSettings, stream: Stream) -> TrainingSettings:
+def with_language(settings: TrainingSettings, stream: Stream) -> TrainingSettings:
     language = language_of(record["sentence"] for record in stream.splits["train"])
     if language in (None, "en"):
         return settings
@@ -224,7 +247,7 @@ def _for_language(settings: TrainingSettings, stream: Stream) -> TrainingSetting
     return chosen
 
 
-def _held_out(stream: Stream, split: str, saving: bool) -> list[StreamRecord]:
+def held_out_of(stream: Stream, split: str, saving: bool) -> list[StreamRecord]:
     if not stream.splits[split]:
         cause = f"the stream holds out no {split} examples, so there is nothing to predict"
         if not saving:
@@ -323,6 +346,8 @@ def _data_fields(
     )
     if stream.kind != "offline":
         fields["task_order"] = task_order(schedule.tasks)
+    if is_grouped(learned[0]):
+        fields["tasks_per_group"] = learned[0]["tasks_per_group"]
     if "stream_seed" in learned[0]:
         fields["stream_seed"] = learned[0]["stream_seed"]
     return fields

@@ -1,6 +1,5 @@
 import itertools
 import json
-import multiprocessing
 import os
 import random
 import resource
@@ -44,22 +43,6 @@ def train_until_killed(stream, options, moment):
     loop.Loop._predict = fatal(loop.Loop._predict)
     os.fsync, os.replace, os.unlink = map(fatal, (os.fsync, os.replace, os.unlink))
     list(clonetk.train(stream, resume=True, **options))
-
-
-@pytest.fixture(scope="module")
-def processes():
-    context = multiprocessing.get_context("forkserver")
-    heavy = [
-        "clonetk.learning.training",
-        "clonetk.learning.finetune.trainee",
-        "transformers.models.t5.modeling_t5",
-        "peft",
-    ]
-    context.set_forkserver_preload([*heavy, "clonetk.learning.analytic.learner", "pytest"])
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield context
-    torch.set_num_threads(threads)
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,7 @@ def _upgrade(folder: Path, manifest: Manifest) -> Manifest:
         names_files = all(isinstance(name, str) for name in manifest["files"])
         if not names_files or min(manifest["step"], manifest["prediction_bytes"]) < 0:
             raise ValueError("the manifest is damaged")
+    manifest = {"loss_bytes": 0} | manifest
     release = manifest.get("clonetk")
     if release not in ("0.1.0", "0.2.0", "0.3.0", "0.4.0"):
         return manifest | {"rules": ReleaseRules()}

@@ -1,8 +1,8 @@
 """The folder that `train --out` writes, safe against a kill or a full disk at any moment.
 
-`clonetk.json` alone says what counts: which checkpoint, how many bytes of predictions, and their
-checksums. It is replaced in one rename, after all that it names is on disk, and before anything
-older is removed.
+`clonetk.json` alone says what counts: which checkpoint, how many bytes of predictions and of
+losses, and checksums. It is replaced in one rename, after all that it names is on disk, and before
+anything older is removed.
 
 The user's sentences and absolute paths stay out of what git or the hub takes: the files that hold
 them are listed in a `.gitignore`, and paths in all others are shortened.
@@ -69,6 +69,7 @@ class RunFolder:
         self.path = path
         self._state = path / STATE_FOLDER
         self._predictions = self._state / "predictions.jsonl"
+        self.losses = self._state / "losses.jsonl"
         self._lock = ExitStack()
         self._short_names: dict[str, str] = {}
         self._manifest: dict[str, Any] = {}
@@ -111,7 +112,7 @@ class RunFolder:
         self._state.mkdir(exist_ok=True)
         if "step" not in self._manifest:
             paths = keep_paths(self.path, self._short_names)
-            self._commit(step=0, finished=False, prediction_bytes=0, paths=paths)
+            self._commit(step=0, finished=False, prediction_bytes=0, loss_bytes=0, paths=paths)
             for name in self._manifest["files"]:
                 if not is_card(name) or self._is_unedited(self.path / name):
                     self._remove(name)
@@ -119,6 +120,8 @@ class RunFolder:
         self._remove_stale_checkpoints()
         with open(self._predictions, "ab") as file:
             file.truncate(self._manifest["prediction_bytes"])
+        with open(self.losses, "ab") as file:
+            file.truncate(min(self._manifest["loss_bytes"], file.tell()))
         if "paths" not in self._manifest:
             self._add_checksums()
 
@@ -155,8 +158,8 @@ class RunFolder:
             folder.mkdir()
             for name, state in states.items():
                 state.write(folder, name)
-            _sync(*folder.iterdir(), folder, self._predictions, self._state)
-            self._commit(step=step, checkpoint=_checksums_in(folder), **self._prediction_fields())
+            _sync(*folder.iterdir(), folder, self._predictions, self.losses, self._state)
+            self._commit(step=step, checkpoint=_checksums_in(folder), **self._written_so_far())
 
     def load(self, step: int, name: str) -> State:
         folder = self._checkpoint(step)
@@ -181,7 +184,7 @@ class RunFolder:
             files = sorted(path for path in self.staging.rglob("*") if path.is_file())
             _shorten_configs(files)
             names = [file.relative_to(self.staging).as_posix() for file in files]
-            _sync(*files, self._predictions)
+            _sync(*files, self._predictions, self.losses)
             self._refuse_to_replace((self.path / name for name in names), self._manifest["files"])
             self._commit(files=names, checksums=checksums(self.staging, names))
             for file, name in zip(files, names, strict=True):
@@ -191,7 +194,7 @@ class RunFolder:
                 file.replace(self.path / name)
             _sync(*{(self.path / name).parent for name in names})
             ended: Record = {"step": fields["total_steps"], "finished": True, "checkpoint": {}}
-            self._commit(**ended, **self._prediction_fields(), fields=fields)
+            self._commit(**ended, **self._written_so_far(), fields=fields)
 
     def _add_checksums(self) -> None:
         """For a run that lacks them, and short paths too. Its card may have been edited."""
@@ -201,7 +204,7 @@ class RunFolder:
             paths=keep_paths(self.path, self._short_names),
             checksums=checksums(self.path, names),
             checkpoint=_checksums_in(self._checkpoint(self._manifest["step"])),
-            **self._prediction_fields(),
+            **self._written_so_far(),
         )
 
     def _refuse_to_replace(self, paths: Iterable[Path], ours: Sequence[str]) -> None:
@@ -213,9 +216,13 @@ class RunFolder:
     def _is_unedited(self, card: Path) -> bool:
         return card.is_file() and checksum(card) == self._manifest["checksums"].get(card.name)
 
-    def _prediction_fields(self) -> Record:
+    def _written_so_far(self) -> Record:
         size = self._predictions.stat().st_size
-        return {"prediction_bytes": size, "prediction_checksum": self._prediction_checksum(size)}
+        return {
+            "prediction_bytes": size,
+            "prediction_checksum": self._prediction_checksum(size),
+            "loss_bytes": self.losses.stat().st_size,
+        }
 
     def _prediction_checksum(self, size: int) -> str:
         found = hashlib.sha256()
