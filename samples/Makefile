@@ -2,12 +2,12 @@
 # make table3     one table or figure of CLoNE (clone.mk lists them); `make clone` for all
 # make nice       the NICE study (nice.mk), which stops where people must fill in a sheet
 #
-# make table3 DATA=~/idioms.csv MODEL=google/flan-t5-base ORDERS="0 1 2" MEMORY="10 30"
+# make table3 DATA=~/idioms.csv MODEL=google/flan-t5-base ORDERS=3 MEMORY="10 30"
 #
 # Results go under OUT, in a folder named for the settings, so changing one never reuses a file.
 # Paths are relative to this folder, and make allows no spaces in them.
 .DEFAULT_GOAL := demo
-.PHONY: demo clean
+.PHONY: always demo clean
 .SECONDARY:
 .SUFFIXES:
 SHELL := bash -o pipefail
@@ -38,21 +38,15 @@ include nice.mk
 include magpie.mk
 
 DEMO = $(OUT)/demo
-DEMO_RUNS = $(DEMO)/vanilla.jsonl $(DEMO)/er.jsonl $(DEMO)/analytic.jsonl
-
-demo: $(DEMO_RUNS) $(DEMO)/candidates.jsonl
-	@printf '\nCLoNE: six idioms learned in turn, with no help, with replay, and in closed form\n\n'
-	@$(CLONETK) table --quiet $(DEMO_RUNS) --rows strategy --columns accuracy,forgetting
-	@printf '\nNICE: the top candidates of three words or more, from news and Wikipedia, with no lexicon\n\n'
-	@$(CLONETK) table --quiet $(DEMO)/candidates.jsonl --kind records --columns expression,count,example
-
-$(DEMO)/stream.jsonl: vnc.csv | $(READY)
-	@mkdir -p $(@D)
-	$(CLONETK) mask $< --test-share 0.2 --dev-share 0 | $(CLONETK) stream $(SAVE)
 
 # Small batches give each idiom a dozen steps, in which replay has time to work.
-$(DEMO_RUNS): $(DEMO)/%.jsonl: $(DEMO)/stream.jsonl
-	$(CLONETK) train $< --strategy $* --batch-size 4 --checkpoints 3 $(SAVE)
+demo: $(DEMO)/candidates.jsonl
+	$(CLONETK) mask vnc.csv --test-share 0.2 --dev-share 0 | $(CLONETK) train \
+		--strategy vanilla,er,analytic --batch-size 4 --checkpoints 3 --results $(DEMO)/runs
+	@printf '\nCLoNE: six idioms learned in turn, with no help, with replay, and in closed form\n\n'
+	@$(CLONETK) table --quiet $(DEMO)/runs --rows strategy --columns accuracy,forgetting
+	@printf '\nNICE: the top candidates of three words or more, from news and Wikipedia, with no lexicon\n\n'
+	@$(CLONETK) table --quiet $(DEMO)/candidates.jsonl --kind records --columns expression,count,example
 
 $(DEMO)/candidates.jsonl: $(OUT)/prose.txt | $(READY)
 	@mkdir -p $(@D)

@@ -12,8 +12,8 @@
 #   memory    accuracy against the size of the memory, for each stream
 #   matrix, attention-map
 #
-# Every run is made for each of ORDERS and each of SEEDS, and one with replay for each of MEMORY.
-# Without ORDERS, each seed has an order of its own. `make -j` is safe.
+# Each strategy is a sweep over ORDERS task orders, for each of STREAMS and SEEDS, and with replay
+# for each of MEMORY. A table takes all the orders and seeds made so far. `make -j` is safe.
 #
 # The continual data set is all of DATA, unless SELECT holds flags for `clonetk select`.
 # SELECT=paper trains MODEL offline on the idioms that the flags in POOL select, and keeps those
@@ -22,7 +22,8 @@
 SELECT ?=
 POOL ?=
 KEEP ?=
-ORDERS ?=
+# A number, or a list such as "0 1 2", which counts as its length.
+ORDERS ?= 1
 STREAMS ?= boundary no-boundary
 STRATEGIES ?= vanilla er er-mir agem der++ analytic
 # Strategies that take no --memory, and those that cannot learn a no-boundary stream.
@@ -57,10 +58,6 @@ CHOICE = $(SELECT) $(POOL) $(KEEP) $(if $(filter paper,$(SELECT)),$(SEED))
 RUNS := $(call folder,clone,$(DATA) $(MASK_FLAGS) $(CHOICE) $(MODEL) $(ENCODER) $(REPLAY_SIZE) \
 	$(EPOCHS) $(TRAIN_FLAGS) $(PREDICT_FLAGS)$(STRATEGY_FLAGS))
 TABLE = $(RUNS)/$@.$(subst markdown,md,$(subst latex,tex,$(FORMAT)))
-# A repeat is ORDER.SEED.
-REPEATS = $(foreach s,$(SEEDS),$(foreach o,$(or $(ORDERS),$(s)),$(o).$(s)))
-FIRST = $(firstword $(REPEATS))
-ORDER = $(basename $(FIRST))
 PAPER_COLUMNS = accuracy,phrase_bleu,total_bleu,phrase_rouge,total_rouge
 TABLES = table1 table2 table3 table4 table5 table6 table7
 FIGURES = figure1 figure2 memory matrix attention-map
@@ -68,20 +65,22 @@ FIGURES = figure1 figure2 memory matrix attention-map
 
 clone: $(TABLES) $(FIGURES)
 
-# $(call runs,STRATEGIES,STREAMS): their predictions, as STRATEGY.MEMORY.STREAM.ORDER.SEED.jsonl.
+# $(call runs,STRATEGIES,STREAMS): their sweeps' folders, as STRATEGY.MEMORY.STREAM.sweep.
 memories = $(if $(filter $(1),$(WITHOUT_MEMORY)),0,$(MEMORY))
 streams = $(if $(filter $(1),$(BOUNDARY_ONLY)),$(filter boundary,$(2)),$(2))
 runs = $(foreach a,$(1),$(foreach m,$(call memories,$(a)),$(foreach b,$(call streams,$(a),$(2)), \
-	$(foreach r,$(REPEATS),$(RUNS)/$(a).$(m).$(b).$(r).jsonl))))
+	$(RUNS)/$(a).$(m).$(b).sweep)))
+first_runs = $(addsuffix /*.order0.seed$(SEED).*.jsonl,$^)
 slug = $(subst :,_,$(subst /,_,$(1)))
+unslug = $(foreach m,$(sort $(MODELS) $(ZERO_SHOT)),$(if $(filter $*,$(call slug,$(m))),$(m)))
 part = $(word $(1),$(subst ., ,$*))
 # Tables and figures take seconds, and depend on lists such as SEEDS, so they are always redone.
-table = $(CLONETK) table $^ $(1) --format $(FORMAT) > $(TABLE).part && mv $(TABLE).part $(TABLE) \
-	&& cat $(TABLE)
+table = $(CLONETK) table $(or $(2),$^) $(1) --format $(FORMAT) > $(TABLE).part \
+	&& mv $(TABLE).part $(TABLE) && cat $(TABLE)
 plot = $(CLONETK) plot $(1) --out $(RUNS)/$@$(2).$(FIGURE)
 
-table1: $(foreach m,$(MODELS),$(foreach s,$(SEEDS),$(RUNS)/epochs/$(call slug,$(m)).$(s).jsonl)) \
-		$(foreach m,$(ZERO_SHOT),$(RUNS)/zero-shot/$(call slug,$(m)).jsonl)
+table1: $(foreach m,$(MODELS),$(RUNS)/$(call slug,$(m)).epochs) \
+		$(foreach m,$(ZERO_SHOT),$(RUNS)/$(call slug,$(m)).zero-shot.jsonl)
 	$(call table,--columns $(PAPER_COLUMNS))
 
 table2: $(call runs,vanilla,$(STREAMS) offline)
@@ -90,11 +89,11 @@ table2: $(call runs,vanilla,$(STREAMS) offline)
 table3: $(call runs,$(STRATEGIES),$(STREAMS))
 	$(call table,$(if $(filter vanilla,$(STRATEGIES)),--baseline vanilla) $(TABLE_FLAGS))
 
-table4: $(patsubst %.jsonl,%.factors,$(call runs,$(ANALYSED),boundary))
+table4: $(patsubst %.sweep,%.factors,$(call runs,$(ANALYSED),boundary))
 	$(call table)
 
-table5: $(firstword $(call runs,vanilla,offline))
-	$(call table,--kind wrong)
+table5: $(call runs,vanilla,offline)
+	$(call table,--kind wrong,$(first_runs))
 
 table6: $(RUNS)/attention.$(SEED).jsonl
 	$(call table,--kind attention)
@@ -102,7 +101,7 @@ table6: $(RUNS)/attention.$(SEED).jsonl
 table7: $(RUNS)/continual.jsonl
 	$(call table,--kind sizes)
 
-figure1: $(RUNS)/streams/boundary.$(ORDER).jsonl $(RUNS)/streams/no-boundary.$(ORDER).jsonl
+figure1: $(RUNS)/boundary.0.stream $(RUNS)/no-boundary.0.stream
 	$(call plot,$^ --kind stream)
 
 figure2: $(call runs,$(ANALYSED),boundary)
@@ -112,7 +111,7 @@ memory: $(call runs,$(STRATEGIES),$(STREAMS))
 	$(call plot,$^ --kind memory)
 
 matrix: $(foreach strategy,$(ANALYSED),$(firstword $(call runs,$(strategy),boundary)))
-	$(call plot,$^ --kind matrix)
+	$(call plot,$(first_runs) --kind matrix)
 
 attention-map: $(RUNS)/attention.$(SEED).jsonl
 	$(call plot,$^ --kind attention)
@@ -120,7 +119,7 @@ attention-map: $(RUNS)/attention.$(SEED).jsonl
 # Data and streams.
 
 $(RUNS)/examples.jsonl: $(DATA) | $(READY)
-	@mkdir -p $(addprefix $(RUNS)/,streams whole epochs zero-shot)
+	@mkdir -p $(@D)
 	$(CLONETK) mask $(DATA) $(MASK_FLAGS) $(SAVE)
 
 ifeq ($(SELECT),paper)
@@ -134,22 +133,13 @@ endif
 $(RUNS)/pool.jsonl: $(RUNS)/examples.jsonl
 	$(if $(POOL),$(CLONETK) select $(POOL),cat) $< | $(CLONETK) stream --offline --seed $(SEED) $(SAVE)
 
-$(RUNS)/dev-scores.jsonl: $(RUNS)/dev.jsonl
-	$(CLONETK) evaluate --by task $< $(SAVE)
-
-$(RUNS)/streams/%.jsonl: $(RUNS)/continual.jsonl
+$(RUNS)/%.stream: $(RUNS)/continual.jsonl
 	$(CLONETK) stream $< --$(call part,1) --seed $(call part,2) $(SAVE)
 
-$(RUNS)/whole/%.jsonl: $(RUNS)/examples.jsonl
-	$(CLONETK) stream $< --offline --seed $* $(SAVE)
-
-# Training. A run's folder lets an interrupted make go on; it is named for the stream's content,
-# so that edited data starts afresh, and is removed once the predictions are whole.
-
-WORK = $@.$$(cksum < $< | cut -d ' ' -f 1).run
+# Training. A sweep knows what is left to do, so make always asks it.
 # Under `make -j`, each job takes one thread, unless OMP_NUM_THREADS says otherwise.
 TRAIN = $(if $(filter -j%,$(MAKEFLAGS)),OMP_NUM_THREADS=$${OMP_NUM_THREADS:-1} )$(CLONETK) train
-train = $(TRAIN) $< $(1) --timed --out $(WORK) --resume $(SAVE)
+sweep = for seed in $(SEEDS); do $(TRAIN) $< $(1) --timed --seed $$seed --results $@ || exit; done
 tuned = --model $(1) $(TRAIN_FLAGS)
 flags.vanilla = $(call tuned,$(MODEL))
 # With the cache, only the first run's time would include the encoding.
@@ -160,33 +150,25 @@ flags = $(or $(flags.$(1)),$(flags.vanilla) $(if $(filter $(1),$(WITHOUT_MEMORY)
 own_flags = $(patsubst $(1):%,%,$(filter $(1):%,$(STRATEGY_FLAGS)))
 OFFLINE = --epochs $(EPOCHS) --checkpoints 1
 
-# $(call strategy_rule,STRATEGY,MEMORY,SEED); the stem is STREAM.ORDER.
-define strategy_rule
-$(RUNS)/$(1).$(2).%.$(3).jsonl: $(RUNS)/streams/%.jsonl
-	$$(call train,--strategy $(1) $$(call flags,$(1),$(2)) $$(call own_flags,$(1)) --seed $(3))
-	@rm -rf $$@.*.run
-endef
-$(foreach a,$(sort vanilla $(STRATEGIES) $(ANALYSED)),$(foreach m,$(call memories,$(a)), \
-	$(foreach s,$(SEEDS),$(eval $(call strategy_rule,$(a),$(m),$(s))))))
+$(RUNS)/%.sweep: $(RUNS)/continual.jsonl always
+	$(call sweep,--strategy $(call part,1) $(call flags,$(call part,1),$(call part,2)) \
+		$(call own_flags,$(call part,1)) --streams $(call part,3) \
+		--orders $(if $(word 2,$(ORDERS)),$(words $(ORDERS)),$(ORDERS)))
 
-define model_rules
-$(RUNS)/epochs/$(call slug,$(1)).%.jsonl: $(RUNS)/whole/%.jsonl
-	$$(call train,$$(call tuned,$(1)) $$(OFFLINE) --seed $$*)
-	@rm -rf $$@.*.run
-$(RUNS)/zero-shot/$(call slug,$(1)).jsonl: $(RUNS)/examples.jsonl
-	$$(CLONETK) predict $$< --model $(1) $$(PREDICT_FLAGS) $$(SAVE)
-endef
-$(foreach m,$(sort $(MODELS) $(ZERO_SHOT)),$(eval $(call model_rules,$(m))))
+$(RUNS)/%.epochs: $(RUNS)/examples.jsonl always
+	$(call sweep,$(call tuned,$(unslug)) $(OFFLINE) --streams offline)
 
-$(RUNS)/dev.jsonl: $(RUNS)/pool.jsonl
-	$(call train,$(flags.vanilla) $(OFFLINE) --eval-split dev --seed $(SEED))
-	@rm -rf $@.*.run
+$(RUNS)/%.zero-shot.jsonl: $(RUNS)/examples.jsonl
+	$(CLONETK) predict $< --model $(unslug) $(PREDICT_FLAGS) $(SAVE)
 
-$(RUNS)/attention.%.jsonl: $(RUNS)/streams/offline.%.jsonl
-	$(TRAIN) $< $(flags.vanilla) $(OFFLINE) --target sentence --seed $* \
-		--out $(WORK) --resume > /dev/null
-	$(CLONETK) attention $< --model $(WORK) $(SAVE)
-	@rm -rf $@.*.run
+$(RUNS)/dev-scores.jsonl: $(RUNS)/pool.jsonl
+	$(TRAIN) $< $(flags.vanilla) $(OFFLINE) --eval-split dev --seed $(SEED) --results $(RUNS)/dev
+	$(CLONETK) evaluate --by task $(RUNS)/dev $(SAVE)
 
-%.factors: %.jsonl
+$(RUNS)/attention.%.jsonl: $(RUNS)/offline.%.stream
+	$(TRAIN) $< $(flags.vanilla) $(OFFLINE) --target sentence --seed $* --results $@.run --out $@.run
+	$(CLONETK) attention $< --model $$(ls $@.run/*.jsonl | sed 's/.jsonl$$//') $(SAVE)
+	@rm -rf $@.run
+
+%.factors: %.sweep
 	$(CLONETK) factors $< $(SAVE)

@@ -19,7 +19,7 @@ RATINGS ?=
 NICE := $(call folder,nice,$(CORPUS) $(TOP) $(MINE_FLAGS))
 JUDGED := $(call folder,judged,$(NICE) $(VERDICTS) $(BASELINES) $(LANGUAGES) $(TRANSLATE_FLAGS))
 CORPUS_FILES = $(NICE)/corpus.sums
-.PHONY: always nice nice-sample nice-measures nice-ratings
+.PHONY: nice nice-sample nice-measures nice-ratings
 
 ifeq ($(VERDICTS),)
 nice: $(NICE)/candidates.csv

@@ -113,7 +113,10 @@ def test_each_strategy_gets_the_settings_and_streams_that_suit_it(faked):
         strategy="er,lwf,analytic",
         streams="boundary,offline",
         options=options,
-        model="t5", lr=0.1, memory=3, epochs=2,
+        model="t5",
+        lr=0.1,
+        memory=3,
+        epochs=2,
     )
     names = ("stream", "strategy", "model", "lr", "memory", "replay_size", "epochs")
     assert [tuple(map(call.get, names)) for call in calls] == [
