@@ -115,15 +115,15 @@ def _guarded(name: str, function: Callable[..., None]) -> Callable[..., None]:
     """Give a command `--encoding` and `--quiet`, its messages, and its exit codes."""
 
     @wraps(function)
-    def run(context: typer.Context, encoding: str | None, quiet: bool, **arguments: Any) -> None:
+    def run(call: typer.Context, encoding: str | None, quiet: bool, **arguments: Any) -> None:
         # In distributed training, only the first process writes messages.
         follower = os.getenv("WORLD_SIZE", "1") != "1" and os.getenv("RANK", "0") != "0"
-        quiet = quiet or context.find_root().params["quiet"] or follower
+        quiet = quiet or call.find_root().params["quiet"] or follower
         with reporting(name, quiet) as stderr, warnings.catch_warnings():
             if quiet:
                 warnings.simplefilter("ignore")
             try:
-                with reading_as(encoding), running(Command(name, _arguments(context))):
+                with reading_as(encoding), running(Command(name, _arguments(call))):
                     function(**arguments)
                 sys.stdout.flush()
             except KeyboardInterrupt:
@@ -145,7 +145,7 @@ def _guarded(name: str, function: Callable[..., None]) -> Callable[..., None]:
         *inspect.signature(function).parameters.values(),
         inspect.Parameter("encoding", keyword, default=None, annotation=Encoding),
         inspect.Parameter("quiet", keyword, default=False, annotation=Quiet),
-        inspect.Parameter("context", keyword, annotation=typer.Context),
+        inspect.Parameter("call", keyword, annotation=typer.Context),
     ]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

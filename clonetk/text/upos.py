@@ -79,7 +79,7 @@ def lemma_at(sentence: str, offset: int, language: str) -> str:
         import lemminflect
 
         # The tagger takes "leaves" for the plural of "leave".
-        return str(lemminflect.getLemma(normalise(words[at]), "NOUN")[0])
+        return str(min(lemminflect.getLemma(normalise(words[at]), "NOUN"), key=len, default=""))
     return normalise(lemma_as(words[at], tags[at], language))
 
 

@@ -5,7 +5,7 @@ what is found as arrays of token positions.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -228,6 +228,12 @@ class Lexicon:
 
 def match_sequence(lexicon: Lexicon, steps: Sequence[Step]) -> Matches:
     """The matches in corpus order. Slots take as few words as they can."""
+    letters = Counter(step.letter for step in steps if isinstance(step, Slot))
+    # A letter that stands only once is a wildcard like any other.
+    steps = [
+        s._replace(written="*") if isinstance(s, Slot) and s.letter and letters[s.letter] < 2 else s
+        for s in steps
+    ]
     fixed = {at: step for at, step in enumerate(steps) if isinstance(step, Fixed)}
     counts = {at: lexicon.count(step.ids) for at, step in fixed.items()}
     slots = {at: step for at, step in enumerate(steps) if isinstance(step, Slot)}

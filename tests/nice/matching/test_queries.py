@@ -97,6 +97,7 @@ def test_association_is_that_of_the_words_that_fit(tmp_path):
     [
         ("hands*", ["hands", "hands", "handsome", "hands"]),
         ("[lemma=leave] *", ["left the room", "leaves his hands"]),
+        ("[lemma=leave] X", ["left the room", "leaves his hands"]),
         ("[lemma=leaf]", ["leaves"]),
         ("[upos=ADJ] [lemma=hand]", ["cold hand", "dirty hands"]),
         ('[upos="ADJ"] "hand"', ["cold hand"]),
