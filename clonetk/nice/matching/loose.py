@@ -72,15 +72,15 @@ def can_vary(pattern: Pattern, variants: Sequence[Variant]) -> bool:
     """Whether an idiom may be interrupted or reordered. A frame such as "from X to Y" may not,
     nor may a pattern with a class of words, which many a word nearby would fit.
     """
-    if any(query.upos or query.tag for query in pattern.queries):
+    slots = [part for variant in variants for part in variant if isinstance(part, Slot)]
+    if any(slot.query and (slot.query.upos or slot.query.tag) for slot in slots):
         return False
-    slots = [p for variant in variants for p in variant if isinstance(p, Slot) and not p.query]
     letters = [slot.letter for slot in slots if slot.letter]
     if len(letters) > len(set(letters)) * len(variants) or any(slot.only for slot in slots):
         return False
     if not pattern.orders or len(pattern.orders[0].terms) < 2:
         return False
-    return pattern.verbal or not any(slot.wildcard for slot in slots)
+    return pattern.verbal or not any(slot.wildcard and not slot.query for slot in slots)
 
 
 def match_loosely(
