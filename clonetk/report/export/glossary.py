@@ -4,6 +4,7 @@ An entry is made from all the records of its expression: those of `mine-nice`, `
 and `find`. With a corpus, `looked_up` writes such records afresh.
 """
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -93,5 +94,6 @@ def _spread(parts: Records) -> dict[str, Any]:
 
 
 def _citation(use: Mapping[str, Any]) -> str:
-    work = [use.get("author"), use.get("title") or use.get("source"), use.get("year")]
+    title = use.get("title") or os.path.basename(str(use.get("source") or ""))
+    work = [use.get("author"), title, use.get("year")]
     return ", ".join(map(str, filter(None, work)))

@@ -1,5 +1,6 @@
 """Occurrences as marks in their sentences: what every format of marked-up text is made from."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -87,7 +88,7 @@ def marked_sentences(records: Iterable[Mapping[str, Any]]) -> list[MarkedSentenc
     sentences: dict[tuple[object, ...], MarkedSentence] = {}
     for record in records:
         mark, place, text = mark_of(record), place_of(record), record["sentence"]
-        empty = MarkedSentence(text, place, [], title=place.get("source", ""))
+        empty = MarkedSentence(text, place, [], title=os.path.basename(place.get("source", "")))
         sentences.setdefault((text, *place.items()), empty).marks.append(mark)
     if not sentences:
         raise DataError("there are no occurrences", "`clonetk find` or `clonetk mask` writes them.")

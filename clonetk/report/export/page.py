@@ -76,8 +76,13 @@ def reading_page(
         slider="Probability" if is_tagged else "Figurative probability",
         least=None if least is None else math.floor(100 * least) / 100,
         has_literal=any(mark.is_literal for mark in marks),
+        has_overlaps=any(_overlap(each.marks) for each in sentences),
         has_gaps=any(mark.gaps for mark in marks),
     )
+
+
+def _overlap(marks: Sequence[Mark]) -> bool:
+    return any(later.span[0] < earlier.span[1] for earlier, later in pairwise(marks))
 
 
 def _sections(sentences: Sequence[MarkedSentence]) -> list[tuple[str, list[Any]]]:

@@ -40,12 +40,15 @@ def whole_text(corpus: Corpus, index: Index, bad: BadRows | None) -> Iterator[Ma
     """Every sentence of the corpus, in order and unmarked."""
     stored = _stored_sentences(index)
     reader = CorpusReader(corpus, bad and BadRows(bad.skip))
+    # A page is passed on to others, so it shows no more of a path than tells the files apart.
+    folder = os.path.commonpath([os.path.dirname(os.path.abspath(name)) for name in corpus.names])
     for number, name in enumerate(corpus.names):
+        short = os.path.relpath(name, folder)
         conllu = _conllu_sentences(corpus, number)
         for document in reader.documents([number]):
             for passage in document.passages:
                 known = {**document.metadata, **passage.metadata}
-                title = ", ".join(filter(None, map(known.get, ("title", "author")))) or name
+                title = ", ".join(filter(None, map(known.get, ("title", "author")))) or short
                 place = {"source": name}
                 if sentence_id := known.get("sent_id") or known.get("source_sent_id"):
                     place["sentence_id"] = sentence_id

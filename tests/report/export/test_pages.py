@@ -168,6 +168,8 @@ def test_a_phone_and_a_printer_get_the_whole_text(opened, story):
     page.click("li:has-text('at long last')")
     page.click("#next")
     assert texts(page, ".current") == ["at long last"] and is_in_view(page, ".current")
+    page.click("#back")
+    assert is_in_view(page, "summary")
     page.emulate_media(media="print")
     assert not page.is_visible("footer") and not page.is_visible("aside")
     assert style(page, "#text section", "contentVisibility") == "visible"
@@ -193,7 +195,7 @@ def test_corpus_text_stays_text(opened, tmp_path):
     page = opened(export([record], to="html", text=path, corpus_format="text", lines="sentences"))
     page.keyboard.press("n")
     assert texts(page, "#text p") == [sentence] and texts(page, "#about bdi") == [HOSTILE]
-    assert page.title() == str(path) and page.locator("img, b").count() == 0
+    assert page.title() == path.name and page.locator("img, b").count() == 0
     entry = {"expression": HOSTILE, "count": 1, "accepted": True, "comments": [HOSTILE]}
     entry |= {"forms": [HOSTILE], "form_counts": [1], "type": HOSTILE, "definition": HOSTILE}
     others = [{key: HOSTILE, "per_million": 1} for key in ("collocate", "filler", "subcorpus")]

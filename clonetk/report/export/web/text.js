@@ -24,12 +24,11 @@ function paint() {
     if (piece.className !== style) piece.className = style;
   }
   const visited = uses.filter(isVisited), place = visited.indexOf(current) + 1;
-  const hint = `${visited.length.toLocaleString("en")} marked. Choose one, or press n and p.`;
-  byId("about").replaceChildren(...(place ? [
-    Object.assign(document.createElement("bdi"), { textContent: entries[current.entry].dataset.name }),
-    [``, `${place} of ${visited.length}`, ...(current.literal ? ["literal"] : []),
-      ...(current.chance === null ? [] : [`probability ${current.chance.toFixed(2)}`])].join(" · "),
-  ] : [hint]));
+  const [name, facts] = byId("about").children;
+  name.textContent = place ? entries[current.entry].dataset.name : "";
+  facts.textContent = place ? ` · ${place} of ${visited.length}` : `${visited.length} marked. Keys: n, p and /.`;
+  if (place && current.literal) facts.textContent += " · literal";
+  if (place && current.chance !== null) facts.textContent += ` · probability ${current.chance.toFixed(2)}`;
   byId("all").hidden = chosen === null;
 }
 
@@ -60,6 +59,11 @@ function step(direction) {
   current?.pieces[0].scrollIntoView({ block: "center" });
 }
 
+function openList(focused) {
+  byId("list").open = true;
+  focused.focus();
+}
+
 function showAll() {
   choose(null);
   paint();
@@ -82,10 +86,8 @@ byId("slider")?.addEventListener("input", slide);
 byId("slider")?.addEventListener("change", sort);
 byId("next").addEventListener("click", () => step(1));
 byId("previous").addEventListener("click", () => step(-1));
+byId("back").addEventListener("click", () => openList(document.querySelector("summary")));
 byId("all").addEventListener("click", showAll);
-onKeys({ n: () => step(1), p: () => step(-1), Escape: showAll, "/": () => {
-  byId("list").open = true;
-  byId("search").focus();
-} });
+onKeys({ n: () => step(1), p: () => step(-1), Escape: showAll, "/": () => openList(byId("search")) });
 byId("list").open = matchMedia("(min-width: 52rem)").matches;
 slide();
