@@ -5,6 +5,7 @@ and `find`. With a corpus, `looked_up` writes such records afresh.
 """
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -68,7 +69,7 @@ def _entry(name: str, records: Records) -> dict[str, Any]:
         "forms": [{"form": form, "count": count} for form, count in forms][:MOST_LISTED],
         "spreads": list(map(_spread, spreads.values())),
         "collocates": _best(kinds["collocate"], "log_dice")[:MOST_LISTED],
-        "fillers": _best(kinds["filler"], "count")[:MOST_LISTED],
+        "slots": _slots(kinds["filler"]),
         "examples": [
             (list(pieces(use["sentence"], {0: mark_of(use)})), _citation(use))
             for use in _best(kinds["span"], "example_score")[:MOST_EXAMPLES]
@@ -84,6 +85,15 @@ def _best(records: Iterable[Mapping[str, Any]], field: str) -> Records:
     return sorted(records, key=lambda record: (record[field] is None, -(record[field] or 0)))
 
 
+def _slots(fillers: Records) -> list[Records]:
+    """The commonest fillers of each slot. The two slots of "X by X" are one."""
+    slots = defaultdict(list)
+    for filler in fillers:
+        slots[str(filler.get("slot"))].append(filler)
+    tops = (_best(own, "count")[:MOST_LISTED] for own in slots.values())
+    return list({str([(row["filler"], row["count"]) for row in top]): top for top in tops}.values())
+
+
 def _spread(parts: Records) -> dict[str, Any]:
     """Parts that are numbers, such as years, are drawn in order. Of others the top are listed."""
     parts = [part for part in parts if part["per_million"] is not None]
@@ -94,6 +104,7 @@ def _spread(parts: Records) -> dict[str, Any]:
 
 
 def _citation(use: Mapping[str, Any]) -> str:
+    """The author, without dates or other names in brackets, and the work."""
     title = use.get("title") or os.path.basename(str(use.get("source") or ""))
-    work = [use.get("author"), title, use.get("year")]
-    return ", ".join(map(str, filter(None, work)))
+    author = re.sub(r" [(\[].*?[)\]]", "", str(use.get("author") or ""))
+    return ", ".join(map(str, filter(None, [author, title, use.get("year")])))

@@ -8,10 +8,11 @@ differ only in white space, so a place in both is a count of visible characters.
 import filecmp
 import os
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import cache
+from itertools import pairwise
 from pathlib import PurePath
 from typing import Any
 
@@ -78,35 +79,36 @@ def _sentences_of(
     passage: Passage, stored: Iterator[tuple[str, int]], conllu: ConlluSentence | None
 ) -> Iterator[MarkedSentence]:
     """Take a passage's sentences from `stored`, and give them its paragraphs and tokens."""
-    lines = re.split("[\n\x85\u2028\u2029]", "".join(passage.text))
-    # For each line break, whether a blank line or an indent makes sure that it ends a paragraph.
-    breaks, size = {}, 0
-    for line in lines:
-        breaks[size] = size in breaks or line[:1].isspace() or not size
-        size += len(_INVISIBLE.sub("", line))
-    words = _own_words(passage)
+    breaks, size = _line_breaks("".join(passage.text))
+    words = deque(_own_words(passage))
     start, opened, is_wrapped = 0, 0, False
     while start < size:
-        text, number = next(stored)
-        end = start + len(_INVISIBLE.sub("", text))
-        if opens := breaks.get(start) or (start in breaks and not is_wrapped):
-            is_wrapped = False
-        if opens := opens or start - opened > _LONGEST_PARAGRAPH:
+        text, line = next(stored)
+        at = [found.start() for found in _VISIBLE.finditer(text)]
+        end = start + len(at)
+        is_after_break = start in breaks and not (is_wrapped and breaks[start])
+        if opens := is_after_break or start - opened > _LONGEST_PARAGRAPH:
             opened = start
         is_wrapped = is_wrapped or not breaks.keys().isdisjoint(range(start + 1, end))
         own = []
-        if conllu:
-            own = _conllu_words(conllu, text)
-        elif words:
-            at = [found.start() for found in _VISIBLE.finditer(text)]
-            own = [
-                word._replace(span=(at[first - start], at[min(last, end) - 1 - start] + 1))
-                for word in words
-                for first, last in [word.span]
-                if start <= first < end
-            ]
-        yield MarkedSentence(text, {"line": str(number)}, [], own, conllu, opens_paragraph=opens)
+        while words and words[0].span[0] < end:
+            first, last = (word := words.popleft()).span
+            own.append(word._replace(span=(at[first - start], at[min(last, end) - 1 - start] + 1)))
+        yield MarkedSentence(text, {"line": str(line)}, [], own, conllu, opens_paragraph=opens)
         start = end
+
+
+def _line_breaks(text: str) -> tuple[dict[int, bool], int]:
+    """Where each line starts, with whether the one before was full, and the text's size."""
+    lines = re.split("[\n\x85\u2028\u2029]", text)
+    margin = sorted(map(len, lines))[len(lines) * 9 // 10]
+    breaks, size = {0: False}, 0
+    for before, line in pairwise(["", *lines]):
+        word = line.partition(" ")[0]  # Empty if the line is blank or indented.
+        is_full = 0.9 * margin <= len(before) + len(word) and len(before) <= 1.2 * margin
+        breaks.setdefault(size, is_full and bool(word.strip()))
+        size += len(_INVISIBLE.sub("", line))
+    return breaks, size
 
 
 def _own_words(passage: Passage) -> list[Word]:
@@ -204,17 +206,22 @@ def _begins(text: str, sentences: Sequence[MarkedSentence], number: int) -> bool
 
 
 def _joined(sentences: list[MarkedSentence]) -> Iterator[MarkedSentence]:
-    """The sentences, with pieces of run-on text joined where an occurrence runs across them."""
+    """The sentences, with pieces of run-on text joined where a mark or CoNLL-U has them as one."""
     pending = sentences[::-1]
     while pending:
         first = pending.pop()
-        while any(mark.span[1] > len(first.text) for mark in first.marks):
+        while pending and (
+            any(mark.span[1] > len(first.text) for mark in first.marks)
+            or (first.conllu and first.conllu is pending[-1].conllu)
+        ):
             second, shift = pending.pop(), len(first.text) + 1
             first = first._replace(
                 text=f"{first.text} {second.text}",
                 marks=[*first.marks, *(mark.moved(shift) for mark in second.marks)],
                 words=[*first.words, *(word.moved(shift) for word in second.words)],
             )
+        if first.conllu:
+            first = first._replace(words=_conllu_words(first.conllu, first.text))
         yield first
 
 

@@ -271,7 +271,7 @@ def test_entries_are_filled_from_the_corpus(opened, cli, books):
         "0 uses",
     ]
     assert rows(page)["Forms"] == "shook hands 3 Shake hands 1"
-    assert rows(page)["Spread"].startswith("150,0001850-1859 50,0001880-1889")
+    assert rows(page)["Spread"].startswith("150,0001850s 50,0001880s")
     assert rows(page)["Collocates"] == "friend 3 the 4"
     assert len(texts(page, ".examples mark")) == 3 and "New, 1888" in texts(page, "cite")
 
@@ -292,6 +292,13 @@ def test_a_glossary_counts_as_its_records_were_counted(opened, books):
     held = rows(opened(export([*measured, *best, *near], to="html")))
     assert (held["Spread"], held["Examples"]) == (filled["Spread"], filled["Examples"])
     assert held["Collocates"].startswith("friend 3")
+
+
+def test_each_slot_has_its_own_fillers(opened, saved):
+    text = saved("Day by day, day by day and bit by bit. From head to foot.")
+    page = opened(export(["X by X", "from X to Y"], to="html", text=text))
+    shown = [rows(page)[name] for name in ("Fillers", "Slot 1", "Slot 2")]
+    assert shown == ["day 2 bit 1", "head 1", "foot 1"]
 
 
 def test_too_many_entries_are_refused():

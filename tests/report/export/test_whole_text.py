@@ -79,6 +79,14 @@ def test_conllu_keeps_its_lines(write):
     assert export([], to="bio", text=again).split()[:10:2] == ["Il", "parle", "du", "nez", "."]
 
 
+def test_a_long_conllu_sentence_stays_one(write):
+    forms = ["let", "go", "now"] * 400
+    rows = [f"{number}\t{form}" + "\t_" * 8 for number, form in enumerate(forms, 1)]
+    corpus = write("a.conllu", "\n".join(rows))
+    cupt = export(find(["let go"], corpus), to="cupt", text=corpus)
+    assert cupt.count("# text") == 1 and len(re.findall(r"\tlet\t.*:IDIOM", cupt)) == 400
+
+
 def test_a_corpus_own_tokens_stay_whole(write):
     words = [("New York", "NP"), ("does", "VVZ"), ("n't", "RB"), ("give", "VERB"), ("up", "RP")]
     rows = "".join(f"{form}\t{tag}\t{form.lower()}\n" for form, tag in words)
@@ -144,7 +152,8 @@ def test_run_on_text_loses_no_word_and_no_use(write):
     ("text", "expected"),
     [
         ("One. Two.\nThree.\n\nFour.", ["One. Two.", "Three.", "Four."]),
-        ("It was\nso.\nIt is\nnot.\n\nIt will\nbe.", ["It was so. It is not.", "It will be."]),
+        ("It was not\nso at all.\nNo.\nIt is.", ["It was not so at all. No.", "It is."]),
+        ("It was not\nso at all.\n\nNo.", ["It was not so at all.", "No."]),
         ("  It was\nso.\n  It is\nnot.", ["It was so.", "It is not."]),
         (
             "\u200bOne\xa0two.\u2029Th\u200bree.\n\u2004\nFour.",
