@@ -4,6 +4,8 @@ The documents are the sample, and not the words. As in Korn and Graubard's inter
 count and the size are divided by a design effect before an exact interval is taken.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -46,7 +48,7 @@ class FrequencyIntervals:
         return bounds
 
     def _jackknife_variances(
-        self, documents: _Integers, uses: _Integers, counts: NDArray[np.float64]
+        self, documents: _Integers, uses: _Integers, counts: NDArray[Any]
     ) -> NDArray[np.float64]:
         """From how far each count moves if a document is left out, and the others fill its place.
 

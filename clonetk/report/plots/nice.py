@@ -135,8 +135,8 @@ def frequencies(request: PlotRequest) -> Figure:
         if not is_scale:
             names = [label("(none)" if name is None else name, 24) for name in places]
             ticks = at_most(_MOST_LABELS, range(len(names)))
-            slant = {"rotation": 90} if len(names) * max(map(len, names)) > 60 else {}
-            axes.set_xticks(ticks, [names[at] for at in ticks], **slant)
+            rotation = 90 if len(names) * max(map(len, names)) > 60 else 0
+            axes.set_xticks(ticks, [names[at] for at in ticks], rotation=rotation)
             axes.set_xlim(-0.5, len(names) - 0.5)
     figure.supylabel("Per million words", fontsize="medium")
     marks = {
@@ -177,7 +177,7 @@ def _draw_frequencies(
         text = "With its 95% interval over documents"
         axes.plot(at[is_bounded], rates[is_bounded], "o", color=colour, clip_on=False, label=text)
     if not is_bounded.all():
-        hollow = {"color": colour, "markerfacecolor": "white", "clip_on": False}
-        axes.plot(at[~is_bounded], rates[~is_bounded], "o", label="One document", **hollow)
+        alone = at[~is_bounded], rates[~is_bounded]
+        axes.plot(*alone, "o", color=colour, mfc="white", clip_on=False, label="One document")
     top = np.nanmax([*rates, *highs])
     axes.set_ylim(0, 1.05 * min(top, _HIGHEST_BAR * rates.max() or top) or 1)
