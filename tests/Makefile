@@ -32,11 +32,9 @@ test:
 bench:
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/bench_$$name.py || exit; done
 
-gpu: export PYTHONPATH := $(abspath ..)$(if $(PYTHONPATH),:$(PYTHONPATH))
+gpu: export PYTHONPATH := $(abspath ..):$(abspath .)$(if $(PYTHONPATH),:$(PYTHONPATH))
 gpu:
-	$(PYTHON) -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "No GPU.")'
-	$(PYTHON) -m pytest --quiet learning/test_gpu.py $(PYTEST_FLAGS)
-	$(PYTHON) benchmarks/bench_gpu.py
+	$(PYTHON) benchmarks/bench_gpu.py $(GPU_FLAGS)
 
 oldest: INTERPRETER = $(OLDEST_PYTHON)
 oldest: VERSIONS = --constraint oldest.txt

@@ -1,8 +1,10 @@
-"""Fitting a run to its machine: the precision and the allocator."""
+"""Fitting a run to its machine: the precision, random numbers and memory."""
 
 import ctypes
 import dataclasses
 import platform
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -11,6 +13,7 @@ from clonetk.core import UsageError
 from clonetk.learning.settings import TrainingSettings
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_GROUP_SIZE = 2**26
 
 
 def with_precision(settings: TrainingSettings, device: torch.device) -> TrainingSettings:
@@ -27,6 +30,46 @@ def with_precision(settings: TrainingSettings, device: torch.device) -> Training
         return settings
     settled: dict[str, Any] = {"precision": "bf16" if has_bf16 else "fp32"}
     return dataclasses.replace(settings, **settled)
+
+
+@contextmanager
+def seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """Draw from `seed` inside, and leave the caller's random state as it was."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def repeatable(device: torch.device, strict: bool = False) -> Iterator[None]:
+    """Inside, a GPU uses torch's deterministic algorithms. A CPU repeats itself without them.
+
+    An operation that has none is an error if `strict`, and else a warning. The gradient of
+    attention is deterministic only if `strict`.
+    """
+    options: Any = torch.utils.deterministic
+    mode, fills = torch.get_deterministic_debug_mode(), options.fill_uninitialized_memory
+    if device.type == "cuda":
+        torch.set_deterministic_debug_mode(max(mode, 2 if strict else 1))
+        options.fill_uninitialized_memory = False
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(mode)
+        options.fill_uninitialized_memory = fills
+
+
+def foreach_groups(tensors: Sequence[torch.Tensor]) -> Iterator[slice]:
+    """Slices for torch's `foreach` functions, small enough for temporary copies.
+
+    A CPU gains nothing from those functions, so it takes one tensor at a time.
+    """
+    start = size = 0
+    for end, tensor in enumerate(tensors, 1):
+        size += tensor.numel()
+        if size >= _GROUP_SIZE or tensor.is_cpu or end == len(tensors):
+            yield slice(start, end)
+            start, size = end, 0
 
 
 def keep_freed_memory() -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from clonetk.records import MASK, parts
+from clonetk.records.runs import is_grouped, unit_of
 from clonetk.records.schemas.results import PredictionRecord
 
 PROMPT = "Fill in the mask in the given sentence with an idiom: {sentence}"
@@ -49,7 +50,7 @@ class Example:
     @classmethod
     def of(cls, record: Mapping[str, Any]) -> Self:
         left, phrase, right = parts(record)
-        group = "" if record.get("group") is None else str(record["group"])
+        group = unit_of(record) if is_grouped(record) else ""
         return cls(Blank(left, right), phrase, str(record.get("task", "")), group)
 
 

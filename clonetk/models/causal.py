@@ -26,8 +26,8 @@ from clonetk.models.blanks import (
     without_masks,
 )
 from clonetk.models.encoder import WINDOW, BlankEncoder
-from clonetk.models.filler import SAMPLE_BLANK, Filler, padded
-from clonetk.models.loading import load_model, load_tokenizer
+from clonetk.models.filler import HIDDEN, SAMPLE_BLANK, Filler, padded
+from clonetk.models.loading import drops_layers, load_model, load_tokenizer
 from clonetk.models.prompts import (
     MAX_TOKENS,
     BasePrompter,
@@ -223,6 +223,7 @@ class CausalFiller(Filler):
         if model.dtype == torch.float32:
             check_causal(model, name)
             self.packing_width = packing_width(model)
+        self._widest = 0 if drops_layers(model.config) else self.packing_width
 
     @staticmethod
     def accepts(config: Any) -> bool:
@@ -249,6 +250,28 @@ class CausalFiller(Filler):
 
     def label_logits(self, sources: Ids, labels: Ids) -> Tensor:
         return packed_logits(self.model, sources, labels, self.packing_width)
+
+    def fits_rectangle(self, source: int, labels: int) -> bool:
+        return source + labels <= self._widest
+
+    def rectangle_logits(self, sources: Tensor, labels: Tensor) -> Tensor:
+        """Each source moves to the end of its width, so that all answers start in one column."""
+        width, spare = labels.shape[1], (sources < 0).sum(1, keepdim=True)
+        columns = torch.arange(sources.shape[1] + width - 1, device=sources.device)
+        positions = (columns - spare).clamp(min=0)
+        ids = torch.cat([sources.gather(1, positions[:, : sources.shape[1]]), labels[:, :-1]], 1)
+        # Padding sees itself, since a query that sees nothing may give NaN.
+        first_seen = torch.minimum(spare, columns)[:, :, None]
+        hidden = (columns < first_seen) | (columns > columns[:, None])
+        head = self.model.get_output_embeddings()
+        with head.register_forward_pre_hook(lambda _, states: states[0][:, -width:]):
+            logits: Tensor = self.model(
+                input_ids=ids.clamp(min=0),
+                position_ids=positions,
+                attention_mask=hidden.float()[:, None] * HIDDEN,
+                use_cache=False,
+            ).logits
+        return logits[:, -width:]
 
     def search(self, sources: Sequence[Source], beams: int) -> list[Written]:
         ids, limits = [source.ids for source in sources], list(map(self._limit, sources))

@@ -15,13 +15,15 @@ from torch import Tensor
 from clonetk.core import DataError, digest
 from clonetk.models.blanks import Blank
 from clonetk.models.loading import load_config, load_model, load_tokenizer
+from clonetk.models.memory import batch_tokens, in_halves
 from clonetk.models.prompts import BasePrompter, Prompter, Source
 
 MASKS = 3
 """How many masks a masked model is shown. An encoder-decoder's one mask spans any length."""
 WINDOW = 128
 _LENGTH_STEP = 8
-_BATCH_TOKENS = 1024
+_CPU_TOKENS, _GPU_TOKENS = 1024, 8192
+"""The most tokens in a batch."""
 
 
 class BlankEncoder(ABC):
@@ -36,7 +38,9 @@ class BlankEncoder(ABC):
         # Padding lets more sentences share a batch, but in fp32 a CPU gains less than it costs.
         unpadded = device.type == "cpu" and model.dtype == torch.float32
         self._length_step = 1 if unpadded else _LENGTH_STEP
-        features, heads = self._vectors([self._source(Blank("", ""))])
+        self._tokens, self._fills_batches = encoding_tokens(self.model), device.type == "cuda"
+        self._empty = self._source(Blank("", ""))
+        features, heads = self._vectors([self._empty])
         self.width: int = features.shape[1]
         self.size: int = self.width + heads.shape[1]
 
@@ -56,8 +60,9 @@ class BlankEncoder(ABC):
         """
         sources = [self._source(blank) for blank in blanks]
         vectors = torch.empty(len(blanks), self.size)
-        for batch in batches_of_one_length(list(map(self._padded, sources))):
-            vectors[batch] = torch.cat(self._vectors([sources[at] for at in batch]), 1).cpu()
+        for batch in batches_of_one_length(list(map(self._padded, sources)), self._tokens):
+            rows = in_halves(self._rows, self._filled([sources[at] for at in batch]))
+            vectors[batch] = torch.stack(rows[: len(batch)])
         if not vectors.isfinite().all():
             cause = "the model's hidden states are not finite"
             raise DataError(cause, "Name another --model.")
@@ -83,7 +88,7 @@ class BlankEncoder(ABC):
             config.pop(name, None)
         hardware = [self.device.type, torch.backends.cpu.get_cpu_capability()]
         if self.device.type == "cuda":
-            hardware.append(torch.cuda.get_device_name(self.device))
+            hardware += [torch.cuda.get_device_name(self.device), str(self._tokens)]
         code = [type(self).__name__, str(torch.__version__), transformers.__version__]
         settings = json.dumps(config, sort_keys=True, default=str)
         return digest([weights.hexdigest(), settings, str(self.model.dtype), hardware, code])
@@ -96,6 +101,19 @@ class BlankEncoder(ABC):
 
     def _padded(self, source: Source) -> int:
         return -(-len(source.ids) // self._length_step) * self._length_step
+
+    def _filled(self, sources: list[Source]) -> list[Source]:
+        """A GPU picks its kernels by a batch's shape, and by whether any row has padding.
+
+        Empty sentences make both the same for every batch of one length.
+        """
+        if not self._fills_batches:
+            return sources
+        spare = max(1, self._tokens // self._padded(sources[0])) + 1 - len(sources)
+        return sources + [min(self._empty, sources[0], key=lambda source: len(source.ids))] * spare
+
+    def _rows(self, sources: Sequence[Source]) -> list[Tensor]:
+        return list(torch.cat(self._vectors(sources), 1).cpu())
 
     def _vectors(self, sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
         states, head = self._read(sources)
@@ -183,12 +201,17 @@ class MaskEncoder(BlankEncoder):
         return self.model.prepare_decoder_input_ids_from_labels(ids), masks
 
 
-def batches_of_one_length(lengths: Sequence[int]) -> Iterator[list[int]]:
+def encoding_tokens(model: Any) -> int:
+    """How many tokens a frozen model takes in a batch, on the device where it is."""
+    return batch_tokens(model, _CPU_TOKENS, _GPU_TOKENS)
+
+
+def batches_of_one_length(lengths: Sequence[int], tokens: int = _CPU_TOKENS) -> Iterator[list[int]]:
     """Places in `lengths`, in batches whose inputs are all as long as each other."""
     by_length = defaultdict(list)
     for place, length in enumerate(lengths):
         by_length[length].append(place)
     for length, places in by_length.items():
-        rows = max(1, _BATCH_TOKENS // length)
+        rows = max(1, tokens // length)
         for start in range(0, len(places), rows):
             yield places[start : start + rows]

@@ -4,6 +4,8 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,10 +17,14 @@ from torch.nn.utils.rnn import pad_sequence
 from clonetk.core import DataError
 from clonetk.models.blanks import Blank, Example, Guess, Ids, Written
 from clonetk.models.encoder import BlankEncoder, MaskEncoder
+from clonetk.models.memory import batch_tokens, in_halves
 from clonetk.models.prompts import BasePrompter, Source
 
 SAMPLE_BLANK = Blank("After years of talk, the idea finally ", ".")
-_TOKENS_A_BATCH = 3000
+HIDDEN = -1e9
+"""Added to the score of a key that attention must not see."""
+_CPU_TOKENS, _GPU_TOKENS = 3000, 2**16
+"""The most tokens in a batch of generation."""
 
 
 class Filler(nn.Module, ABC):
@@ -56,6 +62,17 @@ class Filler(nn.Module, ABC):
     def label_logits(self, sources: Ids, labels: Ids) -> Tensor:
         """The logits of every label token, end to end."""
 
+    def fits_rectangle(self, source: int, labels: int) -> bool:
+        """Whether `rectangle_logits` serves this model at these widths."""
+        return False
+
+    def rectangle_logits(self, sources: Tensor, labels: Tensor) -> Tensor:
+        """[row, label, vocabulary], for ids that are padded with -1 on the right.
+
+        A CUDA graph records it, so it reads no tensor, and no shape depends on the ids.
+        """
+        raise NotImplementedError
+
     @abstractmethod
     def search(self, sources: Sequence[Source], beams: int) -> list[Written]:
         """`write` for one batch, as one flat list."""
@@ -80,6 +97,17 @@ class Filler(nn.Module, ABC):
     def place(self, device: torch.device) -> None:
         """Move to the device. Adapters must be added before this."""
         self.to(device)
+
+    @contextmanager
+    def mode(self, training: bool) -> Iterator[None]:
+        """Inside, dropout is on if `training`. It is off at all other times."""
+        if training:
+            self.train()
+        try:
+            yield
+        finally:
+            if training:
+                self.eval()
 
     def enable_checkpointing(self) -> None:
         # This is the one name that every transformers 5 has, though the later ones deprecate it.
@@ -115,8 +143,9 @@ class Filler(nn.Module, ABC):
     def write(self, sources: Sequence[Source], beams: int) -> list[list[Written]]:
         """For each source, what its `beams` beams wrote, best first."""
         results: list[list[Written]] = [[] for _ in sources]
-        for batch in _by_length(sources, _TOKENS_A_BATCH // beams):
-            written = self.search([sources[place] for place in batch], beams)
+        tokens = batch_tokens(self.model, _CPU_TOKENS, _GPU_TOKENS)
+        for batch in _by_length(sources, tokens // beams):
+            written = in_halves(partial(self.search, beams=beams), [sources[at] for at in batch])
             if any(math.isnan(score) for _, score in written):
                 fix = "Train again with a lower --lr, or with --precision fp32."
                 raise DataError("the model's scores are not finite", fix)

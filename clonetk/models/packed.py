@@ -20,13 +20,16 @@ from clonetk.models.blanks import Ids, Written
 from clonetk.models.loading import drops_layers
 
 _KeyValueCache = dict[nn.Module, tuple[Tensor, Tensor]]
-PACKED_DEVICES = {"cpu"}
-"""Where it was measured to be faster. tests/benchmarks/bench_gpu.py times it on a GPU."""
 _SOURCES_AND_LABELS = [[5, 6, 7, 8, 9], [7, 5]], [[8, 6], [9, 5, 7]]
 
 
+def sent(tensor: Tensor, device: torch.device) -> Tensor:
+    """A CPU tensor on the device, with no wait for the work that a GPU already has."""
+    return tensor.to(device, non_blocking=torch.device(device).type == "cuda")
+
+
 def flatten(sequences: Ids, device: torch.device) -> Tensor:
-    return torch.tensor(list(chain.from_iterable(sequences)), device=device)
+    return sent(torch.tensor(list(chain.from_iterable(sequences))), device)
 
 
 def dropout(states: Tensor, rate: float, training: bool = True) -> Tensor:
@@ -44,14 +47,14 @@ class _Packing:
 
     def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
         self.rows, self.width = len(lengths), max(lengths)
-        columns = torch.arange(self.width, device=device)
-        real = columns < torch.tensor(lengths, device=device)[:, None]
-        self.positions = columns.expand_as(real)[real]
-        self.padding = torch.where(real, 0.0, -torch.inf)[:, None, None, :]
+        columns = torch.arange(self.width)
+        real = columns < torch.tensor(lengths)[:, None]
+        self.positions = sent(columns.expand_as(real)[real], device)
+        self.padding = sent(torch.where(real, 0.0, -torch.inf), device)[:, None, None, :]
         """Added to attention scores, so that no query sees a padded key."""
         self._is_full = min(lengths) == self.width
-        self._cells = real.flatten().nonzero()[:, 0]
-        self._tokens = real.flatten().cumsum(0) - 1
+        self._cells = sent(real.flatten().nonzero()[:, 0], device)
+        self._tokens = sent(real.flatten().cumsum(0) - 1, device)
 
     def spread(self, states: Tensor, heads: int) -> Tensor:
         """[token, feature] -> [row, head, position, feature]; padding repeats the last token."""
@@ -305,12 +308,19 @@ class PackedBart(Packed):
 _PACKED = {"t5": PackedT5, "mt5": PackedT5, "bart": PackedBart}
 
 
+def is_plain_t5_or_bart(config: Any) -> bool:
+    return config.model_type in _PACKED and not drops_layers(config)
+
+
 @torch.no_grad()
 def checked_packed(model: Any, own_logits: Callable[[Ids, Ids], torch.Tensor]) -> Packed | None:
     """The packed form of a model in evaluation mode, or None to use the model's own pass."""
-    family = _PACKED.get(model.config.model_type)
-    if not family or model.device.type not in PACKED_DEVICES or drops_layers(model.config):
+    # It was measured to be faster on a CPU, and on a GPU without LoRA.
+    has_lora = not all(weight.requires_grad for weight in model.parameters())
+    is_faster = model.device.type == "cpu" or (model.device.type == "cuda" and not has_lora)
+    if not (is_faster and is_plain_t5_or_bart(model.config)):
         return None
+    family = _PACKED[model.config.model_type]
     expected = own_logits(*_SOURCES_AND_LABELS)
     try:
         packed: Packed = family(model).eval()

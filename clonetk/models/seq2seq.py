@@ -9,9 +9,9 @@ import transformers
 from torch import Tensor
 
 from clonetk.models.blanks import MAX_PHRASE_TOKENS, Blank, Example, Ids, Written
-from clonetk.models.filler import SAMPLE_BLANK, Filler, padded
+from clonetk.models.filler import HIDDEN, SAMPLE_BLANK, Filler, padded
 from clonetk.models.loading import load_model, load_tokenizer
-from clonetk.models.packed import Packed, checked_packed
+from clonetk.models.packed import Packed, checked_packed, is_plain_t5_or_bart
 from clonetk.models.prompts import Prompter, Source
 from clonetk.models.recover import recover_phrase
 
@@ -52,6 +52,8 @@ class Seq2SeqFiller(Filler):
         if "t5" in config.model_type:
             self.default_lr = 1e-3 if config.d_model < 1024 else 1e-4
         self.packed: Packed | None = None
+        positions = getattr(config, "max_position_embeddings", 1024)
+        self._widest: int = positions if is_plain_t5_or_bart(config) else 0
         self._answer_prefix = self._find_answer_prefix()
 
     @staticmethod
@@ -83,6 +85,21 @@ class Seq2SeqFiller(Filler):
     def label_logits(self, sources: Ids, labels: Ids) -> Tensor:
         return (self.packed or self._padded_logits)(sources, labels)
 
+    def fits_rectangle(self, source: int, labels: int) -> bool:
+        return max(source, labels) <= self._widest
+
+    def rectangle_logits(self, sources: Tensor, labels: Tensor) -> Tensor:
+        (rows, width), start = labels.shape, self.model.config.decoder_start_token_id
+        causal = torch.full((rows, 1, width, width), HIDDEN, device=labels.device).triu(1)
+        logits: Tensor = self.model(
+            input_ids=sources.clamp(min=0),
+            attention_mask=(sources < 0).float()[:, None, None] * HIDDEN,
+            decoder_input_ids=torch.nn.functional.pad(labels.clamp(min=0), (1, -1), value=start),
+            decoder_attention_mask=causal,
+            use_cache=False,
+        ).logits
+        return logits
+
     def search(self, sources: Sequence[Source], beams: int) -> list[Written]:
         ids, limits = [source.ids for source in sources], list(map(self._limit, sources))
         if beams == 1 and self.packed:
@@ -105,9 +122,8 @@ class Seq2SeqFiller(Filler):
         if beams > 1:
             return list(zip(rows, output.sequences_scores.tolist(), strict=True))
         rows = [row[:limit] for row, limit in zip(rows, limits, strict=True)]
-        steps = self.model.compute_transition_scores(
-            output.sequences, output.scores, normalize_logits=True
-        )
+        # The written token is the likeliest, and a step at a time needs no copy of all the scores.
+        steps = torch.stack([step.log_softmax(1).amax(1) for step in output.scores], 1).cpu()
         return [(row, float(step[: len(row)].sum())) for row, step in zip(rows, steps, strict=True)]
 
     def phrase(self, source: Source, written: list[int]) -> str:

@@ -20,7 +20,7 @@ from torch import Tensor
 
 from clonetk.core import UsageError, log
 from clonetk.core.folders import atomic_write, cache_folder, clear_leftovers, one_at_a_time
-from clonetk.learning.analytic.sums import GRID, on_grid
+from clonetk.learning.analytic.sums import CPU, GRID, float64_device, on_grid
 from clonetk.learning.distributed import World
 from clonetk.learning.learner import State
 from clonetk.models.blanks import Blank
@@ -50,7 +50,7 @@ class FeatureExtractor:
 
     def encode(self, blanks: Sequence[Blank]) -> Tensor:
         vectors = (self.cache or self.encoder).encode(blanks)
-        return self._layer(vectors) if self._layer else vectors
+        return self._layer(vectors, self.encoder.device) if self._layer else vectors
 
     def state(self) -> State:
         if not self._layer:
@@ -88,12 +88,13 @@ class RandomFeatures:
         }
         """Saved with the sums, since another release of torch may draw other numbers."""
 
-    def __call__(self, vectors: Tensor) -> Tensor:
+    def __call__(self, vectors: Tensor, device: torch.device = CPU) -> Tensor:
         """Replace the features at the start of each vector, and keep the rest."""
-        weights = self.tensors["random_weights"]
+        weights = self.tensors["random_weights"].to(float64_device(device)).double()
         inputs = len(weights)
         # Both factors lie on a grid, so the product is exact, and the same in any batch.
-        projected = on_grid(vectors[:, :inputs]) @ weights.double() / (GRID * math.sqrt(inputs))
+        product = on_grid(vectors[:, :inputs]).to(weights) @ weights
+        projected = product.cpu() / (GRID * math.sqrt(inputs))
         if self._kind == "fourier":
             angles = math.sqrt(2 * self._gamma) * projected + self.tensors["random_phases"]
             features = math.sqrt(2) * angles.cos()

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import lemminflect
 
 from clonetk.models.blanks import Blank, Example
+from clonetk.text.tokens import split_parts
 
 _TAGS = ("VB", "VBD", "VBN", "VBG", "VBZ", "VBP")
 _OPENING = re.compile(r"(^\W*|[.!?]\s+\W*)$")
@@ -104,7 +105,7 @@ def _verb_tags(task: str, openers: set[str]) -> dict[str, str]:
     "rule" and "rules" may be nouns, so it takes a past tense or a participle to show a verb, and
     then a second inflection or the idiom's name, since "pissed off" has no other.
     """
-    named = set(re.findall(r"[^\W_]+", task.lower()))
+    named = set(split_parts(task.lower()))
     for verb in sorted({verb for word in openers for verb in _verbs(word)}):
         inflections = _inflections(verb)
         used = openers & inflections.keys()

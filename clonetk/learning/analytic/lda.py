@@ -89,18 +89,20 @@ class SharedStatistics:
     centre: Tensor
     """The mean vector."""
     root: Tensor
-    """The Cholesky factor of the covariance."""
+    """The Cholesky factor of the covariance. It is on the sums' device, where it solves."""
     shapes: dict[str, Tensor]
     """Each shape's offset, whitened."""
 
     def whitened(self, rows: Tensor) -> Tensor:
-        whitened: Tensor = torch.linalg.solve_triangular(self.root, rows.float().T, upper=False)
-        return whitened.T
+        columns = rows.to(self.root).T
+        whitened: Tensor = torch.linalg.solve_triangular(self.root, columns, upper=False)
+        return whitened.T.cpu()
 
     def for_raw_features(self, rows: Tensor) -> Tensor:
         """Rows that give with raw features the products that these give with whitened ones."""
+        rows = rows.to(self.root)
         raw: Tensor = torch.linalg.solve_triangular(self.root, rows, upper=False, left=False)
-        return raw
+        return raw.cpu()
 
 
 @dataclass(frozen=True)
@@ -284,6 +286,7 @@ def covariance(
 ) -> Tensor:
     """The shared covariance in float32, from Σxxᵀ, the mean, and each idiom's mean less that."""
     count = float(sizes.sum())
+    centre, means, sizes = (part.to(scatter.device) for part in (centre, means, sizes))
     variances = (scatter.diagonal() / count - centre**2).clamp(min=0)
     # With few examples a feature's own variance may be 0; the mean variance counts as one more.
     variances = (count * variances + variances.mean()) / (count + 1) + 1e-4

@@ -47,11 +47,8 @@ class AnalyticLearner:
         self._features = features = FeatureExtractor(
             settings, model, world.device, not settings.no_cache
         )
-        self.encoder, self.world, self.sums = (
-            features.encoder,
-            world,
-            FormSums(features.width, features.size),
-        )
+        self.encoder, self.world = features.encoder, world
+        self.sums = FormSums(features.width, features.size, world.device)
         self.resolved: dict[str, Any] = {}
         self._vectors = StreamVectors(features.encode, world)
         self._scorers = ScorerCache(self.sums, cache(self.encoder.output_vectors))
@@ -163,7 +160,7 @@ class ScorerCache:
             return State()
         tensors = {
             "shared.centre": self._shared.centre,
-            "shared.root": self._shared.root,
+            "shared.root": self._shared.root.cpu(),
             "shared.shapes": torch.stack(list(self._shared.shapes.values())),
         }
         values = {"shapes": list(self._shared.shapes), "examples": self._measured_on}
@@ -176,9 +173,8 @@ class ScorerCache:
         if values := state.values.get("shared"):
             names = ("centre", "root", "shapes")
             centre, root, offsets = (state.tensors[f"shared.{name}"].clone() for name in names)
-            self._shared = SharedStatistics(
-                centre, root, dict(zip(values["shapes"], offsets, strict=True))
-            )
+            shapes = dict(zip(values["shapes"], offsets, strict=True))
+            self._shared = SharedStatistics(centre, root.to(self._sums.device), shapes)
             self._measured_on = values["examples"]
 
 

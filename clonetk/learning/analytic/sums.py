@@ -16,6 +16,12 @@ from clonetk.models.blanks import Example
 
 GRID = 1024
 _SCATTER_ROWS = 256
+CPU = torch.device("cpu")
+
+
+def float64_device(device: torch.device) -> torch.device:
+    """Where a run on this device multiplies and solves. Apple's GPUs have no float64."""
+    return device if device.type == "cuda" else CPU
 
 
 def on_grid(values: Tensor) -> Tensor:
@@ -27,14 +33,15 @@ class FormSums:
 
     A vector has `size` numbers, of which the first `width` are features. They are rounded to
     multiples of 1/1024, so float64 adds them and their products without any rounding: the sums
-    are the same to the last bit in any order, and in any number of processes.
+    are the same to the last bit in any order, and in any number of processes. The outer products
+    are summed on `device`, and all else on the CPU.
     """
 
-    def __init__(self, width: int, size: int) -> None:
-        self.width, self.size = width, size
+    def __init__(self, width: int, size: int, device: torch.device = CPU) -> None:
+        self.width, self.size, self.device = width, size, float64_device(device)
         self.spellings: dict[Form, Counter[str]] = {}
         self.totals: dict[Form, Tensor] = {}
-        self._scatter = torch.zeros(width, width, dtype=torch.float64)
+        self._scatter = torch.zeros(width, width, dtype=torch.float64, device=self.device)
         self._waiting: list[Tensor] = []
 
     @property
@@ -67,12 +74,12 @@ class FormSums:
     def state(self) -> State:
         forms = sorted(self.totals)
         totals = [self.totals[form] for form in forms]
-        stacked = torch.stack(totals) if totals else self.scatter.new_zeros(0, self.size)
+        stacked = torch.stack(totals) if totals else torch.zeros(0, self.size, dtype=torch.float64)
         listed = [
             {**form._asdict(), "spellings": dict(sorted(self.spellings[form].items()))}
             for form in forms
         ]
-        return State({"totals": stacked, "scatter": self.scatter}, {"forms": listed})
+        return State({"totals": stacked, "scatter": self.scatter.cpu()}, {"forms": listed})
 
     def restore(self, state: State) -> None:
         listed, totals = state.values["forms"], state.tensors["totals"]
@@ -87,6 +94,6 @@ class FormSums:
 
     def _add_waiting(self) -> None:
         if self._waiting:
-            features = torch.stack(self._waiting)
+            features = torch.stack(self._waiting).to(self.device)
             self._scatter.addmm_(features.T, features)
             self._waiting = []

@@ -80,6 +80,8 @@ class FineTuner:
 
         self.settings, self.world = settings, world
         self.trainee = Trainee(str(saved or settings.model), settings, world)
+        # A plug-in may hold on to a `.grad`. The built-in strategies are known not to.
+        self.trainee.lends_gradient = type(self).__module__.startswith("clonetk.")
         self.weights, self.resolved = self.trainee.named, {"lr": self.trainee.lr}
         reach = settings.weight_average
         self._average = MovingAverage(self.weights, reach) if reach else None
@@ -124,6 +126,8 @@ class FineTuner:
         return self.extra_state()
 
     def learn(self, batch: Sequence[Example], step: int) -> None:
+        from clonetk.learning.hardware import repeatable
+
         parts, self.updates = [batch], []
         if self.has_boundaries and self.settings.cut_batches:
             parts = [list(part) for _, part in groupby(batch, lambda example: example.stage)]
@@ -133,7 +137,8 @@ class FineTuner:
                 if self._task not in (None, part[0].stage):
                     self._end_task()
                 self._task = part[0].stage
-            self._update(part, step)
+            with repeatable(self.world.device):
+                self._update(part, step)
             step += len(part)
             self.updates.append(Update(step, part, self.trainee.ledger.batch_loss()))
 

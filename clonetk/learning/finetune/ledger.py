@@ -15,8 +15,8 @@ from clonetk.learning.finetune.losses import Item
 
 
 class Ledger:
-    def __init__(self, lr: float) -> None:
-        self._lr = lr
+    def __init__(self, device: torch.device, lr: float) -> None:
+        self._device, self._lr = device, lr
         self._unread: list[tuple[Tensor, Sequence[Item]]] = []
         self._batch: Sequence[Item] = []
         self._sums: dict[int, tuple[float, int]] = {}
@@ -34,7 +34,7 @@ class Ledger:
     def read(self, *wanted: Tensor) -> list[float]:
         """The `wanted` values, end to end. The losses come with them, and must be finite."""
         unread, self._unread = self._unread, []
-        parts = [part.flatten().float() for part in (*(losses for losses, _ in unread), *wanted)]
+        parts = [losses for losses, _ in unread] + [w.flatten().to(self._device) for w in wanted]
         values = iter(torch.cat(parts).tolist() if parts else [])
         for _, items in unread:
             if not math.isfinite(loss := next(values)):

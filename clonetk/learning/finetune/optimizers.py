@@ -69,8 +69,8 @@ class MovingAverage:
     @torch.no_grad()
     def update(self) -> None:
         share = 1 / (1 + self.reach * self.updates)
-        for name, weight in self._trained.items():
-            local(self.weights[name]).lerp_(local(weight), share)
+        averaged = [local(self.weights[name]) for name in self._trained]
+        torch._foreach_lerp_(averaged, list(map(local, self._trained.values())), share)
         self.updates += 1
 
     @contextmanager

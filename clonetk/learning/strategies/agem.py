@@ -14,13 +14,16 @@ class AveragedGem(FineTuner):
     settings_type = ReplaySettings
 
     def gradient(self, batch: list[Item], random: Random) -> list[Item]:
+        import torch
+
         trainee, r = self.trainee, []
         if remembered := self.memory.draw(self.settings.replay_size, random):
             trainee.backward(cross_entropy(remembered))
             r = trainee.gradient()
         trainee.backward(cross_entropy(batch))
-        g = trainee.gradient()
-        if r and (agreement := trainee.dot(g, r)) < 0 and (norm := trainee.dot(r, r)) > 0:
-            for part, reference in zip(g, r, strict=True):
-                part.sub_(reference, alpha=agreement / norm)
+        if r:
+            g = trainee.present_gradient()
+            agreement, norm = trainee.dots((g, r), (r, r))
+            if agreement < 0 < norm:
+                torch._foreach_sub_(g, r, alpha=agreement / norm)
         return batch

@@ -6,12 +6,16 @@ Of some candidates drawn from memory, replay those whose loss the incoming batch
 from collections.abc import Collection
 from dataclasses import dataclass
 from random import Random
+from typing import TYPE_CHECKING
 
 from clonetk.core import log
 from clonetk.core.settings import setting
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.losses import Item, cross_entropy
 from clonetk.learning.strategies.er import ErSettings
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class MaximallyInterfered(FineTuner):
         """Those that a step on the batch would harm most. No step is taken."""
         if len(candidates) <= self.settings.replay_size:
             return candidates
-        before = self.trainee.losses(candidates)
+        before = self.trainee.unread_losses(candidates)
         self.trainee.backward(cross_entropy(batch))
         with self.trainee.virtual_step():
             return self._most_interfered(candidates, before)
@@ -58,12 +62,13 @@ class MaximallyInterfered(FineTuner):
     def _step_and_choose(self, batch: list[Item], candidates: list[Item]) -> list[Item]:
         """Take a real step on the batch, and return those that it harmed most."""
         has_choice = len(candidates) > self.settings.replay_size
-        before = self.trainee.losses(candidates) if has_choice else []
+        before = self.trainee.unread_losses(candidates) if has_choice else None
         self.trainee.backward(cross_entropy(batch))
         self.trainee.step()
-        return self._most_interfered(candidates, before) if has_choice else candidates
+        return candidates if before is None else self._most_interfered(candidates, before)
 
-    def _most_interfered(self, candidates: list[Item], before: list[float]) -> list[Item]:
-        after = self.trainee.losses(candidates)
+    def _most_interfered(self, candidates: list[Item], earlier: "Tensor") -> list[Item]:
+        losses = self.trainee.ledger.read(earlier, self.trainee.unread_losses(candidates))
+        before, after = losses[: len(candidates)], losses[len(candidates) :]
         by_rise = sorted(range(len(candidates)), key=lambda place: before[place] - after[place])
         return [candidates[place] for place in sorted(by_rise[: self.settings.replay_size])]

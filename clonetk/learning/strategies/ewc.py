@@ -65,19 +65,28 @@ class OnlineEwc(FineTuner):
         self.steps, self.largest = 0, 0.0
 
     def gradient(self, batch: list[Item], random: Random) -> list[Item]:
+        import torch
+
+        from clonetk.learning.distributed import local
+        from clonetk.learning.hardware import foreach_groups
+
         settings = self.settings
         every = settings.fisher_every or (0 if self.has_boundaries else _UPDATES_AS_A_TASK)
+        self.trainee.backward(cross_entropy(batch))
         if every and self.steps >= every:
             self.consolidate()
-        self.trainee.backward(cross_entropy(batch))
         self.steps += 1
-        for name, weight in self.weights.items():
-            assert weight.grad is not None
-            self.squares[name].addcmul_(weight.grad, weight.grad)
+        gradient = self.trainee.present_gradient()
+        weights, anchor, fisher, squares = (
+            [local(named[name].detach()) for name in self.weights]
+            for named in (self.weights, self.anchor, self.fisher, self.squares)
+        )
+        for group in foreach_groups(gradient):
+            torch._foreach_addcmul_(squares[group], gradient[group], gradient[group])
             if self.largest:
                 slope = 2 * settings.ewc_lambda / (self.largest if settings.fisher_alpha else 1)
-                moved = weight.detach() - self.anchor[name]
-                weight.grad.addcmul_(self.fisher[name], moved, value=slope)
+                moved = torch._foreach_sub(weights[group], anchor[group])
+                torch._foreach_addcmul_(gradient[group], fisher[group], moved, value=slope)
         return batch
 
     def end_task(self) -> None:

@@ -41,7 +41,7 @@ class LearningWithoutForgetting(FineTuner):
         terms = cross_entropy(batch)
         if self.old:
             with self.trainee.using_weights(self.old):
-                responses = self.trainee.logits(batch)
+                responses = self.trainee.logits(batch, on_cpu=False)
             terms = [
                 replace(term, extra_loss=partial(self.old_loss, response))
                 for term, response in zip(terms, responses, strict=True)

@@ -89,7 +89,8 @@ def test_mir_scores_as_many_candidates_as_asked_without_dropout(learner, monkeyp
     mir, scored = learner("er-mir", dropout=0.3, candidates=9), []
     losses = mir.trainee.losses
     assert losses(mir.memory.items) == losses(mir.memory.items)
-    monkeypatch.setattr(mir.trainee, "losses", lambda i: scored.append(len(i)) or losses(i))
+    losses = mir.trainee.unread_losses
+    monkeypatch.setattr(mir.trainee, "unread_losses", lambda i: scored.append(len(i)) or losses(i))
     mir.learn(SECOND[:4], 16)
     assert scored == [9, 9]
 
