@@ -112,6 +112,7 @@ def matrix(request: PlotRequest) -> Figure:
         cause = f"there are {len(runs)} runs, and a figure holds {_MOST_MATRICES} matrices"
         raise DataError(cause, "Give fewer.")
     across, most = min(len(runs), 2), max(len(grouped(run, "task")) for run in runs)
+    most = max(most, 6)  # The colour bar's label needs that height.
     down = math.ceil(len(runs) / across)
     figure = Figure((5.2 * across + 0.8, down * (1.3 + 0.2 * min(most, _MOST_MATRIX_ROWS))))
     low, high = (round(limit, 1) for limit in _limits(metric, scores, margin=0))
