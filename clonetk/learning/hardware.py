@@ -1,10 +1,9 @@
-"""Fitting a run to its machine: the precision, random numbers and memory."""
+"""Fitting a run to its machine: the precision and memory."""
 
 import ctypes
 import dataclasses
 import platform
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -30,33 +29,6 @@ def with_precision(settings: TrainingSettings, device: torch.device) -> Training
         return settings
     settled: dict[str, Any] = {"precision": "bf16" if has_bf16 else "fp32"}
     return dataclasses.replace(settings, **settled)
-
-
-@contextmanager
-def seeded(device: torch.device, seed: int) -> Iterator[None]:
-    """Draw from `seed` inside, and leave the caller's random state as it was."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
-        yield
-
-
-@contextmanager
-def repeatable(device: torch.device, strict: bool = False) -> Iterator[None]:
-    """Inside, a GPU uses torch's deterministic algorithms. A CPU repeats itself without them.
-
-    An operation that has none is an error if `strict`, and else a warning. The gradient of
-    attention is deterministic only if `strict`.
-    """
-    options: Any = torch.utils.deterministic
-    mode, fills = torch.get_deterministic_debug_mode(), options.fill_uninitialized_memory
-    if device.type == "cuda":
-        torch.set_deterministic_debug_mode(max(mode, 2 if strict else 1))
-        options.fill_uninitialized_memory = False
-    try:
-        yield
-    finally:
-        torch.set_deterministic_debug_mode(mode)
-        options.fill_uninitialized_memory = fills
 
 
 def foreach_groups(tensors: Sequence[torch.Tensor]) -> Iterator[slice]:

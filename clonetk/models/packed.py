@@ -17,15 +17,11 @@ from torch.utils.checkpoint import checkpoint
 
 from clonetk.core import log
 from clonetk.models.blanks import Ids, Written
+from clonetk.models.devices import sent
 from clonetk.models.loading import drops_layers
 
 _KeyValueCache = dict[nn.Module, tuple[Tensor, Tensor]]
 _SOURCES_AND_LABELS = [[5, 6, 7, 8, 9], [7, 5]], [[8, 6], [9, 5, 7]]
-
-
-def sent(tensor: Tensor, device: torch.device) -> Tensor:
-    """A CPU tensor on the device, with no wait for the work that a GPU already has."""
-    return tensor.to(device, non_blocking=torch.device(device).type == "cuda")
 
 
 def flatten(sequences: Ids, device: torch.device) -> Tensor:

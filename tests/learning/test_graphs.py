@@ -11,9 +11,10 @@ import torch
 from clonetk import DataError, FineTuner, cross_entropy
 from clonetk.learning.distributed import World
 from clonetk.learning.finetune import graphs
-from clonetk.learning.hardware import foreach_groups, repeatable
+from clonetk.learning.hardware import foreach_groups
 from clonetk.learning.strategies import choose_settings, strategy_named
 from clonetk.models.blanks import Blank
+from clonetk.models.devices import repeatable
 from frozen_models import cued_examples
 from graph_stand_in import Reads, StandIn
 from tiny_models import FINE_TUNING

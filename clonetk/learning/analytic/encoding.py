@@ -20,10 +20,11 @@ from torch import Tensor
 
 from clonetk.core import UsageError, log
 from clonetk.core.folders import atomic_write, cache_folder, clear_leftovers, one_at_a_time
-from clonetk.learning.analytic.sums import CPU, GRID, float64_device, on_grid
+from clonetk.learning.analytic.sums import GRID, on_grid
 from clonetk.learning.distributed import World
 from clonetk.learning.learner import State
 from clonetk.models.blanks import Blank
+from clonetk.models.devices import CPU, float64_device
 from clonetk.models.encoder import BlankEncoder
 from clonetk.models.families import load_encoder
 

@@ -13,15 +13,10 @@ from clonetk.core import DataError
 from clonetk.learning.analytic.forms import Form, spelling
 from clonetk.learning.learner import State
 from clonetk.models.blanks import Example
+from clonetk.models.devices import CPU, float64_device
 
 GRID = 1024
 _SCATTER_ROWS = 256
-CPU = torch.device("cpu")
-
-
-def float64_device(device: torch.device) -> torch.device:
-    """Where a run on this device multiplies and solves. Apple's GPUs have no float64."""
-    return device if device.type == "cuda" else CPU
 
 
 def on_grid(values: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from clonetk.learning.finetune.losses import Term
-from clonetk.learning.hardware import seeded
+from clonetk.models.devices import seeded
 from clonetk.models.filler import Filler
 
 MOST_GRAPHS = 48

@@ -126,7 +126,7 @@ class FineTuner:
         return self.extra_state()
 
     def learn(self, batch: Sequence[Example], step: int) -> None:
-        from clonetk.learning.hardware import repeatable
+        from clonetk.models.devices import repeatable
 
         parts, self.updates = [batch], []
         if self.has_boundaries and self.settings.cut_batches:

@@ -25,12 +25,13 @@ from clonetk.learning.finetune.optimizers import (
     optimizer_state,
     restore_optimizer,
 )
-from clonetk.learning.hardware import foreach_groups, repeatable, seeded
+from clonetk.learning.hardware import foreach_groups
 from clonetk.learning.learner import State
 from clonetk.learning.settings import TuningSettings
 from clonetk.models.blanks import Blank, Guess
+from clonetk.models.devices import repeatable, seeded, sent
 from clonetk.models.families import load_filler
-from clonetk.models.packed import flatten, sent
+from clonetk.models.packed import flatten
 
 if TYPE_CHECKING:
     from clonetk.learning.finetune.adapter import Adapter
