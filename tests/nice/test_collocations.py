@@ -259,3 +259,10 @@ def test_the_table_shows_the_top_of_each_list(tmp_path):
     lines = table(records, limit=1, columns="count,collocate_count", format="csv").splitlines()
     assert lines == ["expression,collocate,count,collocate_count", "by,hand,2,2", "hand,by,2,3"]
     assert "logDice" in table(records)
+
+
+def test_a_long_list_leaves_rare_words_out_of_the_default_table():
+    records = [{"expression": "by", "collocate": f"w{n}", "count": 1 + n % 3} for n in range(90)]
+    lines = table(records, columns="count", format="csv").splitlines()
+    assert lines[1:] == [f"by,w{n},3" for n in range(2, 60, 3)]
+    assert len(table(records, limit=0, format="csv").splitlines()) == 91

@@ -37,6 +37,7 @@ _BY_MEANS = ("semantic_similarity", "semantic_distance")
 _WORST_MATCH = 1.5
 """A phrase that is commoner or rarer than an expression by more than this is no match for it."""
 _COLLOCATES_SHOWN = 20
+_RARE = 3
 _RANKING_MEASURES = ("log_dice", "mi", "t_score", "log_likelihood")
 _TESTS = (
     "Two-sided Mann-Whitney tests of the NICEs against each group, without null values. "
@@ -176,15 +177,24 @@ def collocates_table(request: TableRequest) -> Grid:
     words = [name for name in ("collocate", "filler") if any(name in r for r in records)]
     usual = ["count", *(f"{name}_count" for name in words), *_RANKING_MEASURES]
     fields = list(dict.fromkeys([*labels, *words, *(request.columns or usual)]))
-    limit = _COLLOCATES_SHOWN if request.limit is None else request.limit
-    shown = [record for same in grouped(records, *labels) for record in same[: limit or None]]
+    lists = grouped(records, *labels)
+    shown = [record for same in lists for record in _top_collocates(same, request.limit)]
     rows = [[_collocate_cell(record, field) for field in fields] for record in shown]
     notes = []
     if len(shown) < len(records):
-        notes.append(f"The first {limit:,} of each list; --limit 0 shows all {len(records):,}.")
+        rare = f", without counts below {_RARE} if it has others" if request.limit is None else ""
+        notes.append(f"The top of each list{rare}; --limit 0 shows all {len(records):,}.")
     totals = {f"{name}_count" for name in words}
     columns = [Column(f, "In corpus") if f in totals else Column.of(f) for f in fields]
     return Grid(columns, rows, len(labels) + len(words), notes)
+
+
+def _top_collocates(records: Sequence[AnyRecord], limit: int | None) -> Sequence[AnyRecord]:
+    """Beside a rare expression, words that occur once in the corpus would fill the default."""
+    if limit is not None or len(records) <= _COLLOCATES_SHOWN:
+        return records[: limit or None]
+    common = [record for record in records if record.get("count", 0) >= _RARE]
+    return (common or records)[:_COLLOCATES_SHOWN]
 
 
 def _collocate_cell(record: AnyRecord, field: str) -> Cell:
