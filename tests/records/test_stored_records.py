@@ -26,7 +26,7 @@ STORED_KINDS = {
 }
 
 
-@pytest.fixture(params=["0.1.0", "0.2.0", "0.4.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0", "0.4.0", "0.5.0"])
 def folder(request):
     return FIXTURES / f"records-{request.param}"
 
@@ -71,8 +71,15 @@ def test_stored_scores_select_stored_examples(cli):
     assert chosen == {score["task"] for score in stored(folder, "scores") if score["accuracy"]}
 
 
-@pytest.mark.parametrize("release", ["0.2.0", "0.4.0"])
-@pytest.mark.parametrize(("name", "kind"), STORED_KINDS.items())
+@pytest.mark.parametrize(
+    ("release", "name", "kind"),
+    [
+        (release, name, kind)
+        for release in ["0.2.0", "0.4.0", "0.5.0"]
+        for name, kind in STORED_KINDS.items()
+        if (FIXTURES / f"records-{release}" / f"{name}.jsonl").exists()
+    ],
+)
 def test_each_stored_kind_is_known_and_makes_a_table(cli, release, name, kind):
     folder = FIXTURES / f"records-{release}"
     records = stored(folder, name)
