@@ -27,6 +27,7 @@ from clonetk.learning.distributed import World
 from clonetk.learning.finetune.graphs import RECORDERS
 from clonetk.learning.strategies import choose_settings, strategy_named
 from clonetk.models.blanks import MAX_PHRASE_TOKENS, Blank, Example
+from graph_stand_in import StandIn
 from tiny_models import WORDS, causal_tokenizer, t5_tokenizer
 
 BEGAN, TESTS = time.time(), Path(__file__).resolve().parents[1]
@@ -104,14 +105,18 @@ def learner_of(model, strategy, **more):
 
 
 def fine_tuning(model, strategy, graphs=True, **more):
-    """The second of two passes over the batches. The first makes the graphs and ends a task."""
+    """The second of two passes over the batches. The first is a task, and makes most graphs.
+
+    An update that makes a graph is timed apart, since a run has only a few of them.
+    """
     with mock.patch.dict(RECORDERS, clear=not graphs):
         learner = learner_of(model, strategy, prompt="", lr=1e-5, **more)
     learner.has_boundaries = True
     examples, seconds, making = random_examples(UPDATES * BATCH), [], []
 
     def made():
-        return set(learner.trainee._graphs._graphs) if learner.trainee._graphs else set()
+        own = learner.trainee._graphs
+        return (len(own._checked), set(own._graphs)) if own else None
 
     for step in range(0, 2 * len(examples), BATCH):
         again, start = divmod(step, len(examples))
@@ -122,8 +127,8 @@ def fine_tuning(model, strategy, graphs=True, **more):
             making.append(now() - began)
         elif again:
             seconds.append(now() - began)
-    note = f"{len(made())} graphs, made in {len(making)} updates that took {sum(making):.1f} s"
-    return BATCH * len(seconds) / sum(seconds), note if learner.trainee._graphs else "no graphs"
+    note = f"{len(making)} updates that made graphs took {sum(making):.1f} s"
+    return BATCH * len(seconds) / sum(seconds), note if made() else "no graphs"
 
 
 def trainer(model):
@@ -230,6 +235,8 @@ _CASE_SECONDS = {"small": 12, "causal": 15, "T0-3B": 40}
 def measure(folder, part, deadline):
     """Print each case's line. Peers leave their speeds in files, for the later parts."""
     failed = False
+    if TINY and part == "small":
+        RECORDERS["cpu"] = StandIn
     for shape, name, run, peer, aim in PARTS[part][0]:
         line = f"{shape}, {name}: "
         if part == "further" and time.time() + _CASE_SECONDS[shape] > deadline:
@@ -298,7 +305,7 @@ def main(folder):
         import_module("transformers.trainer_seq2seq")  # Once, for all the forked parts.
     print(f"torch {torch.__version__}, transformers {transformers.__version__}", flush=True)
     jobs = {f"tests {n + 1}": partial(run_tests, n) for n in range(TEST_PROCESSES)}
-    failed = side_by_side({"models": partial(save_models, folder), **jobs}, within(130))
+    failed = side_by_side({"models": partial(save_models, folder), **jobs}, within(150))
     for part, (_, seconds) in PARTS.items():
         deadline = within(seconds)
         failed += side_by_side({part: partial(measure, folder, part, deadline)}, deadline)
