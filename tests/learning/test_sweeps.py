@@ -2,6 +2,7 @@ import itertools
 import os
 import random
 import signal
+from dataclasses import dataclass
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from filelock import FileLock
 
 import clonetk
 from clonetk.learning import loop
+from clonetk.learning.strategies.vanilla import Vanilla
 from clonetk.learning.sweeps import running
 from clonetk.learning.sweeps.plan import plan_streams
 from tiny_models import QUICK, tiny_stream
@@ -44,7 +46,7 @@ def faked(monkeypatch, tmp_path):
         calls = []
 
         def train(records, log_file, **arguments):
-            calls.append(arguments | {"stream": records[0]["stream"]})
+            calls.append(arguments | arguments["options"] | {"stream": records[0]["stream"]})
             during()
             log_file.write_text('{"step": 1}\n')
             for row in records[-2:]:
@@ -63,7 +65,7 @@ def test_each_file_is_what_the_pipe_writes_and_no_weights_are_left(cli, tiny, tm
     result = cli("train", *sweep, "--results", tmp_path / "runs", *flags, stdin=EXAMPLES)
     assert (result.code, result.stdout) == (0, b"")
     assert "no use of" not in result.stderr
-    assert result.stderr.count("runs finished and about") == 2
+    assert result.stderr.count("runs finished and about") == 1
     stream = cli("stream", "--seed", 1, stdin=EXAMPLES).stdout
     piped = cli("train", "--strategy", "er", "--log", tmp_path / "log", *flags, stdin=stream)
     (last,) = tmp_path.glob("runs/er.boundary.order1.seed0.*")
@@ -120,10 +122,10 @@ def test_each_strategy_gets_the_settings_and_streams_that_suit_it(faked):
     )
     names = ("stream", "strategy", "model", "lr", "memory", "replay_size", "epochs")
     assert [tuple(map(call.get, names)) for call in calls] == [
-        ("boundary", "er", "t5", 0.5, 3, 2, None),
+        ("boundary", "er", "t5", "0.5", 3, "2", None),
         ("boundary", "lwf", "t5", 0.1, None, None, None),
         ("boundary", "analytic", "encoder", None, None, None, None),
-        ("offline", "er", "t5", 0.5, 3, 2, 2),
+        ("offline", "er", "t5", "0.5", 3, "2", 2),
         ("offline", "analytic", "encoder", None, None, None, None),
     ]
 
@@ -187,6 +189,30 @@ def test_outdated_results_are_set_aside_and_come_back(faked, tmp_path, change):
     assert faked(**mine, orders=2) + faked(strategy="er") == []
     assert before.items() <= files(runs).items()
     assert (len(slots(runs)), len(slots(runs / "earlier"))) == (3, 1)
+
+
+def test_an_edited_model_outdates_its_results_in_other_sweeps_too(faked, tmp_path):
+    weights = tmp_path / "model.safetensors"
+    weights.write_text("first")
+    faked(strategy="er", streams="offline", model=str(tmp_path))
+    weights.write_text("second")
+    faked(strategy="agem", model=str(tmp_path))
+    assert slots(tmp_path / "runs") == ["agem.boundary.order0.seed0"]
+
+
+def test_a_plug_in_s_option_may_be_named_like_a_flag_of_train(tiny, tmp_path):
+    @dataclass(frozen=True)
+    class Settings(clonetk.TuningSettings):
+        top_k: int = clonetk.setting(1, "Examples to replay.")
+
+    class Mine(Vanilla):
+        settings_type = Settings
+
+    options = {"model": tiny("t5"), "checkpoints": 1, "options": {"top_k": "3"}, **QUICK}
+    first = next(
+        clonetk.read_records(clonetk.sweep(EXAMPLES, strategy=Mine, results=tmp_path, **options))
+    )
+    assert (first["setting_top_k"], first.get("alternatives")) == (3, None)
 
 
 def test_a_run_that_a_later_sweep_has_outdated_does_not_join_its_results(faked, tmp_path):

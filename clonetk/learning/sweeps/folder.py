@@ -52,7 +52,7 @@ class SweepFolder:
                 entry["current"] &= not any(_outdates(run, name, entry) for run in runs)
             for run in runs:
                 entry = {"method": run.method, "data": run.data, "setup": run.setup}
-                known[run.name] = entry | {"current": True}
+                known[run.name] = entry | {"sources": run.sources, "current": True}
             _SWEEP.write(self.path, {"runs": dict(sorted(known.items()))})
             current = {name for name, entry in known.items() if entry["current"]}
             # A result may have been copied in, and so be unknown to the manifest.
@@ -109,9 +109,13 @@ class SweepFolder:
 
 
 def _outdates(run: SweepRun, name: str, entry: Manifest) -> bool:
-    """Other strategies, streams, orders and seeds stay beside a run, if they have its data."""
-    is_set_up_otherwise = entry["method"] == run.method and entry["setup"] != run.setup
-    return entry["data"] != run.data or is_set_up_otherwise or name.startswith(f"{run.slot}.")
+    """Other strategies, streams, orders and seeds stay, if they have the run's data and sources."""
+    return (
+        name.startswith(f"{run.slot}.")
+        or entry["data"] != run.data
+        or (entry["method"] == run.method and entry["setup"] != run.setup)
+        or any(entry["sources"].get(key, now) != now for key, now in run.sources.items())
+    )
 
 
 def _move(name: str, source: Path, target: Path) -> bool:

@@ -19,7 +19,7 @@ from clonetk.idioms.streams import stream as make_stream
 from clonetk.learning.saved.saved_run import open_run
 from clonetk.learning.schedule import Schedule, Stream
 from clonetk.learning.settings import TrainingSettings
-from clonetk.learning.strategies import load_strategy
+from clonetk.learning.strategies import load_strategy, with_options
 from clonetk.learning.strategies.plugins import NamedStrategy
 from clonetk.learning.sweeps.sharing import file_name_of, file_safe, share_out, strategy_list
 from clonetk.learning.training import held_out_of, run_settings, with_language
@@ -42,6 +42,8 @@ class SweepRun:
     """A hash of the examples, whatever their order."""
     setup: str
     """A hash of the settings, the code and a local model, whatever the seed."""
+    sources: dict[str, str]
+    """Hashes of the code and of a local model, each under a hash of its name."""
     fingerprint: str
     stream: MakeStream
     strategy: str | type
@@ -111,37 +113,40 @@ def plan_runs(
     asked: str | type | Sequence[str | type] | None,
     settings: Mapping[str, Any],
     options: Mapping[str, str],
-    shared: Mapping[str, Any],
+    common: Mapping[str, Any],
     has_offline: bool,
 ) -> Iterator[SweepRun]:
-    """Every strategy on the first stream, then on the next. `shared` are arguments of `train`."""
-    base = open_run(shared["from_run"]) if shared["from_run"] else None
+    """Every strategy on the first stream, then on the next. `common` are arguments of `train`."""
+    base = open_run(common["from_run"]) if common["from_run"] else None
     listed = strategy_list(asked or "")
     listed = listed or [base.built_in_strategy() if base else TrainingSettings.strategy]
     strategies = list(map(load_strategy, listed))
     codes = list(map(code_digest, strategies))
-    givens = share_out(strategies, settings, options)
+    shares = list(share_out(strategies, settings, options))
     model_digest, planned = cache(_model_digest), set()
     for make in streams:
         stream = Stream.read(make())
-        held_out = held_out_of(stream, shared["eval_split"], saving=False)
+        held_out = held_out_of(stream, common["eval_split"], saving=False)
         data = data_digest(stream.splits["train"]) + data_digest(held_out)
         fingerprint, (kind, order) = stream.fingerprint(), _names_of(stream)
-        for entry, strategy, code, given in zip(listed, strategies, codes, givens, strict=True):
+        for entry, strategy, code, share in zip(listed, strategies, codes, shares, strict=True):
             if strategy.type.needs_boundaries and not stream.has_boundaries:
                 log.warning("%s needs boundaries, so it has no %s run.", strategy.name, kind)
                 continue
             if has_offline and stream.kind != "offline":
-                given = {name: value for name, value in given.items() if name != "epochs"}
+                share = share.without(["epochs"])
+            given = with_options(share.settings, share.options, strategy)
             with strategy.tracebacks():
                 chosen = run_settings(given, strategy, base)
             if not (base or "model" in given):
                 chosen = with_language(chosen, stream)
-            schedule = Schedule(stream, chosen.batch_size, chosen.epochs, shared["checkpoints"])
+            schedule = Schedule(stream, chosen.batch_size, chosen.epochs, common["checkpoints"])
+            model = base.folder if base else Path(chosen.model)
+            sources = {digest(strategy.name): code, digest(str(model)): model_digest(model)}
             setup = [
                 replace(chosen, seed=0).recorded(),
-                [schedule.checkpoints, shared["eval_split"], shared["top_k"], shared["timed"]],
-                [code, model_digest(base.folder if base else Path(chosen.model))],
+                [schedule.checkpoints, common["eval_split"], common["top_k"], common["timed"]],
+                list(sources.values()),
             ]
             method = f"{file_name_of(strategy)}.{kind}"
             planned.add(strategy.name)
@@ -150,11 +155,12 @@ def plan_runs(
                 slot=f"{method}.{order}.seed{chosen.seed}",
                 data=data,
                 setup=digest(setup),
+                sources=sources,
                 fingerprint=fingerprint,
                 stream=make,
                 strategy=entry,
                 code=code,
-                arguments={**shared, **given},
+                arguments={**common, **share.settings, "options": share.options},
             )
     if idle := [strategy.name for strategy in strategies if strategy.name not in planned]:
         cause = f"--strategy {idle[0]} needs task boundaries, and no stream has them"

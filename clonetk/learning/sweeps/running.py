@@ -164,7 +164,7 @@ class _Job:
             write_records(made, file)
         self.folder.publish(run, predictions, losses)
         self.trained += 1
-        if is_whole:
+        if is_whole and self.trained > 1:  # The first also loads libraries, and may download.
             self.seconds[run.method] = time.monotonic() - began
 
     def _missing(self) -> list[SweepRun]:

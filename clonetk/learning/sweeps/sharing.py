@@ -1,13 +1,13 @@
 """The strategies of a sweep, and which of the given settings each one gets."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from clonetk.core import UsageError
 from clonetk.core.settings import declared_in
-from clonetk.learning.strategies import with_options
 from clonetk.learning.strategies.plugins import NamedStrategy
 
 
@@ -29,31 +29,39 @@ def file_safe(text: str) -> str:
     return re.sub(r"[^\w+]+", "-", text)
 
 
+@dataclass(frozen=True)
+class Share:
+    """What one strategy is given. A plug-in's option may be named like an argument of `train`."""
+
+    settings: dict[str, Any]
+    options: dict[str, str]
+
+    def without(self, names: Collection[str]) -> "Share":
+        return Share(
+            {name: value for name, value in self.settings.items() if name not in names},
+            {name: text for name, text in self.options.items() if name not in names},
+        )
+
+
 def share_out(
     strategies: Sequence[NamedStrategy], settings: Mapping[str, Any], options: Mapping[str, str]
-) -> list[dict[str, Any]]:
-    """Each strategy's settings: those that it declares, and over them its own `STRATEGY:KEY`.
+) -> Iterator[Share]:
+    """Each strategy gets what it declares, and over that its own `STRATEGY:KEY` options.
 
     What no strategy declares goes to all, to be refused or warned of as in a single run.
     """
     if len(set(map(file_name_of, strategies))) < len(strategies):
         raise UsageError("two of the strategies have the same name", "Give each once.")
-    declared = [declared_in(strategy.type.settings_type) for strategy in strategies]
-    common = {key: text for key, text in options.items() if ":" not in key}
+    declared = [set(declared_in(strategy.type.settings_type)) for strategy in strategies]
+    common = Share(dict(settings), {})
     own: list[dict[str, str]] = [{} for _ in strategies]
-    for key in options.keys() - common.keys():
+    for key, text in options.items():
         owner, _, name = key.rpartition(":")
-        own[_place_of(owner, strategies)][name] = options[key]
-
-    def taken(values: Mapping[str, Any], names: Mapping[str, Any]) -> dict[str, Any]:
-        others = set().union(*declared) - set(names)
-        return {k: v for k, v in values.items() if k.strip().replace("-", "_") not in others}
-
-    return [
-        with_options(taken(settings, names), taken(common, names), strategy)
-        | with_options({}, alone, strategy)
-        for strategy, names, alone in zip(strategies, declared, own, strict=True)
-    ]
+        target = own[_place_of(owner, strategies)] if owner else common.options
+        target[name.strip().replace("-", "_")] = text
+    for names, alone in zip(declared, own, strict=True):
+        share = common.without(set().union(*declared) - names | alone.keys())
+        yield Share(share.settings, share.options | alone)
 
 
 def _place_of(owner: str, strategies: Sequence[NamedStrategy]) -> int:
