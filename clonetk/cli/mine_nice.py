@@ -46,6 +46,7 @@ def mine_nice(
     Examples:
       clonetk mine-nice corpus/ --top 300 > candidates.jsonl
       clonetk mine-nice corpus/ --type verbal --lemmas
+      clonetk mine-nice corpus/ --containing hand
       clonetk mine-nice corpus/ --like examples.txt
       clonetk mine-nice corpus/ --rank paper --idioms magpie.jsonl --gold lexicon.txt
     """

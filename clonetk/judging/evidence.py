@@ -173,7 +173,7 @@ def _substitutions(
     found = dict(zip(known, substitutions(index, known, NEIGHBOURS, kinds), strict=True))
     return [
         [
-            _with_count(index.spell(other.phrase), other.uses)
+            _with_count(kinds.spell(other.phrase), other.uses)
             for other in found.get(phrase, [])
             if kinds.is_plausible(phrase, other.phrase, other.uses)
         ]

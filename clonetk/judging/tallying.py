@@ -7,10 +7,12 @@ Predictions gain references, and occurrences a usage.
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations, starmap, zip_longest
 from typing import NamedTuple, cast
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, signature
 from clonetk.core.files import Paths, open_inputs
+from clonetk.judging.evidence import forms_of
 from clonetk.judging.judgements import FilledSheet, MarkMeanings, read_sheet
 from clonetk.judging.predictions import CarriedPredictions, with_accepted_answers
 from clonetk.judging.sheets import UsageQuestion
@@ -23,7 +25,7 @@ from clonetk.judging.votes import (
     items_of,
     spelling_key,
 )
-from clonetk.nice.expressions import expression_id
+from clonetk.nice.expressions import entry_named, expression_id
 from clonetk.records import BadRows, Record, extended
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, JudgedUseRecord
 from clonetk.records.schemas.expressions import (
@@ -35,6 +37,7 @@ from clonetk.records.schemas.expressions import (
 )
 from clonetk.scoring.agreement import translation_score
 from clonetk.scoring.usage import has_predicted_label
+from clonetk.text.patterns.notation import is_plain
 from clonetk.text.tokens import phrase_forms
 
 
@@ -125,7 +128,7 @@ def _tally_candidates(items: list[JudgedItem], voting: _Voting) -> list[Expressi
     records = _tally_verdicts(items, voting, "candidate")
     if voting.keep_all:
         return records
-    return _without_repeats([record for record in records if record["accepted"]])
+    return _merged([record for record in records if record["accepted"]])
 
 
 def _tally_predictions(
@@ -211,7 +214,8 @@ def _corrected(record: ExpressionRecord, corrections: Sequence[str]) -> Expressi
     chosen = next(text for text in corrections if spelling_key(text) == best)
     if chosen == record["expression"]:
         return listed
-    renamed = ExpressionRecord(expression=chosen, original_expression=record["expression"])
+    original = record.get("original_expression", record["expression"])
+    renamed = ExpressionRecord(expression=chosen, original_expression=original)
     if best == spelling_key(record["expression"]):
         return listed | renamed
     kept = without(listed, Dropped.BY_CORRECTION)
@@ -219,25 +223,65 @@ def _corrected(record: ExpressionRecord, corrections: Sequence[str]) -> Expressi
     old_id = expression_id(phrase_forms(record["expression"]))
     if "signature" in record or record.get("id") == old_id:
         kept.pop("id", None)
-    return extended(kept, renamed)
+    uses = _uses_of(record)
+    # A name that is part of every form finds all their uses, and more.
+    if all(_is_within(chosen, form) for form in uses.get("forms", ())):
+        return extended(kept, renamed)
+    return extended(kept, renamed | uses)
 
 
-def _without_repeats(records: Sequence[ExpressionRecord]) -> list[ExpressionRecord]:
-    """The records, less those that a correction made the same as another.
+def _is_within(part: str, whole: str) -> bool:
+    return f" {spelling_key(part)} " in f" {spelling_key(whole)} "
 
-    A row that needed no correction is the one kept, since it still has its counts.
+
+def _uses_of(record: ExpressionRecord) -> ExpressionRecord:
+    """The fields by which an entry keeps its occurrences under another name.
+
+    A pattern has no list of forms, and is found by `original_expression`.
     """
-    taken = {spelling_key(r["expression"]) for r in records if "original_expression" not in r}
-    kept = []
+    forms, counts = forms_of(record), record.get("form_counts")
+    if not forms and (entry := entry_named(record["expression"])) and is_plain(entry.parts):
+        # `measure` may have counted other forms too.
+        is_counted = "signature" in record and "count" in record and "per_million" not in record
+        forms, counts = [record["expression"]], [record["count"]] if is_counted else None
+    uses = ExpressionRecord(forms=forms) if forms else ExpressionRecord()
+    if counts:
+        uses |= {"form_counts": counts, "count": sum(counts)}
+    if "example" in record:
+        uses["example"] = record["example"]
+    return uses
+
+
+def _merged(records: Sequence[ExpressionRecord]) -> list[ExpressionRecord]:
+    """The records, with those that a correction made the same as one entry of all their forms."""
+    groups = defaultdict(list)
     for record in records:
-        text = spelling_key(record["expression"])
-        if "original_expression" not in record or text not in taken:
-            kept.append(record)
-        taken.add(text)
-    if repeats := len(records) - len(kept):
+        groups[spelling_key(record["expression"])].append(record)
+    merged = []
+    for group in groups.values():
+        is_renamed = any("original_expression" in record for record in group)
+        merged += [_with_forms_of(group)] if is_renamed and len(group) > 1 else group
+    if repeats := len(records) - len(merged):
         what = counted(repeats, "row")
-        log.info("Passed over %s corrected to another accepted one; --keep-all writes all.", what)
-    return kept
+        log.info("Merged %s into another of the same name; --keep-all writes all.", what)
+    return merged
+
+
+def _with_forms_of(group: Sequence[ExpressionRecord]) -> ExpressionRecord:
+    """The first corrected record, with the forms of all. It has a `count` if those add up."""
+    counts: dict[str, int | None] = {}
+    for uses in map(_uses_of, group):
+        counts |= zip_longest(uses.get("forms", ()), uses.get("form_counts", ()))
+    first = next(record for record in group if "original_expression" in record)
+    entry = {name: value for name, value in first.items() if name not in ("count", "form_counts")}
+    forms = sorted(counts, key=lambda form: -(counts[form] or 0))
+    merged = ExpressionRecord(forms=forms) if forms else ExpressionRecord()
+    if forms and None not in counts.values():
+        merged["form_counts"] = [counts[form] or 0 for form in forms]
+        # A use of "in spite of" is one of "spite of" too.
+        if not any(starmap(_is_within, permutations(forms, 2))):
+            merged["count"] = sum(merged["form_counts"])
+    return extended(entry, merged)
 
 
 def _tally_occurrences(items: list[JudgedItem], voting: _Voting) -> list[JudgedUseRecord]:

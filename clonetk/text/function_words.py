@@ -4,6 +4,7 @@
 are drawn from it. `GRAMMARS` has the few that tell a form of an idiom, in six languages.
 """
 
+import re
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -70,7 +71,7 @@ _FRENCH = {
     WordClass.ARTICLE: "le la les l' un une cet cette ces chaque",
     WordClass.POSSESSIVE: "mon ma mes ton ta tes son sa ses notre nos votre vos leur leurs",
     WordClass.DETERMINER: """ce cela ça ceci tout toute tous toutes quelque quelques aucun aucune
-        tel telle""",
+        tel telle demi demie""",
     WordClass.SPEAKER: "je tu nous vous",
     WordClass.SUBJECT: "elle ils elles",
     WordClass.IMPERSONAL: "il on",
@@ -86,7 +87,8 @@ _FRENCH = {
 }
 _GERMAN = {
     WordClass.PREPOSITION: """in im ins an am ans auf aufs aus bei beim mit nach von vom zu zum zur
-        für gegen ohne um unter über vor durch hinter neben zwischen seit trotz wegen bis außer""",
+        für gegen ohne um unter über vor durch hinter neben zwischen seit trotz wegen bis außer
+        in's an's auf's um's ums fürs für's""",
     WordClass.PARTICLE: "ab hin her weg zurück fort",
     WordClass.SUBORDINATOR: """dass daß als wie wenn ob weil obwohl während bevor nachdem damit
         indem""",
@@ -98,11 +100,11 @@ _GERMAN = {
     WordClass.DETERMINER: """dies diese dieser diesen diesem dieses alle allem allen aller alles
         kein keine keinen keinem keiner jede jeder jeden jedem jedes""",
     WordClass.SPEAKER: "ich du wir ihr",
-    WordClass.SUBJECT: "er sie man",
+    WordClass.SUBJECT: "er sie man jemand niemand",
     WordClass.IMPERSONAL: "es",
     WordClass.OBJECT: "ihn ihm ihnen mir dir",
     WordClass.REFLEXIVE: "sich mich dich uns euch",
-    WordClass.QUESTION: "was wer wen wem wo warum welche welcher welches",
+    WordClass.QUESTION: "was wer wen wem wo warum welche welcher welches denen deren dessen",
     WordClass.COPULA: "sein bin bist ist sind seid war waren wäre sei gewesen",
     WordClass.AUXILIARY: """haben habe hast hat habt hatte hatten hätte werden werde wirst wird
         wurde wurden würde worden kann können konnte könnte muss muß müssen musste mußte soll sollen
@@ -116,6 +118,14 @@ CLOSED_CLASSES: dict[str, dict[str, WordClass]] = {
     for language, lists in {"en": _ENGLISH, "fr": _FRENCH, "de": _GERMAN}.items()
 }
 """By language, the one class that each function word is given."""
+
+GERMAN_DETERMINERS = frozenset(
+    word
+    for word, own in CLOSED_CLASSES["de"].items()
+    if own in (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.DETERMINER)
+    or (own == WordClass.PREPOSITION and re.fullmatch("(i|a|vo|bei|zu)m|zur|.*[nfmr]'?s", word))
+)
+"""The words that show a noun to follow. Some hold a preposition too: "im", "zur", "aufs"."""
 
 INFINITIVE_MARKS = {"en": "to", "fr": "de", "de": "zu"}
 

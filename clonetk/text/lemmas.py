@@ -158,20 +158,22 @@ def readings(form: str, language: str | None = None) -> frozenset[str]:
 def dictionary_form(word: str, language: str) -> str:
     """One lemma for a word out of context, in lower case. A German noun needs its capital.
 
-    An English word that has several stays as it is, since "left" need not be "leave".
+    Of an English word's several lemmas, simplemma's is taken: "holding" is "hold", "left" stays.
 
     >>> dictionary_form("shook", "en"), dictionary_form("left", "en"), dictionary_form("yeux", "fr")
     ('shake', 'left', 'oeil')
     """
+    import simplemma
+
     if is_english(language):
         import lemminflect
 
         found = set().union(*lemminflect.getAllLemmas(word.lower()).values())
-        return normalise(found.pop() if len(found) == 1 else word)
+        if len(found) > 1:
+            found &= {simplemma.lemmatize(word.lower(), "en")}
+        return normalise(found.pop() if found else word)
     if len(word) > _LONGEST_WORD or not has_lemmas(language):
         return normalise(word, language)
-    import simplemma
-
     return normalise(simplemma.lemmatize(word, _DICTIONARY_NAMES.get(language, language)), language)
 
 
@@ -303,12 +305,35 @@ def infinitive(word: str, language: str) -> str | None:
         return next(iter(lemminflect.getAllLemmas(word, "VERB").get("VERB", ())), None)
     import simplemma
 
-    readings = [simplemma.lemmatize(word, language)]
-    if language == "fr":
-        readings += sorted(lemmas(word, language) - {word})
+    if language == "de":
+        verb = simplemma.lemmatize(word := respelled(word), language)
+        if not verb.islower():  # "stand" and "griff" are nouns too.
+            verb = min(_missed_verbs(word, language), default=verb)
+        # Only a verb has a present participle, which "oben" and "selten" lack.
+        has_participle = is_known(f"{verb}d", language) or verb.endswith("tun")
+        is_verb = verb.islower() and verb.endswith(_INFINITIVE_ENDINGS[language]) and has_participle
+        return normalise(verb) if is_verb else None
+    readings = [simplemma.lemmatize(word, language), *sorted(lemmas(word, language) - {word})]
     endings = _INFINITIVE_ENDINGS[language]
     verbs = (lemma for lemma in readings if lemma.islower() and lemma.endswith(endings))
     return next((normalise(verb) for verb in verbs if is_known(verb, language)), None)
+
+
+def respelled(word: str) -> str:
+    """A German word in lower case as it is spelled since 1901, if the dictionary has that.
+
+    >>> respelled("that"), respelled("enthalten")
+    ('tat', 'enthalten')
+    """
+    modern = word.replace("th", "t").replace("ey", "ei")
+    return modern if modern != word and is_known(modern, "de") else word
+
+
+def is_lower_case_word(word: str, language: str) -> bool:
+    """Whether the dictionary gives a word in lower case a lemma without a capital."""
+    import simplemma
+
+    return simplemma.lemmatize(word, _DICTIONARY_NAMES.get(language, language)).islower()
 
 
 def has_lemmas(language: str) -> bool:

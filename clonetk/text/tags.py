@@ -48,6 +48,14 @@ def is_german_name(word: str) -> bool:
 
 
 @lru_cache(maxsize=2**16)
+def is_only_german_name(word: str) -> bool:
+    """Whether the tagger knows a word, as it is written, for a proper noun and nothing else."""
+    scored = _tagger("ger").tag_word(_plain(word))
+    is_guess = not scored or scored[0][1] < -20
+    return not is_guess and [name for name, _ in scored] == ["NE"]
+
+
+@lru_cache(maxsize=2**16)
 def german_class(word: str) -> str:
     """The likeliest STTS tag of a German word, as it is written."""
     scored = _tagger("ger").tag_word(_plain(word))

@@ -40,7 +40,7 @@ def listed(ranked, lexicon):
 
 
 def texts(records):
-    return [record["expression"] for record in records]
+    return [record["expression"].lower() for record in records]
 
 
 def compare_rankings(mine):

@@ -110,23 +110,32 @@ def test_most_of_the_correcting_judges_decide(save, caplog):
     assert 'corrections of "made up her mind" differ' in caplog.text
 
 
-def test_rows_corrected_to_one_form_are_written_once(save):
+def test_rows_corrected_to_one_name_become_one_entry_with_all_their_forms(save):
     sheet = save(judged("yyyy", ["at last", "make up one's mind", "make up one's mind"]))
-    assert fields(clonetk.tally(sheet), "expression", "original_expression") == [
-        ("make up one's mind", "made up his mind"),
-        ("at last", None),
+    assert fields(clonetk.tally(sheet), "expression", "forms") == [
+        ("at last", ["spite of", "at last"]),
+        ("make up one's mind", ["made up his mind", "made up her mind"]),
     ]
     assert len(clonetk.tally(sheet, keep_all=True)) == 4
 
 
-def test_corrected_and_added_records_are_counted_afresh(save, candidate):
+def test_a_corrected_record_keeps_its_uses_and_an_added_one_is_counted(save, candidate):
     measured = clonetk.substitute([candidate | {"mine": 1}], semantic=False)
-    rows = judged("y", ["in spite of"], [("take sth for granted", "")], records=measured)
+    rows = judged("y", ["(in) spite of sth"], [("take sth for granted", "")], records=measured)
     records = clonetk.tally(save(rows))
-    stale = {"id", "count", "pmi", "score", "example", "naturalness", "substitutions"}
+    stale = {"id", "pmi", "score", "naturalness", "substitutions"}
     assert not stale & set(records[0]) and records[0]["mine"] == 1
-    assert [record["count"] for record in clonetk.substitute(records, semantic=False)] == [60, 30]
-    assert len(list(clonetk.find(records, inflect=True))) == 120
+    assert fields(records[:1], "forms", "count") == [(["spite of"], 90)]
+    assert [record["count"] for record in clonetk.substitute(records, semantic=False)] == [90, 30]
+
+    [again] = clonetk.tally(save(judged("y", ["despite"], records=records[:1])))
+    assert (again["original_expression"], again["count"]) == ("spite of", 90)
+    assert len(list(clonetk.find([again], min_words=0))) == 90
+
+
+def test_a_name_that_is_part_of_the_old_one_is_counted_afresh(save, candidate):
+    [record] = clonetk.tally(save(judged("y", ["spite"], records=[candidate])))
+    assert not {"forms", "count"} & set(record)
 
 
 def test_a_change_of_case_keeps_the_counts(save, candidate):

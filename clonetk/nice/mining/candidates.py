@@ -24,6 +24,7 @@ from clonetk.nice.mining.contexts import (
     context_signals,
     examples_and_vectors,
 )
+from clonetk.nice.mining.german import MAY_BE_NOUNS
 from clonetk.nice.mining.neighbours import NEIGHBOURS_TRIED, Substitutions, nearest_words
 from clonetk.nice.mining.pairs import PairTable, looked_up, where_found
 from clonetk.nice.mining.ranking import residuals
@@ -139,6 +140,14 @@ class MinedText(ShardedText):
         """The class of each word, as a letter."""
         return "".join(map(self.classes.__getitem__, phrase))
 
+    def shapes(self, phrases: Phrases, capitals: Floats) -> list[str]:
+        """The same for many, with the share of capitals of each word, which tells German nouns."""
+        letters = np.array(self.classes)[phrases.words]
+        if self.language == "de":
+            letters[np.isin(letters, MAY_BE_NOUNS) & (capitals > 0.5)] = WordClass.OPEN
+        joined = "".join(letters.tolist())
+        return [joined[start:end] for start, end in pairwise(phrases.edges.tolist())]
+
     def nearest(self, words: Ids) -> Ids:
         """The words that `resistance` puts in the place of each."""
         vectors = self.index["vectors"], self.index["vector_rows"]
@@ -175,12 +184,12 @@ def plain_table(text: MinedText, max_words: int) -> Arrays:
     }
     if merged:
         columns = {name: np.append(index[f"candidate_{name}"], c) for name, c in columns.items()}
-    listed = [*merged, *runs]
-    phrases = Phrases.of(listed)
+    phrases = Phrases.of([*merged, *runs])
     columns |= _scanned_signals(text, phrases)
     counts, as_noun = columns["count"], columns.pop("as_noun")
     columns["boundness"] = text.boundness(phrases, counts)
-    columns["type"] = types_of(list(map(text.shape, listed)), columns, as_noun, text.language)
+    shapes = text.shapes(phrases, columns["capitals"])
+    columns["type"] = types_of(shapes, columns, as_noun, text.language)
     return columns | {"words": phrases.words, "edges": phrases.edges}
 
 

@@ -2,28 +2,34 @@
 
 The paper removes four categories from the ranked list. Named entities are known here by their
 capitals, nominal compounds and compound verbs by their tags, and idioms by the user's list.
+Numbered headings, which are no part of the prose, are removed too.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import islice, product
 
-from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END
+import numpy as np
+
+from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Ids, Longs
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Entry
 from clonetk.nice.matching import Matcher
+from clonetk.nice.mining.names import Names
 from clonetk.text.function_words import CLOSED_CLASSES, OBJECTS, OWNERS, SELVES, WordClass
 from clonetk.text.lemmas import lemmas
-from clonetk.text.patterns.notation import parse
-from clonetk.text.tags import is_german_name, possible_tags, tag
+from clonetk.text.patterns.notation import has_query, parse
+from clonetk.text.tags import possible_tags, tag
 
-CATEGORIES = ("named_entity", "idiom", "nominal_compound", "compound_verb")
+CATEGORIES = ("named_entity", "idiom", "nominal_compound", "compound_verb", "heading")
 
 # English words that take a capital by convention, without making a phrase a name.
 _NEVER_NAMES = {"i", "i'm", "i'd", "i'll", "i've", "o", "god", "god's", "heaven", "heaven's"}
-_GODS = {"dieu", "gott", "dios", "dio", "deus"}
-# Luxembourgish gives every noun a capital, and an unknown language may. English has its own rule.
-_CAPITALS_MAY_BE_NO_NAMES = (None, "lb", "en")
+_USES_SAMPLED, _SHARE_BEFORE_NAMES, _MOST_CLOSURE_OF_TITLE = 20, 0.75, 0.1
+_LONGEST_HEADING, _LEAST_OPENING_OF_HEADING = 3, 0.7
+_SHARE_IN_SERIES, _CHANCE_OF_SERIES = 0.6, 1e-3
 _USES_TAGGED = 3
 _WINDOW = 3
 _LIGHT_VERB = re.compile(
@@ -54,8 +60,10 @@ class Filters:
     def __init__(self, index: Index, idioms: Iterable[tuple[str, ...]], english: bool) -> None:
         self._index = index
         self._english = english
+        self._names = Names(index)
+        self._openings = cache(self._sentence_openings)
         listed = set(idioms)
-        frames = {idiom for idiom in listed if not WILDCARDS.isdisjoint(idiom)}
+        frames = {i for i in listed if not WILDCARDS.isdisjoint(i) or has_query(" ".join(i))}
         self._idioms = listed - frames
         if not english:
             self._idioms |= {index.forms(" ".join(idiom)) for idiom in self._idioms}
@@ -74,7 +82,7 @@ class Filters:
     def default_category(
         self, phrase: tuple[int, ...], capitals: Sequence[float], is_formula: bool
     ) -> str | None:
-        """The same for the default ranking, which knows more names and spares formulas.
+        """The same for the default ranking, which spares formulas.
 
         A formula is no compound ("good night"), nor a name if it opens with a preposition, as an
         oath does ("by Jove").
@@ -83,28 +91,81 @@ class Filters:
         closed = CLOSED_CLASSES.get("en" if self._english else self._index.language or "", {})
         if is_formula and closed.get(words[0]) == WordClass.PREPOSITION:
             capitals = [0] * len(words)
-        if self._is_named_entity(words, capitals) or self._contains_name(words, capitals):
+        if self._is_named_entity(words, capitals):
             return "named_entity"
         idiom = self._idiom(phrase, words)
         return idiom if idiom or is_formula else self._compound(phrase, words)
 
+    def category_by_uses(
+        self, phrase: tuple[int, ...], opening: float, closure: float
+    ) -> str | None:
+        """The category of a phrase whose own words give it none, from what surrounds its uses."""
+        if not self._english and closure < _MOST_CLOSURE_OF_TITLE and self._opens_names(phrase):
+            return "named_entity"
+        may_head = opening >= _LEAST_OPENING_OF_HEADING and len(phrase) <= _LONGEST_HEADING
+        is_heading = may_head and self._ends_headings(phrase) and self._is_numbered(phrase)
+        return "heading" if is_heading else None
+
     def _is_named_entity(self, words: list[str], capitals: Sequence[float]) -> bool:
-        """One capitalised word is enough in English. Elsewhere all must be, as nouns may be too."""
+        """One name is enough. So are capitals throughout, as in "Herr Müller"."""
         if any(word[0].isdigit() for word in words):
             return True
-        if self._english:
-            capitals = [c for w, c in zip(words, capitals, strict=True) if w not in _NEVER_NAMES]
-        share = max(capitals, default=0) if self._english else min(capitals)
-        return self._index.is_cased and share > 0.5
-
-    def _contains_name(self, words: list[str], capitals: Sequence[float]) -> bool:
-        """Outside English, whether any one word is a name, as in "en France"."""
-        language = self._index.language
-        if self._english or language in _CAPITALS_MAY_BE_NO_NAMES or not self._index.is_cased:
+        capitalised = [at for at, share in enumerate(capitals) if share > 0.5]
+        if not (capitalised and self._index.is_cased):
             return False
-        shares = zip(words, capitals, strict=True)
-        capitalised = [word for word, share in shares if share > 0.5 and word not in _GODS]
-        return any(map(is_german_name, capitalised)) if language == "de" else bool(capitalised)
+        if self._english:
+            return any(words[at] not in _NEVER_NAMES for at in capitalised)
+        is_name = (self._names.is_name(words[at], words[:at]) for at in capitalised)
+        return len(capitalised) == len(words) or any(is_name)
+
+    def _opens_names(self, phrase: tuple[int, ...]) -> bool:
+        """Whether a name nearly always follows, as after "madame de"."""
+        index, after = self._index, self._sample_after(phrase)
+        capitalised = index.tokens[after[index.capitals[after].astype(bool)]].tolist()
+        least, words = _SHARE_BEFORE_NAMES * len(after), [index.vocabulary[w] for w in phrase]
+        if len(capitalised) < least or not index.is_cased:
+            return False
+        return sum(self._names.is_name(index.vocabulary[w], words) for w in capitalised) >= least
+
+    def _ends_headings(self, phrase: tuple[int, ...]) -> bool:
+        """Whether punctuation mostly follows it, or a capital where its line has no full stop."""
+        index, after = self._index, self._sample_after(phrase)
+        ends = (index.tokens[after] < FIRST_WORD) | index.capitals[after].astype(bool)
+        return bool(ends.mean() >= _LEAST_OPENING_OF_HEADING)
+
+    def _sample_after(self, phrase: tuple[int, ...]) -> Longs:
+        starts = self._index.ngrams.positions(phrase)
+        return starts[:: len(starts) // _USES_SAMPLED + 1] + len(phrase)
+
+    def _is_numbered(self, phrase: tuple[int, ...]) -> bool:
+        """Whether it has its place in a series, as "Zweites Kapitel" and "chapitre II" have.
+
+        Of the sentences that open with one of its words in that place, the one before it or the one
+        after it is mostly the same, and far more often than by chance. That needs no list of words.
+        """
+        from scipy.special import bdtrc
+
+        for at, word in enumerate(phrase):
+            openings = self._openings(word, at)[:, : len(phrase)]
+            changes = (openings != phrase).sum(axis=1)
+            own = np.flatnonzero(changes == 0)
+            for beside in (own[own > 0] - 1, own[own < len(openings) - 1] + 1):
+                others = Counter(map(tuple, openings[beside[changes[beside] == 1]].tolist()))
+                for other, uses in others.most_common(1):
+                    if uses >= _SHARE_IN_SERIES * len(own):
+                        chance = (openings == other).all(axis=1).mean()
+                        if bdtrc(uses - 1, len(own), chance) < _CHANCE_OF_SERIES:
+                            return True
+        return False
+
+    def _sentence_openings(self, word: int, place: int) -> Ids:
+        """The first tokens of each sentence that has a word in this place, in corpus order."""
+        tokens, starts = self._index.tokens, self._index.ngrams.positions([word]) - place
+        starts = starts[starts >= 0]
+        starts = starts[tokens[starts - 1] == SENTENCE_END]
+        places = np.minimum(starts[:, None] + np.arange(_LONGEST_HEADING), len(tokens) - 1)
+        openings: Ids = tokens[places]
+        return openings
 
     def _idiom(self, phrase: tuple[int, ...], words: list[str]) -> str | None:
         is_idiom = phrase in self._frame_uses or (self._idioms and self._is_listed_idiom(words))

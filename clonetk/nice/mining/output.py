@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
+from itertools import chain, compress, islice
 
 import numpy as np
 
@@ -13,14 +14,20 @@ from clonetk.corpus.arrays import Floats, Longs, Mask
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Expressions, checked_entries, expression_id
 from clonetk.nice.indexes import reading_settings
+from clonetk.nice.matching.sequences import Lexicon
+from clonetk.nice.mining import german
 from clonetk.nice.mining.candidates import Candidates, Phrase, unpacked
 from clonetk.nice.mining.filters import CATEGORIES, Filters
 from clonetk.nice.mining.like import Likeness, Words, like_scores
+from clonetk.nice.mining.names import with_capitals
 from clonetk.nice.mining.ranking import RANKINGS, SIGNALS, with_signals
 from clonetk.nice.mining.settings import DEFAULT_RANKING, MineNiceArguments
 from clonetk.nice.mining.types import FORMULA, TYPES
 from clonetk.records import extended
 from clonetk.records.schemas.expressions import ExpressionRecord
+from clonetk.text.languages import UNDETERMINED, UNINFLECTED
+from clonetk.text.lemmas import has_lemmas
+from clonetk.text.patterns.notation import is_plain, parse
 from clonetk.text.tokens import phrase_forms
 
 _SLOT = "X"
@@ -32,6 +39,9 @@ def check_names(asked: MineNiceArguments) -> None:
     for what, name, known in (("ranking", asked.rank, RANKINGS), ("type", asked.type, TYPES)):
         if name is not None and name not in known:
             raise UsageError(f"there is no {what} {name!r}", f"Give one of {', '.join(known)}.")
+    word = asked.containing
+    if word is not None and not (phrase_forms(word) and is_plain(parse(word))):
+        raise UsageError(f"--containing takes a word, and {word!r} is none", "Give one, as hand.")
 
 
 def chosen_records(
@@ -39,9 +49,10 @@ def chosen_records(
     table: Candidates,
     asked: MineNiceArguments,
     english: bool,
+    language: str | None,
     idioms: set[Words] | None,
 ) -> list[ExpressionRecord]:
-    """The best candidates that pass the filters."""
+    """The best candidates that pass the filters. `language` is the one that gave their types."""
     # The other rankings are the paper's and its baselines, which know only merged units.
     is_ranked = table.arrays["segmented_count"] >= (0 if asked.rank == DEFAULT_RANKING else 1)
     if not (total := int(is_ranked.sum())):
@@ -53,17 +64,26 @@ def chosen_records(
     if asked.like is not None:
         likeness = _likeness_to(asked.like, index, table, scores)
         scores, is_ranked = likeness.scores, is_ranked & ~likeness.is_example
+    if asked.containing is not None:
+        is_ranked = is_ranked & _containing(index, table, asked.containing, english)
     order = _in_order(table, scores, is_ranked, asked)
+    type_of = partial(_sure_type, index, table, language)
+    if asked.type is not None and language == "de":
+        order = order[[type_of(number) is not None for number in order.tolist()]]
     left_out: Counter[str] = Counter()
     filters = Filters(index, idioms or (), english)
     passing = _filtered(index, table, order, filters, asked, left_out)
     most = min(asked.top or len(order), len(order))
-    records = [
-        _candidate_record(index, table, number, scores[number], category, asked.lemmas)
-        for number, category in track(islice(passing, most), "filtering", most)
-    ]
+    records = []
+    for number, category in track(islice(passing, most), "filtering", most):
+        record = _candidate_record(index, table, number, scores[number], category, asked.lemmas)
+        record["type"] = type_of(number)
+        if not english and index.is_cased:
+            record |= _in_usual_case(index, table, number, record)
+        records.append(record)
     if not records:
-        wanted = f"is of the type {asked.type} and passed" if asked.type else "passed"
+        wanted = f"has a form of {asked.containing!r} and " if asked.containing else ""
+        wanted += f"is of the type {asked.type} and passed" if asked.type else "passed"
         cause = f"none of the {counted(total, 'candidate')} {wanted} the filters"
         raise DataError(cause, "Give --keep-all, a lower --min-words, or more text.")
     resolved = {
@@ -85,6 +105,63 @@ def chosen_records(
     found = f"{counted(total, 'candidate')} used {asked.min_count_for(words)} times or more"
     _summarise(records, f"{found} in {counted(words, 'word')}", left_out)
     return records
+
+
+def _containing(index: Index, table: Candidates, word: str, english: bool) -> Mask:
+    """Which candidates have a form of the word. What fills a frame's slot does not count."""
+    language = "en" if english else index.language
+    if language is None or not (has_lemmas(language) or language in UNINFLECTED):
+        log.warning("No lemmas are known for the corpus's language, so %r has no other form.", word)
+    lexicon = Lexicon(index, language or UNDETERMINED)
+    found, (words, edges) = np.ones(len(table), dtype=np.bool_), table.phrases
+    for form in index.forms(word):
+        ids = lexicon.inflections(form)
+        has = np.logical_or.reduceat(lexicon.table(ids)[words], edges[:-1])
+        for number, citation in table.citations.items():
+            fixed = " ".join(part for part in citation.split(" ") if part != _SLOT)
+            forms = table.forms(number) if fixed == citation else ()
+            has[number] = not ids.isdisjoint(chain(index.encode(index.forms(fixed)), *forms))
+        found &= has
+    return found
+
+
+def _is_frame(table: Candidates, number: int) -> bool:
+    return _SLOT in table.citations.get(number, "").split(" ")
+
+
+def _sure_type(index: Index, table: Candidates, language: str | None, number: int) -> str | None:
+    """A candidate's type, or None where it is too rough for anything but ranking."""
+    name: str = TYPES[table.arrays["type"][number]]
+    if language != "de" or _is_frame(table, number):
+        return name if language else None
+    phrase = table.phrases.phrase(number)
+    shares = dict(zip(phrase, table.capitals(number).tolist(), strict=True))
+    sides = table.arrays["opening"][number], table.arrays["closure"][number]
+    for form in (form for form in table.forms(number) if len(form) > 1):
+        words = [index.vocabulary[word] for word in form]
+        if german.is_sure(name, words, [shares.get(word, 0) for word in form], *sides):
+            return name
+    return None
+
+
+def _in_usual_case(
+    index: Index, table: Candidates, number: int, record: ExpressionRecord
+) -> ExpressionRecord:
+    """The expression and its forms, with a capital for each word that mostly has one in it."""
+    shares = zip(table.phrases.phrase(number), table.capitals(number).tolist(), strict=True)
+    capitalised = {index.vocabulary[word] for word, share in shares if share > 0.5}
+    for form in table.forms(number) if _is_frame(table, number) else ():
+        start = index.ngrams.positions(form)[0]
+        capitals = index.capitals[start + 1 : start + len(form)]
+        capitalised.update(index.vocabulary[word] for word in compress(form[1:], capitals))
+    if not capitalised:
+        return {}
+    cased = ExpressionRecord()
+    if not _is_frame(table, number):
+        cased["expression"] = with_capitals(index, record["expression"], capitalised)
+    if "forms" in record:
+        cased["forms"] = [with_capitals(index, form, capitalised) for form in record["forms"]]
+    return cased
 
 
 def _in_order(
@@ -117,6 +194,8 @@ def _filtered(
             category = filters.default_category(phrase, capitals, is_formula)
         else:
             category = filters.category(phrase, capitals)
+        sides = table.arrays["opening"][number], table.arrays["closure"][number]
+        category = category or filters.category_by_uses(phrase, *sides)
         if category and not asked.keep_all:
             left_out[category] += 1
         else:
@@ -131,16 +210,16 @@ def _candidate_record(
     category: str | None,
     with_forms: bool,
 ) -> ExpressionRecord:
-    """A candidate's record, with its `rank` still to be set."""
+    """A candidate's record, with its `rank` and `type` still to be set."""
     expression = table.citations.get(number) or index.spell(table.phrases.phrase(number))
-    is_frame = _SLOT in expression.split(" ")
+    is_frame = _is_frame(table, number)
     key = checked_entries([expression])[0].key if is_frame else phrase_forms(expression)
     record = ExpressionRecord(
         id=expression_id(key),
         expression=expression,
         rank=0,
         score=_json_number("score", score),
-        type=TYPES[table.arrays["type"][number]],
+        type=None,
     )
     values = {name: _json_number(name, table.arrays[name][number]) for name in SIGNALS}
     sentence = index.sentence_numbers(np.array([int(table.arrays["example"][number])]))

@@ -69,8 +69,9 @@ def mine_nice(asked: MineNiceArguments) -> list[ExpressionRecord]:
         if has_counts and (asked.epochs is not None or asked.seed):
             log.warning("--epochs and --seed affect only --vectors word2vec; counts never vary.")
         english = index.is_english if asked.english is None else asked.english
-        table = candidate_table(index, settings, english, asked.lemmas, workers)
-    return chosen_records(index, table, asked, english, idioms)
+        language = _language_of_classes(index, english)
+        table = candidate_table(index, asked, language, workers)
+    return chosen_records(index, table, asked, english, language, idioms)
 
 
 def mined_index(
@@ -198,26 +199,32 @@ def _count_contexts(pruned: Pruned, axes: vectors.Axes, shards: list[StoredUnits
     return vectors.sum_tables(tables)
 
 
+def _language_of_classes(index: Index, english: bool) -> str | None:
+    """The corpus's language, if it has lists of function words."""
+    if english or index.language == "en":
+        return "en" if english else None
+    return index.language if index.language in CLOSED_CLASSES else None
+
+
 def candidate_table(
-    index: Index, settings: MiningSettings, english: bool, lemmas: bool, workers: Workers
+    index: Index, asked: MineNiceArguments, language: str | None, workers: Workers
 ) -> Candidates:
     """The word-for-word candidates, or with `lemmas` the pooled ones."""
-    language = index.language if index.language in CLOSED_CLASSES else None
-    if english or language == "en":
-        language = "en" if english else None
     if language is None:
         known = "word classes are known for English, French and German only"
-        if lemmas:
-            fix = "Leave it out, or name one of those with --language."
+        fix = "Leave it out, or name one of those with --language."
+        if asked.lemmas:
             raise DataError(f"--lemmas cannot pool this corpus's forms: {known}", fix)
-        log.warning("Types go by place in the sentence, and none is verbal or binomial: %s.", known)
+        if asked.type:
+            raise DataError(f"--type cannot choose among this corpus's candidates: {known}", fix)
+        log.info("`type` is null: %s.", known)
 
-    min_count = settings.min_count_for(int(index["mined_words"][0]))
+    min_count = asked.min_count_for(int(index["mined_words"][0]))
 
     def word_for_word(folder: Path | None) -> Arrays:
         with scratch_beside(folder, workers):
             text = MinedText(index, workers, language, min_count, rarest=min_count)
-            return plain_table(text, settings.max_words)
+            return plain_table(text, asked.max_words)
 
     def pooled(folder: Path | None) -> Arrays:
         log.info("Pooling the candidates' forms. The index will keep them.")
@@ -226,4 +233,4 @@ def candidate_table(
 
     suffix = language or UNDETERMINED
     plain = Candidates(index.layer(f"plain_{suffix}", word_for_word))
-    return Candidates(index.layer(f"pooled_{suffix}", pooled)) if lemmas else plain
+    return Candidates(index.layer(f"pooled_{suffix}", pooled)) if asked.lemmas else plain

@@ -2,12 +2,13 @@
 
 An entry pools the forms of an expression: "made up his mind" and "make up your minds" are one.
 A frame has a slot: "take X for granted", where a verb keeps its distance, and "from X to X".
+Where no rule gives a sure citation form, an entry is named by its commonest form.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from itertools import chain, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from clonetk.corpus.arrays import FIRST_WORD, Arrays, Floats, Ids, Longs, Mask, 
 from clonetk.corpus.index import spelled
 from clonetk.nice.expressions import Entry
 from clonetk.nice.matching import Matcher
+from clonetk.nice.mining import german
 from clonetk.nice.mining.candidates import Candidates, MinedText, Phrase, form_arrays, unpacked
 from clonetk.nice.mining.contexts import PARTS, example_among, signals_of_uses
 from clonetk.nice.mining.neighbours import substitution_counts
@@ -24,12 +26,13 @@ from clonetk.nice.mining.text import TextShard
 from clonetk.nice.mining.types import ADVERBIAL, FORMULA, VERBAL
 from clonetk.nice.mining.vectors import Vectors
 from clonetk.text.function_words import CLOSED_CLASSES, WordClass
-from clonetk.text.lemmas import infinitive, lemmas
+from clonetk.text.lemmas import infinitive, lemmas, other_persons, respelled
 from clonetk.text.patterns.notation import parse
 
 _LEAST_FILLERS = 3
 _LONGEST_FILLER = 3
 _LEAST_SHARE_OF_TAIL = 0.25
+_LEAST_CLOSURE = 0.1
 _LEAST_SHARE_OF_PREPOSITION = 0.001
 
 _VERBS = (WordClass.VERB, WordClass.AUXILIARY, WordClass.COPULA)
@@ -41,22 +44,20 @@ _FIXED_SHARE, _LEAST_USES_TO_BE_FIXED = 0.9, 20
 
 _UNIT_SIGNALS = ("pmi", "mdl_gain", "distance", "residual")
 _LONGEST_TAIL = 3
-_VOWELS = "aeiouyàâéèêîôh"
+_VOWELS = "aeiouyàâéèêîô"
 
 
 def pooled_table(text: MinedText, plain: Candidates) -> Arrays:
     """The arrays of `Candidates`. One that is a form of a pooled entry loses its own row."""
     listed = unpacked(plain.phrases)
     pools: list[_PooledRow] = []
-    matcher = Matcher(text.index, "inflect", text.language)
-    frames = [
-        _frame_row(text, matcher, frame, {"type": ADVERBIAL, "resistance": 1})
-        for frame in _repeating_frames(text)
-    ]
+    frames: list[_PooledRow | None] = list(_repeating_frames(text))
     if text.language in CLOSED_CLASSES:
         inflector = _Inflector(text, text.language)
         pools = list(_pooled_rows(text, plain, listed, inflector))
-        frames += _verb_frames(text, matcher, plain, listed, inflector)
+        # A German dictionary puts the verb last, where it stands beside its phrase.
+        if text.language != "de":
+            frames += _verb_frames(text, plain, listed, inflector)
     absorbed = {form for row in pools for form in row.forms}
     absorbed.update(text.index.encode(text.index.forms(row.citation)) for row in pools)
     kept = [number for number, phrase in enumerate(listed) if phrase not in absorbed]
@@ -67,7 +68,7 @@ def pooled_table(text: MinedText, plain: Candidates) -> Arrays:
         if name in plain.arrays
     }
     unpooled = [listed[number] for number in kept]
-    phrases = Phrases.of(unpooled + [next(iter(row.forms)) for row in rows])
+    phrases = Phrases.of(unpooled + [row.phrase for row in rows])
     vectors = text.contexts_of(Phrases.of(unpooled))[1] if kept else text.context_vectors.zeros(0)
     vectors = np.vstack([vectors, *(row.vector for row in rows)])
     capitals = [*map(plain.capitals, kept), *(row.capitals for row in rows)]
@@ -88,6 +89,8 @@ class _PooledRow(NamedTuple):
     forms: dict[Phrase, int]
     values: dict[str, float]
     vector: Vectors
+    phrase: Phrase
+    """The form that the filters look at, and that `capitals` is of."""
     capitals: Floats
 
 
@@ -101,6 +104,17 @@ class _Place(NamedTuple):
     name: str | None = None
 
 
+_Layout = tuple[_Place, ...]
+
+
+class _Pool(NamedTuple):
+    """The orders in which an expression's words may stand. The first is its citation form's."""
+
+    layouts: tuple[_Layout, ...]
+    is_sure: bool = True
+    """Whether the names in the first order make a grammatical phrase."""
+
+
 class _Inflector:
     """Finds the other forms of a phrase, in a language that has closed classes."""
 
@@ -109,19 +123,46 @@ class _Inflector:
         self._vocabulary = text.index.vocabulary
         self.infinitives: dict[int, str] = {}
         forms = defaultdict(list)
+        self._spellings: dict[int, tuple[int, ...]] = {}
         for word, spelling in enumerate(self._vocabulary[FIRST_WORD:], FIRST_WORD):
+            if language == "de" and (modern := respelled(spelling)) != spelling:
+                both = self._known(modern, spelling)
+                self._spellings |= dict.fromkeys(both, both)
             if lemma := infinitive(spelling, language):
                 self.infinitives[word] = lemma = text.index.spellings(lemma)[0]
                 forms[lemma].append(word)
         self._verbs = {lemma: _Place(tuple(words), lemma) for lemma, words in forms.items()}
         self._selves = self._whole_class(WordClass.REFLEXIVE, _REFLEXIVES[language])
-        self._owners = self._whole_class(WordClass.POSSESSIVE, "one's")
+        self._owners = self._whole_class(
+            WordClass.POSSESSIVE, "one's" if language == "en" else None
+        )
         self._objects = _Place(self._known(*_OBJECTS), "someone")
 
-    def places(self, phrase: Phrase, is_verbal: bool) -> tuple[_Place, ...]:
+    def pool(self, plain: Candidates, number: int) -> _Pool:
+        """How a candidate may vary. A formula does so only in its spelling."""
+        phrase, own_type = plain.phrases.phrase(number), plain.arrays["type"][number]
+        places = tuple(_Place(self._spellings.get(word, (word,))) for word in phrase)
+        if own_type == FORMULA:
+            return _Pool((places,))
+        places = self._places(phrase, places, own_type == VERBAL)
+        if own_type == VERBAL and self._language == "de":
+            words = [self._vocabulary[word] for word in phrase]
+            shape = german.shape_of(words, plain.capitals(number).tolist())
+            sides = plain.arrays["opening"][number], plain.arrays["closure"][number]
+            parts = german.verb_phrase(words, shape, *sides)
+            if parts and phrase[parts.verb] in self.infinitives:
+                return _Pool(self._german_layouts(phrase, places, parts), parts.has_object)
+            return _Pool((places,), is_sure=False)
+        if own_type == VERBAL and self._language == "fr" and places[0] != self._selves:
+            # "dirigea vers" is part of "se diriger vers".
+            reflexive = (_Place(self._known("se")), *places)
+            if 2 * sum(self.forms(reflexive).values()) > sum(self.forms(places).values()):
+                places = (self._selves, *places)
+        return _Pool((places,))
+
+    def _places(self, phrase: Phrase, fixed: _Layout, is_verbal: bool) -> _Layout:
         """What may vary: a verbal expression's verb, pronouns, and the number of what is owned."""
-        shape = self._text.shape(phrase)
-        places = [_Place((word,)) for word in phrase]
+        shape, places, is_english = self._text.shape(phrase), list(fixed), self._language == "en"
         verbs = [at for at, word_class in enumerate(shape) if word_class in _VERBS]
         if is_verbal and verbs:
             head = verbs[-1] if self._language == "de" and verbs[0] else verbs[0]
@@ -130,41 +171,77 @@ class _Inflector:
         for at, word_class in enumerate(shape):
             following = shape[at + 1 : at + 2]
             if word_class == WordClass.REFLEXIVE:
-                places[at] = self._selves
-            elif self._language != "en" or not following:
-                continue
-            elif word_class == WordClass.POSSESSIVE and following in _NOUNS:
-                places[at : at + 2] = self._owners, self._either_number(phrase[at + 1])
-            elif is_verbal and phrase[at] in self._objects.words:
+                # Elsewhere "me" may be a plain object, and it must agree with any subject.
+                is_cited = self._vocabulary[phrase[at]] == self._selves.name
+                if is_english or (is_verbal and is_cited):
+                    places[at] = self._selves
+            elif word_class == WordClass.POSSESSIVE and following and following in _NOUNS:
+                if is_english:
+                    places[at : at + 2] = self._owners, self._either_number(phrase[at + 1])
+                elif at:
+                    places[at] = self._owners
+            elif is_english and following and is_verbal and phrase[at] in self._objects.words:
                 places[at] = self._objects
         return tuple(places)
 
-    def forms(self, places: tuple[_Place, ...]) -> dict[Phrase, int]:
+    def _german_layouts(
+        self, phrase: Phrase, places: _Layout, parts: german.VerbPhrase
+    ) -> tuple[_Layout, ...]:
+        """The verb last, with or without "zu", and first. Last, it is joined to its particle."""
+        verb = last = self._verbs[self.infinitives[phrase[parts.verb]]]
+        rest = tuple(places[at] for at in parts.complement)
+        tail = places[-1:] if parts.particle or parts.preposition else ()
+        if parts.particle:
+            whole = f"{self._vocabulary[phrase[-1]]}{verb.name}"
+            last = self._verbs.get(whole, _Place((), whole))
+        after = tail if parts.preposition else ()
+        with_mark = ((*rest, _Place(self._known("zu")), last, *after),) if rest else ()
+        return tuple(dict.fromkeys([(*rest, last, *after), (verb, *rest, *tail), *with_mark]))
+
+    def forms(self, places: _Layout) -> dict[Phrase, int]:
         """The count of each form that occurs, commonest first."""
-        counts: dict[Phrase, int] = {(word,): 1 for word in places[0].words}
-        for place in places[1:]:
+        counts: dict[Phrase, int] = {(): 1}
+        for at, place in enumerate(places):
             longer = [(*start, word) for start, word in product(counts, place.words)]
-            uses = self._text.ngrams.counts(Phrases.of(longer)).tolist()
-            counts = {form: count for form, count in zip(longer, uses, strict=True) if count}
+            counts = dict.fromkeys(longer, 1)
+            if longer and (at or len(places) == 1):
+                uses = self._text.ngrams.counts(Phrases.of(longer)).tolist()
+                counts = {form: count for form, count in zip(longer, uses, strict=True) if count}
         return dict(Counter(counts).most_common())
 
-    def citation(self, places: tuple[_Place, ...], forms: dict[Phrase, int]) -> Iterator[str]:
-        """The words of the citation form."""
-        total = sum(forms.values())
-        for at, place in enumerate(places):
-            uses: Counter[int] = Counter()
+    def citation(self, pool: _Pool, forms: dict[Phrase, int]) -> str:
+        """The citation form, or outside English the commonest form if no other is sure."""
+        index, is_english, total = self._text.index, self._language == "en", sum(forms.values())
+        commonest = index.spell(max(forms, key=lambda form: (len(form) > 1, forms[form])))
+        words = []
+        for at, place in enumerate(pool.layouts[0]):
+            uses: Counter[str] = Counter()
             for form, count in forms.items():
-                uses[form[at]] += count
-            [(commonest, most)] = uses.most_common(1)
-            is_fixed = most >= _FIXED_SHARE * total and total >= _LEAST_USES_TO_BE_FIXED
-            yield place.name if place.name and not is_fixed else self._vocabulary[commonest]
+                # Among several orders, a place is known by its words.
+                own = [form[at]] if len(pool.layouts) == 1 else set(form) & set(place.words)
+                uses.update({self._vocabulary[word]: count for word in own})
+            ranked = [word for word, _ in uses.most_common()]
+            is_fixed = total >= _LEAST_USES_TO_BE_FIXED and len(pool.layouts) == 1
+            is_fixed = is_fixed and uses[ranked[0]] >= _FIXED_SHARE * total
+            if not pool.is_sure or (is_fixed and not is_english and place.name in self._verbs):
+                return commonest
+            # A dictionary has the third person: "faire de son mieux".
+            usual = [word for word in ranked if other_persons(word, self._language)] + ranked
+            words.append(usual[0] if not place.name or (is_fixed and is_english) else place.name)
+
+        def is_elided(at: int) -> bool:
+            """The corpus may lack the form, but it tells "s'habiller" from "se hâter"."""
+            first = words[at + 1][0]
+            return first in _VOWELS or (first == "h" and "'h" in commonest)
+
+        return spelled(tuple(words), self._language, is_elided)
 
     def _either_number(self, noun: int) -> _Place:
         word = self._vocabulary[noun]
         singular = word[:-1] if word.endswith("s") and word[:-1] in lemmas(word) else word
         return _Place(self._known(singular, f"{singular}s"))
 
-    def _whole_class(self, word_class: WordClass, name: str) -> _Place:
+    def _whole_class(self, word_class: WordClass, name: str | None) -> _Place:
         words = [word for word, own in CLOSED_CLASSES[self._language].items() if own == word_class]
         return _Place(self._known(*words), name)
 
@@ -177,44 +254,44 @@ def _pooled_rows(
 ) -> Iterator[_PooledRow]:
     """An entry for each set of forms. Signals that need a unit are its commonest candidate's."""
     types, number_of = plain.arrays["type"], {phrase: n for n, phrase in enumerate(listed)}
-    commonest: dict[tuple[_Place, ...], int] = {}
+    pools: dict[_Layout, tuple[_Pool, int]] = {}
     for number in np.argsort(-plain.arrays["count"], kind="stable").tolist():
-        if types[number] != FORMULA:
-            places = inflector.places(listed[number], types[number] == VERBAL)
-            if any(place.name for place in places):
-                commonest.setdefault(places, number)
+        pool = inflector.pool(plain, number)
+        if any(place.name or len(place.words) > 1 for place in pool.layouts[0]):
+            known, commonest = pools.get(pool.layouts[0], (pool, number))
+            layouts = tuple(dict.fromkeys(known.layouts + pool.layouts))
+            pools[layouts[0]] = _Pool(layouts, known.is_sure or pool.is_sure), commonest
     nearest = text.nearest(np.flatnonzero(text.word_counts).astype(np.int32))
     nearest_rows = np.cumsum(text.word_counts > 0) - 1
     cited: set[str] = set()
-    for places, number in commonest.items():
-        forms = inflector.forms(places)
+    for pool, number in pools.values():
+        by_layout = {layout: own for layout in pool.layouts if (own := inflector.forms(layout))}
+        counts = {form: count for own in by_layout.values() for form, count in own.items()}
+        forms = dict(Counter(counts).most_common())
         # "according to" is no form of "accorded to", nor the formula "come on" of "came on".
-        if types[number_of.get(next(iter(forms)), number)] != types[number]:
+        usual = number_of.get(next(iter(forms), ()), number)
+        if not forms or (types[usual] != types[number] and len(pool.layouts) == 1):
             continue
-        citation = _spelled(tuple(inflector.citation(places, forms)), text.language)
+        citation = inflector.citation(pool, forms)
         if citation in cited:
             continue
         cited.add(citation)
-        packed = Phrases.of(list(forms))
-        starts = np.concatenate([text.ngrams.positions(form) for form in forms])
-        parts = text.from_index(starts) * PARTS // text.size
-        values, vector = _signals_and_vector(text, starts, starts + len(places), parts)
-        others = nearest[nearest_rows[packed.words]]
-        substituted = _substitution_uses(text, packed, places, others)
+        values, vector = _signals_of_forms(text, forms)
+        substituted = 0
+        for layout, own in by_layout.items():
+            packed = Phrases.of(list(own))
+            others = nearest[nearest_rows[packed.words]]
+            substituted += _substitution_uses(text, packed, layout, others)
         members = [number_of[form] for form in forms if form in number_of]
         values |= {
             name: plain.arrays[name][number] for name in (*_UNIT_SIGNALS, "type", "boundness")
         }
         values |= {
-            "resistance": len(starts) / (len(starts) + substituted),
+            "resistance": values["count"] / (values["count"] + substituted),
             "segmented_count": plain.arrays["segmented_count"][members].sum(),
         }
-        yield _PooledRow(citation, forms, values, vector, plain.capitals(number))
-
-
-def _spelled(words: tuple[str, ...], language: str | None) -> str:
-    """The corpus may lack a citation form, so a French word is elided before any vowel."""
-    return spelled(words, language, lambda at: words[at + 1][0] in _VOWELS)
+        phrase = next(iter(forms)) if text.language == "en" else listed[number]
+        yield _PooledRow(citation, forms, values, vector, phrase, plain.capitals(number))
 
 
 def _substitution_uses(
@@ -228,50 +305,61 @@ def _substitution_uses(
     return int(substitution_counts(text.ngrams, forms, nearest).sum())
 
 
-def _repeating_frames(text: MinedText) -> Iterator[str]:
-    """Frames with the same word on both sides of a preposition, and perhaps another before."""
-    vocabulary = text.index.vocabulary
-    classes = np.array(text.classes)
+def _repeating_frames(text: MinedText) -> Iterator[_PooledRow]:
+    """Frames with the same word on both sides of a preposition, and perhaps another before.
+
+    A function word that repeats is mostly grammar, as in "gave her by her own hand". It counts only
+    where the phrase often ends a clause, as "one by one" does.
+    """
+    vocabulary, classes = text.index.vocabulary, np.array(text.classes)
     is_preposition = classes == WordClass.PREPOSITION
-    is_filler = np.isin(classes, (WordClass.OPEN, WordClass.VERB, WordClass.ADVERB))
+    is_content = np.isin(classes, (WordClass.OPEN, WordClass.VERB, WordClass.ADVERB))
+    is_filler = is_content | np.isin(classes, (WordClass.ARTICLE, WordClass.DETERMINER))
     is_filler[:FIRST_WORD] = False
-    fillers: defaultdict[tuple[int, int | None], Counter[int]] = defaultdict(Counter)
     found = text.map(partial(_repetitions, is_filler, is_preposition), "finding frames")
-    for before, word, middle in chain.from_iterable(rows.tolist() for rows in found):
-        fillers[middle, before if is_preposition[before] else None][word] += 1
+    rows = np.concatenate(list(found))
+    closed = Counter(map(tuple, rows[rows[:, -1] < FIRST_WORD, 1:3].tolist()))
+    pairs = Counter(map(tuple, rows[:, 1:3].tolist()))
+    fillers: defaultdict[tuple[int, Phrase], Counter[int]] = defaultdict(Counter)
     uses: Counter[int] = Counter()
-    for (middle, _), own in fillers.items():
-        uses[middle] += own.total()
+    for before, word, middle in rows[:, :3].tolist():
+        least_closed = max(_LEAST_FILLERS, _LEAST_CLOSURE * pairs[word, middle])
+        if is_content[word] or closed[word, middle] >= least_closed:
+            fillers[middle, (before,) if is_preposition[before] else ()][word] += 1
+            uses[middle] += 1
     for (middle, before), own in fillers.items():
         # Any common word now and then has one word on both sides by chance.
         by_chance = _LEAST_SHARE_OF_PREPOSITION * text.word_counts[middle]
         least = max(text.min_count, by_chance, uses[middle] / 2)
         if own.total() >= least and len(own) >= _LEAST_FILLERS:
-            frame = f"X {vocabulary[middle]} X"
-            yield frame if before is None else f"{vocabulary[before]} {frame}"
+            phrases = [(*before, word, middle, word) for word in own]
+            counts = text.ngrams.counts(Phrases.of(phrases)).tolist()
+            forms = dict(Counter(dict(zip(phrases, counts, strict=True))).most_common())
+            values, vector = _signals_of_forms(text, forms)
+            values |= {"type": ADVERBIAL, "resistance": 1, "segmented_count": 0, "boundness": 0}
+            frame = " ".join([*(vocabulary[word] for word in before), "X", vocabulary[middle], "X"])
+            phrase = next(iter(forms))
+            yield _PooledRow(frame, forms, values, vector, phrase, np.zeros(len(phrase)))
 
 
 def _repetitions(is_filler: Mask, is_preposition: Mask, shard: TextShard) -> Ids:
-    """Rows of a token, a word after it, and a preposition after which that word comes again."""
+    """A word on both sides of a preposition, in a row with the token before and the one after."""
     tokens = shard.tokens()
     starts = np.flatnonzero(tokens[:-2] == tokens[2:])
     starts = starts[is_filler[tokens[starts]] & is_preposition[tokens[starts + 1]]]
-    rows: Ids = tokens[starts[:, None] + np.arange(-1, 2)]
+    rows: Ids = tokens[starts[:, None] + np.arange(-1, 4)]
     return rows
 
 
 def _verb_frames(
-    text: MinedText,
-    matcher: Matcher,
-    plain: Candidates,
-    listed: list[Phrase],
-    inflector: _Inflector,
+    text: MinedText, plain: Candidates, listed: list[Phrase], inflector: _Inflector
 ) -> Iterator[_PooledRow | None]:
+    matcher = Matcher(text.index, "inflect", text.language)
     for number in np.flatnonzero(plain.arrays["type"] == ADVERBIAL).tolist():
         tail = listed[number]
         if len(tail) > _LONGEST_TAIL or text.classes[tail[0]] != WordClass.PREPOSITION:
             continue
-        if plain.capitals(number).max() > 0.5 and text.language != "de":
+        if plain.capitals(number).max() > 0.5:
             continue
         if verb := _verb_before(text, tail, inflector.infinitives):
             frame = f"{verb} X {text.index.spell(tail)}"
@@ -316,7 +404,15 @@ def _frame_row(
     forms = dict(uses.most_common())
     values, vector = _signals_and_vector(text, starts, ends, starts * PARTS // len(index.tokens))
     values |= known | {"segmented_count": 0, "boundness": 0}
-    return _PooledRow(frame, forms, values, vector, np.zeros(len(next(iter(forms)))))
+    phrase = next(iter(forms))
+    return _PooledRow(frame, forms, values, vector, phrase, np.zeros(len(phrase)))
+
+
+def _signals_of_forms(text: MinedText, forms: Iterable[Phrase]) -> tuple[dict[str, float], Vectors]:
+    uses = {form: text.ngrams.positions(form) for form in forms}
+    starts = np.concatenate(list(uses.values()))
+    ends = np.concatenate([own + len(form) for form, own in uses.items()])
+    return _signals_and_vector(text, starts, ends, text.from_index(starts) * PARTS // text.size)
 
 
 def _signals_and_vector(

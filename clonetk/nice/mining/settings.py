@@ -81,10 +81,13 @@ class MineNiceArguments(MiningSettings, CorpusOptions):
         "the paper's candidates.",
         metavar="NAME",
     )
-    keep_all: bool = setting(False, "Keep names, compounds and known idioms too.")
+    keep_all: bool = setting(False, "Keep names, headings, compounds and known idioms too.")
     min_words: int = setting(2, "Write none shorter than this.", least=2)
     type: str | None = setting(
         None, "Write only adverbial, linking, verbal, formula, binomial or other.", metavar="NAME"
+    )
+    containing: str | None = setting(
+        None, "Write only expressions that have a form of this word.", metavar="WORD"
     )
     lemmas: bool = setting(
         False,

@@ -30,6 +30,7 @@ _LINKING = f"[prca]{_NO_CLAUSE}[pc]|[qkd]{_NO_CLAUSE}[nvaq]c|qc"  # in spite of;
 _LINKING_IF_OPENING = "[nv][pc]"  # according to, but not "fond of"
 _VERBAL = "(f?v|f?x[rdwfn])[^isxb]*"  # get rid of; have a look
 _VERB_LAST = "[pdnf][^istxbhck]*v"  # zur Verfügung stellen
+_NO_GERMAN_EXPRESSION = "[aqc]p|c[dwq].*|pv"  # nicht mit; daß der Mensch; zu sehen
 _ADVERBIAL = (
     f"[pr]{_NO_CLAUSE}[nvarq]"  # at any rate
     "|[aqc][^istxbhv]*[nar]|qv|k[aq]*[arp]"  # all the same; no doubt; or so
@@ -50,6 +51,7 @@ _BEFORE_VERBS = (
     WordClass.AUXILIARY,
 )
 _BEFORE_NOUNS = (WordClass.ARTICLE, WordClass.POSSESSIVE)
+_INVERTED = ("-il", "-elle", "-ils", "-elles")  # "dit-il" is one token, which holds a subject.
 _LEAST_VERB_SHARE = 0.05
 _COMMONEST = 50
 _MOST_CLOSURE_CLASSES = 0.03
@@ -76,12 +78,17 @@ def types_of(
     opens = signals["opening"] > _LEAST_OPENING
     needs_more = signals["closure"] < _MOST_CLOSURE
     is_verbal = has(_VERBAL) & (as_noun < _MOST_AS_NOUN)
+    is_binomial, is_none = has(_BINOMIAL), has(_NO_EXPRESSION)
     if language == "de":
-        is_verbal |= has(_VERB_LAST)
+        is_verbal |= has(_VERB_LAST) & ((as_noun < _MOST_AS_NOUN) | has(_PREPOSITIONAL))
+        is_binomial |= has("[pr]kp") & (signals["closure"] > 0)  # nach und nach
+        is_none |= has(_NO_GERMAN_EXPRESSION)
+    elif language == "fr":
+        is_none |= has(".*f")  # commença à se
     rules = [
-        (BINOMIAL, has(_BINOMIAL)),
+        (BINOMIAL, is_binomial),
         (FORMULA, (signals["standalone"] >= least) & ~has(_NARRATION)),
-        (OTHER, has(_NO_EXPRESSION)),
+        (OTHER, is_none),
         (LINKING, is_linking & needs_more),
         (VERBAL, is_verbal),
         (LINKING, has(_LINKING_IF_OPENING) & opens & needs_more),
@@ -103,6 +110,8 @@ def word_classes(text: ShardedText, language: str | None, least: int = 1) -> lis
     vocabulary, counts = text.index.vocabulary, text.word_counts
     closed = {word: own.value for word, own in CLOSED_CLASSES[language].items()}
     classes = np.array(list(map(closed.get, vocabulary, repeat(WordClass.OPEN.value))))
+    if language == "fr":
+        classes[[word.endswith(_INVERTED) for word in vocabulary]] = WordClass.SUBJECT
     is_mark = np.array([word == INFINITIVE_MARKS[language] for word in vocabulary])
     # What follows "you're" or "that's" is as often an adjective.
     has_copula = np.array([word.endswith(("'s", "'re", "'m")) for word in vocabulary])

@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
-from itertools import islice, pairwise
+from itertools import compress, islice, pairwise
 
 import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Floats, Ids, Phrases
 from clonetk.corpus.index import Index
+from clonetk.nice.mining.names import Names, with_capitals
 from clonetk.nice.mining.neighbours import nearest_words
+from clonetk.text.function_words import CLOSED_CLASSES
+from clonetk.text.languages import UNDETERMINED
+from clonetk.text.lemmas import infinitive, lemmas, respelled
 from clonetk.text.tags import likeliest_tags, tag
 
 _SEARCHED = 1000
@@ -17,10 +21,9 @@ _SEARCHED = 1000
 _MOST_TIMES_RARER = 100
 """A much rarer word is no fair substitute, as "amongst" is none for "of"."""
 _USES_TAGGED = 5
+_LEAST_USES = 3
 _WINDOW = 3
 _LEAST_OVERLAP = 0.7
-_LEAST_UNTAGGED_OVERLAP = 0.8
-"""For a substitution that neither the corpus nor a tagger vouches for."""
 _OFTEN_CLOSES, _HARDLY_CLOSES = 0.1, 0.02
 _COMMON_TOKENS = 100
 _USES_FOR_CAPITALS = 50
@@ -52,6 +55,19 @@ class WordKinds:
         self._index = index
         self._english = english
         self._contexts = WordContexts(index)
+        self._names = Names(index)
+
+    def spell(self, phrase: Sequence[int]) -> str:
+        """A phrase as it is written, outside English with the capitals that its words have."""
+        words = [] if self._english else compress(phrase, self._capitals(phrase))
+        capitalised = [self._index.vocabulary[word] for word in words]
+        return with_capitals(self._index, self._index.spell(phrase), capitalised)
+
+    def _capitals(self, phrase: Sequence[int]) -> list[bool]:
+        """Whether each word mostly has a capital there: "im Leben", but "zu leben"."""
+        starts = self._index.ngrams.positions(phrase)[:_USES_FOR_CAPITALS]
+        inner = (self._index.capitals[starts + at].sum() for at in range(1, len(phrase)))
+        return [self._contexts.has_capital(phrase[0]), *(bool(2 * n > len(starts)) for n in inner)]
 
     def nearest(self, phrases: Phrases, k: int) -> Ids:
         """For each word of each phrase, the `k` nearest of its kind; -1 where there are fewer."""
@@ -81,13 +97,17 @@ class WordKinds:
         contexts = self._contexts
         at = next(at for at, word in enumerate(phrase) if word != changed[at])
         # "one the" occurs, but only as a fragment, so it is no substitute for "one another".
-        is_cut_off = at == len(phrase) - 1 and contexts.closure(changed[at:]) < _HARDLY_CLOSES
-        if is_cut_off and contexts.closure(phrase) >= _OFTEN_CLOSES:
+        may_be_cut = at == len(phrase) - 1 and contexts.closure(changed[at:]) < _HARDLY_CLOSES
+        if not self._english:
+            # Only the corpus can vouch for gender, case and number, and chance joins any two words.
+            if uses < _LEAST_USES or self._capitals(phrase) != self._capitals(changed):
+                return False
+            may_be_cut = contexts.closure(changed) < _HARDLY_CLOSES
+        if may_be_cut and contexts.closure(phrase) >= _OFTEN_CLOSES:
             return False
         if uses:
             return True
-        least = _LEAST_OVERLAP if self._english else _LEAST_UNTAGGED_OVERLAP
-        if contexts.overlap(phrase[at], np.array([changed[at]]))[0] < least:
+        if contexts.overlap(phrase[at], np.array([changed[at]]))[0] < _LEAST_OVERLAP:
             return False
         return all(
             contexts.can_adjoin(*pair) for pair in pairwise(changed[max(at - 1, 0) : at + 2])
@@ -112,8 +132,25 @@ class WordKinds:
                 continue
             if kind and not is_contraction and kind not in _usual_kinds(vocabulary[other]):
                 continue
+            if not kind and not self._is_other_word_of_class(word, other):
+                continue
             if contexts.has_capital(word) or not contexts.has_capital(other):
                 yield other
+
+    def _is_other_word_of_class(self, word: int, other: int) -> bool:
+        """Outside English: not the word in another form or spelling, nor a name for a noun."""
+        language, has_capital = self._index.language or UNDETERMINED, self._contexts.has_capital
+        one, two = (self._index.vocabulary[token] for token in (word, other))
+        closed = CLOSED_CLASSES.get(language, {})
+        if closed.get(one) != closed.get(two) or has_capital(word) != has_capital(other):
+            return False
+        if has_capital(word) and self._names.is_name(two) and not self._names.is_name(one):
+            return False
+        if language == "de":
+            one, two = respelled(one), respelled(two)
+            if not has_capital(word) and bool(infinitive(one, "de")) != bool(infinitive(two, "de")):
+                return False
+        return one in closed or lemmas(one, language).isdisjoint(lemmas(two, language))
 
     def _kinds_in(self, phrase: tuple[int, ...]) -> list[str]:
         """The commonest kind of each word over a few of the phrase's uses, or in it alone."""

@@ -49,7 +49,7 @@ class ExpressionRecord(TypedDict, total=False):
     rank: int
     ranking: Annotated[str, Dropped.BY_FIND | Dropped.BY_CORRECTION]
     score: Measured
-    type: Annotated[str, Dropped.BY_CORRECTION]
+    type: Annotated[str | None, Dropped.BY_CORRECTION]
     forms: Annotated[list[str], Dropped.BY_FIND | Dropped.BY_CORRECTION]
     form_counts: Annotated[list[int], Dropped.ALWAYS]
     category: Annotated[str | None, Dropped.BY_FIND | Dropped.BY_CORRECTION]

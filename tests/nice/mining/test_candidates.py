@@ -69,9 +69,9 @@ def test_a_type_gives_its_own_part_of_the_default_list(mine_planted, expression,
         ("fr", "Il vit au lieu de partir.", "au lieu de", "linking"),
         ("fr", "Il haussa les épaules.", "haussa les épaules", "verbal"),
         ("fr", "Il viendra tôt ou tard.", "tôt ou tard", "binomial"),
-        ("de", "Er will es zur Verfügung stellen.", "zur verfügung stellen", "verbal"),
-        ("de", "Er kam auf jeden Fall.", "auf jeden fall", "adverbial"),
-        ("de", "Er kam im Gegensatz zu ihm.", "im gegensatz zu", "linking"),
+        ("de", "Er will es zur Verfügung stellen.", "zur Verfügung stellen", "verbal"),
+        ("de", "Er kam auf jeden Fall.", "auf jeden Fall", "adverbial"),
+        ("de", "Er kam im Gegensatz zu ihm.", "im Gegensatz zu", "linking"),
     ],
 )
 def test_types_in_french_and_german(tmp_path, language, text, phrase, name):

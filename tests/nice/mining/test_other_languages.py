@@ -1,0 +1,194 @@
+"""Entries outside English, mined from small model-written texts."""
+
+import csv
+import io
+import random
+import re
+
+import pytest
+
+import clonetk
+from clonetk.nice.expressions import expression_id
+
+PEOPLE = ["er", "sie", "der Vater", "die Mutter", "der Knecht", "das Kind"]
+VERBS = ["kaufte", "suchte", "holte", "brachte", "malte", "fand"]
+THINGS = ["den Korb", "die Lampe", "das Buch", "den Wagen", "die Kiste", "das Brot", "einen Stuhl"]
+NOUNS = ["in der That", "in der Tat", "im Ernst", "im Nu", "zu Muthe", "Haus und Hof", "in Ordnung"]
+NAMES = ["in Berlin", "am Rhein", "mit Innstetten", "für Effi"]
+ORDINALS = ["Erstes", "Zweites", "Drittes", "Viertes", "Fünftes", "Sechstes"]
+
+
+def german_sentence(pick):
+    who, thing = pick(PEOPLE), pick(THINGS)
+    clause, noun = f"{who} {pick(VERBS)} {thing}", pick(["Hand", "Arm", "Auge"])
+    return pick(
+        [
+            *[clause] * 12,
+            *[f"{clause} {pick(NOUNS)}"] * 4,
+            *[f"{clause} {pick(NAMES)}"] * 2,
+            f"{clause} {pick(['auf dem', 'im', 'für den'])} Hof",
+            f"{clause}, {pick(['sagte', 'rief'])} Ernst",
+            f"{who} {pick(['schüttelte', 'schüttelt'])} den Kopf",
+            f"{clause}, ohne den Kopf zu schütteln",
+            f"{who} {pick(['fing', 'fängt'])} an, {thing} zu malen",
+            f"{who} {pick(['machte', 'macht'])} sich auf den Weg",
+            f"{clause}, {pick(['fragte', 'fragt'])} die Tante",
+            f"{clause} {noun} in {noun}",
+            f"{who} fand die Leute, die in die Stadt kamen",
+        ]
+    )
+
+
+def write_books(folder, sentence, headings, per_chapter):
+    rng = random.Random(0)
+    for book in range(6):
+        lines = []
+        for heading in headings:
+            prose = (sentence(rng.choice) for _ in range(per_chapter))
+            lines += [heading, " ".join(f"{text[0].upper()}{text[1:]}." for text in prose)]
+        (folder / f"{book}.txt").write_text("\n\n".join(lines), encoding="utf-8")
+    return folder
+
+
+def miner(corpus, language):
+    def mine(**flags):
+        index = corpus.with_name(f"{corpus.name}-index")
+        flags = {"top": 0, "language": language, "index": index, "workers": 1} | flags
+        return {record["expression"]: record for record in clonetk.mine_nice(corpus, **flags)}
+
+    return mine
+
+
+@pytest.fixture(scope="module")
+def german(tmp_path_factory):
+    headings = [f"{ordinal} Kapitel." for ordinal in ORDINALS]
+    return write_books(tmp_path_factory.mktemp("de"), german_sentence, headings, 80)
+
+
+@pytest.fixture(scope="module")
+def mine_german(german):
+    return miner(german, "de")
+
+
+@pytest.fixture(scope="module")
+def mine_portuguese(tmp_path_factory):
+    def sentence(pick):
+        who = pick(["ele", "ela", "o padre", "a criada", "o velho"])
+        clause = f"{who} {pick(['viu', 'comprou', 'levou'])} {pick(['o livro', 'a carta', 'pão'])}"
+        ends = ["de repente", "em Lisboa", "graças a Deus", "de mãos dadas", "à mão"]
+        title = f"{clause} com dona {pick(['Luísa', 'Maria', 'Amélia', 'Teresa', 'Joana'])}"
+        return pick([*[clause] * 6, f"{clause} {pick(ends)}", f"{clause} {pick(ends)}", title])
+
+    headings = [f"Capítulo {n}" for n in ("primeiro", "segundo", "terceiro", "quarto", "quinto")]
+    return miner(write_books(tmp_path_factory.mktemp("pt"), sentence, headings, 50), "pt")
+
+
+def uses(corpus, pattern):
+    return sum(len(re.findall(pattern, path.read_text("utf-8"))) for path in corpus.iterdir())
+
+
+def test_german_nouns_stay_and_names_go(mine_german):
+    found = mine_german(keep_all=True)
+    assert {text: found[text]["category"] for text in NOUNS} == dict.fromkeys(NOUNS)
+    assert {found[text]["category"] for text in [*NAMES, "sagte Ernst"]} == {"named_entity"}
+    assert found["im Nu"]["id"] == expression_id(["im", "nu"])
+
+
+def test_older_danish_gives_every_noun_a_capital(tmp_path):
+    def sentence(pick):
+        who, what = pick(["Manden", "Konen", "Pigen"]), pick(["Bogen", "Brevet", "Huset", "Vognen"])
+        end = pick(["", "", "", "", " i Grunden", " fra Norge"])
+        return f"{pick(['da', 'nu', 'her'])} {pick(['saa', 'fandt', 'tog'])} {who} {what}{end}"
+
+    found = miner(write_books(tmp_path, sentence, ["Begyndelsen."], 100), "da")(keep_all=True)
+    assert found["i Grunden"]["category"] is None
+    assert found["fra Norge"]["category"] == "named_entity"
+
+
+def test_portuguese_names_and_titles_go_and_types_are_null(mine_portuguese):
+    found = mine_portuguese(keep_all=True)
+    assert found["de repente"]["category"] is found["graças a Deus"]["category"] is None
+    assert found["em Lisboa"]["category"] == found["com dona"]["category"] == "named_entity"
+    assert {record["type"] for record in found.values()} == {None}
+    with pytest.raises(clonetk.DataError, match="--type cannot"):
+        mine_portuguese(type="adverbial")
+
+
+@pytest.mark.parametrize("rank", ["combined", "pmi"])
+def test_numbered_headings_go(mine_german, mine_portuguese, rank):
+    for mine, word, total in ((mine_german, "Kapitel", 6), (mine_portuguese, "capítulo", 5)):
+        found = mine(rank=rank, keep_all=True)
+        headings = [text for text in found if found[text]["category"] == "heading"]
+        assert len(headings) == total and all(word in text for text in headings)
+        assert not any(word in text for text in mine(rank=rank))
+
+
+@pytest.mark.parametrize(
+    ("citation", "pattern", "own_type"),
+    [
+        ("den Kopf schütteln", "schüttelte? den Kopf|den Kopf zu schütteln", "verbal"),
+        ("anfangen", "(fing|fängt) an", "verbal"),
+        ("sich auf den Weg machen", "machte? sich auf den Weg", "verbal"),
+        ("in der Th?at", "in der Th?at", "adverbial"),
+        ("X in X", "Hand in Hand|Arm in Arm|Auge in Auge", "adverbial"),
+    ],
+)
+def test_one_german_entry_has_all_its_forms(german, mine_german, citation, pattern, own_type):
+    found = mine_german(lemmas=True)
+    [record] = [found[text] for text in found if re.fullmatch(citation, text)]
+    assert all(re.fullmatch(pattern, form) for form in record["forms"])
+    assert "X" in citation or found.keys() & set(record["forms"]) <= {record["expression"]}
+    assert record["type"] == own_type
+    assert len(list(clonetk.find([record], min_words=0))) == uses(german, pattern)
+    assert 0.9 * uses(german, pattern) < record["count"] <= uses(german, pattern)
+
+
+def test_a_noun_that_may_be_the_subject_gives_no_citation_form_or_verbal_type(mine_german):
+    found = mine_german(lemmas=True)
+    assert "die Tante fragen" not in found and found.keys() & {
+        "fragte die Tante",
+        "fragt die Tante",
+    }
+    assert not any("Tante" in text for text in mine_german(lemmas=True, type="verbal"))
+    assert found["der Vater"]["type"] is None
+
+
+def test_german_substitutes_occur_and_are_other_words(german, mine_german):
+    found = mine_german()
+    text = clonetk.sheet([found["in der That"], found["den Korb"]])
+    that, basket = (row["substitutions"] for row in csv.DictReader(io.StringIO(text[1:])))
+    assert "Tat" not in that and "den Wagen" in basket
+    for phrase, count in re.findall(r"(\w[\w ]+) \((\d+)\)", f"{that} | {basket}"):
+        assert uses(german, f"(?i:{phrase[0]}){phrase[1:]}") == int(count) > 0
+
+
+def test_a_renamed_entry_keeps_its_occurrences(german, mine_german, tmp_path):
+    found = mine_german()
+    names = {
+        "schüttelte den Kopf": "den Kopf schütteln",
+        "schüttelt den Kopf": "den Kopf schütteln",
+    }
+    names["im Nu"] = "etw. im Nu tun"
+    rows = list(csv.reader(io.StringIO(clonetk.sheet([found[text] for text in names])[1:])))
+    for row in rows[1:]:
+        row[1], row[3] = "yes", names[row[0]]
+    with (tmp_path / "filled.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(rows)
+    head, quickly = clonetk.tally(tmp_path / "filled.csv")
+    assert head["count"] == sum(found[text]["count"] for text in list(names)[:2])
+    assert quickly["count"] == found["im Nu"]["count"]
+    counts = [record["count"] for record in clonetk.measure([head, quickly])]
+    assert counts == [uses(german, "schüttelte? den Kopf"), uses(german, "im Nu")]
+
+
+def test_containing_takes_any_form_of_a_word_from_all_candidates(mine_portuguese, mine_german):
+    every = [text for text in mine_portuguese() if re.search(r"\bmãos?\b", text)]
+    assert {"de mãos dadas", "à mão"} <= set(every)
+    assert list(mine_portuguese(containing="mão")) == every
+    assert list(mine_portuguese(containing="Mãos", top=1)) == every[:1]
+    assert "den Kopf schütteln" in mine_german(containing="Köpfe", lemmas=True)
+    assert "X in X" not in mine_german(containing="Hand", lemmas=True)
+    with pytest.raises(clonetk.DataError, match="has a form of 'gato'"):
+        mine_portuguese(containing="gato")
+    with pytest.raises(clonetk.UsageError, match="takes a word"):
+        mine_portuguese(containing="mão*")
