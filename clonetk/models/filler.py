@@ -23,8 +23,8 @@ from clonetk.models.prompts import BasePrompter, Source
 SAMPLE_BLANK = Blank("After years of talk, the idea finally ", ".")
 HIDDEN = -1e9
 """Added to the score of a key that attention must not see."""
-_CPU_TOKENS, _GPU_TOKENS = 3000, 2**16
-"""The most tokens in a batch of generation."""
+_TOKENS_A_BATCH = 3000
+"""In generation, on a CPU."""
 
 
 class Filler(nn.Module, ABC):
@@ -143,7 +143,7 @@ class Filler(nn.Module, ABC):
     def write(self, sources: Sequence[Source], beams: int) -> list[list[Written]]:
         """For each source, what its `beams` beams wrote, best first."""
         results: list[list[Written]] = [[] for _ in sources]
-        tokens = batch_tokens(self.model, _CPU_TOKENS, _GPU_TOKENS)
+        tokens = batch_tokens(self.model, _TOKENS_A_BATCH)
         for batch in _by_length(sources, tokens // beams):
             written = in_halves(partial(self.search, beams=beams), [sources[at] for at in batch])
             if any(math.isnan(score) for _, score in written):

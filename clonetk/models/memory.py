@@ -13,7 +13,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def batch_tokens(model: Any, on_cpu: int, most: int) -> int:
+def batch_tokens(model: Any, on_cpu: int, most: int = 2**16) -> int:
     """How many tokens a pass without gradients takes at once: on a GPU, as many as fit.
 
     That is `most`, halved until it fits, so a small change in free memory seldom changes a batch.
@@ -32,6 +32,11 @@ def batch_tokens(model: Any, on_cpu: int, most: int) -> int:
     while most > 256 and most * token_bytes > torch.cuda.mem_get_info(device)[0] // 2:
         most //= 2
     return most
+
+
+def batch_rows(model: Any, on_cpu: int, row_tokens: int) -> int:
+    """The same as a number of rows, each of which grows to `row_tokens`."""
+    return max(1, batch_tokens(model, on_cpu * row_tokens) // row_tokens)
 
 
 def in_halves(work: Callable[[Sequence[T]], list[R]], batch: Sequence[T]) -> list[R]:

@@ -9,14 +9,16 @@ from clonetk.core import DataError, excerpt
 from clonetk.models.chat.api import MAX_TOKENS
 from clonetk.models.chat.reply import Reply, reasoning_opened_by, without_reasoning
 from clonetk.models.loading import load_model, load_tokenizer, pick_device
-from clonetk.models.memory import memory_advice
+from clonetk.models.memory import batch_rows, in_halves, memory_advice
 from clonetk.models.prompts import around_question, control_tokens, end_of_turn, text_ids
 
+_PROMPT_TOKENS = 128
+"""A guess, by which batches are sized."""
 _LESS_MEMORY = "Give a lower --max-tokens, a smaller chat model, or --device cpu."
 
 
 class LocalChat:
-    """Decodes greedily, `batch_size` prompts at a time, whatever the checkpoint's own settings."""
+    """Decodes greedily, whatever the checkpoint's own settings. `batch_size` is for a CPU."""
 
     def __init__(
         self, model: str, device: str = "auto", *, max_tokens: int = MAX_TOKENS, batch_size: int = 8
@@ -46,9 +48,12 @@ class LocalChat:
         )
 
     def replies(self, prompts: Sequence[str]) -> Iterator[Reply]:
-        for start in range(0, len(prompts), self._batch_size):
-            batch = prompts[start : start + self._batch_size]
-            yield from self._generate([self.encode(prompt) for prompt in batch])
+        size = batch_rows(self._model, self._batch_size, _PROMPT_TOKENS + self._max_tokens)
+        for start in range(0, len(prompts), size):
+            batch = [self.encode(prompt) for prompt in prompts[start : start + size]]
+            with memory_advice(_LESS_MEMORY):
+                replies = in_halves(lambda part: list(self._generate(part)), batch)
+            yield from replies
 
     def encode(self, prompt: str) -> list[int]:
         """A user's turn in the chat template. What looks like a control token in it stays text."""
@@ -67,11 +72,11 @@ class LocalChat:
         encoded = self._tokenizer(text, add_special_tokens=False, split_special_tokens=False)
         return list(encoded["input_ids"])
 
-    def _generate(self, batch: list[list[int]]) -> Iterator[Reply]:
+    def _generate(self, batch: Sequence[list[int]]) -> Iterator[Reply]:
         width = max(map(len, batch))
         padded = [[self._padding] * (width - len(ids)) + ids for ids in batch]
         attended = [[0] * (width - len(ids)) + [1] * len(ids) for ids in batch]
-        with memory_advice(_LESS_MEMORY), torch.inference_mode():
+        with torch.inference_mode():
             output = self._model.generate(
                 input_ids=torch.tensor(padded, device=self._device),
                 attention_mask=torch.tensor(attended, device=self._device),

@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -12,7 +13,7 @@ import transformers
 from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.models.chat.reply import Reply
 from clonetk.models.loading import load_config, load_model, load_tokenizer, pick_device
-from clonetk.models.memory import memory_advice
+from clonetk.models.memory import batch_rows, in_halves, memory_advice
 from clonetk.models.translation.languages import Language
 
 _BATCH = 16
@@ -127,22 +128,27 @@ class HubTranslator:
 
     def __call__(self, sentences: Sequence[str], target: Language) -> Iterator[Reply]:
         encoded = [self.encode(sentence, target) for sentence in sentences]
-        first_token = self._directions[target].first_token
-        for start in range(0, len(encoded), _BATCH):
-            inputs = {"input_ids": encoded[start : start + _BATCH]}
-            with memory_advice(_LESS_MEMORY), torch.inference_mode():
-                batch = self._tokenizer.pad(inputs, return_tensors="pt").to(self._device)
-                output = self._model.generate(
-                    **batch,
-                    forced_bos_token_id=first_token,
-                    num_beams=self._beams,
-                    do_sample=False,
-                    max_new_tokens=self._max_tokens,
-                )
-            # Skip the decoder's start token (M2M-100's is its end token) and any language token.
-            for ids in output[:, 1 if first_token is None else 2 :].tolist():
+        write = partial(self._write, first_token=self._directions[target].first_token)
+        longest = max(map(len, encoded), default=0) + self._max_tokens
+        size = batch_rows(self._model, _BATCH, self._beams * longest)
+        for start in range(0, len(encoded), size):
+            with memory_advice(_LESS_MEMORY):
+                written = in_halves(write, encoded[start : start + size])
+            for ids in written:
                 said = [token for token in ids if token not in self._unspoken]
                 text = self._tokenizer.decode(said, clean_up_tokenization_spaces=False)
                 # A character that the model cannot spell leaves a mark for the judges to see.
                 text = text.replace(self._tokenizer.unk_token, "\ufffd")
                 yield Reply.of(text, truncated=self._tokenizer.eos_token_id not in ids)
+
+    @torch.inference_mode()
+    def _write(self, batch: Sequence[list[int]], first_token: int | None) -> list[list[int]]:
+        output = self._model.generate(
+            **self._tokenizer.pad({"input_ids": batch}, return_tensors="pt").to(self._device),
+            forced_bos_token_id=first_token,
+            num_beams=self._beams,
+            do_sample=False,
+            max_new_tokens=self._max_tokens,
+        )
+        # Skip the decoder's start token (M2M-100's is its end token) and any language token.
+        return list(output[:, 1 if first_token is None else 2 :].tolist())
