@@ -4,14 +4,17 @@ An entry is made from all the records of its expression: those of `mine-nice`, `
 and `find`. With a corpus, `looked_up` writes such records afresh.
 """
 
+import math
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 from clonetk.core import DataError, counted, log
-from clonetk.records import checked, number_field
+from clonetk.records import checked
+from clonetk.records.rows import located
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.report.export.marks import mark_of
 from clonetk.report.export.page import pieces, rendered
@@ -22,6 +25,8 @@ MOST_ENTRIES = 10_000
 
 _MOST_BARS = 24
 _NUMBERS = ("count", "per_million", "documents", "log_dice", "example_score", "votes", "judges")
+_KINDS = ("span", "collocate", "filler", "subcorpus")
+_VERDICTS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 Records = Sequence[Mapping[str, Any]]
 
@@ -46,18 +51,19 @@ def glossary(records: Records, asked: ExportArguments) -> str:
 
 
 def _entry(name: str, records: Records) -> dict[str, Any]:
-    kinds = defaultdict(list)
-    for record in records:
-        kind = next(
-            (key for key in ("span", "collocate", "filler", "subcorpus") if key in record), ""
-        )
-        kinds[kind].append({**record, **{key: number_field(record, key) for key in _NUMBERS}})
-    # A count goes with the rate of its own record. An occurrence's other fields are its text's.
+    kinds: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
+    known: dict[str, Any] = {}
+    for given in records:
+        record = located({**given, **{key: _number(given.get(key)) for key in _NUMBERS}}, given)
+        record["accepted"] = _VERDICTS.get(str(given.get("accepted")).lower())
+        kinds[next((kind for kind in _KINDS if kind in record), "")].append(record)
+        if "span" not in record:  # An occurrence's other fields may be its document's.
+            known |= {key: value for key, value in record.items() if value is not None}
+    # A count is shown with the rate of its own record, and never with another's.
     totals = [record for record in kinds[""] if record["count"] is not None]
-    fields = (field for record in records if "span" not in record for field in record.items())
-    known = {key: value for key, value in fields if value is not None}
-    pooled = next((record for record in reversed(kinds[""]) if "form_counts" in record), {})
-    forms = zip(_as_list(pooled.get("forms")), _as_list(pooled.get("form_counts")), strict=False)
+    pooled = next((record for record in reversed(kinds[""]) if "form_counts" in record), known)
+    counts = map(_number, _as_list(pooled.get("form_counts")))
+    forms = zip(_as_list(pooled.get("forms")), chain(counts, repeat(None)), strict=False)
     spreads = defaultdict(list)
     for part in kinds["subcorpus"]:
         spreads[str(part.get("signature"))].append(part)
@@ -75,6 +81,14 @@ def _entry(name: str, records: Records) -> dict[str, Any]:
             for use in _best(kinds["span"], "example_score")[:MOST_EXAMPLES]
         ],
     }
+
+
+def _number(value: Any) -> float | None:
+    """A table's cells are text, and a user's own list may hold anything under these names."""
+    try:
+        return float(value) if math.isfinite(float(value)) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def _as_list(value: object) -> list[Any]:

@@ -1,12 +1,13 @@
 """Filling a glossary's entries from a corpus, with what `measure` and `find --best` would give."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from itertools import islice
 from typing import Any
 
-from clonetk.core import counted, fold, log, signature, track
+from clonetk.core import UsageError, counted, fold, log, signature, track
 from clonetk.corpus.index import Index
 from clonetk.corpus.metadata import FILE
 from clonetk.corpus.settings import CorpusOptions
@@ -44,6 +45,10 @@ def looked_up(groups: Groups, asked: ExportArguments) -> tuple[Groups, dict[str,
         "export",
     )
     index, language = search.index, corpus_language(search.index, asked.language)
+    # A corpus that has an index is never opened, so `Output` cannot know it for an input.
+    inputs = filter(None, [*index.manifest["sources"], asked.metadata])
+    if asked.out and os.path.realpath(asked.out) in map(os.path.realpath, inputs):
+        raise UsageError("--out names one of the inputs", "Name another file.", str(asked.out))
     by, width = _division(index, asked, earlier)
     whole = Subcorpora(index, None, None)
     parts = Subcorpora(index, by, None, width) if by else None
@@ -52,7 +57,7 @@ def looked_up(groups: Groups, asked: ExportArguments) -> tuple[Groups, dict[str,
     missing = []
     for entry in track(search.entries, "looking up"):
         name, matches = entry.record["expression"], search.matcher.matches(entry)
-        filled[name] = records = [_opinions(record) for record in groups[name]]
+        records = filled[name] = list(map(_opinions, groups[name]))
         records.append({**whole.frequencies(matches.first)[0], **_forms(index, matches)})
         if not len(matches):
             missing.append(entry.record)
@@ -88,7 +93,7 @@ def _settings_of(records: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     return {name: value for name, _, value in parts if value != "no"}
 
 
-def _opinions(record: Mapping[str, Any]) -> dict[str, Any]:
+def _opinions(record: Mapping[str, Any]) -> Mapping[str, Any]:
     """The fields that hold in any corpus."""
     names = ("type", "definition", "accepted", "votes", "judges", "comments")
     return {name: record[name] for name in names if name in record}

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from clonetk import export, find, measure
-from clonetk.core import DataError
+from clonetk.core import DataError, UsageError
 
 STORY = """\
 At long last she took the whole thing seriously.
@@ -299,6 +299,23 @@ def test_each_slot_has_its_own_fillers(opened, saved):
     page = opened(export(["X by X", "from X to Y"], to="html", text=text))
     shown = [rows(page)[name] for name in ("Fillers", "Slot 1", "Slot 2")]
     assert shown == ["day 2 bit 1", "head 1", "foot 1"]
+
+
+def test_a_table_gives_definitions_and_verdicts(opened, cli):
+    table = (
+        "expression,definition,accepted,count\nby heart,from memory,False,12\nso far,,yes,many\n"
+    )
+    page = opened(cli("export", "--to", "html", stdin=table).stdout.decode())
+    assert texts(page, "article") == [
+        "by heart 12 uses from memory Verdict Rejected.",
+        "so far Verdict Accepted.",
+    ]
+
+
+def test_a_glossary_never_replaces_its_corpus(books):
+    export(["shake hands"], to="html", text=books)
+    with pytest.raises(UsageError, match="one of the inputs"):
+        export(["shake hands"], to="html", text=books, out=books, force=True)
 
 
 def test_too_many_entries_are_refused():
