@@ -46,7 +46,11 @@ class Attributes:
             if query.upos:
                 checks.append(self._class_check(frozenset(query.upos)))
             if query.word:
-                ids = frozenset(t for t in ids if fits(query.word, vocabulary[t], self._language))
+                # The index has "qu'" as "que", and may spell a word in another way.
+                cuts = (self._index.forms(word) for word in query.word if "*" not in word)
+                words = (*query.word, *(forms[0] for forms in cuts if len(forms) == 1))
+                fitting = (t for t in ids if fits(words, vocabulary[t], self._language))
+                ids = ids.intersection(self._lexicon.ids(words)).union(fitting)
             check = partial(_passes_all, checks) if checks else None
             self._steps[query] = Fixed(ids, check, is_open=not query.headword)
         return self._steps[query]

@@ -265,14 +265,10 @@ def match_sequence(lexicon: Lexicon, steps: Sequence[Step]) -> Matches:
     # A noun phrase between the expression's words is no part of it, but "her" for "one's" is.
     gaps = fillers.copy()
     for number, at in enumerate(filled):
-        if (
-            not (slot := slots.get(at))
-            or slot.wildcard
-            or slot.only
-            or not min(fixed) < at < max(fixed)
-        ):
+        own = slots.get(at)
+        if not own or own.wildcard or own.only or not min(fixed) < at < max(fixed):
             gaps[:, number] = -1
-        elif slot.owner:
+        elif own.owner:
             first, last = fillers[:, number].T
             pronouns = lexicon.possessive_pronouns | lexicon.table(lexicon.ids(OWNERS))
             gaps[(first == last) & pronouns[lexicon.at(first)], number] = -1

@@ -1,8 +1,8 @@
 """One word of a pattern that is given by a part of it, its lemma or its class, as in CQL."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 import regex
 
@@ -20,7 +20,8 @@ _CONDITION = regex.compile(
 _VALUE = regex.compile(r"(?:[\w'’:*-]|\\?\$)+")
 
 
-class Query(NamedTuple):
+@dataclass(frozen=True)
+class Query:
     """The choices for each attribute, or none if it is free. `*` in one stands for any letters.
 
     `tag` is the part of speech as the corpus itself gives it.
@@ -34,7 +35,7 @@ class Query(NamedTuple):
     @property
     def canonical(self) -> str:
         """One spelling, without spaces, for all ways of writing it."""
-        given = {name: "|".join(own).lower() for name, own in self._asdict().items() if own}
+        given = {name: "|".join(own).lower() for name, own in vars(self).items() if own}
         return f"[{'&'.join(f'{name}={value}' for name, value in given.items())}]"
 
     @property
@@ -63,7 +64,7 @@ def read_query(written: str) -> Query:
     values: dict[str, tuple[str, ...]] = {}
     for condition in written[1:-1].split("&"):
         found = _CONDITION.fullmatch(condition)
-        if not found or (name := found["name"].lower()) not in Query._fields or name in values:
+        if not found or (name := found["name"].lower()) not in vars(Query()) or name in values:
             fix = 'Give word, lemma, upos or tag, each once: [lemma="hand|foot" & upos=NOUN].'
             raise _refusal(written, "a condition", fix)
         values[name] = _choices(found["bare"] or found["quoted"], not found["bare"], written)

@@ -308,9 +308,8 @@ def _terms(parts: Parts, language: str | None) -> tuple[tuple[PatternTerm, ...],
         elif isinstance(form, Query):
             if not bracketed:
                 name = form.headword or form.canonical
-                terms.append(
-                    PatternTerm(name, frozenset([name]), tuple(optional), slot, query=form)
-                )
+                term = PatternTerm(name, frozenset([name]), tuple(optional), slot, query=form)
+                terms.append(term)
                 optional, slot = [], False
         elif isinstance(form, tuple):
             terms.append(PatternTerm(form[0], frozenset(form), tuple(optional), slot))

@@ -129,6 +129,7 @@ def test_german_and_french(tmp_path):
     assert marked("[lemma=Rede]", german, language="de") == ["Reden"]
     assert marked("Füss*", german, language="de") == ["Füßen"]
     assert marked("[lemma=main] de", french, language="fr") == ["mains de", "main d'"]
+    assert marked("[word=d'] une", french, language="fr") == ["d'une"]
     assert marked("de l'hom*", french, language="fr") == ["de l'homme"]
     with pytest.raises(UsageError, match="no tags"):
         marked("[upos=ADJ] main", french, language="fr")
