@@ -3,9 +3,11 @@ from fnmatch import fnmatch
 
 import pytest
 
-from clonetk import find, mask, measure
+from clonetk import find, mask, measure, substitute
 from clonetk.core.errors import DataError, UsageError
-from clonetk.nice.expressions import checked_entries
+from clonetk.corpus.index import Index
+from clonetk.nice.expressions import checked_entries, lexicon_forms
+from clonetk.nice.mining.filters import Filters
 from clonetk.text.patterns.locate import locate
 
 WORDS = [
@@ -182,3 +184,12 @@ def test_ways_of_writing_a_query_are_one_expression():
 def test_the_rest_of_cql_is_refused(pattern):
     with pytest.raises(DataError, match=r"patterns do not allow|no word that must be there"):
         checked_entries([pattern])
+
+
+def test_known_idioms_and_substitution_take_queries(mined):
+    index = Index(mined[0]["index"])
+    filters = Filters(index, lexicon_forms(["by and lar*", "for [upos=ADJ] [lemma=measure]"]), True)
+    phrases = [index.encode(text.split()) for text in ("by and large", "for good measure")]
+    assert [filters.category(phrase, [0, 0, 0]) for phrase in phrases] == ["idiom", "idiom"]
+    [record] = substitute(["for good mea*"], index=index.folder, semantic=False)
+    assert record["measured_form"] == "for good measure"
