@@ -133,7 +133,7 @@ def train(
         several = launched_processes() > 1
         if several and "-" in (files or "-"):
             raise UsageError("several processes cannot share stdin", "Name the stream's file.")
-        shared = settings | {
+        shared: dict[str, Any] = settings | {
             "checkpoints": checkpoints,
             "eval_split": eval_split,
             "out": out,

@@ -110,7 +110,8 @@ class Schedule:
         training = stream.splits["train"]
         self.groups = {row["task"]: row["group"] for row in training if is_grouped(row)}
         """Each task's group, if they arrive in groups."""
-        places, sizes = defaultdict(list), defaultdict(Counter[str])
+        places = defaultdict(list)
+        sizes: dict[str, Counter[str]] = defaultdict(Counter)
         for place, (record, example) in enumerate(zip(training, self.examples, strict=True)):
             places[unit_of(record)].append(place)
             sizes[unit_of(record)][example.task] += 1

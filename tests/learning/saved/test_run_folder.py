@@ -42,5 +42,5 @@ def test_every_file_follows_the_umask(tmp_path, umask, mode):
     finally:
         os.umask(before)
     files = [path for path in tmp_path.rglob("[!.]*") if path.is_file()]
-    assert len(files) == 4
+    assert len(files) == 5
     assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {mode}
