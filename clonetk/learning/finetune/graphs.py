@@ -170,7 +170,8 @@ class Graphs:
         """A check needs memory beside the graphs' own, so the others may have to make room."""
         while True:
             try:
-                return self._record(shape, inputs)
+                with seeded(self._device, 0):
+                    return self._record(shape, inputs)
             except torch.OutOfMemoryError:
                 if not self._graphs or self._restarts == _MOST_RESTARTS:
                     raise

@@ -72,7 +72,9 @@ class Trainee:
         self.optimizer = make_optimizer(settings, self.parameters, self.lr)
         self.lends_gradient = False
         """Whether a weight's `.grad` may be a graph's buffer, which each `backward` overwrites."""
-        self._has_stepped, self._is_strict = False, True
+        self._has_stepped = False
+        # FSDP cannot take up a pass that failed, and some causal models fail if it is strict.
+        self._is_strict = filler.has_encoder or not world.sharded
         # No more than a batch and its replay at once, however many candidates MIR scores.
         self._most_rows = settings.micro_batch or settings.batch_size + settings.replay_size
         self._graphs: Graphs | None = None
