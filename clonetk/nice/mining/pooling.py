@@ -59,6 +59,8 @@ def pooled_table(text: MinedText, plain: Candidates) -> Arrays:
         if text.language != "de":
             frames += _verb_frames(text, plain, listed, inflector)
     absorbed = {form for row in pools for form in row.forms}
+    if text.language == "fr":
+        absorbed |= {form[1:] for form in absorbed if text.classes[form[0]] == WordClass.REFLEXIVE}
     absorbed.update(text.index.encode(text.index.forms(row.citation)) for row in pools)
     kept = [number for number, phrase in enumerate(listed) if phrase not in absorbed]
     rows = pools + [row for row in frames if row]
@@ -137,10 +139,15 @@ class _Inflector:
             WordClass.POSSESSIVE, "one's" if language == "en" else None
         )
         self._objects = _Place(self._known(*_OBJECTS), "someone")
+        self._variable = {*self._selves.words, *self._owners.words, *self._spellings}
+
+    def may_vary(self, phrase: Phrase, own_type: int) -> bool:
+        """A quick test, which most candidates fail."""
+        return own_type == VERBAL or not self._variable.isdisjoint(phrase)
 
     def pool(self, plain: Candidates, number: int) -> _Pool:
         """How a candidate may vary. A formula does so only in its spelling."""
-        phrase, own_type = plain.phrases.phrase(number), plain.arrays["type"][number]
+        phrase, own_type = plain.phrases.phrase(number), int(plain.arrays["type"][number])
         places = tuple(_Place(self._spellings.get(word, (word,))) for word in phrase)
         if own_type == FORMULA:
             return _Pool((places,))
@@ -212,19 +219,19 @@ class _Inflector:
     def citation(self, pool: _Pool, forms: dict[Phrase, int]) -> str:
         """The citation form, or outside English the commonest form if no other is sure."""
         index, is_english, total = self._text.index, self._language == "en", sum(forms.values())
-        commonest = index.spell(max(forms, key=lambda form: (len(form) > 1, forms[form])))
+        commonest = max(forms, key=lambda form: (len(form) > 1, forms[form]))
         words = []
         for at, place in enumerate(pool.layouts[0]):
             uses: Counter[str] = Counter()
             for form, count in forms.items():
                 # Among several orders, a place is known by its words.
-                own = [form[at]] if len(pool.layouts) == 1 else set(form) & set(place.words)
-                uses.update({self._vocabulary[word]: count for word in own})
+                for word in [form[at]] if len(pool.layouts) == 1 else {*form} & {*place.words}:
+                    uses[self._vocabulary[word]] += count
             ranked = [word for word, _ in uses.most_common()]
             is_fixed = total >= _LEAST_USES_TO_BE_FIXED and len(pool.layouts) == 1
             is_fixed = is_fixed and uses[ranked[0]] >= _FIXED_SHARE * total
             if not pool.is_sure or (is_fixed and not is_english and place.name in self._verbs):
-                return commonest
+                return index.spell(commonest)
             # A dictionary has the third person: "faire de son mieux".
             usual = [word for word in ranked if other_persons(word, self._language)] + ranked
             words.append(usual[0] if not place.name or (is_fixed and is_english) else place.name)
@@ -232,7 +239,7 @@ class _Inflector:
         def is_elided(at: int) -> bool:
             """The corpus may lack the form, but it tells "s'habiller" from "se hâter"."""
             first = words[at + 1][0]
-            return first in _VOWELS or (first == "h" and "'h" in commonest)
+            return first in _VOWELS or (first == "h" and "'h" in index.spell(commonest))
 
         return spelled(tuple(words), self._language, is_elided)
 
@@ -256,6 +263,8 @@ def _pooled_rows(
     types, number_of = plain.arrays["type"], {phrase: n for n, phrase in enumerate(listed)}
     pools: dict[_Layout, tuple[_Pool, int]] = {}
     for number in np.argsort(-plain.arrays["count"], kind="stable").tolist():
+        if not inflector.may_vary(listed[number], types[number]):
+            continue
         pool = inflector.pool(plain, number)
         if any(place.name or len(place.words) > 1 for place in pool.layouts[0]):
             known, commonest = pools.get(pool.layouts[0], (pool, number))

@@ -192,3 +192,24 @@ def test_containing_takes_any_form_of_a_word_from_all_candidates(mine_portuguese
         mine_portuguese(containing="gato")
     with pytest.raises(clonetk.UsageError, match="takes a word"):
         mine_portuguese(containing="mão*")
+
+
+def test_french_citation_forms(tmp_path):
+    def sentence(pick):
+        who, thing = pick(["il", "elle", "on"]), pick(["la porte", "le mur", "la table", "le pont"])
+        clause = f"{who} {pick(['regarda', 'toucha', 'peignit', 'montra'])} {thing}"
+        return pick(
+            [
+                *[clause] * 15,
+                f"{who} se {pick(['dirigea', 'dirigeait'])} vers {thing}",
+                f"{who} se {pick(['hâta', 'hâtait'])} de {pick(['partir', 'finir', 'sortir'])}",
+                f"{clause} à {pick(['mon', 'mon', 'son'])} tour",
+                f"je me {pick(['lève', 'couche', 'promène'])}",
+            ]
+        )
+
+    found = miner(write_books(tmp_path, sentence, ["Début."], 300), "fr")(lemmas=True)
+    assert set(found["se diriger vers"]["forms"]) == {"se dirigea vers", "se dirigeait vers"}
+    assert found["à son tour"]["forms"] == ["à mon tour", "à son tour"]
+    assert "se hâter de" in found
+    assert found.keys().isdisjoint(["diriger vers", "dirigea vers", "je se"])
