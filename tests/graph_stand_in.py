@@ -34,7 +34,9 @@ class Reads(TorchFunctionMode):
         if getattr(function, "__name__", "") in _READS:
             assert self.allowed, f"{function.__name__} reads during a capture"
             self.count += 1
-        return function(*arguments, **keywords or {})
+        result = function(*arguments, **keywords or {})
+        # BART may draw a number for LayerDrop even at a rate of 0. That is never on the GPU.
+        return 1.0 if function is torch.rand and not result.dim() else result
 
 
 class _Tape(TorchDispatchMode):
