@@ -149,6 +149,8 @@ class Filters:
             openings = self._openings(word, at)[:, : len(phrase)]
             changes = (openings != phrase).sum(axis=1)
             own = np.flatnonzero(changes == 0)
+            if len(own) < _LEAST_OPENING_OF_HEADING * self._index.counts([phrase])[0]:
+                return False
             for beside in (own[own > 0] - 1, own[own < len(openings) - 1] + 1):
                 others = Counter(map(tuple, openings[beside[changes[beside] == 1]].tolist()))
                 for other, uses in others.most_common(1):
