@@ -1,6 +1,8 @@
-"""A frozen model that turns a phrase in its sentence into a vector."""
+"""Frozen models that turn a phrase in its sentence, or each of its words, into vectors."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +12,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from clonetk.core import DataError
-from clonetk.models.encoder import batches_of_one_length
+from clonetk.models.encoder import batches_of_one_length, encoding_tokens
 from clonetk.models.loading import load_model, load_tokenizer, pick_device
-from clonetk.models.memory import memory_advice
+from clonetk.models.memory import in_halves, memory_advice
 from clonetk.models.prompts import control_tokens, enclosing_tokens, text_ids
 
 WINDOW = 32
 """The most tokens that are read of the phrase, and on each side of it."""
+_MOST_TOKENS = 256
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _LESS_MEMORY = "Give --device cpu, or use a smaller encoder."
 
+Spans = Sequence[tuple[int, int]]
 Parts = tuple[str, str, str]
 """The text before a phrase, the phrase, and the text after it."""
 
@@ -31,7 +36,51 @@ class Window(NamedTuple):
     end: int
 
 
-class SpanEncoder:
+class _LowerLayers:
+    """A model's encoder, up to a `share` of its layers."""
+
+    def __init__(self, name: str, device: str, share: float) -> None:
+        self._device, self._tokenizer = pick_device(device), load_tokenizer(name)
+        with memory_advice(_LESS_MEMORY):
+            model = load_model(name, transformers.AutoModel)
+            if model.config.is_encoder_decoder:
+                model = model.get_encoder()
+            self._top = max(1, round(share * model.config.num_hidden_layers))
+            _drop_layers_above(self._top, model)
+            self._model = model.to(self._device)
+        self._batch_tokens = encoding_tokens(model)
+        self._control = control_tokens(self._tokenizer)
+        self._opening, self._closing = enclosing_tokens(self._tokenizer)
+        # Leave room for control tokens, and for RoBERTa's positions, which start at 2.
+        positions = getattr(model.config, "max_position_embeddings", None)
+        self._room = min(positions - 4, _MOST_TOKENS) if positions else _MOST_TOKENS
+
+    def _states(
+        self, inputs: Sequence[list[int]], layers: Sequence[int]
+    ) -> Iterator[tuple[int, Tensor]]:
+        """Each input's place, and its states as (layers, tokens, width).
+
+        Only inputs of one length share a batch, so none is padded.
+        """
+
+        def read(batch: Sequence[int]) -> list[tuple[int, Tensor]]:
+            ids = torch.tensor([inputs[place] for place in batch], device=self._device)
+            with torch.inference_mode():
+                output = self._model(
+                    input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
+                )
+            states = torch.stack([output.hidden_states[layer] for layer in layers], 1).cpu()
+            if not states.isfinite().all():
+                cause = "the model's hidden states are not finite"
+                raise DataError(cause, "Name another --encoder.")
+            return list(zip(batch, states, strict=True))
+
+        for batch in batches_of_one_length(list(map(len, inputs)), self._batch_tokens):
+            with memory_advice(_LESS_MEMORY):
+                yield from in_halves(read, batch)
+
+
+class SpanEncoder(_LowerLayers):
     """Reads a phrase two thirds of the way up a model, where its sense shows best.
 
     A token's state is the mean of two layers there, such as 7 and 8 of 12. The vector joins the
@@ -39,31 +88,15 @@ class SpanEncoder:
     """
 
     def __init__(self, name: str, device: str = "auto") -> None:
-        self._device, self._tokenizer = pick_device(device), load_tokenizer(name)
-        with memory_advice(_LESS_MEMORY):
-            model = load_model(name, transformers.AutoModel)
-            if model.config.is_encoder_decoder:
-                model = model.get_encoder()
-            self._layer = max(1, round(2 * model.config.num_hidden_layers / 3))
-            _drop_layers_above(self._layer, model)
-            self._model = model.to(self._device)
-        self._control = control_tokens(self._tokenizer)
-        self._opening, self._closing = enclosing_tokens(self._tokenizer)
-        # Leave room for control tokens, and for RoBERTa's positions, which start at 2.
-        positions = getattr(model.config, "max_position_embeddings", None)
-        self._window = min(WINDOW, (positions - 4) // 3) if positions else WINDOW
+        super().__init__(name, device, share=2 / 3)
+        self._window = min(WINDOW, self._room // 3)
 
     def encode(self, uses: Sequence[Parts]) -> NDArray[np.float32]:
-        """A row for each use. Only inputs of one length share a batch, so none is padded."""
+        """A row for each use."""
         windows = [self.window(*use) for use in uses]
-        vectors: dict[int, Tensor] = {}
-        for batch in batches_of_one_length([len(window.ids) for window in windows]):
-            states = self._phrase_states([windows[place] for place in batch])
-            vectors.update(zip(batch, map(_pooled, states), strict=True))
-        stacked = torch.stack([vectors[place] for place in range(len(uses))])
-        if not stacked.isfinite().all():
-            raise DataError("the model's hidden states are not finite", "Name another --encoder.")
-        return stacked.numpy()
+        read = self._states([window.ids for window in windows], [self._top - 1, self._top])
+        vectors = {at: _pooled(own[:, windows[at].start : windows[at].end]) for at, own in read}
+        return torch.stack([vectors[place] for place in range(len(uses))]).numpy()
 
     def window(self, before: str, phrase: str, after: str) -> Window:
         """The tokens nearest to the phrase. Line breaks and runs of spaces count as one space."""
@@ -80,15 +113,47 @@ class SpanEncoder:
     def _ids(self, text: str) -> list[int]:
         return text_ids(self._tokenizer, text, self._control)
 
-    def _phrase_states(self, windows: Sequence[Window]) -> list[Tensor]:
-        """For each window, its phrase's states as (layers, tokens, width)."""
-        ids = torch.tensor([window.ids for window in windows], device=self._device)
-        with torch.inference_mode(), memory_advice(_LESS_MEMORY):
-            output = self._model(
-                input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
-            )
-        states = torch.stack(output.hidden_states[self._layer - 1 : self._layer + 1], 1).cpu()
-        return [states[row, :, start:end] for row, (_, start, end) in enumerate(windows)]
+
+class WordEncoder(_LowerLayers):
+    """Reads each word at several layers, such as 3, 5, 7 and 9 of 12: the mean of its tokens."""
+
+    def __init__(self, name: str, device: str = "auto") -> None:
+        super().__init__(name, device, share=3 / 4)
+        self.layers = [round(self._top * ninths / 9) for ninths in (3, 5, 7, 9)]
+
+    def encode(self, sentences: Sequence[tuple[str, Spans]]) -> list[Tensor]:
+        """For each text and its words' spans, states as (words, layers, width).
+
+        A text with more tokens than the model has room for is read in equal pieces.
+        """
+        tokenised = [self._tokens(text) for text, _ in sentences]
+        pieces, owners = [], []
+        for number, (ids, _) in enumerate(tokenised):
+            for piece in np.array_split(ids, math.ceil(len(ids) / self._room)):
+                pieces.append(self._opening + piece.tolist() + self._closing)
+                owners.append(number)
+        inner = slice(len(self._opening), -len(self._closing) or None)
+        read = {at: own[:, inner].transpose(0, 1) for at, own in self._states(pieces, self.layers)}
+        return [
+            self._pool(torch.cat([*map(read.pop, own)]), tokenised[at][1], sentences[at][1])
+            for at, own in groupby(range(len(pieces)), owners.__getitem__)
+        ]
+
+    def _tokens(self, text: str) -> tuple[list[int], Spans]:
+        """Ids and their spans. Text that spells a control token is read as an unknown word."""
+        plain = " " + text.translate(_STRAIGHT_QUOTES)
+        found = self._tokenizer(
+            plain, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )
+        unknown = self._tokenizer.unk_token_id or 0
+        ids = [unknown if token in self._control else token for token in found["input_ids"]]
+        spans = [(start - 1, end - 1) for start, end in found["offset_mapping"]]
+        return ids or [unknown], spans or [(0, 0)]
+
+    def _pool(self, states: Tensor, tokens: Spans, words: Spans) -> Tensor:
+        (starts, ends), (firsts, lasts) = torch.tensor(tokens).T, torch.tensor(words).T
+        overlap = ((starts < lasts[:, None]) & (ends > firsts[:, None])).float()
+        return torch.tensordot(overlap / overlap.sum(1, keepdim=True).clamp(min=1), states, 1)
 
 
 def _pooled(states: Tensor) -> Tensor:

@@ -17,8 +17,8 @@ from clonetk.idioms.usage.fitting import (
     split_of,
 )
 from clonetk.idioms.usage.head import (
+    HEADS,
     Head,
-    shipped_folder,
 )
 from clonetk.records import SPAN_FIX, SPLITS, BadRows, extended, parts, reject, where
 from clonetk.records.schemas.examples import (
@@ -71,7 +71,7 @@ def detect(
     if not learn:
         if out is not None or force:
             raise UsageError("--out and --force are for --learn", "Records go to stdout.")
-        head = Head.load(shipped_folder() if model is None else model)
+        head = Head.load(HEADS.shipped if model is None else model)
         uses = _with_leaks_marked(_in_split(usable, split or "all"), head, keep_leaks)
         batches = _in_its_language(_batches(uses), head, language)
         return _detections(batches, head, only, keep_leaks, encoder, device)

@@ -10,17 +10,10 @@ import numpy as np
 
 from clonetk.core import DataError, counted, digest, excerpt, log, progress
 from clonetk.core.files import PathLike
+from clonetk.idioms.heads import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, encoder_for
 from clonetk.idioms.sets import sentence_letters
 from clonetk.idioms.splits import split_named
-from clonetk.idioms.usage.head import (
-    Fit,
-    Head,
-    Sums,
-    fit,
-    head_folder,
-    load_sums,
-    probe_of,
-)
+from clonetk.idioms.usage.head import HEADS, Fit, Head, Sums, fit, load_sums, probe_of
 from clonetk.records import SPLITS, BadRows, checked, parts, reject, where
 from clonetk.records.schemas.examples import (
     FIGURATIVE,
@@ -31,7 +24,6 @@ from clonetk.records.schemas.examples import (
 from clonetk.scoring.usage import has_predicted_label
 from clonetk.text.languages import detect_language, language_of
 
-ENGLISH_ENCODER, MULTILINGUAL_ENCODER = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
 STRETCH = 32
 """The language is told from so many sentences at a time, since an input may hold several."""
 _STRAY_SHARE = 0.1
@@ -53,7 +45,7 @@ def learn_head(
     bad: BadRows | None,
 ) -> None:
     """Save in `out` a head fitted on the records, and on all that the head `model` has learnt."""
-    with head_folder(out, model, force):
+    with HEADS.claimed(out, force, model, can_add=True):
         earlier = None if model is None else Head.load(model)
         sums = None if model is None else load_sums(model)
         uses = _labelled(_to_learn(list(records), split, keep_leaks), bad)
@@ -85,14 +77,9 @@ def fitted(
 
     by_idiom = sorted((str(idiom_of(use)), use["sentence"]) for use in uses)
     languages = {language} if language else languages_of([sentence for _, sentence in by_idiom])
-    name = encoder or (MULTILINGUAL_ENCODER if languages - {"en"} else ENGLISH_ENCODER)
     if earlier:
         require_language(earlier, languages)
-        name = encoder or earlier.encoder
-    elif encoder is None and name == MULTILINGUAL_ENCODER:
-        log.info("The text is in %s, so the encoder is %s.", ", ".join(sorted(languages)), name)
-    if Path(name).is_dir():
-        name = str(Path(name).resolve())
+    name = encoder_for(languages, encoder or (earlier.encoder if earlier else None))
     if earlier is None:
         reader = SpanEncoder(name, device)
         probe = probe_of(reader)

@@ -1,0 +1,158 @@
+"""What the heads of `detect` and `tag` share: their stored folders, and which encoder they read."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import save
+
+from clonetk.core import DataError, UsageError, log
+from clonetk.core.files import PathLike
+from clonetk.core.folders import (
+    LOCK,
+    MANIFEST,
+    FolderFormat,
+    Manifest,
+    atomic_write,
+    checksums,
+    keep_out_of_git,
+    locked,
+)
+
+ENGLISH_ENCODER, MULTILINGUAL_ENCODER = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
+SHIPPED = "english"
+"""What `--model` calls the head that comes with clonetk, and the name of its folder."""
+REFIT = "Restore it from a copy, or fit the head again."
+
+_NEW = ".clonetk-new"
+"""Where a head is written. Once it has its manifest there, it is the folder's head."""
+_ENCODER_PATH, _ELSEWHERE = ".clonetk-encoder", "…/"
+"""A local encoder is "…/NAME" in the manifest. Its path is in this file, which git ignores."""
+_PROBE_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True)
+class HeadFolders:
+    """The folders that `command --learn` writes. Each has the first of `files`."""
+
+    format: FolderFormat
+    files: tuple[str, ...]
+    command: str
+    shipped: Path
+
+    def open(self, model: PathLike, file: str) -> tuple[Path, Manifest]:
+        """A head's folder and manifest, once `file` has been checked against it.
+
+        A folder of the user's own comes before the shipped head of the same name.
+        """
+        is_shipped = model == SHIPPED and not Path(SHIPPED, MANIFEST).exists()
+        folder = self.shipped if is_shipped else Path(model)
+        if (folder / _NEW / MANIFEST).exists():
+            with locked(folder):
+                self._finish_saving(folder)
+        if manifest := self.format.open(folder, [file]):
+            return folder, manifest | {"encoder": _with_full_path(folder, manifest["encoder"])}
+        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        fix = f"--model takes what `{self.command} --learn --out` wrote, and --encoder an encoder."
+        raise DataError(cause, fix, str(folder))
+
+    def save(
+        self, folder: Path, files: Mapping[str, dict[str, NDArray[Any]]], fields: Manifest
+    ) -> None:
+        """Replace the folder's head by files of arrays. A kill leaves the old head or the new."""
+        self._finish_saving(folder)
+        new = folder / _NEW
+        new.mkdir(parents=True)
+        for name, arrays in files.items():
+            with atomic_write(new / name) as file:
+                file.write(save(arrays))
+        fields = fields | {"checksums": checksums(new, sorted(files))}
+        if (encoder := Path(fields["encoder"])).is_absolute():
+            fields["encoder"] = _ELSEWHERE + encoder.name
+            (new / _ENCODER_PATH).write_bytes(os.fsencode(encoder))
+        self.format.write(new, fields)
+        self._finish_saving(folder)
+
+    @contextmanager
+    def claimed(
+        self, out: Path, force: bool, model: PathLike | None = None, can_add: bool = False
+    ) -> Iterator[None]:
+        """Have `out` alone, to save a head in. One that is there must be `model`, or `force`."""
+        is_new = not out.exists()
+        if not (is_new or (out / MANIFEST).exists() or (out / _NEW).exists() or _is_empty(out)):
+            raise UsageError("it exists, and is not a head", "Name another --out.", str(out))
+        try:
+            with locked(out):
+                self._finish_saving(out)
+                is_added_to = model is not None and Path(model).resolve() == out.resolve()
+                if self._holds_a_head(out) and not (force or is_added_to):
+                    adding = f"--model {out} to add to it, " if can_add else ""
+                    fix = f"Give {adding}--force to replace it, or another --out."
+                    raise UsageError("it already holds a head", fix, str(out))
+                yield
+        finally:
+            if is_new and _is_empty(out):
+                shutil.rmtree(out)
+
+    def _finish_saving(self, folder: Path) -> None:
+        """Finish a save, which may have been killed, or drop one that had not written it all."""
+        new = folder / _NEW
+        if (new / MANIFEST).exists():
+            if (new / _ENCODER_PATH).exists():
+                keep_out_of_git(folder, [_ENCODER_PATH, LOCK])
+            for name in (_ENCODER_PATH, *reversed(self.files), MANIFEST):
+                if (new / name).exists():
+                    (new / name).replace(folder / name)
+        shutil.rmtree(new, ignore_errors=True)
+
+    def _holds_a_head(self, folder: Path) -> bool:
+        """A damaged one counts, so that --force can replace it. A run or an index is refused."""
+        try:
+            return self.format.open(folder) is not None
+        except DataError as error:
+            if error.where == str(folder / MANIFEST) and (folder / self.files[0]).exists():
+                return True
+            raise
+
+
+def encoder_for(languages: Set[str], named: str | None) -> str:
+    """The encoder that is named, a folder by its full path, or else one for the languages."""
+    name = named or (MULTILINGUAL_ENCODER if languages - {"en"} else ENGLISH_ENCODER)
+    if named is None and name == MULTILINGUAL_ENCODER:
+        log.info("The text is in %s, so the encoder is %s.", ", ".join(sorted(languages)), name)
+    return str(Path(name).resolve()) if Path(name).is_dir() else name
+
+
+def present_encoder(name: str) -> str:
+    """The name, unless it is that of a local encoder that has gone."""
+    if (Path(name).is_absolute() or name.startswith(_ELSEWHERE)) and not Path(name).is_dir():
+        fix = "Name the encoder's present folder with --encoder."
+        raise DataError("there is no such folder", fix, name)
+    return name
+
+
+def require_same_encoder(probe: NDArray[Any], stored: NDArray[Any], name: str, own: str) -> None:
+    """A head knows its `own` encoder by the vector for a fixed phrase."""
+    limit = _PROBE_TOLERANCE * np.linalg.norm(stored)
+    if probe.shape != stored.shape or np.linalg.norm(probe - stored) > limit:
+        cause = f"it is not the encoder with which the head was fitted ({own})"
+        raise DataError(cause, "Name that one with --encoder, or fit a new head.", name)
+
+
+def _with_full_path(folder: Path, encoder: str) -> str:
+    """A local encoder's path, if the folder still has it. A shared copy does not."""
+    with suppress(OSError):
+        path = Path(os.fsdecode((folder / _ENCODER_PATH).read_bytes()))
+        if path.is_absolute() and encoder == _ELSEWHERE + path.name:
+            return str(path)
+    return encoder
+
+
+def _is_empty(folder: Path) -> bool:
+    return folder.is_dir() and all(path.name == LOCK for path in folder.iterdir())
