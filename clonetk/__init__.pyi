@@ -9,6 +9,8 @@ from .idioms.formats import read_dataset as read_dataset
 from .idioms.masking import mask as mask
 from .idioms.selection import select as select
 from .idioms.streams import stream as stream
+from .idioms.tagging.comparing import evaluate_tags as evaluate_tags
+from .idioms.tagging.filling import fill_tags as fill_tags
 from .idioms.usage.detecting import detect as detect
 from .judging.sheets import sheet as sheet
 from .judging.tallying import tally as tally
@@ -31,6 +33,7 @@ from .nice.measuring import measure as measure
 from .nice.mining.pipeline import mine_nice as mine_nice
 from .nice.mining.ranking import score_ranking as score_ranking
 from .nice.substitution.substituting import substitute as substitute
+from .nice.tagging import tag as tag
 from .records.jsonl import read_records as read_records
 from .records.jsonl import write_records as write_records
 from .records.rows import BadRows as BadRows

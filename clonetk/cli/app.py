@@ -37,6 +37,7 @@ COMMANDS = {
     "mine-nice": "Mine a corpus for candidate conventional expressions, best first.",
     "substitute": "Measure how expressions bear substitution: naturalness and semantic shift.",
     "find": "Find the sentences of a corpus that use the expressions on stdin.",
+    "tag": "Find the multiword expressions in a text, with no list.",
     "measure": "Add frequency, association and keyness to the expressions on stdin.",
     # Reports
     "translate": "Add translations to occurrences, with a model, a chat API or any program.",

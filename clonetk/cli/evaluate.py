@@ -1,11 +1,12 @@
 """`clonetk evaluate`."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
 import clonetk
 from clonetk.cli.common import CaseSensitive, Files, Language, Partial, Seed, emit
+from clonetk.core import UsageError
 from clonetk.records import read_records
 
 
@@ -22,6 +23,22 @@ def evaluate(
     each: Annotated[
         bool, typer.Option("--each", help="Write the last predictions, each with its verdict.")
     ] = False,
+    gold: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Score a .cupt or BIO file's tags against this one's."),
+    ] = None,
+    seen: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE",
+            help="With --gold, also score the expressions that this training file lacks. "
+            "Repeatable.",
+        ),
+    ] = None,
+    tag_gaps: Annotated[
+        Literal["join", "split"] | None,
+        typer.Option(help="With --gold, read the tags B O I as one expression or as two."),
+    ] = None,
     case_sensitive: CaseSensitive = False,
     language: Language = None,
     partial: Partial = False,
@@ -41,7 +58,16 @@ def evaluate(
       clonetk evaluate --by task,step vanilla.jsonl er.jsonl
       clonetk evaluate --each runs/ | jq 'select(.correct | not)'
       clonetk mask magpie.jsonl --keep-literal | clonetk detect | clonetk evaluate
+      clonetk evaluate predicted.cupt --gold test.cupt --seen train.cupt
     """
+    if gold is not None:
+        if by or each or case_sensitive or partial:
+            cause = "--by, --each, --case-sensitive and --partial do nothing with --gold"
+            raise UsageError(cause, "Leave them out.")
+        options: dict[str, Any] = {"seen": seen, "language": language, "tag_gaps": tag_gaps}
+        return emit([clonetk.evaluate_tags(file, gold, **options) for file in files or ["-"]])
+    if seen or tag_gaps:
+        raise UsageError("--seen and --tag-gaps need --gold", "Name the annotated file with it.")
     scores = clonetk.evaluate(
         read_records(files),
         by=",".join(by or ()),

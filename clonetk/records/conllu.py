@@ -22,7 +22,7 @@ from clonetk.records.tables import unquoted
 MWE = "parseme:mwe"
 CUPT_COLUMNS = (*DEFAULT_FIELDS, MWE)
 
-_READ = ("id", "form", "lemma", "upos", "xpos", "misc", MWE)
+_READ = ("id", "form", "lemma", "upos", "xpos", "head", "deprel", "misc", MWE)
 _NO_LEMMA = frozenset({"_", "<unknown>", "__UNDEF__", "@card@", "@ord@", "[number]", "[url]"})
 _OPENING_KEY = re.compile(r"text|(?:source_)?sent_id|global\.columns|(?:newdoc|meta::).*")
 _HASH_AS_WORD = re.compile(r"#\S*\t")
@@ -40,6 +40,8 @@ class ConlluToken:
     tag: str
     has_space: bool
     mwe: str
+    head: str
+    relation: str
     parts: tuple["ConlluToken", ...] = ()
 
 
@@ -71,7 +73,7 @@ class ConlluSentence:
             picked = pick(cells)
             if '"' in line or " " in line:
                 picked = map(_cell, picked)
-            word_id, form, lemma, upos, xpos, misc, mwe = picked
+            word_id, form, lemma, upos, xpos, head, relation, misc, mwe = picked
             first, mark, last = _word_id(word_id) if has_ids else (0, "", 0)
             if mark == "?":
                 raise self._bad_line(number)
@@ -79,7 +81,8 @@ class ConlluSentence:
                 continue
             tag = upos if upos != "_" else xpos if xpos != "_" else ""
             has_space = "SpaceAfter=No" not in misc.split("|")
-            token = ConlluToken(number, form, lemma_or_none(lemma), tag, has_space, mwe)
+            lemma = lemma_or_none(lemma)
+            token = ConlluToken(number, form, lemma, tag, has_space, mwe, head, relation)
             if 1 <= first <= multiword_end:
                 tokens[-1].parts += (token,)
             else:

@@ -39,6 +39,7 @@ KINDS: dict[type, Kind] = {
     examples.UsageScoreRecord: Kind(
         "scores of usage", "macro_f1 majority_accuracy", "evaluate", ("detected uses",)
     ),
+    expressions.SpanScoreRecord: Kind("scores of tags", "mwe_f1 token_f1", "evaluate --gold"),
     results.ScoreRecord: Kind("scores", "accuracy n", "evaluate", ("predictions",)),
     examples.StreamRecord: Kind(
         "examples in a stream", "stream task span", "stream", ("examples",)

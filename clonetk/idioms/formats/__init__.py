@@ -9,11 +9,12 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from clonetk.core import UsageError, excerpt, log
+from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.core.files import Input, PathLike, Paths, open_inputs
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.formats import bio, cupt, rows, semeval, vnc
-from clonetk.idioms.formats.options import DatasetOptions
+from clonetk.idioms.formats.options import DatasetOptions, checked_tag_gaps
+from clonetk.idioms.formats.tagged import Sentence
 from clonetk.idioms.formats.tags import checked_tag_names
 from clonetk.idioms.splits import split_of_file
 from clonetk.records import BadRows, Row
@@ -50,8 +51,6 @@ def read_dataset(
     `tag_names`, such as "O,B-IDIOM,I-IDIOM", are what the tags 0, 1, 2 and so on stand for.
     `tag_gaps` reads the tags B O I as one expression ("join") or as two ("split").
     """
-    if tag_gaps not in (None, "join", "split"):
-        raise UsageError(f"--tag-gaps cannot be {excerpt(tag_gaps)}", "Give join or split.")
     if language is not None:
         from clonetk.text.languages import language_code
 
@@ -64,7 +63,7 @@ def read_dataset(
         tokens_column=tokens_column,
         tags_column=tags_column,
         tag_names=checked_tag_names(tag_names),
-        tag_gaps=tag_gaps,
+        tag_gaps=checked_tag_gaps(tag_gaps),
         task_names={},
     )
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
@@ -78,6 +77,15 @@ def read_dataset(
             if by_name and "split" not in options.columns.among(row):
                 row["split"] = split_of_file(source.name)
             yield row
+
+
+def tagged_sentences(source: Input, options: DatasetOptions) -> Iterator[Sentence]:
+    """Every sentence of a .cupt or BIO file, with its idiomatic expressions, if it has any."""
+    for module in (cupt, bio):
+        if not source.is_json and module.recognises(source, options):
+            return (sentence.idiomatic() for sentence in module.sentences(source, options))
+    fix = "Give a .cupt file, or one with a word and its BIO tag on each line."
+    raise DataError("this is not a tagged file", fix, source.name)
 
 
 def _reader(source: Input, options: DatasetOptions) -> _Read:

@@ -36,7 +36,7 @@ _MOST = 0.7
 
 
 @dataclass(frozen=True)
-class _BioLayout:
+class BioLayout:
     """Columns count from 0. `sentence_ids` and `counters` number the sentences and the words."""
 
     separator: str
@@ -53,6 +53,16 @@ class _BioLayout:
     def cells(self, line: str) -> list[str]:
         return _cells(line, self.separator)
 
+    def with_tag(self, line: str, tag: str) -> str:
+        """A word's line with another tag, and all else as it was."""
+        later = self.cells(line)[self.tag + 1 :]
+        if self.separator == " ":
+            start, end = list(re.finditer(r"\S+", line))[self.tag].span()
+            return line[:start] + tag + line[end:]
+        pieces = line.split(self.separator)
+        pieces[-1 - sum(1 + cell.count(self.separator) for cell in later)] = tag
+        return self.separator.join(pieces)
+
     def is_tag(self, cell: str) -> bool:
         return _is_tag(cell, self.takes_numbers)
 
@@ -67,17 +77,17 @@ class _BioLayout:
 
 
 def recognises(source: Input, options: DatasetOptions) -> bool:
-    if source.is_zip or _layout(source, options) is None:
+    if source.is_zip or layout_of(source, options) is None:
         return False
     return not has_own_header(source, options)
 
 
 def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
-    return expression_rows(_sentences(source, options), options)
+    return expression_rows(sentences(source, options), options)
 
 
-def _sentences(source: Input, options: DatasetOptions) -> Iterator[Sentence]:
-    layout = _layout(source, options)
+def sentences(source: Input, options: DatasetOptions) -> Iterator[Sentence]:
+    layout = layout_of(source, options)
     assert layout is not None
     if layout.has_other_tags:
         fix = "Give --tags-column the number or header of the one that marks the expressions."
@@ -96,9 +106,7 @@ def _sentences(source: Input, options: DatasetOptions) -> Iterator[Sentence]:
         log.warning("%s has a sentence of %s words. %s", source.name, f"{longest:,}", fix)
 
 
-def _blocks(
-    source: Input, layout: _BioLayout
-) -> Iterator[tuple[dict[str, str], list[_Line], bool]]:
+def _blocks(source: Input, layout: BioLayout) -> Iterator[tuple[dict[str, str], list[_Line], bool]]:
     """Each sentence's comments, such as `# text = ...`, its lines, and whether it is predicted."""
     is_predicted = False
     comments: dict[str, str] = {}
@@ -129,7 +137,7 @@ def _sentence(
     lines: list[_Line],
     comments: dict[str, str],
     is_predicted: bool,
-    layout: _BioLayout,
+    layout: BioLayout,
     tags: TagReader,
     source: Input,
 ) -> Sentence:
@@ -148,16 +156,16 @@ def _sentence(
     forms = [cells[layout.word] for _, _, cells in lines]
     text, spans = running_text(forms, comments.get("text", ""))
     words = []
-    for (_, _, cells), form, span in zip(lines, forms, spans, strict=True):
+    for (number, _, cells), form, span in zip(lines, forms, spans, strict=True):
         has_lemma = layout.lemma is not None and layout.lemma < len(cells)
         lemma = lemma_or_none(cells[layout.lemma or 0].strip()) if has_lemma else ""
-        words.append(TaggedWord(form.strip(), lemma, span))
+        words.append(TaggedWord(form.strip(), lemma, span, number))
     if name := comments.get("sent_id"):
         fields["sentence_id"] = name
     return Sentence(text, words, expressions, fields)
 
 
-def _layout(source: Input, options: DatasetOptions) -> _BioLayout | None:
+def layout_of(source: Input, options: DatasetOptions) -> BioLayout | None:
     """Which columns hold the word and its tag, told from the first lines. None if none do."""
     lines = source.preview()[: 2**16].split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED]
     has_tabs = _mostly(["\t" in line for line in lines if line.strip()])
@@ -173,7 +181,7 @@ def _is_comment(line: str, cells: Sequence[str]) -> bool:
     return line.startswith("#") and not any(_is_tag(cell, True) for cell in cells[1:])
 
 
-def _layout_by(lines: list[str], separator: str, options: DatasetOptions) -> _BioLayout | None:
+def _layout_by(lines: list[str], separator: str, options: DatasetOptions) -> BioLayout | None:
     takes_numbers = bool(options.tag_names)
     headers = {fold(options.tokens_column)} if options.tokens_column else set(_WORD_HEADERS)
     header, header_line = None, 0
@@ -209,7 +217,7 @@ def _layout_by(lines: list[str], separator: str, options: DatasetOptions) -> _Bi
     sentence_ids = [at for at in leading if _holds_sentence_ids(table[at])]
     counters = [at for at in leading if at not in sentence_ids and _is_numbering(table[at])]
     lemma = names.index("lemma") if "lemma" in names else None
-    return _BioLayout(
+    return BioLayout(
         separator=separator,
         word=word,
         tag=tagged[-1],

@@ -8,6 +8,7 @@ from clonetk.core import DataError, excerpt
 from clonetk.core.files import Input
 from clonetk.idioms.formats.options import DatasetOptions, has_own_header
 from clonetk.idioms.formats.tagged import Expression, Sentence, TaggedWord, expression_rows
+from clonetk.idioms.spans import Span
 from clonetk.records import Row, reject
 from clonetk.records.conllu import (
     CUPT_COLUMNS,
@@ -40,10 +41,10 @@ def recognises(source: Input, options: DatasetOptions) -> bool:
 
 
 def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
-    return expression_rows(_sentences(source, options), options)
+    return expression_rows(sentences(source, options), options)
 
 
-def _sentences(source: Input, options: DatasetOptions) -> Iterator[Sentence]:
+def sentences(source: Input, options: DatasetOptions) -> Iterator[Sentence]:
     for sentence in read_conllu(source):
         if MWE not in sentence.columns:
             cause = "this is CoNLL-U without the column PARSEME:MWE, so it marks no expression"
@@ -78,7 +79,7 @@ def _sentence(sentence: ConlluSentence, source: Input) -> Sentence:
                     places[number].append(len(words))
                 if code[2]:
                     categories[number] = code[2]
-            words.append(TaggedWord(part.form, part.lemma, (start + first, start + last)))
+            words.append(_word(part, (start + first, start + last)))
     expressions = [
         Expression(
             found,
@@ -91,7 +92,14 @@ def _sentence(sentence: ConlluSentence, source: Input) -> Sentence:
     fields = Row({}, source.name, sentence.lines[0][0])
     if name := comments.get("sent_id") or comments.get("source_sent_id"):
         fields["sentence_id"] = name
-    return Sentence(text, words, expressions, fields)
+    is_blank = all(part.mwe == "_" for token in tokens for part in (token, *token.parts))
+    return Sentence(text, words, expressions, fields, is_blank)
+
+
+def _word(token: ConlluToken, span: Span) -> TaggedWord:
+    head = int(token.head) - 1 if re.fullmatch("[1-9][0-9]{0,8}", token.head) else None
+    relation = token.relation.strip("_")
+    return TaggedWord(token.form, token.lemma, span, token.line, token.tag, head, relation)
 
 
 def _codes(token: ConlluToken, source: Input) -> list[re.Match[str]]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from clonetk.core import UsageError, excerpt
 from clonetk.core.files import Input
 from clonetk.idioms.columns import Columns
 from clonetk.records import BadRows, tables
@@ -20,6 +21,23 @@ class DatasetOptions(NamedTuple):
     tag_gaps: str | None
     task_names: dict[tuple[str, ...], str]
     """The name given to each sorted list of lemmas, so that later files use the same."""
+
+
+def checked_tag_gaps(tag_gaps: str | None) -> str | None:
+    if tag_gaps not in (None, "join", "split"):
+        raise UsageError(f"--tag-gaps cannot be {excerpt(tag_gaps)}", "Give join or split.")
+    return tag_gaps
+
+
+def tag_options(
+    bad: BadRows | None = None,
+    tags_column: str | None = None,
+    tag_names: tuple[str, ...] = (),
+    tag_gaps: str | None = None,
+) -> DatasetOptions:
+    """The options for reading a tagged file sentence by sentence."""
+    gaps = checked_tag_gaps(tag_gaps)
+    return DatasetOptions(Columns(), None, bad, None, None, tags_column, tag_names, gaps, {})
 
 
 def has_own_header(source: Input, options: DatasetOptions) -> bool:

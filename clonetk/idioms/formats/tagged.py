@@ -28,6 +28,12 @@ class TaggedWord(NamedTuple):
     form: str
     lemma: str
     span: Span
+    line: int = 0
+    tag: str = ""
+    """Its part of speech, if the file gives one."""
+    head: int | None = None
+    """The place of the word that it depends on, by `relation`, if the file has syntax."""
+    relation: str = ""
 
 
 class Expression(NamedTuple):
@@ -46,6 +52,13 @@ class Sentence(NamedTuple):
     words: list[TaggedWord]
     expressions: list[Expression]
     fields: Row
+    is_blank: bool = False
+    """Whether each word has PARSEME's `_`, which says that nobody has annotated it."""
+
+    def idiomatic(self) -> "Sentence":
+        """Without what is marked as a literal use, or as no expression."""
+        kept = [each for each in self.expressions if fold(each.category) not in _LABELS]
+        return self._replace(expressions=kept)
 
 
 def expression_rows(sentences: Iterable[Sentence], options: DatasetOptions) -> Iterator[Row]:
@@ -146,7 +159,7 @@ def _task_names(
     orders: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     for words in expressions:
         lemmas = [
-            word.lemma or _lemma(word.form, language or "en", is_first=place == 0)
+            word.lemma or guessed_lemma(word.form, language or "en", is_first=place == 0)
             for place, word in enumerate(words)
         ]
         keys.append(tuple(sorted(lemma.casefold() for lemma in lemmas)))
@@ -156,7 +169,7 @@ def _task_names(
     return [options.task_names[key] for key in keys]
 
 
-def _lemma(form: str, language: str, is_first: bool) -> str:
+def guessed_lemma(form: str, language: str, is_first: bool) -> str:
     from clonetk.text.lemmas import lemmas
     from clonetk.text.tokens import normalise
 

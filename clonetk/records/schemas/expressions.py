@@ -168,6 +168,33 @@ class OccurrenceRecord(TypedDict, total=False):
     signature: str
 
 
+class TaggedRecord(OccurrenceRecord, total=False):
+    """An occurrence from `tag`."""
+
+    probability: Number
+    mwe_category: str
+
+
+class SpanScoreRecord(TypedDict, total=False):
+    """PARSEME's measures of one tagged file against another."""
+
+    file: str
+    mwe_precision: Number
+    mwe_recall: Number
+    mwe_f1: Number
+    token_precision: Number
+    token_recall: Number
+    token_f1: Number
+    unseen_precision: Number
+    unseen_recall: Number
+    unseen_f1: Number
+    unseen_expressions: int
+    gold_expressions: int
+    predicted_expressions: int
+    sentences: int
+    signature: str
+
+
 class TranslationRecord(OccurrenceRecord, total=False):
     language: Text
     translation: Text

@@ -1,0 +1,96 @@
+"""`evaluate --gold`: PARSEME's measures of one tagged file against another."""
+
+import os
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+
+from clonetk.core import DataError, digest, excerpt, signature
+from clonetk.core.files import PathLike, Paths, open_inputs
+from clonetk.idioms.formats import tagged_sentences
+from clonetk.idioms.formats.options import tag_options
+from clonetk.idioms.formats.tagged import Sentence
+from clonetk.idioms.tagging.evidence import lemma_key
+from clonetk.records import extended
+from clonetk.records.schemas.expressions import SpanScoreRecord
+from clonetk.scoring.spans import Agreement
+from clonetk.text.languages import UNDETERMINED, language_code, language_of
+
+_SAME_FIX = "Both need the same sentences and tokens, which `clonetk tag --fill GOLD` keeps."
+
+
+def evaluate_tags(
+    predicted: PathLike,
+    gold: PathLike,
+    *,
+    seen: Paths = None,
+    language: str | None = None,
+    tag_gaps: str | None = None,
+) -> SpanScoreRecord:
+    """Score a .cupt or BIO file against the `gold` one. Categories are ignored.
+
+    An expression is unseen if the files `seen` mark none with the same lemmas, in any order.
+    `language` is that of the lemmas, for files that have none.
+    """
+    training = [each for each in _read(seen, tag_gaps) if each.expressions] if seen else []
+    if language is not None:
+        language = language_code(language)
+    elif not all(word.lemma for each in training for word in each.words):
+        language = language_of(each.text for each in training)
+    known = {_lemmas(each, words, language) for each in training for words in _marked(each)}
+    exact, by_token, unseen = Agreement(), Agreement(), Agreement()
+    count, checksum = 0, ""
+    for right, guess in zip_longest(_read(gold, tag_gaps), _read(predicted, tag_gaps)):
+        _require_same_words(right, guess)
+        both = _marked(right), _marked(guess)
+        exact.add_expressions(*both)
+        by_token.add_tokens(*both)
+        new = (
+            {words for words in own if _lemmas(right, words, language) not in known} for own in both
+        )
+        unseen.add_expressions(*new)
+        forms = [word.form for word in right.words]
+        count, checksum = count + 1, digest([checksum, forms, sorted(map(sorted, both[0]))], 12)
+    if not exact.gold:
+        fix = "Give --gold the annotated file, and not the blind one."
+        raise DataError("the gold file marks no expression", fix, str(gold))
+    scores = exact.scores("mwe") | by_token.scores("token")
+    if seen:
+        scores |= unseen.scores("unseen") | {"unseen_expressions": unseen.gold}
+    stamp = signature(gold=checksum, seen=digest(sorted(known), 12) if seen else None)
+    counts = SpanScoreRecord(
+        gold_expressions=exact.gold,
+        predicted_expressions=exact.predicted,
+        sentences=count,
+        signature=stamp,
+    )
+    return extended({"file": os.fspath(predicted), **scores}, counts)
+
+
+def _read(paths: Paths, tag_gaps: str | None) -> Iterator[Sentence]:
+    for source in open_inputs(paths):
+        yield from tagged_sentences(source, tag_options(tag_gaps=tag_gaps))
+
+
+def _marked(sentence: Sentence) -> set[frozenset[int]]:
+    return {frozenset(expression.words) for expression in sentence.expressions}
+
+
+def _lemmas(sentence: Sentence, places: Iterable[int], language: str | None) -> tuple[str, ...]:
+    words = (sentence.words[place] for place in places)
+    lemmas = (word.lemma or lemma_key(word.form, language or UNDETERMINED) for word in words)
+    return tuple(sorted(map(str.casefold, lemmas)))
+
+
+def _require_same_words(right: Sentence | None, guess: Sentence | None) -> None:
+    if right is None or guess is None:
+        [extra] = filter(None, (right, guess))
+        cause = f"the {'predicted' if right else 'gold'} file ends before this sentence"
+        raise DataError(cause, _SAME_FIX, extra.fields.where)
+    for pair in zip_longest(right.words, guess.words):
+        forms = [excerpt(word.form) if word else "the sentence's end" for word in pair]
+        if None in pair or pair[0].form != pair[1].form:
+            gold, predicted = (
+                f"{sentence.fields.source}, line {(word or sentence.words[-1]).line}"
+                for word, sentence in zip(pair, (right, guess), strict=True)
+            )
+            raise DataError(f"it has {forms[1]}, where {gold} has {forms[0]}", _SAME_FIX, predicted)

@@ -1,0 +1,133 @@
+"""`tag --fill`: a .cupt or BIO file written back line for line, with its tags predicted."""
+
+import io
+import re
+from collections.abc import Sequence
+
+from clonetk.core import UsageError, counted, log, track
+from clonetk.core.files import Input, open_inputs
+from clonetk.core.settings import called_with
+from clonetk.idioms.formats import bio, cupt, tagged_sentences
+from clonetk.idioms.formats.options import DatasetOptions
+from clonetk.idioms.tagging.evidence import Chain
+from clonetk.idioms.tagging.settings import TagArguments
+from clonetk.idioms.tagging.tagger import Tagger, text_digest
+from clonetk.records.conllu import MWE, read_conllu
+from clonetk.text.languages import language_of
+
+_SHORT_SENTENCE = 5
+"""Sentences of up to so many words, such as "Thank you!", recur by chance."""
+
+Marked = Sequence[tuple[Chain, str]]
+"""A sentence's expressions in the order of their first words, each with its category."""
+
+
+@called_with(TagArguments)
+def fill_tags(asked: TagArguments) -> str:
+    """The text of one tagged file, with predicted tags in place of any that it has."""
+    asked.refuse_unused("with --fill")
+    tagger = Tagger.load(asked.model)
+    options = asked.tagged_options()._replace(tag_gaps="split", bad=None)
+    files = [(each.name, each.head, "".join(each.chunks())) for each in open_inputs(asked.corpus)]
+    if len(files) > 1:
+        raise UsageError("--fill takes one file")
+    [(name, head, text)] = files
+    lines = text.split("\n")
+    is_cupt = cupt.recognises(_as_input(name, lines), options)
+    columns = _cleared_cupt(name, lines) if is_cupt else {}
+    layout = None if is_cupt else _bio_layout(name, lines, options)
+    sentences = list(tagged_sentences(_as_input(name, lines), options))
+    language = tagger.language_for(asked.language or language_of(each.text for each in sentences))
+    threshold = tagger.threshold if asked.threshold is None else asked.threshold
+    encoder = tagger.load_encoder(asked.encoder, asked.device)
+    found = tagger.hits((each.words for each in sentences), encoder, language, threshold)
+    count = 0
+    for sentence, hits in zip(track(sentences, "Tagging"), found, strict=True):
+        marked = [(hit.words, hit.category) for hit in hits]
+        cells = (bio_tags if layout else cupt_cells)(len(sentence.words), marked)
+        count += len(hits)
+        for word, cell in zip(sentence.words, cells, strict=True):
+            line = lines[word.line - 1]
+            if layout:
+                lines[word.line - 1] = layout.with_tag(line, _numbered(cell, options.tag_names))
+            else:
+                lines[word.line - 1] = _with_cell(line, columns[word.line], cell)
+    log.info("Found %s in %s.", counted(count, "expression"), counted(len(sentences), "sentence"))
+    known = set(tagger.sentences.tolist())
+    long = [each.text for each in sentences if len(each.words) > _SHORT_SENTENCE]
+    if learnt := sum(text_digest(text) in known for text in long):
+        log.warning("The head has learnt %s of this file.", counted(learnt, "sentence"))
+    return ("\r\n" if b"\r\n" in head else "\n").join(lines)
+
+
+def cupt_cells(count: int, marked: Marked) -> list[str]:
+    """The column PARSEME:MWE for a sentence of `count` words.
+
+    >>> cupt_cells(4, [((0, 2), "VID"), ((2, 3), "")])
+    ['1:VID', '*', '1;2:MWE', '2']
+    """
+    codes: list[list[str]] = [[] for _ in range(count)]
+    for number, ((first, *rest), category) in enumerate(marked, 1):
+        codes[first].append(f"{number}:{category or 'MWE'}")
+        for place in rest:
+            codes[place].append(str(number))
+    return [";".join(own) or "*" for own in codes]
+
+
+def bio_tags(count: int, marked: Marked) -> list[str]:
+    """Lower case marks what stands in a gap. An expression that crosses another is left out.
+
+    >>> bio_tags(7, [((0, 4), "X"), ((1, 2), ""), ((3, 6), "Y")])
+    ['B-X', 'b', 'i', 'o', 'I-X', 'O', 'O']
+    """
+    tags = ["O"] * count
+    for words, category in marked:
+        first, end = words[0], words[-1] + 1
+        if set(tags[first:end]) in ({"O"}, {"o"}):
+            begin, inside = "BI" if tags[first] == "O" else "bi"
+            tags[first:end] = ["o"] * (end - first)
+            for place in words:
+                tags[place] = f"{begin if place == first else inside}-{category}".rstrip("-")
+    return tags
+
+
+def _as_input(name: str, lines: list[str]) -> Input:
+    return Input(name, io.BytesIO("\n".join(lines).encode()), "utf-8")
+
+
+def _cleared_cupt(name: str, lines: list[str]) -> dict[int, int]:
+    """Clear the tags, or add their column to plain CoNLL-U. Gives that column for each line."""
+    columns = {}
+    for sentence in read_conllu(_as_input(name, lines)):
+        sentence.tokens()  # A line that lacks columns is refused before it is changed.
+        for number, _ in sentence.lines:
+            columns[number] = (*sentence.columns, MWE).index(MWE)
+            lines[number - 1] = _with_cell(lines[number - 1], columns[number], "*")
+    for at, line in enumerate(lines):
+        if re.match(r"#\s*global\.columns\s*=", line) and MWE not in line.lower():
+            lines[at] = f"{line.rstrip()} {MWE.upper()}"
+    return columns
+
+
+def _with_cell(line: str, column: int, cell: str) -> str:
+    cells = line.split("\t")
+    return "\t".join([*cells[:column], cell, *cells[column + 1 :]])
+
+
+def _bio_layout(name: str, lines: list[str], options: DatasetOptions) -> bio.BioLayout | None:
+    """A blind file, with a word alone on each line or `_` for each tag, first gets the tag O."""
+    if not bio.recognises(_as_input(name, lines), options):
+        for at, line in enumerate(lines):
+            if len(line.split()) == 1:
+                lines[at] = line.rstrip("\t") + "\tO"
+            else:
+                lines[at] = re.sub(r"(?<=[\t ])_$", "O", line)
+    return bio.layout_of(_as_input(name, lines), options)
+
+
+def _numbered(tag: str, names: Sequence[str]) -> str:
+    """The number for a tag, if the file's tags are numbers: that of its name, or of its letter."""
+    letters = [name[0] for name in names]
+    if not names or tag[0].upper() not in letters:
+        return tag
+    return str(names.index(tag) if tag in names else letters.index(tag[0].upper()))
