@@ -6,7 +6,7 @@ import orjson
 
 from clonetk.core.json_text import dumps
 
-VERSION = "0.5.0"
+VERSION = "0.6.0"
 
 
 def signature(**settings: object) -> str:
