@@ -191,7 +191,7 @@ def with_marks(
 
 def _sentence_named(record: Mapping[str, Any], index: Index) -> int:
     """The sentence at the position that ends an id of `find` or `tag`, or else -1."""
-    own = re.fullmatch("[0-9a-f]{12}-([0-9]{1,15})", str(record.get("id")))
+    own = re.fullmatch(r"[0-9a-f]{12}(?:\.[0-9]+)?-([0-9]{1,15})", str(record.get("id")))
     if not own or int(own[1]) >= index.shards.starts[-1]:
         return -1
     return int(index.sentence_numbers(np.array([int(own[1])]))[0])

@@ -135,6 +135,9 @@ def test_copies_of_a_sentence_on_one_line_keep_their_own_marks(write):
     found = list(find(["let go"], story))
     assert [len(marks) for _, marks in sentences(found * 2, story)] == [1, 0, 1, 0, 1]
     assert [len(marks) for _, marks in sentences(found[2:], story)] == [0, 0, 0, 0, 1]
+    # An id of `tag` also has the word's place in its sentence.
+    tagged = found[1] | {"id": found[1]["id"].replace("-", ".0-")}
+    assert [len(marks) for _, marks in sentences([tagged], story)] == [0, 0, 1, 0, 0]
 
 
 def test_run_on_text_loses_no_word_and_no_use(write):
