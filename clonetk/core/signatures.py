@@ -13,7 +13,7 @@ def signature(**settings: object) -> str:
     """Name the version and the settings that are not None, in the order given.
 
     >>> signature(seed=1, case_sensitive=False, prompt=None)
-    'clonetk:0.5.0|seed:1|case_sensitive:no'
+    'clonetk:0.6.0|seed:1|case_sensitive:no'
     """
     parts = [f"clonetk:{VERSION}"]
     for name, value in settings.items():
