@@ -1,20 +1,18 @@
 """`measure --collocates` and `--fillers`: the words near an expression, and those in its slots.
 
-Both count a two-by-two table over the words of the corpus. A word lies in a window of the
-expression or not (in a slot or not), and it is the collocate or not. A word in several windows
-counts once, so no cell of the table can be negative.
+Both count pairs of a use and a word, as NLTK does, so a word in the windows of two uses counts
+twice. A slot is a window of one place.
 """
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from clonetk.core import UsageError, excerpt
-from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Ids, Longs, count_ids
+from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Ids, Longs, Mask, count_ids
 from clonetk.corpus.index import Index
 from clonetk.corpus.shards import Shard
 from clonetk.corpus.tallies import Tally, pair_keys
@@ -22,12 +20,8 @@ from clonetk.nice.indexes import Search
 from clonetk.nice.matching import Matches
 from clonetk.nice.subcorpora import Subcorpora
 from clonetk.records import Record, extended
-from clonetk.records.schemas.expressions import (
-    CollocateRecord,
-    FillerRecord,
-)
-from clonetk.scoring import association
-from clonetk.scoring.association import Contingency
+from clonetk.records.schemas.expressions import CollocateRecord, FillerRecord
+from clonetk.scoring.association import window_measures
 from clonetk.text.lemmas import dictionary_form
 
 Window = tuple[int, int]
@@ -67,23 +61,22 @@ class Collocations:
     def __init__(self, search: Search, parts: Subcorpora) -> None:
         self._index, self._parts = search.index, parts
         self._words = WordTypes(search.index, search.language)
-        totals = self._count_words().in_order()
+        if parts.is_whole and not self._words.in_context:
+            counts = self._index.word_counts
+            words = self._words.of_tokens[counts > 0]
+            totals = Tally.of(np.zeros_like(words), words, counts[counts > 0])
+        else:
+            totals = self._tally(shard["tokens"] >= FIRST_WORD for shard in self._index.shards)
+        totals = totals.in_order()
         self._keys, self._totals = pair_keys(totals.lefts, totals.rights), totals.counts
 
     def collocates(self, matches: Matches, window: Window) -> Iterator[CollocateRecord]:
         """The words in the windows around these matches."""
-        shards, tallies = self._index.shards, []
-        for number, (start, end) in enumerate(pairwise(shards.starts)):
-            own = (start <= matches.first) & (matches.first < end)
-            first, last = matches.first[own] - start, matches.last[own] - start
-            near = _in_windows(shards[number]["tokens"], first, last, window)
-            tallies.append(self._tally(number, near))
-        rows = self._rows(Tally.of(*Tally.joined(tallies)))
-        for part, uses in enumerate(self._parts.counts(matches.first)):
-            size = sum(row.together for row in rows[part])
-            for row, fields in self._ranked(rows[part], part, uses, size):
-                record = CollocateRecord(collocate_count=row.total, window_words=size)
-                yield extended({"collocate": row.name} | fields, record)
+        rows = self._rows(matches.first, matches.last, window)
+        for row, fields in self._ranked(rows, matches.first, sum(window)):
+            yield extended(
+                {"collocate": row.name} | fields, CollocateRecord(collocate_count=row.total)
+            )
 
     def fillers(self, matches: Matches) -> Iterator[FillerRecord]:
         """What stands in each slot. Only a filler of one word is given by its lemma."""
@@ -91,54 +84,55 @@ class Collocations:
             spans = matches.fillers[:, slot]
             first, last = np.unique(spans[spans[:, 0] >= 0], axis=0).T
             words = first[first == last]
-            tallies = [
-                self._tally(number, words[(start <= words) & (words < end)] - start)
-                for number, (start, end) in enumerate(pairwise(self._index.shards.starts))
-            ]
-            rows = self._rows(Tally.of(*Tally.joined(tallies)))
+            rows = self._rows(words, words, None)
             for part, row in self._phrase_rows(first[first < last], last[first < last]):
                 rows[part].append(row)
-            for part, uses in enumerate(self._parts.counts(first)):
-                for row, fields in self._ranked(rows[part], part, uses, uses):
-                    filler = {"slot": slot + 1, "filler": row.name}
-                    yield extended(filler | fields, FillerRecord(filler_count=row.total))
+            for row, fields in self._ranked(rows, first, 1):
+                filler = {"slot": slot + 1, "filler": row.name}
+                yield extended(filler | fields, FillerRecord(filler_count=row.total))
 
     def _ranked(
-        self, rows: list[_Row], part: int, uses: int, size: int
+        self, rows: dict[int, list[_Row]], starts: Longs, span: int
     ) -> Iterator[tuple[_Row, Record]]:
-        """Each row with its measures. The windows, or the slots, have `size` places."""
-        words, label = self._parts.words[part], self._parts.label(part)
-        dice = {row: association.window_log_dice(row.together, uses, row.total) for row in rows}
-        for row in sorted(rows, key=lambda row: (-dice[row], -row.together, row.name)):
-            table = Contingency({0b11: row.together}, [size, row.total], words)
-            counts = {"count": row.together, "expression_count": uses, "corpus_words": words}
-            yield row, {**label, **counts, **association.measures(table), "log_dice": dice[row]}
+        """Each part's rows with their measures, for the uses that start at these positions."""
+        for part, uses in enumerate(self._parts.counts(starts)):
+            words, label = self._parts.words[part], self._parts.label(part)
+            # logDice rises with the first of these.
+            rows[part].sort(key=lambda r: (-r.together / (uses + r.total), -r.together, r.name))
+            for row in rows[part]:
+                counts = {"count": row.together, "expression_count": uses, "corpus_words": words}
+                measures = window_measures(row.together, uses, row.total, words, span)
+                yield row, {**label, **counts, **measures}
 
-    def _count_words(self) -> Tally:
-        """How often each part has each word."""
-        if self._parts.is_whole and not self._words.in_context:
-            tokens = np.flatnonzero(counts := self._index.word_counts)
-            words = self._words.of_tokens[tokens]
-            return Tally.of(np.zeros_like(words), words, counts[tokens])
-        tallies = [
-            self._tally(number, np.flatnonzero(shard["tokens"] >= FIRST_WORD))
-            for number, shard in enumerate(self._index.shards)
-        ]
-        return Tally.of(*Tally.joined(tallies))
+    def _rows(self, first: Longs, last: Longs, window: Window | None) -> dict[int, list[_Row]]:
+        """For each part, the words in the windows, or with no `window` those at `first`."""
 
-    def _tally(self, shard: int, positions: Longs) -> Tally:
-        """How often each part has each word at these positions of a shard."""
-        parts = self._parts.parts_of(positions + self._index.shards.starts[shard])
-        tally = Tally.of(parts.astype(np.int32), self._words.at(shard, positions))
-        # The copy frees the room for a row at every position.
-        return Tally.joined([tally])
+        def times_counted(shard: Shard, start: int) -> Longs:
+            tokens = shard["tokens"]
+            own = (start <= first) & (first < start + len(tokens))
+            if window:
+                return _windows_over(tokens, first[own] - start, last[own] - start, window)
+            return np.bincount(first[own] - start)
 
-    def _rows(self, tally: Tally) -> dict[int, list[_Row]]:
+        tally = self._tally(map(times_counted, self._index.shards, self._index.shards.starts))
         totals = self._totals[np.searchsorted(self._keys, pair_keys(tally.lefts, tally.rights))]
         rows = defaultdict(list)
         for part, word, count, total in np.transpose([*tally, totals]).tolist():
             rows[part].append(_Row(self._words.names[word], count, total))
         return rows
+
+    def _tally(self, weights: Iterable[Longs | Mask]) -> Tally:
+        """How often each part has each word, given how often each token of each shard counts."""
+        tallies = []
+        for shard, times in enumerate(weights):
+            positions = np.flatnonzero(times)
+            parts = self._parts.parts_of(positions + self._index.shards.starts[shard])
+            words = self._words.at(shard, positions)
+            # The copy frees the room for a row at every position.
+            tallies.append(
+                Tally.joined([Tally.of(parts.astype(np.int32), words, times[positions])])
+            )
+        return Tally.of(*Tally.joined(tallies))
 
     def _phrase_rows(self, first: Longs, last: Longs) -> Iterator[tuple[int, _Row]]:
         """The phrases that stand between these positions, each with its part."""
@@ -158,12 +152,12 @@ class Collocations:
                 yield part, _Row(index.spell(phrase), count, totals_of[phrase][part])
 
 
-def _in_windows(tokens: Ids, first: Longs, last: Longs, window: Window) -> Longs:
-    """The positions of the words in any window. Punctuation takes no place, and a sentence ends it.
+def _windows_over(tokens: Ids, first: Longs, last: Longs, window: Window) -> Longs:
+    """In how many windows each token is. Punctuation takes no place, and a sentence ends a window.
 
     A shard's last token ends a sentence, so it also stands for what comes before the first.
     """
-    is_near = np.zeros(len(tokens), dtype=bool)
+    times = np.zeros(len(tokens), dtype=np.int64)
     for positions, way, reach in ((first, -1, window[0]), (last, 1, window[1])):
         for _ in range(reach):
             positions = positions + way
@@ -171,8 +165,8 @@ def _in_windows(tokens: Ids, first: Longs, last: Longs, window: Window) -> Longs
             positions = positions[tokens[positions] != SENTENCE_END]
             if not len(positions):
                 break
-            is_near[positions] = True
-    return np.flatnonzero(is_near)
+            np.add.at(times, positions, 1)
+    return times
 
 
 class WordTypes:
@@ -189,7 +183,7 @@ class WordTypes:
             self._numbers: dict[str, int] = {}
             lemmas = (w and dictionary_form(w, language) for w in self._in_usual_case(language))
             self.of_tokens = self._numbered(lemmas)
-            if self._is_lemmatised():
+            if index.is_lemmatised:
                 self._of_annotations = [self._numbered(_lemmas_in(s)) for s in index.shards]
             self.names = list(self._numbers)
         self.in_context = bool(self._of_annotations)
@@ -218,15 +212,6 @@ class WordTypes:
         capitals = sum(count_ids(s["tokens"][s["capitals"]], size) for s in index.shards.in_turn())
         words = zip(index.vocabulary, (2 * capitals > index.word_counts).tolist(), strict=True)
         return [word.capitalize() if has_capital else word for word, has_capital in words]
-
-    def _is_lemmatised(self) -> bool:
-        """Some files only repeat each word in the column for its lemma."""
-        index = self._index
-        return index.is_annotated and any(
-            lemma != word
-            for token, word in enumerate(index.vocabulary)
-            for lemma in index.lemmas_of(token)
-        )
 
 
 def _lemmas_in(shard: Shard) -> list[str]:

@@ -15,7 +15,9 @@ from clonetk.corpus.metadata import FILE
 from clonetk.records.schemas.expressions import AssociationRecord
 from clonetk.scoring.frequency import FrequencyIntervals
 
-_NUMBER = re.compile(r"(\d{4})-\d\d-\d\d(?:[T ].*)?|(\d{4})-\d\d|([-+]?\d{1,15}(?:\.\d+)?)")
+_NUMBER = re.compile(
+    r"(\d{4})[-/]\d\d?(?:[-/]\d\d?(?:[T ].*)?)?|(?:\d\d?[-/.]){2}(\d{4})|([-+]?\d{1,15}(?:\.\d+)?)"
+)
 """A date, which stands for its year, or a number."""
 
 

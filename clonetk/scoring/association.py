@@ -98,15 +98,18 @@ def log_dice(table: Contingency) -> float:
     return 14 + math.log2(len(table.word_counts) * table.observed / sum(table.word_counts))
 
 
-def window_log_dice(together: int, count: int, other_count: int) -> float:
-    """Rychlý's logDice of an expression and a word near it.
+def window_measures(
+    together: int, count: int, other_count: int, words: int, span: int
+) -> AssociationRecord:
+    """The measures of an expression and a word in a window of `span` places.
 
-    One use can have the word in its window twice, so the formula is capped at its maximum.
-
-    >>> window_log_dice(1, 2, 2), window_log_dice(2, 1, 2)
-    (13.0, 14.0)
+    The table counts pairs, and each word of the corpus is in `span` of them on either side.
+    Rychlý's logDice takes the plain counts.
     """
-    return 14 + math.log2(min(2 * together / (count + other_count), 1))
+    pairs = Contingency({0b11: together}, [span * count, span * other_count], span * words)
+    record = measures(pairs)
+    record["log_dice"] = log_dice(pairs._replace(word_counts=[count, other_count]))
+    return record
 
 
 def delta_p(table: Contingency, place: int) -> float | None:

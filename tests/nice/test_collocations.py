@@ -25,8 +25,10 @@ def counts(expression, corpus, field="collocate", **options):
     return {record[field]: record["count"] for record in measure([expression], corpus, **options)}
 
 
-def expected_figures(together, uses, size, total, words):
+def expected_figures(together, uses, total, words, span=1):
     """The manual's formulas, over the four cells."""
+    dice = 14 + math.log2(2 * together / (uses + total))
+    size, total, words = span * uses, span * total, span * words
     cells = [
         (together, size, total),
         (size - together, size, words - total),
@@ -39,7 +41,7 @@ def expected_figures(together, uses, size, total, words):
         math.log2(together / chance),
         (together - chance) / math.sqrt(together),
         2 * sum(o * math.log(o * words / (row * column)) for o, row, column in cells if o),
-        min(14, 14 + math.log2(2 * together / (uses + total))),
+        dice,
         together / total - (size - together) / (words - total) if total < words else None,
         together / size - (total - together) / (words - size) if size < words else None,
     ]
@@ -60,13 +62,12 @@ def as_text(sentences):
 def words_near(sentences, node, left, right):
     near, uses = Counter(), 0
     for sentence in sentences:
-        places = set()
         for at in range(len(sentence)):
             found = sentence[at : at + len(node)]
             if [word for word, _ in found] == node and not any(comma for _, comma in found[:-1]):
                 uses += 1
-                places.update(range(at - left, at), range(at + len(node), at + len(node) + right))
-        near.update(word for at, (word, _) in enumerate(sentence) if at in places)
+                window = sentence[max(at - left, 0) : at] + sentence[at + len(node) :][:right]
+                near.update(word for word, _ in window)
     return near, uses
 
 
@@ -88,11 +89,11 @@ def test_collocates_equal_a_plain_count_in_each_part(tmp_path, seed):
             assert sorted((r["collocate"], r["count"]) for r in own) == sorted(near.items())
             assert [r["log_dice"] for r in own] == sorted(r["log_dice"] for r in own)[::-1]
             for record in own:
-                sizes = uses, near.total(), totals[record["collocate"]], totals.total()
-                names = "expression_count", "window_words", "collocate_count", "corpus_words"
+                sizes = uses, totals[record["collocate"]], totals.total()
+                names = "expression_count", "collocate_count", "corpus_words"
                 assert tuple(map(record.get, names)) == sizes
                 assert list(map(record.get, ASSOCIATION_MEASURES)) == pytest.approx(
-                    expected_figures(record["count"], *sizes), abs=1e-9
+                    expected_figures(record["count"], *sizes, sum(window)), abs=1e-9
                 )
 
 
@@ -124,43 +125,34 @@ def text(request):
 
 @pytest.mark.parametrize("reach", [1, 4])
 def test_nltk_gives_the_same_figures_on_a_real_text(tmp_path, text, reach):
-    """NLTK counts pairs and not words in windows, so no sentence has the word twice."""
     sentences = [re.findall("[a-z]+", sentence.lower()) for sentence in text.split(". ")]
-    sentences = [words for words in sentences if words and words.count("with") < 2]
+    sentences = [words for words in sentences if words]
     corpus = corpus_of(tmp_path, "".join(" ".join(words) + "\n" for words in sentences))
     padded = [word for words in sentences for word in [*words, *[None] * reach]]
     finder = BigramCollocationFinder.from_words(padded, reach + 1)
-    pairs = {right: count for (left, right), count in finder.ngram_fd.items() if left == "with"}
+    pairs = {pair: count for pair, count in finder.ngram_fd.items() if pair[0] in ("the", "with")}
     options = {"window": (0, reach), "lines": "sentences", "language": "en"}
-    records = list(measure(["with"], corpus, collocates=True, **options))
-    assert len(pairs) > 20
-    assert {record["collocate"]: record["count"] for record in records} == pairs
+    records = list(measure(["the", "with"], corpus, collocates=True, **options))
+    assert len(pairs) > 200
+    assert {(r["expression"], r["collocate"]): r["count"] for r in records} == pairs
     nltk = BigramAssocMeasures
     for record in records:
-        together, total = pairs[record["collocate"]], finder.word_fd[record["collocate"]]
-        cells = together, (sum(pairs.values()), total), finder.N
-        dice = nltk.dice(together, (finder.word_fd["with"], total), finder.N)
-        assert [record[name] for name in ASSOCIATION_MEASURES[:4]] == pytest.approx(
-            [
-                nltk.pmi(*cells),
-                nltk.student_t(*cells),
-                nltk.likelihood_ratio(*cells),
-                14 + math.log2(dice),
-            ]
+        pmi, t, g2, dice = (
+            finder.score_ngram(formula, record["expression"], record["collocate"])
+            for formula in (nltk.pmi, nltk.student_t, nltk.likelihood_ratio, nltk.dice)
         )
+        # NLTK divides each count by the window's size.
+        expected = [pmi, t * math.sqrt(reach), g2 * reach, 14 + math.log2(dice * reach)]
+        found = [record[name] for name in ASSOCIATION_MEASURES[:4]]
+        assert found == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_window_passes_commas_and_stops_at_a_sentence(tmp_path):
     corpus = corpus_of(tmp_path, "It rained. Cold, wet -- hand in hand, they went. Then home.\n")
     assert counts("hand", corpus, window=2) == dict(
-        zip(["cold", "wet", "in", "hand", "they", "went"], [1, 1, 1, 2, 1, 1], strict=True)
+        zip(["cold", "wet", "in", "hand", "they", "went"], [1, 1, 2, 2, 1, 1], strict=True)
     )
     assert counts("hand X hand", corpus, window="1,9") == {"wet": 1, "they": 1, "went": 1}
-
-
-def test_log_dice_stays_at_most_14(tmp_path):
-    [record] = measure(["by"], corpus_of(tmp_path, "Day by day.\n"), collocates=True)
-    assert (record["count"], record["expression_count"], record["log_dice"]) == (2, 1, 14)
 
 
 def test_inflect_pools_forms_but_guesses_at_no_homograph(tmp_path):
@@ -218,7 +210,7 @@ def test_fillers_are_those_that_find_gives(tmp_path, by):
         total = len(re.findall(rf"\b(?={record['filler']}\b)", text))
         assert record["filler_count"] == total
         assert list(map(record.get, ASSOCIATION_MEASURES)) == pytest.approx(
-            expected_figures(record["count"], len(uses), len(uses), total, len(text.split()))
+            expected_figures(record["count"], len(uses), total, len(text.split()))
         )
 
 
@@ -236,7 +228,7 @@ def test_a_users_fields_go_on_and_earlier_figures_do_not(tmp_path):
     assert (collocates[0]["id"], collocates[0]["note"]) == (7, "mine")
     assert not collocates[0].keys() & {"per_million", "documents", "subcorpus"}
     for record in (*measure(collocates, corpus), *find(collocates, corpus)):
-        assert not record.keys() & {"collocate", "collocate_count", "window_words"}
+        assert not record.keys() & {"collocate", "collocate_count", "expression_count"}
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,15 @@ def test_numbers_are_grouped_in_ranges_in_their_order(books):
     assert records[1]["per_million_low"] < 2e6 / 11 < records[1]["per_million_high"] <= 1e6
 
 
+def test_ranges_of_negative_and_decimal_numbers_and_of_dates(tmp_path):
+    years = [-10, -0.5, 0, 9.9, "2.5.1871", "1872/05/02", "1873-05-02T10:00+0100", None, "", "1e3"]
+    path = tmp_path / "books.jsonl"
+    path.write_bytes(b"\n".join(dumps({"year": year, "text": "At last."}) for year in years))
+    records = measure(["at last"], path, by="year", bin=10)
+    found = [(record["subcorpus"], record["count"]) for record in records]
+    assert found == [("-10 to -1", 2), ("0-9", 2), ("1870-1879", 3), (None, 3)]
+
+
 def test_ranges_need_numbers(books):
     with pytest.raises(DataError, match="--bin needs numbers"):
         list(measure(["at last"], books, by="tone", bin=10))

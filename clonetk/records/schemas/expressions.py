@@ -139,7 +139,6 @@ class CollocateRecord(AssociationRecord, total=False):
     expression_count: Annotated[Number, Dropped.ALWAYS]
     collocate: Annotated[Text, Dropped.ALWAYS]
     collocate_count: Annotated[Number, Dropped.ALWAYS]
-    window_words: Annotated[Number, Dropped.ALWAYS]
 
 
 class FillerRecord(AssociationRecord, total=False):
