@@ -217,7 +217,9 @@ class Index:
         """Whether it has lemmas. Some files only repeat each word in the column for them."""
         words = enumerate(self.vocabulary[FIRST_WORD:], FIRST_WORD)
         return self.is_annotated and any(
-            lemma != word for token, word in words for lemma in self.lemmas_of(token)
+            lemma != word and "+" not in lemma
+            for token, word in words
+            for lemma in self.lemmas_of(token)
         )
 
     def tags_at(self, positions: Longs) -> NDArray[Any]:
@@ -427,7 +429,7 @@ def word_class(tag: str) -> str:
     """
     classes = {
         next((name for name, tags in _CLASSES.items() if re.fullmatch(tags, choice)), "")
-        for choice in re.split(r"[-|](?=[A-Z]{2})", tag)
+        for choice in re.split(r"[-|+](?=[A-Z]{2})", tag)
     }
     return tag if tag in _OTHER_CLASSES else classes.pop() if len(classes) == 1 else ""
 

@@ -23,6 +23,7 @@ from clonetk.records import Record, extended
 from clonetk.records.schemas.expressions import CollocateRecord, FillerRecord
 from clonetk.scoring.association import window_measures
 from clonetk.text.lemmas import dictionary_form
+from clonetk.text.upos import parts_of
 
 Window = tuple[int, int]
 """How many words count to the left of an expression, and to its right."""
@@ -215,6 +216,7 @@ class WordTypes:
 
 
 def _lemmas_in(shard: Shard) -> list[str]:
-    """The lemma of each of a shard's annotations."""
+    """The lemma of each of a shard's annotations, or "" if it has several."""
     size = len(shard.arrays.get("annotation_edges", [0])) - 1
-    return [shard.value("annotation", number)[0] for number in range(size)]
+    lemmas = (shard.value("annotation", number)[0] for number in range(size))
+    return [lemma if len(parts_of(lemma)) == 1 else "" for lemma in lemmas]

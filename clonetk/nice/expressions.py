@@ -187,7 +187,7 @@ def _earlier_name(
 ) -> tuple[Entry, ...]:
     """What a corrected entry was called, if that finds uses of it that its forms do not.
 
-    A correction that adds or drops words at an end makes another expression, with other uses.
+    Plain words that gain or lose some at an end make another expression, with other uses.
     """
     text = record.get("original_expression")
     if not isinstance(text, str) or not (earlier := entry_named(text)):
@@ -195,7 +195,7 @@ def _earlier_name(
     old, new = (f" {' '.join(words)} " for words in (phrase_forms(text), forms))
     if pooled:
         return (earlier._replace(pooled=pooled),) if _is_mined_frame(text, {}) else ()
-    return () if old in new or new in old else (earlier,)
+    return () if new in old or (old in new and is_plain(earlier.parts)) else (earlier,)
 
 
 def entry_named(text: str) -> Entry | None:

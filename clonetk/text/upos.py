@@ -40,6 +40,24 @@ _BEFORE = {
 }
 
 
+def joined(values: list[str]) -> str:
+    """The lemma or tag of a token that is several words, as "du" is. Each must have one.
+
+    >>> joined(["ADP", "DET"]), joined(["de", ""])
+    ('ADP+DET', '')
+    """
+    return "+".join(values) if all(values) else ""
+
+
+def parts_of(value: str) -> list[str]:
+    """The lemmas or tags that were `joined`, and those of a tagger that could not choose.
+
+    >>> parts_of("de+le"), parts_of("fallen|gefallen"), parts_of("c++")
+    (['de', 'le'], ['fallen', 'gefallen'], ['c++'])
+    """
+    return re.split(r"(?<=[^+|])[+|](?=[^+|])", value)
+
+
 @cache
 def classes_of(name: str, tag_set: str) -> frozenset[str]:
     """The classes that a tag may stand for, or none if it is not of this set.

@@ -17,6 +17,7 @@ from clonetk.core.json_text import dumps
 from clonetk.corpus.arrays import FIRST_WORD, Arrays, Ids, Longs
 from clonetk.corpus.formats.reading import Passage
 from clonetk.text.tokens import normalise
+from clonetk.text.upos import joined
 
 _GivenWord = tuple[int, int, str, str]
 """Its start and end in its chunk, its lemma and its tag."""
@@ -132,13 +133,13 @@ def _token_column(draft: Arrays, shard: Arrays, language: str | None) -> Arrays:
 
 
 def _of_tokens(words: list[list[Any]], spans: list[list[int]]) -> list[tuple[str, str]]:
-    """A token has the lemma and the tag of a given word in which it is the only token."""
-    found = [("", "")] * len(spans)
+    """A token has the lemma and the tag of each given word in which it is the only token."""
+    found: list[list[list[str]]] = [[] for _ in spans]
     at = 0
-    for start, end, lemma, tag in words:
+    for start, end, *annotation in words:
         while at < len(spans) and spans[at][1] <= start:
             at += 1
-        is_inside = at < len(spans) and start <= spans[at][0] and spans[at][1] <= end
-        if is_inside and (at + 1 == len(spans) or spans[at + 1][0] >= end):
-            found[at] = (lemma, tag)
-    return found
+        is_shared = at + 1 < len(spans) and spans[at + 1][0] < end
+        if at < len(spans) and spans[at][0] < end and not is_shared:
+            found[at].append(annotation)
+    return [(joined([w[0] for w in own]), joined([w[1] for w in own])) for own in found]

@@ -9,6 +9,7 @@ from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading,
 from clonetk.records import reject
 from clonetk.records.conllu import ConlluToken, read_conllu, text_by_space_after
 from clonetk.text.spacing import spaced
+from clonetk.text.upos import joined
 
 _WORD_LINE = re.compile(r"[0-9]+(?:[-.][0-9]+)?(?:\t[^\t]*){9}")
 _DOCUMENT_KEY = re.compile(r"(?:newdoc[ _]|meta::)(.+)")
@@ -61,5 +62,6 @@ def _passage(text: str, tokens: list[ConlluToken], metadata: Metadata) -> Passag
         text = text_by_space_after(tokens) or spaced(forms)
     elif "".join(text.split()) != "".join("".join(forms).split()):
         tokens = []
-    words, tags = [(token.form, token.lemma) for token in tokens], [token.tag for token in tokens]
+    words = [(t.form, joined([part.lemma for part in t.parts or [t]])) for t in tokens]
+    tags = [joined([part.tag for part in t.parts or [t]]) for t in tokens]
     return Passage(text, line, is_sentence=True, words=words, tags=tags, metadata=metadata)

@@ -2,27 +2,44 @@
 
 The vocabulary says which tokens can fit. Where that is not sure, the corpus's own lemma or tag
 decides, or else a tagger, which reads only the sentences in which the rest of the pattern stands.
+With no tagger, the word before tells a verb from a noun of the same form.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clonetk.core import UsageError, excerpt, track
 from clonetk.corpus.arrays import FIRST_WORD, Longs, Mask
 from clonetk.nice.matching.sequences import Check, Fixed, Lexicon
 from clonetk.text.folding import folded
+from clonetk.text.function_words import GRAMMARS
 from clonetk.text.languages import UNINFLECTED
-from clonetk.text.lemmas import has_lemmas, past_forms
+from clonetk.text.lemmas import dictionary_form, has_lemmas, past_forms
+from clonetk.text.patterns.placeholders import PLACEHOLDERS
 from clonetk.text.patterns.queries import Query, fits, headwords
 from clonetk.text.tokens import normalise
-from clonetk.text.upos import TAG_SETS, TAGGERS, class_at, classes_of, lemma_at, possible_classes
+from clonetk.text.upos import (
+    TAG_SETS,
+    TAGGERS,
+    class_at,
+    classes_of,
+    lemma_at,
+    parts_of,
+    possible_classes,
+)
 
 _MOST_UNTAGGED = 0.2
-"""Even a tagged corpus has no tag for a token that is several of its words, as "du" is."""
+"""Even a tagged corpus has no tag for a token that is only a part of one of its words."""
 _MOST_UNKNOWN_TAGS = 0.05
+_MOST_OF_ONE_FORM = 0.5
+"""A spelling with more uses than this share of a verb's other forms is mostly another word."""
+_FRENCH_SUBJECTS = "je tu il elle on ils elles qui"
 
 
 class Attributes:
@@ -42,7 +59,7 @@ class Attributes:
                 checks.append(self._tag_check(query.tag))
             if query.lemma:
                 ids = self._forms_of(query.lemma)
-                checks.append(partial(self._has_lemma, query.lemma))
+                checks.append(partial(self._has_lemma, query.lemma, ids))
             if query.upos:
                 checks.append(self._class_check(frozenset(query.upos)))
             if query.word:
@@ -68,16 +85,16 @@ class Attributes:
             near |= lexicon.holders(lemma) | lexicon.inflections(lemma)
         own = (t for t in tokens if is_lemmatised and self._any(lemmas, *index.lemmas_of(t)))
         past = lexicon.ids(form for lemma in lemmas for form in past_forms(lemma, language))
-        return past.union(own, (t for t in near if self._any(lemmas, *self._headwords(t))))
+        listed = (t for t in near if is_lemmatised or self._any(lemmas, *self._headwords(t)))
+        return past.union(own, listed)
 
     def _any(self, choices: tuple[str, ...], *lemmas: str) -> bool:
-        """A tagger that cannot choose writes "fallen|gefallen"."""
-        return any(fits(choices, one, self._language) for all_ in lemmas for one in all_.split("|"))
+        return any(fits(choices, one, self._language) for own in lemmas for one in parts_of(own))
 
     def _headwords(self, token: int) -> frozenset[str]:
         return headwords(self._index.vocabulary[token], self._language)
 
-    def _has_lemma(self, lemmas: tuple[str, ...], positions: Longs) -> Mask:
+    def _has_lemma(self, lemmas: tuple[str, ...], ids: frozenset[int], positions: Longs) -> Mask:
         """A form of several lemmas, as "left" is, counts unless the tagger says it is another's."""
         found = np.ones(len(positions), dtype=bool)
         unknown = np.arange(len(positions))
@@ -95,7 +112,47 @@ class Attributes:
             chosen = self._by_tagger(lemma_at, positions[unknown[unsure]])
             pairs = zip(chosen, tokens[unsure].tolist(), strict=True)
             found[unknown[unsure]] = [folded(lemma) not in others[token] for lemma, token in pairs]
+        elif self._language in PLACEHOLDERS:
+            found[unknown] &= self._by_word_before(lemmas, ids, positions[unknown])
         return found
+
+    def _by_word_before(self, lemmas: tuple[str, ...], ids: frozenset[int], at: Longs) -> Mask:
+        """Tells "il porte" from "la porte". The dictionary gives only one of the two lemmas."""
+        lexicon, words, language = self._lexicon, self._index.vocabulary, self._language
+        tokens, before = lexicon.at(at), lexicon.at(at - 1)
+        after_article, after_pronoun, after_auxiliary = (cue[before] for cue in self._cues)
+        usual = {token: dictionary_form(words[token], language) for token in ids}
+        sure = lexicon.count(token for token in ids if self._any(lemmas, usual[token]))
+        is_infinitive = re.compile(f".+(?:{GRAMMARS[language].infinitive})").fullmatch
+        found = np.ones(len(at), dtype=bool)
+        for token in np.unique(tokens).tolist():
+            word, lemma, own = words[token], usual[token], tokens == token
+            if "-" in word:  # "porte-t-il"
+                continue
+            if lemma != word and is_infinitive(lemma):  # "été", which is a noun after an article
+                found[own] = self._any(lemmas, lemma) | self._any(lemmas, word) & after_article[own]
+            elif not self._any(lemmas, lemma, word):  # "porte", for "porter"
+                is_likely = lexicon.counts[token] <= _MOST_OF_ONE_FORM * sure
+                found[own] = (after_pronoun | after_auxiliary | is_likely & ~after_article)[own]
+            elif any(map(is_infinitive, self._headwords(token) - {folded(lemma), folded(word)})):
+                found[own] = ~after_pronoun[own]
+        return found
+
+    @cached_property
+    def _cues(self) -> list[Mask]:
+        """The articles, with other words before nouns; a verb's pronouns; and the auxiliaries."""
+        lexicon, own, grammar = (
+            self._lexicon,
+            PLACEHOLDERS[self._language],
+            GRAMMARS[self._language],
+        )
+        articles = lexicon.ids([*own.articles, *own.prepositions, *grammar.possessives.split()])
+        subjects = _FRENCH_SUBJECTS if self._language == "fr" else ""
+        pronouns = lexicon.ids(f"{subjects} {grammar.clitics} {grammar.negations}".split())
+        verbs = (t for verb in grammar.auxiliaries.split() for t in lexicon.inflections(verb))
+        return [
+            lexicon.table(ids) for ids in (articles, pronouns - articles, set(verbs) - articles)
+        ]
 
     def _tag_check(self, tags: tuple[str, ...]) -> Check:
         if not (wanted := [name for name in self._tags if fits(tags, name)]):
@@ -103,7 +160,7 @@ class Attributes:
             raise UsageError(cause, self._own_tags() if self._tags else "Use [upos=...].")
         if self._is_partly_untagged:
             raise UsageError("a part of the corpus has no tags", "Search the parts one by one.")
-        return lambda positions: np.isin(self._index.tags_at(positions), wanted)
+        return lambda positions: _have_any(self._index.tags_at(positions), wanted)
 
     def _class_check(self, wanted: frozenset[str]) -> Check:
         if self._is_partly_untagged and self._language not in TAGGERS:
@@ -127,7 +184,7 @@ class Attributes:
 
     def _has_class(self, wanted: frozenset[str], tags: list[str], positions: Longs) -> Mask:
         given = self._index.tags_at(positions)
-        found = np.isin(given, tags)
+        found = _have_any(given, tags)
         if self._language in TAGGERS:
             untagged = np.flatnonzero((given == "") | (given == "_"))
             tokens, words = self._lexicon.at(positions[untagged]), self._index.vocabulary
@@ -150,7 +207,9 @@ class Attributes:
     @cached_property
     def _tags(self) -> Counter[str]:
         """How many words have each of the corpus's own tags."""
-        counts = self._index.shards.tag_counts()
+        counts: Counter[str] = Counter()
+        for tags, count in self._index.shards.tag_counts().items():
+            counts.update(dict.fromkeys(parts_of(tags), count))
         del counts[""], counts["_"]
         return counts
 
@@ -161,6 +220,10 @@ class Attributes:
     def _own_tags(self) -> str:
         commonest = ", ".join(name for name, _ in self._tags.most_common(12))
         return f"[tag=...] takes the corpus's own tags, of which the commonest are {commonest}."
+
+
+def _have_any(given: NDArray[Any], tags: list[str]) -> Mask:
+    return np.isin(given, [each for each in set(given) if set(parts_of(each)).intersection(tags)])
 
 
 def _passes_all(checks: list[Check], positions: Longs) -> Mask:

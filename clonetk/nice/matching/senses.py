@@ -24,6 +24,7 @@ from clonetk.text.lemmas import readings, spellings, word_classes
 from clonetk.text.patterns.placeholders import PLACEHOLDERS
 from clonetk.text.patterns.terms import words_of
 from clonetk.text.tags import german_class
+from clonetk.text.upos import parts_of
 
 _LOOK_BACK = 40
 # In set phrases, one spelling or another gives these no capital: "recht haben", "heute abend".
@@ -100,11 +101,10 @@ class Senses:
         return fits
 
     def _has_its_lemma(self, form: str, positions: Longs) -> Mask:
-        given = map(self._index.lemmas_of, self._lexicon.ids([form]))
-        lemmas = readings(form, self._lexicon.language).union(*given)
+        given = (own for token in self._lexicon.ids([form]) for own in self._index.lemmas_of(token))
+        lemmas = readings(form, self._lexicon.language).union(*map(parts_of, given))
         wanted = {"", *(folded(spelling) for lemma in lemmas for spelling in spellings(lemma))}
-        # A tagger that cannot choose writes "fallen|gefallen".
-        found = (folded(lemma).split("|") for lemma in self._index.lemmas_at(positions))
+        found = (parts_of(folded(lemma)) for lemma in self._index.lemmas_at(positions))
         return np.array([not wanted.isdisjoint(each) for each in found], dtype=bool)
 
     def _has_its_case(self, wanted: str, positions: Longs) -> Mask:

@@ -17,6 +17,9 @@ from clonetk.text.upos import UPOS
 _CONDITION = regex.compile(
     r"""\s*(?P<name>\w+)\s*=\s*(?:["“](?P<quoted>[^"“”]*)["”]|'(?P<quoted>.*)'|(?P<bare>\S+))\s*"""
 )
+_FRENCH_PRONOUNS = regex.compile(
+    r"(?:-(?:t|ils?|elles?|on|je|tu|[nv]ous|moi|toi|lui|leur|les?|la|ce|y|en))+$"
+)
 _VALUE = regex.compile(r"(?:[\w'’:*-]|\\?\$)+")
 
 
@@ -105,6 +108,8 @@ def headwords(word: str, language: str | None) -> frozenset[str]:
         listed = lemminflect.getAllLemmas(word) if word not in FUNCTION_WORDS else {}
         known = frozenset(lemma.lower() for own in listed.values() for lemma in own)
         return known or readings(word)
+    if language == "fr" and not is_known(word, "fr"):
+        word = _FRENCH_PRONOUNS.sub("", word)  # "dit-il"
     found = frozenset(map(folded, readings(word, language)))
     if language != "de":
         return found

@@ -97,7 +97,8 @@ def test_a_token_has_the_lemma_and_class_given_at_its_place(given):
     [
         ("fr", "l'eau coule", "l'/le/DET eau/eau/NOUN coule/couler/VERB", ["le", "eau", "couler"]),
         ("ja", "猫が寝た。", "猫/猫/N が/が/ADP 寝/寝る/V た/た/AUX", ["猫", "が", "寝る", "た"]),
-        ("en", "I do n't go", "I/I/X do/do/X n't/not/X go/go/X", ["i", "", "go"]),
+        ("en", "I do n't go", "I/I/X do/do/X n't/not/X go/go/X", ["i", "do", "go"]),
+        ("en", "I don't go", "I/I/X do/do/X n't/not/X go/go/X", ["i", "do+not", "go"]),
     ],
 )
 def test_given_words_meet_the_tokens_of_any_language(given, language, text, words, lemmas):

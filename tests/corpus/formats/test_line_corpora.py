@@ -48,7 +48,7 @@ def test_conllu_plus_with_documents_and_multiword_tokens(tmp_path):
     )
     found = read(tmp_path / "corpus", plus)
     assert (found.texts, found.lines) == (["Du pain!", "Il vint."], [5, 12])
-    assert found.words[0] == [("Du", ""), ("pain", "pain"), ("!", "!")]
+    assert found.words[0] == [("Du", "de+le"), ("pain", "pain"), ("!", "!")]
     assert found.metadata == [{"id": "d1", "genre": "talk"}, {"id": "d2"}]
 
 

@@ -139,6 +139,47 @@ def test_german_and_french(tmp_path):
         marked("[lemma=main]", french, language="eu")
 
 
+@pytest.mark.parametrize(
+    ("language", "text", "expected"),
+    [
+        (
+            "fr",
+            "Il porte tout. La porte cède. Une grande porte bat. Je l'ai vue hier. La vue baisse. "
+            "Tu as été là. Cet été finit. Voit-il bien? Les livres tombent.",
+            {
+                "porter": ["porte tout"],
+                "porte": ["porte cède", "porte bat"],
+                "voir": ["vue hier", "Voit-il bien"],
+                "été": ["été finit"],
+                "livrer": [],
+            },
+        ),
+        (
+            "es",
+            "Se casa hoy. La casa cae. Lo ha hecho bien. El hecho queda.",
+            {"casar": ["casa hoy"], "casa": ["casa cae"], "hacer": ["hecho bien"]},
+        ),
+    ],
+)
+def test_the_word_before_tells_a_verb_from_a_noun(tmp_path, language, text, expected):
+    (corpus := tmp_path / "a.txt").write_text(text)
+    found = {lemma: [] for lemma in expected}
+    for use in find([f"[lemma={lemma}] *" for lemma in expected], corpus, language=language):
+        found[use["expression"][7:-3]].append(use["sentence"][slice(*use["span"])])
+    assert found == expected
+
+
+def test_a_token_of_two_words_has_the_lemmas_and_tags_of_both(tmp_path):
+    rows = "1-2 Aux _ _,1 À à ADP,2 les le DET,3 pains pain NOUN,4 dit dire VERB,5 -il il PRON"
+    lines = (row.replace(" ", "\t") + "\t_" * 6 + "\n" for row in rows.split(","))
+    (corpus := tmp_path / "a.conllu").write_text("# text = Aux pains dit-il\n" + "".join(lines))
+    for query in ("[upos=ADP]", "[upos=DET]", "[tag=DET]", "[lemma=à]", "[lemma=le]"):
+        assert marked(query, corpus, language="fr") == ["Aux"]
+    assert marked("pains [lemma=dire & upos=VERB]", corpus, language="fr") == ["pains dit-il"]
+    near = measure(["pain"], corpus, collocates=True, inflect=True, language="fr")
+    assert {record["collocate"] for record in near} == {"aux", "dit-il"}
+
+
 def test_tags_that_cannot_answer_are_refused(tmp_path, plain):
     corpus = conllu(tmp_path, [WORDS], tag=3)
     assert marked("[tag=VB*]", corpus, language="en") == ["hands", "left", "leaves"]
