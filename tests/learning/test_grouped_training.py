@@ -41,6 +41,16 @@ def test_many_groups_have_twenty_full_checkpoints_and_the_last_is_at_the_end():
     assert max(Schedule(grouped(80, 40, "no-boundary"), 1, 1, None).full) == 240
 
 
+def test_group_alone_makes_groups_only_where_the_stream_shows_them():
+    def edited(stream, **fields):
+        rows = [row | fields for rows in stream.splits.values() for row in rows]
+        return Stream.read({k: v for k, v in row.items() if k != "tasks_per_group"} for row in rows)
+
+    assert edited(grouped(7, 2)) == grouped(7, 2)
+    for stream in (edited(grouped(7, 2), group=0), edited(grouped(7, 1))):
+        assert Schedule(stream, 2, 1, None).groups == {}
+
+
 def test_a_task_in_two_groups_and_a_group_that_returns_are_refused():
     first, *rest = grouped(4, 2).splits["train"]
     with pytest.raises(clonetk.DataError, match="not in one group"):
