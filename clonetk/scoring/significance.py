@@ -10,12 +10,14 @@ import numpy as np
 from scipy import stats
 
 from clonetk.core import counted
-from clonetk.scoring.intervals import TAILS, Interval
+from clonetk.scoring.intervals import TAILS, Interval, wilson
 
 Correctness = dict[tuple[object, ...], bool]
 """Whether one run got each example right. An example's key starts with its task."""
 Orders = dict[str, list[Correctness]]
 """For each order of the stream, each seed's answers."""
+
+_HALVES = 20_000
 
 
 class Comparison(NamedTuple):
@@ -24,7 +26,7 @@ class Comparison(NamedTuple):
     matching: str
     """How the runs were matched, if not all could be paired by order."""
     interval: Interval | None
-    """The gain's 95% interval over examples and runs; None for one run against one."""
+    """The gain's 95% interval, which holds 0 if p is 0.05 or more; None for one run against one."""
 
 
 class RankTest(NamedTuple):
@@ -74,26 +76,30 @@ def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
     gain, p = differences.total() / (scale * examples), paired_test(differences.values())
     if max(map(len, samples)) == 1:
         return Comparison(gain, p, matching, None)
+    p = max(p, t_test(*samples, step))
+    error, freedom = _welch(*samples, step)
+    margin = error * float(stats.t.ppf(TAILS[1], freedom))
     sizes = Counter(example[0] if by_task else example for example in keys)
-    residuals = [differences[unit] / scale - size * gain for unit, size in sizes.items()]
-    margin = math.hypot(_margin(*_error(residuals, examples)), _margin(*_welch(*samples, step)))
-    interval = max(gain - margin, -1.0), min(gain + margin, 1.0)
-    return Comparison(gain, max(p, t_test(*samples, step)), matching, interval)
+    units = Counter((differences[unit] / scale, size) for unit, size in sizes.items())
+    # The larger p of two tests goes with the farther ends of their intervals.
+    ends = [gain - margin, gain + margin, *_permutation_interval(units)]
+    if p >= 2 * TAILS[0]:
+        # Answers that all agree on so few examples do not show that there is no difference.
+        _, unseen = wilson(0, examples)
+        ends += [0.0, gain - unseen, gain + unseen]
+    return Comparison(gain, p, matching, (max(min(ends), -1.0), min(max(ends), 1.0)))
 
 
-def _error(residuals: Sequence[float], examples: int) -> tuple[float, float]:
-    """A gain's standard error over examples or tasks, and its degrees of freedom.
+def _permutation_interval(units: Counter[tuple[float, int]]) -> Interval:
+    """The gains that `paired_test` would not reject: the middle 95% of those of random halves.
 
-    As in Bonett and Price (2012), one gain and one loss are added, so that it is never 0.
+    `units` counts the examples or tasks that have each summed gain and size (Hartigan 1969).
     """
-    if (freedom := len(residuals) - 1) == 0:
-        return math.inf, 1
-    squares = sum(residual**2 for residual in residuals) * len(residuals) / freedom
-    return math.sqrt(squares + 2) / examples, freedom
-
-
-def _margin(error: float, freedom: float) -> float:
-    return error * float(stats.t.ppf(TAILS[1], freedom))
+    halves = np.random.default_rng(0).binomial(list(units.values()), 0.5, (_HALVES, len(units)))
+    gains, sizes = (halves @ np.array(list(units))).T
+    # An empty half rules out no gain.
+    lows, highs = (np.where(sizes > 0, gains / np.maximum(sizes, 1), end) for end in (-1, 1))
+    return float(np.quantile(lows, TAILS[0])), float(np.quantile(highs, TAILS[1]))
 
 
 def _accuracies(orders: Orders) -> list[float]:

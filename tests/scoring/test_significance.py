@@ -1,11 +1,12 @@
 from itertools import product
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from clonetk.scoring.significance import holm, mann_whitney, paired_test
+from clonetk.scoring.significance import compare, holm, mann_whitney, paired_test
 
 
 @given(st.lists(st.integers(-4, 4), max_size=8))
@@ -35,3 +36,36 @@ def test_the_effect_is_cliffs_delta(first, second):
 
 def test_holm_by_hand():
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+
+
+def answers(rights):
+    """One run for each order. Five examples make a task."""
+    return {
+        str(order): [{(n // 5, n): bool(right) for n, right in enumerate(own)}]
+        for order, own in enumerate(rights)
+    }
+
+
+def test_where_orders_agree_the_gains_interval_is_the_permutation_tests():
+    gains = np.array([1] * 30 + [0] * 60 + [-1] * 10)
+    low, high = compare(answers([gains > 0] * 3), answers([gains < 0] * 3), False).interval
+    for end in (low, high):
+        test = stats.permutation_test([gains - end], np.sum, permutation_type="samples", rng=0)
+        assert test.pvalue == pytest.approx(0.05, abs=0.015)
+    assert low < 0.2 < high
+
+
+def test_equal_answers_leave_the_gain_an_interval():
+    same = answers([[1, 0] * 10] * 3)
+    assert compare(same, same, False).interval == pytest.approx((-0.161, 0.161), abs=0.001)
+
+
+@pytest.mark.parametrize("by_task", [False, True])
+def test_the_gains_interval_holds_0_exactly_where_p_is_not_small(by_task):
+    rng = np.random.default_rng(0)
+    tests = [
+        compare(*(answers(rng.random((5, 50)) < share) for share in (0.52, 0.4)), by_task)
+        for _ in range(20)
+    ]
+    found = {(test.p < 0.05, test.interval[0] > 0) for test in tests}
+    assert found == {(True, True), (False, False)}

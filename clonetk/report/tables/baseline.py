@@ -67,7 +67,7 @@ def add_baseline(
             if test.matching:
                 notes[f"{shown} is compared with the baseline {test.matching}."] = None
             if test.interval and intervals:
-                notes[f"After Δ, brackets hold its 95% interval over {pair_by}s and runs."] = None
+                notes[f"Δ's 95% interval is the wider of those over {pair_by}s and runs."] = None
             if len(ours.orders) > 1 or len(theirs.orders) > 1:
                 notes["With several orders, p is that of a t test by order if larger."] = None
             elif any(len(seeds) > 1 for side in (ours, theirs) for seeds in side.orders.values()):

@@ -244,6 +244,7 @@ def _figure(runs: list[Result], field: str, intervals: bool, style: str) -> Nume
     values += [0] * (len(runs) - len(values))
     # A count on which all seeds agree, such as the number of tasks, shows no deviation.
     no_spread = len(values) == 1 or (style == "g" and len(set(values)) == 1)
+    style = ".1f" if style == "g" and not no_spread else style
     figure = Numeric(fmean(values), style, None if no_spread else stdev(values))
     if not intervals:
         return figure

@@ -1,7 +1,5 @@
 """Testing runs against a baseline, by example and by order."""
 
-import math
-
 import pytest
 from scipy import stats
 
@@ -113,13 +111,11 @@ def test_ids_that_became_numbers_still_pair(number):
     assert rows_of(both, baseline="vanilla")[1]["accuracy_gain"] == "0.5"
 
 
-def test_the_gains_interval_adds_the_margins_over_orders_and_over_examples():
-    records = orders("vanilla", [0, 1, 1, 2, 3]) + orders("er", [2, 2, 3, 3, 3])
-    over_orders = stats.ttest_rel([2, 2, 3, 3, 3], [0, 1, 1, 2, 3]).confidence_interval()
-    # Each task's four examples gain 0.2, 0.6, 0.4 and 0 on average. One gain and loss are added.
-    error = math.hypot(stats.sem([0.2, 0.6, 0.4, 0] * 3), math.sqrt(2) / 12)
-    margin = math.hypot((over_orders.high - over_orders.low) / 8, error * stats.t.ppf(0.975, 11))
+def test_the_gains_interval_is_the_paired_one_over_orders_where_they_vary_more():
+    ours, theirs = [2, 2, 4, 3, 3], [0, 2, 1, 2, 3]
+    records = orders("vanilla", theirs) + orders("er", ours)
+    low, high = stats.ttest_rel(ours, theirs).confidence_interval()
     _, er = rows_of(records, baseline="vanilla")
     found = figures(er, "accuracy_gain_ci_low", "accuracy_gain", "accuracy_gain_ci_high")
-    assert found == pytest.approx([0.3 - margin, 0.3, 0.3 + margin])
+    assert found == pytest.approx([low / 4, 0.3, high / 4])
     assert "accuracy_gain_ci_low" not in rows_of(records, baseline="vanilla", intervals=False)[1]
