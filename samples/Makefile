@@ -2,7 +2,7 @@
 # make table3     one table or figure of CLoNE (clone.mk lists them); `make clone` for all
 # make nice       the NICE study (nice.mk), which stops where people must fill in a sheet
 #
-# make table3 DATA=~/idioms.csv MODEL=google/flan-t5-base ORDERS=3 MEMORY="10 30"
+# make table3 DATA=~/idioms.csv MODEL=google/flan-t5-base ORDERS="0 1 2" MEMORY="10 30"
 #
 # Results go under OUT, in a folder named for the settings, so changing one never reuses a file.
 # Paths are relative to this folder, and make allows no spaces in them.

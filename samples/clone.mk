@@ -12,8 +12,8 @@
 #   memory    accuracy against the size of the memory, for each stream
 #   matrix, attention-map
 #
-# Each strategy is a sweep over ORDERS task orders, for each of STREAMS and SEEDS, and with replay
-# for each of MEMORY. A table takes all the orders and seeds made so far. `make -j` is safe.
+# Every run is made for each of ORDERS and each of SEEDS, and one with replay for each of MEMORY.
+# Without ORDERS, each seed has an order of its own. `make -j` is safe.
 #
 # The continual data set is all of DATA, unless SELECT holds flags for `clonetk select`.
 # SELECT=paper trains MODEL offline on the idioms that the flags in POOL select, and keeps those
@@ -22,8 +22,7 @@
 SELECT ?=
 POOL ?=
 KEEP ?=
-# A number, or a list such as "0 1 2", which counts as its length.
-ORDERS ?= 1
+ORDERS ?=
 STREAMS ?= boundary no-boundary
 STRATEGIES ?= vanilla er er-mir agem der++ analytic
 # Strategies that take no --memory, and those that cannot learn a no-boundary stream.
@@ -58,6 +57,9 @@ CHOICE = $(SELECT) $(POOL) $(KEEP) $(if $(filter paper,$(SELECT)),$(SEED))
 RUNS := $(call folder,clone,$(DATA) $(MASK_FLAGS) $(CHOICE) $(MODEL) $(ENCODER) $(REPLAY_SIZE) \
 	$(EPOCHS) $(TRAIN_FLAGS) $(PREDICT_FLAGS)$(STRATEGY_FLAGS))
 TABLE = $(RUNS)/$@.$(subst markdown,md,$(subst latex,tex,$(FORMAT)))
+# A repeat is ORDER.SEED.
+REPEATS = $(foreach s,$(SEEDS),$(foreach o,$(or $(ORDERS),$(s)),$(o).$(s)))
+ORDER = $(basename $(firstword $(REPEATS)))
 PAPER_COLUMNS = accuracy,phrase_bleu,total_bleu,phrase_rouge,total_rouge
 TABLES = table1 table2 table3 table4 table5 table6 table7
 FIGURES = figure1 figure2 memory matrix attention-map
@@ -65,21 +67,20 @@ FIGURES = figure1 figure2 memory matrix attention-map
 
 clone: $(TABLES) $(FIGURES)
 
-# $(call runs,STRATEGIES,STREAMS): their sweeps' folders, as STRATEGY.MEMORY.STREAM.sweep.
+# $(call runs,STRATEGIES,STREAMS): their folders, as STRATEGY.MEMORY.STREAM.ORDER.SEED.runs.
 memories = $(if $(filter $(1),$(WITHOUT_MEMORY)),0,$(MEMORY))
 streams = $(if $(filter $(1),$(BOUNDARY_ONLY)),$(filter boundary,$(2)),$(2))
 runs = $(foreach a,$(1),$(foreach m,$(call memories,$(a)),$(foreach b,$(call streams,$(a),$(2)), \
-	$(RUNS)/$(a).$(m).$(b).sweep)))
-first_runs = $(addsuffix /*.order0.seed$(SEED).*.jsonl,$^)
+	$(foreach r,$(REPEATS),$(RUNS)/$(a).$(m).$(b).$(r).runs))))
 slug = $(subst :,_,$(subst /,_,$(1)))
-unslug = $(foreach m,$(sort $(MODELS) $(ZERO_SHOT)),$(if $(filter $*,$(call slug,$(m))),$(m)))
+unslug = $(foreach m,$(sort $(MODELS) $(ZERO_SHOT)),$(if $(filter $(1),$(call slug,$(m))),$(m)))
 part = $(word $(1),$(subst ., ,$*))
 # Tables and figures take seconds, and depend on lists such as SEEDS, so they are always redone.
-table = $(CLONETK) table $(or $(2),$^) $(1) --format $(FORMAT) > $(TABLE).part \
-	&& mv $(TABLE).part $(TABLE) && cat $(TABLE)
+table = $(CLONETK) table $^ $(1) --format $(FORMAT) > $(TABLE).part && mv $(TABLE).part $(TABLE) \
+	&& cat $(TABLE)
 plot = $(CLONETK) plot $(1) --out $(RUNS)/$@$(2).$(FIGURE)
 
-table1: $(foreach m,$(MODELS),$(RUNS)/$(call slug,$(m)).epochs) \
+table1: $(foreach m,$(MODELS),$(foreach s,$(SEEDS),$(RUNS)/$(call slug,$(m)).$(s).epochs)) \
 		$(foreach m,$(ZERO_SHOT),$(RUNS)/$(call slug,$(m)).zero-shot.jsonl)
 	$(call table,--columns $(PAPER_COLUMNS))
 
@@ -89,11 +90,11 @@ table2: $(call runs,vanilla,$(STREAMS) offline)
 table3: $(call runs,$(STRATEGIES),$(STREAMS))
 	$(call table,$(if $(filter vanilla,$(STRATEGIES)),--baseline vanilla) $(TABLE_FLAGS))
 
-table4: $(patsubst %.sweep,%.factors,$(call runs,$(ANALYSED),boundary))
+table4: $(patsubst %.runs,%.factors,$(call runs,$(ANALYSED),boundary))
 	$(call table)
 
-table5: $(call runs,vanilla,offline)
-	$(call table,--kind wrong,$(first_runs))
+table5: $(firstword $(call runs,vanilla,offline))
+	$(call table,--kind wrong)
 
 table6: $(RUNS)/attention.$(SEED).jsonl
 	$(call table,--kind attention)
@@ -101,7 +102,7 @@ table6: $(RUNS)/attention.$(SEED).jsonl
 table7: $(RUNS)/continual.jsonl
 	$(call table,--kind sizes)
 
-figure1: $(RUNS)/boundary.0.stream $(RUNS)/no-boundary.0.stream
+figure1: $(RUNS)/boundary.$(ORDER).stream $(RUNS)/no-boundary.$(ORDER).stream
 	$(call plot,$^ --kind stream)
 
 figure2: $(call runs,$(ANALYSED),boundary)
@@ -111,7 +112,7 @@ memory: $(call runs,$(STRATEGIES),$(STREAMS))
 	$(call plot,$^ --kind memory)
 
 matrix: $(foreach strategy,$(ANALYSED),$(firstword $(call runs,$(strategy),boundary)))
-	$(call plot,$(first_runs) --kind matrix)
+	$(call plot,$^ --kind matrix)
 
 attention-map: $(RUNS)/attention.$(SEED).jsonl
 	$(call plot,$^ --kind attention)
@@ -139,7 +140,8 @@ $(RUNS)/%.stream: $(RUNS)/continual.jsonl
 # Training. A sweep knows what is left to do, so make always asks it.
 # Under `make -j`, each job takes one thread, unless OMP_NUM_THREADS says otherwise.
 TRAIN = $(if $(filter -j%,$(MAKEFLAGS)),OMP_NUM_THREADS=$${OMP_NUM_THREADS:-1} )$(CLONETK) train
-sweep = for seed in $(SEEDS); do $(TRAIN) $< $(1) --timed --seed $$seed --results $@ || exit; done
+# $(call sweep,STREAM'S FLAGS,TRAIN'S FLAGS)
+sweep = $(CLONETK) stream $< $(1) | $(TRAIN) $(2) --timed --results $@
 tuned = --model $(1) $(TRAIN_FLAGS)
 flags.vanilla = $(call tuned,$(MODEL))
 # With the cache, only the first run's time would include the encoding.
@@ -150,16 +152,16 @@ flags = $(or $(flags.$(1)),$(flags.vanilla) $(if $(filter $(1),$(WITHOUT_MEMORY)
 own_flags = $(patsubst $(1):%,%,$(filter $(1):%,$(STRATEGY_FLAGS)))
 OFFLINE = --epochs $(EPOCHS) --checkpoints 1
 
-$(RUNS)/%.sweep: $(RUNS)/continual.jsonl always
-	$(call sweep,--strategy $(call part,1) $(call flags,$(call part,1),$(call part,2)) \
-		$(call own_flags,$(call part,1)) --streams $(call part,3) \
-		--orders $(if $(word 2,$(ORDERS)),$(words $(ORDERS)),$(ORDERS)))
+$(RUNS)/%.runs: $(RUNS)/continual.jsonl always
+	$(call sweep,--$(call part,3) --seed $(call part,4),--strategy $(call part,1) \
+		$(call flags,$(call part,1),$(call part,2)) $(call own_flags,$(call part,1)) --seed $(call part,5))
 
+own_seed = --seed $(subst .,,$(suffix $*))
 $(RUNS)/%.epochs: $(RUNS)/examples.jsonl always
-	$(call sweep,$(call tuned,$(unslug)) $(OFFLINE) --streams offline)
+	$(call sweep,--offline $(own_seed),$(call tuned,$(call unslug,$(basename $*))) $(OFFLINE) $(own_seed))
 
 $(RUNS)/%.zero-shot.jsonl: $(RUNS)/examples.jsonl
-	$(CLONETK) predict $< --model $(unslug) $(PREDICT_FLAGS) $(SAVE)
+	$(CLONETK) predict $< --model $(call unslug,$*) $(PREDICT_FLAGS) $(SAVE)
 
 $(RUNS)/dev-scores.jsonl: $(RUNS)/pool.jsonl
 	$(TRAIN) $< $(flags.vanilla) $(OFFLINE) --eval-split dev --seed $(SEED) --results $(RUNS)/dev
@@ -170,5 +172,5 @@ $(RUNS)/attention.%.jsonl: $(RUNS)/offline.%.stream
 	$(CLONETK) attention $< --model $$(ls $@.run/*.jsonl | sed 's/.jsonl$$//') $(SAVE)
 	@rm -rf $@.run
 
-%.factors: %.sweep
+%.factors: %.runs
 	$(CLONETK) factors $< $(SAVE)

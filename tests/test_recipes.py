@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 SAMPLES = Path(__file__).parents[1] / "samples"
-SWEEP = re.compile(
-    r"in ([\d ]+); do .* --strategy (\S+) .*?(?:--memory (\d+) .*)?--streams (\S+) +--orders (\d+)"
+TRAINING = re.compile(
+    r"--([\w-]+) --seed (\d+) \| .* --strategy (\S+) .*?(?:--memory (\d+) .*)?--seed (\d+)"
 )
 
 
@@ -18,24 +18,36 @@ def planned(tmp_path, *arguments):
     return [line for line in lines if "clonetk train" in line]
 
 
-@pytest.mark.parametrize("orders", ["3", "0 1 2"])
-def test_orders_seeds_and_memories_are_crossed_where_they_apply(tmp_path, orders):
-    sweep = [f"ORDERS={orders}", "SEEDS=0 5", "MEMORY=10 30", "STRATEGIES=vanilla der++ lwf"]
+def runs(lines):
+    return sorted(TRAINING.search(line).groups("") for line in lines)
+
+
+def test_orders_seeds_and_memories_are_crossed_where_they_apply(tmp_path):
+    sweep = ["ORDERS=1 2", "SEEDS=0 5", "MEMORY=10 30", "STRATEGIES=vanilla der++ lwf"]
     lines = planned(tmp_path, "-j2", "table3", "memory", *sweep)
     setups = [("vanilla", ""), ("der++", "10"), ("der++", "30"), ("lwf", "")]
-    assert sorted(SWEEP.search(line).groups("") for line in lines) == sorted(
-        ("0 5", strategy, memory, stream, "3")
+    assert runs(lines) == sorted(
+        (stream, order, strategy, memory, seed)
         for stream in ("boundary", "no-boundary")
+        for order in "12"
+        for seed in "05"
         for strategy, memory in setups
         if (strategy, stream) != ("lwf", "no-boundary")
     )
     assert len({re.search(r"--results (\S+)", line)[1] for line in lines}) == len(lines)
-    assert all("do OMP_NUM_THREADS=" in line for line in lines)
+    assert all("| OMP_NUM_THREADS=" in line for line in lines)
 
 
-def test_each_model_of_table_1_has_its_sweep(tmp_path):
-    lines = planned(tmp_path, "table1", "MODELS=org/a ../b")
-    assert [re.search(r"--model +(\S+)", line)[1] for line in lines] == ["org/a", "../b"]
+def test_without_orders_each_seed_has_its_own(tmp_path):
+    found = runs(planned(tmp_path, "table2", "SEEDS=3 4"))
+    assert {(order, seed) for _, order, _, _, seed in found} == {("3", "3"), ("4", "4")}
+    assert len(found) == 6
+
+
+def test_each_model_of_table_1_is_trained_with_each_seed(tmp_path):
+    lines = planned(tmp_path, "table1", "MODELS=org/a-1.5b ../b", "SEEDS=0 4")
+    found = [re.search(r"--seed (\d) .*--model +(\S+) .*--seed (\d)", x).groups() for x in lines]
+    assert found == [(seed, model, seed) for model in ("org/a-1.5b", "../b") for seed in "04"]
 
 
 def test_idioms_chosen_with_one_seed_are_not_reused_for_another(tmp_path):
