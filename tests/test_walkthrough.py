@@ -16,6 +16,7 @@ def test_a_csv_and_a_plug_in_become_a_table_a_loss_curve_and_confusions(
     cli, tiny, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("gc.collect", lambda *_: 0)  # It takes longer than a tiny run.
     shutil.copy(ROOT / "samples/hardest.py", tmp_path)
     header, *rows = csv.reader((ROOT / "samples/vnc.csv").read_text("utf-8").splitlines())
     idioms = list(dict.fromkeys(row[1] for row in rows))[:3]

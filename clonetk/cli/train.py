@@ -14,7 +14,6 @@ from clonetk.cli.flags import default_in_words, flag_of, with_flags
 from clonetk.cli.jobs import printing_to_stderr, private_stdout, stop_requests
 from clonetk.core import UsageError, log
 from clonetk.learning.strategies import STRATEGIES, declared_settings
-from clonetk.learning.sweeps.sharing import strategy_list
 from clonetk.records import read_records
 
 
@@ -56,16 +55,6 @@ def train(
     orders: Annotated[
         int | None,
         typer.Option(min=1, help="Sweep: run on so many distinct orders of tasks.  [default: 1]"),
-    ] = None,
-    streams: Annotated[
-        str | None,
-        typer.Option(
-            metavar="KINDS",
-            help="Sweep: any of boundary,no-boundary,offline.  [default: the input's, or boundary]",
-        ),
-    ] = None,
-    tasks_per_group: Annotated[
-        int | None, typer.Option(min=1, help="Sweep: so many tasks arrive together.")
     ] = None,
     log_file: Annotated[
         Path | None,
@@ -117,19 +106,18 @@ def train(
       clonetk train s.jsonl --strategy my.py:Mine --set weight=0.5 > p2.jsonl
       clonetk train examples.jsonl --strategy vanilla,er,my.py:Mine --orders 5 --results runs/
     """
-    if results is None and (orders or streams or tasks_per_group):
-        cause = "--orders, --streams and --tasks-per-group are for a sweep"
-        raise UsageError(cause, "Name its folder with --results.")
-    if results is None and len(strategy_list(settings.get("strategy", ""))) > 1:
-        raise UsageError("several strategies make a sweep", "Name its folder with --results.")
     if results and run:
         raise UsageError("--run would give all of a sweep's runs one label", "Leave it out.")
     with stop_requests(enabled=bool(out or results)) as signals:
         from clonetk.learning import training
         from clonetk.learning.distributed import launched_processes
         from clonetk.learning.loop import Stopped
+        from clonetk.learning.sweeps.plan import strategy_list
         from clonetk.learning.sweeps.running import sweep
 
+        if results is None and (orders or len(strategy_list(settings.get("strategy"))) > 1):
+            cause = "--orders and a list of strategies are for a sweep"
+            raise UsageError(cause, "Name its folder with --results.")
         several = launched_processes() > 1
         if several and "-" in (files or "-"):
             raise UsageError("several processes cannot share stdin", "Name the stream's file.")
@@ -149,9 +137,8 @@ def train(
         }
         try:
             if results:
-                shared |= {"orders": orders, "streams": streams, "tasks_per_group": tasks_per_group}
                 with redirect_stdout(sys.stderr):
-                    sweep(read_records(files), results=results, **shared)
+                    sweep(read_records(files), results=results, orders=orders, **shared)
                 return
             predictions = training.train(read_records(files), run=run, resume=resume, **shared)
             with private_stdout(enabled=several):

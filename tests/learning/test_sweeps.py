@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import random
@@ -11,7 +12,7 @@ from filelock import FileLock
 import clonetk
 from clonetk.learning import loop
 from clonetk.learning.strategies.vanilla import Vanilla
-from clonetk.learning.sweeps import running
+from clonetk.learning.sweeps import plan, running
 from clonetk.learning.sweeps.plan import plan_streams
 from tiny_models import QUICK, tiny_stream
 
@@ -19,6 +20,7 @@ EXAMPLES = [
     {name: value for name, value in row.items() if name != "stream"}
     for row in tiny_stream(train=4, test=1, dev=0)
 ]
+OFFLINE = clonetk.stream(EXAMPLES, kind="offline")
 PLUG_IN = """
 import clonetk, sweep_helper
 
@@ -38,6 +40,14 @@ def slots(folder):
     return sorted(path.name.rsplit(".", 2)[0] for path in folder.glob("*.jsonl"))
 
 
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """A sweep collects garbage before each run. It need not search all that the suite has made."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.fixture
 def faked(monkeypatch, tmp_path):
     """A sweep into tmp_path/runs that trains nothing, and gives each run's arguments."""
@@ -46,7 +56,7 @@ def faked(monkeypatch, tmp_path):
         calls = []
 
         def train(records, log_file, **arguments):
-            calls.append(arguments | arguments["options"] | {"stream": records[0]["stream"]})
+            calls.append(arguments | arguments["options"])
             during()
             log_file.write_text('{"step": 1}\n')
             for row in records[-2:]:
@@ -93,13 +103,14 @@ def test_orders_are_the_first_seeds_that_differ():
     firsts = {}
     for seed in range(100):
         firsts.setdefault(order(clonetk.stream(EXAMPLES, seed=seed)), seed)
-    streams = [make() for make in plan_streams(EXAMPLES, 6, [], None, False)]
+    streams = [make() for make in plan_streams(EXAMPLES, 6, False)]
     assert [stream[0]["stream_seed"] for stream in streams] == [*firsts.values()] != [*range(6)]
     with pytest.raises(clonetk.UsageError, match="only 6 orders"):
-        plan_streams(EXAMPLES, 7, [], None, False)
+        plan_streams(EXAMPLES, 7, False)
+    grouped = clonetk.stream(EXAMPLES, tasks_per_group=2)
     with pytest.raises(clonetk.UsageError, match="only 3 orders"):
-        plan_streams(EXAMPLES, 4, [], 2, False)
-    assert len({order(make())[2] for make in plan_streams(EXAMPLES, 3, [], 2, False)}) == 3
+        plan_streams(grouped, 4, False)
+    assert len({order(make())[2] for make in plan_streams(grouped, 3, False)}) == 3
 
 
 def test_a_given_stream_is_used_as_it_is_or_lends_its_kind(faked, tmp_path):
@@ -109,25 +120,21 @@ def test_a_given_stream_is_used_as_it_is_or_lends_its_kind(faked, tmp_path):
     assert slots(tmp_path / "runs") == [f"vanilla.no-boundary-by2.order{n}.seed0" for n in (0, 7)]
 
 
-def test_each_strategy_gets_the_settings_and_streams_that_suit_it(faked):
+def test_each_strategy_gets_the_settings_that_suit_it(faked):
     options = {"replay-size": "2", "er:lr": "0.5", "analytic:model": "encoder"}
-    calls = faked(
-        strategy="er,lwf,analytic",
-        streams="boundary,offline",
-        options=options,
-        model="t5",
-        lr=0.1,
-        memory=3,
-        epochs=2,
-    )
-    names = ("stream", "strategy", "model", "lr", "memory", "replay_size", "epochs")
+    calls = faked(strategy="er,lwf,analytic", options=options, model="t5", lr=0.1, memory=3)
+    names = ("strategy", "model", "lr", "memory", "replay_size")
     assert [tuple(map(call.get, names)) for call in calls] == [
-        ("boundary", "er", "t5", "0.5", 3, "2", None),
-        ("boundary", "lwf", "t5", 0.1, None, None, None),
-        ("boundary", "analytic", "encoder", None, None, None, None),
-        ("offline", "er", "t5", "0.5", 3, "2", 2),
-        ("offline", "analytic", "encoder", None, None, None, None),
+        ("er", "t5", "0.5", 3, "2"),
+        ("lwf", "t5", 0.1, None, None),
+        ("analytic", "encoder", None, None, None),
     ]
+
+
+def test_a_strategy_that_needs_boundaries_is_refused_a_stream_with_none(faked, tmp_path):
+    with pytest.raises(clonetk.UsageError, match="lwf needs task boundaries"):
+        faked(OFFLINE, strategy="er,lwf")
+    assert not (tmp_path / "runs").exists()
 
 
 @pytest.mark.parametrize(
@@ -140,7 +147,6 @@ def test_each_strategy_gets_the_settings_and_streams_that_suit_it(faked):
         ("--results R --strategy er,nope", "cannot be nope"),
         ("--results R --strategy er,ewc --set typo=1", "no option 'typo'"),
         ("--results R --strategy er --set agem:lr=1", "one of the sweep's"),
-        ("--results R --strategy er,lwf --streams offline", "lwf needs task boundaries"),
         ("--results R --epochs 2", "needs an offline stream"),
         ("--results R --eval-split dev", "no dev examples"),
     ],
@@ -156,7 +162,7 @@ def test_only_what_is_missing_or_cut_short_is_run_again(faked, tmp_path):
     assert len(faked(strategy="vanilla,er", orders=2)) == 4
     assert faked(strategy="er", memory=50, micro_batch=1, checkpoints=5) == []
     assert len(faked(strategy="vanilla,er,agem", orders=3)) == 5
-    assert len(faked(seed=1) + faked(streams="offline", epochs=2)) == 2
+    assert len(faked(seed=1) + faked(OFFLINE, epochs=2)) == 2
     result = min(tmp_path.glob("runs/*.jsonl"))
     result.write_text(result.read_text().splitlines()[0])
     assert len(faked(strategy="vanilla,er,agem", orders=3)) == 1
@@ -191,10 +197,23 @@ def test_outdated_results_are_set_aside_and_come_back(faked, tmp_path, change):
     assert (len(slots(runs)), len(slots(runs / "earlier"))) == (3, 1)
 
 
+def test_another_release_outdates_every_result(faked, tmp_path, monkeypatch):
+    faked(strategy="vanilla,er")
+    monkeypatch.setattr(plan, "VERSION", "99.0")
+    assert len(faked(strategy="er")) == 1
+    assert (len(slots(tmp_path / "runs")), len(slots(tmp_path / "runs/earlier"))) == (1, 2)
+
+
+def test_another_accepted_answer_outdates_every_result(faked, tmp_path):
+    faked(strategy="er")
+    faked([row | {"other_targets": ["so"]} for row in EXAMPLES])
+    assert slots(tmp_path / "runs") == ["vanilla.boundary.order0.seed0"]
+
+
 def test_an_edited_model_outdates_its_results_in_other_sweeps_too(faked, tmp_path):
     weights = tmp_path / "model.safetensors"
     weights.write_text("first")
-    faked(strategy="er", streams="offline", model=str(tmp_path))
+    faked(OFFLINE, strategy="er", model=str(tmp_path))
     weights.write_text("second")
     faked(strategy="agem", model=str(tmp_path))
     assert slots(tmp_path / "runs") == ["agem.boundary.order0.seed0"]
@@ -234,6 +253,7 @@ def test_a_failed_run_stops_no_other_and_sets_the_exit_status(cli, tiny, tmp_pat
 def sweep_in_a_process(options, moment=None, barrier=None):
     """SIGKILL this process at its n-th batch or disk operation. Note each run that it trains."""
     torch.set_num_threads(1)
+    gc.freeze()
     moments, train = itertools.count(), running.train
 
     def fatal(function):

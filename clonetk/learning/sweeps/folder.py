@@ -59,7 +59,7 @@ class SweepFolder:
             rivals = {file.stem for run in runs for file in self.path.glob(f"{run.slot}.*.jsonl")}
             outdated = (known.keys() | rivals) - current
             if moved := sum(_move(name, self.path, self._earlier) for name in outdated):
-                message = "Moved %s of other data, settings or code to %s."
+                message = "Moved %s of other data, settings, code or release to %s."
                 log.warning(message, counted(moved, "result"), self._earlier)
             for run in runs:
                 if not self.result(run).exists():

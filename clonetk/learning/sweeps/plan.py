@@ -2,18 +2,21 @@
 
 import ast
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
-from itertools import count
+from functools import cache, partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from clonetk.core import UsageError, counted, digest, log
+from clonetk.core import UsageError, counted, digest
 from clonetk.core.folders import checksum, checksums
 from clonetk.core.reporting import silenced
+from clonetk.core.settings import declared_in
+from clonetk.core.signatures import VERSION
+from clonetk.idioms.sets import BOOKKEEPING_FIELDS
 from clonetk.idioms.streams import STREAMS
 from clonetk.idioms.streams import stream as make_stream
 from clonetk.learning.saved.saved_run import open_run
@@ -21,12 +24,12 @@ from clonetk.learning.schedule import Schedule, Stream
 from clonetk.learning.settings import TrainingSettings
 from clonetk.learning.strategies import load_strategy, with_options
 from clonetk.learning.strategies.plugins import NamedStrategy
-from clonetk.learning.sweeps.sharing import file_name_of, file_safe, share_out, strategy_list
 from clonetk.learning.training import held_out_of, run_settings, with_language
 from clonetk.records import Record
-from clonetk.records.runs import data_digest, unit_of
+from clonetk.records.runs import unit_of
 
 _MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".model", ".txt", ".jinja")
+_STREAM_FIELDS = {*BOOKKEEPING_FIELDS, "stream", "group", "source_group", "tasks_per_group"}
 
 MakeStream = Callable[[], Sequence[Any]]
 """Streams are made as they are needed, since all of them together may not fit in memory."""
@@ -41,9 +44,9 @@ class SweepRun:
     data: str
     """A hash of the examples, whatever their order."""
     setup: str
-    """A hash of the settings, the code and a local model, whatever the seed."""
+    """A hash of the settings and the sources, whatever the seed."""
     sources: dict[str, str]
-    """Hashes of the code and of a local model, each under a hash of its name."""
+    """The release, and hashes of a plug-in and a local model, each under a hash of its name."""
     fingerprint: str
     stream: MakeStream
     strategy: str | type
@@ -56,39 +59,27 @@ class SweepRun:
         return f"{self.slot}.{digest([self.data, self.setup, self.fingerprint], 8)}"
 
 
-def plan_streams(
-    rows: list[Record],
-    orders: int | None,
-    kinds: Sequence[str],
-    tasks_per_group: int | None,
-    keep_leaks: bool,
-) -> list[MakeStream]:
-    """Each kind of stream in each order. A stream that is given is used as it is, unless asked."""
-    first = rows[0] if rows and str(rows[0].get("stream")) in STREAMS else {}
-    if first and not (orders or kinds or tasks_per_group):
-        return [lambda: rows]
-    kinds = list(dict.fromkeys(kinds or [first.get("stream", "boundary")]))
-    size = tasks_per_group or first.get("tasks_per_group")
+def plan_streams(rows: list[Record], orders: int | None, keep_leaks: bool) -> list[MakeStream]:
+    """A stream for each order. One that is given is used as it is, or lends `orders` its kind."""
+    first: Mapping[str, Any] = {}
+    if rows and str(rows[0].get("stream")) in STREAMS:
+        if not orders:
+            return [lambda: rows]
+        first = Stream.read(rows).splits["train"][0]
+    kind, size = first.get("stream", "boundary"), first.get("tasks_per_group")
+    make = partial(
+        make_stream, rows, tasks_per_group=size, keep_leaks=keep_leaks, keep_literal=bool(first)
+    )
+    make(kind=kind)  # What it reports of the examples holds for every order.
 
-    calls = count()
-
-    @lru_cache(1)
-    def make(kind: str, seed: int) -> Sequence[Mapping[str, Any]]:
-        # What there is to say of the examples is the same for every stream.
-        with silenced() if next(calls) else nullcontext():
-            return make_stream(
-                rows,
-                kind=kind,
-                seed=seed,
-                tasks_per_group=None if kind == "offline" else size,
-                keep_leaks=keep_leaks,
-                keep_literal=bool(first),
-            )
+    def quietly(kind: str, seed: int) -> Sequence[Mapping[str, Any]]:
+        with silenced():
+            return make(kind=kind, seed=seed)
 
     seeds: Sequence[int] = range(orders or 1)
-    if len(seeds) > 1 and kinds != ["offline"]:
-        seeds = _distinct_seeds(partial(make, "boundary"), len(seeds))
-    return [partial(make, kind, seed) for seed in seeds for kind in kinds]
+    if len(seeds) > 1 and kind != "offline":
+        seeds = _distinct_seeds(partial(quietly, "boundary"), len(seeds))
+    return [partial(quietly, kind, seed) for seed in seeds]
 
 
 def _distinct_seeds(make: Callable[[int], Sequence[Mapping[str, Any]]], orders: int) -> list[int]:
@@ -114,28 +105,25 @@ def plan_runs(
     settings: Mapping[str, Any],
     options: Mapping[str, str],
     common: Mapping[str, Any],
-    has_offline: bool,
 ) -> Iterator[SweepRun]:
     """Every strategy on the first stream, then on the next. `common` are arguments of `train`."""
     base = open_run(common["from_run"]) if common["from_run"] else None
-    listed = strategy_list(asked or "")
-    listed = listed or [base.built_in_strategy() if base else TrainingSettings.strategy]
+    default = base.built_in_strategy() if base else TrainingSettings.strategy
+    listed = strategy_list(asked) or [default]
     strategies = list(map(load_strategy, listed))
     codes = list(map(code_digest, strategies))
-    shares = list(share_out(strategies, settings, options))
-    model_digest, planned = cache(_model_digest), set()
+    shares = list(_share_out(strategies, settings, options))
+    model_digest = cache(_model_digest)
     for make in streams:
         stream = Stream.read(make())
-        held_out = held_out_of(stream, common["eval_split"], saving=False)
-        data = data_digest(stream.splits["train"]) + data_digest(held_out)
+        held_out_of(stream, common["eval_split"], saving=False)
+        data = _data_digest(stream, common["eval_split"])
         fingerprint, (kind, order) = stream.fingerprint(), _names_of(stream)
         for entry, strategy, code, share in zip(listed, strategies, codes, shares, strict=True):
-            if strategy.type.needs_boundaries and not stream.has_boundaries:
-                log.warning("%s needs boundaries, so it has no %s run.", strategy.name, kind)
-                continue
-            if has_offline and stream.kind != "offline":
-                share = share.without(["epochs"])
-            given = with_options(share.settings, share.options, strategy)
+            if strategy.type.needs_boundaries:
+                stream.require_boundaries(strategy.name)
+            own_settings, own_options = share
+            given = with_options(own_settings, own_options, strategy)
             with strategy.tracebacks():
                 chosen = run_settings(given, strategy, base)
             if not (base or "model" in given):
@@ -143,13 +131,13 @@ def plan_runs(
             schedule = Schedule(stream, chosen.batch_size, chosen.epochs, common["checkpoints"])
             model = base.folder if base else Path(chosen.model)
             sources = {digest(strategy.name): code, digest(str(model)): model_digest(model)}
+            sources["clonetk"] = VERSION
             setup = [
                 replace(chosen, seed=0).recorded(),
                 [schedule.checkpoints, common["eval_split"], common["top_k"], common["timed"]],
                 list(sources.values()),
             ]
-            method = f"{file_name_of(strategy)}.{kind}"
-            planned.add(strategy.name)
+            method = f"{_file_safe(strategy.name)}.{kind}"
             yield SweepRun(
                 method=method,
                 slot=f"{method}.{order}.seed{chosen.seed}",
@@ -160,11 +148,58 @@ def plan_runs(
                 stream=make,
                 strategy=entry,
                 code=code,
-                arguments={**common, **share.settings, "options": share.options},
+                arguments={**common, **own_settings, "options": own_options},
             )
-    if idle := [strategy.name for strategy in strategies if strategy.name not in planned]:
-        cause = f"--strategy {idle[0]} needs task boundaries, and no stream has them"
-        raise UsageError(cause, "Add boundary to --streams, or leave the strategy out.")
+
+
+def strategy_list(asked: str | type | Sequence[str | type] | None) -> list[str | type]:
+    """The strategies of "A,B,FILE.py:CLASS". The path of a lone plug-in may hold a comma."""
+    if not isinstance(asked, str):
+        return [asked] if isinstance(asked, type) else list(asked or ())
+    file, _, class_name = asked.rpartition(":")
+    if "," not in class_name and Path(file).expanduser().is_file():
+        return [asked]
+    return [name.strip() for name in asked.split(",") if name.strip()]
+
+
+def _share_out(
+    strategies: Sequence[NamedStrategy], settings: Mapping[str, Any], options: Mapping[str, str]
+) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
+    """Each strategy gets the settings and options that it declares, and over them `STRATEGY:KEY`.
+
+    What no strategy declares goes to all, to be refused or warned of as in a single run.
+    """
+    names = [strategy.name for strategy in strategies]
+    if len(set(map(_file_safe, names))) < len(names):
+        raise UsageError("two of the strategies have the same name", "Give each once.")
+    common: dict[str, str] = {}
+    alone: dict[str, dict[str, str]] = {name: {} for name in names}
+    for key, text in options.items():
+        owner, _, option = key.rpartition(":")
+        target = alone[_named(owner, names)] if owner else common
+        target[option.strip().replace("-", "_")] = text
+    declared = [set(declared_in(strategy.type.settings_type)) for strategy in strategies]
+    for known, own in zip(declared, alone.values(), strict=True):
+        withheld = (set().union(*declared) - known) | own.keys()
+        yield (
+            {name: value for name, value in settings.items() if name not in withheld},
+            {name: text for name, text in common.items() if name not in withheld} | own,
+        )
+
+
+def _named(owner: str, names: Sequence[str]) -> str:
+    found = [name for name in names if Path(owner).name in (name, name.split(":")[-1])]
+    if len(found) != 1:
+        cause = f"--set {owner}:KEY must name one of the sweep's strategies"
+        raise UsageError(cause, f"They are {', '.join(names)}.")
+    return found[0]
+
+
+def _data_digest(stream: Stream, eval_split: str) -> str:
+    """Every field counts, since predictions repeat them, and some decide a score."""
+    rows = chain(*stream.splits.values())
+    examples = ({k: v for k, v in row.items() if k not in _STREAM_FIELDS} for row in rows)
+    return digest([eval_split, sorted(map(digest, examples))])
 
 
 def code_digest(strategy: NamedStrategy) -> str:
@@ -208,4 +243,8 @@ def _names_of(stream: Stream) -> tuple[str, str]:
     order = f"order{first.get('stream_seed', '-' + stream.fingerprint()[:6])}"
     if how := first.get("stream_order"):
         order += f"-{how}"
-    return file_safe(kind), file_safe(order)
+    return _file_safe(kind), _file_safe(order)
+
+
+def _file_safe(name: str) -> str:
+    return re.sub(r"[^\w+]+", "-", name.replace(".py:", "-"))

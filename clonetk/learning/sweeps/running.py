@@ -36,8 +36,6 @@ def sweep(
     results: PathLike,
     strategy: str | type | Sequence[str | type] | None = None,
     orders: int | None = None,
-    streams: str | Sequence[str] | None = None,
-    tasks_per_group: int | None = None,
     checkpoints: int | None = None,
     eval_split: str = "test",
     out: PathLike | None = None,
@@ -52,7 +50,7 @@ def sweep(
     should_stop: Callable[[], bool] = lambda: False,
     **settings: Any,
 ) -> list[Path]:
-    """Run every strategy on the same `orders` of each kind in `streams`, and give the runs' files.
+    """Run every strategy on the same `orders` of the tasks, and give the runs' files.
 
     Only runs that `results` lacks are trained. Each strategy gets those `settings` and `options`
     that it has, and `options={"er:lr": "1e-3"}` is for one alone. `out` keeps the runs' weights.
@@ -69,12 +67,10 @@ def sweep(
         rows = list(records)
     if output:
         output.check()
-    kinds = [kind.strip() for kind in streams.split(",")] if isinstance(streams, str) else streams
-    made = plan_streams(rows, orders, kinds or [], tasks_per_group, keep_leaks)
+    streams = plan_streams(rows, orders, keep_leaks)
     shared = {"checkpoints": checkpoints, "eval_split": eval_split, "from_run": from_run}
     shared |= {"device": device, "top_k": top_k, "timed": timed, "keep_leaks": keep_leaks}
-    has_offline = "offline" in (kinds or [])
-    runs = list(plan_runs(made, strategy, settings, options or {}, shared, has_offline))
+    runs = list(plan_runs(streams, strategy, settings, options or {}, shared))
     folder = SweepFolder(Path(results))
     folder.begin(runs)
     job = _Job(folder, runs, Path(out) if out else None, force, should_stop)
