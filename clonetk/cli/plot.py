@@ -62,6 +62,8 @@ def plot(
       clonetk plot runs/ --kind memory --out memory.pdf
       clonetk substitute nice.jsonl --baselines 90 | clonetk plot --out boxes.svg
     """
+    if files and kind == "loss":  # A sweep's folder stands for its logs.
+        files = [str(logs) if (logs := Path(file, "logs")).is_dir() else file for file in files]
     clonetk.plot(
         read_records(files),
         out,

@@ -15,7 +15,7 @@ from clonetk.models.blanks import Example
 from clonetk.records import write_records
 from clonetk.records.schemas.results import ResultFields
 
-_RUN_LABELS = ("run", "strategy", "stream", "tasks_per_group")
+_RUN_LABELS = ("run", "strategy", "stream")
 
 
 @dataclass

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from random import Random
+from typing import cast
 
 from clonetk.core import DataError, UsageError, digest, excerpt
 from clonetk.idioms.sets import BOOKKEEPING_FIELDS
 from clonetk.learning.questions import is_prediction
 from clonetk.models.blanks import Example
-from clonetk.records import SPLITS, Record, checked, where
-from clonetk.records.runs import is_grouped, unit_of
+from clonetk.records import SPLITS, Record, checked, located, where
+from clonetk.records.runs import is_grouped, largest_group, unit_of
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import TaskFields
 
@@ -53,7 +54,23 @@ class Stream:
         if kind is None or not splits["train"]:
             fix = "To fill in examples without learning any, use `clonetk predict`."
             raise DataError("the stream has no training examples", fix)
-        return cls(kind, splits)
+        return cls(kind, splits)._with_shown_groups()
+
+    def _with_shown_groups(self) -> "Stream":
+        """`group` alone makes groups, where tasks are mixed and only the groups come in turn."""
+        training = self.splits["train"]
+        if self.kind != "boundary" or self.has_boundaries or is_grouped(training[0]):
+            return self
+        size = largest_group(training)
+        groups = {row["task"]: row.get("group") for row in training}
+
+        def marked(row: StreamRecord) -> StreamRecord:
+            fields = {"group": groups.get(row["task"]), "tasks_per_group": size}
+            return cast(StreamRecord, located({**row, **fields}, row))
+
+        splits = {split: list(map(marked, rows)) for split, rows in self.splits.items()}
+        grouped = Stream(self.kind, splits)
+        return grouped if 0 < size < len(groups) and grouped.has_boundaries else self
 
     def fingerprint(self) -> str:
         splits = {
@@ -108,7 +125,7 @@ class Schedule:
             for start in range(0, size, batch_size)
         ]
         training = stream.splits["train"]
-        self.groups = {row["task"]: row["group"] for row in training if is_grouped(row)}
+        self.groups = {row["task"]: row.get("group") for row in training if is_grouped(row)}
         """Each task's group, if they arrive in groups."""
         places = defaultdict(list)
         sizes: dict[str, Counter[str]] = defaultdict(Counter)

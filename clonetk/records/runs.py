@@ -14,7 +14,7 @@ from itertools import chain, groupby
 from typing import Any, cast
 
 from clonetk.core import DataError, counted, digest, excerpt, log
-from clonetk.records.fields import MASK, whole_field
+from clonetk.records.fields import MASK, label_field
 from clonetk.records.grouping import (
     AnyRecord,
     constant_fields,
@@ -84,12 +84,23 @@ def is_grouped(record: AnyRecord) -> bool:
     return bool(record.get("tasks_per_group"))
 
 
+def group_name(record: AnyRecord) -> str:
+    group = label_field(record, "group")
+    return "untaught" if group is None else f"group {group}"
+
+
 def unit_of(record: AnyRecord) -> str:
     """The name of what arrives together: the record's task, or its group of tasks."""
-    if is_grouped(record):
-        group = whole_field(record, "group")
-        return "untaught" if group is None else f"group {group}"
-    return str(record.get("task"))
+    return group_name(record) if is_grouped(record) else str(record.get("task"))
+
+
+def largest_group(records: Iterable[AnyRecord]) -> int:
+    """The most tasks that share a `group`. It is 0 unless each task has exactly one group."""
+    pairs = {(record.get("task"), group_name(record)) for record in records}
+    sizes = Counter(group for _, group in pairs)
+    if "untaught" in sizes or len(pairs) > len({task for task, _ in pairs}):
+        return 0
+    return max(sizes.values(), default=0)
 
 
 def order_field(results: Sequence[AnyRecord]) -> str:

@@ -9,11 +9,13 @@ from typing import Any, cast
 
 from clonetk.core import DataError, counted, excerpt, fold, log, look_alikes
 from clonetk.records import Record, checked, located, where, whole_field, wrong_kind
-from clonetk.records.grouping import constant_fields
+from clonetk.records.grouping import constant_fields, grouped
 from clonetk.records.runs import (
     PREDICTION_LABELS,
     data_digest,
     example_content,
+    is_grouped,
+    largest_group,
     names_a_run,
     run_name,
     separate_runs,
@@ -248,6 +250,15 @@ def _refuse_copies(rows: list[PredictionRecord]) -> None:
         log.warning(message, run_name(rows[0]), times)
 
 
+def _shown_group_size(rows: list[PredictionRecord]) -> int:
+    """`group` alone makes groups, where its tasks end together and no two groups do. Else 0."""
+    taught = [row for row in rows if row.get("task_end") is not None]
+    if (size := largest_group(taught)) < 2:
+        return 0
+    groups, ends = (len(grouped(taught, field)) for field in ("group", "task_end"))
+    return size if 1 < groups == ends == len(grouped(taught, "group", "task_end")) else 0
+
+
 def _fields(steps: Steps) -> SummaryFields:
     """The run's fields and settings, and any unknown fields on which all its predictions agree."""
     rows = list(chain.from_iterable(steps.values()))
@@ -263,6 +274,8 @@ def _fields(steps: Steps) -> SummaryFields:
     }
     if places and not fields.get("task_order") and fields["stream"] != "offline":
         fields["task_order"] = task_order(task for _, task in sorted(places))
+    if not is_grouped(first) and (size := _shown_group_size(last)):
+        fields["tasks_per_group"] = size
     shared = constant_fields(rows)
     for field, value in upgraded(shared).items():
         # With a single prediction, only the name shows that a field describes the run.

@@ -12,7 +12,7 @@ from typing import Any
 from clonetk.core import DataError, UsageError, counted, excerpt, log
 from clonetk.records import Record, where, whole_field
 from clonetk.records.grouping import subsets
-from clonetk.records.runs import example_content, is_grouped
+from clonetk.records.runs import example_content, is_grouped, largest_group
 from clonetk.records.schemas.results import ForgettingRecord
 from clonetk.scoring.checkpoints import Run, group_fields, group_runs, task_fields
 from clonetk.scoring.correctness import AnswerChecker
@@ -36,8 +36,6 @@ def forget(
     checker = AnswerChecker(metric, case_sensitive, language)
     results: list[Record] = []
     for run in group_runs(predictions, partial, needs=("task", "step")):
-        if by == "group" and not is_grouped(run.fields):
-            raise UsageError(f"{run.name} has no groups", "See `clonetk stream --tasks-per-group`.")
         curves = task_curves(run, checker)
         if gap := missing_rows(run, curves):
             if not partial:
@@ -153,7 +151,7 @@ def measure_curves(
     if run.fields["stream"] == "offline":
         log.warning("In an offline stream all tasks end near the last step: little can be lost.")
     full, counts = _checkpoints(run, curves), {"tasks": len(curves)}
-    if is_grouped(run.fields) and by != "task":
+    if by == "group" or (is_grouped(run.fields) and not by):
         curves = _group_curves(run, curves)
         counts["groups"] = sum(curve.end is not None for curve in curves)
     for group in [[curve] for curve in curves] if by else [curves]:
@@ -208,12 +206,13 @@ def task_curves(run: Run, checker: AnswerChecker) -> list[Curve]:
 
 def _group_curves(run: Run, curves: list[Curve]) -> list[Curve]:
     """A curve of each group's examples together, at the steps that have all its tasks."""
-    if all(row.get("group") is None for row in run.steps[run.last]):
-        cause = f'{run.name} has "tasks_per_group", but no "group"'
-        raise DataError(cause, "Keep both fields, or neither.", where(run.steps[run.last][0]))
+    last = run.steps[run.last]
+    if not largest_group(row for row in last if row.get("task_end") is not None):
+        cause = f'{run.name} does not give each task one "group"'
+        raise DataError(cause, "See `clonetk stream --tasks-per-group`.", where(last[0]))
     by_task = {curve.fields["task"]: curve for curve in curves}
     groups = []
-    for name, rows in subsets(run.steps[run.last], ["group"]):
+    for name, rows in subsets(last, ["group"]):
         tasks = [by_task[task] for task in dict.fromkeys(row["task"] for row in rows)]
         steps = [step for step in tasks[0].correct if all(step in task.correct for task in tasks)]
         correct = {step: [one for task in tasks for one in task.correct[step]] for step in steps}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from clonetk import UsageError, evaluate, forget, plot
+from clonetk import DataError, evaluate, forget, plot
 from made_results import FORGETFUL, grouped_run, picked, run, shown
 
 
@@ -32,8 +32,22 @@ def test_forgetting_is_of_a_groups_examples_together():
 def test_a_users_own_group_is_no_boundary():
     own = [row | {"group": row["id"][-1]} for row in run(FORGETFUL)]
     assert forget(own) == forget(run(FORGETFUL))
-    with pytest.raises(UsageError, match="has no groups"):
+    with pytest.raises(DataError, match="each task one"):
         forget(own, by="group")
+
+
+def test_group_alone_makes_groups_where_their_tasks_end_together():
+    bare = [{k: v for k, v in row.items() if k != "tasks_per_group"} for row in grouped_run()]
+    assert forget(bare) == forget(grouped_run())
+    assert evaluate(bare, by="group,step") == evaluate(grouped_run(), by="group,step")
+
+
+def test_forgetting_by_a_users_own_groups_of_tasks():
+    rows = run([(4, 0, 0), (2, 4, 0), (1, 2, 4)], tasks="abc")
+    own = [row | {"group": "late" if row["task"] == "c" else "early"} for row in rows]
+    assert forget(own) == forget(rows)
+    found = picked(forget(own, by="group"), "group", "forgetting")
+    assert found == [("early", 6 / 8 - 3 / 8), ("late", None)]
 
 
 def test_grouped_runs_are_neither_averaged_nor_paired_with_others():

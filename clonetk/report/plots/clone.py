@@ -18,12 +18,11 @@ from clonetk.records.grouping import AnyRecord, check_fields, differ_in, grouped
 from clonetk.records.runs import (
     Result,
     differing_settings,
-    is_grouped,
+    group_name,
     join_results,
     run_name,
     settings_label,
     subset_fields,
-    unit_of,
 )
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import AttentionMapRecord, PredictionRecord, ScoreRecord
@@ -157,9 +156,9 @@ def _by_step(request: PlotRequest, metric: str, by_group: bool = False) -> list[
 
 def _group_as_task(score: AnyRecord) -> AnyRecord:
     """A score of a whole group, as if that were one task."""
-    if "task" in score or not is_grouped(score) or score.get("scored_by") != "group":
+    if "task" in score or score.get("scored_by") != "group":
         return score
-    task = {"task": unit_of(score), "task_position": score.get("group")}
+    task = {"task": group_name(score), "task_position": score.get("group")}
     return located({**score, **task, "group": None, "scored_by": None}, score)
 
 

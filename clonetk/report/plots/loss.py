@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from clonetk.core import DataError, counted, log
 from clonetk.records import number_field, where
 from clonetk.records.grouping import differ_in, grouped, value_of
-from clonetk.records.runs import unit_of
+from clonetk.records.runs import group_name
 from clonetk.records.schemas.results import LogRecord
 from clonetk.report.plots.drawing import COLOURS, STEPS, PlotRequest, label
 
@@ -94,6 +94,7 @@ def _task_ends(run: list[LogRecord]) -> dict[str, float]:
     """In rising order. A log with no `task_end` shows them only if no task comes back."""
     if run[0].get("stream") == "offline" or run[0].get("task") is None:
         return {}
+    unit_of = group_name if "group" in run[0] else lambda update: str(update.get("task"))
     ends = {unit_of(u): end for u in run if (end := number_field(u, "task_end")) is not None}
     if not ends:
         stretches = [(name, list(own)[-1]["step"] or 0) for name, own in groupby(run, unit_of)]

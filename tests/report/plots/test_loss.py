@@ -29,8 +29,15 @@ def test_tasks_that_overlap_have_boundaries_only_where_the_log_states_them():
 
 
 def test_groups_have_the_boundaries():
-    updates = [u | {"group": int(u["task"] in "cd")} for u in log("abacd", tasks_per_group=2)]
+    updates = [u | {"group": int(u["task"] in "cd")} for u in log("abacd")]
     assert boundaries(plot(updates).axes[0]) == [12]
+
+
+def test_a_sweeps_folder_stands_for_its_logs(cli, tmp_path):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/er.jsonl").write_text('{"step": 1, "loss": 2}')
+    result = cli("plot", tmp_path, "--kind", "loss", "--out", tmp_path / "loss.svg")
+    assert "Drew the loss" in result.stderr
 
 
 def test_each_run_with_a_loss_has_a_panel():
