@@ -22,7 +22,7 @@ def export(asked: ExportArguments) -> str | None:
     """Write occurrences as "html", "cupt", "bio" or "xml", or examples as a "dataset" folder.
 
     Expressions make a glossary in "html". `text` is the corpus, whose every sentence is then
-    written, or in which a glossary's entries are looked up.
+    written, or in which a glossary's entries are looked up. Mined records need none.
 
     Without `out`, the result is returned. An earlier export at `out` is replaced; any other file,
     or an edited one, only with `force`.
@@ -54,9 +54,8 @@ def _content(asked: ExportArguments) -> str:
         from clonetk.report.export.glossary import glossary
 
         return without_surrogates(glossary(records, asked))
-    if asked.inflect or asked.loose or asked.by or asked.bin:
-        cause = "--inflect, --loose, --by and --bin are for a glossary, and these are occurrences"
-        raise UsageError(cause, "Leave them out.")
+    if asked.has_search_flags:
+        raise UsageError("--inflect, --loose, --by and --bin are for a glossary", "Leave them out.")
     return without_surrogates(_marked_text(records, asked))
 
 

@@ -135,6 +135,8 @@ def mark_of(record: Mapping[str, Any]) -> Mark:
     if has_predicted_label(record):
         # An example with no `usage` is figurative.
         usage, predicted = "", predicted or usage or FIGURATIVE
+    # A corpus's own column of this name reaches the records of `find` as text.
+    is_scored = "expression_id" in record and not isinstance(record.get("probability"), str)
     return Mark(
         span=span,
         gaps=gaps,
@@ -143,7 +145,7 @@ def mark_of(record: Mapping[str, Any]) -> Mark:
         usage=usage,
         predicted_usage=predicted,
         figurative_probability=number_field(record, "figurative_probability"),
-        probability=number_field(record, "probability") if "expression_id" in record else None,
+        probability=number_field(record, "probability") if is_scored else None,
         where=where(record),
     )
 

@@ -10,10 +10,6 @@ from clonetk.core.settings import setting
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.records import BadRows
 
-MOST_LISTED = 10
-"""Of an entry's forms, collocates, fillers and parts."""
-MOST_EXAMPLES = 3
-
 _FORMATS = ("cupt", "bio", "xml", "html", "dataset")
 
 
@@ -50,7 +46,10 @@ class ExportArguments(CorpusOptions):
             raise UsageError("a data set holds only its examples", "Leave out --text.")
         if self.title and self.to != "html":
             raise UsageError("only --to html has a title", "Leave out --title.")
-        is_searching = self.inflect or self.loose or self.by or self.bin
-        if not self.text and (is_searching or self.only(CorpusOptions) != CorpusOptions()):
-            cause = "there are flags for reading or searching a corpus, but no corpus"
+        if not self.text and self.only(CorpusOptions) != CorpusOptions():
+            cause = "there are flags for reading a corpus, but no corpus"
             raise UsageError(cause, "Give --text CORPUS.")
+
+    @property
+    def has_search_flags(self) -> bool:
+        return bool(self.inflect or self.loose or self.by or self.bin)

@@ -5,15 +5,15 @@ paragraphs nor the corpus's own tokens, so the files are read again beside it. T
 differ only in white space, so a place in both is a count of visible characters.
 """
 
-import filecmp
 import os
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import cache
-from itertools import pairwise
-from pathlib import PurePath
+from itertools import pairwise, takewhile
+from operator import eq
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,8 @@ from clonetk.text.spacing import aligned
 
 _VISIBLE = re.compile(r"[^\s\u200b\ufeff]")
 _INVISIBLE = re.compile(r"[\s\u200b\ufeff]+")
+_WRAPPED_SHARE = 0.2
+"""A text is hard-wrapped if this share of its lines begin inside a sentence."""
 _LONGEST_PARAGRAPH = 3000
 """Characters, after which a text that shows no paragraphs is given a new one."""
 _FIX = "Give --text the corpus that was searched, unchanged, and the same flags for reading it."
@@ -81,21 +83,23 @@ def _sentences_of(
     """Take a passage's sentences from `stored`, and give them its paragraphs and tokens."""
     breaks, size = _line_breaks("".join(passage.text))
     words = deque(_own_words(passage))
-    start, opened, is_wrapped = 0, 0, False
-    while start < size:
-        text, line = next(stored)
-        at = [found.start() for found in _VISIBLE.finditer(text)]
-        end = start + len(at)
+    starts: dict[int, tuple[str, int]] = {}
+    end, opened = 0, 0
+    while end < size:
+        starts[end] = next(stored)
+        end += len(_INVISIBLE.sub("", starts[end][0]))
+    is_wrapped = len(breaks.keys() - {*starts, size}) >= _WRAPPED_SHARE * len(breaks)
+    for start, (text, line) in starts.items():
         is_after_break = start in breaks and not (is_wrapped and breaks[start])
         if opens := is_after_break or start - opened > _LONGEST_PARAGRAPH:
             opened = start
-        is_wrapped = is_wrapped or not breaks.keys().isdisjoint(range(start + 1, end))
+        at = [found.start() for found in _VISIBLE.finditer(text)] if words else []
+        end = start + len(at)
         own = []
         while words and words[0].span[0] < end:
             first, last = (word := words.popleft()).span
             own.append(word._replace(span=(at[first - start], at[min(last, end) - 1 - start] + 1)))
         yield MarkedSentence(text, {"line": str(line)}, [], own, conllu, opens_paragraph=opens)
-        start = end
 
 
 def _line_breaks(text: str) -> tuple[dict[int, bool], int]:
@@ -152,34 +156,31 @@ def _near(forms: Sequence[str], text: str) -> list[tuple[int, int]]:
 def with_marks(
     sentences: list[MarkedSentence], records: Sequence[Mapping[str, Any]], index: Index
 ) -> list[MarkedSentence]:
-    """Mark each occurrence in the sentence that has its text, and its file and line if it says."""
-    marks = list(map(mark_of, records))
-    places = list(map(place_of, records))
-    files = _files_named({p["source"] for p in places if "source" in p}, sentences)
-    starts = defaultdict(list)
+    """Mark each occurrence in the sentence that has its text, at its line if it gives one."""
+    numbers = defaultdict(list)
     for number, sentence in enumerate(sentences):
-        starts[sentence.text[:PIECE]].append(number)
+        for line in (None, sentence.place["line"]):
+            numbers[sentence.text[:PIECE], line].append(number)
 
     @cache
-    def copies(text: str, source: str | None, line: str | None, name: str | None) -> list[int]:
-        return [
-            number
-            for number in starts[text[:PIECE]]
-            if line in (None, sentences[number].place["line"])
-            and (source is None or files.get(source) == sentences[number].place["source"])
-            and (name is None or sentences[number].place.get("sentence_id", name) == name)
-            and _begins(text, sentences, number)
-        ]
+    def copies(text: str, source: str, line: str | None, name: str | None) -> list[int]:
+        """The corpus may have moved, so of several files the one named most alike is taken."""
+        by_likeness = defaultdict(list)
+        for number in numbers[text[:PIECE], line]:
+            place = sentences[number].place
+            if name in (None, place.get("sentence_id", name)) and _begins(text, sentences, number):
+                likeness = _shared_ending(source, place["source"]) if source else 0
+                by_likeness[likeness].append(number)
+        return by_likeness[max(by_likeness, default=0)]
 
     # A sentence may be repeated on its line. If ids do not say which copy, they take each in turn.
     ids: dict[object, dict[str, int]] = defaultdict(dict)
-    for record, mark, place in zip(records, marks, places, strict=True):
-        text, source, line = record["sentence"], place.get("source"), place.get("line")
+    for record in records:
+        mark, place, text = mark_of(record), place_of(record), record["sentence"]
+        source, line = place.get("source", ""), place.get("line")
         if not (found := copies(text, source, line, place.get("sentence_id"))):
             cause = f"the text has no sentence {excerpt(text)}"
             cause += f" at line {line}" * bool(line) + f" of {source}" * bool(source)
-            if source and source not in files:
-                cause = f"the occurrence is from {source}, which is not among the texts"
             raise DataError(cause, _FIX, where(record))
         seen = ids[text, source, line, mark.span, mark.gaps, mark.expression]
         copy = seen.setdefault(str(record.get("id")), len(seen))
@@ -225,29 +226,7 @@ def _joined(sentences: list[MarkedSentence]) -> Iterator[MarkedSentence]:
         yield first
 
 
-def _files_named(sources: Iterable[str], sentences: Iterable[MarkedSentence]) -> dict[str, str]:
-    """The file that each source means, though the two may be named from different folders.
-
-    They go together if no other file, and no other source, shares as much of the path's end,
-    unless the source is still there and holds another text.
-    """
-
-    def by_ending(names: Iterable[str]) -> dict[tuple[str, ...], list[str]]:
-        endings = defaultdict(list)
-        for name in names:
-            parts = PurePath(os.path.abspath(name)).parts
-            for start in range(len(parts) + 1):
-                endings[parts[start:]].append(name)
-        return endings
-
-    files = by_ending({sentence.place["source"] for sentence in sentences})
-    named: dict[str, str] = {}
-    for ending, own in sorted(by_ending(sources).items(), key=lambda pair: len(pair[0])):
-        is_one_path = len(set(map(os.path.abspath, own))) == 1
-        if is_one_path and len(files.get(ending, ())) == 1:
-            named |= dict.fromkeys(own, files[ending][0])
-    return {source: file for source, file in named.items() if not _differ(source, file)}
-
-
-def _differ(one: str, other: str) -> bool:
-    return os.path.isfile(one) and os.path.isfile(other) and not filecmp.cmp(one, other, False)
+def _shared_ending(one: str, other: str) -> int:
+    """How many of their last parts two paths share."""
+    first, second = (Path(name).absolute().parts[::-1] for name in (one, other))
+    return sum(takewhile(bool, map(eq, first, second)))

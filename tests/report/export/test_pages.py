@@ -7,6 +7,9 @@ import pytest
 
 from clonetk import export, find, measure
 from clonetk.core import DataError, UsageError
+from clonetk.corpus.settings import CorpusOptions
+from clonetk.corpus.sources import open_corpus
+from clonetk.corpus.store import any_index_of
 
 STORY = """\
 At long last she took the whole thing seriously.
@@ -292,6 +295,20 @@ def test_a_glossary_counts_as_its_records_were_counted(opened, books):
     held = rows(opened(export([*measured, *best, *near], to="html")))
     assert (held["Spread"], held["Examples"]) == (filled["Spread"], filled["Examples"])
     assert held["Collocates"].startswith("friend 3")
+
+
+def test_records_are_looked_up_in_the_index_that_they_name(books, tmp_path, caplog):
+    with open_corpus(books, CorpusOptions(), None) as corpus:
+        folder = shutil.copytree(any_index_of(corpus).folder, tmp_path / "index")
+    record = {"expression": "shook hands", "count": 3, "index": str(folder)}
+    assert export([record], to="html") == export([record], to="html", text=books)
+    assert "4 uses" in export([record], to="html", inflect=True, by="title")
+    assert "1 use\n" in export(measure([record], where=["title=New"]), to="html")
+    shutil.rmtree(folder)
+    page = export([record], to="html")
+    assert "3 uses" in page and "Collocates" not in page and "is gone" in caplog.text
+    with pytest.raises(UsageError, match="need a corpus"):
+        export([record], to="html", inflect=True)
 
 
 def test_each_slot_has_its_own_fillers(opened, saved):

@@ -124,9 +124,8 @@ def test_files_are_told_apart_by_their_paths(write, tmp_path):
     found = list(find(["let go"], ["a", "b"]))
     marked = sentences(found[1:2], [tmp_path / "a", tmp_path / "b"])
     assert [bool(marks) for _, marks in marked] == [False, False, True, False, False, False]
-    for records, text in ((found[:2], "a"), (found[:1], "b"), (found[1:], "b/2.txt")):
-        with pytest.raises(DataError, match="not among the texts"):
-            sentences(records, text)
+    with pytest.raises(DataError, match=r'no sentence "Two\." at line 1 of b/1\.txt'):
+        sentences(find(["two"], "b"), "a")
     assert sentences(found[:1], write("renamed.txt", "Let go. One."))[0][1] == ["Let go"]
 
 
@@ -157,6 +156,8 @@ def test_run_on_text_loses_no_word_and_no_use(write):
         ("One. Two.\nThree.\n\nFour.", ["One. Two.", "Three.", "Four."]),
         ("It was not\nso at all.\nNo.\nIt is.", ["It was not so at all. No.", "It is."]),
         ("It was not\nso at all.\n\nNo.", ["It was not so at all.", "No."]),
+        ("It was so.\nIt was not\nso at all.", ["It was so. It was not so at all."]),
+        ("A wa-\nter.\n" + "It is so.\n" * 6, ["A wa- ter.", *["It is so."] * 6]),
         ("  It was\nso.\n  It is\nnot.", ["It was so.", "It is not."]),
         (
             "\u200bOne\xa0two.\u2029Th\u200bree.\n\u2004\nFour.",
@@ -167,6 +168,11 @@ def test_run_on_text_loses_no_word_and_no_use(write):
 )
 def test_paragraphs_are_the_texts_own(write, text, expected):
     assert paragraphs(write("story.txt", text)) == expected
+
+
+def test_a_column_of_the_corpus_is_no_probability(write):
+    corpus = write("a.csv", "text,probability\nLet go now.,high\n")
+    assert "probability" not in export(find(["let go"], corpus), to="xml")
 
 
 def test_too_long_a_text_is_refused(write, monkeypatch):
