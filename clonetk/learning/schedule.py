@@ -13,7 +13,7 @@ from clonetk.idioms.sets import BOOKKEEPING_FIELDS
 from clonetk.learning.questions import is_prediction
 from clonetk.models.blanks import Example
 from clonetk.records import SPLITS, Record, checked, located, where
-from clonetk.records.runs import is_grouped, largest_group, unit_of
+from clonetk.records.runs import group_name, is_grouped, largest_group, unit_of
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import TaskFields
 
@@ -62,10 +62,13 @@ class Stream:
         if self.kind != "boundary" or self.has_boundaries or is_grouped(training[0]):
             return self
         size = largest_group(training)
-        groups = {row["task"]: row.get("group") for row in training}
+        places = {name: at for at, name in enumerate(dict.fromkeys(map(group_name, training)))}
+        groups = {row["task"]: places[group_name(row)] for row in training}
 
         def marked(row: StreamRecord) -> StreamRecord:
-            fields = {"group": groups.get(row["task"]), "tasks_per_group": size}
+            fields: Record = {"group": groups.get(row["task"]), "tasks_per_group": size}
+            if row.get("group") not in (None, fields["group"]):
+                fields["source_group"] = row["group"]
             return cast(StreamRecord, located({**row, **fields}, row))
 
         splits = {split: list(map(marked, rows)) for split, rows in self.splits.items()}

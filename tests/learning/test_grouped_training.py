@@ -47,6 +47,10 @@ def test_group_alone_makes_groups_only_where_the_stream_shows_them():
         return Stream.read({k: v for k, v in row.items() if k != "tasks_per_group"} for row in rows)
 
     assert edited(grouped(7, 2)) == grouped(7, 2)
+    training = grouped(4, 2).splits["train"]
+    named = [row | {"group": "BA"[row["group"]], "tasks_per_group": None} for row in training]
+    read = Stream.read(named).splits["train"]
+    assert {(row["group"], row["source_group"]) for row in read} == {(0, "B"), (1, "A")}
     for stream in (edited(grouped(7, 2), group=0), edited(grouped(7, 1))):
         assert Schedule(stream, 2, 1, None).groups == {}
 

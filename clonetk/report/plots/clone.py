@@ -158,7 +158,8 @@ def _group_as_task(score: AnyRecord) -> AnyRecord:
     """A score of a whole group, as if that were one task."""
     if "task" in score or score.get("scored_by") != "group":
         return score
-    task = {"task": group_name(score), "task_position": score.get("group")}
+    place = score.get("group") if isinstance(score.get("group"), int) else None
+    task = {"task": group_name(score), "task_position": place}
     return located({**score, **task, "group": None, "scored_by": None}, score)
 
 
