@@ -37,7 +37,6 @@ from clonetk.text.patterns.terms import (
     words_of,
 )
 from clonetk.text.tokens import has_unspaced
-from clonetk.text.upos import TAGGERS, class_at
 
 WIDEST_GAP = 10
 """Words that may stand between two words of the idiom."""
@@ -94,22 +93,12 @@ def locate(sentence: str, idiom: str, language: str | None = None) -> tuple[int,
         raise DataError(cause, "Split the text into sentences, or give a `span`.")
     for wording in reversed(wordings(idiom, language)):
         pattern = pattern_of(wording, language)
-        if any(query.upos or query.tag for query in pattern.queries):
-            words = _with_classes(words, sentence, pattern)
         if found := best_match(words, pattern):
             first, last = extent(words, pattern, *found)
             return words[first].start, words[last - 1].end
     # The words of an unspaced script may be cut differently in the idiom and in the sentence.
     start = sentence.find(idiom) if has_unspaced(idiom) else -1
     return (start, start + len(idiom)) if start >= 0 else None
-
-
-def _with_classes(words: list[Word], sentence: str, pattern: Pattern) -> list[Word]:
-    language = pattern.language or "en"
-    if language not in TAGGERS or any(query.tag for query in pattern.queries):
-        cause = "a sentence has no tags of its own, and gets [upos=...] only in English or German"
-        raise DataError(cause, "Write the word or its lemma, or give the idiom's `span`.")
-    return [word._replace(upos=class_at(sentence, word.start, language)) for word in words]
 
 
 def locator_named(
@@ -201,7 +190,7 @@ def _candidates(
     """Where term k may stand: first word, word after, terms covered, and cost."""
     term = terms[k]
     if query := term.query:
-        fitting = (at for at, w in enumerate(words) if query.accepts(w.form, w.upos, language))
+        fitting = (at for at, word in enumerate(words) if query.accepts(word.form, language))
         yield from ((at, at + 1, 1, 0) for at in fitting)
         return
     solid = term.form + terms[k + 1].form if k + 1 < len(terms) else None

@@ -12,7 +12,7 @@ def locate(sentence: str, idiom: str, language: str | None = None) -> tuple[int,
     if language not in (None, "en"):
         raise UsageError("--locator nltk knows only English", "Use --locator rules.")
     orders = pattern_of(idiom).orders
-    if not orders or len(orders[0].terms) != 2 or pattern_of(idiom).queries:
+    if not orders or len(orders[0].terms) != 2 or any(term.query for term in orders[0].terms):
         cause = f"--locator nltk finds a verb and a noun, which {excerpt(idiom)} is not"
         raise DataError(cause, "Use --locator rules.")
     tagger, lemmatise = _tools()

@@ -47,12 +47,13 @@ class Query:
         named = (own[0] for own in (self.lemma, self.word) if len(own) == 1 and "*" not in own[0])
         return next(map(normalise, named), None)
 
-    def accepts(self, word: str, upos: str, language: str | None) -> bool:
-        """Whether a word may be the one meant. Its class is "" if that is not known."""
-        return (
-            (not self.word or fits(self.word, word, language))
-            and (not self.lemma or any(fits(self.lemma, w) for w in readings(word, language)))
-            and (not self.upos or upos in ("", *self.upos))
+    def accepts(self, word: str, language: str | None) -> bool:
+        """Whether a word of a lone sentence, which has no tags, may be the one meant."""
+        if self.upos or self.tag:
+            cause = f"{self.canonical} can be looked for only in a corpus"
+            raise DataError(cause, "Give the idiom's `span`, as `clonetk find` does.")
+        return (not self.word or fits(self.word, word, language)) and (
+            not self.lemma or any(fits(self.lemma, own) for own in readings(word, language))
         )
 
 

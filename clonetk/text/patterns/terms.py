@@ -52,7 +52,6 @@ class Word(NamedTuple):
     start: int
     end: int
     before: str
-    upos: str = ""
 
 
 class PatternTerm(NamedTuple):
@@ -92,10 +91,6 @@ class Pattern(NamedTuple):
     verbal: bool
     language: str | None = None
     clitics: frozenset[str] = frozenset()
-
-    @property
-    def queries(self) -> list[Query]:
-        return [term.query for order in self.orders[:1] for term in order.terms if term.query]
 
 
 def words_of(text: str, language: str | None = None) -> list[Word]:

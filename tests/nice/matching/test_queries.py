@@ -194,13 +194,15 @@ def test_tags_that_cannot_answer_are_refused(tmp_path, plain):
         marked("[upos=ADJ]", corpus, language="hr")
 
 
-def test_mask_locates_queries():
+def test_mask_locates_queries(plain):
     sentence = "His hand shook as he took her cold hands."
-    assert locate(sentence, "[upos=ADJ] hand*") == (30, 40)
+    assert locate(sentence, "cold hand*") == (30, 40)
     assert locate(sentence, "[lemma=take] sb's feet/hand*") == (21, 40)
-    [example] = mask([{"idiom": "[upos=ADJ] [lemma=hand]", "sentence": sentence}])
+    [example] = mask([{"idiom": "cold [lemma=hand]", "sentence": sentence}])
     assert example["target"] == "cold hands"
-    with pytest.raises(DataError, match="English or German"):
+    found = find(["[upos=ADJ] hand"], plain)
+    assert [example["target"] for example in mask(found)] == ["cold hand"]
+    with pytest.raises(DataError, match="only in a corpus"):
         locate("La main froide.", "main [upos=ADJ]", "fr")
 
 
