@@ -273,7 +273,7 @@ def run_tests(shard):
             chosen = [item for item in items if not TINY or item is firsts[item.originalname]]
             items[:] = chosen[shard::TEST_PROCESSES]
 
-    os.environ["CLONETK_TEST_DEVICE"] = DEVICE.type
+    os.environ.update(CLONETK_TEST_DEVICE=DEVICE.type, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     torch.set_num_threads(1)
     flags = ["--quiet", "--tb=short", "--disable-warnings", "-p", "no:cacheprovider"]
     sys.exit(pytest.main([*flags, str(TESTS / "learning" / "test_gpu.py")], [Share()]))

@@ -1,4 +1,4 @@
-"""`make gpu` must run on a server that has a model's packages and three small wheels."""
+"""`make gpu` must run on a server that has a model's packages and a few small wheels."""
 
 import os
 import re
@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 # and torch brings jinja2.
 PRESENT = {"accelerate", "filelock", "lazy-loader", "numpy", "orjson", "peft", "regex", "rich"}
 PRESENT |= {"httpx2", "lemminflect", "safetensors", "scipy", "torch", "transformers", "typer"}
-PRESENT |= {"jinja2"}
+PRESENT |= {"conllu", "jinja2"}
 PROGRAM = """
 import runpy, sys
 sys.modules.update(dict.fromkeys(sys.argv[1].split()))
@@ -41,5 +41,5 @@ def test_the_tiny_gpu_job_runs_with_no_other_dependency():
         command, cwd=ROOT / "tests", env=environment, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    assert " passed" in result.stdout
+    assert "5 passed" in result.stdout
     assert result.stdout.count(" examples a second") == 25

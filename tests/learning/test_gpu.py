@@ -4,6 +4,7 @@ Its tiny form runs some of them on the CPU, with a stand-in for CUDA's graphs.
 """
 
 import os
+import random
 import warnings
 
 import pytest
@@ -14,7 +15,7 @@ from clonetk.learning.distributed import World
 from clonetk.learning.finetune import graphs
 from clonetk.learning.loop import Stopped
 from clonetk.learning.strategies import choose_settings, strategy_named
-from frozen_models import cued_examples, save_frozen_model
+from frozen_models import FILLER, cued_examples, save_frozen_model
 from graph_stand_in import StandIn
 from tiny_models import FINE_TUNING, saved_tensors, tiny_stream
 
@@ -146,7 +147,9 @@ def test_analytic_is_blind_to_order(tmp_path, more):
     assert states[0][1] == states[1][1]
 
 
-def test_detect_matches_the_cpu(on_device, tmp_path):
+def test_detect_matches_the_cpu(on_device, tmp_path, monkeypatch):
+    # Checking the code of a language takes a package that a server may lack.
+    monkeypatch.setattr("clonetk.idioms.usage.detecting.language_code", str)
     encoder, uses = save_frozen_model("roberta", tmp_path / "encoder"), tiny_stream(train=20)
     usages = ("figurative", "literal")
     uses = [{**use, "usage": usages[use["task"] == "take root"]} for use in uses]
@@ -160,6 +163,27 @@ def test_detect_matches_the_cpu(on_device, tmp_path):
         [each["figurative_probability"] for each in expected], abs=0.02
     )
     assert len(found) == 9
+
+
+def test_tag_learns_and_finds_an_expression(tmp_path, monkeypatch):
+    """From words, since reading a corpus takes packages that a server may lack."""
+    pytest.importorskip("conllu")
+    from clonetk.idioms.formats.tagged import Expression, Sentence, TaggedWord
+    from clonetk.idioms.tagging.evidence import Lexicon
+    from clonetk.idioms.tagging.learning import Lesson, fitted
+    from clonetk.models.span_encoder import WordEncoder
+
+    monkeypatch.setattr("clonetk.idioms.tagging.network._LEAST_STEPS", 40)
+    chance, lessons = random.Random(0), []
+    for use, marked in [("took root", [Expression([2, 3], "VID")]), ("the story", [])] * 32:
+        forms = [*chance.choices(FILLER, k=2), *use.split(), *chance.choices(FILLER, k=2)]
+        words = [TaggedWord(form, "", (0, 0)) for form in forms]
+        lessons.append(Lesson(Sentence(" ".join(forms), words, marked, {}), "en"))
+    name = save_frozen_model("roberta", tmp_path)
+    encoder = WordEncoder(name, DEVICE)
+    tagger = fitted(lessons[2:], name, encoder, Lexicon(), seed=0)
+    found = tagger.hits([lesson.sentence.words for lesson in lessons[:2]], encoder, "en", 0.5)
+    assert [[list(hit.words) for hit in hits] for hits in found] == [[[2, 3]], []]
 
 
 @needs_cuda
