@@ -202,8 +202,8 @@ class FineTuner:
         if self._average:
             self._average.restore(averaged, state.values["averaged_updates"])
         _restore_memory(self.memory, state.values["memory"], self.item, self.settings.seed)
-        self._task = state.values.get("task")
-        self.restore_extra(State(extra, state.values.get("extra", {})))
+        self._task = state.values["task"]
+        self.restore_extra(State(extra, state.values["extra"]))
 
     def export(self, folder: Path) -> None:
         if self._task is not None:

@@ -38,6 +38,8 @@ class ReleaseRules:
     """What the run had for settings and options that it does not store. None matches anything."""
     resolved: Mapping[str, Any] = field(default_factory=dict)
     """What the run trains with for settings that it left to the model."""
+    unsaved: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For a part of a checkpoint, the values that it may lack."""
 
     def with_defaults(self, settings: TrainingSettings, given: Collection[str]) -> TrainingSettings:
         """The settings to resume with. Any stored value but a default must be given again."""
@@ -96,6 +98,7 @@ def _upgrade(folder: Path, manifest: Manifest) -> Manifest:
         not_inherited=list(defaults) if strategy == "ewc" else (),
         unrecorded=unrecorded,
         resolved={"lr": 1e-3} if left_lora_rate and release != "0.4.0" else {},
+        unsaved={"learner": {"task": None, "extra": {}}},
     )
     return manifest | {"rules": rules}
 
