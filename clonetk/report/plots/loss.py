@@ -26,7 +26,7 @@ def losses(request: PlotRequest) -> Figure:
     updates = request.results.typed(LogRecord)
     if odd := next((update for update in updates if update["step"] is None), None):
         raise DataError('"step" is null', "Mend the record.", where(odd))
-    given = [run for alike in grouped(updates, "file", "run") for run in _cut_at_restarts(alike)]
+    given = grouped(updates, "file", "run")
     runs = [run for run in given if any(update["loss"] is not None for update in run)]
     if not runs:
         raise DataError("no update has a loss", "Only a strategy that fine-tunes has one.")
@@ -46,16 +46,6 @@ def losses(request: PlotRequest) -> Figure:
         _mark_tasks(axes, run)
         axes.set_title("\n".join(label(v, 64) for f in names if (v := value_of(run[0], f))))
     return figure
-
-
-def _cut_at_restarts(updates: list[LogRecord]) -> list[list[LogRecord]]:
-    """Where the step does not rise, another run's log was appended."""
-    runs: list[list[LogRecord]] = []
-    for update in updates:
-        if not runs or (update["step"] or 0) <= (runs[-1][-1]["step"] or 0):
-            runs.append([])
-        runs[-1].append(update)
-    return runs
 
 
 def _draw_loss(axes: Axes, run: list[LogRecord]) -> None:

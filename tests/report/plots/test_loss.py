@@ -42,6 +42,6 @@ def test_a_sweeps_folder_stands_for_its_logs(cli, tmp_path):
 
 def test_each_run_with_a_loss_has_a_panel():
     frozen = log("ab", run="analytic", loss=None)
-    assert len(plot(log("ab", run="er") + log("ab") + log("ba") + frozen).axes) == 3
+    assert len(plot(log("ab", run="er") + log("ab") + log("ba", run="agem") + frozen).axes) == 3
     with pytest.raises(DataError, match="no update has a loss"):
         plot(frozen)
