@@ -56,7 +56,13 @@ _CITED_OWNERS = {
 _STRONG_FORM = re.compile(
     r"(?:\w{0,6}ge|be|ver|er|ent|zer)?[^aeiouäöü]{0,4}[aeiouäöü]{1,2}[^aeiouäöü]{1,4}(?:en?)?"
 )
-_INFINITIVE_ENDINGS = {"fr": ("er", "ir", "re"), "de": ("en", "ern", "eln", "tun")}
+INFINITIVE_ENDINGS = {
+    "fr": ("er", "ir", "re"),
+    "de": ("en", "ern", "eln", "tun"),
+    "pt": ("ar", "er", "ir", "ôr"),
+    "es": ("ar", "er", "ir", "ír"),
+    "it": ("are", "ere", "ire"),
+}
 # An unknown word is guessed at only if it looks inflected.
 _ENDINGS = {"NOUN": ("s",), "VERB": ("s", "ed", "ing"), "ADJ": ("er", "est")}
 _SHORT_FORMS = {
@@ -294,7 +300,7 @@ def word_classes(word: str) -> frozenset[str]:
 
 @lru_cache(maxsize=2**16)
 def infinitive(word: str, language: str) -> str | None:
-    """The infinitive of a word that can be a verb of English, French or German, or else None.
+    """The infinitive of a word that can be a verb, in English or by `INFINITIVE_ENDINGS`.
 
     >>> infinitive("took", "en"), infinitive("prit", "fr"), infinitive("nahm", "de")
     ('take', 'prendre', 'nehmen')
@@ -305,18 +311,23 @@ def infinitive(word: str, language: str) -> str | None:
         return next(iter(lemminflect.getAllLemmas(word, "VERB").get("VERB", ())), None)
     import simplemma
 
+    endings = INFINITIVE_ENDINGS[language]
     if language == "de":
         verb = simplemma.lemmatize(word := respelled(word), language)
-        if not verb.islower():  # "stand" and "griff" are nouns too.
+        if not (verb.islower() and verb.endswith(endings)):  # "stand" and "griff" are nouns too.
             verb = min(_missed_verbs(word, language), default=verb)
         # Only a verb has a present participle, which "oben" and "selten" lack.
         has_participle = is_known(f"{verb}d", language) or verb.endswith("tun")
-        is_verb = verb.islower() and verb.endswith(_INFINITIVE_ENDINGS[language]) and has_participle
+        is_verb = verb.islower() and verb.endswith(endings) and has_participle
         return normalise(verb) if is_verb else None
-    readings = [simplemma.lemmatize(word, language), *sorted(lemmas(word, language) - {word})]
-    endings = _INFINITIVE_ENDINGS[language]
-    verbs = (lemma for lemma in readings if lemma.islower() and lemma.endswith(endings))
-    return next((normalise(verb) for verb in verbs if is_known(verb, language)), None)
+    # A Portuguese verb keeps its pronoun: "dirigiu-se" is a form of "dirigir-se".
+    word, *pronoun = word.partition("-") if language == "pt" else (word,)
+    # Only in French do the word's uses show whether a doubtful reading is a verb.
+    doubtful = sorted(lemmas(word, language) - {word}) if language == "fr" else []
+    for verb in (simplemma.lemmatize(word, language), *doubtful) if word else ():
+        if verb.islower() and verb.endswith(endings) and is_known(verb, language):
+            return "".join([normalise(verb), *pronoun])
+    return None
 
 
 def respelled(word: str) -> str:
@@ -325,7 +336,7 @@ def respelled(word: str) -> str:
     >>> respelled("that"), respelled("enthalten")
     ('tat', 'enthalten')
     """
-    modern = word.replace("th", "t").replace("ey", "ei")
+    modern = word.replace("th", "t").replace("ey", "ei").replace("niß", "nis")
     return modern if modern != word and is_known(modern, "de") else word
 
 

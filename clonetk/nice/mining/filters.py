@@ -2,13 +2,13 @@
 
 The paper removes four categories from the ranked list. Named entities are known here by their
 capitals, nominal compounds and compound verbs by their tags, and idioms by the user's list.
-Numbered headings, which are no part of the prose, are removed too.
+Headings, which are no part of the prose, are removed too.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice, product
 
 import numpy as np
@@ -30,6 +30,7 @@ _NEVER_NAMES = {"i", "i'm", "i'd", "i'll", "i've", "o", "god", "god's", "heaven"
 _USES_SAMPLED, _SHARE_BEFORE_NAMES, _MOST_CLOSURE_OF_TITLE = 20, 0.75, 0.1
 _LONGEST_HEADING, _LEAST_OPENING_OF_HEADING = 3, 0.7
 _SHARE_IN_SERIES, _CHANCE_OF_SERIES = 0.6, 1e-3
+_SHARE_ALONE, _SENTENCES_SAMPLED, _MOST_UNPUNCTUATED, _LEAST_SPEECH = 0.9, 500, 0.1, 0.05
 _USES_TAGGED = 3
 _WINDOW = 3
 _LIGHT_VERB = re.compile(
@@ -72,17 +73,10 @@ class Filters:
             entries = [[_SAME_SLOT.get(word, word) for word in idiom] for idiom in self._idioms]
             self._idioms.update(map(_without_leading_word, entries))
 
-    def category(self, phrase: tuple[int, ...], capitals: Sequence[float]) -> str | None:
-        """The first of `CATEGORIES` that fits. `capitals` is each word's share of capitals."""
-        words = [self._index.vocabulary[word] for word in phrase]
-        if self._is_named_entity(words, capitals):
-            return "named_entity"
-        return self._idiom(phrase, words) or self._compound(phrase, words)
-
-    def default_category(
-        self, phrase: tuple[int, ...], capitals: Sequence[float], is_formula: bool
+    def category(
+        self, phrase: tuple[int, ...], capitals: Sequence[float], is_formula: bool = False
     ) -> str | None:
-        """The same for the default ranking, which spares formulas.
+        """The first of `CATEGORIES` that fits. `capitals` is each word's share of capitals.
 
         A formula is no compound ("good night"), nor a name if it opens with a preposition, as an
         oath does ("by Jove").
@@ -102,9 +96,10 @@ class Filters:
         """The category of a phrase whose own words give it none, from what surrounds its uses."""
         if not self._english and closure < _MOST_CLOSURE_OF_TITLE and self._opens_names(phrase):
             return "named_entity"
-        may_head = opening >= _LEAST_OPENING_OF_HEADING and len(phrase) <= _LONGEST_HEADING
-        is_heading = may_head and self._ends_headings(phrase) and self._is_numbered(phrase)
-        return "heading" if is_heading else None
+        if opening < _LEAST_OPENING_OF_HEADING or not self._looks_like_heading(phrase):
+            return None
+        is_numbered = len(phrase) <= _LONGEST_HEADING and self._is_numbered(phrase)
+        return "heading" if is_numbered or self._stands_alone(phrase) else None
 
     def _is_named_entity(self, words: list[str], capitals: Sequence[float]) -> bool:
         """One name is enough. So are capitals throughout, as in "Herr Müller"."""
@@ -127,11 +122,29 @@ class Filters:
             return False
         return sum(self._names.is_name(index.vocabulary[w], words) for w in capitalised) >= least
 
-    def _ends_headings(self, phrase: tuple[int, ...]) -> bool:
-        """Whether punctuation mostly follows it, or a capital where its line has no full stop."""
+    def _looks_like_heading(self, phrase: tuple[int, ...]) -> bool:
+        """Whether it mostly has a capital, and after it punctuation or the next line's capital."""
         index, after = self._index, self._sample_after(phrase)
+        opens = index.capitals[after - len(phrase)].astype(bool) | (not index.is_cased)
         ends = (index.tokens[after] < FIRST_WORD) | index.capitals[after].astype(bool)
-        return bool(ends.mean() >= _LEAST_OPENING_OF_HEADING)
+        return bool((opens & ends).mean() >= _LEAST_OPENING_OF_HEADING)
+
+    def _stands_alone(self, phrase: tuple[int, ...]) -> bool:
+        """Whether it is nearly always a whole sentence, unpunctuated as a heading is."""
+        starts = (self._sample_after(phrase) - len(phrase)).tolist()
+        uses = filter(None, (self._index.occurrence(start, len(phrase)) for start in starts))
+        rests = (use.sentence[: use.span[0]] + use.sentence[use.span[1] :] for use in uses)
+        return sum(rest in self._heading_marks for rest in rests) >= _SHARE_ALONE * len(starts)
+
+    @cached_property
+    def _heading_marks(self) -> tuple[str, ...]:
+        """What may end a heading. A full stop tells one only where speech has quotes or dashes."""
+        count = self._index.sentence_count
+        sample = list(map(self._index.sentence, range(0, count, count // _SENTENCES_SAMPLED + 1)))
+        if sum(text[-1:].isalnum() for text in sample) > _MOST_UNPUNCTUATED * len(sample):
+            return ()
+        speech = sum(text.startswith(tuple("\"'“‘„«»—–―-")) for text in sample)
+        return ("", ".") if speech >= _LEAST_SPEECH * len(sample) else ("",)
 
     def _sample_after(self, phrase: tuple[int, ...]) -> Longs:
         starts = self._index.ngrams.positions(phrase)

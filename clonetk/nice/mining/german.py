@@ -23,7 +23,7 @@ _SURE = {
     "formula": "(?![vx].*N|.*[stch]).*[^pdwk]",
     "binomial": r"p?([Nnv])k\1|[arp]k[arp]|pNkpN",
 }
-_LEAST_CLOSURE, _CLOSURE_OF_PARTICLE, _CLOSURE_OF_PREPOSITION = 0.02, 0.3, 0.1
+_LEAST_CLOSURE, _CLOSURE_OF_PARTICLE, _LEAST_CLOSURE_OF_PHRASE = 0.02, 0.3, 0.1
 _OPENING_OF_SPEECH_TAG = 0.5
 
 
@@ -61,14 +61,20 @@ def verb_phrase(
     last = len(words) - 1
     is_last = shape[-1] == "v" and (shape[0] != "v" or infinitive(words[0], "de") == words[0])
     particle = preposition = False
+    is_infinitive = is_last and infinitive(words[-1], "de") == words[-1]
+    # A clause goes on after "in diesem Augenblick trat", and a noun after "machte große".
+    is_open = closure < _LEAST_CLOSURE_OF_PHRASE
+    if is_open and (shape[-1] == "n" or (is_last and not is_infinitive)):
+        return None
     if is_last:
         verb, complement = last, range(last - (words[-2] == "zu"))
     elif shape[0] == "v":
         whole = f"{words[-1]}{infinitive(words[0], 'de')}"
         may_be_particle = shape[-1] != "N" and is_known(whole, "de") and separated(whole, "de")
-        particle = bool(may_be_particle) and closure >= _CLOSURE_OF_PARTICLE
-        is_plain = shape[-1] == "p" and words[-1] not in GERMAN_DETERMINERS
-        preposition = is_plain and closure < _CLOSURE_OF_PREPOSITION
+        particle = bool(may_be_particle)
+        if particle and closure < _CLOSURE_OF_PARTICLE:  # "fing an zu", but "dachte an ihn"
+            return None
+        preposition = is_open and shape[-1] == "p" and words[-1] not in GERMAN_DETERMINERS
         verb, complement = 0, range(1, len(words) - (particle or preposition))
     else:
         return None
@@ -85,7 +91,7 @@ def verb_phrase(
         is_bare = noun[1] == "N" and not is_last and opening < _OPENING_OF_SPEECH_TAG
         is_oblique = noun[1][0] in "dwq" and first.endswith(("en", "em"))
         has_object = is_bare or is_oblique or (is_last and words[-2] == "zu")
-        has_object |= noun[1] == "N" and is_last and infinitive(words[-1], "de") == words[-1]
+        has_object |= noun[1] == "N" and is_infinitive
     return VerbPhrase(verb, complement, particle, preposition, has_object)
 
 

@@ -13,7 +13,7 @@ import regex
 from clonetk.corpus.index import Index
 from clonetk.text.function_words import CLOSED_CLASSES, GERMAN_DETERMINERS
 from clonetk.text.lemmas import has_lemmas, infinitive, is_known, is_lower_case_word, respelled
-from clonetk.text.tags import german_class, is_only_german_name
+from clonetk.text.tags import is_german_name, is_only_german_name
 
 _GODS = {"dieu", "gott", "dios", "dio", "deus", "gud"}
 _WORD = regex.compile(r"\w[\w-]+")
@@ -69,7 +69,7 @@ class Names:
         # "im Ernst", "in der That", "in vollem Ernst"
         if any(other in GERMAN_DETERMINERS or other.endswith("em") for other in before[-2:]):
             return not is_listed and self._is_local(word)
-        if is_listed and german_class(written) != "NE":
+        if is_listed and not is_german_name(written):
             return self._determined(word) < _HARDLY_DETERMINED and self._is_local(word)
         # "sagte Ernst", but "Haus und Hof"
         if is_listed and before and infinitive(before[-1], "de"):

@@ -189,11 +189,9 @@ def _filtered(
         if tried % _LOOKUPS_MAPPED == 0:
             index.shards.release()
         phrase, capitals = table.phrases.phrase(number), table.capitals(number).tolist()
-        if asked.rank == DEFAULT_RANKING:
-            is_formula = table.arrays["type"][number] == FORMULA
-            category = filters.default_category(phrase, capitals, is_formula)
-        else:
-            category = filters.category(phrase, capitals)
+        # The paper's filters spare no formula.
+        is_formula = asked.rank == DEFAULT_RANKING and table.arrays["type"][number] == FORMULA
+        category = filters.category(phrase, capitals, is_formula)
         sides = table.arrays["opening"][number], table.arrays["closure"][number]
         category = category or filters.category_by_uses(phrase, *sides)
         if category and not asked.keep_all:

@@ -40,6 +40,7 @@ from clonetk.records import BadRows, Row
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.text.function_words import CLOSED_CLASSES
 from clonetk.text.languages import UNDETERMINED
+from clonetk.text.lemmas import INFINITIVE_ENDINGS
 
 _ENOUGH_WORDS = 1_000_000
 _MOST_SHARDS_SUMMED = 4
@@ -213,8 +214,9 @@ def candidate_table(
     if language is None:
         known = "word classes are known for English, French and German only"
         fix = "Leave it out, or name one of those with --language."
-        if asked.lemmas:
-            raise DataError(f"--lemmas cannot pool this corpus's forms: {known}", fix)
+        if asked.lemmas and index.language not in INFINITIVE_ENDINGS:
+            verbs = "verbs are known for English, French, German, Italian, Portuguese and Spanish"
+            raise DataError(f"--lemmas cannot pool this corpus's forms: {verbs} only", fix)
         if asked.type:
             raise DataError(f"--type cannot choose among this corpus's candidates: {known}", fix)
         log.info("`type` is null: %s.", known)

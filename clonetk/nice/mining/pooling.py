@@ -25,7 +25,7 @@ from clonetk.nice.mining.ranking import SIGNALS, residuals
 from clonetk.nice.mining.text import TextShard
 from clonetk.nice.mining.types import ADVERBIAL, FORMULA, VERBAL
 from clonetk.nice.mining.vectors import Vectors
-from clonetk.text.function_words import CLOSED_CLASSES, WordClass
+from clonetk.text.function_words import CLOSED_CLASSES, GRAMMARS, WordClass
 from clonetk.text.lemmas import infinitive, lemmas, other_persons, respelled
 from clonetk.text.patterns.notation import parse
 
@@ -34,10 +34,13 @@ _LONGEST_FILLER = 3
 _LEAST_SHARE_OF_TAIL = 0.25
 _LEAST_CLOSURE = 0.1
 _LEAST_SHARE_OF_PREPOSITION = 0.001
+_LEAST_SHARE_OF_INFINITIVE = 0.05
 
 _VERBS = (WordClass.VERB, WordClass.AUXILIARY, WordClass.COPULA)
 _NOUNS = (WordClass.OPEN, WordClass.VERB)
 _REFLEXIVES = {"en": "oneself", "fr": "se", "de": "sich"}
+# Auxiliaries, and the verbs that simplemma takes the Portuguese "uma" and "pelo" for.
+_NEVER_POOLED = ("ser", "estar", "haber", "haver", "essere", "umar", "pelar")
 _OBJECTS = ("me", "you", "him", "her", "us", "them")
 # A citation form keeps a word that hardly ever varies, as in "had better".
 _FIXED_SHARE, _LEAST_USES_TO_BE_FIXED = 0.9, 20
@@ -50,14 +53,12 @@ _VOWELS = "aeiouyàâéèêîô"
 def pooled_table(text: MinedText, plain: Candidates) -> Arrays:
     """The arrays of `Candidates`. One that is a form of a pooled entry loses its own row."""
     listed = unpacked(plain.phrases)
-    pools: list[_PooledRow] = []
+    inflector = _Inflector(text, str(text.language or text.index.language))
+    pools = list(_pooled_rows(text, plain, listed, inflector))
     frames: list[_PooledRow | None] = list(_repeating_frames(text))
-    if text.language in CLOSED_CLASSES:
-        inflector = _Inflector(text, text.language)
-        pools = list(_pooled_rows(text, plain, listed, inflector))
-        # A German dictionary puts the verb last, where it stands beside its phrase.
-        if text.language != "de":
-            frames += _verb_frames(text, plain, listed, inflector)
+    # A German dictionary puts the verb last, where it stands beside its phrase.
+    if text.language in ("en", "fr"):
+        frames += _verb_frames(text, plain, listed, inflector)
     absorbed = {form for row in pools for form in row.forms}
     if text.language == "fr":
         absorbed |= {form[1:] for form in absorbed if text.classes[form[0]] == WordClass.REFLEXIVE}
@@ -118,7 +119,7 @@ class _Pool(NamedTuple):
 
 
 class _Inflector:
-    """Finds the other forms of a phrase, in a language that has closed classes."""
+    """Finds the other forms of a phrase."""
 
     def __init__(self, text: MinedText, language: str) -> None:
         self._text, self._language = text, language
@@ -134,7 +135,7 @@ class _Inflector:
                 self.infinitives[word] = lemma = text.index.spellings(lemma)[0]
                 forms[lemma].append(word)
         self._verbs = {lemma: _Place(tuple(words), lemma) for lemma, words in forms.items()}
-        self._selves = self._whole_class(WordClass.REFLEXIVE, _REFLEXIVES[language])
+        self._selves = self._whole_class(WordClass.REFLEXIVE, _REFLEXIVES.get(language))
         self._owners = self._whole_class(
             WordClass.POSSESSIVE, "one's" if language == "en" else None
         )
@@ -143,6 +144,8 @@ class _Inflector:
 
     def may_vary(self, phrase: Phrase, own_type: int) -> bool:
         """A quick test, which most candidates fail."""
+        if self._language not in CLOSED_CLASSES:
+            return phrase[0] in self.infinitives
         return own_type == VERBAL or not self._variable.isdisjoint(phrase)
 
     def pool(self, plain: Candidates, number: int) -> _Pool:
@@ -151,6 +154,8 @@ class _Inflector:
         places = tuple(_Place(self._spellings.get(word, (word,))) for word in phrase)
         if own_type == FORMULA:
             return _Pool((places,))
+        if self._language not in CLOSED_CLASSES:
+            return self._first_verb_pool(phrase, places)
         places = self._places(phrase, places, own_type == VERBAL)
         if own_type == VERBAL and self._language == "de":
             words = [self._vocabulary[word] for word in phrase]
@@ -165,7 +170,22 @@ class _Inflector:
             reflexive = (_Place(self._known("se")), *places)
             if 2 * sum(self.forms(reflexive).values()) > sum(self.forms(places).values()):
                 places = (self._selves, *places)
+            # The "ne" of "ne faut pas" is outside the phrase.
+            is_negated = self._vocabulary[phrase[1]] in GRAMMARS["fr"].negations.split()
+            return _Pool((places,), is_sure=not is_negated)
         return _Pool((places,))
+
+    def _first_verb_pool(self, phrase: Phrase, fixed: _Layout) -> _Pool:
+        """With no word classes, a verb varies before a content word, so not in "visto que".
+
+        The infinitive is sure only if the corpus has it there fairly often.
+        """
+        shape, verb = self._text.shape(phrase), self._verbs[self.infinitives[phrase[0]]]
+        if verb.name in _NEVER_POOLED or WordClass.OPEN not in shape[1:]:
+            return _Pool((fixed,))
+        forms = self.forms(places := (verb, *fixed[1:]))
+        cited = forms.get((*self._known(str(verb.name)), *phrase[1:]), 0)
+        return _Pool((places,), cited >= _LEAST_SHARE_OF_INFINITIVE * sum(forms.values()))
 
     def _places(self, phrase: Phrase, fixed: _Layout, is_verbal: bool) -> _Layout:
         """What may vary: a verbal expression's verb, pronouns, and the number of what is owned."""
@@ -220,6 +240,15 @@ class _Inflector:
         """The citation form, or outside English the commonest form if no other is sure."""
         index, is_english, total = self._text.index, self._language == "en", sum(forms.values())
         commonest = max(forms, key=lambda form: (len(form) > 1, forms[form]))
+
+        def is_fixed(uses: int) -> bool:
+            return uses >= _FIXED_SHARE * total and total >= _LEAST_USES_TO_BE_FIXED
+
+        # What does not vary may be no verb: "envie de pleurer", "offen gestanden".
+        is_in_order = commonest[0] in pool.layouts[0][0].words
+        is_rigid = is_in_order and (len(forms) == 1 or is_fixed(forms[commonest]))
+        if not is_english and (is_rigid or not pool.is_sure):
+            return index.spell(commonest)
         words = []
         for at, place in enumerate(pool.layouts[0]):
             uses: Counter[str] = Counter()
@@ -228,13 +257,12 @@ class _Inflector:
                 for word in [form[at]] if len(pool.layouts) == 1 else {*form} & {*place.words}:
                     uses[self._vocabulary[word]] += count
             ranked = [word for word, _ in uses.most_common()]
-            is_fixed = total >= _LEAST_USES_TO_BE_FIXED and len(pool.layouts) == 1
-            is_fixed = is_fixed and uses[ranked[0]] >= _FIXED_SHARE * total
-            if not pool.is_sure or (is_fixed and not is_english and place.name in self._verbs):
-                return index.spell(commonest)
             # A dictionary has the third person: "faire de son mieux".
             usual = [word for word in ranked if other_persons(word, self._language)] + ranked
-            words.append(usual[0] if not place.name or (is_fixed and is_english) else place.name)
+            stays = is_english and is_fixed(uses[ranked[0]])
+            words.append(place.name if place.name and not stays else usual[0])
+        if not is_english and (attested := index.encode(words)) in forms:
+            return index.spell(attested)
 
         def is_elided(at: int) -> bool:
             """The corpus may lack the form, but it tells "s'habiller" from "se hâter"."""
@@ -249,8 +277,8 @@ class _Inflector:
         return _Place(self._known(singular, f"{singular}s"))
 
     def _whole_class(self, word_class: WordClass, name: str | None) -> _Place:
-        words = [word for word, own in CLOSED_CLASSES[self._language].items() if own == word_class]
-        return _Place(self._known(*words), name)
+        closed = CLOSED_CLASSES.get(self._language, {})
+        return _Place(self._known(*(word for word in closed if closed[word] == word_class)), name)
 
     def _known(self, *words: str) -> tuple[int, ...]:
         return tuple(word for word in self._text.index.encode(words) if word >= 0)

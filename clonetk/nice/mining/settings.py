@@ -91,7 +91,8 @@ class MineNiceArguments(MiningSettings, CorpusOptions):
     )
     lemmas: bool = setting(
         False,
-        "Pool an expression's forms, and find frames with a slot. For English, French and German.",
+        "Pool an expression's forms, and find frames with a slot. For English, French, German, "
+        "Italian, Portuguese and Spanish.",
     )
     like: Expressions | None = setting(
         None,

@@ -61,5 +61,4 @@ def test_one_name_is_enough_outside_english(tmp_path, language, phrase, category
     index = Index(record["index"])
     words, capitals = index.encode(phrase.lower().split()), [w.istitle() for w in phrase.split()]
     filters = Filters(index, (), english=False)
-    assert filters.default_category(words, capitals, is_formula=False) == category
     assert filters.category(words, capitals) == category

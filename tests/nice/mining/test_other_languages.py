@@ -9,6 +9,7 @@ import pytest
 
 import clonetk
 from clonetk.nice.expressions import expression_id
+from clonetk.nice.mining.german import verb_phrase
 
 PEOPLE = ["er", "sie", "der Vater", "die Mutter", "der Knecht", "das Kind"]
 VERBS = ["kaufte", "suchte", "holte", "brachte", "malte", "fand"]
@@ -213,3 +214,62 @@ def test_french_citation_forms(tmp_path):
     assert found["à son tour"]["forms"] == ["à mon tour", "à son tour"]
     assert "se hâter de" in found
     assert found.keys().isdisjoint(["diriger vers", "dirigea vers", "je se"])
+
+
+def test_a_french_form_that_never_varies_or_is_negated_stays_as_it_is(tmp_path):
+    def sentence(pick):
+        clause = (
+            f"il {pick(['regarda', 'toucha', 'montra'])} {pick(['la porte', 'le mur', 'tout'])}"
+        )
+        negated = f"il ne {pick(['faut', 'fallait'])} pas {pick(['partir', 'finir', 'sortir'])}"
+        return pick([*[clause] * 15, negated, f"{pick(['ils', 'elles'])} se mirent en marche"])
+
+    found = miner(write_books(tmp_path, sentence, ["Début."], 200), "fr")(lemmas=True)
+    assert "se mirent en marche" in found and found.keys() & {"faut pas", "fallait pas"}
+    assert not any("mirer" in text or "falloir pas" in text for text in found)
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [("fing an", "vp"), ("in diesem augenblick trat", "pqNv"), ("machte große", "vn")],
+)
+def test_a_german_phrase_that_needs_more_words_gets_no_citation_form(text, shape):
+    assert verb_phrase(text.split(), shape, opening=0.1, closure=0.01) is None
+    assert verb_phrase(text.split(), shape, opening=0.1, closure=0.6) is not None
+
+
+def test_portuguese_forms_are_pooled_under_one_that_occurs(tmp_path):
+    def sentence(pick):
+        who = pick(["ele", "ela", "o padre", "a criada", "o velho"])
+        clause = f"{who} {pick(['viu', 'comprou', 'levou'])} {pick(['o livro', 'a carta', 'pão'])}"
+        verbs = [
+            f"{who} {pick(['abanou', 'abanou', 'abanava'])} a cabeça",
+            f"{clause} sem abanar a cabeça",
+            f"{who} {pick(['encolheu', 'encolheu', 'encolhia'])} os ombros",
+        ]
+        return pick([*[clause] * 12, *verbs])
+
+    corpus = write_books(tmp_path, sentence, ["Começo."], 300)
+    found = miner(corpus, "pt")(lemmas=True)
+    for text, pattern in (
+        ("abanar a cabeça", "aban(ou|ava|ar) a cabeça"),
+        ("encolheu os ombros", "encolh(eu|ia) os ombros"),
+    ):
+        assert [own for own in found if re.fullmatch(pattern, own)] == [text]
+        assert len(list(clonetk.find([found[text]], min_words=0))) == uses(corpus, pattern)
+    assert "encolher os ombros" not in found
+
+
+@pytest.mark.parametrize(("speech", "expected"), [("„{}.“", "heading"), ("{}.", None)])
+def test_a_heading_without_a_number_goes_but_a_spoken_formula_stays(tmp_path, speech, expected):
+    rng = random.Random(0)
+    for book in range(6):
+        lines = [f"{german_sentence(rng.choice).capitalize()}." for _ in range(60)]
+        lines += map(speech.format, ["Gute Nacht", *["Komm her", "Wo bist du"] * 5])
+        rng.shuffle(lines)
+        text = "\n\n".join(["Ende des Buches", *lines, "Letztes Kapitel."])
+        (tmp_path / f"{book}.txt").write_text(text, encoding="utf-8")
+    found = miner(tmp_path, "de")(keep_all=True)
+    categories = {text.lower(): record["category"] for text, record in found.items()}
+    assert categories["ende des buches"] == "heading"
+    assert categories["letztes kapitel"] == expected and categories["gute nacht"] is None
