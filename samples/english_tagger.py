@@ -15,7 +15,7 @@ import clonetk
 from clonetk.idioms.formats.options import tag_options
 from clonetk.idioms.formats.tagged import Expression, Sentence
 from clonetk.idioms.heads import ENGLISH_ENCODER
-from clonetk.idioms.tagging.evidence import Lexicon, lemma_key
+from clonetk.idioms.tagging.evidence import OWNER, Lexicon, lemma_key
 from clonetk.idioms.tagging.learning import Lesson, fitted, read_lessons
 from clonetk.models.span_encoder import WordEncoder
 from clonetk.nice.tagging import words_of
@@ -31,29 +31,31 @@ THRESHOLD = 0.65
 """Above the threshold of the best F1, since a false mark costs a reader more than a missed one."""
 MAGPIE_WORDS = 24
 """Longer sentences take longer to encode, and teach no more."""
-SLOTS = {"someone", "somebody", "something", "one's"}
+SLOTS = {"someone", "somebody", "something"}
 AUXILIARIES = {("have", "to"), ("go", "to"), ("be", "to")}
 NOMINAL = {"NOUN", "ADJ", "NUM", "X", "SYM", "PUNCT"}
 
 
-def keys_of(words):
-    """A phrase's lemmas. Its slots, which other words fill, count as gaps."""
+def keys_of(words, owners=False):
+    """A phrase's lemmas. Slots, which other words fill, are left out, but perhaps not `owners`."""
     forms = [word.form for word in words]
     for at in reversed(range(1, len(forms))):
         if forms[at] == "'s" and forms[at - 1] in (*SLOTS, "one"):
-            del forms[at - 1 : at + 1]
-    return [key for form in forms if (key := lemma_key(form, "en")) not in SLOTS]
+            forms[at - 1 : at + 1] = [OWNER]
+    keys = (lemma_key(form, "en") for form in forms)
+    return tuple(key for key in keys if key not in SLOTS and (owners or key != OWNER))
 
 
 def listed_phrases(paths):
     lines = (line for path in paths for line in Path(path).read_text("utf-8").splitlines())
-    phrases = {tuple(keys_of(words_of(line, "en"))) for line in lines}
+    written = [words_of(line, "en") for line in lines]
+    phrases = {keys_of(words, owners) for words in written for owners in (False, True)}
     return {phrase for phrase in phrases if len(phrase) > 1}
 
 
 def is_phrase(words, phrases):
     """A reader does not look for grammar ("had to", "pleased with"), names or free compounds."""
-    tags, keys = {word.tag for word in words}, tuple(keys_of(words))
+    tags, keys = {word.tag for word in words}, keys_of(words)
     if keys in AUXILIARIES or [word.tag for word in words] == ["ADJ", "ADP"]:
         return False
     if keys in phrases:

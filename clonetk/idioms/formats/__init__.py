@@ -83,7 +83,7 @@ def tagged_sentences(source: Input, options: DatasetOptions) -> Iterator[Sentenc
     """Every sentence of a .cupt or BIO file, with its idiomatic expressions, if it has any."""
     for module in (cupt, bio):
         if not source.is_json and module.recognises(source, options):
-            return (sentence.idiomatic() for sentence in module.sentences(source, options))
+            return (each.idiomatic() for each in module.sentences(source, options) if each.words)
     fix = "Give a .cupt file, or one with a word and its BIO tag on each line."
     raise DataError("this is not a tagged file", fix, source.name)
 

@@ -24,6 +24,8 @@ TRAITS, TRAIT_VALUES = 3, 512
 LINK_FEATURES = 12
 SYNTAX = slice(0, 4)
 """The features of a link that only a parsed sentence has."""
+OWNER = "one's"
+"""The lemma of every possessive."""
 
 _PUNCTUATED, _LISTED, _LEARNT, _PAIRED = 4, 5, 7, 11
 _MOST_WORDS, _MOST_GAPS = 12, 2
@@ -98,6 +100,8 @@ class Evidence(NamedTuple):
 
     traits: NDArray[np.int64]
     links: NDArray[np.float16]
+    phrases: dict[Chain, int]
+    """Where a listed phrase stands unbroken, and its number of words."""
 
 
 def evidence_of(
@@ -113,18 +117,21 @@ def evidence_of(
                 link[SYNTAX] = _arcs(words, earlier, later)
             link[_PUNCTUATED] = any(is_mark[earlier + 1 : later])
             link[_PAIRED] = _pair_code(keys[earlier], keys[later]) in learnt.counts
-    for lexicon, column in ((listed, _LISTED), (learnt, _LEARNT)):
-        for chain, code in lexicon.matches(keys):
-            marked, seen = lexicon.counts[code]
-            has_gap = chain[-1] - chain[0] >= len(chain)
-            values = [not has_gap, has_gap]
-            own = [*values, marked / (seen + 1), log1p(marked) / 2] if lexicon is learnt else values
-            for later, distance in links_of(chain):
-                link = links[later, distance, column : column + len(own)]
-                np.maximum(link, own, out=link)
+    phrases: dict[Chain, int] = {}
+    for match, _ in listed.matches(keys):
+        # The owner in "pull my leg" belongs to the list's phrase, but is tagged as a gap.
+        chain = tuple(at for at in match if keys[at] != OWNER)
+        if len(chain) > 1 and all(distance <= REACH for _, distance in links_of(chain)):
+            _raise_to(links, chain, _LISTED, [not _has_gap(match), _has_gap(match)])
+            if not _has_gap(match):
+                phrases[chain] = len(match)
+    for chain, code in learnt.matches(keys):
+        marked, seen = learnt.counts[code]
+        values = [not _has_gap(chain), _has_gap(chain), marked / (seen + 1), log1p(marked) / 2]
+        _raise_to(links, chain, _LEARNT, values)
     traits = [(_shape(word.form), word.tag, word.relation) for word in words]
     hashed = [crc32(t.encode()) % (TRAIT_VALUES - 1) + 1 if t else 0 for own in traits for t in own]
-    return Evidence(np.array(hashed, dtype=np.int64).reshape(-1, TRAITS), links)
+    return Evidence(np.array(hashed, dtype=np.int64).reshape(-1, TRAITS), links, phrases)
 
 
 def links_of(chain: Sequence[int]) -> list[tuple[int, int]]:
@@ -139,8 +146,18 @@ def lemma_key(form: str, language: str) -> str:
     if language != "en":
         return min(lemmas(word, language) - {word}, default=word)
     if word in OWNERS or word in SELVES:
-        return "one's" if word in OWNERS else "oneself"
+        return OWNER if word in OWNERS else "oneself"
     return "a" if word == "an" else infinitive(word, "en") or min(lemmas(word))
+
+
+def _has_gap(chain: Chain) -> bool:
+    return chain[-1] - chain[0] >= len(chain)
+
+
+def _raise_to(links: NDArray[np.float16], chain: Chain, column: int, values: list[float]) -> None:
+    for later, distance in links_of(chain):
+        features = links[later, distance, column : column + len(values)]
+        np.maximum(features, values, out=features)
 
 
 def _arcs(words: Sequence[TaggedWord], earlier: int, later: int) -> list[bool]:

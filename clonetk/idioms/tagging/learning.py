@@ -20,8 +20,8 @@ from clonetk.idioms.formats import tagged_sentences
 from clonetk.idioms.formats.options import DatasetOptions
 from clonetk.idioms.formats.tagged import Sentence
 from clonetk.idioms.heads import encoder_for
-from clonetk.idioms.tagging.decoding import calibrated, candidates
-from clonetk.idioms.tagging.evidence import REACH, Lexicon, links_of
+from clonetk.idioms.tagging.decoding import Candidate, calibrated, candidates
+from clonetk.idioms.tagging.evidence import REACH, Chain, Lexicon, links_of
 from clonetk.idioms.tagging.network import NONE, UNKNOWN, Words, steps_for, trained
 from clonetk.idioms.tagging.settings import TagArguments
 from clonetk.idioms.tagging.tagger import TAGGERS, Tagger, encoded, probe_of, text_digest
@@ -165,18 +165,24 @@ def _write_answers(answers: Tensor, lesson: Lesson, categories: list[str]) -> No
 
 def _calibrate(tagger: Tagger, held_out: Sequence[Sequence[tuple[Words, Sentence]]]) -> None:
     """The threshold is half the best F1, which is where calibrated probabilities give that F1."""
+    sentences = [sentence for part in held_out for _, sentence in part]
+    gold = [{tuple(each.words) for each in sentence.expressions} for sentence in sentences]
     for is_bare in (True, False):
-        scores, is_right = [], []
+        found = []
         for network, part in zip(tagger.networks, held_out, strict=True):
             for first in range(0, len(part), _SENTENCES_AT_ONCE):
-                batch = part[first : first + _SENTENCES_AT_ONCE]
-                found = candidates([network], [w.bare() if is_bare else w for w, _ in batch])
-                for own, (_, sentence) in zip(found, batch, strict=True):
-                    gold = {tuple(expression.words) for expression in sentence.expressions}
-                    scores += [candidate.score for candidate in own]
-                    is_right += [candidate.words in gold for candidate in own]
-        tagger.calibrations.append(calibrated(scores, is_right))
-    marked = sum(len(sentence.expressions) for part in held_out for _, sentence in part)
-    right = np.cumsum(np.array(is_right)[np.argsort(scores)[::-1]])
-    best = np.max(2 * right / (marked + 1 + np.arange(len(right))), initial=0)
+                batch = [words for words, _ in part[first : first + _SENTENCES_AT_ONCE]]
+                found += candidates([network], [w.bare() if is_bare else w for w in batch])
+        tagger.calibrations.append(calibration := calibrated(_judged(found, gold)))
+    kept = _judged(map(calibration.likeliest, found), gold)
+    kept.sort(key=lambda pair: calibration.probability(pair[0]), reverse=True)
+    right = np.cumsum([is_right for _, is_right in kept])
+    best = np.max(2 * right / (sum(map(len, gold)) + 1 + np.arange(len(right))), initial=0)
     tagger.threshold = round(float(np.clip(best / 2, *_THRESHOLDS)), 2)
+
+
+def _judged(
+    found: Iterable[list[Candidate]], gold: Sequence[set[Chain]]
+) -> list[tuple[Candidate, bool]]:
+    pairs = zip(found, gold, strict=True)
+    return [(candidate, candidate.words in right) for own, right in pairs for candidate in own]

@@ -4,14 +4,21 @@ Sentences lie end to end, a row for each word. A word chooses its previous word 
 before it, itself (an expression of one word), and none. It chooses its next word likewise.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, gelu, pad
 
-from clonetk.idioms.tagging.evidence import LINK_FEATURES, REACH, SYNTAX, TRAIT_VALUES, TRAITS
+from clonetk.idioms.tagging.evidence import (
+    LINK_FEATURES,
+    REACH,
+    SYNTAX,
+    TRAIT_VALUES,
+    TRAITS,
+    Chain,
+)
 
 NONE = REACH + 1
 """The choice of no link. The choices below it are distances."""
@@ -36,10 +43,13 @@ class Words(NamedTuple):
     links: Tensor
     places: Tensor
     answers: Tensor
+    phrases: Mapping[Chain, int]
+    """Those of one sentence, as in `Evidence`."""
 
     @classmethod
     def joined(cls, sentences: Sequence[Self]) -> Self:
-        return cls(*map(torch.cat, zip(*sentences, strict=True)))
+        *tensors, _ = zip(*sentences, strict=True)
+        return cls._make([*map(torch.cat, tensors), {}])
 
     def bare(self) -> Self:
         """The words as raw text gives them."""
@@ -92,6 +102,12 @@ class LinkNetwork(nn.Module):
         )
         return Choices(previous, following, alone[:, 2:])
 
+    def ignore_traits(self, unseen: Tensor) -> None:
+        """Parts of speech or syntax that it was never taught would meet its random weights."""
+        with torch.no_grad():
+            self.spread.weight[:, unseen.repeat_interleave(_TRAIT_WIDTH)] = 0
+            self.evidence.weight[:, SYNTAX] *= ~unseen[-1]
+
     def _dropped(self, values: Tensor) -> Tensor:
         """Dropout. A random number gives eight bytes, since drawing one for each value is slow."""
         if not self.training:
@@ -130,6 +146,7 @@ def trained(
         optimiser.step()
         schedule.step()
         advance(1)
+    network.ignore_traits(~torch.cat([each.traits for each in sentences]).any(0))
     # Weights are stored in half precision, so a tagger is the same before and after saving.
     return network.half().float().eval()
 

@@ -142,8 +142,12 @@ class Tagger:
             [found] = candidates(self.networks, [inputs])
             calibration = self.calibrations[any(word.tag for word in words)]
             hits = (
-                Hit(chain, self.categories[category], round(calibration.probability(score), 4))
-                for chain, score, category in found
+                Hit(
+                    each.words,
+                    self.categories[each.category],
+                    round(calibration.probability(each), 4),
+                )
+                for each in calibration.likeliest(found)
             )
             yield [hit for hit in hits if hit.probability >= threshold]
 
@@ -154,9 +158,9 @@ class Tagger:
     def inputs(
         self, words: Sequence[TaggedWord], states: Tensor, language: str, learnt: Lexicon
     ) -> Words:
-        traits, links = map(torch.from_numpy, evidence_of(words, language, self.listed, learnt))
-        answers = torch.full((len(words), 3), UNKNOWN)
-        return Words(states, traits, links, torch.arange(len(words)), answers)
+        traits, links, phrases = evidence_of(words, language, self.listed, learnt)
+        places, answers = torch.arange(len(words)), torch.full((len(words), 3), UNKNOWN)
+        return Words(states, torch.tensor(traits), torch.tensor(links), places, answers, phrases)
 
     def _arrays(self) -> Arrays:
         arrays: Arrays = {

@@ -12,8 +12,8 @@ import torch
 import clonetk
 from clonetk.idioms.formats.tagged import TaggedWord
 from clonetk.idioms.tagging import network
-from clonetk.idioms.tagging.decoding import calibrated, candidates
-from clonetk.idioms.tagging.evidence import Lexicon
+from clonetk.idioms.tagging.decoding import Candidate, calibrated, candidates
+from clonetk.idioms.tagging.evidence import Lexicon, evidence_of
 from clonetk.idioms.tagging.tagger import Tagger, encoded
 from clonetk.models.span_encoder import WordEncoder
 from frozen_models import FILLER, save_frozen_model
@@ -128,6 +128,13 @@ def test_sentences_in_one_batch_do_not_affect_each_other(head):
     assert (1, 2) in [each.words for each in candidates(tagger.networks, inputs)[2]]
 
 
+def test_annotations_that_a_head_never_learnt_change_nothing(head):
+    bare = words("so it took root")
+    parsed = [word._replace(tag="VERB", head=2, relation="obj") for word in bare]
+    first, second = Tagger.load(head).hits([bare, parsed], WordEncoder(ENCODER), "en", 0)
+    assert first and first == second
+
+
 def test_a_sentence_longer_than_the_encoder_reads_is_read_in_pieces():
     long, half = encoded([words("took root " * 30), words("took root " * 15)], WordEncoder(ENCODER))
     torch.testing.assert_close(long, torch.cat([half, half]), atol=1e-5, rtol=1e-5)
@@ -135,9 +142,18 @@ def test_a_sentence_longer_than_the_encoder_reads_is_read_in_pieces():
 
 def test_calibration_recovers_the_true_odds():
     chance = random.Random(0)
-    scores = [chance.uniform(-6, 6) for _ in range(5000)]
-    is_right = [chance.random() < 1 / (1 + math.exp(1 - score / 2)) for score in scores]
-    assert calibrated(scores, is_right) == pytest.approx((0.5, -1), abs=0.1)
+    found = [
+        Candidate((0, 1), chance.uniform(-6, 6), 0, chance.choice([0, 2])) for _ in range(5000)
+    ]
+    odds = [math.exp(each.score / 2 - 1 + each.listed) for each in found]
+    is_right = [chance.random() < own / (1 + own) for own in odds]
+    weights = calibrated(list(zip(found, is_right, strict=True)))
+    assert weights == pytest.approx((0.5, -1, 0, 2, 0), abs=0.2)
+
+
+def test_a_listed_phrase_has_its_owner_in_a_gap():
+    listed = Lexicon.of_phrases([["pull", "one's", "leg"]])
+    assert evidence_of(words("She pulled my legs"), "en", listed, Lexicon()).phrases == {(1, 3): 3}
 
 
 def test_a_lexicon_matches_with_gaps_within_reach():
@@ -186,6 +202,6 @@ def test_a_head_of_format_1_tags_as_when_it_was_stored(saved):
 
 @pytest.mark.pretrained
 def test_the_shipped_head_finds_expressions_and_no_names(saved):
-    text = "Mr. John Smith gave the plan up at last. He spilled the beans at the railway station."
+    text = "Mr. John Smith made up his mind at last. He spilled the beans at the railway station."
     found = {record["expression"] for record in clonetk.tag(saved(text))}
-    assert found == {"give up", "at last", "spill the bean"}
+    assert found == {"make up mind", "at last", "spill the bean"}
