@@ -315,7 +315,8 @@ def infinitive(word: str, language: str) -> str | None:
     if language == "de":
         verb = simplemma.lemmatize(word := respelled(word), language)
         if not (verb.islower() and verb.endswith(endings)):  # "stand" and "griff" are nouns too.
-            verb = min(_missed_verbs(word, language), default=verb)
+            missed = _missed_verbs(word, language)
+            verb = missed.pop() if len(missed) == 1 else verb
         # Only a verb has a present participle, which "oben" and "selten" lack.
         has_participle = is_known(f"{verb}d", language) or verb.endswith("tun")
         is_verb = verb.islower() and verb.endswith(endings) and has_participle

@@ -10,6 +10,7 @@ import pytest
 import clonetk
 from clonetk.nice.expressions import expression_id
 from clonetk.nice.mining.german import verb_phrase
+from clonetk.text.lemmas import infinitive
 
 PEOPLE = ["er", "sie", "der Vater", "die Mutter", "der Knecht", "das Kind"]
 VERBS = ["kaufte", "suchte", "holte", "brachte", "malte", "fand"]
@@ -273,3 +274,8 @@ def test_a_heading_without_a_number_goes_but_a_spoken_formula_stays(tmp_path, sp
     categories = {text.lower(): record["category"] for text, record in found.items()}
     assert categories["ende des buches"] == "heading"
     assert categories["letztes kapitel"] == expected and categories["gute nacht"] is None
+
+
+def test_a_german_verb_form_has_an_infinitive_only_if_there_is_one_reading():
+    assert infinitive("stand", "de") == "stehen"
+    assert infinitive("gefällt", "de") != "fällen"
