@@ -153,7 +153,8 @@ class WordEncoder(_LowerLayers):
     def _pool(self, states: Tensor, tokens: Spans, words: Spans) -> Tensor:
         (starts, ends), (firsts, lasts) = torch.tensor(tokens).T, torch.tensor(words).T
         overlap = ((starts < lasts[:, None]) & (ends > firsts[:, None])).float()
-        return torch.tensordot(overlap / overlap.sum(1, keepdim=True).clamp(min=1), states, 1)
+        shares = overlap / overlap.sum(1, keepdim=True).clamp(min=1)
+        return (shares @ states.flatten(1)).view(len(words), *states.shape[1:])
 
 
 def _pooled(states: Tensor) -> Tensor:

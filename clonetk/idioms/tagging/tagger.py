@@ -152,8 +152,7 @@ class Tagger:
             yield [hit for hit in hits if hit.probability >= threshold]
 
     def scaled(self, states: Tensor) -> Tensor:
-        mean, deviation = self.scaling
-        return (states - mean) / deviation
+        return (states - self.scaling[0]) / self.scaling[1]
 
     def inputs(
         self, words: Sequence[TaggedWord], states: Tensor, language: str, learnt: Lexicon
