@@ -24,6 +24,7 @@ from clonetk.models.filler import Filler
 MOST_GRAPHS = 48
 """A further shape is padded all the same, and runs eagerly."""
 _MOST_RESTARTS = 8
+"""How often graphs that are already checked may push each other out of memory."""
 _SOURCES_AND_LABELS = [[5, 6, 7, 8, 9], [7, 5]], [[8, 6], [9, 5, 7]]
 
 Work = Callable[[], list[Tensor]]
@@ -58,7 +59,9 @@ class CudaRecorder:
             # A capture that CUDA breaks off leaves the stream, generator and allocator capturing.
             with torch.cuda.device(self._device), torch.cuda.stream(main):
                 graph = torch.cuda.CUDAGraph()
-                with torch.cuda.graph(graph, self._pool, self._stream), _guarded_capture():
+                # Other threads, such as NCCL's watchdog, may go on calling CUDA meanwhile.
+                recording = torch.cuda.graph(graph, self._pool, self._stream, "thread_local")
+                with recording, _guarded_capture():
                     outputs = work()
         except Exception:
             generator = torch.cuda.default_generators[main.device.index]
@@ -173,11 +176,12 @@ class Graphs:
                 with seeded(self._device, 0):
                     return self._record(shape, inputs)
             except torch.OutOfMemoryError:
-                if not self._graphs or self._restarts == _MOST_RESTARTS:
+                if shape in self._checked:
+                    self._restarts += 1
+                if not self._graphs or self._restarts > _MOST_RESTARTS:
                     raise
             except Exception as error:
                 raise GraphError(str(error).partition("\n")[0] or repr(error)) from error
-            self._restarts += 1
             self.release()
 
     def _record(self, shape: _Shape, inputs: list[Tensor]) -> None:
