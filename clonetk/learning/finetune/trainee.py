@@ -73,6 +73,7 @@ class Trainee:
         self.lends_gradient = False
         """Whether a weight's `.grad` may be a graph's buffer, which each `backward` overwrites."""
         self._has_stepped = False
+        self._reads_wait = world.device.type in RECORDERS
         # FSDP cannot take up a pass that failed, and some causal models fail if it is strict.
         self._is_strict = filler.has_encoder or not world.sharded
         # No more than a batch and its replay at once, however many candidates MIR scores.
@@ -152,13 +153,14 @@ class Trainee:
 
     def dot(self, one: Sequence[Tensor], other: Sequence[Tensor]) -> float:
         """The inner product of two gradients, over all parameters."""
-        return self.dots((one, other))[0]
+        return next(self.dots((one, other)))
 
-    def dots(self, *pairs: tuple[Sequence[Tensor], Sequence[Tensor]]) -> list[float]:
-        """Several inner products, for one read."""
-        parts = [self._products(*pair) for pair in pairs]
-        values = iter(self.ledger.read(*parts))
-        return [sum(islice(values, len(part))) for part in parts]
+    def dots(self, *pairs: tuple[Sequence[Tensor], Sequence[Tensor]]) -> Iterator[float]:
+        """Several inner products. A GPU takes all in one read, and a CPU each when it is needed."""
+        for group in [pairs] if self._reads_wait else [(pair,) for pair in pairs]:
+            parts = [self._products(*pair) for pair in group]
+            values = iter(self.ledger.read(*parts))
+            yield from (sum(islice(values, len(part))) for part in parts)
 
     def largest(self, tensors: dict[str, Tensor]) -> float:
         """The largest entry of tensors that are placed as the weights are."""
@@ -335,7 +337,8 @@ class Trainee:
             gradient = self.present_gradient()
             squares = self._products(gradient, gradient)
             norm = squares.sum(dtype=torch.float32 if squares.is_mps else torch.float64).sqrt()
-            torch._foreach_mul_(gradient, (most / norm).clamp(max=1).float())
+            if self._reads_wait or norm > most:
+                torch._foreach_mul_(gradient, (most / norm).clamp(max=1).float())
 
     def _add_lora(self) -> "Adapter":
         from clonetk.learning.finetune.adapter import Adapter

@@ -23,7 +23,7 @@ class AveragedGem(FineTuner):
         trainee.backward(cross_entropy(batch))
         if r:
             g = trainee.present_gradient()
-            agreement, norm = trainee.dots((g, r), (r, r))
-            if agreement < 0 < norm:
+            dots = trainee.dots((g, r), (r, r))
+            if (agreement := next(dots)) < 0 and (norm := next(dots)) > 0:
                 torch._foreach_sub_(g, r, alpha=agreement / norm)
         return batch
