@@ -28,7 +28,7 @@ from clonetk.models.recover import recover_phrase
 from clonetk.records import MASK, Record, extended
 from clonetk.records.schemas.results import PredictionRecord, ResultFields
 
-_AT_ONCE = 512
+_AT_ONCE, _AT_ONCE_ON_A_GPU = 512, 8192
 _ONLY_ANALYTIC = "--idioms needs a saved analytic run", "Make one with `train --strategy analytic`."
 
 _AnswerBatch = Callable[[Sequence[Blank]], list[PredictionRecord]]
@@ -45,7 +45,7 @@ class _ModelOutput:
 
 def predict(
     records: Iterable[Record],
-    model: str,
+    model: str | Path,
     *,
     split: str = "test",
     top_k: int = 1,
@@ -73,6 +73,7 @@ def predict(
     """
     if top_k < 1 or (beams is not None and beams < 1):
         raise UsageError("--top-k and --beams must be 1 or more")
+    model = str(model)
     names = None if idioms is None else idiom_names(idioms)
     asked, data_fields = questions_of(records, split, None if api else Path(model), keep_leaks)
     blanks = [blank for _, blank in asked]
@@ -221,9 +222,10 @@ def _model_answers(
             answer_batch = functools.partial(analytic_run.answers, top_k=top_k)
 
     def answers() -> Iterator[PredictionRecord]:
-        for start in range(0, len(blanks), _AT_ONCE):
+        size = _AT_ONCE_ON_A_GPU if place.type == "cuda" else _AT_ONCE
+        for start in range(0, len(blanks), size):
             with advice():
-                found = answer_batch(blanks[start : start + _AT_ONCE])
+                found = answer_batch(blanks[start : start + size])
             yield from found
 
     now, before = settings.recorded(), choose_settings({}, usual).recorded()

@@ -13,7 +13,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def batch_tokens(model: Any, on_cpu: int, most: int = 2**16) -> int:
+def batch_tokens(model: Any, on_cpu: int, most: int = 2**18) -> int:
     """How many tokens a pass without gradients takes at once: on a GPU, as many as fit.
 
     That is `most`, halved until it fits, so a small change in free memory seldom changes a batch.
@@ -24,8 +24,9 @@ def batch_tokens(model: Any, on_cpu: int, most: int = 2**16) -> int:
         return on_cpu
     config = model.config.get_text_config()
     width, depth = getattr(config, "hidden_size", 1024), getattr(config, "num_hidden_layers", 24)
+    number_bytes = 2 if torch.is_autocast_enabled("cuda") else model.dtype.itemsize
     # Each layer keeps a key and a value, and one layer at a time needs far more.
-    token_bytes = 4 * width * (2 * depth + 32)
+    token_bytes = number_bytes * width * (2 * depth + 32)
     if most * token_bytes > torch.cuda.mem_get_info(device)[0] // 2:
         # What torch holds in reserve counts as free only once it is given back.
         torch.cuda.empty_cache()

@@ -317,10 +317,12 @@ def checked_packed(model: Any, own_logits: Callable[[Ids, Ids], torch.Tensor]) -
     if not (is_faster and is_plain_t5_or_bart(model.config)):
         return None
     family = _PACKED[model.config.model_type]
-    expected = own_logits(*_SOURCES_AND_LABELS)
+    expected = own_logits(*_SOURCES_AND_LABELS).float()
+    # In bf16, the two passes round apart by up to 2%.
+    tolerance = 1e-4 if model.dtype == torch.float32 else 0.1
     try:
         packed: Packed = family(model).eval()
-        if (packed(*_SOURCES_AND_LABELS) - expected).norm() <= 1e-4 * expected.norm():
+        if (packed(*_SOURCES_AND_LABELS) - expected).norm() <= tolerance * expected.norm():
             return packed
         fault = "gives other logits"
     except Exception as error:

@@ -66,7 +66,7 @@ class Seq2SeqFiller(Filler):
 
     def place(self, device: torch.device) -> None:
         super().place(device)
-        if self.model.dtype == torch.float32:
+        if self.model.dtype == torch.float32 or device.type == "cuda":
             self.packed = checked_packed(self.model, self._padded_logits)
 
     def enable_checkpointing(self) -> None:

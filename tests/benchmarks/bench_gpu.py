@@ -212,12 +212,13 @@ def main_cases(shape):
 
 
 FURTHER_CASES = [
+    ("small", "prediction in predict", prediction_in_predict, "generate", 1),
     *(tuning("small", name) for name in ("er-mir", "der++", "ewc", "lwf", "o-lora")),
     tuning("small", "vanilla", graphs=False),
-    ("small", "prediction in predict", prediction_in_predict, "generate", None),
     ("small", "analytic", analytic, "Seq2SeqTrainer", None),
     tuning("causal", "vanilla"),
     tuning("causal", "vanilla", graphs=False),
+    ("T0-3B", "prediction in predict", prediction_in_predict, "generate", 1),
     tuning("T0-3B", "vanilla", lora=16),
     ("T0-3B", "analytic", analytic, "Seq2SeqTrainer", None),
     tuning("T0-3B", "er-mir"),

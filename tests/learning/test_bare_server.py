@@ -42,4 +42,4 @@ def test_the_tiny_gpu_job_runs_with_no_other_dependency():
     )
     assert result.returncode == 0, result.stdout + result.stderr
     assert "5 passed" in result.stdout
-    assert result.stdout.count(" examples a second") == 25
+    assert result.stdout.count(" examples a second") == 26

@@ -106,11 +106,14 @@ def test_a_seed_repeats_to_the_bit_across_a_resume(on_device, tiny, tmp_path, st
         ("er", {"lora": 8, "gradient_checkpointing": True}),
     ],
 )
-def test_a_strategy_learns_in_bf16(on_device, tiny, strategy, more):
+def test_a_strategy_learns_in_bf16(on_device, tiny, tmp_path, strategy, more):
     stream = tiny_stream("offline", train=240, test=8, one_form=True)
     options = {"model": tiny("flan"), "strategy": strategy, "prompt": "", "lr": 0.005, **more}
-    predictions = on_device(clonetk.train, stream, checkpoints=1, precision="bf16", **options)
-    assert sum(p["prediction"] == p["target"] for p in predictions) > 0.7 * len(predictions)
+    options |= {"checkpoints": 1, "precision": "bf16", "out": tmp_path / "run"}
+    in_training = on_device(clonetk.train, stream, **options)
+    afterwards = on_device(clonetk.predict, stream, model=tmp_path / "run", split="test")
+    for found in (in_training, afterwards):
+        assert sum(p["prediction"] == p["target"] for p in found) > 0.7 * len(found)
 
 
 @needs_cuda

@@ -4,9 +4,11 @@ import copy
 import gc
 import weakref
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
+import transformers
 
 from clonetk import DataError, FineTuner, cross_entropy
 from clonetk.learning.distributed import World
@@ -15,6 +17,7 @@ from clonetk.learning.hardware import foreach_groups
 from clonetk.learning.strategies import choose_settings, strategy_named
 from clonetk.models.blanks import Blank
 from clonetk.models.devices import repeatable
+from clonetk.models.memory import batch_tokens
 from frozen_models import cued_examples
 from graph_stand_in import Reads, StandIn
 from tiny_models import FINE_TUNING
@@ -97,6 +100,11 @@ def test_an_update_reads_from_the_device_once(learner, strategy, monkeypatch):
     assert reads.count == 1
 
 
+def test_a_cpu_computes_only_the_products_that_are_used(learner):
+    dots = learner(recorder=None).trainee.dots(([torch.ones(3)],) * 2, (None, None))
+    assert next(dots) == 3
+
+
 def test_the_result_does_not_depend_on_when_graphs_are_made(learner, monkeypatch):
     options = {"strategy": "er", "dropout": 0.2, "precision": "bf16"}
     unbroken = taught(learner(**options), BATCHES[:2])
@@ -164,13 +172,24 @@ def test_a_model_that_routes_by_its_data_goes_without_graphs(learner):
     assert taught(learner(kind="mixtral"), BATCHES[:1]).trainee._graphs is None
 
 
-def test_graphs_make_room_for_each_other(learner):
-    class Tight(StandIn):
-        def capture(self, work):
-            if self.outputs:
-                raise torch.OutOfMemoryError("CUDA out of memory")
-            return super().capture(work)
+class Tight(StandIn):
+    def capture(self, work):
+        if self.outputs:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return super().capture(work)
 
+
+def test_only_graphs_that_keep_pushing_each_other_out_are_given_up(learner, monkeypatch):
+    monkeypatch.setattr(graphs, "_MOST_RESTARTS", 1)
+    made = learner(recorder=Tight)
+    for rows in (1, 2, 4, 1):
+        made.trainee.losses(list(map(made.item, EXAMPLES[:rows])))
+        assert made.trainee._graphs
+    made.trainee.losses(list(map(made.item, EXAMPLES[:2])))
+    assert made.trainee._graphs is None
+
+
+def test_graphs_make_room_for_each_other(learner):
     gradients = []
     for recorder in (StandIn, Tight):
         made = learner(dropout=0.2, recorder=recorder, micro_batch=2)
@@ -230,6 +249,18 @@ def test_deterministic_algorithms_end_with_their_block():
         raise KeyError
     assert not torch.are_deterministic_algorithms_enabled()
     assert torch.utils.deterministic.fill_uninitialized_memory
+
+
+@pytest.mark.parametrize(
+    ("dtype", "free", "tokens"),
+    [(torch.bfloat16, 72e9, 2**16), (torch.float32, 72e9, 2**15), (torch.float32, 0, 256)],
+)
+def test_a_batch_takes_at_most_half_of_a_gpus_free_memory(monkeypatch, dtype, free, tokens):
+    """At T0-3B's shape, a token is reckoned at 163,840 numbers."""
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free, 80e9))
+    config = transformers.T5Config(d_model=2048, num_layers=24)
+    model = SimpleNamespace(device=torch.device("cuda"), dtype=dtype, config=config)
+    assert batch_tokens(model, on_cpu=1) == tokens
 
 
 def test_generation_halves_a_batch_that_does_not_fit(learner, monkeypatch):

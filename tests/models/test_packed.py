@@ -139,6 +139,18 @@ def test_the_check_is_silent_and_draws_no_random_numbers(tiny, caplog, kind):
     assert not caplog.text
 
 
+@pytest.mark.parametrize("kind", ["flan", "bart"])
+def test_it_decodes_with_bf16_weights(tiny, kind):
+    filler = load_filler(tiny(kind), "", "phrase", dtype=torch.bfloat16)
+    sources = [filler.prompter.source(example.blank) for example in EXAMPLES]
+    fast = packed.checked_packed(filler.model, filler._padded_logits)
+    with torch.no_grad():
+        written = fast.greedy([source.ids for source in sources], [3] * len(sources))
+        for source, (ids, score) in zip(sources, written, strict=True):
+            own = filler._padded_logits([source.ids], [ids]).float().log_softmax(1)
+            assert score == pytest.approx(float(own.amax(1).sum()), abs=0.1)
+
+
 def test_other_devices_use_the_models_own_pass(tiny):
     filler = load_filler(tiny("t5"), "", "phrase")
     filler.place(torch.device("meta"))
