@@ -143,7 +143,7 @@ class Filler(nn.Module, ABC):
     def write(self, sources: Sequence[Source], beams: int) -> list[list[Written]]:
         """For each source, what its `beams` beams wrote, best first."""
         results: list[list[Written]] = [[] for _ in sources]
-        tokens = batch_tokens(self.model, _TOKENS_A_BATCH)
+        tokens = batch_tokens(self.model, _TOKENS_A_BATCH, keeps_scores=beams > 1)
         for batch in _by_length(sources, tokens // beams):
             written = in_halves(partial(self.search, beams=beams), [sources[at] for at in batch])
             if any(math.isnan(score) for _, score in written):

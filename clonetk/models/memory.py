@@ -13,10 +13,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def batch_tokens(model: Any, on_cpu: int, most: int = 2**18) -> int:
+def batch_tokens(model: Any, on_cpu: int, most: int = 2**18, keeps_scores: bool = False) -> int:
     """How many tokens a pass without gradients takes at once: on a GPU, as many as fit.
 
     That is `most`, halved until it fits, so a small change in free memory seldom changes a batch.
+    Beam search `keeps_scores`: the whole vocabulary's, for about as many steps as a row has tokens.
     """
     import torch
 
@@ -27,6 +28,8 @@ def batch_tokens(model: Any, on_cpu: int, most: int = 2**18) -> int:
     number_bytes = 2 if torch.is_autocast_enabled("cuda") else model.dtype.itemsize
     # Each layer keeps a key and a value, and one layer at a time needs far more.
     token_bytes = number_bytes * width * (2 * depth + 32)
+    if keeps_scores:
+        token_bytes += 4 * config.vocab_size
     if most * token_bytes > torch.cuda.mem_get_info(device)[0] // 2:
         # What torch holds in reserve counts as free only once it is given back.
         torch.cuda.empty_cache()

@@ -252,15 +252,20 @@ def test_deterministic_algorithms_end_with_their_block():
 
 
 @pytest.mark.parametrize(
-    ("dtype", "free", "tokens"),
-    [(torch.bfloat16, 72e9, 2**16), (torch.float32, 72e9, 2**15), (torch.float32, 0, 256)],
+    ("dtype", "free", "scores", "tokens"),
+    [
+        (torch.bfloat16, 50e9, False, 2**16),
+        (torch.bfloat16, 50e9, True, 2**15),
+        (torch.float32, 50e9, False, 2**15),
+        (torch.float32, 0, False, 256),
+    ],
 )
-def test_a_batch_takes_at_most_half_of_a_gpus_free_memory(monkeypatch, dtype, free, tokens):
+def test_a_batch_takes_at_most_half_of_a_gpus_free_memory(monkeypatch, dtype, free, scores, tokens):
     """At T0-3B's shape, a token is reckoned at 163,840 numbers."""
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free, 80e9))
     config = transformers.T5Config(d_model=2048, num_layers=24)
     model = SimpleNamespace(device=torch.device("cuda"), dtype=dtype, config=config)
-    assert batch_tokens(model, on_cpu=1) == tokens
+    assert batch_tokens(model, on_cpu=1, keeps_scores=scores) == tokens
 
 
 def test_generation_halves_a_batch_that_does_not_fit(learner, monkeypatch):
