@@ -73,6 +73,7 @@ def fitted(
     language: str | None = None,
 ) -> tuple[Head, Sums]:
     """A head and its sums. An `earlier` head without `sums` gives the weights to start from."""
+    from clonetk.models.loading import pick_device
     from clonetk.models.span_encoder import SpanEncoder
 
     by_idiom = sorted((str(idiom_of(use)), use["sentence"]) for use in uses)
@@ -95,15 +96,17 @@ def fitted(
         if languages - {earlier.language}:
             head.language = None
     sums = sums or Sums.empty(len(head.probe))
+    # Apple's GPUs have no float64.
+    gpu = place if (place := pick_device(device)).type == "cuda" else None
     with progress("Learning", len(uses)) as advance:
         for first in range(0, len(uses), _STEP):
             batch = uses[first : first + _STEP]
             is_figurative = np.array([use["usage"] == FIGURATIVE for use in batch])
-            sums.add(reader.encode(list(map(parts, batch))), is_figurative)
+            sums.add(reader.encode(list(map(parts, batch))), is_figurative, gpu)
             advance(len(batch))
     digests = [(sentence_digest(use), _use_digest(use)) for use in uses]
     head.learnt = np.unique(np.vstack([head.learnt, *digests]), axis=0)
-    return replace(head, fit=fit(sums, head.start)), sums
+    return replace(head, fit=fit(sums, head.start, gpu)), sums
 
 
 def require_language(head: Head, languages: set[str]) -> None:

@@ -21,6 +21,8 @@ from clonetk.core.folders import FolderFormat, Manifest
 from clonetk.idioms.heads import REFIT, SHIPPED, HeadFolders, present_encoder, require_same_encoder
 
 if TYPE_CHECKING:
+    import torch
+
     from clonetk.models.span_encoder import SpanEncoder
 
 Array = NDArray[np.float64]
@@ -51,12 +53,21 @@ class Sums:
     def empty(cls, width: int) -> Self:
         return cls(np.zeros(2), np.zeros((2, width)), np.zeros((width, width)))
 
-    def add(self, vectors: NDArray[np.float32], is_figurative: NDArray[np.bool_]) -> None:
+    def add(
+        self,
+        vectors: NDArray[np.float32],
+        is_figurative: NDArray[np.bool_],
+        gpu: "torch.device | None" = None,
+    ) -> None:
         rounded = np.round(vectors.astype(np.float64) * _GRID) / _GRID
         classes = np.stack([~is_figurative, is_figurative]).astype(np.float64)
         self.counts += classes.sum(1)
         self.totals += classes @ rounded
-        self.scatter += rounded.T @ rounded
+        if gpu:
+            rows = _on(gpu, rounded)
+            self.scatter += (rows.T @ rows).numpy(force=True)
+        else:
+            self.scatter += rounded.T @ rounded
 
 
 class Fit(NamedTuple):
@@ -72,7 +83,7 @@ class Fit(NamedTuple):
         return np.asarray(np.exp(-np.logaddexp(0, -odds)))
 
 
-def fit(sums: Sums, start: Array) -> Fit:
+def fit(sums: Sums, start: Array, gpu: "torch.device | None" = None) -> Fit:
     """Solve the regression, with its weights drawn towards `start`, and calibrate its scores.
 
     Scores on the uses that were fitted are too good. Generalised cross-validation says by how
@@ -84,7 +95,8 @@ def fit(sums: Sums, start: Array) -> Fit:
     scatter = sums.scatter - size * np.outer(mean, mean)
     with_usage = sums.totals[1] - sums.counts[1] * mean
     penalty = PENALTY * max(np.trace(scatter) / size, 1 / _GRID)
-    inverse = linalg.inv(scatter + penalty * np.eye(len(mean)))
+    penalised = scatter + penalty * np.eye(len(mean))
+    inverse = _on(gpu, penalised).inverse().numpy(force=True) if gpu else linalg.inv(penalised)
     weights = start + inverse @ (with_usage - scatter @ start)
 
     leverage = (1 + len(mean) - penalty * np.trace(inverse)) / size
@@ -101,6 +113,12 @@ def fit(sums: Sums, start: Array) -> Fit:
         slope=float(max(figurative - literal, _LEAST_GAP) / variance),
         prior=float(np.log(sums.counts[1] / sums.counts[0])),
     )
+
+
+def _on(device: "torch.device", array: Array) -> "torch.Tensor":
+    import torch
+
+    return torch.from_numpy(array).to(device)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
@@ -67,3 +68,12 @@ def test_two_uses_leave_a_head_unsure_but_not_wrong_about_them():
     fitted = fit(summed(vectors, np.array([False, True])), np.zeros(300))
     literal, figurative = fitted.probabilities(vectors)
     assert 0.4 < literal < 0.5 < figurative < 0.6
+
+
+def test_torch_gives_the_sums_and_the_fit_that_numpy_does():
+    (vectors, figurative), device = drawn(40, 9, 1), torch.device("cpu")
+    expected, found = summed(vectors, figurative), Sums.empty(9)
+    found.add(vectors, figurative, device)
+    assert np.array_equal(found.scatter, expected.scatter)
+    weights = fit(expected, np.zeros(9)).weights
+    assert fit(found, np.zeros(9), device).weights == pytest.approx(weights, rel=1e-9)
