@@ -35,6 +35,10 @@ def evaluate(
             "Repeatable.",
         ),
     ] = None,
+    tags_column: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="With --gold, a BIO file's column of tags."),
+    ] = None,
     tag_gaps: Annotated[
         Literal["join", "split"] | None,
         typer.Option(help="With --gold, read the tags B O I as one expression or as two."),
@@ -64,10 +68,12 @@ def evaluate(
         if by or each or case_sensitive or partial:
             cause = "--by, --each, --case-sensitive and --partial do nothing with --gold"
             raise UsageError(cause, "Leave them out.")
-        options: dict[str, Any] = {"seen": seen, "language": language, "tag_gaps": tag_gaps}
+        options: dict[str, Any] = {"seen": seen, "language": language}
+        options |= {"tags_column": tags_column, "tag_gaps": tag_gaps}
         return emit([clonetk.evaluate_tags(file, gold, **options) for file in files or ["-"]])
-    if seen or tag_gaps:
-        raise UsageError("--seen and --tag-gaps need --gold", "Name the annotated file with it.")
+    if seen or tags_column or tag_gaps:
+        cause = "--seen, --tags-column and --tag-gaps need --gold"
+        raise UsageError(cause, "Name the annotated file with it.")
     scores = clonetk.evaluate(
         read_records(files),
         by=",".join(by or ()),

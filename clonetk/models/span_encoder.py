@@ -1,8 +1,9 @@
 """Frozen models that turn a phrase in its sentence, or each of its words, into vectors."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import accumulate, chain, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -151,10 +152,12 @@ class WordEncoder(_LowerLayers):
         return ids or [unknown], spans or [(0, 0)]
 
     def _pool(self, states: Tensor, tokens: Spans, words: Spans) -> Tensor:
-        (starts, ends), (firsts, lasts) = torch.tensor(tokens).T, torch.tensor(words).T
-        overlap = ((starts < lasts[:, None]) & (ends > firsts[:, None])).float()
-        shares = overlap / overlap.sum(1, keepdim=True).clamp(min=1)
-        return (shares @ states.flatten(1)).view(len(words), *states.shape[1:])
+        starts, ends = zip(*tokens, strict=True)
+        own = [range(bisect_right(ends, first), bisect_left(starts, last)) for first, last in words]
+        places = torch.tensor(list(chain(*own)), dtype=torch.long)
+        offsets = torch.tensor([0, *accumulate(map(len, own[:-1]))])
+        means = torch.nn.functional.embedding_bag(places, states.flatten(1), offsets, mode="mean")
+        return means.view(len(words), *states.shape[1:])
 
 
 def _pooled(states: Tensor) -> Tensor:

@@ -47,7 +47,7 @@ def tag(asked: TagArguments) -> Iterator[OccurrenceRecord]:
     With `learn`, the files are tagged ones. A head is fitted on them at once and saved in `out`,
     and there are no records to read.
     """
-    asked.refuse_unused("with --learn" if asked.learn else "without --learn")
+    asked.refuse_unused("with --learn" if asked.learn else "on a corpus")
     if asked.learn:
         if asked.out is None:
             raise UsageError("--learn needs --out", "Name a folder for the head.")

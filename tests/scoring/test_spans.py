@@ -72,6 +72,35 @@ def test_bio_is_seen_in_any_form_and_a_literal_use_is_no_expression(files):
     assert (scores["mwe_recall"], scores["unseen_expressions"], scores["unseen_f1"]) == (0.5, 1, 0)
 
 
+def test_the_case_of_a_lemma_counts(files):
+    gold, seen = files(
+        gold=cupt((WORDS, "* 1:V * 1 * * *")), seen=cupt(("1 take take|2 Walk Walk", "1:V 1"))
+    )
+    assert clonetk.evaluate_tags(gold, gold, seen=seen)["unseen_expressions"] == 1
+
+
+def test_files_with_and_without_lemmas_are_compared_by_the_dictionarys(files):
+    bio, marked = files(
+        bio="lost\tB-X\nher\tI-X\nhead\tI-X\n",
+        marked=cupt(("1 loses lose|2 his he|3 head head", "1:V 1 1")),
+    )
+    for gold, seen in [(bio, marked), (marked, bio)]:
+        scores = clonetk.evaluate_tags(gold, gold, seen=seen, language="en")
+        assert scores["unseen_expressions"] == 0
+
+
+def test_a_sentence_that_nobody_annotated_is_not_scored(files):
+    marked, none, blank = (WORDS, "* 1:V * 1 * * *"), (WORDS, "* " * 7), (WORDS, "_ " * 7)
+    gold, predicted = files(gold=cupt(marked, none, blank), predicted=cupt(*[marked] * 3))
+    scores = clonetk.evaluate_tags(predicted, gold)
+    assert (scores["sentences"], scores["mwe_precision"]) == (2, 0.5)
+
+
+def test_a_column_of_tags_is_named(cli, files):
+    [gold] = files(gold="took\tB-X\tO\nroot\tI-X\tO\nhere\tO\tO\n")
+    assert cli("evaluate", gold, "--gold", gold, "--tags-column", "2").records[0]["mwe_f1"] == 1
+
+
 @pytest.mark.parametrize(
     ("sentences", "message"),
     [

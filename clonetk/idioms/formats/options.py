@@ -30,14 +30,11 @@ def checked_tag_gaps(tag_gaps: str | None) -> str | None:
 
 
 def tag_options(
-    bad: BadRows | None = None,
-    tags_column: str | None = None,
-    tag_names: tuple[str, ...] = (),
-    tag_gaps: str | None = None,
+    bad: BadRows | None = None, tags_column: str | None = None, tag_gaps: str | None = None
 ) -> DatasetOptions:
     """The options for reading a tagged file sentence by sentence."""
     gaps = checked_tag_gaps(tag_gaps)
-    return DatasetOptions(Columns(), None, bad, None, None, tags_column, tag_names, gaps, {})
+    return DatasetOptions(Columns(), None, bad, None, None, tags_column, (), gaps, {})
 
 
 def has_own_header(source: Input, options: DatasetOptions) -> bool:

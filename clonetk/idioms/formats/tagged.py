@@ -61,6 +61,15 @@ class Sentence(NamedTuple):
         return self._replace(expressions=kept)
 
 
+def are_annotated(sentences: Sequence[Sentence]) -> list[bool]:
+    """In a file where `*` says that a sentence has no expression, `_` says that nobody looked."""
+    has_stars = any(not (each.expressions or each.is_blank) for each in sentences)
+    annotated = [not (has_stars and each.is_blank) for each in sentences]
+    if blank := annotated.count(False):
+        log.info("Passed over %s not annotated (_).", counted(blank, "sentence"))
+    return annotated
+
+
 def expression_rows(sentences: Iterable[Sentence], options: DatasetOptions) -> Iterator[Row]:
     """The rows wait until the file is read, since a task's name depends on all its uses."""
     rows: list[Row] = []

@@ -1,14 +1,14 @@
 """`evaluate --gold`: PARSEME's measures of one tagged file against another."""
 
 import os
-from collections.abc import Iterable, Iterator
-from itertools import zip_longest
+from collections.abc import Iterable
+from itertools import compress, zip_longest
 
 from clonetk.core import DataError, digest, excerpt, signature
 from clonetk.core.files import PathLike, Paths, open_inputs
 from clonetk.idioms.formats import tagged_sentences
-from clonetk.idioms.formats.options import tag_options
-from clonetk.idioms.formats.tagged import Sentence
+from clonetk.idioms.formats.options import DatasetOptions, tag_options
+from clonetk.idioms.formats.tagged import Sentence, are_annotated
 from clonetk.idioms.tagging.evidence import lemma_key
 from clonetk.records import extended
 from clonetk.records.schemas.expressions import SpanScoreRecord
@@ -24,6 +24,7 @@ def evaluate_tags(
     *,
     seen: Paths = None,
     language: str | None = None,
+    tags_column: str | None = None,
     tag_gaps: str | None = None,
 ) -> SpanScoreRecord:
     """Score a .cupt or BIO file against the `gold` one. Categories are ignored.
@@ -31,16 +32,20 @@ def evaluate_tags(
     An expression is unseen if the files `seen` mark none with the same lemmas, in any order.
     `language` is that of the lemmas, for files that have none.
     """
-    training = [each for each in _read(seen, tag_gaps) if each.expressions] if seen else []
-    if language is not None:
-        language = language_code(language)
-    elif not all(word.lemma for each in training for word in each.words):
-        language = language_of(each.text for each in training)
+    options = tag_options(tags_column=tags_column, tag_gaps=tag_gaps)
+    rights, guesses = _read(gold, options), _read(predicted, options)
+    for pair in zip_longest(rights, guesses):
+        _require_same_words(*pair)
+    training = _read(seen, options) if seen else []
+    language = language and language_code(language)
+    if not seen or (_has_lemmas(rights) and _has_lemmas(training)):
+        language = None
+    else:
+        language = language or language_of(each.text for each in training) or UNDETERMINED
     known = {_lemmas(each, words, language) for each in training for words in _marked(each)}
     exact, by_token, unseen = Agreement(), Agreement(), Agreement()
     count, checksum = 0, ""
-    for right, guess in zip_longest(_read(gold, tag_gaps), _read(predicted, tag_gaps)):
-        _require_same_words(right, guess)
+    for right, guess in compress(zip(rights, guesses, strict=True), are_annotated(rights)):
         both = _marked(right), _marked(guess)
         exact.add_expressions(*both)
         by_token.add_tokens(*both)
@@ -66,9 +71,12 @@ def evaluate_tags(
     return extended({"file": os.fspath(predicted), **scores}, counts)
 
 
-def _read(paths: Paths, tag_gaps: str | None) -> Iterator[Sentence]:
-    for source in open_inputs(paths):
-        yield from tagged_sentences(source, tag_options(tag_gaps=tag_gaps))
+def _read(paths: Paths, options: DatasetOptions) -> list[Sentence]:
+    return [each for source in open_inputs(paths) for each in tagged_sentences(source, options)]
+
+
+def _has_lemmas(sentences: Iterable[Sentence]) -> bool:
+    return any(word.lemma for each in sentences for word in each.words)
 
 
 def _marked(sentence: Sentence) -> set[frozenset[int]]:
@@ -76,9 +84,11 @@ def _marked(sentence: Sentence) -> set[frozenset[int]]:
 
 
 def _lemmas(sentence: Sentence, places: Iterable[int], language: str | None) -> tuple[str, ...]:
+    """A dictionary's for the `language`, or else the file's. Their case counts, as in PARSEME."""
     words = (sentence.words[place] for place in places)
-    lemmas = (word.lemma or lemma_key(word.form, language or UNDETERMINED) for word in words)
-    return tuple(sorted(map(str.casefold, lemmas)))
+    return tuple(
+        sorted(lemma_key(w.form, language) if language else w.lemma or w.form for w in words)
+    )
 
 
 def _require_same_words(right: Sentence | None, guess: Sentence | None) -> None:

@@ -4,19 +4,21 @@ import io
 import re
 from collections.abc import Sequence
 
-from clonetk.core import UsageError, counted, log, track
+from clonetk.core import DataError, UsageError, counted, log, track
 from clonetk.core.files import Input, open_inputs
 from clonetk.core.settings import called_with
 from clonetk.idioms.formats import bio, cupt, tagged_sentences
-from clonetk.idioms.formats.options import DatasetOptions
+from clonetk.idioms.formats.options import DatasetOptions, tag_options
+from clonetk.idioms.formats.tagged import Sentence
 from clonetk.idioms.tagging.evidence import Chain
 from clonetk.idioms.tagging.settings import TagArguments
 from clonetk.idioms.tagging.tagger import Tagger, text_digest
 from clonetk.records.conllu import MWE, read_conllu
 from clonetk.text.languages import language_of
 
-_SHORT_SENTENCE = 5
-"""Sentences of up to so many words, such as "Thank you!", recur by chance."""
+_CHANCE_SHARE, _CHANCE_WORDS = 0.1, 20
+"""Up to either, the words of a file's learnt sentences are taken for repeats, such as "Thanks!"."""
+_EXPORTED_NAME = re.compile(rf"# (?:{cupt.NAME_KEY}|{cupt.PREDICTED_KEY}) =".replace("{}", r"\d+"))
 
 Marked = Sequence[tuple[Chain, str]]
 """A sentence's expressions in the order of their first words, each with its category."""
@@ -27,7 +29,7 @@ def fill_tags(asked: TagArguments) -> str:
     """The text of one tagged file, with predicted tags in place of any that it has."""
     asked.refuse_unused("with --fill")
     tagger = Tagger.load(asked.model)
-    options = asked.tagged_options()._replace(tag_gaps="split", bad=None)
+    options = tag_options(tags_column=asked.tags_column, tag_gaps="split")
     files = [(each.name, each.head, "".join(each.chunks())) for each in open_inputs(asked.corpus)]
     if len(files) > 1:
         raise UsageError("--fill takes one file")
@@ -37,6 +39,8 @@ def fill_tags(asked: TagArguments) -> str:
     columns = _cleared_cupt(name, lines) if is_cupt else {}
     layout = None if is_cupt else _bio_layout(name, lines, options)
     sentences = list(tagged_sentences(_as_input(name, lines), options))
+    if not asked.keep_leaks:
+        _refuse_learnt(sentences, tagger, name)
     language = tagger.language_for(asked.language or language_of(each.text for each in sentences))
     threshold = tagger.threshold if asked.threshold is None else asked.threshold
     encoder = tagger.load_encoder(asked.encoder, asked.device)
@@ -49,14 +53,10 @@ def fill_tags(asked: TagArguments) -> str:
         for word, cell in zip(sentence.words, cells, strict=True):
             line = lines[word.line - 1]
             if layout:
-                lines[word.line - 1] = layout.with_tag(line, _numbered(cell, options.tag_names))
+                lines[word.line - 1] = layout.with_tag(line, cell)
             else:
                 lines[word.line - 1] = _with_cell(line, columns[word.line], cell)
     log.info("Found %s in %s.", counted(count, "expression"), counted(len(sentences), "sentence"))
-    known = set(tagger.sentences.tolist())
-    long = [each.text for each in sentences if len(each.words) > _SHORT_SENTENCE]
-    if learnt := sum(text_digest(text) in known for text in long):
-        log.warning("The head has learnt %s of this file.", counted(learnt, "sentence"))
     return ("\r\n" if b"\r\n" in head else "\n").join(lines)
 
 
@@ -91,6 +91,19 @@ def bio_tags(count: int, marked: Marked) -> list[str]:
     return tags
 
 
+def _refuse_learnt(sentences: Sequence[Sentence], tagger: Tagger, name: str) -> None:
+    sizes = {text_digest(each.text): len(each.words) for each in sentences}
+    learnt = sizes.keys() & tagger.sentences.tolist()
+    share = f"{len(learnt):,} of the file's {counted(len(sizes), 'distinct sentence')}"
+    if sum(sizes[each] for each in learnt) > max(
+        _CHANCE_SHARE * sum(sizes.values()), _CHANCE_WORDS
+    ):
+        cause = f"the head has learnt {share}, which would flatter its score"
+        raise DataError(cause, "Fit a head without them, or give --keep-leaks.", name)
+    if learnt:
+        log.info("The head has learnt %s.", share)
+
+
 def _as_input(name: str, lines: list[str]) -> Input:
     return Input(name, io.BytesIO("\n".join(lines).encode()), "utf-8")
 
@@ -106,6 +119,8 @@ def _cleared_cupt(name: str, lines: list[str]) -> dict[int, int]:
     for at, line in enumerate(lines):
         if re.match(r"#\s*global\.columns\s*=", line) and MWE not in line.lower():
             lines[at] = f"{line.rstrip()} {MWE.upper()}"
+        elif key := _EXPORTED_NAME.match(line):
+            lines[at] = key[0]  # It would be taken for the new expression with that number.
     return columns
 
 
@@ -123,11 +138,3 @@ def _bio_layout(name: str, lines: list[str], options: DatasetOptions) -> bio.Bio
             else:
                 lines[at] = re.sub(r"(?<=[\t ])_$", "O", line)
     return bio.layout_of(_as_input(name, lines), options)
-
-
-def _numbered(tag: str, names: Sequence[str]) -> str:
-    """The number for a tag, if the file's tags are numbers: that of its name, or of its letter."""
-    letters = [name[0] for name in names]
-    if not names or tag[0].upper() not in letters:
-        return tag
-    return str(names.index(tag) if tag in names else letters.index(tag[0].upper()))

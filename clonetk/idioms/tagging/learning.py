@@ -6,7 +6,7 @@ learns all parts but one, and its candidates in that one decide the calibration 
 
 import tempfile
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +17,8 @@ from torch import Tensor
 from clonetk.core import DataError, counted, log, progress, track
 from clonetk.core.files import Paths, open_inputs
 from clonetk.idioms.formats import tagged_sentences
-from clonetk.idioms.formats.options import DatasetOptions
-from clonetk.idioms.formats.tagged import Sentence
+from clonetk.idioms.formats.options import DatasetOptions, tag_options
+from clonetk.idioms.formats.tagged import Sentence, are_annotated
 from clonetk.idioms.heads import encoder_for
 from clonetk.idioms.tagging.decoding import Candidate, calibrated, candidates
 from clonetk.idioms.tagging.evidence import REACH, Chain, Lexicon, links_of
@@ -45,7 +45,8 @@ class Lesson(NamedTuple):
 
 def learn_tagger(asked: TagArguments, out: Path) -> None:
     with TAGGERS.claimed(out, asked.force):
-        lessons = read_lessons(asked.corpus, asked.tagged_options(), asked.language)
+        options = tag_options(asked.bad, asked.tags_column, asked.tag_gaps)
+        lessons = read_lessons(asked.corpus, options, asked.language)
         languages = {lesson.language for lesson in lessons}
         name = encoder_for(languages, asked.encoder)
         # The shipped head's word lists are evidence for any English head.
@@ -65,11 +66,7 @@ def read_lessons(paths: Paths, options: DatasetOptions, language: str | None) ->
         sentences = list(tagged_sentences(source, options))
         if not any(each.expressions for each in sentences):
             raise DataError("it marks no expression", "Give annotated files.", source.name)
-        # Where `*` says that a sentence has none, `_` says that nobody has looked.
-        has_stars = any(not (each.expressions or each.is_blank) for each in sentences)
-        if has_stars and (blank := sum(each.is_blank for each in sentences)):
-            log.info("Passed over %s not annotated (_).", counted(blank, "sentence"))
-            sentences = [each for each in sentences if not each.is_blank]
+        sentences = list(compress(sentences, are_annotated(sentences)))
         if not (own := language or language_of(each.text for each in sentences)):
             fix = "Name it with --language CODE."
             raise DataError("its language cannot be told", fix, source.name)

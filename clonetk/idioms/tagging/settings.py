@@ -6,17 +6,14 @@ from clonetk.core import UsageError
 from clonetk.core.files import PathLike, Paths
 from clonetk.core.settings import declared_in, flag, setting
 from clonetk.corpus.settings import CorpusOptions
-from clonetk.idioms.formats.options import DatasetOptions, tag_options
-from clonetk.idioms.formats.tags import checked_tag_names
 from clonetk.records import BadRows
 
 _FOR_CORPORA = set(declared_in(CorpusOptions)) - {"language"}
 _FOR_LEARNING = {"out", "force", "lists", "tag_gaps"}
-_FOR_TAGGED_FILES = {"tags_column", "tag_names"}
 _UNUSED = {
-    "with --learn": _FOR_CORPORA | {"model", "threshold"},
+    "with --learn": _FOR_CORPORA | {"model", "threshold", "keep_leaks"},
     "with --fill": _FOR_CORPORA | _FOR_LEARNING | {"learn"},
-    "without --learn": _FOR_LEARNING | _FOR_TAGGED_FILES,
+    "on a corpus": _FOR_LEARNING | {"tags_column", "keep_leaks"},
 }
 
 
@@ -33,6 +30,7 @@ class TagArguments(CorpusOptions):
     learn: bool = setting(False, "Fit a head on the files, which are .cupt or BIO; write nothing.")
     out: PathLike | None = setting(None, "Where to save that head.", metavar="DIR")
     force: bool = setting(False, "Replace a head in --out.")
+    keep_leaks: bool = setting(False, "Let --fill tag a file of which the head has learnt much.")
     lists: bool = setting(
         True, "Give a new English head the phrases of WordNet and Wiktionary as evidence."
     )
@@ -44,9 +42,6 @@ class TagArguments(CorpusOptions):
     )
     tags_column: str | None = setting(
         None, "The number or header of a BIO file's column of tags.", metavar="NAME"
-    )
-    tag_names: str | None = setting(
-        None, "What the tags 0, 1, 2 stand for, such as O,B-IDIOM,I-IDIOM.", metavar="TAGS"
     )
     tag_gaps: str | None = setting(
         None, "Read the tags B O I as one expression or as two.", metavar="join|split"
@@ -61,7 +56,3 @@ class TagArguments(CorpusOptions):
         for each in fields(self):
             if each.name in _UNUSED[mode] and getattr(self, each.name) != each.default:
                 raise UsageError(f"{flag(each.name)} does nothing {mode}", "Leave it out.")
-
-    def tagged_options(self) -> DatasetOptions:
-        names = checked_tag_names(self.tag_names or ())
-        return tag_options(self.bad, self.tags_column, names, self.tag_gaps)

@@ -103,11 +103,26 @@ def test_a_bio_file_is_filled_line_for_line(head, saved, given, filled):
     assert clonetk.fill_tags(path, model=head, language="en") == expected
 
 
-def test_filling_learnt_sentences_warns_and_scores(cli, head):
+def test_a_learnt_file_is_filled_only_with_keep_leaks(cli, head):
     train = head.parent / "train.cupt"
-    filled = cli("tag", "--fill", train, "--model", head, "--language", "en")
-    assert "has learnt" in filled.stderr
+    arguments = ["tag", "--fill", train, "--model", head, "--language", "en"]
+    refused = cli(*arguments)
+    assert refused.code and not refused.stdout and "--keep-leaks" in refused.stderr
+    filled = cli(*arguments, "--keep-leaks")
     assert cli("evaluate", "--gold", train, stdin=filled.stdout).records[0]["mwe_f1"] == 1
+
+
+@pytest.mark.parametrize(("learnt", "repeats", "new"), [(1, 30, 1), (6, 1, 60)])
+def test_a_few_learnt_sentences_stop_nobody(head, saved, learnt, repeats, new):
+    fresh = ([row(str(at), f"w{n}", "_") for at in range(1, 9)] for n in range(new))
+    text = training_text(learnt) * repeats + "".join("\n".join(own) + "\n\n" for own in fresh)
+    assert clonetk.fill_tags(saved(text), model=head, language="en").count("\n") == text.count("\n")
+
+
+def test_filling_clears_the_names_of_exported_expressions(head, saved):
+    text = "\n".join(["# expression_1 = so be it", row("1", "so", "1:X"), ""])
+    filled = clonetk.fill_tags(saved(text), model=head, language="en")
+    assert filled == "\n".join(["# expression_1 =", row("1", "so", "*"), ""])
 
 
 def test_the_seed_decides_the_head(tmp_path):
@@ -140,6 +155,13 @@ def test_a_sentence_longer_than_the_encoder_reads_is_read_in_pieces():
     torch.testing.assert_close(long, torch.cat([half, half]), atol=1e-5, rtol=1e-5)
 
 
+def test_a_word_is_the_mean_of_its_tokens_and_an_empty_one_is_zero():
+    spans = [(0, 4), (5, 9), (0, 9), (9, 9)]
+    [(took, root, both, empty)] = WordEncoder(ENCODER).encode([("took root", spans)])
+    torch.testing.assert_close(both, (took + root) / 2)
+    assert took.any() and not empty.any()
+
+
 def test_calibration_recovers_the_true_odds():
     chance = random.Random(0)
     found = [
@@ -166,7 +188,7 @@ def test_a_lexicon_matches_with_gaps_within_reach():
     ("arguments", "message"),
     [
         (["--learn"], "needs --out"),
-        (["--out", "x"], "--out does nothing without --learn"),
+        (["--out", "x"], "--out does nothing on a corpus"),
         (["--learn", "--out", "HEAD"], "already holds a head"),
         (["--learn", "--out", "NEW"], "not a tagged file"),
         (["--model", "HEAD", "--language", "fr"], "the head is for en"),
