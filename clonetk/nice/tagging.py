@@ -135,4 +135,5 @@ def _occurrence(index: Index, sentence: _CorpusSentence, hit: Hit, language: str
 
 def _name(words: Sequence[TaggedWord], language: str) -> str:
     lemmas = [guessed_lemma(word.form, language, not at) for at, word in enumerate(words)]
-    return spaced(["oneself" if lemma in SELVES else lemma for lemma in lemmas])
+    name = spaced(["oneself" if lemma in SELVES else lemma for lemma in lemmas])
+    return name.replace(" ' ", "' ")  # As in "for goodness' sake".
