@@ -96,6 +96,12 @@ def test_a_sentence_that_nobody_annotated_is_not_scored(files):
     assert (scores["sentences"], scores["mwe_precision"]) == (2, 0.5)
 
 
+def test_a_blind_file_is_no_prediction(files):
+    gold, blind = files(gold=cupt((WORDS, "* 1:V * 1 * * *")), blind=cupt((WORDS, "_ " * 7)))
+    with pytest.raises(clonetk.DataError, match="blind file"):
+        clonetk.evaluate_tags(blind, gold)
+
+
 def test_a_column_of_tags_is_named(cli, files):
     [gold] = files(gold="took\tB-X\tO\nroot\tI-X\tO\nhere\tO\tO\n")
     assert cli("evaluate", gold, "--gold", gold, "--tags-column", "2").records[0]["mwe_f1"] == 1

@@ -36,6 +36,9 @@ def evaluate_tags(
     rights, guesses = _read(gold, options), _read(predicted, options)
     for pair in zip_longest(rights, guesses):
         _require_same_words(*pair)
+    if guesses and all(each.is_blank for each in guesses):
+        cause = "it is a blind file, with _ for every tag"
+        raise DataError(cause, "Score what `clonetk tag --fill` writes.", os.fspath(predicted))
     training = _read(seen, options) if seen else []
     language = language and language_code(language)
     if not seen or (_has_lemmas(rights) and _has_lemmas(training)):

@@ -16,8 +16,7 @@ from clonetk.idioms.tagging.tagger import Tagger, text_digest
 from clonetk.records.conllu import MWE, read_conllu
 from clonetk.text.languages import language_of
 
-_CHANCE_SHARE, _CHANCE_WORDS = 0.1, 20
-"""Up to either, the words of a file's learnt sentences are taken for repeats, such as "Thanks!"."""
+_CHANCE_SHARE, _CHANCE_WORDS = 0.1, 100
 _EXPORTED_NAME = re.compile(rf"# (?:{cupt.NAME_KEY}|{cupt.PREDICTED_KEY}) =".replace("{}", r"\d+"))
 
 Marked = Sequence[tuple[Chain, str]]
@@ -92,12 +91,12 @@ def bio_tags(count: int, marked: Marked) -> list[str]:
 
 
 def _refuse_learnt(sentences: Sequence[Sentence], tagger: Tagger, name: str) -> None:
+    """Some sentences recur by chance, such as "Thanks!". In a small file they may be up to half."""
     sizes = {text_digest(each.text): len(each.words) for each in sentences}
-    learnt = sizes.keys() & tagger.sentences.tolist()
+    learnt, total = sizes.keys() & tagger.sentences.tolist(), sum(sizes.values())
+    by_chance = max(_CHANCE_SHARE * total, min(_CHANCE_WORDS, total / 2))
     share = f"{len(learnt):,} of the file's {counted(len(sizes), 'distinct sentence')}"
-    if sum(sizes[each] for each in learnt) > max(
-        _CHANCE_SHARE * sum(sizes.values()), _CHANCE_WORDS
-    ):
+    if sum(sizes[each] for each in learnt) > by_chance:
         cause = f"the head has learnt {share}, which would flatter its score"
         raise DataError(cause, "Fit a head without them, or give --keep-leaks.", name)
     if learnt:

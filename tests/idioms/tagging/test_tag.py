@@ -112,7 +112,7 @@ def test_a_learnt_file_is_filled_only_with_keep_leaks(cli, head):
     assert cli("evaluate", "--gold", train, stdin=filled.stdout).records[0]["mwe_f1"] == 1
 
 
-@pytest.mark.parametrize(("learnt", "repeats", "new"), [(1, 30, 1), (6, 1, 60)])
+@pytest.mark.parametrize(("learnt", "repeats", "new"), [(1, 30, 2), (6, 1, 8), (20, 1, 200)])
 def test_a_few_learnt_sentences_stop_nobody(head, saved, learnt, repeats, new):
     fresh = ([row(str(at), f"w{n}", "_") for at in range(1, 9)] for n in range(new))
     text = training_text(learnt) * repeats + "".join("\n".join(own) + "\n\n" for own in fresh)
