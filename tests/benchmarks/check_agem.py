@@ -1,6 +1,6 @@
 """Why A-GEM forgets: our A-GEM beside Avalanche's, and what AdamW does to a projected gradient.
 
-    python tests/benchmarks/check_agem.py STREAM... [--only TRIAL]
+    python tests/benchmarks/check_agem.py STREAM... [--only TRIAL] [--memory N] [--lr RATE]
 
 Each trial learns every boundary stream with flan-t5-small, and prints its accuracy on dev. With r
 the memory's gradient, a projected gradient is at right angles to r. `uphill` is the share of
@@ -10,6 +10,7 @@ its loop, memory and projection on transformers' own forward pass.
 """
 
 import argparse
+from functools import partial
 from itertools import groupby
 from statistics import fmean
 
@@ -21,7 +22,7 @@ from clonetk.learning.hardware import keep_freed_memory
 from clonetk.models.blanks import Blank, Example
 from clonetk.models.families import load_filler
 
-MODEL, MEMORY, REPLAY, BATCH, RATE = "google/flan-t5-small", 16, 4, 8, 1e-3
+MODEL, REPLAY, BATCH = "google/flan-t5-small", 4, 8
 NO_TOKEN = -100
 cosines = []
 
@@ -72,7 +73,7 @@ class StepProjected(Watched):
 
 
 def ours(stream, strategy, **options):
-    options = {"model": MODEL, "memory": MEMORY, "replay_size": REPLAY, "lr": RATE} | options
+    options = {"model": MODEL, "replay_size": REPLAY} | options
     predictions = clonetk.train(
         stream, strategy=strategy, options=options, eval_split="dev", checkpoints=1
     )
@@ -93,7 +94,7 @@ class Rows(torch.nn.Module):
         return self.model(source * present, present, labels=labels).loss
 
 
-def avalanche(stream):
+def avalanche(stream, memory, lr):
     from avalanche.benchmarks import benchmark_from_datasets
     from avalanche.benchmarks.utils import AvalancheDataset, DataAttribute
     from avalanche.training.plugins import EvaluationPlugin
@@ -119,9 +120,9 @@ def avalanche(stream):
         tasks.append(AvalancheDataset([tensors], data_attributes=[task_labels]))
     learner = AGEM(
         model=Rows(filler.model, sources.shape[1]),
-        optimizer=torch.optim.AdamW(filler.model.parameters(), RATE, (0.5, 0.999), fused=True),
+        optimizer=torch.optim.AdamW(filler.model.parameters(), lr, (0.5, 0.999), fused=True),
         criterion=lambda loss, _: loss,
-        patterns_per_exp=MEMORY // len(tasks),
+        patterns_per_exp=memory // len(tasks),
         sample_size=REPLAY,
         train_mb_size=BATCH,
         evaluator=EvaluationPlugin(loggers=[]),
@@ -138,13 +139,12 @@ def avalanche(stream):
 
 
 TRIALS = {
-    "agem": lambda stream: ours(stream, "agem"),
+    "agem": partial(ours, strategy="agem"),
     "avalanche": avalanche,
-    "momentum-0": lambda stream: ours(stream, Watched, momentum=0.0),
-    "momentum-0.5": lambda stream: ours(stream, Watched, momentum=0.5),
-    "momentum-0.9": lambda stream: ours(stream, Watched, momentum=0.9),
-    "step-projected": lambda stream: ours(stream, StepProjected),
-    "er": lambda stream: ours(stream, "er"),
+    "momentum-0": partial(ours, strategy=Watched, momentum=0.0),
+    "momentum-0.5": partial(ours, strategy=Watched, momentum=0.5),
+    "momentum-0.9": partial(ours, strategy=Watched, momentum=0.9),
+    "step-projected": partial(ours, strategy=StepProjected),
 }
 
 
@@ -152,12 +152,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("streams", nargs="+", metavar="STREAM")
     parser.add_argument("--only", action="append", choices=TRIALS, metavar="TRIAL")
+    parser.add_argument("--memory", type=int, default=16)
+    parser.add_argument("--lr", type=float, default=1e-3)
     arguments = parser.parse_args()
     keep_freed_memory()
     streams = [list(clonetk.read_records([path])) for path in arguments.streams]
     for name in arguments.only or TRIALS:
         cosines.clear()
-        line = f"{name}: accuracy " + " ".join(f"{TRIALS[name](s):.2f}" for s in streams)
+        scores = [TRIALS[name](s, memory=arguments.memory, lr=arguments.lr) for s in streams]
+        line = f"{name}: accuracy " + " ".join(f"{score:.2f}" for score in scores)
         if cosines:
             uphill = fmean(cosine > 0 for cosine in cosines)
             line += f"; {len(cosines)} projected, uphill {uphill:.2f}, cosine {fmean(cosines):+.4f}"
