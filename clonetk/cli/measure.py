@@ -25,7 +25,7 @@ def measure(
     rejects: Rejects = None,
     **settings: Any,
 ) -> None:
-    """Add frequency, association and keyness to the expressions on stdin, or rank their collocates.
+    """Give the frequency, association, keyness or collocates of the expressions on stdin.
 
     \b
     Examples:

@@ -2,8 +2,10 @@ import gc
 import itertools
 import os
 import random
+import shutil
 import signal
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 import torch
@@ -312,3 +314,13 @@ def test_a_job_waits_for_another_s_run_and_tries_it_if_that_gives_up(faked, tmp_
     lock.acquire()
     monkeypatch.setattr(running.time, "sleep", lambda seconds: lock.release())
     assert [call["strategy"] for call in faked(strategy="vanilla,er")] == ["er", "vanilla"]
+
+
+def test_a_stored_sweep_opens_and_keeps_its_result_when_outdated(faked, tmp_path):
+    stored = Path(__file__).parents[1] / "fixtures" / "sweep-1"
+    (score,) = clonetk.evaluate(clonetk.read_records(stored))
+    assert (score["strategy"], score["memory"]) == ("er", 10)
+    folder = shutil.copytree(stored, tmp_path / "runs")
+    faked()
+    kept = {name: content for name, content in files(stored).items() if name != "clonetk.json"}
+    assert files(folder / "earlier") == kept
