@@ -38,7 +38,7 @@ COMMANDS = {
     "substitute": "Measure how expressions bear substitution: naturalness and semantic shift.",
     "find": "Find the sentences of a corpus that use the expressions on stdin.",
     "tag": "Find the multiword expressions in a text, with no list.",
-    "measure": "Give the frequency, association, keyness or collocates of the expressions on stdin.",
+    "measure": "Measure the frequency, association, keyness or collocates of expressions.",
     # Reports
     "translate": "Add translations to occurrences, with a model, a chat API or any program.",
     "sheet": (

@@ -25,7 +25,7 @@ def measure(
     rejects: Rejects = None,
     **settings: Any,
 ) -> None:
-    """Give the frequency, association, keyness or collocates of the expressions on stdin.
+    """Measure the frequency, association, keyness or collocates of expressions.
 
     \b
     Examples:
