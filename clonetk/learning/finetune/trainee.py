@@ -17,8 +17,7 @@ from clonetk.core import UsageError, log
 from clonetk.learning import distributed
 from clonetk.learning.distributed import World
 from clonetk.learning.finetune.graphs import RECORDERS, GraphError, Graphs
-from clonetk.learning.finetune.ledger import Ledger
-from clonetk.learning.finetune.losses import Item, Logits, Term
+from clonetk.learning.finetune.losses import Item, Ledger, Logits, Term
 from clonetk.learning.finetune.optimizers import (
     learning_rate,
     make_optimizer,
