@@ -111,6 +111,17 @@ def test_links_lead_to_files_and_headings():
                 assert anchor in anchors, f"{page.name}: {name}#{anchor}"
 
 
+def test_the_map_names_every_package_and_only_real_files():
+    page = (ROOT / "docs" / "extending.md").read_text("utf-8")
+    section = page.partition("## Where things live")[2].partition("\n## ")[0]
+    rows = dict(re.findall(r"^\| `(\w+)` \| (.*)", section, re.M))
+    assert set(rows) == {path.parent.name for path in ROOT.glob("clonetk/*/__init__.py")}
+    for package, row in rows.items():
+        for name in re.findall(r"`([\w/]+(?:\.py|/))`", row):
+            path = ROOT / "clonetk" / package / name
+            assert (path / "__init__.py" if name.endswith("/") else path).is_file(), path
+
+
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.stem)
 def test_examples_print_what_the_page_shows(page, tmp_path):
     folder = shutil.copytree(ROOT / "samples", tmp_path / "s", ignore=shutil.ignore_patterns("out"))
