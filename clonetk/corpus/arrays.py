@@ -29,6 +29,7 @@ Longs = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
+Phrase = tuple[int, ...]
 
 SENTENCE_END, PAUSE, FIRST_WORD = 0, 1, 2
 """Token ids: the end of a sentence, any other punctuation, and the lowest id of a word."""
@@ -85,6 +86,10 @@ def in_parts(work: Callable[[int, int], T], edges: Iterable[int], workers: int) 
 def even_edges(size: int, parts: int) -> list[int]:
     """The edges that cut `range(size)` into nearly equal parts."""
     return [size * part // parts for part in range(parts + 1)]
+
+
+def word_count(phrase: Phrase) -> int:
+    return sum(token >= FIRST_WORD for token in phrase)
 
 
 class Phrases(NamedTuple):

@@ -4,8 +4,7 @@
 it and its tokens. `Lookup` counts and finds tokens, in all shards.
 """
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import islice, pairwise, product
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from clonetk.core import DataError, log
@@ -23,32 +23,20 @@ from clonetk.corpus.metadata import overlaid
 from clonetk.corpus.ngrams import NO_SPANS, counts, occurrences, spans_within
 from clonetk.corpus.shards import NO_LINE, Shards, part_of
 from clonetk.text.folding import bare, by_bare_form, folded, same_word
+from clonetk.text.lemmas import respelled
+from clonetk.text.tags import word_class
 from clonetk.text.tokens import (
     APOSTROPHES,
-    LETTER,
-    PUNCTUATION,
-    close_contractions,
-    elided,
     has_unspaced,
-    phrase_forms,
-    segment,
+    spelled,
+    tokenisations,
+    without_spaces,
 )
 
-Forms = tuple[str, ...]
-Count = Callable[[Forms], int]
-"""How often a sequence of tokens occurs in the corpus."""
-
+_WORD = regex.compile(r"\w[\w-]+")
 _USES_FOR_SPELLING = 5
 _MOST_SPELLINGS = 4096
 _COMMONEST_ENGLISH = "the of and to in that is was it he she his her they we for with you"
-# The universal tags, and those of the Penn Treebank, CLAWS, STTS, MULTEXT and TreeTagger.
-_CLASSES = {
-    "NOUN": "NOUN|PROPN|SUBST|N|N[NP].*|N[EC]|NOM|NAM|N[cp].*",
-    "VERB": "VERB|AUX|MD|V|V[ABDHMV].*|VER:.*|V[am].*",
-    "ADJ": "ADJ.*|JJ.*|AJ[0CS]",
-    "ADV": "ADV|R[BR].?|AV0",
-}
-_OTHER_CLASSES = ("ADP", "CCONJ", "DET", "INTJ", "NUM", "PART", "PRON", "SCONJ")
 
 
 class Occurrence(NamedTuple):
@@ -279,9 +267,22 @@ class Index:
         forms = tuple(self.vocabulary[word] for word in phrase)
         text = spelled(forms, self.manifest["language"], lambda at: self._is_elided(phrase, at))
         if has_unspaced(text):
-            closed = _without_spaces(text.split(" "))
+            closed = without_spaces(text.split(" "))
             return closed if self.forms(closed) == forms else text
         return text
+
+    def with_capitals(self, text: str, words: Collection[str]) -> str:
+        """A text in lower case, with a capital for these words in any spelling.
+
+        A letter alone gets none, since "X" would be a slot.
+        """
+        spell = respelled if self.language == "de" else str
+        wanted = set(map(spell, words))
+        cased = _WORD.sub(
+            lambda word: word[0].title() if spell(word[0]) in wanted else word[0], text
+        )
+        # The capital of the Turkish "i" is not "I".
+        return cased if self.forms(cased) == self.forms(text) else text
 
     def _is_elided(self, phrase: tuple[int, ...], at: int) -> bool:
         """Whether a word mostly ends in an apostrophe before the phrase's next word."""
@@ -419,68 +420,3 @@ class Lookup:
         shards = self._shards
         found = [int(shards[part]["postings"][at]) + shards.starts[part] for part, at in places]
         return np.array(found, dtype=np.int64)
-
-
-def word_class(tag: str) -> str:
-    """A tag's universal class, or "" if that is not known. Names are nouns, and auxiliaries verbs.
-
-    >>> word_class("NN2"), word_class("VVFIN"), word_class("DET"), word_class("NN1-VVB")
-    ('NOUN', 'VERB', 'DET', '')
-    """
-    classes = {
-        next((name for name, tags in _CLASSES.items() if re.fullmatch(tags, choice)), "")
-        for choice in re.split(r"[-|+](?=[A-Z]{2})", tag)
-    }
-    return tag if tag in _OTHER_CLASSES else classes.pop() if len(classes) == 1 else ""
-
-
-def tokenisations(text: str, language: str | None, count: Count) -> list[Forms]:
-    """The ways in which the corpus may have an expression, commonest first.
-
-    There is one, except in unspaced scripts, where the corpus's own tokens or the words around an
-    expression decide how it was cut. Spaces that are typed there say how to cut it.
-    """
-    if language in ("en", None):
-        text = close_contractions(text)
-    forms = phrase_forms(text, language)
-    if not has_unspaced(text) or (len(forms) > 1 and " " in text and count(forms)):
-        return [forms]
-    found: list[Forms] = [()]
-    for form in forms:
-        found = [longer for before in found for longer in _continued(before, form, count)]
-    found.sort(key=lambda cut: (-count(cut), cut))
-    return found or [phrase_forms(segment(text), language)]
-
-
-def _continued(before: Forms, form: str, count: Count) -> list[Forms]:
-    """Each attested way to go on from some tokens with the letters of `form`."""
-    found = []
-    pending = [(before, form)]
-    while pending:
-        tokens, rest = pending.pop()
-        if count((*tokens, rest)):
-            found.append((*tokens, rest))
-        for at in range(1, len(rest)):
-            if LETTER.search(rest, at - 1, at + 1) and count((*tokens, rest[:at])):
-                pending.append(((*tokens, rest[:at]), rest[at:]))
-    return found
-
-
-def spelled(forms: Forms, language: str | None, is_elided: Callable[[int], bool]) -> str:
-    """Tokens joined by spaces, or by an apostrophe where `is_elided` says so of a word's place."""
-    pieces = []
-    for at, word in enumerate(forms[:-1]):
-        short = elided(word, forms[at + 1], language)
-        if short and forms[at + 1] != PUNCTUATION and (short == word or is_elided(at)):
-            pieces.append(short)
-        else:
-            pieces.append(f"{word} ")
-    return "".join([*pieces, *forms[-1:]]).replace(f" {PUNCTUATION}", ",")
-
-
-def _without_spaces(words: Sequence[str]) -> str:
-    """Words joined as they are written: with no space beside a letter of an unspaced script."""
-    text = words[0]
-    for word in words[1:]:
-        text += word if LETTER.search(text[-1] + word[0]) else f" {word}"
-    return text

@@ -116,7 +116,7 @@ def _with_count(text: str, count: object) -> str:
 
 def _open_index(folder: str, records: Sequence[ExpressionRecord]) -> "Index":
     from clonetk.corpus.index import Index
-    from clonetk.nice.provenance import refuse_if_replaced
+    from clonetk.nice.indexes import refuse_if_replaced
 
     index = Index(folder)
     refuse_if_replaced(index, records, "Mine again, or give --index the corpus's own index.")

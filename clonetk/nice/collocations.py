@@ -23,7 +23,7 @@ from clonetk.records import Record, extended
 from clonetk.records.schemas.expressions import CollocateRecord, FillerRecord
 from clonetk.scoring.association import window_measures
 from clonetk.text.lemmas import dictionary_form
-from clonetk.text.upos import parts_of
+from clonetk.text.tags import parts_of
 
 Window = tuple[int, int]
 """How many words count to the left of an expression, and to its right."""

@@ -16,9 +16,8 @@ from clonetk.corpus.arrays import FIRST_WORD, Ids, Longs, compiled
 from clonetk.corpus.index import Index
 from clonetk.nice.collocations import Collocations, Window, parse_window
 from clonetk.nice.expressions import Entry, expression_id, first_few
-from clonetk.nice.indexes import Search, reading_settings
+from clonetk.nice.indexes import Search, reading_settings, without_stale_measures
 from clonetk.nice.matching.sequences import Fixed
-from clonetk.nice.provenance import without_stale_measures
 from clonetk.nice.settings import MeasureArguments
 from clonetk.nice.subcorpora import Subcorpora
 from clonetk.records import Record, extended

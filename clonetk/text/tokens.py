@@ -11,7 +11,7 @@ and `close_contractions` joins them again.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import regex
@@ -24,6 +24,10 @@ NO_SPACE = "\x1f"
 """Stands before a space that the text as written does not have."""
 APOSTROPHES = "'’‘´ʼ"
 HAVE_DOTLESS_I = ("tr", "az")
+
+Forms = tuple[str, ...]
+Count = Callable[[Forms], int]
+"""How often a sequence of tokens occurs in a corpus."""
 
 # Words
 _IGNORABLE = r"\p{Default_Ignorable_Code_Point}"
@@ -243,7 +247,7 @@ def _in_full(stem: str, rest: str, language: str | None) -> str | None:
     return word
 
 
-def elided(word: str, following: str, language: str | None) -> str | None:
+def _elided(word: str, following: str, language: str | None) -> str | None:
     """How a word is written if it is elided before another, or None if it has no such form."""
     if word.endswith("'"):
         return word
@@ -302,3 +306,55 @@ def mark_words(text: str, forms: Iterable[str] = ()) -> str:
             cut = start
     text = mark.join([*pieces, text[cut:]]) if end else segment(text, mark)
     return str(_UNSPACED_PAUSE.sub(rf"\g<0>{mark}", _ZERO_WIDTH_SPACE.sub(mark, text)))
+
+
+def tokenisations(text: str, language: str | None, count: Count) -> list[Forms]:
+    """The ways in which the corpus may have an expression, commonest first.
+
+    There is one, except in unspaced scripts, where the corpus's own tokens or the words around an
+    expression decide how it was cut. Spaces that are typed there say how to cut it.
+    """
+    if language in ("en", None):
+        text = close_contractions(text)
+    forms = phrase_forms(text, language)
+    if not has_unspaced(text) or (len(forms) > 1 and " " in text and count(forms)):
+        return [forms]
+    found: list[Forms] = [()]
+    for form in forms:
+        found = [longer for before in found for longer in _continued(before, form, count)]
+    found.sort(key=lambda cut: (-count(cut), cut))
+    return found or [phrase_forms(segment(text), language)]
+
+
+def _continued(before: Forms, form: str, count: Count) -> list[Forms]:
+    """Each attested way to go on from some tokens with the letters of `form`."""
+    found = []
+    pending = [(before, form)]
+    while pending:
+        tokens, rest = pending.pop()
+        if count((*tokens, rest)):
+            found.append((*tokens, rest))
+        for at in range(1, len(rest)):
+            if LETTER.search(rest, at - 1, at + 1) and count((*tokens, rest[:at])):
+                pending.append(((*tokens, rest[:at]), rest[at:]))
+    return found
+
+
+def spelled(forms: Forms, language: str | None, is_elided: Callable[[int], bool]) -> str:
+    """Tokens joined by spaces, or by an apostrophe where `is_elided` says so of a word's place."""
+    pieces = []
+    for at, word in enumerate(forms[:-1]):
+        short = _elided(word, forms[at + 1], language)
+        if short and forms[at + 1] != PUNCTUATION and (short == word or is_elided(at)):
+            pieces.append(short)
+        else:
+            pieces.append(f"{word} ")
+    return "".join([*pieces, *forms[-1:]]).replace(f" {PUNCTUATION}", ",")
+
+
+def without_spaces(words: Sequence[str]) -> str:
+    """Words joined as they are written: with no space beside a letter of an unspaced script."""
+    text = words[0]
+    for word in words[1:]:
+        text += word if LETTER.search(text[-1] + word[0]) else f" {word}"
+    return text

@@ -16,8 +16,8 @@ import orjson
 from clonetk.core.json_text import dumps
 from clonetk.corpus.arrays import FIRST_WORD, Arrays, Ids, Longs
 from clonetk.corpus.formats.reading import Passage
+from clonetk.text.tags import joined
 from clonetk.text.tokens import normalise
-from clonetk.text.upos import joined
 
 _GivenWord = tuple[int, int, str, str]
 """Its start and end in its chunk, its lemma and its tag."""

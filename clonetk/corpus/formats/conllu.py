@@ -9,7 +9,7 @@ from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading,
 from clonetk.records import reject
 from clonetk.records.conllu import ConlluToken, read_conllu, text_by_space_after
 from clonetk.text.spacing import spaced
-from clonetk.text.upos import joined
+from clonetk.text.tags import joined
 
 _WORD_LINE = re.compile(r"[0-9]+(?:[-.][0-9]+)?(?:\t[^\t]*){9}")
 _DOCUMENT_KEY = re.compile(r"(?:newdoc[ _]|meta::)(.+)")

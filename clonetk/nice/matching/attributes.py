@@ -23,8 +23,7 @@ from clonetk.text.languages import UNINFLECTED
 from clonetk.text.lemmas import dictionary_form, has_lemmas, past_forms
 from clonetk.text.patterns.placeholders import PLACEHOLDERS
 from clonetk.text.patterns.queries import Query, fits, headwords
-from clonetk.text.tokens import normalise
-from clonetk.text.upos import (
+from clonetk.text.tags import (
     TAG_SETS,
     TAGGERS,
     class_at,
@@ -33,6 +32,7 @@ from clonetk.text.upos import (
     parts_of,
     possible_classes,
 )
+from clonetk.text.tokens import normalise
 
 _MOST_UNTAGGED = 0.2
 """Even a tagged corpus has no tag for a token that is only a part of one of its words."""

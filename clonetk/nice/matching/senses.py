@@ -23,8 +23,7 @@ from clonetk.text.languages import is_english
 from clonetk.text.lemmas import readings, spellings, word_classes
 from clonetk.text.patterns.placeholders import PLACEHOLDERS
 from clonetk.text.patterns.terms import words_of
-from clonetk.text.tags import german_class
-from clonetk.text.upos import parts_of
+from clonetk.text.tags import german_class, parts_of
 
 _LOOK_BACK = 40
 # In set phrases, one spelling or another gives these no capital: "recht haben", "heute abend".

@@ -14,7 +14,7 @@ import numpy as np
 
 from clonetk.core import DataError
 from clonetk.corpus import tallies
-from clonetk.corpus.arrays import Arrays, Floats, Ids, Longs, Phrases, open_bundle
+from clonetk.corpus.arrays import Arrays, Floats, Ids, Longs, Phrase, Phrases, open_bundle
 from clonetk.corpus.index import Index
 from clonetk.corpus.tallies import Tally
 from clonetk.corpus.workers import Workers
@@ -24,16 +24,13 @@ from clonetk.nice.mining.contexts import (
     context_signals,
     examples_and_vectors,
 )
-from clonetk.nice.mining.german import MAY_BE_NOUNS
 from clonetk.nice.mining.neighbours import NEIGHBOURS_TRIED, Substitutions, nearest_words
 from clonetk.nice.mining.pairs import PairTable, looked_up, where_found
 from clonetk.nice.mining.ranking import residuals
 from clonetk.nice.mining.text import ShardedText, TextShard
-from clonetk.nice.mining.types import types_of, word_classes
+from clonetk.nice.mining.types import MAY_BE_NOUNS, types_of, word_classes
 from clonetk.nice.mining.vectors import Vectors, one_blas_thread
 from clonetk.text.function_words import INFINITIVE_MARKS, WordClass
-
-Phrase = tuple[int, ...]
 
 _BEFORE_NOUNS = (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.PREPOSITION)
 

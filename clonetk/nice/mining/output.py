@@ -10,19 +10,17 @@ import numpy as np
 
 from clonetk.core import DataError, UsageError, counted, digest, log, signature, track
 from clonetk.core.settings import recorded_in
-from clonetk.corpus.arrays import Floats, Longs, Mask
+from clonetk.corpus.arrays import Floats, Longs, Mask, Phrase
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Expressions, checked_entries, expression_id
 from clonetk.nice.indexes import reading_settings
 from clonetk.nice.matching.sequences import Lexicon
-from clonetk.nice.mining import german
-from clonetk.nice.mining.candidates import Candidates, Phrase, unpacked
+from clonetk.nice.mining.candidates import Candidates, unpacked
 from clonetk.nice.mining.filters import CATEGORIES, Filters
 from clonetk.nice.mining.like import Likeness, Words, like_scores
-from clonetk.nice.mining.names import with_capitals
 from clonetk.nice.mining.ranking import RANKINGS, SIGNALS, with_signals
 from clonetk.nice.mining.settings import DEFAULT_RANKING, MineNiceArguments
-from clonetk.nice.mining.types import FORMULA, TYPES
+from clonetk.nice.mining.types import FORMULA, TYPES, is_reliable_in_german
 from clonetk.records import extended
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.text.languages import UNDETERMINED, UNINFLECTED
@@ -139,7 +137,7 @@ def _sure_type(index: Index, table: Candidates, language: str | None, number: in
     sides = table.arrays["opening"][number], table.arrays["closure"][number]
     for form in (form for form in table.forms(number) if len(form) > 1):
         words = [index.vocabulary[word] for word in form]
-        if german.is_sure(name, words, [shares.get(word, 0) for word in form], *sides):
+        if is_reliable_in_german(name, words, [shares.get(word, 0) for word in form], *sides):
             return name
     return None
 
@@ -158,9 +156,9 @@ def _in_usual_case(
         return {}
     cased = ExpressionRecord()
     if not _is_frame(table, number):
-        cased["expression"] = with_capitals(index, record["expression"], capitalised)
+        cased["expression"] = index.with_capitals(record["expression"], capitalised)
     if "forms" in record:
-        cased["forms"] = [with_capitals(index, form, capitalised) for form in record["forms"]]
+        cased["forms"] = [index.with_capitals(form, capitalised) for form in record["forms"]]
     return cased
 
 

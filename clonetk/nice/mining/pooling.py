@@ -13,21 +13,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clonetk.corpus.arrays import FIRST_WORD, Arrays, Floats, Ids, Longs, Mask, Phrases
-from clonetk.corpus.index import spelled
+from clonetk.corpus.arrays import FIRST_WORD, Arrays, Floats, Ids, Longs, Mask, Phrase, Phrases
 from clonetk.nice.expressions import Entry
 from clonetk.nice.matching import Matcher
-from clonetk.nice.mining import german
-from clonetk.nice.mining.candidates import Candidates, MinedText, Phrase, form_arrays, unpacked
+from clonetk.nice.mining.candidates import Candidates, MinedText, form_arrays, unpacked
 from clonetk.nice.mining.contexts import PARTS, example_among, signals_of_uses
 from clonetk.nice.mining.neighbours import substitution_counts
 from clonetk.nice.mining.ranking import SIGNALS, residuals
 from clonetk.nice.mining.text import TextShard
-from clonetk.nice.mining.types import ADVERBIAL, FORMULA, VERBAL
+from clonetk.nice.mining.types import (
+    ADVERBIAL,
+    FORMULA,
+    VERBAL,
+    VerbPhrase,
+    german_shape,
+    german_verb_phrase,
+)
 from clonetk.nice.mining.vectors import Vectors
 from clonetk.text.function_words import CLOSED_CLASSES, GRAMMARS, WordClass
 from clonetk.text.lemmas import infinitive, lemmas, other_persons, respelled
 from clonetk.text.patterns.notation import parse
+from clonetk.text.tokens import spelled
 
 _LEAST_FILLERS = 3
 _LONGEST_FILLER = 3
@@ -159,9 +165,9 @@ class _Inflector:
         places = self._places(phrase, places, own_type == VERBAL)
         if own_type == VERBAL and self._language == "de":
             words = [self._vocabulary[word] for word in phrase]
-            shape = german.shape_of(words, plain.capitals(number).tolist())
+            shape = german_shape(words, plain.capitals(number).tolist())
             sides = plain.arrays["opening"][number], plain.arrays["closure"][number]
-            parts = german.verb_phrase(words, shape, *sides)
+            parts = german_verb_phrase(words, shape, *sides)
             if parts and phrase[parts.verb] in self.infinitives:
                 return _Pool(self._german_layouts(phrase, places, parts), parts.has_object)
             return _Pool((places,), is_sure=False)
@@ -212,7 +218,7 @@ class _Inflector:
         return tuple(places)
 
     def _german_layouts(
-        self, phrase: Phrase, places: _Layout, parts: german.VerbPhrase
+        self, phrase: Phrase, places: _Layout, parts: VerbPhrase
     ) -> tuple[_Layout, ...]:
         """The verb last, with or without "zu", and first. Last, it is joined to its particle."""
         verb = last = self._verbs[self.infinitives[phrase[parts.verb]]]

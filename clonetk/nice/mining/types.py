@@ -2,21 +2,29 @@
 
 Each word of the corpus has one class, from the lists of function words or from the words that it
 follows. Nothing is tagged.
+
+In German a verb may open or close its phrase, a noun beside it may be its subject, and a comma sets
+off every clause. So the rules say less there, and a type is reliable only in some shapes.
 """
 
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clonetk.corpus.arrays import FIRST_WORD, Floats, Longs, Mask
 from clonetk.nice.mining.text import ShardedText, TextShard
-from clonetk.text.function_words import CLOSED_CLASSES, INFINITIVE_MARKS, WordClass
-from clonetk.text.lemmas import infinitive
+from clonetk.text.function_words import (
+    CLOSED_CLASSES,
+    GERMAN_DETERMINERS,
+    INFINITIVE_MARKS,
+    WordClass,
+)
+from clonetk.text.lemmas import infinitive, is_known, separated
 
 TYPES = ("adverbial", "linking", "verbal", "formula", "binomial", "other")
 ADVERBIAL, LINKING, VERBAL, FORMULA, BINOMIAL, OTHER = range(len(TYPES))
@@ -55,6 +63,21 @@ _INVERTED = ("-il", "-elle", "-ils", "-elles")  # "dit-il" is one token, which h
 _LEAST_VERB_SHARE = 0.05
 _COMMONEST = 50
 _MOST_CLOSURE_CLASSES = 0.03
+
+MAY_BE_NOUNS = (WordClass.OPEN, WordClass.VERB, WordClass.PARTICLE, WordClass.AUXILIARY)
+"""With a capital, a word of these classes is a noun: "Wissen", "Weg", "Würde"."""
+
+# Patterns for German, with N for a noun.
+_NOUN_PHRASE = "[dwq]?[nv]?N"
+_COMPLEMENT = re.compile(f"f?(p?{_NOUN_PHRASE}|n|v)?")
+_RELIABLE_SHAPES = {
+    "adverbial": f"p{_NOUN_PHRASE}|p[naq]|aa+|p?NpN",
+    "linking": f"p{_NOUN_PHRASE}p|[apc]c",
+    "formula": "(?![vx].*N|.*[stch]).*[^pdwk]",
+    "binomial": r"p?([Nnv])k\1|[arp]k[arp]|pNkpN",
+}
+_LEAST_CLOSURE, _CLOSURE_OF_PARTICLE, _LEAST_CLOSURE_OF_PHRASE = 0.02, 0.3, 0.1
+_OPENING_OF_SPEECH_TAG = 0.5
 
 
 def types_of(
@@ -156,3 +179,87 @@ def _count_closing(shard: TextShard) -> NDArray[Any]:
 
 def _count_capitalised(shard: TextShard) -> NDArray[Any]:
     return np.bincount(shard.tokens()[shard.read("capitals")])
+
+
+class VerbPhrase(NamedTuple):
+    """The places of a German phrase's parts. A `particle` or `preposition` may follow its verb."""
+
+    verb: int
+    complement: range
+    particle: bool
+    preposition: bool
+    has_object: bool
+    """False if its noun may be the subject, as in "sagte die Mutter"."""
+
+
+def german_shape(words: Sequence[str], capitals: Sequence[float]) -> str:
+    def letter(word: str, share: float) -> str:
+        closed = CLOSED_CLASSES["de"]
+        if share > 0.5 and closed.get(word, WordClass.OPEN) in MAY_BE_NOUNS:
+            return "N"
+        if word in closed:
+            return closed[word]
+        return closed.get(verb, "v") if (verb := infinitive(word, "de")) else "n"
+
+    return "".join(map(letter, words, capitals))
+
+
+def german_verb_phrase(
+    words: Sequence[str], shape: str, opening: float, closure: float
+) -> VerbPhrase | None:
+    """The parts of a verb and what goes with it, or None if they cannot be told.
+
+    >>> german_verb_phrase(["fing", "an"], "vp", opening=0.1, closure=0.6).particle
+    True
+    """
+    last = len(words) - 1
+    is_last = shape[-1] == "v" and (shape[0] != "v" or infinitive(words[0], "de") == words[0])
+    particle = preposition = False
+    is_infinitive = is_last and infinitive(words[-1], "de") == words[-1]
+    # A clause goes on after "in diesem Augenblick trat", and a noun after "machte große".
+    is_open = closure < _LEAST_CLOSURE_OF_PHRASE
+    if is_open and (shape[-1] == "n" or (is_last and not is_infinitive)):
+        return None
+    if is_last:
+        verb, complement = last, range(last - (words[-2] == "zu"))
+    elif shape[0] == "v":
+        whole = f"{words[-1]}{infinitive(words[0], 'de')}"
+        may_be_particle = shape[-1] != "N" and is_known(whole, "de") and separated(whole, "de")
+        particle = bool(may_be_particle)
+        if particle and closure < _CLOSURE_OF_PARTICLE:  # "fing an zu", but "dachte an ihn"
+            return None
+        preposition = is_open and shape[-1] == "p" and words[-1] not in GERMAN_DETERMINERS
+        verb, complement = 0, range(1, len(words) - (particle or preposition))
+    else:
+        return None
+    own = shape[complement.start : complement.stop]
+    if not _COMPLEMENT.fullmatch(own) or not (own or particle or preposition):
+        return None
+    # "mich" and "uns" may be plain objects, and a second verb must be an infinitive.
+    for word, letter in zip(words[complement.start :], own, strict=False):
+        if (letter == "f" and word != "sich") or (own == "v" and infinitive(word, "de") != word):
+            return None
+    has_object = True
+    if noun := re.match(f"f?({_NOUN_PHRASE})", own):
+        first = words[complement[noun.start(1)]]
+        is_bare = noun[1] == "N" and not is_last and opening < _OPENING_OF_SPEECH_TAG
+        is_oblique = noun[1][0] in "dwq" and first.endswith(("en", "em"))
+        has_object = is_bare or is_oblique or (is_last and words[-2] == "zu")
+        has_object |= noun[1] == "N" and is_infinitive
+    return VerbPhrase(verb, complement, particle, preposition, has_object)
+
+
+def is_reliable_in_german(
+    name: str, words: Sequence[str], capitals: Sequence[float], opening: float, closure: float
+) -> bool:
+    """Whether a phrase has a shape in which the type of this name can be trusted."""
+    shape = german_shape(words, capitals)
+    if name == "verbal":
+        parts = german_verb_phrase(words, shape, opening, closure)
+        return parts is not None and parts.has_object
+    is_whole = name == "linking" or shape[-1] == "N" or closure >= _LEAST_CLOSURE
+    return (
+        is_whole
+        and name in _RELIABLE_SHAPES
+        and re.fullmatch(_RELIABLE_SHAPES[name], shape) is not None
+    )

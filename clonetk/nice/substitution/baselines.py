@@ -6,9 +6,8 @@ from itertools import cycle, islice
 import numpy as np
 
 from clonetk.core import log
-from clonetk.corpus.arrays import FIRST_WORD, Ids, Phrases
+from clonetk.corpus.arrays import FIRST_WORD, Ids, Phrase, Phrases, word_count
 from clonetk.corpus.index import Index
-from clonetk.nice.substitution.naturalness import Phrase, word_count
 from clonetk.text.tags import tag
 from clonetk.text.tokens import normalise, written_words
 

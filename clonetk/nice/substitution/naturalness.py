@@ -1,21 +1,39 @@
-"""Leave-one-out substitutions, and equations 1 to 3 of the NICE paper."""
+"""Leave-one-out substitutions, and the NICE paper's two measures of them.
+
+Naturalness is its equations 1 to 3, and semantic shift its equation 4.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache, partial
+from statistics import fmean
 from typing import NamedTuple
 
-from clonetk.core import counted, log
-from clonetk.corpus.arrays import FIRST_WORD, Phrases
+import numpy as np
+
+from clonetk.core import UsageError, counted, log
+from clonetk.corpus.arrays import Phrase, Phrases
 from clonetk.corpus.index import Index
+from clonetk.models.embedding import DEFAULT_MODEL, Embed
 from clonetk.nice.expressions import Entry, first_few
+from clonetk.nice.indexes import corpus_language
 from clonetk.nice.matching import Matcher, Matches
 from clonetk.nice.mining.neighbours import nearest_words, substitution_counts
+from clonetk.nice.mining.vectors import Vectors
 from clonetk.nice.substitution.word_kinds import WordKinds
 from clonetk.records import extended
 from clonetk.records.schemas.expressions import MeasureRecord
 from clonetk.text.patterns.notation import is_plain
 
-Phrase = tuple[int, ...]
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# As its model card lists them, with "no" for Norwegian beside "nb".
+_ITS_LANGUAGES = """ar bg ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt
+    lv mk mn mr ms my nb nl no pl pt ro ru sk sl sq sr sv th tr uk ur vi zh"""
+_USUAL_LENGTHS = (5, 30)
+_MOST_CHARACTERS = 400
+NO_SHIFT = MeasureRecord(
+    semantic_distance=None, semantic_similarity=None, semantic_excess=None, semantic_sentences=None
+)
 
 
 class Substitution(NamedTuple):
@@ -23,10 +41,6 @@ class Substitution(NamedTuple):
 
     phrase: Phrase
     uses: int
-
-
-def word_count(phrase: Phrase) -> int:
-    return sum(token >= FIRST_WORD for token in phrase)
 
 
 def substitutions(
@@ -112,3 +126,99 @@ def _commonest_form(entry: Entry, index: Index, matcher: Matcher) -> Entry:
     phrase = commonest_phrase(index, found)
     record = extended(entry.record, MeasureRecord(measured_form=index.spell(phrase)))
     return entry._replace(record=record, forms=tuple(index.vocabulary[word] for word in phrase))
+
+
+def default_model(index: Index, named: str | None, english: bool) -> str:
+    """The embedding model for a corpus. `named` is its language, if the user gave that."""
+    if english:
+        return DEFAULT_MODEL
+    language = corpus_language(index, named)
+    if language and language not in _ITS_LANGUAGES.split():
+        cause = f"no default embedding model knows the corpus's language, {language}"
+        raise UsageError(cause, "Name one that does with --model, or give --no-semantic.")
+    return MULTILINGUAL_MODEL
+
+
+def semantic_shift(own: Vectors, others: Sequence[Vectors]) -> MeasureRecord:
+    """The shift from an expression's sentences to each substitution's, given as unit vectors.
+
+    The distance compares the means of equally many sentences on both sides. Means of few sentences
+    lie further apart by chance alone, so beside it stands the excess, which does not depend on
+    their number: the mean cosine between two of the expression's own sentences, less the mean
+    cosine between one of its own and one of the substitution's.
+    """
+    others = [other for other in others if len(other)]
+    if not len(own) or not others:
+        return NO_SHIFT
+    sizes = [min(len(own), len(other)) for other in others]
+    similarity = fmean(
+        _cosine(own[:size].mean(axis=0), other[:size].mean(axis=0))
+        for size, other in zip(sizes, others, strict=True)
+    )
+    excess = None
+    if len(own) > 1:
+        within = (own @ own.T)[np.triu_indices(len(own), 1)].mean()
+        excess = float(within) - fmean(float((own @ other.T).mean()) for other in others)
+    return MeasureRecord(
+        semantic_distance=1 - similarity,
+        semantic_similarity=similarity,
+        semantic_excess=excess,
+        semantic_sentences=fmean(sizes),
+    )
+
+
+def measure_shifts(
+    index: Index,
+    families: Sequence[tuple[Phrase, Sequence[Phrase]]],
+    embed: Embed,
+    sentences: int,
+    seed: int,
+) -> list[MeasureRecord]:
+    """The shift of each phrase to its attested substitutions. Each sentence is embedded once."""
+    rows: dict[str, int] = {}
+    sample = cache(partial(sample_sentences, index, most=sentences, seed=seed))
+
+    def rows_of(texts: list[str]) -> list[int]:
+        return [rows.setdefault(text, len(rows)) for text in texts]
+
+    plan = []
+    for phrase, attested in families:
+        own = sample(phrase) if attested else []
+        plan.append((rows_of(own), [rows_of(sample(other)[: len(own)]) for other in attested]))
+    if not rows:
+        return [NO_SHIFT] * len(plan)
+    vectors = embed(list(rows))
+    return [semantic_shift(vectors[own], [vectors[o] for o in others]) for own, others in plan]
+
+
+def sample_sentences(index: Index, phrase: Phrase, most: int, seed: int) -> list[str]:
+    """Distinct sentences that hold a phrase, at random, but those of a usual length first."""
+    positions = np.random.default_rng([seed, *phrase]).permutation(index.ngrams.positions(phrase))
+    positions = positions[: 50 * most]
+    numbers = index.sentence_numbers(positions)
+    lengths = index.sentence_lengths(numbers)
+    unusual = (lengths < _USUAL_LENGTHS[0]) | (lengths > _USUAL_LENGTHS[1])
+    texts: dict[int, str] = {}
+    for at in np.argsort(unusual, kind="stable").tolist():
+        if len(texts) == most:
+            break
+        if numbers[at] not in texts and (
+            found := index.occurrence(int(positions[at]), len(phrase))
+        ):
+            text = _around(found.sentence, *found.span)
+            if text not in texts.values():
+                texts[numbers[at]] = text
+    return list(texts.values())
+
+
+def _around(sentence: str, start: int, end: int) -> str:
+    """Models cut off a long sentence's end, where the phrase may be, so cut around it instead."""
+    if len(sentence) <= _MOST_CHARACTERS:
+        return sentence
+    low = sentence.rfind(" ", 0, max(0, start - _MOST_CHARACTERS // 3)) + 1
+    high = sentence.find(" ", end + _MOST_CHARACTERS // 3)
+    return sentence[low:high] if high > 0 else sentence[low:]
+
+
+def _cosine(one: Vectors, other: Vectors) -> float:
+    return min(1.0, float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other))))

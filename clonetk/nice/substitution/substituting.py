@@ -5,21 +5,32 @@ from collections.abc import Sequence
 
 from clonetk.core import DataError, UsageError, counted, log, signature
 from clonetk.core.settings import called_with
-from clonetk.corpus.arrays import cores
+from clonetk.corpus.arrays import cores, word_count
 from clonetk.corpus.index import Index
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.workers import Workers
 from clonetk.models.embedding import load_embedder
 from clonetk.nice.expressions import Entry, checked_entries, expression_id, first_few
-from clonetk.nice.indexes import index_folder, index_named_by, list_files, reading_settings
+from clonetk.nice.indexes import (
+    index_folder,
+    index_named_by,
+    list_files,
+    reading_settings,
+    without_stale_measures,
+)
 from clonetk.nice.mining.pipeline import mined_index
 from clonetk.nice.mining.settings import VECTORS, MiningSettings
-from clonetk.nice.provenance import without_stale_measures
 from clonetk.nice.settings import SubstituteArguments
 from clonetk.nice.substitution.baselines import draw_baselines
-from clonetk.nice.substitution.naturalness import as_phrases, naturalness, substitutions, word_count
-from clonetk.nice.substitution.shift import NO_SHIFT, default_model, measure_shifts
+from clonetk.nice.substitution.naturalness import (
+    NO_SHIFT,
+    as_phrases,
+    default_model,
+    measure_shifts,
+    naturalness,
+    substitutions,
+)
 from clonetk.nice.substitution.word_kinds import WordKinds
 from clonetk.records import extended
 from clonetk.records.schemas.expressions import COMPARISON_GROUPS, MeasureRecord

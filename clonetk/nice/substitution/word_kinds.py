@@ -9,7 +9,7 @@ import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Floats, Ids, Phrases
 from clonetk.corpus.index import Index
-from clonetk.nice.mining.names import Names, with_capitals
+from clonetk.nice.mining.filters import Names
 from clonetk.nice.mining.neighbours import nearest_words
 from clonetk.text.function_words import CLOSED_CLASSES
 from clonetk.text.languages import UNDETERMINED
@@ -61,7 +61,7 @@ class WordKinds:
         """A phrase as it is written, outside English with the capitals that its words have."""
         words = [] if self._english else compress(phrase, self._capitals(phrase))
         capitalised = [self._index.vocabulary[word] for word in words]
-        return with_capitals(self._index, self._index.spell(phrase), capitalised)
+        return self._index.with_capitals(self._index.spell(phrase), capitalised)
 
     def _capitals(self, phrase: Sequence[int]) -> list[bool]:
         """Whether each word mostly has a capital there: "im Leben", but "zu leben"."""

@@ -1,14 +1,14 @@
-"""Finding an idiom in a sentence, with no downloaded data.
+"""Finding an idiom in a sentence: by rules, which need no downloaded data, or with NLTK.
 
-Every word of the idiom must be there in some form, articles and possessives aside. Of the ways to
-match them, the one that departs least from the dictionary form wins, and the first of equals.
+By the rules, every word of the idiom must be there in some form, articles and possessives aside. Of
+the ways to match them, the one nearest the dictionary form wins, and the first of equals.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clonetk.core import DataError, UsageError, excerpt
 from clonetk.text.folding import same_word
@@ -26,7 +26,6 @@ from clonetk.text.function_words import (
     SUBJECTS,
 )
 from clonetk.text.lemmas import readings, word_classes
-from clonetk.text.patterns import nltk_locator
 from clonetk.text.patterns.terms import (
     Order,
     Pattern,
@@ -105,7 +104,7 @@ def locator_named(
     name: str, language: str | None = None
 ) -> Callable[[str, str], tuple[int, int] | None]:
     """The function that `--locator` names, from a sentence and an idiom to a span."""
-    locators = {"rules": locate, "nltk": nltk_locator.locate}
+    locators = {"rules": locate, "nltk": locate_with_nltk}
     if name not in locators:
         raise UsageError(f"there is no locator {excerpt(name)}", f"Use {' or '.join(locators)}.")
     return partial(locators[name], language=language)
@@ -312,3 +311,60 @@ def extent(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) 
             if pattern.clitics:
                 break
     return first, last
+
+
+def locate_with_nltk(
+    sentence: str, idiom: str, language: str | None = None
+) -> tuple[int, int] | None:
+    """A verb-noun idiom as CLoNE finds it (section 3.2): with NLTK's tagger and WordNet.
+
+    The span joins the nearest verb and noun. Words that are tagged as such come first.
+    """
+    if language not in (None, "en"):
+        raise UsageError("--locator nltk knows only English", "Use --locator rules.")
+    orders = pattern_of(idiom).orders
+    if not orders or len(orders[0].terms) != 2 or any(term.query for term in orders[0].terms):
+        cause = f"--locator nltk finds a verb and a noun, which {excerpt(idiom)} is not"
+        raise DataError(cause, "Use --locator rules.")
+    tagger, lemmatise = _nltk_tools()
+    words = words_of(sentence)
+    tags = [tag for _, tag in tagger.tag([sentence[word.start : word.end] for word in words])]
+
+    def places(form: str, part: str) -> list[tuple[bool, int]]:
+        wanted = {form, lemmatise(form, part)}
+        return [
+            (not tags[at].startswith(part.upper()), at)
+            for at, word in enumerate(words)
+            if word.form in wanted or lemmatise(word.form, part) in wanted
+        ]
+
+    verb, noun = orders[0].terms
+    nouns = places(noun.form, "n")
+    pairs = [
+        (not_verb + not_noun, abs(v - n), min(v, n), max(v, n))
+        for not_verb, v in places(verb.form, "v")
+        for not_noun, n in nouns
+        if v != n
+    ]
+    if not pairs:
+        return None
+    *_, first, last = min(pairs)
+    return words[first].start, words[last].end
+
+
+@cache
+def _nltk_tools() -> tuple[Any, Any]:
+    from nltk.stem import WordNetLemmatizer
+    from nltk.tag import PerceptronTagger
+
+    try:
+        lemmatise = WordNetLemmatizer().lemmatize
+        lemmatise("beans", "n")
+        return PerceptronTagger(), lemmatise
+    except LookupError as error:
+        cause = "NLTK's WordNet or tagger is missing"
+        fix = "Run `python -m nltk.downloader wordnet averaged_perceptron_tagger_eng`"
+        if "writable by" in str(error):
+            cause = "NLTK refuses its data because other accounts can write to it"
+            fix = "Make the nltk_data folder private with `chmod -R go-w`"
+        raise UsageError(cause, f"{fix}, or use --locator rules.") from None

@@ -11,8 +11,8 @@ from clonetk.text.folding import folded
 from clonetk.text.function_words import FUNCTION_WORDS
 from clonetk.text.languages import is_english
 from clonetk.text.lemmas import is_known, readings
+from clonetk.text.tags import UPOS
 from clonetk.text.tokens import normalise
-from clonetk.text.upos import UPOS
 
 _CONDITION = regex.compile(
     r"""\s*(?P<name>\w+)\s*=\s*(?:["“](?P<quoted>[^"“”]*)["”]|'(?P<quoted>.*)'|(?P<bare>\S+))\s*"""

@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 
 import clonetk
-from clonetk.corpus.index import tokenisations
 from clonetk.nice.mining.like import fit_log_odds, like_scores
+from clonetk.text.tokens import tokenisations
 
 SIZE = 2000
 WORDS = [(f"a{number}", f"b{number}") for number in range(SIZE)]

@@ -9,7 +9,7 @@ import pytest
 
 import clonetk
 from clonetk.nice.expressions import expression_id
-from clonetk.nice.mining.german import verb_phrase
+from clonetk.nice.mining.types import german_verb_phrase
 from clonetk.text.lemmas import infinitive
 
 PEOPLE = ["er", "sie", "der Vater", "die Mutter", "der Knecht", "das Kind"]
@@ -235,8 +235,8 @@ def test_a_french_form_that_never_varies_or_is_negated_stays_as_it_is(tmp_path):
     [("fing an", "vp"), ("in diesem augenblick trat", "pqNv"), ("machte große", "vn")],
 )
 def test_a_german_phrase_that_needs_more_words_gets_no_citation_form(text, shape):
-    assert verb_phrase(text.split(), shape, opening=0.1, closure=0.01) is None
-    assert verb_phrase(text.split(), shape, opening=0.1, closure=0.6) is not None
+    assert german_verb_phrase(text.split(), shape, opening=0.1, closure=0.01) is None
+    assert german_verb_phrase(text.split(), shape, opening=0.1, closure=0.6) is not None
 
 
 def test_portuguese_forms_are_pooled_under_one_that_occurs(tmp_path):

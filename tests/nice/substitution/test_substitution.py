@@ -14,8 +14,7 @@ from clonetk.corpus.index import Index
 from clonetk.models.embedding import load_embedder
 from clonetk.nice.mining.ranking import RANKINGS
 from clonetk.nice.substitution import substituting
-from clonetk.nice.substitution.naturalness import naturalness
-from clonetk.nice.substitution.shift import sample_sentences, semantic_shift
+from clonetk.nice.substitution.naturalness import naturalness, sample_sentences, semantic_shift
 
 
 @pytest.fixture

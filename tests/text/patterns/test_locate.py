@@ -2,13 +2,14 @@ import csv
 import json
 import unicodedata
 
+import nltk
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clonetk import DataError
+from clonetk import DataError, UsageError
 from clonetk.text.lemmas import lemmas
-from clonetk.text.patterns.locate import locate
+from clonetk.text.patterns.locate import _nltk_tools, locate, locate_with_nltk
 
 
 def marked(sentence, idiom):
@@ -152,3 +153,29 @@ def test_repeated_words_and_accents_are_answered_or_refused():
     with pytest.raises(DataError, match="50,000 places"):
         locate("run " * 9000, "run " * 40)
     assert locate("Break the ice a" + "\u0301\u0323" * 100_000, "break the ice") == (0, 13)
+
+
+class Tagger:
+    def tag(self, words):
+        return [(word, {"broke": "VBD", "ice": "NN"}.get(word, "JJ")) for word in words]
+
+
+def test_with_nltk_a_tagged_pair_beats_a_nearer_one(monkeypatch):
+    def lemmatise(word, part):
+        return {"broke": "break"}.get(word, word)
+
+    monkeypatch.setattr("clonetk.text.patterns.locate._nltk_tools", lambda: (Tagger(), lemmatise))
+    assert locate_with_nltk("We broke the ice break", "break_ice") == (3, 16)
+    assert locate_with_nltk("We broke the cup", "break_ice") is None
+
+
+def test_nltk_finds_only_verb_noun_idioms():
+    with pytest.raises(DataError, match="--locator rules"):
+        locate_with_nltk("At the end of the day", "at the end of the day")
+
+
+def test_missing_nltk_data_names_the_download(monkeypatch):
+    monkeypatch.setattr(nltk.data, "path", [])
+    _nltk_tools.cache_clear()
+    with pytest.raises(UsageError, match=r"nltk\.downloader"):
+        locate_with_nltk("We broke the ice", "break_ice")
