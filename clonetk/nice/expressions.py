@@ -24,7 +24,7 @@ from clonetk.text.patterns.notation import (
     variants,
 )
 from clonetk.text.patterns.terms import narrowed
-from clonetk.text.tokens import normalise_phrase, phrase_forms
+from clonetk.text.tokens import PUNCTUATION, normalise_phrase, phrase_forms
 
 LONGEST_EXPRESSION = 50
 _COLUMNS = ("expression", "expressions", "idiom", "idioms", "phrase", "phrases", "mwe")
@@ -195,7 +195,26 @@ def _earlier_name(
     old, new = (f" {' '.join(words)} " for words in (phrase_forms(text), forms))
     if pooled:
         return (earlier._replace(pooled=pooled),) if _is_mined_frame(text, {}) else ()
-    return () if new in old or (old in new and is_plain(earlier.parts)) else (earlier,)
+    is_resized = new in old or (old in new and is_plain(earlier.parts))
+    return () if is_resized or adds_words(text, record["expression"]) else (earlier,)
+
+
+def adds_words(old: str, new: str) -> bool:
+    """Whether a new name needs more words than the old, so that not every old use is one of it."""
+    return _fewest_words(new) > _fewest_words(old)
+
+
+def _fewest_words(text: str) -> int:
+    """Of slots, only those that narrow a match count: an owner such as "one's", and a query."""
+    entry = entry_named(text)
+    parts = entry.parts if entry and entry.parts else (Text(text),)
+
+    def words(part: Text | Slot) -> int:
+        if isinstance(part, Slot):
+            return bool(part.owner or part.query)
+        return sum(form != PUNCTUATION for form in phrase_forms(part.written))
+
+    return min(sum(map(words, variant)) for variant in variants(parts))
 
 
 def entry_named(text: str) -> Entry | None:

@@ -1,7 +1,7 @@
 """Naming a language, and telling which one a text is in."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from clonetk.core import UsageError, excerpt
@@ -33,6 +33,15 @@ def language_code(name: str) -> str:
         fix = "Give a code such as fr, or a name such as French."
         raise UsageError(f"there is no language {excerpt(name)}", fix)
     return code
+
+
+@lru_cache(maxsize=256)
+def known_language(name: str) -> str | None:
+    """The `language_code`, or None, since a record's field of that name may mean something else."""
+    try:
+        return language_code(name)
+    except UsageError:
+        return None
 
 
 def is_english(language: str | None) -> bool:
