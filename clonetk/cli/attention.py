@@ -1,18 +1,22 @@
 """`clonetk attention`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import clonetk
-from clonetk.cli.common import Device, Files, Split, emit
+from clonetk.cli.common import Files, emit
+from clonetk.cli.flags import flags_of, with_flags
+from clonetk.learning.arguments import AttentionArguments
 from clonetk.records import read_records
 
 
+@with_flags(flags_of(AttentionArguments))
 def attention(
+    files: Files = None,
+    *,
     model: Annotated[
-        Path,
+        str,
         typer.Option(
             "--model",
             "--from",
@@ -20,17 +24,7 @@ def attention(
             help="A saved run of a causal model, or one trained with --target sentence.",
         ),
     ],
-    files: Files = None,
-    split: Split = "test",
-    beams: Annotated[int, typer.Option(min=1, help="Width of the beam search.")] = 5,
-    top_words: Annotated[int, typer.Option(min=0, help="Most attended words to name.")] = 3,
-    summary: Annotated[
-        bool, typer.Option("--summary", help="Write only the means: correct, wrong and all.")
-    ] = False,
-    keep_leaks: Annotated[
-        bool, typer.Option("--keep-leaks", help="Take examples whose answer the model has seen.")
-    ] = False,
-    device: Device = "auto",
+    **settings: Any,
 ) -> None:
     """Measure where a fine-tuned model looks while it writes the phrase.
 
@@ -38,14 +32,4 @@ def attention(
     Example:
       clonetk attention s.jsonl --model run/ --summary | clonetk table
     """
-    rows = clonetk.attention(
-        read_records(files),
-        model,
-        split=split,
-        beams=beams,
-        top_words=top_words,
-        summary=summary,
-        keep_leaks=keep_leaks,
-        device=device,
-    )
-    emit(rows, flush=True)
+    emit(clonetk.attention(read_records(files), model, **settings), flush=True)

@@ -29,14 +29,6 @@ Force = Annotated[
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="auto (a GPU if there is one), cpu, cuda:N or mps.")
 ]
-Split = Annotated[
-    Literal["train", "dev", "test", "all"],
-    typer.Option(help="The examples to take. One with no split is always taken."),
-]
-RunLabel = Annotated[
-    str | None,
-    typer.Option("--run", metavar="LABEL", help="Label of the run; by default, its settings."),
-]
 Language = Annotated[
     str | None,
     typer.Option(metavar="CODE", help="The language, such as fr; by default it is detected."),
@@ -65,48 +57,6 @@ SearchedCorpus = Annotated[
 ]
 ExpressionsFile = Annotated[
     str, typer.Option(metavar="FILE", help="Mined records or a list; - is stdin.")
-]
-
-# For the commands that can ask a chat API. The client defines the defaults.
-Api = Annotated[
-    str | None,
-    typer.Option(
-        "--api",
-        metavar="URL",
-        help="Ask --model through this OpenAI-style API, such as http://localhost:8000/v1.",
-    ),
-]
-KeyVariable = Annotated[
-    str | None,
-    typer.Option(
-        "--key-variable",
-        metavar="NAME",
-        help="Variable with the API key.  [default: OPENAI_API_KEY, for api.openai.com alone]",
-    ),
-]
-Timeout = Annotated[
-    float,
-    typer.Option("--timeout", min=0.01, metavar="SECONDS", help="Longest wait for one reply."),
-]
-Concurrency = Annotated[
-    int, typer.Option("--concurrency", min=1, max=256, help="Requests in flight at once.")
-]
-Retries = Annotated[
-    int, typer.Option("--retries", min=0, max=100, help="Further attempts at a failed request.")
-]
-MaxTokens = Annotated[
-    int,
-    typer.Option(
-        "--max-tokens", min=1, help="Longest reply, in tokens. A model's reasoning counts."
-    ),
-]
-Cache = Annotated[
-    bool | None,
-    typer.Option(
-        "--cache/--no-cache",
-        help="Keep the API's replies and reuse them unchecked, or keep none.  [default: keep "
-        "until the run ends]",
-    ),
 ]
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from clonetk.core.settings import flag, own_settings, value_type
+from clonetk.core.settings import own_settings, spelling_of, value_type
 
 CommandFunction = Callable[..., None]
 
@@ -23,7 +23,8 @@ def with_flags(flags: Iterable[Parameter]) -> Callable[[CommandFunction], Comman
         def run(**values: Any) -> None:
             command(**{k: v for k, v in values.items() if k in own or v is not None})
 
-        run.__signature__ = Signature([argument, *flags, *others])  # type: ignore[attr-defined]
+        required_first = sorted([*flags, *others], key=lambda one: one.default is not one.empty)
+        run.__signature__ = Signature([argument, *required_first])  # type: ignore[attr-defined]
         return run
 
     return decorate
@@ -39,7 +40,7 @@ def flag_of(
     setting: Field[Any], help: str | None = None, other_defaults: Iterable[str] = ()
 ) -> Parameter:
     """A setting's flag. It is None unless given, which leaves the default to the settings."""
-    name, details = flag(setting.name), setting.metadata
+    name, details = spelling_of(setting), setting.metadata
     text = help or details.get("help", "")
     kind: Any = setting.type if value_type(setting) else str
     if details.get("repeatable"):

@@ -16,6 +16,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from clonetk.core.errors import UsageError
+from clonetk.core.files import PathLike
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -34,10 +35,19 @@ def setting(default: Any, help: str, **details: Any) -> Any:
     """Declare a field. For `train`, `default` may be a function of the settings before it.
 
     `least`, `most`, `above` and `below` bound a number. `shown` (the default in words) and
-    `metavar` are for --help. A `repeatable` flag gives a list. `recorded=False` keeps a setting
-    out of signatures: for `train`, one that changes at most rounding and dropout's draws.
+    `metavar` are for --help. `flag` spells a flag that is not the field's name, and a `repeatable`
+    one gives a list. `recorded=False` keeps a setting out of signatures: for `train`, one that
+    changes at most rounding and dropout's draws.
     """
     return field(default=default, metadata={"help": help, **details})
+
+
+def seed_setting() -> Any:
+    return setting(0, "Seed of every random choice.", least=0, below=2**32)
+
+
+def device_setting() -> Any:
+    return setting("auto", "auto (a GPU if there is one), cpu, cuda:N or mps.", metavar="NAME")
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,7 @@ class CheckedSettings:
 
     def __post_init__(self) -> None:
         for declared in fields(self):
-            check_value(declared, getattr(self, declared.name), flag(declared.name))
+            check_value(declared, getattr(self, declared.name), spelling_of(declared))
 
     def only(self, base: type[S]) -> S:
         """The settings of one base class, without the rest."""
@@ -72,6 +82,20 @@ def called_with(arguments_type: Callable[P, S]) -> Callable[[Callable[[S], R]], 
         return call
 
     return decorate
+
+
+def with_any_keywords(arguments_type: type[S]) -> Callable[..., S]:
+    """For `called_with`: the field `settings` takes the keywords that name no other field."""
+    named = dict(inspect.signature(arguments_type).parameters)
+    del named["settings"]
+
+    def build(*args: Any, **kwargs: Any) -> S:
+        own = {name: kwargs.pop(name) for name in named if name in kwargs}
+        return arguments_type(*args, **own, settings=kwargs)
+
+    others = inspect.Parameter("settings", inspect.Parameter.VAR_KEYWORD, annotation=Any)
+    build.__signature__ = inspect.Signature([*named.values(), others])  # type: ignore[attr-defined]
+    return build
 
 
 def declared_in(settings_type: type[Any]) -> dict[str, Field[Any]]:
@@ -100,14 +124,25 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def spelling_of(declared: Field[Any]) -> str:
+    return str(declared.metadata.get("flag", flag(declared.name)))
+
+
 def value_type(declared: Field[Any]) -> type | None:
     """bool, int, float or str, if a setting's values are all of one of these types, or None."""
-    kinds = {declared.type}
-    if get_origin(declared.type) is Literal:
-        kinds = set(map(type, get_args(declared.type)))
-    elif get_origin(declared.type) in (Union, UnionType):
-        kinds = set(get_args(declared.type)) - {NoneType}
+    kinds = set(map(type, _choices(declared))) or set(_types(declared)) - {NoneType}
     return next((kind for kind in (bool, int, float, str) if kinds == {kind}), None)
+
+
+def _types(declared: Field[Any]) -> tuple[Any, ...]:
+    is_union = get_origin(declared.type) in (Union, UnionType)
+    return get_args(declared.type) if is_union else (declared.type,)
+
+
+def _choices(declared: Field[Any]) -> tuple[Any, ...]:
+    """The values of a `Literal`, which may be optional. Any other type has none."""
+    kind, *others = (one for one in _types(declared) if one is not NoneType)
+    return get_args(kind) if get_origin(kind) is Literal and not others else ()
 
 
 def parsed(declared: Field[Any], text: str) -> Any:
@@ -123,8 +158,12 @@ def parsed(declared: Field[Any], text: str) -> Any:
 
 def check_value(declared: Field[Any], value: Any, spelling: str) -> None:
     """Refuse a value that the field does not allow. `spelling` is how the user names the field."""
-    if get_origin(declared.type) is Literal and value not in (choices := get_args(declared.type)):
+    if value is None and NoneType in _types(declared):
+        return
+    if (choices := _choices(declared)) and value not in choices:
         raise UsageError(f"{spelling} cannot be {value}", f"Give {', '.join(map(str, choices))}.")
+    if declared.type == PathLike | None and value == "":  # As an unset shell variable gives.
+        raise UsageError(f"{spelling} cannot be empty", "Give a path.")
     bounds = [(*_BOUNDS[key], bound) for key, bound in declared.metadata.items() if key in _BOUNDS]
     is_number = isinstance(value, Real)
     if is_number and not (

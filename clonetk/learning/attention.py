@@ -8,7 +8,7 @@ A causal model has no encoder, and so no cross-attention: the sentence is part o
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any, cast
@@ -17,8 +17,9 @@ import torch
 from torch import Tensor
 
 from clonetk.core import DataError, digest, log, progress, signature
-from clonetk.core.files import PathLike
+from clonetk.core.settings import called_with
 from clonetk.idioms.sets import usage_of
+from clonetk.learning.arguments import AttentionArguments
 from clonetk.learning.questions import questions_of
 from clonetk.learning.saved.saved_run import open_run
 from clonetk.learning.settings import setting_fields
@@ -27,7 +28,7 @@ from clonetk.models.filler import Filler
 from clonetk.models.loading import pick_device
 from clonetk.models.memory import memory_advice
 from clonetk.models.prompts import BasePrompter, Source
-from clonetk.records import MASK, Record, extended, require, text_field
+from clonetk.records import MASK, extended, require, text_field
 from clonetk.records.schemas.examples import ExampleRecord
 from clonetk.records.schemas.results import (
     AttentionMapRecord,
@@ -45,49 +46,41 @@ Word = tuple[str, list[int]]
 """A word, and the places of its tokens."""
 
 
-def attention(
-    records: Iterable[Record],
-    model: PathLike,
-    *,
-    split: str = "test",
-    beams: int = 5,
-    top_words: int = 3,
-    summary: bool = False,
-    keep_leaks: bool = False,
-    device: str = "auto",
-) -> Iterator[AttentionMapRecord | AttentionSummaryRecord]:
+@called_with(AttentionArguments)
+def attention(asked: AttentionArguments) -> Iterator[AttentionMapRecord | AttentionSummaryRecord]:
     """One record an example (none with `summary`), then the means for correct, wrong and all.
 
     Literal and figurative uses have means of their own.
     """
+    model, beams = str(asked.model), asked.beams
     saved = open_run(model)
-    target, family = saved.settings.get("target"), family_of(str(model))
+    target, family = saved.settings.get("target"), family_of(model)
     if not target or not family or (family.has_encoder and target != "sentence"):
         cause = "the run does not write whole sentences, so its decoder has no context to attend to"
-        raise DataError(cause, "Fine-tune one with `train --target sentence`.", str(model))
-    asked, data_fields = questions_of(records, split, Path(model), keep_leaks)
-    for record, _ in asked:
+        raise DataError(cause, "Fine-tune one with `train --target sentence`.", model)
+    questions, data_fields = questions_of(asked, Path(model))
+    for record, _ in questions:
         require(record, ("target",), ExampleRecord)
-    prompt = saved.settings["prompt"]
     with memory_advice(_LESS_MEMORY):
-        filler = load_filler(str(model), prompt, target, attn_implementation="eager")
-        filler.place(pick_device(device))
+        filler = load_filler(model, saved.settings["prompt"], target, attn_implementation="eager")
+        filler.place(pick_device(asked.device))
     fields = saved.fields | setting_fields({"beams": beams}) | data_fields
-    fields |= {"step": saved.fields["total_steps"], "held_out": len(asked)}
+    fields |= {"step": saved.fields["total_steps"], "held_out": len(questions)}
     fields["signature"] = signature(run=digest(saved.fields["signature"], 8), beams=beams)
 
     rows = []
-    with progress("Decoding", len(asked)) as advance, memory_advice(_LESS_MEMORY):
-        for start in range(0, len(asked), _AT_ONCE):
-            batch = asked[start : start + _AT_ONCE]
+    with progress("Decoding", len(questions)) as advance, memory_advice(_LESS_MEMORY):
+        for start in range(0, len(questions), _AT_ONCE):
+            batch = questions[start : start + _AT_ONCE]
             sources = [filler.prompter.source(blank) for _, blank in batch]
             found = filler.write(sources, beams)
             for (record, _), source, ((written, _), *_) in zip(batch, sources, found, strict=True):
-                rows.append(_map(filler, source, written, text_field(record, "target"), top_words))
-                if not summary:
+                phrase = text_field(record, "target")
+                rows.append(_map(filler, source, written, phrase, asked.top_words))
+                if not asked.summary:
                     yield extended(record, AttentionMapRecord(**rows[-1], **fields))
             advance(len(batch))
-    usages = [usage_of(record) for record, _ in asked]
+    usages = [usage_of(record) for record, _ in questions]
     for usage in sorted(set(usages)):
         label = AttentionSummaryRecord(usage=usage) if len(set(usages)) > 1 else {}
         own = [row for row, its in zip(rows, usages, strict=True) if its == usage]

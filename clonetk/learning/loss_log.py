@@ -1,6 +1,7 @@
 """`train --log`: a line for each update, with its loss."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,9 +42,18 @@ class LossLog:
                 write_records(lines, file)
 
 
-def log_output(path: PathLike) -> Output:
-    """The file that --log names. It replaces an earlier log, and nothing else."""
-    return Output(path, _is_log, flag="--log", fix="Move it away, or name another file.")
+@contextmanager
+def log_output(path: PathLike | None) -> Iterator[Output | None]:
+    """The file that --log names, if any. Read the input in the block, so that it is not that file.
+
+    It replaces an earlier log, and nothing else.
+    """
+    if path is None:
+        yield None
+        return
+    with Output(path, _is_log, flag="--log", fix="Move it away, or name another file.") as output:
+        yield output
+    output.check()
 
 
 def _is_log(path: Path) -> bool:

@@ -2,26 +2,24 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, digest, log, signature, track
+from clonetk.core.settings import called_with
+from clonetk.learning.arguments import PredictArguments
 from clonetk.learning.learner import answer_fields
 from clonetk.learning.questions import idiom_names, questions_of
 from clonetk.learning.saved.manifest import run_manifest
 from clonetk.learning.saved.saved_run import find_run
-from clonetk.learning.settings import (
-    TuningSettings,
-    abridged,
-    label_words,
-    setting_fields,
-)
+from clonetk.learning.settings import TuningSettings, abridged, label_words, setting_fields
 from clonetk.learning.strategies import choose_settings
 from clonetk.models.blanks import CHAT_PROMPT, Blank, around_sentence, without_masks
-from clonetk.models.chat.api import MAX_TOKENS, ApiChat, Chat
+from clonetk.models.chat.api import ApiChat, Chat
 from clonetk.models.chat.reply import with_refused_parameters
+from clonetk.models.chat.settings import ChatSettings
 from clonetk.models.memory import memory_advice
 from clonetk.models.prompts import check_targets
 from clonetk.models.recover import recover_phrase
@@ -43,58 +41,31 @@ class _ModelOutput:
     """The settings that are not the saved run's, or the defaults."""
 
 
-def predict(
-    records: Iterable[Record],
-    model: str | Path,
-    *,
-    split: str = "test",
-    top_k: int = 1,
-    idioms: Iterable[str | Record] | None = None,
-    partial: bool = False,
-    beams: int | None = None,
-    prompt: str | None = None,
-    run: str | None = None,
-    device: str = "auto",
-    precision: str = "auto",
-    keep_leaks: bool = False,
-    keep_unwritable: bool = False,
-    api: str | None = None,
-    max_tokens: int = MAX_TOKENS,
-    seed: int = 0,
-    **api_options: Any,
-) -> Iterator[PredictionRecord]:
+@called_with(PredictArguments)
+def predict(asked: PredictArguments) -> Iterator[PredictionRecord]:
     """Fill the blank of each example, or of each record whose `input` holds one `<mask>`.
 
     `model` is a saved run's folder, a hub name, or with `api` the name that a server knows.
     With `idioms`, an analytic run ranks only those, and says in `fits` whether any fits;
     `partial` passes over those that it was not taught.
     Examples whose sentence the run has learned are refused unless `keep_leaks`, and targets that
-    the model cannot write unless `keep_unwritable`. `api_options` go to `ApiChat`.
+    the model cannot write unless `keep_unwritable`.
     """
-    if top_k < 1 or (beams is not None and beams < 1):
-        raise UsageError("--top-k and --beams must be 1 or more")
-    model = str(model)
-    names = None if idioms is None else idiom_names(idioms)
-    asked, data_fields = questions_of(records, split, None if api else Path(model), keep_leaks)
-    blanks = [blank for _, blank in asked]
-    if api or _is_chat_model(model):
-        if names:
+    model, api = str(asked.model), None
+    idioms = None if asked.idioms is None else idiom_names(asked.idioms)
+    questions, data_fields = questions_of(asked, None if asked.api else Path(model))
+    blanks = [blank for _, blank in questions]
+    if asked.api or _is_chat_model(model):
+        if idioms:
             raise UsageError(*_ONLY_ANALYTIC)
-        if top_k > 1 or (beams or 1) > 1:
+        if asked.top_k > 1 or (asked.beams or 1) > 1:
             raise UsageError("a chat model gives one reply", "Leave out --top-k and --beams.")
-        chat = _chat(model, api, device, max_tokens, seed, api_options)
+        chat = _chat(asked)
         api = chat.public_url if isinstance(chat, ApiChat) else None
-        answered = _chat_answers(
-            chat, model, CHAT_PROMPT if prompt is None else prompt, seed, blanks
-        )
-        answered.settings["max_tokens"] = max_tokens
+        answered = _chat_answers(chat, asked, blanks)
     else:
-        given = {"beams": beams, "prompt": prompt, "precision": precision}
-        targets = [text for record, _ in asked if isinstance(text := record.get("target"), str)]
-        checked = [] if keep_unwritable else targets
-        answered = _model_answers(
-            model, given, top_k, names, partial, device, seed, blanks, checked
-        )
+        targets = [text for row, _ in questions if isinstance(text := row.get("target"), str)]
+        answered = _model_answers(asked, idioms, blanks, targets)
 
     fields, data = answered.fields, digest([[blank.left, blank.right] for blank in blanks], 8)
     used, words = abridged(answered.settings), label_words(answered.changed)
@@ -102,28 +73,29 @@ def predict(
         used["run"] = digest(fields["signature"], 8)
     setup = " ".join([str(fields["setup"]), *words])
     fields |= setting_fields(answered.settings) | data_fields
+    name = f"{fields.get('run', setup)} predict #{digest([model, api, used, data], 6)}"
     fields |= {
-        "run": run or f"{fields.get('run', setup)} predict #{digest([model, api, used, data], 6)}",
+        "run": asked.run or name,
         "setup": setup,
         "changed_settings": " ".join([fields.get("changed_settings") or "", *words]).strip(),
         "step": fields["total_steps"],
-        "held_out": len(asked),
+        "held_out": len(blanks),
         "signature": signature(model=fields["model"], **used, data=data),
     }
     answers = track(answered.records, "Predicting", len(blanks))
     misfits = 0
-    for (record, _), answer in zip(asked, answers, strict=True):
+    for (record, _), answer in zip(questions, answers, strict=True):
         if answer.get("fits") is False:
             misfits += 1
         yield extended(record, PredictionRecord(**answer, **fields))
-    log.info("Filled in %s with %s.", counted(len(asked), "blank"), setup)
+    log.info("Filled in %s with %s.", counted(len(blanks), "blank"), setup)
     if misfits:
         log.warning('No listed idiom fits %s. See "fits".', counted(misfits, "blank"))
 
 
-def _zero_shot_fields(model: str, seed: int) -> ResultFields:
-    setup = f"{PurePath(model).name} zero-shot"
-    fields = ResultFields(setup=setup, model=model, strategy="zero-shot", memory=0, seed=seed)
+def _zero_shot_fields(asked: PredictArguments) -> ResultFields:
+    model, setup = str(asked.model), f"{PurePath(asked.model).name} zero-shot"
+    fields = ResultFields(setup=setup, model=model, strategy="zero-shot", memory=0, seed=asked.seed)
     return fields | {"stream": None, "total_steps": 0}
 
 
@@ -145,19 +117,16 @@ def _is_chat_model(model: str) -> bool:
     return is_chat
 
 
-def _chat(
-    model: str, api: str | None, device: str, max_tokens: int, seed: int, options: Record
-) -> Chat:
-    if api:
-        return ApiChat(api, model, max_tokens=max_tokens, seed=seed, **options)
+def _chat(asked: PredictArguments) -> Chat:
+    if asked.api:
+        return ApiChat(asked.api, str(asked.model), **vars(asked.only(ChatSettings)))
     from clonetk.models.chat.local import LocalChat
 
-    return LocalChat(model, device, max_tokens=max_tokens)
+    return LocalChat(str(asked.model), asked.device, asked.max_tokens)
 
 
-def _chat_answers(
-    chat: Chat, model: str, prompt: str, seed: int, blanks: Sequence[Blank]
-) -> _ModelOutput:
+def _chat_answers(chat: Chat, asked: PredictArguments, blanks: Sequence[Blank]) -> _ModelOutput:
+    prompt = CHAT_PROMPT if asked.prompt is None else asked.prompt
     before, after = around_sentence(prompt)
     sides = [(without_masks(blank.left), without_masks(blank.right)) for blank in blanks]
     prompts = [f"{before}{left}{MASK}{right}{after}" for left, right in sides]
@@ -179,25 +148,22 @@ def _chat_answers(
     changed = {} if prompt == CHAT_PROMPT else {"prompt": prompt}
     if refused:
         changed["refused"] = refused
-    settings = {"prompt": prompt, "seed": seed} | changed
-    return _ModelOutput(answers(), _zero_shot_fields(model, seed), settings, changed)
+    settings = {"prompt": prompt, "seed": asked.seed, **changed, "max_tokens": asked.max_tokens}
+    return _ModelOutput(answers(), _zero_shot_fields(asked), settings, changed)
 
 
 def _model_answers(
-    model: str,
-    given: Record,
-    top_k: int,
+    asked: PredictArguments,
     idioms: list[str] | None,
-    partial: bool,
-    device: str,
-    seed: int,
     blanks: Sequence[Blank],
     targets: Sequence[str],
 ) -> _ModelOutput:
     from clonetk.learning.hardware import with_precision
     from clonetk.models.loading import pick_device
 
-    saved, place = find_run(model), pick_device(device)
+    model, top_k = str(asked.model), asked.top_k
+    saved, place = find_run(model), pick_device(asked.device)
+    given = {"beams": asked.beams, "prompt": asked.prompt, "precision": asked.precision}
     # An untuned model may answer with the phrase or with the sentence; this target reads both.
     usual: Record = {"model": model, "target": "sentence"}
     if saved:
@@ -212,13 +178,13 @@ def _model_answers(
         if isinstance(settings, TuningSettings):
             if idioms:
                 raise UsageError(*_ONLY_ANALYTIC)
-            answer_batch = _generator(model, settings, place, top_k, targets)
+            answer_batch = _generator(asked, settings, place, targets)
         else:
             from clonetk.learning.analytic.learner import SavedAnalytic
 
             analytic_run = SavedAnalytic(settings, place, Path(model))
             if idioms:
-                listed["idioms"] = digest(analytic_run.restrict_to(idioms, partial), 6)
+                listed["idioms"] = digest(analytic_run.restrict_to(idioms, asked.partial), 6)
             answer_batch = functools.partial(analytic_run.answers, top_k=top_k)
 
     def answers() -> Iterator[PredictionRecord]:
@@ -231,22 +197,22 @@ def _model_answers(
     now, before = settings.recorded(), choose_settings({}, usual).recorded()
     used: Record = {k: now[k] for k in ("precision", "beams", "prompt") if k in now}
     changed = {k: v for k, v in used.items() if k != "precision" and v != before[k]}
-    fields = saved.fields if saved else _zero_shot_fields(model, seed)
+    fields = saved.fields if saved else _zero_shot_fields(asked)
     if saved and "prompt" in changed:
         used["trained_prompt"] = abridged(before)["prompt"]
     return _ModelOutput(answers(), fields, used | listed, changed | listed)
 
 
 def _generator(
-    model: str, settings: TuningSettings, device: Any, top_k: int, targets: Sequence[str]
+    asked: PredictArguments, settings: TuningSettings, device: Any, targets: Sequence[str]
 ) -> _AnswerBatch:
     import torch
 
     from clonetk.models.families import load_filler
 
     dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
-    filler = load_filler(model, settings.prompt, settings.target, dtype=dtype)
-    check_targets(filler.prompter, targets, keep=False)
+    filler = load_filler(str(asked.model), settings.prompt, settings.target, dtype=dtype)
+    check_targets(filler.prompter, targets, asked.keep_unwritable)
     filler.place(device)
-    generate = functools.partial(filler.generate, beams=settings.beams, top_k=top_k)
-    return lambda blanks: [answer_fields(guesses, top_k) for guesses in generate(blanks)]
+    generate = functools.partial(filler.generate, beams=settings.beams, top_k=asked.top_k)
+    return lambda blanks: [answer_fields(guesses, asked.top_k) for guesses in generate(blanks)]

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from clonetk.core import DataError, UsageError, counted, log
+from clonetk.core import DataError, counted, log
 from clonetk.core.files import Paths, open_inputs
 from clonetk.core.folders import MANIFEST
 from clonetk.idioms.sets import find_leaks, kept_leaks, missing_examples
+from clonetk.learning.arguments import QuestionArguments
 from clonetk.models.blanks import Blank
 from clonetk.records import (
     MASK,
-    SPLITS,
     Record,
     Row,
     kind_of,
@@ -82,15 +82,15 @@ def _blank_of(record: Record) -> Blank:
 
 
 def questions_of(
-    records: Iterable[Record], split: str, model: Path | None, keep_leaks: bool
+    asked: QuestionArguments, model: Path | None
 ) -> tuple[list[tuple[Record, Blank]], ResultFields]:
     """The records of a split with their blanks, and the fields that identify them in results.
 
     Examples whose answer the `model` has seen are refused, unless `keep_leaks`.
     """
-    rows = list(records)
-    asked = _of_split(rows, split)
-    chosen = [record for record, _ in asked]
+    rows, keep_leaks = list(asked.records), asked.keep_leaks
+    questions = _of_split(rows, asked.split)
+    chosen = [record for record, _ in questions]
     fields = ResultFields(test_data=data_digest(chosen))
     if missing := missing_examples(rows):
         fields["missing_examples"] = missing
@@ -102,7 +102,7 @@ def questions_of(
         leaks = max(leaks, count_learned(chosen, model, keep_leaks))
     if leaks:
         fields["leaks"] = leaks
-    return asked, fields
+    return questions, fields
 
 
 def count_learned(examples: Iterable[Mapping[str, Any]], run: Path, keep_leaks: bool) -> int:
@@ -138,8 +138,6 @@ def _hash(example: Mapping[str, Any]) -> bytes:
 
 def _of_split(records: Iterable[Record], split: str) -> list[tuple[Record, Blank]]:
     """The records of a split, or of "all", with their blanks. Those with no split are kept."""
-    if split not in (*SPLITS, "all"):
-        raise UsageError(f"--split cannot be {split}", "Give train, dev, test or all.")
     kept, others = [], Counter[str]()
     for record in records:
         blank = _blank_of(record)

@@ -113,8 +113,6 @@ class Schedule:
     def __init__(
         self, stream: Stream, batch_size: int, epochs: int, checkpoints: int | None
     ) -> None:
-        if checkpoints is not None and checkpoints < 1:
-            raise UsageError("--checkpoints must be 1 or more")
         if epochs > 1 and stream.kind != "offline":
             cause = f"--epochs {epochs} needs an offline stream, and this one is {stream.kind}"
             raise UsageError(cause, "Use `clonetk stream --offline`; a continual run is one pass.")

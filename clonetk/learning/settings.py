@@ -82,7 +82,6 @@ class TuningSettings(TrainingSettings):
         None,
         "Learning rate.",
         shown="1e-3 for small T5s (narrower than 1,024), 5e-5 for BART, else 1e-4; with --lora, "
-        ""
         "3e-3 for small T5s (o-lora 1e-2), else 1e-3; with sgd, 1e-2",
         above=0,
     )
@@ -109,6 +108,7 @@ class TuningSettings(TrainingSettings):
         "Predict with, and save, a moving average of the weights: from 0 (none) to 1 (the "
         "mean over the whole run).",
         least=0,
+        most=1,
     )
     cut_batches: bool = setting(False, "Make two updates of a batch that straddles two tasks.")
     lora: int = setting(
@@ -136,10 +136,6 @@ class TuningSettings(TrainingSettings):
     def review(self, given: Collection[str]) -> None:
         if self.optimizer != "adamw" and "momentum" in given:
             raise UsageError("--momentum is AdamW's", "Leave it out, or give --optimizer adamw.")
-        if self.weight_average > 1:
-            raise UsageError(
-                f"--weight-average cannot be {self.weight_average}", "Give a number from 0 to 1."
-            )
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """`train`: check the request, name the run, and set the loop going."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -13,7 +13,9 @@ from clonetk.core import DataError, UsageError, counted, digest, log, signature
 from clonetk.core.files import PathLike
 from clonetk.core.folders import Manifest
 from clonetk.core.outputs import Output
+from clonetk.core.settings import called_with, with_any_keywords
 from clonetk.idioms.sets import kept_leaks, missing_examples
+from clonetk.learning.arguments import TrainArguments
 from clonetk.learning.distributed import joined_world
 from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.hardware import keep_freed_memory, with_precision
@@ -25,13 +27,7 @@ from clonetk.learning.saved.manifest import ReleaseRules, run_manifest
 from clonetk.learning.saved.run_folder import RunFolder
 from clonetk.learning.saved.saved_run import SavedRun, open_run, verify_model
 from clonetk.learning.schedule import Schedule, Stream
-from clonetk.learning.settings import (
-    CODE,
-    TrainingSettings,
-    abridged,
-    label_words,
-    setting_fields,
-)
+from clonetk.learning.settings import CODE, TrainingSettings, abridged, label_words, setting_fields
 from clonetk.learning.strategies import choose_settings, load_strategy, with_options
 from clonetk.learning.strategies.plugins import NamedStrategy
 from clonetk.models.blanks import Example
@@ -49,25 +45,8 @@ _LESS_MEMORY = (
 )
 
 
-def train(
-    records: Iterable[Record],
-    *,
-    checkpoints: int | None = None,
-    eval_split: str = "test",
-    out: PathLike | None = None,
-    resume: bool = False,
-    force: bool = False,
-    from_run: PathLike | None = None,
-    run: str | None = None,
-    device: str = "auto",
-    top_k: int = 1,
-    timed: bool = False,
-    log_file: PathLike | None = None,
-    keep_leaks: bool = False,
-    options: Mapping[str, str] | None = None,
-    should_stop: Callable[[], bool] = lambda: False,
-    **settings: Any,
-) -> Iterator[PredictionRecord]:
+@called_with(with_any_keywords(TrainArguments))
+def train(asked: TrainArguments) -> Iterator[PredictionRecord]:
     """Learn a stream in its order, yielding predictions at each checkpoint as it is reached.
 
     `settings` are the strategy's, as in `strategy="er", memory=10`; `options` are more of them as
@@ -76,24 +55,21 @@ def train(
     place in `out` and raises `Stopped`. `log_file` gets a line for each update, as with --log.
     """
     began = time.monotonic()
-    check_request(eval_split, top_k)
-    base = open_run(from_run) if from_run else None
+    out, eval_split, settings = asked.out, asked.eval_split, dict(asked.settings)
+    base = open_run(asked.from_run) if asked.from_run else None
     if not base and (model := settings.get("model")) and (manifest := run_manifest(model)):
         verify_model(model, manifest)
-    asked = settings.pop("strategy", None)
-    if asked is None:
-        asked = base.built_in_strategy() if base else TrainingSettings.strategy
-    strategy = load_strategy(asked)
-    given = with_options(settings, options or {}, strategy)
-    _check_folder(out, resume, force, from_run or given.get("model"))
+    name = settings.pop("strategy", None)
+    if name is None:
+        name = base.built_in_strategy() if base else TrainingSettings.strategy
+    strategy = load_strategy(name)
+    given = with_options(settings, asked.options or {}, strategy)
+    _check_folder(asked, asked.from_run or given.get("model"))
     with strategy.tracebacks():
         chosen = run_settings(given, strategy, base)
-    output = log_output(log_file) if log_file else None
-    with output or nullcontext():
-        stream = Stream.read(records)
-    if output:
-        output.check()
-    resumed = _begun_run(out) if out and resume else None
+    with log_output(asked.log_file) as output:
+        stream = Stream.read(asked.records)
+    resumed = _begun_run(out) if out and asked.resume else None
     rules: ReleaseRules = resumed["rules"] if resumed else ReleaseRules()
     chosen = rules.with_defaults(chosen, given)
     # A run that has begun keeps its model, and its data was checked then.
@@ -102,14 +78,14 @@ def train(
         chosen = with_language(chosen, stream)
     if strategy.type.needs_boundaries:
         stream.require_boundaries(strategy.name)
-    schedule = Schedule(stream, chosen.batch_size, chosen.epochs, checkpoints)
+    schedule = Schedule(stream, chosen.batch_size, chosen.epochs, asked.checkpoints)
     held_out = held_out_of(stream, eval_split, saving=out is not None)
     data = _data_fields(stream, schedule, held_out)
     start = base.folder if base else Path(chosen.model)
-    if leaks := _leaks(stream, held_out, start, keep_leaks or bool(resumed)):
+    if leaks := _leaks(stream, held_out, start, asked.keep_leaks or bool(resumed)):
         data["leaks"] = leaks
 
-    with joined_world(device) as world, ExitStack() as stack, memory_advice(_LESS_MEMORY):
+    with joined_world(asked.device) as world, ExitStack() as stack, memory_advice(_LESS_MEMORY):
         stack.enter_context(strategy.tracebacks())
         if world.sharded and not chosen.fine_tunes:
             cause = f"--strategy {chosen.strategy} trains no weights, so FSDP has nothing to shard"
@@ -121,17 +97,18 @@ def train(
             "options": {
                 "checkpoints": schedule.checkpoints,
                 "eval_split": eval_split,
-                "run": run,
+                "run": asked.run,
                 "from": base and digest(base.fields["signature"], 8),
-                "top_k": top_k,
-                "timed": timed,
+                "top_k": asked.top_k,
+                "timed": asked.timed,
             },
             "stream": stream.fingerprint(),
         }
         folder, done = RunFolder(Path(out)) if out else None, 0
         if folder:
             stack.callback(folder.release)
-            done, finished = world.on_main(partial(folder.claim, identity, resume, force))
+            claim = partial(folder.claim, identity, asked.resume, asked.force)
+            done, finished = world.on_main(claim)
             if done:
                 log.info("Taking up %s at step %d of %d.", out, done, schedule.total_steps)
             if finished:
@@ -173,11 +150,11 @@ def train(
                 card = model_card(learner, fields, folder.path, base.folder if base else None)
                 (staging / "README.md").write_bytes(card.encode(errors="replace"))
 
-        clock = Clock() if timed else None
+        clock, top_k = Clock() if asked.timed else None, asked.top_k
         loop = Loop(
             learner, schedule, held_out, fields, world, folder, best, clock, top_k, losses, export
         )
-        yield from loop.run(done, should_stop)
+        yield from loop.run(done, asked.should_stop)
     log.info(
         "Learned %s in %.0f s, and predicted %s at %s.",
         counted(schedule.total_steps, "example"),
@@ -206,14 +183,8 @@ def _begin_log(output: Output | None, folder: RunFolder | None, done: int) -> li
     return [*([output.path] if output else []), *([folder.losses] if folder else [])]
 
 
-def check_request(eval_split: str, top_k: int) -> None:
-    if eval_split not in ("test", "dev"):
-        raise UsageError(f"--eval-split cannot be {eval_split}", "Give test or dev.")
-    if top_k < 1:
-        raise UsageError("--top-k must be 1 or more")
-
-
-def _check_folder(out: PathLike | None, resume: bool, force: bool, base: PathLike | None) -> None:
+def _check_folder(asked: TrainArguments, base: PathLike | None) -> None:
+    out, resume, force = asked.out, asked.resume, asked.force
     if resume and force:
         raise UsageError("--resume keeps a run and --force replaces it", "Give one of them.")
     if (resume or force) and out is None:

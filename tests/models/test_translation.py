@@ -244,6 +244,13 @@ def test_a_chat_api_translates(cli, monkeypatch):
     assert "English sentence into Telugu" in server.seen[0]["messages"][0]["content"]
 
 
+def test_a_chat_client_is_named_for_its_model():
+    with serving(lambda *_: "Oui") as server:
+        [by_client] = clonetk.translate(FOUND[:1], "fr", chat=clonetk.ApiChat(server.url, "m"))
+        [by_url] = clonetk.translate(FOUND[:1], "fr", api=server.url, model="m")
+    assert by_client == by_url and by_client["system"] == "m"
+
+
 def test_a_translation_that_is_cut_off_is_not_written_as_one(cli):
     with serving(lambda *_: completion("Enfin chez", "length")) as server:
         flags = ["--to", "fr", "--api", server.url, "--model", "m", "--max-tokens", 2]

@@ -19,6 +19,7 @@ from clonetk.core.signatures import VERSION
 from clonetk.idioms.sets import BOOKKEEPING_FIELDS
 from clonetk.idioms.streams import STREAMS
 from clonetk.idioms.streams import stream as make_stream
+from clonetk.learning.arguments import SweepArguments
 from clonetk.learning.saved.saved_run import open_run
 from clonetk.learning.schedule import Schedule, Stream
 from clonetk.learning.settings import TrainingSettings
@@ -52,7 +53,7 @@ class SweepRun:
     strategy: str | type
     code: str
     arguments: dict[str, Any]
-    """Those of `train`."""
+    """The strategy's own settings and options, for `train`."""
 
     @property
     def name(self) -> str:
@@ -99,25 +100,19 @@ def _distinct_seeds(make: Callable[[int], Sequence[Mapping[str, Any]]], orders: 
     return list(seeds.values())
 
 
-def plan_runs(
-    streams: Sequence[MakeStream],
-    asked: str | type | Sequence[str | type] | None,
-    settings: Mapping[str, Any],
-    options: Mapping[str, str],
-    common: Mapping[str, Any],
-) -> Iterator[SweepRun]:
-    """Every strategy on the first stream, then on the next. `common` are arguments of `train`."""
-    base = open_run(common["from_run"]) if common["from_run"] else None
+def plan_runs(streams: Sequence[MakeStream], asked: SweepArguments) -> Iterator[SweepRun]:
+    """Every strategy on the first stream, then on the next."""
+    base = open_run(asked.from_run) if asked.from_run else None
     default = base.built_in_strategy() if base else TrainingSettings.strategy
-    listed = strategy_list(asked) or [default]
+    listed = strategy_list(asked.strategy) or [default]
     strategies = list(map(load_strategy, listed))
     codes = list(map(code_digest, strategies))
-    shares = list(_share_out(strategies, settings, options))
+    shares = list(_share_out(strategies, asked.settings, asked.options or {}))
     model_digest = cache(_model_digest)
     for make in streams:
         stream = Stream.read(make())
-        held_out_of(stream, common["eval_split"], saving=False)
-        data = _data_digest(stream, common["eval_split"])
+        held_out_of(stream, asked.eval_split, saving=False)
+        data = _data_digest(stream, asked.eval_split)
         fingerprint, (kind, order) = stream.fingerprint(), _names_of(stream)
         for entry, strategy, code, share in zip(listed, strategies, codes, shares, strict=True):
             if strategy.type.needs_boundaries:
@@ -128,13 +123,13 @@ def plan_runs(
                 chosen = run_settings(given, strategy, base)
             if not (base or "model" in given):
                 chosen = with_language(chosen, stream)
-            schedule = Schedule(stream, chosen.batch_size, chosen.epochs, common["checkpoints"])
+            schedule = Schedule(stream, chosen.batch_size, chosen.epochs, asked.checkpoints)
             model = base.folder if base else Path(chosen.model)
             sources = {digest(strategy.name): code, digest(str(model)): model_digest(model)}
             sources["clonetk"] = VERSION
             setup = [
                 replace(chosen, seed=0).recorded(),
-                [schedule.checkpoints, common["eval_split"], common["top_k"], common["timed"]],
+                [schedule.checkpoints, asked.eval_split, asked.top_k, asked.timed],
                 list(sources.values()),
             ]
             method = f"{_file_safe(strategy.name)}.{kind}"
@@ -148,7 +143,7 @@ def plan_runs(
                 stream=make,
                 strategy=entry,
                 code=code,
-                arguments={**common, **own_settings, "options": own_options},
+                arguments={**own_settings, "options": own_options},
             )
 
 

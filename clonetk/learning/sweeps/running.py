@@ -4,17 +4,17 @@ import gc
 import shutil
 import time
 import traceback
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 from clonetk.core import ClonetkError, UsageError, counted, log
 from clonetk.core.errors import BusyError
-from clonetk.core.files import PathLike
 from clonetk.core.folders import atomic_write
+from clonetk.core.settings import called_with, with_any_keywords
+from clonetk.learning.arguments import RunOptions, SweepArguments
 from clonetk.learning.distributed import launched_processes
 from clonetk.learning.loop import Stopped
 from clonetk.learning.loss_log import log_output
@@ -22,34 +22,16 @@ from clonetk.learning.saved.manifest import run_manifest
 from clonetk.learning.strategies import load_strategy
 from clonetk.learning.sweeps.folder import SweepFolder
 from clonetk.learning.sweeps.plan import SweepRun, code_digest, plan_runs, plan_streams
-from clonetk.learning.training import check_request, train
+from clonetk.learning.training import train
 from clonetk.models.loading import pick_device
-from clonetk.records import Record, write_records
+from clonetk.records import write_records
 
 _SECONDS_BETWEEN_TRIES = 1.0
 _GO_ON = "The same command goes on from here."
 
 
-def sweep(
-    records: Iterable[Record],
-    *,
-    results: PathLike,
-    strategy: str | type | Sequence[str | type] | None = None,
-    orders: int | None = None,
-    checkpoints: int | None = None,
-    eval_split: str = "test",
-    out: PathLike | None = None,
-    force: bool = False,
-    from_run: PathLike | None = None,
-    device: str = "auto",
-    top_k: int = 1,
-    timed: bool = False,
-    log_file: PathLike | None = None,
-    keep_leaks: bool = False,
-    options: Mapping[str, str] | None = None,
-    should_stop: Callable[[], bool] = lambda: False,
-    **settings: Any,
-) -> list[Path]:
+@called_with(with_any_keywords(SweepArguments))
+def sweep(asked: SweepArguments) -> list[Path]:
     """Run every strategy on the same `orders` of the tasks, and give the runs' files.
 
     Only runs that `results` lacks are trained. Each strategy gets those `settings` and `options`
@@ -58,29 +40,21 @@ def sweep(
     """
     if launched_processes() > 1:
         raise UsageError("a sweep runs in one process", "Start a copy of it for each GPU.")
-    if orders is not None and orders < 1:
-        raise UsageError("--orders must be 1 or more")
-    check_request(eval_split, top_k)
-    pick_device(device)
-    output = log_output(log_file) if log_file else None
-    with output or nullcontext():
-        rows = list(records)
-    if output:
-        output.check()
-    streams = plan_streams(rows, orders, keep_leaks)
-    shared = {"checkpoints": checkpoints, "eval_split": eval_split, "from_run": from_run}
-    shared |= {"device": device, "top_k": top_k, "timed": timed, "keep_leaks": keep_leaks}
-    runs = list(plan_runs(streams, strategy, settings, options or {}, shared))
-    folder = SweepFolder(Path(results))
+    pick_device(asked.device)
+    with log_output(asked.log_file) as output:
+        rows = list(asked.records)
+    runs = list(plan_runs(plan_streams(rows, asked.orders, asked.keep_leaks), asked))
+    folder = SweepFolder(Path(asked.results))
     folder.begin(runs)
-    job = _Job(folder, runs, Path(out) if out else None, force, should_stop)
+    job = _Job(folder, runs, asked)
     job.work()
     if output:
         output.write(b"".join(file.read_bytes() for file in map(folder.log, runs) if file.exists()))
     if job.failed:
         cause = f"{len(job.failed)} of {counted(len(runs), 'run')} failed: {', '.join(job.failed)}"
         raise ClonetkError(cause, "The same command tries them again.")
-    log.info("%s holds %s; this job trained %d.", results, counted(len(runs), "run"), job.trained)
+    held = counted(len(runs), "run")
+    log.info("%s holds %s; this job trained %d.", folder.path, held, job.trained)
     return list(map(folder.result, runs))
 
 
@@ -90,9 +64,7 @@ class _Job:
 
     folder: SweepFolder
     runs: Sequence[SweepRun]
-    out: Path | None
-    force: bool
-    should_stop: Callable[[], bool]
+    asked: SweepArguments
     failed: list[str] = field(default_factory=list)
     trained: int = 0
     seconds: dict[str, float] = field(default_factory=dict)
@@ -113,7 +85,7 @@ class _Job:
 
     def _settle(self, run: SweepRun) -> bool:
         """See to a run, unless another job has it. One that such a job gave up is tried here."""
-        if self.should_stop():
+        if self.asked.should_stop():
             raise Stopped(f"stopped with {counted(len(self._missing()), 'run')} to do", _GO_ON)
         self.folder.require_current(run)
         with suppress(BusyError), self.folder.claim(run):
@@ -132,28 +104,30 @@ class _Job:
         return False
 
     def _is_done(self, run: SweepRun) -> bool:
-        saved = run_manifest(self.out / run.name) if self.out else None
-        return self.folder.has_result(run) and (not self.out or bool(saved and saved["finished"]))
+        out = self.asked.out
+        saved = run_manifest(Path(out, run.name)) if out else None
+        return self.folder.has_result(run) and (not out or bool(saved and saved["finished"]))
 
     def _train(self, run: SweepRun) -> None:
         if code_digest(load_strategy(run.strategy)) != run.code:
             raise ClonetkError("its code was edited after the sweep began")
         gc.collect()  # The last run's model may still be on the GPU.
         log.info("Next is %s, with %s.", run.slot, self._progress())
-        work = self.folder.work(run)
+        asked, work = self.asked, self.folder.work(run)
         work.mkdir(exist_ok=True)
-        saved = self.out / run.name if self.out else work / "run"
+        saved = Path(asked.out, run.name) if asked.out else work / "run"
         predictions, losses = work / "predictions.part", work / "log.jsonl"
         losses.unlink(missing_ok=True)
-        is_whole, began = self.force or not saved.exists(), time.monotonic()
+        is_whole, began = asked.force or not saved.exists(), time.monotonic()
         made = train(
             run.stream(),
             strategy=run.strategy,
             out=saved,
-            resume=not self.force,
-            force=self.force,
+            resume=not asked.force,
+            force=asked.force,
             log_file=losses,
-            should_stop=self.should_stop,
+            should_stop=asked.should_stop,
+            **vars(asked.only(RunOptions)),
             **run.arguments,
         )
         with atomic_write(predictions) as file:

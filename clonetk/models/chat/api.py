@@ -25,14 +25,10 @@ from clonetk.core.files import MAX_LINE
 from clonetk.core.folders import cache_folder
 from clonetk.core.outputs import write_all
 from clonetk.models.chat.reply import Reply, without_reasoning
+from clonetk.models.chat.settings import ChatSettings
 
 if TYPE_CHECKING:
     from openai import OpenAI
-
-TIMEOUT = 120.0
-CONCURRENCY = 4
-RETRIES = 5
-MAX_TOKENS = 512
 
 _PATH = "/chat/completions"
 _OPENAI_KEY = "OPENAI_API_KEY"
@@ -57,32 +53,25 @@ class Chat(Protocol):
 class ApiChat:
     """A model behind `url`, such as http://localhost:8000/v1, asked at temperature 0.
 
+    `options` are `key_variable`, `timeout`, `concurrency`, `retries`, `max_tokens`, `cache` and
+    `seed`, as for `predict`. Without `key_variable`, only OpenAI's own host gets a key.
+
     A call of `replies` keeps its replies until it has given the last, so that the same call after
     an interruption asks only for the rest. `cache=True` keeps them for good and reuses them
-    unchecked, and `cache=False` keeps none. `key_variable` names the variable that holds the key;
-    without it, only OpenAI's own host gets one, from OPENAI_API_KEY.
+    unchecked, and `cache=False` keeps none.
     """
 
-    def __init__(
-        self,
-        url: str,
-        model: str,
-        *,
-        key_variable: str | None = None,
-        timeout: float = TIMEOUT,
-        concurrency: int = CONCURRENCY,
-        retries: int = RETRIES,
-        max_tokens: int = MAX_TOKENS,
-        seed: int | None = 0,
-        cache: bool | None = None,
-    ) -> None:
-        if timeout <= 0 or concurrency < 1 or retries < 0 or max_tokens < 1:
-            cause = "the time-out, concurrency and token limit must be above 0, and retries from 0"
-            raise UsageError(cause)
-        self._endpoint = Endpoint(url, key_variable, timeout, retries)
+    def __init__(self, url: str, model: str, **options: Any) -> None:
+        asked = ChatSettings(**options)
+        self._endpoint = Endpoint(url, asked.key_variable, asked.timeout, asked.retries)
         self.public_url = self._endpoint.public_url
-        self.settings = {"model": model, "temperature": 0, "max_tokens": max_tokens, "seed": seed}
-        self._concurrency, self._cache = concurrency, cache
+        self.settings = {
+            "model": model,
+            "temperature": 0,
+            "max_tokens": asked.max_tokens,
+            "seed": asked.seed,
+        }
+        self._concurrency, self._cache = asked.concurrency, asked.cache
 
     def replies(self, prompts: Sequence[str]) -> Iterator[Reply]:
         with ExitStack() as stack:

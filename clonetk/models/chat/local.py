@@ -6,24 +6,22 @@ import torch
 import transformers
 
 from clonetk.core import DataError, excerpt
-from clonetk.models.chat.api import MAX_TOKENS
 from clonetk.models.chat.reply import Reply, reasoning_opened_by, without_reasoning
 from clonetk.models.loading import load_model, load_tokenizer, pick_device
 from clonetk.models.memory import batch_rows, in_halves, memory_advice
 from clonetk.models.prompts import around_question, control_tokens, end_of_turn, text_ids
 
+_BATCH_ON_A_CPU = 8
 _PROMPT_TOKENS = 128
 """A guess, by which batches are sized."""
 _LESS_MEMORY = "Give a lower --max-tokens, a smaller chat model, or --device cpu."
 
 
 class LocalChat:
-    """Decodes greedily, whatever the checkpoint's own settings. `batch_size` is for a CPU."""
+    """Decodes greedily, whatever the checkpoint's own settings."""
 
-    def __init__(
-        self, model: str, device: str = "auto", *, max_tokens: int = MAX_TOKENS, batch_size: int = 8
-    ) -> None:
-        self._name, self._max_tokens, self._batch_size = model, max_tokens, batch_size
+    def __init__(self, model: str, device: str, max_tokens: int) -> None:
+        self._name, self._max_tokens = model, max_tokens
         self._device = pick_device(device)
         self._tokenizer = load_tokenizer(model)
         if not self._tokenizer.chat_template:
@@ -48,7 +46,7 @@ class LocalChat:
         )
 
     def replies(self, prompts: Sequence[str]) -> Iterator[Reply]:
-        size = batch_rows(self._model, self._batch_size, _PROMPT_TOKENS + self._max_tokens)
+        size = batch_rows(self._model, _BATCH_ON_A_CPU, _PROMPT_TOKENS + self._max_tokens)
         for start in range(0, len(prompts), size):
             batch = [self.encode(prompt) for prompt in prompts[start : start + size]]
             with memory_advice(_LESS_MEMORY):

@@ -92,7 +92,6 @@ class HubTranslator:
         name: str,
         source: Language,
         targets: Sequence[Language],
-        *,
         beams: int,
         max_tokens: int,
         device: str,

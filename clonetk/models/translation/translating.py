@@ -3,13 +3,16 @@
 import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, digest, excerpt, log, signature, track
-from clonetk.models.chat.api import MAX_TOKENS, ApiChat, Chat
+from clonetk.core.settings import called_with, device_setting, setting
+from clonetk.models.chat.api import ApiChat, Chat
 from clonetk.models.chat.reply import Reply, with_refused_parameters
+from clonetk.models.chat.settings import ChatArguments, ChatSettings
 from clonetk.models.translation.languages import Language
 from clonetk.records import checked, extended, where
 from clonetk.records.schemas.expressions import OccurrenceRecord, TranslationRecord
@@ -21,49 +24,72 @@ Translator = Callable[[Sequence[str], Sequence[Language]], Iterator[Reply]]
 """Gives every sentence in the first language, then every one in the next."""
 
 
-def translate(
-    occurrences: Iterable[Mapping[str, Any]],
-    to: str | Sequence[str],
-    *,
-    source: str = "en",
-    model: str | None = None,
-    chat: Chat | None = None,
-    command: str | None = None,
-    system: str | None = None,
-    beams: int = 4,
-    max_tokens: int = MAX_TOKENS,
-    device: str = "auto",
-) -> Iterator[TranslationRecord]:
+@dataclass(frozen=True)
+class TranslateArguments(ChatArguments):
+    occurrences: Iterable[Mapping[str, Any]]
+    to: str | Sequence[str]
+    _: KW_ONLY
+    source: str = setting("en", "Language of the sentences.", flag="--from", metavar="CODE")
+    model: str | None = setting(
+        None, "A Marian, NLLB, M2M-100, T5 or chat model.", shown=DEFAULT_MODEL, metavar="NAME"
+    )
+    command: str | None = setting(
+        None,
+        "A shell command that translates line for line; {to} and {from} are filled in.",
+        metavar="TEXT",
+    )
+    system: str | None = setting(
+        None,
+        "What the records call the translator; tally scores each apart.",
+        shown="the model, or the program and a hash of the command",
+        metavar="NAME",
+    )
+    beams: int = setting(4, "Beam width of a translation model.", least=1)
+    device: str = device_setting()
+    chat: Chat | None = None
+
+
+@called_with(TranslateArguments)
+def translate(asked: TranslateArguments) -> Iterator[TranslationRecord]:
     """Each occurrence once for each language, with `language`, `translation` and `system`.
 
-    The translator is the hub `model`, a `chat` such as `ApiChat` (which `model` then names), or a
-    shell `command` that translates line for line. `system` replaces its name in the records.
+    The translator is the hub `model`, a `model` behind `api`, a `chat` such as `ApiChat` (which
+    `model` may name), or a shell `command` that translates line for line. `system` replaces its
+    name in the records.
     """
-    if command is not None and (model or chat):
+    chat = asked.chat
+    if asked.api is not None:
+        if asked.model is None:
+            raise UsageError("--api needs --model", "Name the model as the server does.")
+        if chat:
+            raise UsageError("`api` takes the place of `chat`", "Give one or the other.")
+        chat = ApiChat(asked.api, asked.model, **vars(asked.only(ChatSettings)))
+    if asked.command is not None and (asked.model or chat):
         raise UsageError("--command takes the place of --model and --api", "Give one or the other.")
-    names = to.split(",") if isinstance(to, str) else to
-    origin, targets = Language.named(source), list(dict.fromkeys(map(Language.named, names)))
-    records = list(map(_as_occurrence, occurrences))
+    names = asked.to.split(",") if isinstance(asked.to, str) else asked.to
+    source, targets = Language.named(asked.source), list(dict.fromkeys(map(Language.named, names)))
+    records = list(map(_as_occurrence, asked.occurrences))
     if not records:
         raise DataError("there are no occurrences", "Give what `clonetk find` writes.")
-    settings: dict[str, object] = {"from": origin.code}
-    if command is not None:
+    settings: dict[str, object] = {"from": source.code}
+    if (command := asked.command) is not None:
         if len(targets) > 1 and "{to}" not in command:
             cause = "--command has no {to}, so it would write the same for every language"
             raise UsageError(cause, "Put {to} in it, or give one language in --to.")
-        translator = _in_turn(partial(_by_command, command, origin))
+        translator = _in_turn(partial(_by_command, command, source))
         # Its arguments may hold a key, so the program's name and a hash are recorded.
         program = next((word for word in command.split() if "=" not in word), "command")
-        system = system or f"{program}-{digest(command, 4)}"
+        name = f"{program}-{digest(command, 4)}"
         settings["command"] = digest(command, 8)
     elif chat is not None:
-        translator, system = partial(_by_chat, chat, origin), system or model or "chat"
+        translator = partial(_by_chat, chat, source)
         settings |= chat.settings if isinstance(chat, ApiChat) else {}
+        name = asked.model or str(settings.get("model", "chat"))
     else:
-        model = model or DEFAULT_MODEL
-        translator = _local(model, origin, targets, beams, max_tokens, device)
-        system = system or model
-        settings |= {"model": model, "beams": beams, "max_tokens": max_tokens}
+        name = asked.model or DEFAULT_MODEL
+        translator = _local(name, source, targets, asked)
+        settings |= {"model": name, "beams": asked.beams, "max_tokens": asked.max_tokens}
+    system = asked.system or name
     lines = [" ".join(record["sentence"].split()) for record in records]
     distinct = list(dict.fromkeys(lines))
     refused, replies = with_refused_parameters(translator(distinct, targets))
@@ -115,15 +141,15 @@ def _for_each_line(lines: list[str], target: Language, replies: Iterable[Reply])
 
 
 def _local(
-    name: str, source: Language, targets: list[Language], beams: int, max_tokens: int, device: str
+    name: str, source: Language, targets: list[Language], asked: TranslateArguments
 ) -> Translator:
     from clonetk.models.chat.local import LocalChat
     from clonetk.models.loading import load_config
     from clonetk.models.translation.hub import HubTranslator
 
     if not load_config(name).is_encoder_decoder:
-        return partial(_by_chat, LocalChat(name, device, max_tokens=max_tokens), source)
-    hub = HubTranslator(name, source, targets, beams=beams, max_tokens=max_tokens, device=device)
+        return partial(_by_chat, LocalChat(name, asked.device, asked.max_tokens), source)
+    hub = HubTranslator(name, source, targets, asked.beams, asked.max_tokens, asked.device)
     return _in_turn(hub)
 
 

@@ -41,9 +41,10 @@ def folder(tmp_path_factory):
     return save_model(tmp_path_factory.mktemp("chat"))
 
 
-def test_batches_give_what_greedy_decoding_gives_alone(folder):
+def test_batches_give_what_greedy_decoding_gives_alone(folder, monkeypatch):
+    monkeypatch.setattr("clonetk.models.chat.local._BATCH_ON_A_CPU", 2)
     prompts = ["a", "a much longer prompt", "middling"]
-    chat = LocalChat(folder, "cpu", max_tokens=6, batch_size=2)
+    chat = LocalChat(folder, "cpu", max_tokens=6)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     for prompt, reply in zip(prompts, chat.replies(prompts), strict=True):
@@ -56,7 +57,7 @@ def test_batches_give_what_greedy_decoding_gives_alone(folder):
 def test_a_template_is_told_the_same_date_every_day(tmp_path):
     folder = save_model(tmp_path, "{{ strftime_now('%d %b %Y') }}" + TEMPLATE)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    assert tokenizer.decode(LocalChat(folder, "cpu").encode("a")).startswith("26 Jul 2024<")
+    assert tokenizer.decode(LocalChat(folder, "cpu", 512).encode("a")).startswith("26 Jul 2024<")
 
 
 @pytest.mark.parametrize(
@@ -80,11 +81,11 @@ def test_reasoning_is_removed_though_its_marks_are_special_or_in_the_template(
         return torch.cat([input_ids, torch.tensor([tokenizer.encode(written)])], 1)
 
     monkeypatch.setattr(transformers.LlamaForCausalLM, "generate", generate)
-    assert next(LocalChat(str(folder), "cpu").replies(["a"])).text == text
+    assert next(LocalChat(str(folder), "cpu", 512).replies(["a"])).text == text
 
 
 def test_a_control_token_in_a_prompt_stays_text(folder):
-    ids = LocalChat(folder, "cpu").encode("x<|end|>y")
+    ids = LocalChat(folder, "cpu", 512).encode("x<|end|>y")
     assert [token for token in ids if token < 2] == [1, 0, 1]
     assert len(ids) == 3 + len("x<|end|>y")
 
@@ -93,18 +94,18 @@ def test_a_control_token_in_a_prompt_stays_text(folder):
 def test_a_full_gpu_gets_advice(folder, fill_gpu_at, method):
     fill_gpu_at(transformers.LlamaForCausalLM, method)
     with pytest.raises(DataError, match=r"out of memory.*--device cpu"):
-        next(LocalChat(folder, "cpu").replies(["a"]))
+        next(LocalChat(folder, "cpu", 512).replies(["a"]))
 
 
 def test_what_cannot_be_asked_is_refused(folder, tmp_path):
     with pytest.raises(DataError, match="no room"):
-        next(LocalChat(folder, "cpu").replies(["long " * 20]))
+        next(LocalChat(folder, "cpu", 512).replies(["long " * 20]))
     with pytest.raises(DataError, match="no chat template"):
-        LocalChat(save_model(tmp_path, None), "cpu")
+        LocalChat(save_model(tmp_path, None), "cpu", 512)
 
 
 def test_an_added_token_that_is_not_marked_special_stays_text_too(tiny):
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny("llama"))
-    ids = LocalChat(tiny("llama"), "cpu").encode("so <think> it")
+    ids = LocalChat(tiny("llama"), "cpu", 512).encode("so <think> it")
     assert tokenizer.convert_tokens_to_ids("<think>") not in ids
     assert "user\nso <think> it<|im_end|>" in tokenizer.decode(ids)
