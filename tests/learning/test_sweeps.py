@@ -51,7 +51,24 @@ def quick_collections():
 
 
 @pytest.fixture
-def faked(monkeypatch, tmp_path):
+def publish(monkeypatch, tmp_path):
+    """`publish(name, "a")` makes that a model's newest revision, in a hub's cache kept offline."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+    def publish(name, letter):
+        folder, commit = tmp_path / "hub" / f"models--{name.replace('/', '--')}", letter * 40
+        for file, text in {"refs/main": commit, f"snapshots/{commit}/config.json": "{}"}.items():
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_text(text)
+
+    for name in ("google/flan-t5-small", "t5", "encoder"):
+        publish(name, "a")
+    return publish
+
+
+@pytest.fixture
+def faked(monkeypatch, tmp_path, publish):
     """A sweep into tmp_path/runs that trains nothing, and gives each run's arguments."""
 
     def sweep(examples=EXAMPLES, during=lambda: None, **options):
@@ -219,6 +236,18 @@ def test_an_edited_model_outdates_its_results_in_other_sweeps_too(faked, tmp_pat
     weights.write_text("second")
     faked(strategy="agem", model=str(tmp_path))
     assert slots(tmp_path / "runs") == ["agem.boundary.order0.seed0"]
+
+
+def test_a_hub_model_s_new_revision_is_never_mixed_with_the_last(faked, publish, tmp_path):
+    faked(strategy="er", model="t5")
+    publish("t5", "b")
+    faked(strategy="agem", model="t5")
+    assert slots(tmp_path / "runs") == ["agem.boundary.order0.seed0"]
+    with pytest.raises(clonetk.ClonetkError, match="1 of 3 runs failed: er"):
+        faked(strategy="agem,vanilla,er", model="t5", during=lambda: publish("t5", "c"))
+    with pytest.raises(clonetk.DataError, match="not in the cache"):
+        faked(model="absent")
+    assert len(slots(tmp_path / "runs")) == 2
 
 
 def test_a_plug_in_s_option_may_be_named_like_a_flag_of_train(tiny, tmp_path):

@@ -11,6 +11,8 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+from transformers.utils import cached_file
+
 from clonetk.core import UsageError, counted, digest
 from clonetk.core.folders import checksum, checksums
 from clonetk.core.reporting import silenced
@@ -26,6 +28,7 @@ from clonetk.learning.settings import TrainingSettings
 from clonetk.learning.strategies import load_strategy, with_options
 from clonetk.learning.strategies.plugins import NamedStrategy
 from clonetk.learning.training import held_out_of, run_settings, with_language
+from clonetk.models.loading import loading_errors
 from clonetk.records import Record
 from clonetk.records.runs import unit_of
 
@@ -47,11 +50,13 @@ class SweepRun:
     setup: str
     """A hash of the settings and the sources, whatever the seed."""
     sources: dict[str, str]
-    """The release, and hashes of a plug-in and a local model, each under a hash of its name."""
+    """The release, and hashes of a plug-in and a model, each under a hash of its name."""
     fingerprint: str
     stream: MakeStream
     strategy: str | type
     code: str
+    model: str
+    model_digest: str
     arguments: dict[str, Any]
     """The strategy's own settings and options, for `train`."""
 
@@ -108,7 +113,7 @@ def plan_runs(streams: Sequence[MakeStream], asked: SweepArguments) -> Iterator[
     strategies = list(map(load_strategy, listed))
     codes = list(map(code_digest, strategies))
     shares = list(_share_out(strategies, asked.settings, asked.options or {}))
-    model_digest = cache(_model_digest)
+    digest_of = cache(model_digest)
     for make in streams:
         stream = Stream.read(make())
         held_out_of(stream, asked.eval_split, saving=False)
@@ -124,8 +129,8 @@ def plan_runs(streams: Sequence[MakeStream], asked: SweepArguments) -> Iterator[
             if not (base or "model" in given):
                 chosen = with_language(chosen, stream)
             schedule = Schedule(stream, chosen.batch_size, chosen.epochs, asked.checkpoints)
-            model = base.folder if base else Path(chosen.model)
-            sources = {digest(strategy.name): code, digest(str(model)): model_digest(model)}
+            model = str(base.folder if base else chosen.model)
+            sources = {digest(strategy.name): code, digest(str(Path(model))): digest_of(model)}
             sources["clonetk"] = VERSION
             setup = [
                 replace(chosen, seed=0).recorded(),
@@ -143,6 +148,8 @@ def plan_runs(streams: Sequence[MakeStream], asked: SweepArguments) -> Iterator[
                 stream=make,
                 strategy=entry,
                 code=code,
+                model=model,
+                model_digest=digest_of(model),
                 arguments={**own_settings, "options": own_options},
             )
 
@@ -223,8 +230,11 @@ def _local_imports(file: Path, root: Path) -> Iterator[Path]:
                     yield from filter(Path.is_file, (path.with_suffix(".py"), path / "__init__.py"))
 
 
-def _model_digest(folder: Path) -> str:
-    """A hash of a local model's files. A hub name is no folder, and so has none."""
+def model_digest(model: str) -> str:
+    """A hash of a local model's files, or the revision of a hub model that would be loaded."""
+    if not (folder := Path(model)).is_dir():
+        with loading_errors(model):
+            return Path(cached_file(model, "config.json")).parent.name
     files = (path for path in folder.glob("*") if path.suffix in _MODEL_SUFFIXES)
     return digest(checksums(folder, [path.name for path in files if path.is_file()]))
 

@@ -21,7 +21,13 @@ from clonetk.learning.loss_log import log_output
 from clonetk.learning.saved.manifest import run_manifest
 from clonetk.learning.strategies import load_strategy
 from clonetk.learning.sweeps.folder import SweepFolder
-from clonetk.learning.sweeps.plan import SweepRun, code_digest, plan_runs, plan_streams
+from clonetk.learning.sweeps.plan import (
+    SweepRun,
+    code_digest,
+    model_digest,
+    plan_runs,
+    plan_streams,
+)
 from clonetk.learning.training import train
 from clonetk.models.loading import pick_device
 from clonetk.records import write_records
@@ -111,6 +117,8 @@ class _Job:
     def _train(self, run: SweepRun) -> None:
         if code_digest(load_strategy(run.strategy)) != run.code:
             raise ClonetkError("its code was edited after the sweep began")
+        if model_digest(run.model) != run.model_digest:
+            raise ClonetkError("its model changed after the sweep began")
         gc.collect()  # The last run's model may still be on the GPU.
         log.info("Next is %s, with %s.", run.slot, self._progress())
         asked, work = self.asked, self.folder.work(run)
