@@ -182,7 +182,8 @@ def _model_answers(
         else:
             from clonetk.learning.analytic.learner import SavedAnalytic
 
-            analytic_run = SavedAnalytic(settings, place, Path(model))
+            assert saved
+            analytic_run = SavedAnalytic(settings, place, saved)
             if idioms:
                 listed["idioms"] = digest(analytic_run.restrict_to(idioms, asked.partial), 6)
             answer_batch = functools.partial(analytic_run.answers, top_k=top_k)

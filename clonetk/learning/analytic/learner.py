@@ -18,8 +18,6 @@ from clonetk.idioms.sets import task_key
 from clonetk.learning.analytic.encoding import FeatureExtractor, StreamVectors
 from clonetk.learning.analytic.lda import (
     FEW_IDIOMS,
-    SCORER,
-    WEIGHTS,
     Discriminant,
     OutputVectors,
     Scorer,
@@ -32,6 +30,7 @@ from clonetk.learning.analytic.sums import FormSums
 from clonetk.learning.distributed import World
 from clonetk.learning.hardware import return_freed_memory
 from clonetk.learning.learner import State, answer_fields
+from clonetk.learning.saved.saved_run import SavedRun
 from clonetk.models.blanks import Blank, Example, Guess
 from clonetk.records.schemas.results import PredictionRecord
 
@@ -181,22 +180,17 @@ class ScorerCache:
 class SavedAnalytic:
     """Predicts with a finished run's stored discriminant, among all its idioms or some."""
 
-    def __init__(self, settings: Any, device: torch.device, folder: Path) -> None:
-        self._features = features = FeatureExtractor(settings, str(folder), device, cached=False)
-        with _saved_state(folder) as state:
+    def __init__(self, settings: Any, device: torch.device, run: SavedRun) -> None:
+        features = FeatureExtractor(settings, str(run.folder), device, cached=False)
+        with _saved_state(run.folder) as state:
             features.restore(state)
-            if SCORER in state.values:
-                self.scorer = Scorer.of_state(state)
-            else:
-                # A run that stores only its sums was scored with these weights, at any size.
-                sums = FormSums(features.width, features.size)
-                sums.restore(state)
-                self.scorer = Discriminant(sums, features.encoder.output_vectors).scorer(WEIGHTS)
+            self.scorer = Scorer.of_state(run.rules.analytic_state(state, features))
         if len(self.scorer.centre) != features.size:
             raise DataError("the saved statistics do not fit the model", "Train the run again.")
+        self._features = features
         self._listed: Tensor | None = None
 
-    def restrict_to(self, names: Sequence[str], partial: bool = False) -> list[str]:
+    def restrict_to(self, names: Sequence[str], partial: bool) -> list[str]:
         """Rank only these idioms, each named by its task or by a form. Gives their tasks."""
         tasks = _named_tasks(self.scorer, names, partial)
         self._listed = torch.tensor([task in tasks for task in self.scorer.tasks])
@@ -229,7 +223,7 @@ def fit_scores(scorer: Scorer, odds: Tensor, listed: Tensor) -> Tensor:
     return log_ratio(odds) - log_ratio(scorer.priors)
 
 
-def _named_tasks(scorer: Scorer, names: Sequence[str], partial: bool = False) -> set[str]:
+def _named_tasks(scorer: Scorer, names: Sequence[str], partial: bool) -> set[str]:
     by_name: dict[str, set[str]] = {}
     by_form: dict[str, set[str]] = {}
     for task, phrase in zip(scorer.tasks, scorer.phrases, strict=True):

@@ -7,7 +7,7 @@ the full paths, so that the run keeps its name where it was made.
 import json
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
@@ -16,6 +16,7 @@ from typing import Any
 from clonetk.core import digest
 from clonetk.core.files import PathLike
 from clonetk.core.folders import FolderFormat, Manifest, atomic_write
+from clonetk.learning.learner import State
 from clonetk.learning.settings import CODE, TrainingSettings
 
 STATE_FOLDER, MEMORY_FILE = "clonetk-state", "clonetk-memory.json"
@@ -40,6 +41,8 @@ class ReleaseRules:
     """What the run trains with for settings that it left to the model."""
     unsaved: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For a part of a checkpoint, the values that it may lack."""
+    analytic_state: Callable[[State, Any], State] = lambda state, features: state
+    """Completes what a finished analytic run stored, given its `FeatureExtractor`."""
 
     def with_defaults(self, settings: TrainingSettings, given: Collection[str]) -> TrainingSettings:
         """The settings to resume with. Any stored value but a default must be given again."""
@@ -99,8 +102,21 @@ def _upgrade(folder: Path, manifest: Manifest) -> Manifest:
         unrecorded=unrecorded,
         resolved={"lr": 1e-3} if left_lora_rate and release != "0.4.0" else {},
         unsaved={"learner": {"task": None, "extra": {}}},
+        analytic_state=_with_scorer,
     )
     return manifest | {"rules": rules}
+
+
+def _with_scorer(state: State, features: Any) -> State:
+    """A run that stores only its sums was scored with `WEIGHTS`, however many its idioms."""
+    from clonetk.learning.analytic.lda import SCORER, WEIGHTS, Discriminant
+    from clonetk.learning.analytic.sums import FormSums
+
+    if SCORER in state.values:
+        return state
+    sums = FormSums(features.width, features.size)
+    sums.restore(state)
+    return Discriminant(sums, features.encoder.output_vectors).scorer(WEIGHTS).state()
 
 
 _RUN = FolderFormat(
