@@ -1,8 +1,8 @@
 # The public names. `__init__.py` loads each on first use.
+from .core.encodings import reading_as as reading_as
 from .core.errors import ClonetkError as ClonetkError
 from .core.errors import DataError as DataError
 from .core.errors import UsageError as UsageError
-from .core.files import reading_as as reading_as
 from .core.settings import setting as setting
 from .idioms.columns import Columns as Columns
 from .idioms.formats import read_dataset as read_dataset

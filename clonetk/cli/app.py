@@ -16,7 +16,7 @@ from typer.core import TyperCommand, TyperGroup
 from clonetk.cli.console import reporting
 from clonetk.cli.jobs import let_idle_threads_sleep
 from clonetk.core import VERSION, ClonetkError
-from clonetk.core.files import reading_as
+from clonetk.core.encodings import reading_as
 from clonetk.core.outputs import Command, running
 
 # `clonetk mine-nice` is the function `mine_nice` in `cli/mine_nice.py`. The first line of each

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from clonetk.core import DataError, digest, log, track
-from clonetk.core.files import Paths, listed, open_input, stated_encoding
+from clonetk.core.encodings import stated_encoding
+from clonetk.core.files import Paths, listed, open_input
 from clonetk.core.folders import checksum
 from clonetk.corpus.formats import FORMATS, format_by_suffix, format_named, format_of
 from clonetk.corpus.formats.reading import Document, Reading

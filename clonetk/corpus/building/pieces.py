@@ -20,7 +20,8 @@ import orjson
 import regex
 
 from clonetk.core import DataError
-from clonetk.core.files import COMPRESSED_SUFFIXES, reading_as, stated_encoding
+from clonetk.core.encodings import reading_as, stated_encoding
+from clonetk.core.files import COMPRESSED_SUFFIXES
 from clonetk.core.json_text import dumps
 from clonetk.corpus.arrays import Arrays, Bytes, Longs, Mask, is_whole, open_bundle, save_bundle
 from clonetk.corpus.building.annotations import Annotations
