@@ -12,11 +12,11 @@ from collections import defaultdict
 from pathlib import Path
 
 import clonetk
-from clonetk.idioms.formats.options import tag_options
 from clonetk.idioms.formats.tagged import Expression, Sentence
 from clonetk.idioms.heads import ENGLISH_ENCODER
-from clonetk.idioms.tagging.evidence import OWNER, Lexicon, lemma_key
-from clonetk.idioms.tagging.learning import Lesson, fitted, read_lessons
+from clonetk.idioms.settings import tag_options
+from clonetk.idioms.tagging.features import OWNER, HashedLexicon, lemma_key
+from clonetk.idioms.tagging.learning import TrainingSentence, fitted, read_training
 from clonetk.models.span_encoder import WordEncoder
 from clonetk.nice.tagging import words_of
 
@@ -65,14 +65,14 @@ def is_phrase(words, phrases):
 
 def reviews(dimsum, phrases):
     """The tweets state no licence, and are left out."""
-    for sentence, language, _ in read_lessons(dimsum, tag_options(), "en"):
+    for sentence, language, _ in read_training(dimsum, tag_options(), "en"):
         if "ewtb" in sentence.fields["sentence_id"]:
             kept = [
                 expression
                 for expression in sentence.expressions
                 if is_phrase([sentence.words[at] for at in expression.words], phrases)
             ]
-            yield Lesson(sentence._replace(expressions=kept), language)
+            yield TrainingSentence(sentence._replace(expressions=kept), language)
 
 
 def magpie_lesson(row):
@@ -81,14 +81,16 @@ def magpie_lesson(row):
     keys = keys_of(words_of(row["idiom"], "en"))
     starts = {start for start, _ in row["offsets"]}
     lexical = {at for at, word in enumerate(words) if word.span[0] in starts}
-    matches = Lexicon.of_phrases([keys]).matches([lemma_key(word.form, "en") for word in words])
+    matches = HashedLexicon.of_phrases([keys]).matches(
+        [lemma_key(word.form, "en") for word in words]
+    )
     chains = [chain for chain, _ in matches if lexical <= set(chain)]
     if len(words) > MAGPIE_WORDS or len(keys) < 2 or not lexical or not chains:
         return None
     chain = min(chains, key=lambda chain: (chain[-1] - chain[0], chain))
     marked = [Expression(list(chain), "MWE")] if row["label"] == "i" else []
     sentence = Sentence(row["context"][2], words, marked, row)
-    return Lesson(sentence, "en", range(chain[0], chain[-1] + 1))
+    return TrainingSentence(sentence, "en", range(chain[0], chain[-1] + 1))
 
 
 def magpie_uses(magpie):
@@ -107,7 +109,7 @@ def magpie_uses(magpie):
 def english_tagger(dimsum, magpie, lists, encoder):
     phrases = listed_phrases(lists)
     lessons = [*reviews(dimsum, phrases), *magpie_uses(magpie)]
-    tagger = fitted(lessons, ENGLISH_ENCODER, encoder, Lexicon.of_phrases(phrases), seed=0)
+    tagger = fitted(lessons, ENGLISH_ENCODER, encoder, HashedLexicon.of_phrases(phrases), seed=0)
     tagger.threshold, tagger.credit = THRESHOLD, CREDIT
     return tagger
 

@@ -8,7 +8,7 @@ import clonetk
 from clonetk.cli.common import Rejects, SkipBad, emit, write_text
 from clonetk.cli.flags import flags_of, with_flags
 from clonetk.core import UsageError
-from clonetk.idioms.tagging.settings import TagArguments
+from clonetk.idioms.heads import TagArguments
 from clonetk.records import BadRows
 
 

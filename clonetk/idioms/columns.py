@@ -1,6 +1,6 @@
 """Which column of a data set holds what, and the names under which the others pass through."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -143,9 +143,9 @@ def layout_of(
     if kind_of(written) is ExampleRecord or "figurative_uses" in fields:
         others = {field: field for field in others if field not in _WRITTEN}
     else:
-        others |= {f: _renamed(f, fields) for f in others if _is_reserved(f)}
+        others |= {f: unused_name(f, fields) for f in others if _is_reserved(f)}
     if keep_literal and "usage" in others:
-        others["usage"] = _renamed("usage", fields)
+        others["usage"] = unused_name("usage", fields)
     found = kind in (OccurrenceRecord, TranslationRecord) and {"span", "source"} <= set(fields)
     # A translation's `language` is not that of its sentence.
     languages = (field for field in fields if fold(field) in ("language", "lang"))
@@ -170,7 +170,8 @@ def _is_reserved(field: str) -> bool:
     return field in _WRITTEN + _WRITTEN_LATER or field.startswith(SETTING_PREFIX)
 
 
-def _renamed(field: str, taken: tuple[str, ...]) -> str:
+def unused_name(field: str, taken: Container[str]) -> str:
+    """The name under which a user's field is kept, where a command writes one of its own."""
     while field in taken:
         field = f"original_{field}"
     return field

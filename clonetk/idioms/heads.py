@@ -1,10 +1,10 @@
-"""What the heads of `detect` and `tag` share: their stored folders, and which encoder they read."""
+"""The heads of `detect` and `tag`: their arguments, stored folders and encoders, without torch."""
 
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import save
 
 from clonetk.core import DataError, UsageError, log
-from clonetk.core.files import PathLike
+from clonetk.core.files import PathLike, Paths
 from clonetk.core.folders import (
     LOCK,
     MANIFEST,
@@ -24,6 +24,9 @@ from clonetk.core.folders import (
     keep_out_of_git,
     locked,
 )
+from clonetk.core.settings import declared_in, flag, setting
+from clonetk.corpus.settings import CorpusOptions
+from clonetk.records import BadRows
 
 ENGLISH_ENCODER, MULTILINGUAL_ENCODER = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
 SHIPPED = "english"
@@ -35,6 +38,55 @@ _NEW = ".clonetk-new"
 _ENCODER_PATH, _ELSEWHERE = ".clonetk-encoder", "…/"
 """A local encoder is "…/NAME" in the manifest. Its path is in this file, which git ignores."""
 _PROBE_TOLERANCE = 0.02
+
+_FOR_CORPORA = set(declared_in(CorpusOptions)) - {"language"}
+_FOR_LEARNING = {"out", "force", "lists", "tag_gaps"}
+_UNUSED = {
+    "with --learn": _FOR_CORPORA | {"model", "threshold", "keep_leaks"},
+    "with --fill": _FOR_CORPORA | _FOR_LEARNING | {"learn"},
+    "on a corpus": _FOR_LEARNING | {"tags_column", "keep_leaks"},
+}
+
+
+@dataclass(frozen=True)
+class TagArguments(CorpusOptions):
+    corpus: Paths = None
+    _: KW_ONLY
+    model: PathLike | None = setting(
+        None, "A head from --learn.", metavar="DIR", shown="english, the shipped one"
+    )
+    threshold: float | None = setting(
+        None, "The least probability to write.", least=0, most=1, shown="the head's own"
+    )
+    learn: bool = setting(False, "Fit a head on the files, which are .cupt or BIO; write nothing.")
+    out: PathLike | None = setting(None, "Where to save that head.", metavar="DIR")
+    force: bool = setting(False, "Replace a head in --out.")
+    keep_leaks: bool = setting(False, "Let --fill tag a file of which the head has learnt much.")
+    lists: bool = setting(
+        True, "Give a new English head the phrases of WordNet and Wiktionary as evidence."
+    )
+    encoder: str | None = setting(
+        None,
+        "A new head's encoder, or where a fitted head's is now.",
+        metavar="NAME",
+        shown="FacebookAI/roberta-base for English, else FacebookAI/xlm-roberta-base",
+    )
+    tags_column: str | None = setting(
+        None, "The number or header of a BIO file's column of tags.", metavar="NAME"
+    )
+    tag_gaps: str | None = setting(
+        None, "Read the tags B O I as one expression or as two.", metavar="join|split"
+    )
+    device: str = setting(
+        "auto", "auto (a GPU if there is one), cpu, cuda:N or mps.", metavar="NAME"
+    )
+    seed: int = setting(0, "Seed of every random choice in learning.", least=0, below=2**32)
+    bad: BadRows | None = None
+
+    def refuse_unused(self, mode: str) -> None:
+        for each in fields(self):
+            if each.name in _UNUSED[mode] and getattr(self, each.name) != each.default:
+                raise UsageError(f"{flag(each.name)} does nothing {mode}", "Leave it out.")
 
 
 @dataclass(frozen=True)
@@ -63,7 +115,7 @@ class HeadFolders:
         raise DataError(cause, fix, str(folder))
 
     def save(
-        self, folder: Path, files: Mapping[str, dict[str, NDArray[Any]]], fields: Manifest
+        self, folder: Path, files: Mapping[str, dict[str, NDArray[Any]]], manifest: Manifest
     ) -> None:
         """Replace the folder's head by files of arrays. A kill leaves the old head or the new."""
         self._finish_saving(folder)
@@ -72,11 +124,11 @@ class HeadFolders:
         for name, arrays in files.items():
             with atomic_write(new / name) as file:
                 file.write(save(arrays))
-        fields = fields | {"checksums": checksums(new, sorted(files))}
-        if (encoder := Path(fields["encoder"])).is_absolute():
-            fields["encoder"] = _ELSEWHERE + encoder.name
+        manifest = manifest | {"checksums": checksums(new, sorted(files))}
+        if (encoder := Path(manifest["encoder"])).is_absolute():
+            manifest["encoder"] = _ELSEWHERE + encoder.name
             (new / _ENCODER_PATH).write_bytes(os.fsencode(encoder))
-        self.format.write(new, fields)
+        self.format.write(new, manifest)
         self._finish_saving(folder)
 
     @contextmanager

@@ -8,17 +8,10 @@ from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.core.strings import normalize
-from clonetk.idioms.sets import (
-    as_a_set,
-    checked_examples,
-    missing_by_usage,
-    split_sizes,
-    task_key,
-    usage_of,
-)
+from clonetk.idioms.sets import as_a_set, checked_examples, missing_by_usage, split_sizes, task_key
 from clonetk.records import checked, located, require
 from clonetk.records import where as place_of
-from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, ExampleRecord
+from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, ExampleRecord, usage_of
 from clonetk.records.schemas.results import ScoreRecord
 
 

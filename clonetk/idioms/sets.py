@@ -14,11 +14,11 @@ from typing import Any, cast
 
 import regex
 
-from clonetk.core import DataError, counted, excerpt, fold, log
+from clonetk.core import DataError, counted, digest, excerpt, fold, log
 from clonetk.core.strings import normalize
 from clonetk.idioms.spans import cuts_a_word
 from clonetk.records import SPLITS, checked, extended, kind_of, located, parts, where
-from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, ExampleRecord
+from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, ExampleRecord, usage_of
 from clonetk.records.schemas.results import (
     AttentionMapRecord,
     ForgettingRecord,
@@ -92,15 +92,10 @@ def task_key(name: str) -> str:
     return fold(name).replace("’", "'")
 
 
-def usage_of(example: Mapping[str, object]) -> str:
-    """FIGURATIVE or LITERAL. A user's own `usage` may hold anything."""
-    return LITERAL if example.get("usage") == LITERAL else FIGURATIVE
-
-
-def split_sizes(examples: Iterable[ExampleRecord], splits: Sequence[str] = SPLITS) -> str:
+def split_sizes(examples: Iterable[ExampleRecord]) -> str:
     """Such as "280 train, 20 dev, 150 test"."""
     sizes = Counter(example["split"] for example in examples)
-    return ", ".join(f"{sizes[split]:,} {split}" for split in splits)
+    return ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS)
 
 
 def example_digest(task: str, split: str, sentence: object, span: object) -> int:
@@ -168,7 +163,7 @@ def holds_answer(before: str, answer: str, after: str) -> bool:
 
 
 def sentence_letters(sentence: str) -> str:
-    """What copies of a sentence share: their letters and digits. Saved heads hold digests of it.
+    """What copies of a sentence share: their letters and digits.
 
     A model that has learned "Time won't tell." has seen the answer to "‘Time wo n't tell!’".
     """
@@ -181,6 +176,11 @@ def sentence_letters(sentence: str) -> str:
     if not letters.isascii():
         letters = _PUNCTUATION.sub("", normalise(normalize("NFKC", letters)).casefold())
     return letters or sentence
+
+
+def sentence_digest(sentence: str) -> int:
+    """What a head remembers of a sentence that it has learnt: 48 bits, which fit in a float."""
+    return int(digest(sentence_letters(sentence), 12), 16)
 
 
 def precedence(split: str, usage: str, is_predicted: bool) -> int:

@@ -1,7 +1,7 @@
 """Streams (CLoNE, section 4.2): the order in which a learner meets the training examples."""
 
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import NormalDist
 from typing import Any, cast
@@ -15,10 +15,10 @@ from clonetk.idioms.sets import (
     missing_by_usage,
     report_leaks,
     split_sizes,
-    usage_of,
 )
 from clonetk.records import Record, extended
-from clonetk.records.schemas.examples import FIGURATIVE, ExampleRecord, StreamRecord
+from clonetk.records.grouping import group_by
+from clonetk.records.schemas.examples import FIGURATIVE, ExampleRecord, StreamRecord, usage_of
 
 ORDERS = ("random", "frequency", "given")
 
@@ -84,10 +84,7 @@ def stream(
     if not keep_literal:
         rows = _figurative(rows)
     rows = _without_leaks(rows, keep_leaks)
-    training: dict[str, list[ExampleRecord]] = defaultdict(list)
-    for row in rows:
-        if row["split"] == "train":
-            training[row["task"]].append(row)
+    training = group_by((row for row in rows if row["split"] == "train"), lambda row: row["task"])
     if not training:
         fix = "Give `clonetk mask` the training file too, or --resplit."
         raise DataError("no example is in the train split", fix)

@@ -6,7 +6,7 @@ is imported only when there is one.
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from clonetk.core import DataError, counted, log
 from clonetk.core.files import PathLike
@@ -23,18 +23,13 @@ _IDEAL_WORDS = 18
 _SAMPLE_SIZE = 60
 
 
-class Evidence(NamedTuple):
-    sentences: list[str]
-    substitutions: list[str]
-
-
 def evidence_for(
     candidates: Sequence[ExpressionRecord],
     examples: int,
     substitutions: int,
     index: PathLike | None,
-) -> list[Evidence]:
-    """Each candidate's own sentence and substitutions, and more from its index."""
+) -> list[tuple[list[str], list[str]]]:
+    """Each candidate's sentences and substitutions: its own, and more from its index."""
     sentences = list(map(_own_example, candidates))
     nearest = [_listed(record, "substitutions", "substitution_counts") for record in candidates]
     folders = [str(index or record.get("index") or "") for record in candidates]
@@ -58,7 +53,7 @@ def evidence_for(
         fix = "--index names an index of `clonetk mine-nice` to take them from"
         log.warning("There is no sentence to show for %s; %s.", counted(bare, "candidate"), fix)
     return [
-        Evidence(list(dict.fromkeys(shown))[:examples], list(dict.fromkeys(others))[:substitutions])
+        (list(dict.fromkeys(shown))[:examples], list(dict.fromkeys(others))[:substitutions])
         for shown, others in zip(sentences, nearest, strict=True)
     ]
 

@@ -15,7 +15,8 @@ from clonetk.judging.evidence import marked
 from clonetk.records import MASK, Record, located, parts, where
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.records.spreadsheet import pack
-from clonetk.scoring.accuracy import is_correct
+from clonetk.scoring.accuracy import is_correct, phrases_in, targets_of
+from clonetk.scoring.checkpoints import group_runs
 
 _SHARE = "share_of_predictions"
 _VOTES = ("accepted", "votes", "judges", "unsure", "comments")
@@ -127,13 +128,10 @@ def with_accepted_answers(
 
 
 def _questions(predictions: Sequence[_Prediction]) -> list[PredictionQuestion]:
-    from clonetk.scoring.checkpoints import group_runs
-
     wrong = set()
     for run in group_runs(predictions, partial=True):
-        last: Sequence[_Prediction] = run.steps[run.last]
-        for row in last:
-            right = [row["target"], *row.get("other_targets", ()), *_references(row)]
+        for row in run.steps[run.last]:
+            right = [*targets_of(row), *_references(row)]
             answer = row["prediction"]
             if answer.strip() and not any(is_correct(phrase, answer) for phrase in right):
                 wrong.add((_blank(row), answer))
@@ -166,9 +164,8 @@ def _blank(row: _Prediction) -> str:
 
 
 def _references(row: _Prediction) -> list[str]:
-    given = row.get("references") or []
-    phrases = [given] if isinstance(given, str) and not given.startswith("[") else given
-    if not (isinstance(phrases, list) and all(isinstance(phrase, str) for phrase in phrases)):
-        cause = f'"references" must be a list of phrases, not {excerpt(given)}'
+    phrases = phrases_in(row, "references") if row.get("references") else []
+    if phrases is None:
+        cause = f'"references" must be a list of phrases, not {excerpt(row["references"])}'
         raise DataError(cause, "Mend the record.", where(row))
     return list(phrases)

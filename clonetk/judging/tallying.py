@@ -5,13 +5,14 @@ Predictions gain references, and occurrences a usage.
 """
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import permutations, starmap, zip_longest
 from typing import NamedTuple, cast
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, signature
 from clonetk.core.files import Paths, open_inputs
+from clonetk.idioms.columns import unused_name
 from clonetk.judging.evidence import forms_of
 from clonetk.judging.judgements import FilledSheet, MarkMeanings, read_sheet
 from clonetk.judging.predictions import CarriedPredictions, with_accepted_answers
@@ -24,9 +25,11 @@ from clonetk.judging.votes import (
     check_rows,
     items_of,
     spelling_key,
+    translation_score,
 )
 from clonetk.nice.expressions import entry_named, expression_id
 from clonetk.records import BadRows, Record, extended
+from clonetk.records.grouping import group_by, key_of
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, JudgedUseRecord
 from clonetk.records.schemas.expressions import (
     Dropped,
@@ -35,7 +38,6 @@ from clonetk.records.schemas.expressions import (
     TranslationRecord,
     without,
 )
-from clonetk.scoring.agreement import translation_score
 from clonetk.scoring.usage import has_predicted_label
 from clonetk.text.patterns.notation import is_plain
 from clonetk.text.tokens import phrase_forms
@@ -254,11 +256,8 @@ def _uses_of(record: ExpressionRecord) -> ExpressionRecord:
 
 def _merged(records: Sequence[ExpressionRecord]) -> list[ExpressionRecord]:
     """The records, with those that a correction made the same as one entry of all their forms."""
-    groups = defaultdict(list)
-    for record in records:
-        groups[spelling_key(record["expression"])].append(record)
     merged = []
-    for group in groups.values():
+    for group in group_by(records, lambda record: spelling_key(record["expression"])).values():
         is_renamed = any("original_expression" in record for record in group)
         merged += [_with_forms_of(group)] if is_renamed and len(group) > 1 else group
     if repeats := len(records) - len(merged):
@@ -295,10 +294,8 @@ def _tally_occurrences(items: list[JudgedItem], voting: _Voting) -> list[JudgedU
     kappa = agreement(items)
     records = []
     for item in items:
-        verdict = _usage_verdict(item, min_votes) | {
-            "kappa": kappa,
-            "tally_signature": voting.signature,
-        }
+        verdict = _usage_verdict(item, min_votes)
+        verdict |= {"kappa": kappa, "tally_signature": voting.signature}
         occurrence = cast(UsageQuestion, item.record)["occurrence_to_judge"]
         records.append(extended(_with_original_usage(occurrence), verdict))
     usages = [record["usage"] for record in records]
@@ -337,26 +334,16 @@ def _with_original_usage(occurrence: Record) -> Record:
         return {**occurrence, "label_predicted": False}
     if occurrence.get("usage") is None or "figurative_votes" in occurrence:
         return occurrence
-    name = "original_usage"
-    while name in occurrence:
-        name = f"original_{name}"
-    return {**occurrence, name: occurrence["usage"]}
+    return {**occurrence, unused_name("usage", occurrence): occurrence["usage"]}
 
 
 def _tally_ratings(
     items: list[JudgedItem], keep_all: bool, partial: bool
 ) -> Sequence[Mapping[str, object]]:
     """The scores of each language and then of each expression, or each row with its ratings."""
-    groups: dict[tuple[str, str | None], list[JudgedItem]] = defaultdict(list)
-    for item in items:
-        record = cast(TranslationRecord, item.record)
-        groups[record["language"], record.get("system")].append(item)
+    groups = group_by(items, lambda item: key_of(item.record, ("language", "system")))
     has_unsure = any(item.unsure for item in items)
-    scores = [
-        score
-        for key, group in groups.items()
-        for score in _language_scores(*key, group, has_unsure)
-    ]
+    scores = [score for group in groups.values() for score in _language_scores(group, has_unsure)]
     if keep_all:
         return [
             extended(item.record, TranslationRecord(ratings=item.answers, comments=item.comments))
@@ -366,13 +353,11 @@ def _tally_ratings(
     return [score | signed for score in sorted(scores, key=lambda score: "expression" in score)]
 
 
-def _language_scores(
-    language: str, system: str | None, items: list[JudgedItem], has_unsure: bool
-) -> Iterator[RatingRecord]:
+def _language_scores(items: list[JudgedItem], has_unsure: bool) -> Iterator[RatingRecord]:
     """One language's score, and then that of each expression in it."""
-    by_expression: dict[str, list[JudgedItem]] = defaultdict(list)
-    for item in items:
-        by_expression[item.record["expression"]].append(item)
+    first = cast(TranslationRecord, items[0].record)
+    language, system = first["language"], first.get("system")
+    by_expression = group_by(items, lambda item: item.record["expression"])
     counts = {
         expression: _rating_counts(group, has_unsure) for expression, group in by_expression.items()
     }
@@ -395,7 +380,7 @@ def _language_scores(
 def _rating_counts(items: list[JudgedItem], has_unsure: bool) -> RatingRecord:
     ratings = [rating for item in items for rating in item.given]
     count = RatingRecord(
-        score=translation_score(ratings),
+        score=translation_score(*map(ratings.count, range(3))),
         n=len(ratings),
         rated_0=ratings.count(0),
         rated_1=ratings.count(1),

@@ -1,11 +1,13 @@
 """The judges' answers to each question, side by side: what is missing, and how far they agree."""
 
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 from clonetk.core import DataError, counted, excerpt, log
 from clonetk.judging.judgements import FilledSheet, Judgement
 from clonetk.judging.sheets import Judged
-from clonetk.scoring.agreement import fleiss_kappa, observed_agreement
 from clonetk.text.tokens import normalise_phrase
 
 
@@ -148,8 +150,35 @@ def agreement(items: list[JudgedItem], prefix: str = "") -> float | None:
         why = "only one answer was ever given" if complete else "no row has every judge's answer"
         log.warning("%sFleiss' kappa is undefined: %s.", prefix, why)
     else:
+        share = float(observed_agreement(complete))
         log.info(
             f"{prefix}Fleiss' kappa is {kappa:.3f}, over the {counted(len(complete), 'row')} that "
-            f"all {judges} judges answered; {observed_agreement(complete):.0%} of pairs agree."
+            f"all {judges} judges answered; {share:.0%} of pairs agree."
         )
     return kappa
+
+
+def observed_agreement(items: Sequence[Sequence[Hashable]]) -> Fraction:
+    """The share of pairs of judges who gave an item the same label: Fleiss' P-bar."""
+    agreeing = sum(count * (count - 1) for labels in items for count in Counter(labels).values())
+    return Fraction(agreeing, len(items) * len(items[0]) * (len(items[0]) - 1))
+
+
+def fleiss_kappa(items: Sequence[Sequence[Hashable]]) -> float | None:
+    """Fleiss' (1971) kappa, given each item's labels, equally many for all.
+
+    It is undefined with fewer than two judges, or when only one label was ever used.
+
+    >>> fleiss_kappa(["yy", "yy", "nn", "yn"])
+    0.4666666666666667
+    """
+    if not items or len(items[0]) < 2:
+        return None
+    used = Counter(label for labels in items for label in labels)
+    chance = sum(Fraction(count, used.total()) ** 2 for count in used.values())
+    return float((observed_agreement(items) - chance) / (1 - chance)) if chance < 1 else None
+
+
+def translation_score(zeros: float, ones: float, twos: float) -> float | None:
+    """The mean of so many 0/1/2 ratings, over 2, as a percentage (NICE, section 6.1)."""
+    return 50 * (ones + 2 * twos) / total if (total := zeros + ones + twos) else None

@@ -18,7 +18,6 @@ from torch import Tensor
 
 from clonetk.core import DataError, digest, log, progress, signature
 from clonetk.core.settings import called_with
-from clonetk.idioms.sets import usage_of
 from clonetk.learning.arguments import AttentionArguments
 from clonetk.learning.questions import questions_of
 from clonetk.learning.saved.saved_run import open_run
@@ -29,7 +28,7 @@ from clonetk.models.loading import pick_device
 from clonetk.models.memory import memory_advice
 from clonetk.models.prompts import BasePrompter, Source
 from clonetk.records import MASK, extended, require, text_field
-from clonetk.records.schemas.examples import ExampleRecord
+from clonetk.records.schemas.examples import ExampleRecord, usage_of
 from clonetk.records.schemas.results import (
     AttentionMapRecord,
     AttentionShares,

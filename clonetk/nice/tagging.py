@@ -16,8 +16,8 @@ from clonetk.corpus.shards import NO_LINE
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import any_index_of
 from clonetk.idioms.formats.tagged import TaggedWord, guessed_lemma
+from clonetk.idioms.heads import TagArguments
 from clonetk.idioms.tagging.learning import learn_tagger
-from clonetk.idioms.tagging.settings import TagArguments
 from clonetk.idioms.tagging.tagger import Hit, Tagger
 from clonetk.nice.expressions import expression_id
 from clonetk.nice.finding import with_metadata

@@ -33,11 +33,7 @@ _ESCAPE = re.compile(r"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]
 
 
 class _ArrayItem(Row):
-    """A record from a JSON array, which has a place in the array rather than a line."""
-
-    @property
-    def where(self) -> str:
-        return f"{self.source}, item {self.line}"
+    unit = "item"
 
 
 class _Parser:

@@ -23,6 +23,8 @@ class Row(dict[str, Any]):
     """A record with the file and line that it came from."""
 
     __slots__ = ("line", "source")
+    unit = "line"
+    """What `line` counts."""
 
     def __init__(self, fields: Any, source: str, line: int) -> None:
         super().__init__(fields)
@@ -30,7 +32,7 @@ class Row(dict[str, Any]):
 
     @property
     def where(self) -> str:
-        return f"{self.source}, line {self.line}"
+        return f"{self.source}, {self.unit} {self.line}"
 
 
 def where(record: Mapping[str, Any]) -> str:

@@ -14,8 +14,8 @@ from clonetk.records.schemas.results import (
     ScoreRecord,
 )
 from clonetk.records.upgrade import upgraded
+from clonetk.scoring.accuracy import AnswerChecker
 from clonetk.scoring.checkpoints import Run, group_runs, warn_of_missing_examples
-from clonetk.scoring.correctness import AnswerChecker
 from clonetk.scoring.evaluation import score_runs
 from clonetk.scoring.forgetting import measure_curves, missing_rows, task_curves
 

@@ -17,8 +17,8 @@ from clonetk.records.schemas.results import SETTING_PREFIX
 Setup = list[Result]
 """The results of a setup's repeats."""
 
-_TEACHING = ("model", "strategy", "memory", "settings", "training", "tasks_per_group")
-_METHOD = (*_TEACHING, "usage", "counts_untaught")
+_TRAINING = ("model", "strategy", "memory", "settings", "training", "tasks_per_group")
+_METHOD = (*_TRAINING, "usage", "counts_untaught")
 # A setup is labelled by all of the first fields that vary, and by the others only as needed.
 _MAIN_LABELS = ("dataset", *_METHOD, "split", "held_out", "scored_by", "task")
 _STEP_LABELS = ("total_steps", "step")

@@ -1,13 +1,24 @@
-"""Accuracy (CLoNE, section 3.3): every word matches, whatever spaces a tokeniser has added.
+"""What counts as a right answer: the exact phrase, or any form of its idiom.
 
-Chinese and Japanese are scored by the character, as is usual.
+For accuracy (CLoNE, section 3.3) every word matches, whatever spaces a tokeniser has added. Chinese
+and Japanese are scored by the character, as is usual.
 """
 
-from functools import lru_cache
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
 
 import regex
 
+from clonetk.core import UsageError, excerpt, signature
+from clonetk.records import MASK, Record
+from clonetk.records.grouping import group_by, key_of
+from clonetk.records.schemas.results import PredictionRecord, SummaryFields
+from clonetk.scoring.checkpoints import Run
 from clonetk.text.folding import folded, same_word, without_optional_marks
+from clonetk.text.languages import language_code, language_of
+from clonetk.text.patterns.answers import is_form
 from clonetk.text.tokens import (
     SOUTHEAST_ASIAN,
     normalise_phrase,
@@ -22,6 +33,8 @@ _ADDED_SPACE = regex.compile(
     r"(?<=\w)(?: ?(n) ?(') ?(t)\b| ?(') ?(s|re|ve|ll|d|m)\b| (-) (?=\w))", regex.IGNORECASE
 )
 _SPLIT_WORD = regex.compile(r"\b(can(?= not\b)|(?:gon|wan)(?= na\b)|got(?= ta\b)) ", regex.I)
+METRICS = ("accuracy", "idiom_accuracy")
+_IDIOMS_TRIED = 10
 
 
 def is_correct(target: str, prediction: str, case_sensitive: bool = False) -> bool:
@@ -67,3 +80,168 @@ def _normalised(text: str, case_sensitive: bool) -> str:
     if "'" in text or " - " in text:
         text = _ADDED_SPACE.sub(lambda match: "".join(match.groups("")), text)
     return segment_by_character(_SPLIT_WORD.sub(r"\1", text))
+
+
+@dataclass(frozen=True)
+class AnswerChecker:
+    """`metric` is the score whose idea of a right answer `is_right` follows.
+
+    An answer's language is `language`, or else its record's, or else that of its task's sentences
+    or of all those in its `run`.
+    """
+
+    metric: str = "accuracy"
+    case_sensitive: bool = False
+    language: str | None = None
+    run: Run | None = None
+
+    def __post_init__(self) -> None:
+        if self.metric not in METRICS:
+            cause = f"--metric cannot be {excerpt(self.metric)}"
+            raise UsageError(cause, f"Give {' or '.join(METRICS)}.")
+        if self.language is not None:
+            language_code(self.language)
+
+    def of(self, run: Run) -> "AnswerChecker":
+        return replace(self, run=run)
+
+    @property
+    def stated_language(self) -> str | None:
+        return _code(self.language) if self.language else None
+
+    def fields(self, **settings: object) -> SummaryFields:
+        """What a result says about how it was judged, with its other `settings` signed too."""
+        settings["case_sensitive"] = self.case_sensitive
+        if self.metric != "accuracy":
+            settings |= {"metric": self.metric, "language": self.stated_language}
+        signed = signature(**settings)
+        return {"metric": self.metric, "case_sensitive": self.case_sensitive, "signature": signed}
+
+    def accuracy(self, rows: Sequence[PredictionRecord]) -> float:
+        return sum(map(self.is_right, rows)) / len(rows)
+
+    def is_right(self, row: PredictionRecord) -> bool:
+        return self.is_exact(row) if self.metric == "accuracy" else self.is_right_idiom(row)
+
+    def is_exact(self, row: PredictionRecord) -> bool:
+        return self.is_among(row["prediction"], targets_of(row))
+
+    def is_among(self, answer: str, phrases: Sequence[str]) -> bool:
+        return any(is_correct(phrase, answer, self.case_sensitive) for phrase in phrases)
+
+    def is_right_idiom(self, row: PredictionRecord) -> bool:
+        answer, task, targets = row["prediction"], row.get("task"), targets_of(row)
+        if any(is_correct(target, answer) for target in targets):
+            return True
+        own = row.get("language")
+        language = self.stated_language or (_code(own) if isinstance(own, str) else None)
+        languages = [language] if language else self._detected.get(task, self._detected[None])
+        return any(is_form(answer, task, t, code) for code in languages for t in targets)
+
+    @cached_property
+    def _detected(self) -> dict[str | None, set[str]]:
+        """The languages that each task may be in. A run may mix them, and a task may be small."""
+        rows = self.run.steps[self.run.last] if self.run else []
+        tasks, whole = group_by(rows, lambda row: row.get("task")), _languages(rows)
+        return {task: whole | _languages(own) for task, own in tasks.items()} | {None: whole}
+
+
+def _languages(rows: Iterable[PredictionRecord]) -> set[str]:
+    """Bare phrases are too short to be sure of, so they may always be English."""
+    sentences, phrases = [], []
+    for row in rows:
+        if text := row.get("sentence") or row.get("input"):
+            sentences.append(str(text).replace(MASK, row["target"]))
+        else:
+            phrases.append(row["target"])
+    found = {language_of([*sentences, *phrases]) or "en"}
+    return found | {"en"} if phrases else found
+
+
+@cache
+def _code(name: str) -> str | None:
+    """None for a name that is no language's, since a record's field may mean something else."""
+    try:
+        return language_code(name)
+    except UsageError:
+        return None
+
+
+def targets_of(row: PredictionRecord) -> list[str]:
+    """Every phrase that the record's `target` listed."""
+    return [row["target"], *row.get("other_targets", ())]
+
+
+def phrases_in(row: Mapping[str, object], field: str) -> list[str] | None:
+    """A field's list of phrases, or None if it is no such list. One reference needs no list."""
+    value = row.get(field)
+    if isinstance(value, str) and field == "references" and not value.startswith("["):
+        return [value]
+    if isinstance(value, list) and all(isinstance(phrase, str) for phrase in value):
+        return value
+    return None
+
+
+# Each prediction's verdict: whether it is right, and which idiom was written.
+
+
+def verdicts(runs: Sequence[Run], checker: AnswerChecker) -> Iterator[tuple[Run, list[Record]]]:
+    """Each run's last predictions, with `correct`, `idiom_correct` and `predicted_task`."""
+    # One training's splits and usages are runs of their own, but know the same idioms.
+    for parts in group_by(runs, lambda run: key_of(run.fields, ("run", "file"))).values():
+        idioms = _Idioms([row for run in parts for row in run.steps[run.last]])
+        for run in parts:
+            own = checker.of(run)
+            # Once piped on, only a label keeps the runs of several files apart.
+            file = run.fields.get("file")
+            name = {"run": file} if file and run.fields["run"] is None else {}
+            rows = run.steps[run.last]
+            yield run, [{**row, **name, **_verdict(row, own, idioms)} for row in rows]
+
+
+def _verdict(row: PredictionRecord, checker: AnswerChecker, idioms: "_Idioms") -> Record:
+    return {
+        "correct": checker.is_exact(row),
+        "idiom_correct": checker.is_right_idiom(row),
+        "predicted_task": row.get("predicted_task") or idioms.written_in(row, checker),
+    }
+
+
+class _Idioms:
+    """The tasks that some predictions were tested on, found by their phrases."""
+
+    def __init__(self, rows: Sequence[PredictionRecord]) -> None:
+        self._example: dict[str, PredictionRecord] = {}
+        self._by_phrase: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        self._by_stem: dict[str, set[str]] = defaultdict(set)
+        for row in rows:
+            if (task := row.get("task")) is not None:
+                self._example.setdefault(task, row)
+                for target in targets_of(row):
+                    self._by_phrase[tuple(tokens(target))].add(task)
+                for stem in _stems(" ".join([task.replace("_", " "), *targets_of(row)])):
+                    self._by_stem[stem].add(task)
+
+    def written_in(self, row: PredictionRecord, checker: AnswerChecker) -> str | None:
+        """The task that has the answer as a target, or else the one of which it is a form."""
+        answer, own = row["prediction"], row.get("task")
+        if tasks := self._by_phrase.get(tuple(tokens(answer))):
+            return own if own in tasks else min(tasks)
+        if checker.is_right_idiom(row):
+            return own
+        for task in self._candidates(answer):
+            if checker.is_right_idiom(self._example[task] | {"prediction": answer}):
+                return task
+        return None
+
+    def _candidates(self, answer: str) -> list[str]:
+        """The tasks that share the rarest words with the answer. Matching all would be slow."""
+        weights = Counter[str]()
+        for stem in _stems(answer):
+            tasks = self._by_stem.get(stem, set())
+            weights.update({task: len(self._example) // len(tasks) for task in tasks})
+        return sorted(weights, key=lambda task: (-weights[task], task))[:_IDIOMS_TRIED]
+
+
+def _stems(phrase: str) -> set[str]:
+    return {word[:3] for word in tokens(phrase)}

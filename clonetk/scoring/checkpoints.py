@@ -21,6 +21,7 @@ from clonetk.records.runs import (
     separate_runs,
     task_order,
 )
+from clonetk.records.schemas.examples import usage_of
 from clonetk.records.schemas.results import (
     DATA_FIELDS,
     RUN_FIELDS,
@@ -148,8 +149,7 @@ def _by_usage(run: Run) -> list[Run]:
     parts: dict[str, Steps] = {"figurative": {}, "literal": {}}
     for step, rows in run.steps.items():
         for row in rows:
-            is_literal = str(row.get("usage")).strip().lower() == "literal"
-            parts["literal" if is_literal else "figurative"].setdefault(step, []).append(row)
+            parts[usage_of(row)].setdefault(step, []).append(row)
     if not parts["literal"]:
         return [run]
     runs = []

@@ -14,13 +14,18 @@ from clonetk.records.grouping import check_fields, subsets
 from clonetk.records.runs import PREDICTION_LABELS, is_grouped
 from clonetk.records.schemas.examples import UsageScoreRecord
 from clonetk.records.schemas.results import PredictionRecord, ScoreRecord, SummaryFields
-from clonetk.scoring.accuracy import is_correct, tokens
+from clonetk.scoring.accuracy import (
+    AnswerChecker,
+    is_correct,
+    phrases_in,
+    targets_of,
+    tokens,
+    verdicts,
+)
 from clonetk.scoring.checkpoints import Run, group_fields, group_runs, task_fields
-from clonetk.scoring.correctness import AnswerChecker, targets_of
 from clonetk.scoring.intervals import wilson
 from clonetk.scoring.overlap import bleu_version, corpus_bleu, rouge_l, sentence_bleu
 from clonetk.scoring.usage import RESAMPLES, evaluate_usage, is_use, judged_uses
-from clonetk.scoring.verdicts import verdicts
 
 _AXES = {"task", "step"}
 _SCORE_FIELDS = {"signature", "scored_by", *UsageScoreRecord.__annotations__}
@@ -220,7 +225,7 @@ def _usable_lists(rows: Sequence[PredictionRecord]) -> set[str]:
     usable = {"references"} if any("other_targets" in row for row in rows) else set()
     for field in ("references", "alternatives"):
         given = [row for row in rows if row.get(field) is not None]
-        if odd := next((row for row in given if _phrases(row, field) is None), None):
+        if odd := next((row for row in given if phrases_in(row, field) is None), None):
             place = where(odd) or "a record"
             log.warning("%s is not scored: in %s it is not a list of text.", excerpt(field), place)
             usable.discard(field)
@@ -231,7 +236,7 @@ def _usable_lists(rows: Sequence[PredictionRecord]) -> set[str]:
 
 def _has_five_guesses(checkpoint: Sequence[PredictionRecord]) -> bool:
     """Whether the system gave five guesses where it could. A beam search may find fewer."""
-    return any(len(_phrases(row, "alternatives") or ()) >= 5 for row in checkpoint)
+    return any(len(phrases_in(row, "alternatives") or ()) >= 5 for row in checkpoint)
 
 
 def _list_scores(
@@ -251,21 +256,12 @@ def _list_scores(
 
 
 def _is_any_reference(row: PredictionRecord, checker: AnswerChecker) -> bool:
-    references = [phrase for phrase in _phrases(row, "references") or () if phrase.strip()]
+    references = [phrase for phrase in phrases_in(row, "references") or () if phrase.strip()]
     return checker.is_among(row["prediction"], targets_of(row) + references)
 
 
 def _rank(row: PredictionRecord, checker: AnswerChecker) -> int | None:
     """The place of the first right guess, from 1. Without alternatives, the answer is the guess."""
-    guesses = _phrases(row, "alternatives") or [row["prediction"]]
+    guesses = phrases_in(row, "alternatives") or [row["prediction"]]
     targets = targets_of(row)
     return next((n for n, guess in enumerate(guesses, 1) if checker.is_among(guess, targets)), None)
-
-
-def _phrases(row: PredictionRecord, field: str) -> list[str] | None:
-    value = row.get(field)
-    if isinstance(value, str) and field == "references" and not value.startswith("["):
-        return [value]
-    if isinstance(value, list) and all(isinstance(phrase, str) for phrase in value):
-        return value
-    return None

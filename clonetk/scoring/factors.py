@@ -12,9 +12,8 @@ from clonetk.records import Record, whole_field
 from clonetk.records.runs import is_grouped
 from clonetk.records.schemas.examples import LITERAL
 from clonetk.records.schemas.results import FactorRecord, PredictionRecord
-from clonetk.scoring.accuracy import tokens
+from clonetk.scoring.accuracy import AnswerChecker, tokens
 from clonetk.scoring.checkpoints import Run, group_runs
-from clonetk.scoring.correctness import AnswerChecker
 
 Factor = Callable[[Sequence[PredictionRecord]], float | None]
 """A task's value, from its predictions; None if they lack the fields."""

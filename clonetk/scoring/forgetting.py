@@ -14,8 +14,8 @@ from clonetk.records import Record, where, whole_field
 from clonetk.records.grouping import subsets
 from clonetk.records.runs import example_content, is_grouped, largest_group
 from clonetk.records.schemas.results import ForgettingRecord
+from clonetk.scoring.accuracy import AnswerChecker
 from clonetk.scoring.checkpoints import Run, group_fields, group_runs, task_fields
-from clonetk.scoring.correctness import AnswerChecker
 
 
 def forget(

@@ -37,7 +37,7 @@ def mean_interval(orders: Sequence[Sequence[float]], n: float) -> Interval:
     """
     import numpy as np
 
-    runs = _run_means(orders)
+    runs = run_means(orders)
     mean = fmean(runs)
     low, high = wilson(mean, n)
     if len(set(runs)) == 1:
@@ -55,7 +55,7 @@ def mean_interval_from_errors(
 
     The normal margin of that error and Student's margin over the runs add in quadrature.
     """
-    runs = _run_means(orders)
+    runs = run_means(orders)
     margin = _Z * fmean(errors)
     if len(runs) > 1:
         from scipy.special import stdtrit
@@ -65,7 +65,8 @@ def mean_interval_from_errors(
     return fmean(runs) - margin, fmean(runs) + margin
 
 
-def _run_means(orders: Sequence[Sequence[float]]) -> Sequence[float]:
+def run_means(orders: Sequence[Sequence[float]]) -> Sequence[float]:
+    """Each order's mean over its seeds. If there is only one order, each seed's own."""
     return [fmean(seeds) for seeds in orders] if len(orders) > 1 else orders[0]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from clonetk.core import counted
-from clonetk.scoring.intervals import TAILS, Interval, wilson
+from clonetk.scoring.intervals import TAILS, Interval, run_means, wilson
 
 Correctness = dict[tuple[object, ...], bool]
 """Whether one run got each example right. An example's key starts with its task."""
@@ -50,6 +50,7 @@ def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
     # What one answer adds to an order's accuracy.
     step = 1 / (examples * max(map(len, (*ours.values(), *theirs.values()))))
     matching = ""
+    samples: tuple[Sequence[float], Sequence[float]]
     if len(shared) > 1:
         if len(shared) < max(len(ours), len(theirs)):
             matching = f"on the {counted(len(shared), 'order')} that they share"
@@ -76,9 +77,8 @@ def compare(ours: Orders, theirs: Orders, by_task: bool) -> Comparison:
     gain, p = differences.total() / (scale * examples), paired_test(differences.values())
     if max(map(len, samples)) == 1:
         return Comparison(gain, p, matching, None)
-    p = max(p, t_test(*samples, step))
-    error, freedom = _welch(*samples, step)
-    margin = error * float(stats.t.ppf(TAILS[1], freedom))
+    p_over_runs, margin = _welch(*samples, step)
+    p = max(p, p_over_runs)
     sizes = Counter(example[0] if by_task else example for example in keys)
     units = Counter((differences[unit] / scale, size) for unit, size in sizes.items())
     # The larger p of two tests goes with the farther ends of their intervals.
@@ -102,10 +102,8 @@ def _permutation_interval(units: Counter[tuple[float, int]]) -> Interval:
     return float(np.quantile(lows, TAILS[0])), float(np.quantile(highs, TAILS[1]))
 
 
-def _accuracies(orders: Orders) -> list[float]:
-    """Each order's mean over its seeds. If there is only one order, each seed's own."""
-    by_order = [[fmean(correct.values()) for correct in seeds] for seeds in orders.values()]
-    return list(map(fmean, by_order)) if len(by_order) > 1 else by_order[0]
+def _accuracies(orders: Orders) -> Sequence[float]:
+    return run_means([[fmean(own.values()) for own in seeds] for seeds in orders.values()])
 
 
 def paired_test(differences: Iterable[int]) -> float:
@@ -129,27 +127,20 @@ def paired_test(differences: Iterable[int]) -> float:
     return min(1.0, 2 * float(chances[: lesser + 1].sum()))
 
 
-def t_test(first: Sequence[float], second: Sequence[float], step: float = 0.0) -> float:
-    """The two-sided p of Welch's test. A sample of one value is taken as a constant.
-
-    Values that are multiples of `step` can tie by chance, which would give a p of 0. So a sample's
-    variance is taken as at least that of rounding to `step`, which is step² / 12.
-    """
-    gap = abs(fmean(first) - fmean(second))
-    error, freedom = _welch(first, second, step)
-    if error == 0:
-        return 0.0 if gap else 1.0
-    return float(2 * stats.t.sf(gap / error, freedom))
-
-
 def _welch(first: Sequence[float], second: Sequence[float], step: float) -> tuple[float, float]:
-    """The standard error of a difference of means, and its degrees of freedom."""
+    """The p of Welch's two-sided test, and the margin of its 95% interval.
+
+    A sample of one value is taken as a constant. Values that are multiples of `step` can tie by
+    chance, which would give a p of 0. So a sample's variance is taken as at least that of rounding
+    to `step`, which is step² / 12.
+    """
     samples = [sample for sample in (first, second) if len(sample) > 1]
     errors = [(max(variance(own), step**2 / 12) / len(own), len(own) - 1) for own in samples]
     total = sum(error for error, _ in errors)
-    if total == 0:
-        return 0.0, 1
-    return math.sqrt(total), total**2 / sum(error**2 / own for error, own in errors)
+    freedom = total**2 / sum(error**2 / own for error, own in errors)
+    gap, error = abs(fmean(first) - fmean(second)), math.sqrt(total)
+    p = float(2 * stats.t.sf(gap / error, freedom))
+    return p, error * float(stats.t.ppf(TAILS[1], freedom))
 
 
 def mann_whitney(first: Sequence[float], second: Sequence[float]) -> RankTest:

@@ -14,13 +14,13 @@ import torch
 from measure import data
 from torch import nn
 
-from clonetk.idioms.formats.options import tag_options
 from clonetk.idioms.heads import encoder_for
-from clonetk.idioms.tagging.evidence import REACH, Lexicon, lemma_key, links_of
-from clonetk.idioms.tagging.learning import fitted, read_lessons
+from clonetk.idioms.settings import tag_options
+from clonetk.idioms.tagging.comparing import MatchCounts
+from clonetk.idioms.tagging.features import REACH, HashedLexicon, lemma_key, links_of
+from clonetk.idioms.tagging.learning import fitted, read_training
 from clonetk.idioms.tagging.tagger import Tagger
 from clonetk.models.span_encoder import WordEncoder
-from clonetk.scoring.spans import Agreement
 from clonetk.text.spacing import running_text
 
 SEEDS = range(3)
@@ -111,7 +111,7 @@ def by_links(train, dev, encoder, seed):
 
 
 def by_look_up(train, dev, language):
-    lexicon = Lexicon.of_sentences((sentence, language) for sentence in train)
+    lexicon = HashedLexicon.of_sentences((sentence, language) for sentence in train)
     for sentence in dev:
         matches = lexicon.matches([lemma_key(word.form, language) for word in sentence.words])
         likely = [
@@ -130,7 +130,7 @@ def by_tagger(tagger, sentences, encoder, language):
 
 
 def f1(dev, predicted):
-    agreement = Agreement()
+    agreement = MatchCounts()
     for sentence, chains in zip(dev, predicted, strict=True):
         gold = {frozenset(expression.words) for expression in sentence.expressions}
         agreement.add_expressions(gold, set(map(frozenset, chains)))
@@ -139,12 +139,12 @@ def f1(dev, predicted):
 
 def score(name, encoder_type=Remembering):
     file, language, most = SETS[name]
-    lessons = read_lessons(data(f"tagged/{file}"), tag_options(), language)[:most]
+    lessons = read_training(data(f"tagged/{file}"), tag_options(), language)[:most]
     taught = [each for at, each in enumerate(lessons) if not is_dev(name, at, len(lessons))]
     dev = [each.sentence for at, each in enumerate(lessons) if is_dev(name, at, len(lessons))]
     train = [lesson.sentence for lesson in taught]
     encoder = encoder_type(encoder_name := encoder_for({language}, None))
-    listed = Tagger.load(None).listed if language == "en" else Lexicon()
+    listed = Tagger.load(None).listed if language == "en" else HashedLexicon()
     parsed = [sentence.words for sentence in dev]
     bare = [[word._replace(tag="", head=None, relation="") for word in words] for words in parsed]
     scores = {"tag": [], "tag, words alone": [], "links": []}

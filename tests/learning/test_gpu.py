@@ -172,8 +172,8 @@ def test_tag_learns_and_finds_an_expression(tmp_path, monkeypatch):
     """From words, since reading a corpus takes packages that a server may lack."""
     pytest.importorskip("conllu")
     from clonetk.idioms.formats.tagged import Expression, Sentence, TaggedWord
-    from clonetk.idioms.tagging.evidence import Lexicon
-    from clonetk.idioms.tagging.learning import Lesson, fitted
+    from clonetk.idioms.tagging.features import HashedLexicon
+    from clonetk.idioms.tagging.learning import TrainingSentence, fitted
     from clonetk.models.span_encoder import WordEncoder
 
     monkeypatch.setattr("clonetk.idioms.tagging.network._LEAST_STEPS", 40)
@@ -181,10 +181,10 @@ def test_tag_learns_and_finds_an_expression(tmp_path, monkeypatch):
     for use, marked in [("took root", [Expression([2, 3], "VID")]), ("the story", [])] * 32:
         forms = [*chance.choices(FILLER, k=2), *use.split(), *chance.choices(FILLER, k=2)]
         words = [TaggedWord(form, "", (0, 0)) for form in forms]
-        lessons.append(Lesson(Sentence(" ".join(forms), words, marked, {}), "en"))
+        lessons.append(TrainingSentence(Sentence(" ".join(forms), words, marked, {}), "en"))
     name = save_frozen_model("roberta", tmp_path)
     encoder = WordEncoder(name, DEVICE)
-    tagger = fitted(lessons[2:], name, encoder, Lexicon(), seed=0)
+    tagger = fitted(lessons[2:], name, encoder, HashedLexicon(), seed=0)
     found = tagger.hits([lesson.sentence.words for lesson in lessons[:2]], encoder, "en", 0.5)
     assert [[list(hit.words) for hit in hits] for hits in found] == [[[2, 3]], []]
 

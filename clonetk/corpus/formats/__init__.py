@@ -8,7 +8,7 @@ from clonetk.core import UsageError
 from clonetk.core.files import COMPRESSED_SUFFIXES, Input
 from clonetk.corpus.formats import bnc, conllu, docx, html, rows, subtitles, tei, text, vertical
 from clonetk.corpus.formats.reading import Document, Reading
-from clonetk.records.parquet import is_parquet
+from clonetk.records.tables import is_parquet
 
 _OPENING = 2**16
 

@@ -10,8 +10,7 @@ from clonetk.core import DataError, excerpt, fold
 from clonetk.core.files import MAX_DOCUMENT, Input
 from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading
 from clonetk.records import Row, records_of, reject
-from clonetk.records.parquet import read_parquet
-from clonetk.records.tables import NoHeaderError, columns_of, read_table
+from clonetk.records.tables import NoHeaderError, columns_of, read_parquet, read_table
 
 TEXT_COLUMNS = ("text", "full_text", "content", "body", "sentence", "utterance", "transcript")
 

@@ -13,12 +13,11 @@ from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.core.files import Input, PathLike, Paths, open_inputs
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.formats import bio, cupt, rows, semeval, vnc
-from clonetk.idioms.formats.options import DatasetOptions, checked_tag_gaps
-from clonetk.idioms.formats.tagged import Sentence
-from clonetk.idioms.formats.tags import checked_tag_names
+from clonetk.idioms.formats.tagged import Sentence, checked_tag_names
+from clonetk.idioms.settings import DatasetOptions, checked_tag_gaps
 from clonetk.idioms.splits import split_of_file
 from clonetk.records import BadRows, Row
-from clonetk.records.parquet import is_parquet
+from clonetk.records.tables import is_parquet
 
 _Recognises = Callable[[Input, DatasetOptions], bool]
 _Read = Callable[[Input, DatasetOptions], Iterator[Row]]

@@ -8,13 +8,16 @@ from itertools import chain, groupby, zip_longest
 
 from clonetk.core import DataError, fold, log
 from clonetk.core.files import Input
-from clonetk.idioms.formats.options import DatasetOptions, has_own_header
 from clonetk.idioms.formats.tagged import (
+    NUMBER,
+    TAG,
+    Marked,
     Sentence,
     TaggedWord,
+    TagReader,
     expression_rows,
 )
-from clonetk.idioms.formats.tags import NUMBER, TAG, TagReader
+from clonetk.idioms.settings import DatasetOptions, has_own_header
 from clonetk.records import Row, reject
 from clonetk.records.conllu import lemma_or_none
 from clonetk.records.tables import SEPARATORS, sniff_separator, unquoted
@@ -104,6 +107,24 @@ def sentences(source: Input, options: DatasetOptions) -> Iterator[Sentence]:
     if longest > _LONG_SENTENCE:
         fix = "A blank line ends each sentence."
         log.warning("%s has a sentence of %s words. %s", source.name, f"{longest:,}", fix)
+
+
+def bio_tags(count: int, marked: Marked) -> list[str]:
+    """Lower case marks what stands in a gap. An expression that crosses another is left out.
+
+    >>> bio_tags(7, [((0, 4), "X"), ((1, 2), ""), ((3, 6), "Y")])
+    ['B-X', 'b', 'i', 'o', 'I-X', 'O', 'O']
+    """
+    tags = ["O"] * count
+    for words, category in marked:
+        first, end = words[0], words[-1] + 1
+        if set(tags[first:end]) in ({"O"}, {"o"}):
+            begin, inside = "BI" if tags[first] == "O" else "bi"
+            tags[first:end] = ["o"] * (end - first)
+            suffix = f"-{category}" if category else ""
+            for place in words:
+                tags[place] = (begin if place == first else inside) + suffix
+    return tags
 
 
 def _blocks(source: Input, layout: BioLayout) -> Iterator[tuple[dict[str, str], list[_Line], bool]]:

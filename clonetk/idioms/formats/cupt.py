@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from clonetk.core import DataError, excerpt
 from clonetk.core.files import Input
-from clonetk.idioms.formats.options import DatasetOptions, has_own_header
-from clonetk.idioms.formats.tagged import Expression, Sentence, TaggedWord, expression_rows
+from clonetk.idioms.formats.tagged import Expression, Marked, Sentence, TaggedWord, expression_rows
+from clonetk.idioms.settings import DatasetOptions, has_own_header
 from clonetk.idioms.spans import Span
 from clonetk.records import Row, reject
 from clonetk.records.conllu import (
@@ -35,9 +35,7 @@ _CODE = re.compile(r"\s*([0-9]{1,9})(?::(.+?))?\s*")
 
 def recognises(source: Input, options: DatasetOptions) -> bool:
     """Plain CoNLL-U is recognised too, so that the error can say what it lacks."""
-    if not _OPENING.search(source.preview()[: 2**14]):
-        return False
-    return not has_own_header(source, options)
+    return bool(_OPENING.search(source.preview()[: 2**14])) and not has_own_header(source, options)
 
 
 def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
@@ -66,20 +64,14 @@ def _sentence(sentence: ConlluSentence, source: Input) -> Sentence:
     words: list[TaggedWord] = []
     places: dict[int, list[int]] = defaultdict(list)
     categories: dict[int, str] = {}
-    for token, (start, end) in zip(tokens, spans, strict=True):
-        # "don't" is spelled by its parts, so each has a place. French "du" is not.
-        parts = token.parts or (token,)
-        within = aligned([part.form for part in parts], text[start:end])
-        for part, (first, last) in zip(
-            parts, within or [(0, end - start)] * len(parts), strict=True
-        ):
-            for code in _codes(part, source) + _codes(token, source):
-                number = int(code[1])
-                if len(words) not in places[number]:
-                    places[number].append(len(words))
-                if code[2]:
-                    categories[number] = code[2]
-            words.append(_word(part, (start + first, start + last)))
+    for token, part, span in placed_words(tokens, spans, text):
+        for code in _codes(part, source) + _codes(token, source):
+            number = int(code[1])
+            if len(words) not in places[number]:
+                places[number].append(len(words))
+            if code[2]:
+                categories[number] = code[2]
+        words.append(_word(part, span))
     expressions = [
         Expression(
             found,
@@ -94,6 +86,21 @@ def _sentence(sentence: ConlluSentence, source: Input) -> Sentence:
         fields["sentence_id"] = name
     is_blank = all(part.mwe == "_" for token in tokens for part in (token, *token.parts))
     return Sentence(text, words, expressions, fields, is_blank)
+
+
+def placed_words(
+    tokens: Iterable[ConlluToken], spans: Iterable[Span], text: str
+) -> Iterator[tuple[ConlluToken, ConlluToken, Span]]:
+    """Each token with each of its words, and where that word stands.
+
+    "don't" is spelled by its parts, so each has a place. The parts of French "du" share its own.
+    """
+    for token, (start, end) in zip(tokens, spans, strict=True):
+        parts = token.parts or (token,)
+        within = aligned([part.form for part in parts], text[start:end])
+        within = within or [(0, end - start)] * len(parts)
+        for part, (first, last) in zip(parts, within, strict=True):
+            yield token, part, (start + first, start + last)
 
 
 def _word(token: ConlluToken, span: Span) -> TaggedWord:
@@ -112,3 +119,17 @@ def _codes(token: ConlluToken, source: Input) -> list[re.Match[str]]:
         fix = "It is * for none, or looks like 1:VID, 1 or 1;2:LVC.full."
         raise DataError(cause, fix, source.where(token.line))
     return [code for code in codes if code]
+
+
+def cupt_cells(count: int, marked: Marked) -> list[str]:
+    """The column PARSEME:MWE for a sentence of `count` words.
+
+    >>> cupt_cells(4, [((0, 2), "VID"), ((2, 3), "")])
+    ['1:VID', '*', '1;2:MWE', '2']
+    """
+    codes: list[list[str]] = [[] for _ in range(count)]
+    for number, ((first, *rest), category) in enumerate(marked, 1):
+        codes[first].append(f"{number}:{category or 'MWE'}")
+        for place in rest:
+            codes[place].append(str(number))
+    return [";".join(own) or "*" for own in codes]

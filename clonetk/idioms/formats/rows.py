@@ -12,13 +12,12 @@ from typing import Any
 from clonetk.core import DataError, excerpt, fold, log
 from clonetk.core.files import Input
 from clonetk.idioms.formats import token_lists
-from clonetk.idioms.formats.options import DatasetOptions
 from clonetk.idioms.labels import FormatLabel, label_key
+from clonetk.idioms.settings import DatasetOptions
 from clonetk.idioms.spans import Span, whole_number
 from clonetk.records import Row, records_of
-from clonetk.records.parquet import is_parquet, read_parquet
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL
-from clonetk.records.tables import NoHeaderError, read_table
+from clonetk.records.tables import NoHeaderError, is_parquet, read_parquet, read_table
 
 _Convert = Callable[[Iterable[Row], DatasetOptions], Iterator[Row]]
 

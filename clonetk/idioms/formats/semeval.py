@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from clonetk.core import DataError, excerpt, log
 from clonetk.core.files import Input
-from clonetk.idioms.formats.options import DatasetOptions
+from clonetk.idioms.settings import DatasetOptions
 from clonetk.idioms.splits import split_of_file
 from clonetk.records import Row, reject
 

@@ -11,14 +11,14 @@ import orjson
 
 from clonetk.core import DataError, excerpt, fold
 from clonetk.core.strings import without_surrogates
-from clonetk.idioms.formats.options import DatasetOptions
 from clonetk.idioms.formats.tagged import (
     Expression,
     Sentence,
     TaggedWord,
+    TagReader,
     expression_rows,
 )
-from clonetk.idioms.formats.tags import TagReader
+from clonetk.idioms.settings import DatasetOptions
 from clonetk.records import Row, reject
 from clonetk.records.conllu import lemma_or_none
 from clonetk.text.spacing import running_text

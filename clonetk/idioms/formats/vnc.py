@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clonetk.core import DataError, UsageError, excerpt, track
 from clonetk.core.files import Input
-from clonetk.idioms.formats.options import DatasetOptions
+from clonetk.idioms.settings import DatasetOptions
 from clonetk.records import Row, reject
 
 _ROW = re.compile(

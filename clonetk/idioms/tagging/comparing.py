@@ -1,21 +1,27 @@
-"""`evaluate --gold`: PARSEME's measures of one tagged file against another."""
+"""`evaluate --gold`: PARSEME's measures of one tagged file against another.
+
+They are those of Savary et al. (2017) and Ramisch et al. (2018). An expression is the set of its
+words' places, so it may have gaps and share words with another.
+"""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
+from dataclasses import dataclass
 from itertools import compress, zip_longest
 
 from clonetk.core import DataError, digest, excerpt, signature
 from clonetk.core.files import PathLike, Paths, open_inputs
 from clonetk.idioms.formats import tagged_sentences
-from clonetk.idioms.formats.options import DatasetOptions, tag_options
 from clonetk.idioms.formats.tagged import Sentence, are_annotated
-from clonetk.idioms.tagging.evidence import lemma_key
+from clonetk.idioms.settings import DatasetOptions, tag_options
+from clonetk.idioms.tagging.features import lemma_key
 from clonetk.records import extended
 from clonetk.records.schemas.expressions import SpanScoreRecord
-from clonetk.scoring.spans import Agreement
 from clonetk.text.languages import UNDETERMINED, language_code, language_of
 
 _SAME_FIX = "Both need the same sentences and tokens, which `clonetk tag --fill GOLD` keeps."
+Expressions = Set[frozenset[int]]
+"""Those of one sentence."""
 
 
 def evaluate_tags(
@@ -46,7 +52,7 @@ def evaluate_tags(
     else:
         language = language or language_of(each.text for each in training) or UNDETERMINED
     known = {_lemmas(each, words, language) for each in training for words in _marked(each)}
-    exact, by_token, unseen = Agreement(), Agreement(), Agreement()
+    exact, by_token, unseen = MatchCounts(), MatchCounts(), MatchCounts()
     count, checksum = 0, ""
     for right, guess in compress(zip(rights, guesses, strict=True), are_annotated(rights)):
         both = _marked(right), _marked(guess)
@@ -107,3 +113,40 @@ def _require_same_words(right: Sentence | None, guess: Sentence | None) -> None:
                 for word, sentence in zip(pair, (right, guess), strict=True)
             )
             raise DataError(f"it has {forms[1]}, where {gold} has {forms[0]}", _SAME_FIX, predicted)
+
+
+@dataclass
+class MatchCounts:
+    """How many expressions, or words of them, are in the gold file, the prediction, and both."""
+
+    gold: int = 0
+    predicted: int = 0
+    shared: int = 0
+
+    def add_expressions(self, gold: Expressions, predicted: Expressions) -> None:
+        """An expression counts only if it has exactly the right words."""
+        self.gold += len(gold)
+        self.predicted += len(predicted)
+        self.shared += len(gold & predicted)
+
+    def add_tokens(self, gold: Expressions, predicted: Expressions) -> None:
+        """Expressions are paired one to one, in the way that shares the most words."""
+        from scipy.optimize import linear_sum_assignment
+
+        self.gold += sum(map(len, gold))
+        self.predicted += sum(map(len, predicted))
+        if gold and predicted:
+            overlaps = [[len(right & guess) for guess in predicted] for right in gold]
+            pairs = zip(*linear_sum_assignment(overlaps, maximize=True), strict=True)
+            self.shared += sum(overlaps[row][column] for row, column in pairs)
+
+    def scores(self, name: str) -> dict[str, float | None]:
+        """Precision, recall and F1. One whose denominator is 0 is None."""
+        ratios = {
+            "precision": (self.shared, self.predicted),
+            "recall": (self.shared, self.gold),
+            "f1": (2 * self.shared, self.gold + self.predicted),
+        }
+        return {
+            f"{name}_{k}": part / whole if whole else None for k, (part, whole) in ratios.items()
+        }

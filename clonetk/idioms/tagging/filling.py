@@ -8,19 +8,16 @@ from clonetk.core import DataError, UsageError, counted, log, track
 from clonetk.core.files import Input, open_inputs
 from clonetk.core.settings import called_with
 from clonetk.idioms.formats import bio, cupt, tagged_sentences
-from clonetk.idioms.formats.options import DatasetOptions, tag_options
 from clonetk.idioms.formats.tagged import Sentence
-from clonetk.idioms.tagging.evidence import Chain
-from clonetk.idioms.tagging.settings import TagArguments
-from clonetk.idioms.tagging.tagger import Tagger, text_digest
+from clonetk.idioms.heads import TagArguments
+from clonetk.idioms.sets import sentence_digest
+from clonetk.idioms.settings import DatasetOptions, tag_options
+from clonetk.idioms.tagging.tagger import Tagger
 from clonetk.records.conllu import MWE, read_conllu
 from clonetk.text.languages import language_of
 
 _CHANCE_SHARE, _CHANCE_WORDS = 0.1, 100
 _EXPORTED_NAME = re.compile(rf"# (?:{cupt.NAME_KEY}|{cupt.PREDICTED_KEY}) =".replace("{}", r"\d+"))
-
-Marked = Sequence[tuple[Chain, str]]
-"""A sentence's expressions in the order of their first words, each with its category."""
 
 
 @called_with(TagArguments)
@@ -47,7 +44,7 @@ def fill_tags(asked: TagArguments) -> str:
     count = 0
     for sentence, hits in zip(track(sentences, "Tagging"), found, strict=True):
         marked = [(hit.words, hit.category) for hit in hits]
-        cells = (bio_tags if layout else cupt_cells)(len(sentence.words), marked)
+        cells = (bio.bio_tags if layout else cupt.cupt_cells)(len(sentence.words), marked)
         count += len(hits)
         for word, cell in zip(sentence.words, cells, strict=True):
             line = lines[word.line - 1]
@@ -59,40 +56,9 @@ def fill_tags(asked: TagArguments) -> str:
     return ("\r\n" if b"\r\n" in head else "\n").join(lines)
 
 
-def cupt_cells(count: int, marked: Marked) -> list[str]:
-    """The column PARSEME:MWE for a sentence of `count` words.
-
-    >>> cupt_cells(4, [((0, 2), "VID"), ((2, 3), "")])
-    ['1:VID', '*', '1;2:MWE', '2']
-    """
-    codes: list[list[str]] = [[] for _ in range(count)]
-    for number, ((first, *rest), category) in enumerate(marked, 1):
-        codes[first].append(f"{number}:{category or 'MWE'}")
-        for place in rest:
-            codes[place].append(str(number))
-    return [";".join(own) or "*" for own in codes]
-
-
-def bio_tags(count: int, marked: Marked) -> list[str]:
-    """Lower case marks what stands in a gap. An expression that crosses another is left out.
-
-    >>> bio_tags(7, [((0, 4), "X"), ((1, 2), ""), ((3, 6), "Y")])
-    ['B-X', 'b', 'i', 'o', 'I-X', 'O', 'O']
-    """
-    tags = ["O"] * count
-    for words, category in marked:
-        first, end = words[0], words[-1] + 1
-        if set(tags[first:end]) in ({"O"}, {"o"}):
-            begin, inside = "BI" if tags[first] == "O" else "bi"
-            tags[first:end] = ["o"] * (end - first)
-            for place in words:
-                tags[place] = f"{begin if place == first else inside}-{category}".rstrip("-")
-    return tags
-
-
 def _refuse_learnt(sentences: Sequence[Sentence], tagger: Tagger, name: str) -> None:
     """Some sentences recur by chance, such as "Thanks!". In a small file they may be up to half."""
-    sizes = {text_digest(each.text): len(each.words) for each in sentences}
+    sizes = {sentence_digest(each.text): len(each.words) for each in sentences}
     learnt, total = sizes.keys() & tagger.sentences.tolist(), sum(sizes.values())
     by_chance = max(_CHANCE_SHARE * total, min(_CHANCE_WORDS, total / 2))
     share = f"{len(learnt):,} of the file's {counted(len(sizes), 'distinct sentence')}"

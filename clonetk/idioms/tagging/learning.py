@@ -17,16 +17,25 @@ from torch import Tensor
 from clonetk.core import DataError, counted, log, progress, track
 from clonetk.core.files import Paths, open_inputs
 from clonetk.idioms.formats import tagged_sentences
-from clonetk.idioms.formats.options import DatasetOptions, tag_options
 from clonetk.idioms.formats.tagged import Sentence, are_annotated
-from clonetk.idioms.heads import encoder_for
-from clonetk.idioms.tagging.decoding import Candidate, calibrated, candidates
-from clonetk.idioms.tagging.evidence import REACH, Chain, Lexicon, links_of
-from clonetk.idioms.tagging.network import NONE, UNKNOWN, Words, steps_for, trained
-from clonetk.idioms.tagging.settings import TagArguments
-from clonetk.idioms.tagging.tagger import TAGGERS, Tagger, encoded, probe_of, text_digest
+from clonetk.idioms.heads import TagArguments, encoder_for
+from clonetk.idioms.sets import sentence_digest
+from clonetk.idioms.settings import DatasetOptions, tag_options
+from clonetk.idioms.tagging.features import REACH, Chain, HashedLexicon, links_of
+from clonetk.idioms.tagging.network import (
+    NONE,
+    UNKNOWN,
+    ScoredChain,
+    Words,
+    calibrated,
+    candidates,
+    steps_for,
+    trained,
+)
+from clonetk.idioms.tagging.tagger import TAGGERS, Tagger, encoded, probe_of
 from clonetk.models.devices import CPU, seeded
 from clonetk.models.span_encoder import WordEncoder
+from clonetk.records.grouping import group_by
 from clonetk.text.languages import language_of
 
 PARTS = 4
@@ -35,7 +44,7 @@ _THRESHOLDS = (0.2, 0.5)
 _FEW_EXPRESSIONS = 100
 
 
-class Lesson(NamedTuple):
+class TrainingSentence(NamedTuple):
     """A sentence to learn. If only some words are `known`, the others may be in expressions too."""
 
     sentence: Sentence
@@ -46,22 +55,24 @@ class Lesson(NamedTuple):
 def learn_tagger(asked: TagArguments, out: Path) -> None:
     with TAGGERS.claimed(out, asked.force):
         options = tag_options(asked.bad, asked.tags_column, asked.tag_gaps)
-        lessons = read_lessons(asked.corpus, options, asked.language)
-        languages = {lesson.language for lesson in lessons}
+        training = read_training(asked.corpus, options, asked.language)
+        languages = {example.language for example in training}
         name = encoder_for(languages, asked.encoder)
         # The shipped head's word lists are evidence for any English head.
-        listed = Tagger.load(None).listed if "en" in languages and asked.lists else Lexicon()
-        fitted(lessons, name, WordEncoder(name, asked.device), listed, asked.seed).save(out)
-    marked = sum(len(lesson.sentence.expressions) for lesson in lessons)
-    learnt = f"{counted(marked, 'expression')} in {counted(len(lessons), 'sentence')}"
+        listed = Tagger.load(None).listed if "en" in languages and asked.lists else HashedLexicon()
+        fitted(training, name, WordEncoder(name, asked.device), listed, asked.seed).save(out)
+    marked = sum(len(example.sentence.expressions) for example in training)
+    learnt = f"{counted(marked, 'expression')} in {counted(len(training), 'sentence')}"
     log.info("Learnt %s. The head is in %s.", learnt, out)
     if marked < _FEW_EXPRESSIONS:
         log.warning("That is few, so the head will miss much, and its probabilities are rough.")
 
 
-def read_lessons(paths: Paths, options: DatasetOptions, language: str | None) -> list[Lesson]:
+def read_training(
+    paths: Paths, options: DatasetOptions, language: str | None
+) -> list[TrainingSentence]:
     """The sentences of tagged files. Each file's language is `language`, or else is detected."""
-    lessons = []
+    training = []
     for source in open_inputs(paths):
         sentences = list(tagged_sentences(source, options))
         if not any(each.expressions for each in sentences):
@@ -70,54 +81,58 @@ def read_lessons(paths: Paths, options: DatasetOptions, language: str | None) ->
         if not (own := language or language_of(each.text for each in sentences)):
             fix = "Name it with --language CODE."
             raise DataError("its language cannot be told", fix, source.name)
-        lessons += [Lesson(sentence, own) for sentence in sentences]
-    if len(lessons) < PARTS:
+        training += [TrainingSentence(sentence, own) for sentence in sentences]
+    if len(training) < PARTS:
         raise DataError(f"a head needs at least {PARTS} sentences", "Hundreds are better.")
-    return lessons
+    return training
 
 
 def fitted(
-    lessons: Sequence[Lesson], name: str, encoder: WordEncoder, listed: Lexicon, seed: int
+    training: Sequence[TrainingSentence],
+    name: str,
+    encoder: WordEncoder,
+    listed: HashedLexicon,
+    seed: int,
 ) -> Tagger:
     """A tagger on the encoder of that `name`."""
     probe = probe_of(encoder)
-    sizes = [len(lesson.sentence.words) for lesson in lessons]
+    sizes = [len(example.sentence.words) for example in training]
     states = _on_disk((sum(sizes), *probe.shape))
     by_sentence = states.split(sizes)
-    fresh = encoded((lesson.sentence.words for lesson in lessons), encoder)
+    fresh = encoded((example.sentence.words for example in training), encoder)
     for own, new in zip(track(by_sentence, "Encoding"), fresh, strict=True):
         own.copy_(new)
     deviation, mean = torch.std_mean(states[:: len(states) // _SCALING_WORDS + 1].float(), 0)
-    marked = [each for lesson in lessons for each in lesson.sentence.expressions]
+    marked = [each for example in training for each in example.sentence.expressions]
     tagger = Tagger(
         encoder=name,
-        languages=sorted({lesson.language for lesson in lessons}),
+        languages=sorted({example.language for example in training}),
         categories=sorted({expression.category for expression in marked}),
         probe=probe,
         scaling=torch.stack([mean, deviation + 1e-3]),
         listed=listed,
-        learnt=_lexicon(lessons),
-        sentences=np.unique([text_digest(lesson.sentence.text) for lesson in lessons]),
+        learnt=_lexicon(training),
+        sentences=np.unique([sentence_digest(example.sentence.text) for example in training]),
     )
-    parts = _parts(lessons)
+    parts = _parts(training)
     inputs: dict[int, Words] = {}
     for part in parts:
         # A sentence must not find its own expressions in the lexicon, since new text will not.
-        others = _lexicon(lessons[at] for other in parts if other is not part for at in other)
+        others = _lexicon(training[at] for other in parts if other is not part for at in other)
         for at in part:
-            (sentence, language, _), own = lessons[at], by_sentence[at]
+            (sentence, language, _), own = training[at], by_sentence[at]
             inputs[at] = tagger.inputs(
                 sentence.words, own.copy_(tagger.scaled(own)), language, others
             )
-            _write_answers(inputs[at].answers, lessons[at], tagger.categories)
+            _write_targets(inputs[at].answers, training[at], tagger.categories)
     taught = [
         [inputs[at] for other in parts if other is not part for at in other] for part in parts
     ]
     steps = sum(steps_for(len(sentences)) for sentences in taught)
     with seeded(CPU, seed), torch.enable_grad(), progress("Learning", steps) as advance:
         tagger.networks = [trained(each, len(tagger.categories), advance) for each in taught]
-    complete = [[at for at in part if lessons[at].known is None] for part in parts]
-    _calibrate(tagger, [[(inputs[at], lessons[at].sentence) for at in part] for part in complete])
+    complete = [[at for at in part if training[at].known is None] for part in parts]
+    _calibrate(tagger, [[(inputs[at], training[at].sentence) for at in part] for part in complete])
     return tagger
 
 
@@ -127,28 +142,27 @@ def _on_disk(shape: tuple[int, ...]) -> Tensor:
         return torch.from_numpy(np.memmap(file, np.float16, "w+", shape=shape))
 
 
-def _lexicon(lessons: Iterable[Lesson]) -> Lexicon:
-    complete = (lesson for lesson in lessons if lesson.known is None)
-    return Lexicon.of_sentences((lesson.sentence, lesson.language) for lesson in complete)
+def _lexicon(training: Iterable[TrainingSentence]) -> HashedLexicon:
+    complete = (example for example in training if example.known is None)
+    return HashedLexicon.of_sentences((example.sentence, example.language) for example in complete)
 
 
-def _parts(lessons: Sequence[Lesson]) -> list[list[int]]:
+def _parts(training: Sequence[TrainingSentence]) -> list[list[int]]:
     """Each part has its share of each language, and of the sentences that are marked in part."""
-    kinds: dict[tuple[str, bool], list[int]] = {}
-    for at, lesson in enumerate(lessons):
-        kinds.setdefault((lesson.language, lesson.known is None), []).append(at)
+    places = range(len(training))
+    kinds = group_by(places, lambda at: (training[at].language, training[at].known is None))
     return [
         [at for own in kinds.values() for at in own[len(own) * a // PARTS : len(own) * b // PARTS]]
         for a, b in pairwise(range(PARTS + 1))
     ]
 
 
-def _write_answers(answers: Tensor, lesson: Lesson, categories: list[str]) -> None:
+def _write_targets(answers: Tensor, example: TrainingSentence, categories: list[str]) -> None:
     """Of expressions that share a word, the one that is closest together is learnt."""
-    answers[list(range(len(answers)) if lesson.known is None else lesson.known), :2] = NONE
+    answers[list(range(len(answers)) if example.known is None else example.known), :2] = NONE
     taken: set[int] = set()
     for words, category, *_ in sorted(
-        lesson.sentence.expressions, key=lambda e: e[0][-1] - e[0][0]
+        example.sentence.expressions, key=lambda e: e[0][-1] - e[0][0]
     ):
         free, links = [word for word in words if word not in taken], links_of(words)
         taken.update(words)
@@ -179,7 +193,7 @@ def _calibrate(tagger: Tagger, held_out: Sequence[Sequence[tuple[Words, Sentence
 
 
 def _judged(
-    found: Iterable[list[Candidate]], gold: Sequence[set[Chain]]
-) -> list[tuple[Candidate, bool]]:
+    found: Iterable[list[ScoredChain]], gold: Sequence[set[Chain]]
+) -> list[tuple[ScoredChain, bool]]:
     pairs = zip(found, gold, strict=True)
     return [(candidate, candidate.words in right) for own, right in pairs for candidate in own]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from torch import Tensor
 
-from clonetk.core import DataError, digest, excerpt, log
+from clonetk.core import DataError, excerpt, log
 from clonetk.core.files import PathLike
 from clonetk.core.folders import FolderFormat
 from clonetk.idioms.formats.tagged import TaggedWord
@@ -25,10 +25,8 @@ from clonetk.idioms.heads import (
     present_encoder,
     require_same_encoder,
 )
-from clonetk.idioms.sets import sentence_letters
-from clonetk.idioms.tagging.decoding import Calibration, candidates
-from clonetk.idioms.tagging.evidence import Chain, Lexicon, evidence_of
-from clonetk.idioms.tagging.network import UNKNOWN, LinkNetwork, Words
+from clonetk.idioms.tagging.features import Chain, HashedLexicon, features_of
+from clonetk.idioms.tagging.network import UNKNOWN, Calibration, LinkNetwork, Words, candidates
 from clonetk.models.span_encoder import WordEncoder
 from clonetk.text.spacing import running_text
 
@@ -66,8 +64,8 @@ class Tagger:
     categories: list[str]
     probe: NDArray[np.float32]
     scaling: Tensor
-    listed: Lexicon
-    learnt: Lexicon
+    listed: HashedLexicon
+    learnt: HashedLexicon
     sentences: NDArray[np.int64]
     networks: list[LinkNetwork] = field(default_factory=list)
     calibrations: list[Calibration] = field(default_factory=list)
@@ -89,8 +87,8 @@ class Tagger:
             **{name: manifest[name] for name in ("encoder", "languages", "categories")},
             probe=arrays["probe"],
             scaling=torch.tensor(arrays["scaling"]),
-            listed=Lexicon(arrays["listed"].tolist()),
-            learnt=Lexicon(arrays["learnt"].tolist()),
+            listed=HashedLexicon(arrays["listed"].tolist()),
+            learnt=HashedLexicon(arrays["learnt"].tolist()),
             sentences=arrays["sentences"],
             networks=networks,
             calibrations=[Calibration(*row) for row in arrays["calibrations"].tolist()],
@@ -155,9 +153,9 @@ class Tagger:
         return (states - self.scaling[0]) / self.scaling[1]
 
     def inputs(
-        self, words: Sequence[TaggedWord], states: Tensor, language: str, learnt: Lexicon
+        self, words: Sequence[TaggedWord], states: Tensor, language: str, learnt: HashedLexicon
     ) -> Words:
-        traits, links, phrases = evidence_of(words, language, self.listed, learnt)
+        traits, links, phrases = features_of(words, language, self.listed, learnt)
         places, answers = torch.arange(len(words)), torch.full((len(words), 3), UNKNOWN)
         return Words(states, torch.tensor(traits), torch.tensor(links), places, answers, phrases)
 
@@ -190,11 +188,6 @@ def encoded(sentences: Iterable[Sequence[TaggedWord]], encoder: WordEncoder) -> 
 def probe_of(encoder: WordEncoder) -> NDArray[np.float32]:
     [states] = encoder.encode([("So they took root here.", [(8, 12)])])
     return states[0].mean(0).numpy()
-
-
-def text_digest(text: str) -> int:
-    """What a head remembers of a sentence that it has learnt."""
-    return int(digest(sentence_letters(text), 12), 16)
 
 
 def _running_text(words: Sequence[TaggedWord]) -> tuple[str, list[tuple[int, int]]]:

@@ -8,25 +8,17 @@ from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, progress, signature
 from clonetk.core.files import PathLike
+from clonetk.idioms.sets import sentence_digest
 from clonetk.idioms.usage.fitting import (
     STRETCH,
     languages_of,
     learn_head,
     require_language,
-    sentence_digest,
     split_of,
 )
-from clonetk.idioms.usage.head import (
-    HEADS,
-    Head,
-)
+from clonetk.idioms.usage.head import HEADS, Head
 from clonetk.records import SPAN_FIX, SPLITS, BadRows, extended, parts, reject, where
-from clonetk.records.schemas.examples import (
-    FIGURATIVE,
-    LITERAL,
-    USAGES,
-    DetectionRecord,
-)
+from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, USAGES, DetectionRecord
 from clonetk.records.upgrade import signed_settings
 from clonetk.scoring.usage import detected_only, has_predicted_label
 from clonetk.text.languages import language_code
@@ -164,7 +156,7 @@ def _with_leaks_marked(
     learnt = set() if keep_leaks else set(head.learnt[:, 0].tolist())
     for record in records:
         may_leak = split_of(record) != "train" and not record.get("kept_leak")
-        is_learnt = may_leak and sentence_digest(record) in learnt
+        is_learnt = may_leak and sentence_digest(record["sentence"]) in learnt
         # An earlier head's mark says nothing of this one.
         if is_learnt or "sentence_learnt" in record:
             yield extended(record, DetectionRecord(sentence_learnt=is_learnt))

@@ -11,16 +11,11 @@ import numpy as np
 from clonetk.core import DataError, counted, digest, excerpt, log, progress
 from clonetk.core.files import PathLike
 from clonetk.idioms.heads import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, encoder_for
-from clonetk.idioms.sets import sentence_letters
+from clonetk.idioms.sets import sentence_digest
 from clonetk.idioms.splits import split_named
 from clonetk.idioms.usage.head import HEADS, Fit, Head, Sums, fit, load_sums, probe_of
 from clonetk.records import SPLITS, BadRows, checked, parts, reject, where
-from clonetk.records.schemas.examples import (
-    FIGURATIVE,
-    USAGES,
-    UseRecord,
-    idiom_of,
-)
+from clonetk.records.schemas.examples import FIGURATIVE, USAGES, UseRecord, idiom_of
 from clonetk.scoring.usage import has_predicted_label
 from clonetk.text.languages import detect_language, language_of
 
@@ -104,7 +99,7 @@ def fitted(
             is_figurative = np.array([use["usage"] == FIGURATIVE for use in batch])
             sums.add(reader.encode(list(map(parts, batch))), is_figurative, gpu)
             advance(len(batch))
-    digests = [(sentence_digest(use), _use_digest(use)) for use in uses]
+    digests = [(sentence_digest(use["sentence"]), _use_digest(use)) for use in uses]
     head.learnt = np.unique(np.vstack([head.learnt, *digests]), axis=0)
     return replace(head, fit=fit(sums, head.start, gpu)), sums
 
@@ -136,11 +131,6 @@ def split_of(record: Mapping[str, Any]) -> str | None:
         return str(record["split"])
 
 
-def sentence_digest(record: Mapping[str, Any]) -> int:
-    """What a head remembers of a sentence that it has learnt: 48 bits, which fit in a float."""
-    return int(digest(sentence_letters(record["sentence"]), 12), 16)
-
-
 def _to_learn(
     records: list[Mapping[str, Any]], split: str | None, keep_leaks: bool
 ) -> list[Mapping[str, Any]]:
@@ -156,7 +146,7 @@ def _to_learn(
             fix = "Give --split train to leave it out, or --split all to learn it."
             raise DataError(cause, fix, where(record))
         elif own != "train":
-            held_out.add(sentence_digest(record))
+            held_out.add(sentence_digest(record["sentence"]))
     if records and not chosen:
         fix = "To learn uses of another split, name it with --split, or give --split all."
         raise DataError(f"no use is in the {split or 'train'} split", fix)
@@ -165,7 +155,9 @@ def _to_learn(
     kept = [
         record
         for record in chosen
-        if keep_leaks or record.get("kept_leak") or sentence_digest(record) not in held_out
+        if keep_leaks
+        or record.get("kept_leak")
+        or sentence_digest(record["sentence"]) not in held_out
     ]
     if copies := len(chosen) - len(kept):
         dropped = counted(copies, "use")

@@ -40,7 +40,7 @@ class ExampleRecord(TypedDict, total=False):
     """The stretches of the span that are not words of the expression."""
     sentence_id: object
     usage: str | None
-    """From `mask --keep-literal`, and null if the row had no label. Only "literal" is literal."""
+    """From `mask --keep-literal`, and null if the row had no label. See `usage_of`."""
     label_predicted: bool
     """Whether the usage is only what `detect` predicted."""
     kept_leak: str
@@ -129,3 +129,8 @@ class UsageScoreRecord(TypedDict, total=False):
 def idiom_of(record: Mapping[str, Any]) -> object:
     """What names a use's idiom: an example's `task`, or an occurrence's `expression`."""
     return record.get("task") or record.get("expression") or record.get("idiom")
+
+
+def usage_of(example: Mapping[str, object]) -> str:
+    """FIGURATIVE or LITERAL. A user's own `usage` may hold anything, and null is figurative."""
+    return LITERAL if str(example.get("usage")).strip().lower() == LITERAL else FIGURATIVE

@@ -10,15 +10,9 @@ from typing import Any
 from clonetk.core import VERSION, UsageError, counted, excerpt, log, printable
 from clonetk.core.json_text import dumps
 from clonetk.core.outputs import Output, card_name, is_remembered, remember
-from clonetk.idioms.sets import (
-    checked_examples,
-    kept_leaks,
-    missing_examples,
-    split_sizes,
-    usage_of,
-)
+from clonetk.idioms.sets import checked_examples, kept_leaks, missing_examples, split_sizes
 from clonetk.records import SPLITS, require
-from clonetk.records.schemas.examples import LITERAL, ExampleRecord
+from clonetk.records.schemas.examples import LITERAL, ExampleRecord, usage_of
 
 _HUB_SPLITS = {"train": "train", "dev": "validation", "test": "test"}
 

@@ -13,7 +13,7 @@ from clonetk.corpus.settings import CorpusOptions
 from clonetk.report.export.dataset import write_dataset
 from clonetk.report.export.marks import marked_sentences
 from clonetk.report.export.markup import marked_up
-from clonetk.report.export.page import reading_page, within_limit
+from clonetk.report.export.page import check_page_size, reading_page
 from clonetk.report.export.settings import ExportArguments
 
 
@@ -70,13 +70,13 @@ def _marked_text(records: Sequence[Mapping[str, Any]], asked: ExportArguments) -
         with open_corpus(asked.text, asked.only(CorpusOptions), asked.bad) as corpus:
             index = any_index_of(corpus, None, asked.bad)
             if is_page:
-                within_limit(int(index.document_words.sum()))
+                check_page_size(int(index.document_words.sum()))
             sentences = with_marks(list(whole_text(corpus, index, asked.bad)), records, index)
         language = index.language
     else:
         sentences, language = marked_sentences(records), None
         if is_page:
-            within_limit(sum(len(sentence.text.split()) for sentence in sentences))
+            check_page_size(sum(len(sentence.text.split()) for sentence in sentences))
     text = (
         reading_page(sentences, language, asked.title)
         if is_page

@@ -26,6 +26,7 @@ from clonetk.nice.matching import Matches
 from clonetk.nice.settings import SearchArguments
 from clonetk.nice.subcorpora import Subcorpora
 from clonetk.records import checked
+from clonetk.records.grouping import group_by, grouped
 from clonetk.records.rows import located
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.records.upgrade import signed_settings
@@ -44,7 +45,7 @@ _LEAST_TOGETHER = 2
 _SPELLINGS_READ = 5
 _DOCUMENTS_SAMPLED = 1000
 _NUMBERS = ("count", "per_million", "documents", "log_dice", "example_score", "votes", "judges")
-_OPINIONS = ("type", "definition", "accepted", "votes", "judges", "comments")
+_JUDGED_FIELDS = ("type", "definition", "accepted", "votes", "judges", "comments")
 """The fields that hold in any corpus."""
 _KINDS = ("span", "collocate", "filler", "subcorpus")
 _VERDICTS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -103,7 +104,7 @@ def _looked_up(groups: Groups, asked: ExportArguments) -> tuple[Groups, dict[str
     inputs = filter(None, [*index.manifest["sources"], asked.metadata])
     if asked.out and os.path.realpath(asked.out) in map(os.path.realpath, inputs):
         raise UsageError("--out names one of the inputs", "Name another file.", str(asked.out))
-    by, width = _division(index, asked, earlier)
+    by, width = _spread_key(index, asked, earlier)
     whole = Subcorpora(index, None, None)
     parts = Subcorpora(index, by, None, width) if by else None
     near, examples = Collocations(search, whole), Examples(index, language)
@@ -112,7 +113,7 @@ def _looked_up(groups: Groups, asked: ExportArguments) -> tuple[Groups, dict[str
     for entry in track(search.entries, "looking up"):
         name, matches = entry.record["expression"], search.matcher.matches(entry)
         records = filled[name] = [
-            {key: each[key] for key in _OPINIONS if key in each} for each in groups[name]
+            {key: each[key] for key in _JUDGED_FIELDS if key in each} for each in groups[name]
         ]
         records.append({**whole.frequencies(matches.first)[0], **_forms(index, matches)})
         if not len(matches):
@@ -142,7 +143,7 @@ def _to_search(records: Sequence[Mapping[str, Any]]) -> Iterable[Mapping[str, An
     return distinct.values() or records[:1]
 
 
-def _division(
+def _spread_key(
     index: Index, asked: ExportArguments, earlier: Mapping[str, str]
 ) -> tuple[str | None, int | None]:
     """The key and bin of the spread: as asked, or as measured, or by year, or else by file."""
@@ -188,16 +189,13 @@ def _entry(name: str, records: Records) -> dict[str, Any]:
     pooled = next((record for record in reversed(kinds[""]) if "form_counts" in record), known)
     counts = map(_number, _as_list(pooled.get("form_counts")))
     forms = zip(_as_list(pooled.get("forms")), chain(counts, repeat(None)), strict=False)
-    spreads = defaultdict(list)
-    for part in kinds["subcorpus"]:
-        spreads[str(part.get("signature"))].append(part)
     return {
         "name": name,
         "known": known,
         "comments": _as_list(known.get("comments")),
         "total": totals[-1] if totals else None,
         "forms": [{"form": form, "count": count} for form, count in forms][:_MOST_LISTED],
-        "spreads": list(map(_spread, spreads.values())),
+        "spreads": list(map(_spread, grouped(kinds["subcorpus"], "signature"))),
         "collocates": _best(kinds["collocate"], "log_dice")[:_MOST_LISTED],
         "slots": _slots(kinds["filler"]),
         "examples": [
@@ -225,9 +223,7 @@ def _best(records: Iterable[Mapping[str, Any]], field: str) -> Records:
 
 def _slots(fillers: Records) -> list[Records]:
     """The commonest fillers of each slot. The two slots of "X by X" are one."""
-    slots = defaultdict(list)
-    for filler in fillers:
-        slots[str(filler.get("slot"))].append(filler)
+    slots = group_by(fillers, lambda filler: str(filler.get("slot")))
     tops = (_best(own, "count")[:_MOST_LISTED] for own in slots.values())
     return list({str([(row["filler"], row["count"]) for row in top]): top for top in tops}.values())
 

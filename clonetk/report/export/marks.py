@@ -11,6 +11,7 @@ from clonetk.idioms.labels import LITERAL_WORDS, Labels
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span
 from clonetk.records import checked, number_field, parts, where
 from clonetk.records.conllu import ConlluSentence
+from clonetk.records.fields import label_field
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL
 from clonetk.records.schemas.expressions import OccurrenceRecord
 from clonetk.scoring.usage import has_predicted_label
@@ -55,7 +56,7 @@ class Mark(NamedTuple):
         return re.sub(r"[^\w.-]+", "_", self.category) or "IDIOM"
 
 
-class Word(NamedTuple):
+class PlacedWord(NamedTuple):
     """A token of a sentence. `line` is the one that it has in a CoNLL-U file."""
 
     span: Span
@@ -63,7 +64,7 @@ class Word(NamedTuple):
     tag: str = ""
     line: int = 0
 
-    def moved(self, shift: int) -> "Word":
+    def moved(self, shift: int) -> "PlacedWord":
         return self._replace(span=(self.span[0] + shift, self.span[1] + shift))
 
 
@@ -76,7 +77,7 @@ class MarkedSentence(NamedTuple):
     text: str
     place: dict[str, str]
     marks: list[Mark]
-    words: Sequence[Word] = ()
+    words: Sequence[PlacedWord] = ()
     conllu: ConlluSentence | None = None
     opens_paragraph: bool = True
     title: str = ""
@@ -92,13 +93,13 @@ def marked_sentences(records: Iterable[Mapping[str, Any]]) -> list[MarkedSentenc
         sentences.setdefault((text, *place.items()), empty).marks.append(mark)
     if not sentences:
         raise DataError("there are no occurrences", "`clonetk find` or `clonetk mask` writes them.")
-    joined = settled(list(sentences.values()))
+    joined = without_repeated_marks(list(sentences.values()))
     if all(re.fullmatch("[0-9]{1,18}", each.place.get("line", "")) for each in joined):
         joined.sort(key=lambda each: (each.place.get("source", ""), int(each.place["line"])))
     return joined
 
 
-def settled(sentences: list[MarkedSentence]) -> list[MarkedSentence]:
+def without_repeated_marks(sentences: list[MarkedSentence]) -> list[MarkedSentence]:
     """The sentences with each mark once, and the outermost first."""
     repeats = 0
     for sentence in sentences:
@@ -173,10 +174,7 @@ def _gaps(given: Any, span: Span) -> tuple[Span, ...]:
 
 
 def _text(record: Mapping[str, Any], field: str) -> str:
-    value = record.get(field)
-    # pandas writes 3 as 3.0.
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
+    value = label_field(record, field)
     return "" if value is None else str(value)
 
 

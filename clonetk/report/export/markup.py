@@ -9,11 +9,12 @@ from itertools import groupby, pairwise
 from xml.sax.saxutils import escape, quoteattr
 
 from clonetk.core import DataError, counted, log
-from clonetk.idioms.formats.bio import DOCUMENT, PREDICTED_DOCUMENT
-from clonetk.idioms.formats.cupt import COLUMNS, NAME_KEY, PREDICTED_KEY
+from clonetk.idioms.formats.bio import DOCUMENT, PREDICTED_DOCUMENT, bio_tags
+from clonetk.idioms.formats.cupt import COLUMNS, NAME_KEY, PREDICTED_KEY, cupt_cells
+from clonetk.idioms.formats.tagged import Marked
 from clonetk.idioms.spans import Span
-from clonetk.records.conllu import CUPT_COLUMNS
-from clonetk.report.export.marks import Mark, MarkedSentence, Word, outermost_first
+from clonetk.records.conllu import CUPT_COLUMNS, MWE
+from clonetk.report.export.marks import Mark, MarkedSentence, PlacedWord, outermost_first
 from clonetk.text.spacing import running_text
 from clonetk.text.tokens import places, segment, split_words
 
@@ -36,18 +37,13 @@ def _cupt_lines(sentences: Sequence[MarkedSentence]) -> Iterator[str]:
     for number, sentence in enumerate(sentences, 1):
         words = _words(sentence)
         yield from _comments(sentence, number)
-        codes: list[list[str]] = [[] for _ in words]
         for code, mark in enumerate(sentence.marks, 1):
             if name := _one_line(mark.expression).strip():
                 yield f"# {NAME_KEY.format(code)} = {name}"
             if mark.is_predicted:
                 yield f"# {PREDICTED_KEY.format(code)} = true"
-            first, *rest = _marked_words(mark, words)
-            codes[first].append(f"{code}:{mark.tag}")
-            for place in rest:
-                codes[place].append(str(code))
-        for cells, own in _rows(sentence, words, codes):
-            yield "\t".join([*cells, ";".join(own) or "*"])
+        codes = cupt_cells(len(words), _marked(sentence, words))
+        yield from map("\t".join, _rows(sentence, words, codes))
         yield ""
 
 
@@ -61,23 +57,22 @@ def _comments(sentence: MarkedSentence, number: int) -> Iterator[str]:
 
 
 def _rows(
-    sentence: MarkedSentence, words: list[Word], codes: list[list[str]]
-) -> Iterator[tuple[list[str], list[str]]]:
-    """The ten columns of CoNLL-U for each line, with the codes of its expressions."""
+    sentence: MarkedSentence, words: list[PlacedWord], codes: list[str]
+) -> Iterator[list[str]]:
+    """The ten columns of CoNLL-U for each line, and then its `codes`."""
     if sentence.conllu:
         by_line = {word.line: own for word, own in zip(words, codes, strict=True)}
         for place, (number, line) in enumerate(sentence.conllu.lines, 1):
-            cells = {"id": str(place)} | dict(
-                zip(sentence.conllu.columns, line.split("\t"), strict=False)
-            )
-            yield [cells.get(name) or "_" for name in CUPT_COLUMNS[:-1]], by_line.get(number, [])
+            given = zip(sentence.conllu.columns, line.split("\t"), strict=False)
+            cells = {"id": str(place), **dict(given), MWE: by_line.get(number, "*")}
+            yield [cells.get(name) or "_" for name in CUPT_COLUMNS]
         return
     text = _one_line(sentence.text)
     for place, ((start, end), lemma, tag, _) in enumerate(words):
         misc = "SpaceAfter=No" if text[end : end + 1].strip() else "_"
         tags = [tag, ""] if tag in _UPOS.split() else ["", tag]
         known = [_one_line(cell) or "_" for cell in (lemma, *tags)]
-        yield [str(place + 1), text[start:end], *known, *["_"] * 4, misc], codes[place]
+        yield [str(place + 1), text[start:end], *known, *["_"] * 4, misc, codes[place]]
 
 
 def _source_id(sentence: MarkedSentence, number: int) -> str:
@@ -120,15 +115,7 @@ def _is_predicted(sentence: MarkedSentence) -> bool:
 def _bio_sentence(sentence: MarkedSentence) -> Iterator[str]:
     text = _one_line(sentence.text)
     words = list({word.span: word for word in _words(sentence) if word.span[1]}.values())
-    tags = ["O"] * len(words)
-    for mark in sentence.marks:
-        first, *rest = _marked_words(mark, words)
-        # Lower case marks a gap, as in DiMSUM.
-        for place in range(first, max(rest, default=first)):
-            tags[place] = "o"
-        tags[first] = f"B-{mark.tag}"
-        for place in rest:
-            tags[place] = f"I-{mark.tag}"
+    tags = bio_tags(len(words), _marked(sentence, words))
     forms = [text[slice(*word.span)] for word in words]
     if running_text(forms)[0] != text.strip():
         # The usual spacing would change the text, so each word keeps its own, as in ID10M.
@@ -184,16 +171,16 @@ def _attributes(values: Mapping[str, object]) -> str:
 MARKUPS = {"cupt": _cupt_lines, "bio": _bio_lines, "xml": _xml_lines}
 
 
-def _words(sentence: MarkedSentence) -> list[Word]:
+def _words(sentence: MarkedSentence) -> list[PlacedWord]:
     """The corpus's own tokens and whatever stands between them, or else the usual ones."""
     if sentence.conllu:
         return list(sentence.words)
     if not sentence.words:
-        return list(map(Word, _word_spans(sentence)))
+        return list(map(PlacedWord, _word_spans(sentence)))
     rest = list(_one_line(sentence.text))
     for start, end in (word.span for word in sentence.words):
         rest[start:end] = " " * (end - start)
-    between = (Word(found.span()) for found in re.finditer(r"\w+|\S", "".join(rest)))
+    between = (PlacedWord(found.span()) for found in re.finditer(r"\w+|\S", "".join(rest)))
     return sorted([*sentence.words, *between])
 
 
@@ -211,7 +198,11 @@ def _word_spans(sentence: MarkedSentence) -> list[Span]:
     return spans
 
 
-def _marked_words(mark: Mark, words: list[Word]) -> list[int]:
+def _marked(sentence: MarkedSentence, words: list[PlacedWord]) -> Marked:
+    return [(_marked_words(mark, words), mark.tag) for mark in sentence.marks]
+
+
+def _marked_words(mark: Mark, words: list[PlacedWord]) -> list[int]:
     """The places of the words that a mark's span touches, less those in its gaps."""
     marked = [
         place

@@ -47,7 +47,7 @@ def rendered(name: str, **values: Any) -> str:
     return page.render(values, script=script, checksum=checksum, version=VERSION)
 
 
-def within_limit(words: int) -> None:
+def check_page_size(words: int) -> None:
     if words > MOST_WORDS:
         cause = f"the text has {words:,} words, and a page holds at most {MOST_WORDS:,}"
         raise DataError(cause, "Make a page for each file, or for each part that --where picks.")

@@ -24,9 +24,16 @@ from clonetk.corpus.formats import format_named, format_of
 from clonetk.corpus.formats.reading import Passage
 from clonetk.corpus.index import Index
 from clonetk.corpus.sources import Corpus, CorpusReader
+from clonetk.idioms.formats.cupt import placed_words
 from clonetk.records import BadRows, where
 from clonetk.records.conllu import ConlluSentence, read_conllu
-from clonetk.report.export.marks import MarkedSentence, Word, mark_of, place_of, settled
+from clonetk.report.export.marks import (
+    MarkedSentence,
+    PlacedWord,
+    mark_of,
+    place_of,
+    without_repeated_marks,
+)
 from clonetk.text.sentences import PIECE
 from clonetk.text.spacing import aligned
 
@@ -115,30 +122,23 @@ def _line_breaks(text: str) -> tuple[dict[int, bool], int]:
     return breaks, size
 
 
-def _own_words(passage: Passage) -> list[Word]:
+def _own_words(passage: Passage) -> list[PlacedWord]:
     """The corpus's tokens, with their spans counted in visible characters."""
     visible = _INVISIBLE.sub("", str(passage.text)) if passage.words else ""
     words, end = [], 0
     for number, (form, lemma) in enumerate(passage.words):
         if (form := _INVISIBLE.sub("", form)) and (start := visible.find(form, end)) >= 0:
             end = start + len(form)
-            words.append(Word((start, end), lemma, passage.tags[number] if passage.tags else ""))
+            tag = passage.tags[number] if passage.tags else ""
+            words.append(PlacedWord((start, end), lemma, tag))
     return words
 
 
-def _conllu_words(sentence: ConlluSentence, text: str) -> list[Word]:
-    """Where each word stands. The parts of French "du" both stand where it does."""
+def _conllu_words(sentence: ConlluSentence, text: str) -> list[PlacedWord]:
     tokens = sentence.tokens()
     forms = [token.form for token in tokens]
-    words = []
-    for token, (start, end) in zip(tokens, aligned(forms, text) or _near(forms, text), strict=True):
-        parts = token.parts or (token,)
-        within = aligned([part.form for part in parts], text[start:end])
-        for part, (first, last) in zip(
-            parts, within or [(0, end - start)] * len(parts), strict=True
-        ):
-            words.append(Word((start + first, start + last), line=part.line))
-    return words
+    spans = aligned(forms, text) or _near(forms, text)
+    return [PlacedWord(span, line=word.line) for _, word, span in placed_words(tokens, spans, text)]
 
 
 def _near(forms: Sequence[str], text: str) -> list[tuple[int, int]]:
@@ -187,7 +187,7 @@ def with_marks(
         if len(found) > 1 and (named := _sentence_named(record, index)) in found:
             copy = found.index(named)
         sentences[found[min(copy, len(found) - 1)]].marks.append(mark)
-    return settled(list(_joined(sentences)))
+    return without_repeated_marks(list(_joined(sentences)))
 
 
 def _sentence_named(record: Mapping[str, Any], index: Index) -> int:

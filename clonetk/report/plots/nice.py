@@ -13,13 +13,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from clonetk.core import DataError, excerpt, log
+from clonetk.judging.votes import translation_score
 from clonetk.records import number_field, where
 from clonetk.records.grouping import check_fields, grouped
 from clonetk.records.schemas.expressions import AssociationRecord, MeasureRecord, RatingRecord
 from clonetk.report.plots.drawing import COLOURS, PlotRequest, at_most, label
 from clonetk.report.tables.grid import title_of
 from clonetk.report.tables.nice import GROUPS, MEASURES, by_group, is_circular, language_totals
-from clonetk.scoring.agreement import score_of_counts
 
 _RATINGS = {
     "0: wrong or literal": COLOURS[1],
@@ -59,7 +59,7 @@ def boxes(request: PlotRequest) -> Figure:
             axes.set_title("No test: the ranking selected for this", fontsize="medium")
         ticks = [f"{name}\nn = {len(values)}" for name, values in zip(names, known, strict=True)]
         axes.set_xticks(range(1, len(known) + 1), ticks)
-        scale = _spread_out(axes, [value for values in known for value in values])
+        scale = _use_log_scale_if_wide(axes, [value for values in known for value in values])
         axes.set_ylabel(label(title_of(measure)) + scale)
     return figure
 
@@ -78,7 +78,7 @@ def ratings(request: PlotRequest) -> Figure:
         lines = [label(first["language"])]
         if len({str(group[0].get("system")) for group in totals}) > 1:
             lines.append(label(str(first.get("system")).rpartition("/")[2], 22))
-        score = score_of_counts(*row)
+        score = translation_score(*row)
         ticks.append("\n".join([*lines, "unrated" if score is None else f"{score:.1f}%"]))
     axes.set_xticks(range(len(totals)), ticks)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
@@ -92,7 +92,7 @@ def _counts(record: RatingRecord) -> list[float]:
     return [record.get("rated_0") or 0, record.get("rated_1") or 0, record.get("rated_2") or 0]
 
 
-def _spread_out(axes: Axes, values: list[float]) -> str:
+def _use_log_scale_if_wide(axes: Axes, values: list[float]) -> str:
     """Put values that span orders of magnitude on a logarithmic axis, with a place for 0."""
     positive = [value for value in values if value > 0]
     if min(values) < 0 or not positive or max(positive) < 30 * np.median(positive):

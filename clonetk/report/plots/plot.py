@@ -31,7 +31,7 @@ from clonetk.report.plots.drawing import (
     styled,
 )
 from clonetk.report.results import SCORED, Results
-from clonetk.scoring.correctness import AnswerChecker
+from clonetk.scoring.accuracy import AnswerChecker
 
 
 class PlotKind(NamedTuple):

@@ -14,8 +14,8 @@ from clonetk.report.results import Results
 from clonetk.report.setups import label_of
 from clonetk.report.tables.grid import Cell, Numeric, title_of
 from clonetk.report.tables.scores import ScoreTable
+from clonetk.scoring.accuracy import AnswerChecker
 from clonetk.scoring.checkpoints import Run
-from clonetk.scoring.correctness import AnswerChecker
 from clonetk.scoring.significance import Comparison, Correctness, Orders, compare, holm
 
 _EXAMPLE = ("task", "sentence", "span", "target")
@@ -160,7 +160,7 @@ class _Grader:
     """Grades the predictions behind results. Each checkpoint is sorted into tasks only once."""
 
     def __init__(self, checker: AnswerChecker) -> None:
-        self._judge_of = cache(checker.of)
+        self._checker_of = cache(checker.of)
         self._by_task = cache(Run.by_task)
 
     def answers(self, runs: list[Result]) -> _CellAnswers | None:
@@ -185,5 +185,5 @@ class _Grader:
             # pandas turns the id "30" into 30, or 30.0.
             example = (*key_of(row, _EXAMPLE), str(row.get("id")).removesuffix(".0"))
             seen[example] += 1
-            correct[*example, seen[example]] = self._judge_of(run).is_right(row)
+            correct[*example, seen[example]] = self._checker_of(run).is_right(row)
         return correct

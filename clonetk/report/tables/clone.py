@@ -17,9 +17,8 @@ from clonetk.records.schemas.results import (
 from clonetk.report.setups import label_of, setups
 from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of, number_cell
 from clonetk.report.tables.scores import OVERLAP_MEASURES, ScoreTable
+from clonetk.scoring.accuracy import targets_of, verdicts
 from clonetk.scoring.checkpoints import group_runs
-from clonetk.scoring.correctness import targets_of
-from clonetk.scoring.verdicts import verdicts
 
 _WRONG_SHOWN = 10
 _SHARES = {

@@ -1,11 +1,13 @@
 """A table before it has a format: columns, and cells that are text or numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
 from clonetk.core import fold
+from clonetk.records import number_field
+from clonetk.records.grouping import AnyRecord, value_of
 from clonetk.records.spreadsheet import one_line
 from clonetk.report.results import Results
 
@@ -122,6 +124,13 @@ def cell_of(value: object) -> Cell:
     if isinstance(value, list):
         value = ", ".join(map(str, value))
     return None if value is None else one_line(str(value))
+
+
+def field_cell(record: AnyRecord, name: str, styles: Mapping[str, str]) -> Cell:
+    """A record's field, as a number if it has one of the `styles`."""
+    if name in styles:
+        return number_cell(number_field(record, name), styles[name])
+    return cell_of(value_of(record, name))
 
 
 def number_cell(value: float | None, style: str = ".2f") -> Cell:

@@ -9,7 +9,16 @@ from clonetk.records.runs import subset_fields
 from clonetk.records.schemas.examples import UsageScoreRecord
 from clonetk.records.schemas.expressions import ASSOCIATION_MEASURES, AssociationRecord
 from clonetk.report.tables.concordance import VERDICT
-from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, TableRequest, cell_of, limited
+from clonetk.report.tables.grid import (
+    Cell,
+    Column,
+    Grid,
+    Numeric,
+    TableRequest,
+    cell_of,
+    field_cell,
+    limited,
+)
 from clonetk.scoring.usage import LABELS, RESAMPLES, evaluate_usage, is_use
 
 # `records_table` shows the first of these sets of fields that the records have, or else all.
@@ -63,17 +72,10 @@ def association_table(request: TableRequest) -> Grid:
     present = [name for name in measures if any(r.get(name) is not None for r in records)]
     fields = list(dict.fromkeys([*labels, *(request.columns or present)]))
     shown, notes = limited(records, request.limit)
-    rows = [[_association_cell(record, field) for field in fields] for record in shown]
+    rows = [[field_cell(record, field, _STYLES) for field in fields] for record in shown]
     if "keyness" in fields:
         notes.append(_KEYNESS_NOTE)
     return Grid(list(map(Column.of, fields)), rows, len(labels), notes)
-
-
-def _association_cell(record: AnyRecord, field: str) -> Cell:
-    value = value_of(record, field)
-    if field in _STYLES and value is not None:
-        return Numeric(value, _STYLES[field])
-    return cell_of(value)
 
 
 def usage_table(request: TableRequest) -> Grid:

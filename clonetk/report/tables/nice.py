@@ -23,7 +23,7 @@ from clonetk.report.tables.grid import (
     Numeric,
     TableRequest,
     cell_of,
-    number_cell,
+    field_cell,
     title_of,
 )
 from clonetk.text.tokens import PUNCTUATION, phrase_forms
@@ -39,6 +39,7 @@ _WORST_MATCH = 1.5
 _COLLOCATES_SHOWN = 20
 _RARE = 3
 _RANKING_MEASURES = ("log_dice", "mi", "t_score", "log_likelihood")
+_STYLES = dict.fromkeys((*_RANKING_MEASURES, "kappa"), ".2f") | {"score": ".1f"}
 _TESTS = (
     "Two-sided Mann-Whitney tests of the NICEs against each group, without null values. "
     "Cliff's δ runs from -1 (the NICEs are always lower) to +1 (always higher)."
@@ -179,7 +180,7 @@ def collocates_table(request: TableRequest) -> Grid:
     fields = list(dict.fromkeys([*labels, *words, *(request.columns or usual)]))
     lists = grouped(records, *labels)
     shown = [record for same in lists for record in _top_collocates(same, request.limit)]
-    rows = [[_collocate_cell(record, field) for field in fields] for record in shown]
+    rows = [[field_cell(record, field, _STYLES) for field in fields] for record in shown]
     notes = []
     if len(shown) < len(records):
         rare = f", without counts below {_RARE} if it has others" if request.limit is None else ""
@@ -195,11 +196,6 @@ def _top_collocates(records: Sequence[AnyRecord], limit: int | None) -> Sequence
         return records[: limit or None]
     common = [record for record in records if record.get("count", 0) >= _RARE]
     return (common or records)[:_COLLOCATES_SHOWN]
-
-
-def _collocate_cell(record: AnyRecord, field: str) -> Cell:
-    is_measure = field in _RANKING_MEASURES
-    return number_cell(number_field(record, field)) if is_measure else cell_of(record.get(field))
 
 
 def language_totals(records: Sequence[RatingRecord]) -> list[RatingRecord]:
@@ -220,7 +216,10 @@ def ratings_table(request: TableRequest) -> Grid:
             raise DataError(cause, fix, where(twice[0][1]))
         languages = grouped(detailed, *labels)
         names = [" ".join(str(group[0].get(label)) for label in labels) for group in languages]
-        scores = [{str(record["expression"]): _score(record) for record in g} for g in languages]
+        scores = [
+            {str(record["expression"]): field_cell(record, "score", _STYLES) for record in group}
+            for group in languages
+        ]
         expressions = dict.fromkeys(str(record["expression"]) for record in detailed)
         columns = [Column.of("expression"), *(Column(name, str(cell_of(name))) for name in names)]
         rows = [[cell_of(text), *(each.get(text) for each in scores)] for text in expressions]
@@ -228,18 +227,7 @@ def ratings_table(request: TableRequest) -> Grid:
     counts = ["n", "rated_0", "rated_1", "rated_2", "blank", "expressions", "imperfect"]
     if any(record.get("cut_off") for record in records):
         counts.insert(counts.index("blank") + 1, "cut_off")
-    rows = [
-        [
-            *(cell_of(record.get(label)) for label in labels),
-            _score(record),
-            *(cell_of(record.get(count)) for count in counts),
-            number_cell(record.get("kappa")),
-        ]
-        for record in language_totals(records)
-    ]
-    columns = list(map(Column.of, [*labels, "score", *counts, "kappa"]))
+    fields = [*labels, "score", *counts, "kappa"]
+    rows = [[field_cell(record, f, _STYLES) for f in fields] for record in language_totals(records)]
+    columns = list(map(Column.of, fields))
     return Grid(columns, rows, len(labels), [note, "Imperfect expressions score below 100."])
-
-
-def _score(record: RatingRecord) -> Cell:
-    return number_cell(record.get("score"), ".1f")

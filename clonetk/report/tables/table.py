@@ -24,7 +24,7 @@ from clonetk.report.tables import clone, listings, nice
 from clonetk.report.tables.concordance import SORTS, concordance_table
 from clonetk.report.tables.formats import as_csv, as_latex, as_markdown, as_terminal
 from clonetk.report.tables.grid import Grid, TableRequest, limited
-from clonetk.scoring.correctness import AnswerChecker
+from clonetk.scoring.accuracy import AnswerChecker
 from clonetk.scoring.usage import can_be_scored
 
 

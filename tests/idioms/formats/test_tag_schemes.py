@@ -1,7 +1,7 @@
 import pytest
 
 from clonetk import DataError
-from clonetk.idioms.formats.tags import TagReader
+from clonetk.idioms.formats.tagged import TagReader
 
 
 def words(tags, names=(), gaps=None):

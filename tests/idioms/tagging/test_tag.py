@@ -12,8 +12,8 @@ import torch
 import clonetk
 from clonetk.idioms.formats.tagged import TaggedWord
 from clonetk.idioms.tagging import network
-from clonetk.idioms.tagging.decoding import Candidate, calibrated, candidates
-from clonetk.idioms.tagging.evidence import Lexicon, evidence_of
+from clonetk.idioms.tagging.features import HashedLexicon, features_of
+from clonetk.idioms.tagging.network import ScoredChain, calibrated, candidates
 from clonetk.idioms.tagging.tagger import Tagger, encoded
 from clonetk.models.span_encoder import WordEncoder
 from frozen_models import FILLER, save_frozen_model
@@ -165,7 +165,7 @@ def test_a_word_is_the_mean_of_its_tokens_and_an_empty_one_is_zero():
 def test_calibration_recovers_the_true_odds():
     chance = random.Random(0)
     found = [
-        Candidate((0, 1), chance.uniform(-6, 6), 0, chance.choice([0, 2])) for _ in range(5000)
+        ScoredChain((0, 1), chance.uniform(-6, 6), 0, chance.choice([0, 2])) for _ in range(5000)
     ]
     odds = [math.exp(each.score / 2 - 1 + each.listed) for each in found]
     is_right = [chance.random() < own / (1 + own) for own in odds]
@@ -174,12 +174,14 @@ def test_calibration_recovers_the_true_odds():
 
 
 def test_a_listed_phrase_has_its_owner_in_a_gap():
-    listed = Lexicon.of_phrases([["pull", "one's", "leg"]])
-    assert evidence_of(words("She pulled my legs"), "en", listed, Lexicon()).phrases == {(1, 3): 3}
+    listed = HashedLexicon.of_phrases([["pull", "one's", "leg"]])
+    assert features_of(words("She pulled my legs"), "en", listed, HashedLexicon()).phrases == {
+        (1, 3): 3
+    }
 
 
 def test_a_lexicon_matches_with_gaps_within_reach():
-    lexicon = Lexicon.of_phrases([["take", "root"], ["take", "a", "walk"]])
+    lexicon = HashedLexicon.of_phrases([["take", "root"], ["take", "a", "walk"]])
     keys = ["take", "a", "long", "walk", "root", *["so"] * 4, "root"]
     assert sorted(chain for chain, _ in lexicon.matches(keys)) == [(0, 1, 3), (0, 4)]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from clonetk.scoring.agreement import fleiss_kappa, observed_agreement, translation_score
+from clonetk.judging.votes import fleiss_kappa, observed_agreement, translation_score
 
 
 def test_kappa_by_hand():
@@ -24,5 +24,5 @@ def test_kappa_may_be_undefined(items):
 
 
 def test_translation_score():
-    assert translation_score([2, 2, 1, 0]) == 62.5
-    assert translation_score([]) is None
+    assert translation_score(zeros=1, ones=1, twos=2) == 62.5
+    assert translation_score(0, 0, 0) is None

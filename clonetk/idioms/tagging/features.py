@@ -35,7 +35,7 @@ Chain = tuple[int, ...]
 """The places of an expression's words in their sentence, in order."""
 
 
-class Lexicon:
+class HashedLexicon:
     """Sequences of lemmas, each known by a hash, with how often it is an expression and is seen.
 
     Every beginning of a sequence has an entry too, with counts of 0, so that a search can stop.
@@ -95,7 +95,7 @@ class Lexicon:
             self.counts[code] = marked + 1, marked + 1
 
 
-class Evidence(NamedTuple):
+class SentenceFeatures(NamedTuple):
     """`links[j, d]` describes the link from word j back to word j - d. d = 0 is a word alone."""
 
     traits: NDArray[np.int64]
@@ -104,9 +104,9 @@ class Evidence(NamedTuple):
     """Where a listed phrase stands unbroken, and its number of words."""
 
 
-def evidence_of(
-    words: Sequence[TaggedWord], language: str, listed: Lexicon, learnt: Lexicon
-) -> Evidence:
+def features_of(
+    words: Sequence[TaggedWord], language: str, listed: HashedLexicon, learnt: HashedLexicon
+) -> SentenceFeatures:
     keys = [lemma_key(word.form, language) for word in words]
     is_mark = [not any(map(str.isalnum, word.form)) for word in words]
     links = np.zeros((len(words), REACH + 1, LINK_FEATURES), dtype=np.float16)
@@ -131,7 +131,7 @@ def evidence_of(
         _raise_to(links, chain, _LEARNT, values)
     traits = [(_shape(word.form), word.tag, word.relation) for word in words]
     hashed = [crc32(t.encode()) % (TRAIT_VALUES - 1) + 1 if t else 0 for own in traits for t in own]
-    return Evidence(np.array(hashed, dtype=np.int64).reshape(-1, TRAITS), links, phrases)
+    return SentenceFeatures(np.array(hashed, dtype=np.int64).reshape(-1, TRAITS), links, phrases)
 
 
 def links_of(chain: Sequence[int]) -> list[tuple[int, int]]:

@@ -3,7 +3,7 @@
 import pytest
 
 import clonetk
-from clonetk.scoring.spans import Agreement
+from clonetk.idioms.tagging.comparing import MatchCounts
 
 WORDS = "1 She she|2 took take|3 a a|4 walk walk|5 and and|6 a a|7 bath bath"
 FRENCH = "1 Il il|2 fait faire|3-4 du _|3 de de|4 le le|5 sport sport"
@@ -33,9 +33,9 @@ def test_tokens_are_paired_for_the_most_overlap_and_not_greedily():
     # Pairing the two largest shares 3 words, and leaves none. Across, they share 2 and 2.
     gold = {frozenset({0, 1, 2, 3, 4}), frozenset({5, 6})}
     predicted = {frozenset({0, 1, 2, 5, 6}), frozenset({3, 4})}
-    agreement = Agreement()
+    agreement = MatchCounts()
     agreement.add_tokens(gold, predicted)
-    assert agreement == Agreement(gold=7, predicted=7, shared=4)
+    assert agreement == MatchCounts(gold=7, predicted=7, shared=4)
 
 
 def test_gaps_overlaps_and_multiword_tokens(cli, files):
