@@ -21,12 +21,14 @@ STORED_KINDS = {
     "measures": "expressions with measures",
     "association": "expressions with association measures",
     "occurrences": "occurrences",
+    "tagged": "occurrences",
+    "collocates": "collocates",
     "translations": "translations",
     "ratings": "ratings",
 }
 
 
-@pytest.fixture(params=["0.1.0", "0.2.0", "0.4.0", "0.5.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0", "0.4.0", "0.5.0", "0.6.0"])
 def folder(request):
     return FIXTURES / f"records-{request.param}"
 
@@ -75,7 +77,7 @@ def test_stored_scores_select_stored_examples(cli):
     ("release", "name", "kind"),
     [
         (release, name, kind)
-        for release in ["0.2.0", "0.4.0", "0.5.0"]
+        for release in ["0.2.0", "0.4.0", "0.5.0", "0.6.0"]
         for name, kind in STORED_KINDS.items()
         if (FIXTURES / f"records-{release}" / f"{name}.jsonl").exists()
     ],
