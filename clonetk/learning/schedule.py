@@ -54,9 +54,9 @@ class Stream:
         if kind is None or not splits["train"]:
             fix = "To fill in examples without learning any, use `clonetk predict`."
             raise DataError("the stream has no training examples", fix)
-        return cls(kind, splits)._with_shown_groups()
+        return cls(kind, splits)._with_implied_groups()
 
-    def _with_shown_groups(self) -> "Stream":
+    def _with_implied_groups(self) -> "Stream":
         """`group` alone makes groups, where tasks are mixed and only the groups come in turn."""
         training = self.splits["train"]
         if self.kind != "boundary" or self.has_boundaries or is_grouped(training[0]):
