@@ -83,11 +83,6 @@ def in_parts(work: Callable[[int, int], T], edges: Iterable[int], workers: int) 
         return list(pool.map(lambda part: work(*part), pairwise(edges)))
 
 
-def even_edges(size: int, parts: int) -> list[int]:
-    """The edges that cut `range(size)` into nearly equal parts."""
-    return [size * part // parts for part in range(parts + 1)]
-
-
 def word_count(phrase: Phrase) -> int:
     return sum(token >= FIRST_WORD for token in phrase)
 
@@ -109,7 +104,11 @@ class Phrases(NamedTuple):
         """How many sequences there are."""
         return len(self.edges) - 1
 
-    def phrase(self, number: int) -> tuple[int, ...]:
+    def unpacked(self) -> list[Phrase]:
+        words = self.words.tolist()
+        return [tuple(words[start:end]) for start, end in pairwise(self.edges.tolist())]
+
+    def phrase(self, number: int) -> Phrase:
         """One sequence."""
         return tuple(self.words[self.edges[number] : self.edges[number + 1]].tolist())
 

@@ -14,7 +14,6 @@ from typing import Any
 
 import clonetk
 from clonetk.core import VERSION, ClonetkError, UsageError, counted, log
-from clonetk.corpus.arrays import cores
 from clonetk.corpus.workers import R, T, Workers, in_order
 
 CONNECT_SECONDS = 15
@@ -30,16 +29,16 @@ _SHARE = (
 def open_workers(threads: int | None, scheduler: str | None = None) -> Iterator[Workers]:
     """Threads, by default one a core, or else the workers of a scheduler."""
     if scheduler is None:
-        yield Workers(threads or cores())
+        yield Workers(threads)
         return
     with _connected(scheduler) as client:
-        yield Cluster(client, threads or cores())
+        yield Cluster(client, threads)
 
 
 class Cluster(Workers):
     """Dask places the tasks, and runs those of a lost worker again."""
 
-    def __init__(self, client: Any, threads: int) -> None:
+    def __init__(self, client: Any, threads: int | None) -> None:
         super().__init__(threads)
         self._client = client
         if not client.nthreads():

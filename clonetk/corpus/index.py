@@ -106,7 +106,8 @@ class Index:
                 return layout.load_layer(self.folder, stored["layers"][name])
             arrays = built(self.folder)
             try:
-                if stored and layout.is_current(stored):
+                # A folder of an earlier format is never added to.
+                if stored and stored["format_version"] == layout.INDEX.version:
                     layout.add_layer(self.folder, name, arrays)
             except OSError as error:
                 log.warning(unkept, self.folder, error.strerror)
@@ -132,19 +133,26 @@ class Index:
         """How often each token id occurs, with 0 for punctuation."""
         return self.ngrams.word_counts()
 
+    @property
+    def word_count(self) -> int:
+        return int(self.word_counts.sum())
+
+    @cached_property
+    def capitalised_words(self) -> int:
+        return sum(int(shard["capitalised"][0]) for shard in self.shards.in_turn())
+
     @cached_property
     def is_english(self) -> bool:
         """By its language, or else by whether a few very common words make up a twelfth of it."""
         if language := self.manifest["language"]:
             return bool(language == "en")
         known = [self.ids[word] for word in _COMMONEST_ENGLISH.split() if word in self.ids]
-        return bool(12 * self.word_counts[known].sum() >= self.word_counts.sum())
+        return bool(12 * self.word_counts[known].sum() >= self.word_count)
 
     @cached_property
     def is_cased(self) -> bool:
         """Whether some words have capitals and some do not, so that capitals tell something."""
-        capitalised = sum(shard["capitalised"][0] for shard in self.shards.in_turn())
-        return bool(0 < capitalised < 0.9 * self.word_counts.sum())
+        return 0 < self.capitalised_words < 0.9 * self.word_count
 
     @cached_property
     def language(self) -> str | None:
@@ -307,6 +315,11 @@ class Index:
         """A sentence as written, with each run of white space as one space."""
         part, own = part_of(self.shards.first_sentences, number)
         return self.shards[part].sentence(own)
+
+    def sampled_sentences(self, most: int) -> list[str]:
+        """Sentences at even steps through the corpus."""
+        total = self.sentence_count
+        return list(map(self.sentence, range(0, total, total // most + 1)))
 
     def occurrence(self, position: int, length: int) -> Occurrence | None:
         """The `length` tokens at a position, or None if they straddle a cut in run-on text."""

@@ -103,11 +103,6 @@ def writing(folder: Path) -> AbstractContextManager[None]:
     return locked(folder, folder.with_name(f".{folder.name}.lock"))
 
 
-def is_current(manifest: Manifest) -> bool:
-    """Whether the folder has today's format. One of an earlier format is never added to."""
-    return bool(manifest["format_version"] == INDEX.version)
-
-
 def add_layer(folder: Path, name: str, arrays: Arrays) -> None:
     """Add arrays to a finished index. The manifest comes last, so the index is always whole."""
     for array, values in arrays.items():

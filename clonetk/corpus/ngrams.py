@@ -137,22 +137,11 @@ def _rarest_bigram(ngrams: Ngrams, words: Ids) -> tuple[int, int, int]:
 
 
 @compiled
-def _is_skipped(skipped: Longs, position: int) -> bool:
-    low, high = 0, len(skipped)
-    while low < high:
-        middle = (low + high) // 2
-        if skipped[middle] <= position:
-            low = middle + 1
-        else:
-            high = middle
-    return low % 2 == 1
-
-
-@compiled
 def occurrences(ngrams: Ngrams, words: Ids, skipped: Longs) -> Ids:
     """Where `words` start, found by checking the occurrences of their rarest bigram.
 
-    `skipped` has the start and then the end of each span to pass over.
+    `skipped` has the start and then the end of each span to pass over, so a position counts if an
+    even number of those lie at or before it.
     """
     low, high, offset = _rarest_bigram(ngrams, words)
     tokens, postings = ngrams.tokens, ngrams.postings
@@ -165,7 +154,7 @@ def occurrences(ngrams: Ngrams, words: Ids, skipped: Longs) -> Ids:
             for at in range(len(words)):
                 same &= tokens[start + at] == words[at]
             found[size] = start
-            size += same and not _is_skipped(skipped, start)
+            size += same and _first_from(skipped, 0, len(skipped), start + 1) % 2 == 0
     return found[:size]
 
 

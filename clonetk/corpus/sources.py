@@ -74,16 +74,11 @@ class CorpusReader:
     def __init__(self, corpus: Corpus, bad: BadRows | None) -> None:
         self._corpus, options = corpus, corpus.options
         self._stated = options.corpus_format and format_named(options.corpus_format)
-        self._reading = self._new_reading(bad)
+        self._reading = Reading(bad, options)
         self._selection = Selection(options.where) if options.where else None
         self._table = None
         if options.metadata:
             self._table = MetadataTable(options.metadata, corpus.working_folder)
-
-    def _new_reading(self, bad: BadRows | None) -> Reading:
-        options = self._corpus.options
-        columns = options.lemma_column, options.tag_column
-        return Reading(bad, options.text_column, bool(self._stated), *columns)
 
     def documents(self, files: Iterable[int]) -> Iterator[Document]:
         """The documents of the files that have these numbers."""
@@ -108,7 +103,7 @@ class CorpusReader:
         bad = self._reading.bad
         if not bad or not bad.skip or len(self._corpus.paths) == 1:
             return False
-        trial = self._new_reading(BadRows(skip=True))
+        trial = Reading(BadRows(skip=True), self._corpus.options)
         try:
             read_through(self._read(number, trial))
         except DataError as error:
@@ -127,14 +122,12 @@ class CorpusReader:
     def totals(self) -> dict[str, Any]:
         """What has been counted, as JSON. An unfinished index stores it, to be resumed."""
         return {
-            "formats": self._reading.formats,
             "reading": self._reading.totals(),
             "table": self._table and self._table.totals(),
             "selection": self._selection and self._selection.totals(),
         }
 
     def add(self, totals: Mapping[str, Any]) -> None:
-        self._reading.formats.update(totals["formats"])
         self._reading.add(totals["reading"])
         if self._table:
             self._table.add(totals["table"])

@@ -17,7 +17,7 @@ from typing import Any
 from clonetk.core import VERSION, DataError, UsageError, digest, log
 from clonetk.core.files import PathLike
 from clonetk.core.folders import MANIFEST, atomic_write, cache_folder
-from clonetk.corpus.arrays import Arrays, cores
+from clonetk.corpus.arrays import Arrays
 from clonetk.corpus.building.pieces import Plan
 from clonetk.corpus.building.writing import write_text
 from clonetk.corpus.index import Index
@@ -67,7 +67,7 @@ def index_of(
         with writing(place):
             if not (stored := _matching(place, wanted)):
                 _refuse_if_not_ours(place)
-                _build(corpus, place, wanted, mine, workers or Workers(cores()), bad)
+                _build(corpus, place, wanted, mine, workers or Workers(), bad)
                 how = "" if folder else "; `clonetk mine-nice --clear-cache` deletes it"
                 log.info("Kept the index in %s (%.1f MB)%s", place, _bytes(place) / 1e6, how)
                 return _with_language_named(Index(place, is_new=True))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from clonetk.core import track
+from clonetk.corpus.arrays import cores
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,11 +21,11 @@ _thread = threading.local()
 class Workers:
     """A task must depend only on its arguments and on stored files, and must be safe to run twice.
 
-    `threads` is how many this process may use, and `slots` how many tasks run at once.
+    This process may use `threads`, by default one a core. `slots` tasks run at once.
     """
 
-    def __init__(self, threads: int) -> None:
-        self.threads = self.slots = threads
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = self.slots = threads or cores()
         self._folder: Path | None = None
         self._deleter: ThreadPoolExecutor | None = None
 

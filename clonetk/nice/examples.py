@@ -74,7 +74,7 @@ class Examples:
         anaphors, links = _ANAPHORS_AND_LINKS.get(language or "", ("", ""))
         self._anaphors = set(index.encode(anaphors.split()))
         self._leaning = self._anaphors.union(index.encode(links.split()))
-        common = max(_COMMON_SHARE * index.word_counts.sum(), _LEAST_COMMON_COUNT)
+        common = max(_COMMON_SHARE * index.word_count, _LEAST_COMMON_COUNT)
         self._commonness = np.log(np.clip(index.word_counts, 1, common)) / np.log(common)
 
     def best(self, matches: Matches, most: int) -> tuple[Matches, list[float]]:

@@ -135,9 +135,7 @@ def index_named_by(
 
 def corpus_language(index: Index, named: str | None) -> str | None:
     """The language that the user named, or else the index's, or else that of a sample of it."""
-    total = index.sentence_count
-    sample = map(index.sentence, range(0, total, total // 200 + 1))
-    return named or index.language or language_of(sample)
+    return named or index.language or language_of(index.sampled_sentences(200))
 
 
 def _lemma_language(index: Index, named: str | None, english: bool | None) -> str:

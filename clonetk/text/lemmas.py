@@ -138,7 +138,7 @@ def lemmas(word: str, language: str | None = None) -> frozenset[str]:
     import lemminflect
 
     plain = normalise(word)
-    found = [lemma for forms in lemminflect.getAllLemmas(plain).values() for lemma in forms]
+    found = list(english_lemmas(plain))
     if not found and plain.isascii() and plain.isalpha() and 3 < len(plain) <= _LONGEST_WORD:
         for part, endings in _ENDINGS.items():
             if plain.endswith(endings):
@@ -169,18 +169,14 @@ def dictionary_form(word: str, language: str) -> str:
     >>> dictionary_form("shook", "en"), dictionary_form("left", "en"), dictionary_form("yeux", "fr")
     ('shake', 'left', 'oeil')
     """
-    import simplemma
-
     if is_english(language):
-        import lemminflect
-
-        found = set().union(*lemminflect.getAllLemmas(word.lower()).values())
+        found = english_lemmas(word.lower())
         if len(found) > 1:
-            found &= {simplemma.lemmatize(word.lower(), "en")}
+            found &= {usual_lemma(word.lower(), "en")}
         return normalise(found.pop() if found else word)
     if len(word) > _LONGEST_WORD or not has_lemmas(language):
         return normalise(word, language)
-    return normalise(simplemma.lemmatize(word, _DICTIONARY_NAMES.get(language, language)), language)
+    return normalise(usual_lemma(word, language), language)
 
 
 def _missed_verbs(form: str, language: str) -> set[str]:
@@ -309,11 +305,9 @@ def infinitive(word: str, language: str) -> str | None:
         import lemminflect
 
         return next(iter(lemminflect.getAllLemmas(word, "VERB").get("VERB", ())), None)
-    import simplemma
-
     endings = INFINITIVE_ENDINGS[language]
     if language == "de":
-        verb = simplemma.lemmatize(word := respelled(word), language)
+        verb = usual_lemma(word := respelled(word), language)
         if not (verb.islower() and verb.endswith(endings)):  # "stand" and "griff" are nouns too.
             missed = _missed_verbs(word, language)
             verb = missed.pop() if len(missed) == 1 else verb
@@ -325,7 +319,7 @@ def infinitive(word: str, language: str) -> str | None:
     word, *pronoun = word.partition("-") if language == "pt" else (word,)
     # Only in French do the word's uses show whether a doubtful reading is a verb.
     doubtful = sorted(lemmas(word, language) - {word}) if language == "fr" else []
-    for verb in (simplemma.lemmatize(word, language), *doubtful) if word else ():
+    for verb in (usual_lemma(word, language), *doubtful) if word else ():
         if verb.islower() and verb.endswith(endings) and is_known(verb, language):
             return "".join([normalise(verb), *pronoun])
     return None
@@ -341,11 +335,18 @@ def respelled(word: str) -> str:
     return modern if modern != word and is_known(modern, "de") else word
 
 
-def is_lower_case_word(word: str, language: str) -> bool:
-    """Whether the dictionary gives a word in lower case a lemma without a capital."""
+def english_lemmas(word: str) -> set[str]:
+    """The lemmas that lemminflect lists for a word, with no guess at one that it lacks."""
+    import lemminflect
+
+    return set().union(*lemminflect.getAllLemmas(word).values())
+
+
+def usual_lemma(word: str, language: str) -> str:
+    """The one lemma that simplemma gives, in its own case."""
     import simplemma
 
-    return simplemma.lemmatize(word, _DICTIONARY_NAMES.get(language, language)).islower()
+    return simplemma.lemmatize(word, _DICTIONARY_NAMES.get(language, language))
 
 
 def has_lemmas(language: str) -> bool:
@@ -362,20 +363,17 @@ def is_known(word: str, language: str) -> bool:
 
 
 def _simplemma_lemmas(word: str, language: str) -> frozenset[str]:
-    import simplemma
-
     plain = normalise(word)
     if not plain or len(plain) > _LONGEST_WORD or not has_lemmas(language):
         return frozenset([plain])
-    name = _DICTIONARY_NAMES.get(language, language)
     # German tells "Fliegen" (flies) from "fliegen" (to fly) by the capital, which is lost here.
-    spellings = (plain, plain.capitalize()) if name in ("de", "lb") else (plain,)
-    found = {simplemma.lemmatize(spelling, name) for spelling in spellings}
-    for ending, infinitive in _VERB_ENDINGS.get(name, ()):
+    spellings = (plain, plain.capitalize()) if language in ("de", "lb") else (plain,)
+    found = {usual_lemma(spelling, language) for spelling in spellings}
+    for ending, infinitive in _VERB_ENDINGS.get(language, ()):
         verb, changes = re.subn(rf"(?<=\w\w\w)(?:{ending})$", infinitive, plain)
-        if changes and simplemma.is_known(verb, name) and simplemma.lemmatize(verb, name) == verb:
+        if changes and is_known(verb, language) and usual_lemma(verb, language) == verb:
             found.add(verb)
-    if name in _REFLEXIVES and plain in _REFLEXIVES[name][1]:
-        found.add(_REFLEXIVES[name][0])
+    if language in _REFLEXIVES and plain in _REFLEXIVES[language][1]:
+        found.add(_REFLEXIVES[language][0])
     # The German dictionary has both "beissen" and "beißen".
     return frozenset([plain, *(folded(normalise(lemma)) for lemma in found)])

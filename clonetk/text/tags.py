@@ -44,6 +44,7 @@ _OTHER_CLASSES = ("ADP", "CCONJ", "DET", "INTJ", "NUM", "PART", "PRON", "SCONJ")
 TAGGERS = {"en": "C5", "de": "STTS"}
 """The languages that there is a tagger for, with its tag set."""
 
+_MODELS = {"en": "morphmodel_en.pgz", "de": "morphmodel_ger.pgz"}
 _PIECE = regex.compile(rf"{WORD.pattern}|[,;:.!?()—–]|--")
 _CLITIC = regex.compile(r"(?i)(?<=\w)(?:n['’]t|['’](?:s|re|ve|ll|d|m))$")
 # By the tags that follow it, whether a word is of the first of its two classes.
@@ -73,12 +74,12 @@ def lemma_as(word: str, name: str, language: str) -> str:
 @lru_cache(maxsize=2**17)
 def possible_tags(word: str) -> frozenset[str]:
     """The tags that a word has with any likelihood, out of context."""
-    return frozenset(name for name, _ in _tagger().tag_word(_plain(word), casesensitive=False))
+    return frozenset(name for name, _ in _tagger("en").tag_word(_plain(word), casesensitive=False))
 
 
 def likeliest_tags(word: str) -> frozenset[str]:
     """A word's likeliest tag out of context, and any that is over a third as likely."""
-    scored = _tagger().tag_word(_plain(word), casesensitive=False)
+    scored = _tagger("en").tag_word(_plain(word), casesensitive=False)
     return frozenset(name for name, log_p in scored if log_p > scored[0][1] - 1)
 
 
@@ -87,17 +88,15 @@ def _plain(word: str) -> str:
     return "I" if word == "i" else word[-24:]
 
 
-@lru_cache(maxsize=2**16)
 def is_german_name(word: str) -> bool:
     """Whether a German word with a capital is likelier a proper noun than anything else."""
-    scored = _tagger("ger").tag_word(_plain(word).capitalize())
-    return bool(scored) and scored[0][0] == "NE"
+    return german_class(_plain(word).capitalize()) == "NE"
 
 
 @lru_cache(maxsize=2**16)
 def is_only_german_name(word: str) -> bool:
     """Whether the tagger knows a word, as it is written, for a proper noun and nothing else."""
-    scored = _tagger("ger").tag_word(_plain(word))
+    scored = _tagger("de").tag_word(_plain(word))
     is_guess = not scored or scored[0][1] < -20
     return not is_guess and [name for name, _ in scored] == ["NE"]
 
@@ -105,28 +104,24 @@ def is_only_german_name(word: str) -> bool:
 @lru_cache(maxsize=2**16)
 def german_class(word: str) -> str:
     """The likeliest STTS tag of a German word, as it is written."""
-    scored = _tagger("ger").tag_word(_plain(word))
+    scored = _tagger("de").tag_word(_plain(word))
     return str(scored[0][0]) if scored else ""
 
 
 def german_verbs(word: str) -> set[str]:
     """The verbs that a German word in lower case is likely to be a finite form or participle of."""
-    tagger = _tagger("ger")
+    tagger = _tagger("de")
     scored = tagger.tag_word(word)
     likely = (name for name, log_p in scored if log_p > scored[0][1] - 2)
     return {tagger.analyze(word, pos=name)[0] for name in likely if name in ("VV(FIN)", "VV(PP)")}
 
 
-def _tagger(language: str = "en") -> Any:
-    return _loaded("ger" if language == "de" else language)
-
-
 @cache
-def _loaded(language: str) -> Any:
+def _tagger(language: str) -> Any:
     from HanTa import HanoverTagger
 
     # The model is a pickle, and by its bare name HanTa would look in the working folder first.
-    model = Path(HanoverTagger.__file__).with_name(f"morphmodel_{language}.pgz")
+    model = Path(HanoverTagger.__file__).with_name(_MODELS[language])
     tagger = HanoverTagger.HanoverTagger(str(model))
     # Most of the time would go on analysing the same rare words again.
     tagger.analyze_forward = lru_cache(maxsize=2**17)(tagger.analyze_forward)

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from clonetk.core import counted, excerpt, log
+from clonetk.corpus.settings import CorpusOptions
 from clonetk.records import BadRows
 
 Metadata = dict[str, str]
@@ -56,11 +57,7 @@ class Reading:
     """One pass over a corpus: what the user asked for, and what is to be reported at its end."""
 
     bad: BadRows | None = None
-    text_column: str | None = None
-    is_format_stated: bool = False
-    lemma_column: int | None = None
-    """Of a vertical file, counted from 1, with 0 for none. So is `tag_column`."""
-    tag_column: int | None = None
+    options: CorpusOptions = field(default_factory=CorpusOptions)
     formats: Counter[str] = field(default_factory=Counter)
     """How many files were read as each format, by its title."""
     columns_taken: set[str] = field(default_factory=set)
@@ -72,10 +69,11 @@ class Reading:
     def totals(self) -> dict[str, Any]:
         counts = {f.name: getattr(self, f.name) for f in fields(self) if f.type is int}
         columns = {name: sorted(getattr(self, name)) for name in ("columns_taken", "lemma_columns")}
-        return {"counts": counts, "columns": columns}
+        return {"formats": self.formats, "counts": counts, "columns": columns}
 
     def add(self, totals: Mapping[str, Any]) -> None:
         """Count what a pass over other files of the corpus has counted."""
+        self.formats.update(totals["formats"])
         for name, count in totals["counts"].items():
             setattr(self, name, getattr(self, name) + count)
         for name, columns in totals["columns"].items():
@@ -86,7 +84,7 @@ class Reading:
             log.info("Read %s as %s.", counted(files, "file"), title)
         if self.columns_taken:
             log.info("The text is from %s.", ", ".join(map(excerpt, sorted(self.columns_taken))))
-        elif self.text_column:
+        elif self.options.text_column:
             log.warning("--text-column is not used, since no file has rows of text.")
         if self.lemma_columns:
             log.info("The lemmas are from column %s.", ", ".join(sorted(self.lemma_columns)))

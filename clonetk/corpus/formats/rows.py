@@ -25,11 +25,11 @@ def is_jsonl(source: Input, opening: str) -> bool:
 def from_jsonl(source: Input, reading: Reading) -> Iterator[Document]:
     """The first record that has a field for the text decides it for all the others."""
     field = None
-    if not reading.text_column and '"text":' in source.preview():
+    if not reading.options.text_column and '"text":' in source.preview():
         field = "text"
     for record in records_of(source, reading.bad, MAX_DOCUMENT):
         try:
-            field = field or _text_column(record, reading.text_column, record.where)
+            field = field or _text_column(record, reading.options.text_column, record.where)
         except DataError as error:
             reject(reading.bad, error, record)
             continue
@@ -52,7 +52,8 @@ def is_table(source: Input, opening: str) -> bool:
 def from_table(source: Input, reading: Reading) -> Iterator[Document]:
     if not source.preview().strip():
         return
-    wanted = (fold(reading.text_column),) if reading.text_column else TEXT_COLUMNS
+    stated = reading.options.text_column
+    wanted = (fold(stated),) if stated else TEXT_COLUMNS
     passed_over: list[Sequence[str]] = []
 
     def is_header(cells: Sequence[str]) -> bool:
@@ -67,21 +68,21 @@ def from_table(source: Input, reading: Reading) -> Iterator[Document]:
             if column is None:
                 # Under a full row, a cell that says "text" is a value, and that row is the header.
                 above = passed_over[-1] if row.number > 2 and passed_over else []
-                if sum(map(bool, above)) >= len(row.columns) > 1 and not reading.text_column:
+                if sum(map(bool, above)) >= len(row.columns) > 1 and not stated:
                     raise NoHeaderError("")
-                column = _text_column(row.columns, reading.text_column, source.name)
+                column = _text_column(row.columns, stated, source.name)
             yield from _row_document(row, column, reading)
     except NoHeaderError:
         columns = [] if source.is_zip else columns_of(source.preview())
         widest = max(passed_over, key=len, default=[])
-        raise _no_text_column(columns or list(widest), reading.text_column, source.name) from None
+        raise _no_text_column(columns or list(widest), stated, source.name) from None
 
 
 def from_parquet(source: Input, reading: Reading) -> Iterator[Document]:
     """A passage's line is the number of its row."""
     column = None
     for row in read_parquet(source):
-        column = column or _text_column(row, reading.text_column, source.name)
+        column = column or _text_column(row, reading.options.text_column, source.name)
         if not isinstance(row[column], str | None):
             cause = f"the column {excerpt(column)} holds {type(row[column]).__name__} values"
             raise DataError(cause, "Name a column of text with --text-column.", source.name)

@@ -78,10 +78,10 @@ def unread_format(opening: str) -> tuple[str, str] | None:
 def read(source: Input, reading: Reading) -> Iterator[Document]:
     try:
         source.require_text()
-        if not reading.is_format_stated and (unread := unread_format(source.preview())):
+        if not reading.options.corpus_format and (unread := unread_format(source.preview())):
             name, fix = unread
             raise DataError(f"this is {name}, which clonetk does not read", fix, source.name)
-        if not reading.is_format_stated and (kind := _not_prose(source.preview())):
+        if not reading.options.corpus_format and (kind := _not_prose(source.preview())):
             fix = "Name its format with --corpus-format; --corpus-format text reads it as it is."
             raise DataError(f"this is {kind}, not prose, in no known format", fix, source.name)
     except DataError as error:

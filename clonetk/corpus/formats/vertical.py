@@ -217,7 +217,7 @@ def _unescaped(text: str) -> str:
 
 def _token_reader(source: Input, reading: Reading) -> Callable[[list[str]], tuple[str, str, str]]:
     """Takes the form, lemma and tag from the columns that are named, or that the tokens show."""
-    opening = source.preview()
+    opening, options = source.preview(), reading.options
     named = _NAMED_COLUMNS.search(opening)
     names = [name.rstrip("/") for name in named[1].split()] if named else []
     form, lemma, tag = (
@@ -229,17 +229,17 @@ def _token_reader(source: Input, reading: Reading) -> Callable[[list[str]], tupl
     rows = [row for row in cells if _cell(row, form or 0).isalpha()]
     width = min(max(map(len, cells), default=0), _DEEPEST)
     table = [[_cell(row, at) for row in rows] for at in range(width)]
-    for kind, number in ("lemma", reading.lemma_column), ("tag", reading.tag_column):
+    for kind, number in ("lemma", options.lemma_column), ("tag", options.tag_column):
         if number and number > width > 0:
             cause = f"--{kind}-column is {number}, but tokens have {width} columns"
             raise DataError(cause, "Count the columns from 1.", source.name)
-    if reading.tag_column is not None:
-        tag = reading.tag_column - 1 if reading.tag_column else None
+    if options.tag_column is not None:
+        tag = options.tag_column - 1 if options.tag_column else None
     elif not named:
         tagsets = product((_UPOS, _OTHER_POS), range(1, width))
         tag = next((at for tagset, at in tagsets if _mostly(tagset, table[at])), None)
-    if reading.lemma_column is not None:
-        lemma = reading.lemma_column - 1 if reading.lemma_column else None
+    if options.lemma_column is not None:
+        lemma = options.lemma_column - 1 if options.lemma_column else None
     elif not named:
         lemma = _lemma_column(table, source)
     has_suffix = False

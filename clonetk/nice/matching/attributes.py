@@ -215,7 +215,7 @@ class Attributes:
 
     @property
     def _is_partly_untagged(self) -> bool:
-        return bool(self._tags.total() < (1 - _MOST_UNTAGGED) * self._index.word_counts.sum())
+        return self._tags.total() < (1 - _MOST_UNTAGGED) * self._index.word_count
 
     def _own_tags(self) -> str:
         commonest = ", ".join(name for name, _ in self._tags.most_common(12))

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Longs, Mask
+from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Longs, Mask, Phrase
 from clonetk.corpus.index import Index
 from clonetk.text.function_words import (
     ARTICLES_AND_POSSESSIVES,
@@ -86,6 +86,11 @@ class Matches:
         first = np.concatenate([group.first for group in groups])
         last = np.concatenate([group.last for group in groups])
         return cls(first, last, fillers, gaps)[np.lexsort((-last, first))]
+
+    def phrases(self, index: Index) -> Counter[Phrase]:
+        """How many of the matches are each sequence of tokens."""
+        spans = zip(self.first.tolist(), self.last.tolist(), strict=True)
+        return Counter(tuple(index.tokens[first : last + 1].tolist()) for first, last in spans)
 
     def outermost(self) -> "Matches":
         """Of matches in corpus order, those that do not lie within another."""

@@ -32,6 +32,8 @@ from clonetk.nice.mining.types import MAY_BE_NOUNS, types_of, word_classes
 from clonetk.nice.mining.vectors import Vectors, one_blas_thread
 from clonetk.text.function_words import INFINITIVE_MARKS, WordClass
 
+SLOT = "X"
+
 _BEFORE_NOUNS = (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.PREPOSITION)
 
 _LEAST_RATIO = 1.5
@@ -73,6 +75,12 @@ class Candidates:
         texts = self.arrays["citations"].tobytes().decode().splitlines()
         return dict(enumerate(texts, len(self) - len(texts)))
 
+    def is_frame(self, number: int) -> bool:
+        return SLOT in self.citations.get(number, "").split(" ")
+
+    def opening_and_closure(self, number: int) -> tuple[float, float]:
+        return self.arrays["opening"][number], self.arrays["closure"][number]
+
     def forms(self, number: int) -> dict[Phrase, int]:
         """The count of each form of a candidate, commonest first."""
         if number not in self.citations:
@@ -96,11 +104,6 @@ def form_arrays(citations: Sequence[str], forms: Sequence[dict[Phrase, int]]) ->
     }
 
 
-def unpacked(phrases: Phrases) -> list[Phrase]:
-    words, edges = phrases.words.tolist(), phrases.edges.tolist()
-    return [tuple(words[start:end]) for start, end in pairwise(edges)]
-
-
 class MinedText(ShardedText):
     """A mined index's text, with what both tables need to know about its words.
 
@@ -113,7 +116,7 @@ class MinedText(ShardedText):
         super().__init__(index, workers, index["repeated_spans"])
         self.language, self.min_count, self._rarest = language, min_count, rarest
         self.ngrams = index.ngrams.without(self.skipped)
-        self.context_vectors = ContextVectors(self, index["vectors"], index["vector_rows"])
+        self.context_vectors = ContextVectors(self)
 
     @cached_property
     def classes(self) -> list[str]:
@@ -147,10 +150,8 @@ class MinedText(ShardedText):
 
     def nearest(self, words: Ids) -> Ids:
         """The words that `resistance` puts in the place of each."""
-        vectors = self.index["vectors"], self.index["vector_rows"]
-        return nearest_words(
-            words, *vectors, self.word_counts, NEIGHBOURS_TRIED, self.workers.threads
-        )
+        threads = self.workers.threads
+        return nearest_words(self.index, words, self.word_counts, NEIGHBOURS_TRIED, threads)
 
     def boundness(self, phrases: Phrases, counts: Floats) -> Floats:
         """The share of its rarest word's uses that each phrase takes."""
@@ -166,7 +167,7 @@ def plain_table(text: MinedText, max_words: int) -> Arrays:
     least = max(3 * text.min_count, int(text.word_counts.sum()) // _WORDS_PER_USE)
     with text.workers.in_background(lambda: text.classes) as classed:
         runs, classes = frequent_runs(text, least, max_words), classed()
-    merged = unpacked(Phrases(index["candidate_words"], index["candidate_edges"]))
+    merged = Phrases(index["candidate_words"], index["candidate_edges"]).unpacked()
     runs = {run: pmi for run, pmi in runs.items() if classes[run[-1]] not in _NEVER_LAST}
     for phrase in merged:
         runs.pop(phrase, None)

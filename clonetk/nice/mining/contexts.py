@@ -22,7 +22,6 @@ from clonetk.corpus.arrays import (
     Mask,
     Phrases,
     compiled,
-    even_edges,
     in_parts,
     open_bundle,
     read_only,
@@ -184,8 +183,9 @@ class ContextVectors:
     Only merged units have a vector of their own. Very common words weigh less, as in word2vec.
     """
 
-    def __init__(self, text: ShardedText, vectors: Vectors, rows: Ids) -> None:
+    def __init__(self, text: ShardedText) -> None:
         self._text, counts = text, text.word_counts
+        vectors, rows = text.index["vectors"], text.index["vector_rows"]
         directions = np.nan_to_num(unit_length(vectors))
         weights = np.minimum(1, np.sqrt(_SUBSAMPLING * counts.sum() / counts[rows >= 0]))
         # In a tiny corpus, every word may be inside a merged unit and have no vector.
@@ -203,7 +203,7 @@ class ContextVectors:
         uses = read_only(numbers), read_only(before), read_only(after)
         add = partial(_add_vectors, self._vectors, self._rows, *uses, totals)
         threads = self._text.workers.threads
-        in_parts(add, even_edges(len(totals), threads), threads)
+        in_parts(add, [len(totals) * part // threads for part in range(threads + 1)], threads)
 
     def of_uses(self, before: Ids, after: Ids) -> Vectors:
         """The vector of one entry, from the tokens beside all its uses."""

@@ -13,7 +13,7 @@ from itertools import islice, product
 
 import numpy as np
 
-from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Ids, Longs
+from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Ids, Longs, Phrase
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Entry
 from clonetk.nice.matching import Matcher
@@ -29,9 +29,9 @@ from clonetk.text.lemmas import (
     has_lemmas,
     infinitive,
     is_known,
-    is_lower_case_word,
     lemmas,
     respelled,
+    usual_lemma,
 )
 from clonetk.text.patterns.notation import has_query, parse
 from clonetk.text.tags import is_german_name, is_only_german_name, possible_tags, tag
@@ -93,7 +93,7 @@ class Filters:
             self._idioms.update(map(_without_leading_word, entries))
 
     def category(
-        self, phrase: tuple[int, ...], capitals: Sequence[float], is_formula: bool = False
+        self, phrase: Phrase, capitals: Sequence[float], is_formula: bool = False
     ) -> str | None:
         """The first of `CATEGORIES` that fits. `capitals` is each word's share of capitals.
 
@@ -109,9 +109,7 @@ class Filters:
         idiom = self._idiom(phrase, words)
         return idiom if idiom or is_formula else self._compound(phrase, words)
 
-    def category_by_uses(
-        self, phrase: tuple[int, ...], opening: float, closure: float
-    ) -> str | None:
+    def category_by_uses(self, phrase: Phrase, opening: float, closure: float) -> str | None:
         """The category of a phrase whose own words give it none, from what surrounds its uses."""
         if not self._english and closure < _MOST_CLOSURE_OF_TITLE and self._opens_names(phrase):
             return "named_entity"
@@ -132,7 +130,7 @@ class Filters:
         is_name = (self._names.is_name(words[at], words[:at]) for at in capitalised)
         return len(capitalised) == len(words) or any(is_name)
 
-    def _opens_names(self, phrase: tuple[int, ...]) -> bool:
+    def _opens_names(self, phrase: Phrase) -> bool:
         """Whether a name nearly always follows, as after "madame de"."""
         index, after = self._index, self._sample_after(phrase)
         capitalised = index.tokens[after[index.capitals[after].astype(bool)]].tolist()
@@ -141,14 +139,14 @@ class Filters:
             return False
         return sum(self._names.is_name(index.vocabulary[w], words) for w in capitalised) >= least
 
-    def _looks_like_heading(self, phrase: tuple[int, ...]) -> bool:
+    def _looks_like_heading(self, phrase: Phrase) -> bool:
         """Whether it mostly has a capital, and after it punctuation or the next line's capital."""
         index, after = self._index, self._sample_after(phrase)
         opens = index.capitals[after - len(phrase)].astype(bool) | (not index.is_cased)
         ends = (index.tokens[after] < FIRST_WORD) | index.capitals[after].astype(bool)
         return bool((opens & ends).mean() >= _LEAST_OPENING_OF_HEADING)
 
-    def _stands_alone(self, phrase: tuple[int, ...]) -> bool:
+    def _stands_alone(self, phrase: Phrase) -> bool:
         """Whether it is nearly always a whole sentence, unpunctuated as a heading is."""
         starts = (self._sample_after(phrase) - len(phrase)).tolist()
         uses = filter(None, (self._index.occurrence(start, len(phrase)) for start in starts))
@@ -158,18 +156,17 @@ class Filters:
     @cached_property
     def _heading_marks(self) -> tuple[str, ...]:
         """What may end a heading. A full stop tells one only where speech has quotes or dashes."""
-        count = self._index.sentence_count
-        sample = list(map(self._index.sentence, range(0, count, count // _SENTENCES_SAMPLED + 1)))
+        sample = self._index.sampled_sentences(_SENTENCES_SAMPLED)
         if sum(text[-1:].isalnum() for text in sample) > _MOST_UNPUNCTUATED * len(sample):
             return ()
         speech = sum(text.startswith(tuple("\"'“‘„«»—–―-")) for text in sample)
         return ("", ".") if speech >= _LEAST_SPEECH * len(sample) else ("",)
 
-    def _sample_after(self, phrase: tuple[int, ...]) -> Longs:
+    def _sample_after(self, phrase: Phrase) -> Longs:
         starts = self._index.ngrams.positions(phrase)
         return starts[:: len(starts) // _USES_SAMPLED + 1] + len(phrase)
 
-    def _is_numbered(self, phrase: tuple[int, ...]) -> bool:
+    def _is_numbered(self, phrase: Phrase) -> bool:
         """Whether it has its place in a series, as "Zweites Kapitel" and "chapitre II" have.
 
         Of the sentences that open with one of its words in that place, the one before it or the one
@@ -201,7 +198,7 @@ class Filters:
         openings: Ids = tokens[places]
         return openings
 
-    def _idiom(self, phrase: tuple[int, ...], words: list[str]) -> str | None:
+    def _idiom(self, phrase: Phrase, words: list[str]) -> str | None:
         is_idiom = phrase in self._frame_uses or (self._idioms and self._is_listed_idiom(words))
         return "idiom" if is_idiom else None
 
@@ -215,7 +212,7 @@ class Filters:
             for reading in islice(product(*readings), _MOST_READINGS)
         )
 
-    def _compound(self, phrase: tuple[int, ...], words: list[str]) -> str | None:
+    def _compound(self, phrase: Phrase, words: list[str]) -> str | None:
         """A nominal compound or a compound verb, if most of a few uses are tagged as one."""
         if not self._english or not _could_be_compound(words):
             return None
@@ -226,7 +223,7 @@ class Filters:
                 return votes[-1]
         return None
 
-    def _tags_in_context(self, phrase: tuple[int, ...]) -> Iterable[list[str]]:
+    def _tags_in_context(self, phrase: Phrase) -> Iterable[list[str]]:
         """The phrase's tags in a few of its occurrences, spread over the corpus."""
         tokens, vocabulary = self._index.tokens, self._index.vocabulary
         positions = self._index.ngrams.positions(phrase)
@@ -240,17 +237,14 @@ class Filters:
             yield tag([*words, "."])[len(before) : len(before) + len(phrase)]
 
 
-def _frame_uses(
-    index: Index, frames: Iterable[tuple[str, ...]], english: bool
-) -> set[tuple[int, ...]]:
+def _frame_uses(index: Index, frames: Iterable[tuple[str, ...]], english: bool) -> set[Phrase]:
     """The tokens of every use of the idioms that have slots."""
     matcher = Matcher(index, "inflect", "en" if english else None)
-    uses: set[tuple[int, ...]] = set()
+    uses: set[Phrase] = set()
     for forms in frames:
         text = " ".join(forms)
         found = matcher.matches(Entry({"expression": text}, forms, "", parse(text)))
-        for first, last in zip(found.first.tolist(), found.last.tolist(), strict=True):
-            uses.add(tuple(index.tokens[first : last + 1].tolist()))
+        uses.update(found.phrases(index))
     return uses
 
 
@@ -296,8 +290,7 @@ class Names:
 
     def __init__(self, index: Index) -> None:
         self._index = index
-        capitals = sum(int(shard["capitalised"][0]) for shard in index.shards.in_turn())
-        sentences, words = index.sentence_count, int(index.word_counts.sum())
+        capitals, sentences, words = index.capitalised_words, index.sentence_count, index.word_count
         has_many = capitals - sentences > _CAPITALS_WITH_NOUNS * (words - sentences)
         # Outside the Germanic languages, so many capitals can only mean many names.
         may_have = index.language in (None, "da", "no", "nb", "nn", "sv", "nl")
@@ -315,7 +308,7 @@ class Names:
         if not self._nouns_have_capitals:
             return True
         if language not in (None, "lb") and has_lemmas(language) and is_known(word, language):
-            return not is_lower_case_word(word, language)
+            return not usual_lemma(word, language).islower()
         return self._is_local(word)
 
     def _is_german_name(self, word: str, before: Sequence[str]) -> bool:

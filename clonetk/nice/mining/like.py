@@ -13,14 +13,12 @@ from numpy.typing import NDArray
 
 from clonetk.core import DataError, counted, digest, excerpt, fold, log
 from clonetk.corpus.arrays import Floats, Mask
-from clonetk.nice.expressions import Expressions, lexicon_forms
+from clonetk.nice.expressions import Expressions, first_few, lexicon_forms
 from clonetk.nice.mining.filters import WILDCARDS
 from clonetk.nice.mining.vectors import one_blas_thread
 from clonetk.records import where
 from clonetk.records.schemas.expressions import COMPARISON_GROUPS
-from clonetk.text.tokens import phrase_forms
-
-Words = tuple[str, ...]
+from clonetk.text.tokens import Forms, phrase_forms
 
 _FEWEST_EXAMPLES = 3
 # As JSON has them, and as a table does after pandas or a spreadsheet has saved it.
@@ -42,7 +40,6 @@ _REJECTION_WEIGHT = 3.0
 _SIGNAL, _CATEGORY = 0.5, 1.0
 _WORD_NUMBER, _END_WORD, _ANY_WORD = 1.5, 2.5, 1.25
 _CLEAR_COEFFICIENT, _CLEAR_SCALE = 0.4, 4.0
-_MOST_CODES = 12
 
 
 class Likeness(NamedTuple):
@@ -59,17 +56,17 @@ class Likeness(NamedTuple):
 
 def like_scores(
     signals: Mapping[str, NDArray[Any]],
-    words: Sequence[Words],
+    words: Sequence[Forms],
     default: Floats,
     examples: Expressions,
     *,
-    tokenise: Callable[[str], Words] = phrase_forms,
-    forms: Mapping[int, Iterable[Words]] | None = None,
+    tokenise: Callable[[str], Forms] = phrase_forms,
+    forms: Mapping[int, Iterable[Forms]] | None = None,
 ) -> Likeness:
     """Score every candidate by a logistic regression that tells the examples from the rest.
 
-    `signals` holds any columns, with a value for each candidate. Numbers count by their rank, and
-    may be NaN. Strings, truth values and integers with few values (a type's code) are categories.
+    `signals` have a value for each candidate. `type` is a category. The others count by their rank,
+    and may be NaN.
     `words` are each candidate's normalised tokens, with `*`, `X` or `Y` for a slot, and `default`
     is its score in the default ranking.
 
@@ -86,8 +83,8 @@ def like_scores(
     ranked_default = _normal_scores(np.nan_to_num(default, nan=-np.inf))
     word_numbers, word_indicators = _word_features(words)
     columns = []
-    for _, column in sorted(signals.items()):
-        if _is_categorical(column):
+    for name, column in sorted(signals.items()):
+        if name == "type":
             codes = np.unique(column, return_inverse=True)[1]
             columns += [_CATEGORY * (codes == code) for code in range(codes.max() + 1)]
         else:
@@ -137,7 +134,7 @@ def fit_log_odds(
         return log_odds(fitted.x), fitted.x[dense]
 
 
-def _word_features(words: Sequence[Words]) -> tuple[list[Floats], list[Any]]:
+def _word_features(words: Sequence[Forms]) -> tuple[list[Floats], list[Any]]:
     """Numbers (length, and how common the words are) and indicators (first, last and any word)."""
     from scipy import sparse
 
@@ -153,12 +150,6 @@ def _word_features(words: Sequence[Words]) -> tuple[list[Floats], list[Any]]:
     any_word = sparse.csr_array((np.full(len(ids), _ANY_WORD), ids, edges))
     end_words = [_END_WORD * _one_hot(ids[places]) for places in (first, last)]
     return [_WORD_NUMBER * _normal_scores(column) for column in numbers], [any_word, *end_words]
-
-
-def _is_categorical(column: NDArray[Any]) -> bool:
-    if column.dtype.kind in "iu":
-        return len(np.unique(column)) <= _MOST_CODES
-    return column.dtype.kind != "f"
 
 
 def _one_hot(codes: NDArray[Any]) -> Any:
@@ -181,9 +172,9 @@ def _normal_scores(column: NDArray[Any]) -> Floats:
 
 def _find_examples(
     examples: Expressions,
-    words: Sequence[Words],
-    tokenise: Callable[[str], Words],
-    forms: Mapping[int, Iterable[Words]],
+    words: Sequence[Forms],
+    tokenise: Callable[[str], Forms],
+    forms: Mapping[int, Iterable[Forms]],
 ) -> tuple[Mask, Mask, Mask]:
     """The candidates that were accepted, those that were rejected, and all that were judged.
 
@@ -231,7 +222,7 @@ def _find_examples(
     return accepted, rejected, judged
 
 
-def _same_slots(words: Words) -> Words:
+def _same_slots(words: Forms) -> Forms:
     if WILDCARDS.isdisjoint(words):
         return words
     return tuple("*" if word in WILDCARDS else word for word in words)
@@ -252,8 +243,7 @@ def _verdict(record: Mapping[str, Any]) -> bool | None:
 
 def _report(accepted: int, rejected: int, given: int, absent: Sequence[str]) -> None:
     if absent:
-        shown = ", ".join(map(excerpt, absent[:5])) + (", ..." if len(absent) > 5 else "")
-        what = counted(given, "example")
+        what, shown = counted(given, "example"), first_few([{"expression": e} for e in absent])
         log.warning("Not among the candidates: %s of %s (%s).", f"{len(absent):,}", what, shown)
     if accepted < _FEWEST_EXAMPLES:
         cause = (

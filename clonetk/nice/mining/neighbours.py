@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from clonetk.corpus.arrays import Floats, Ids, Longs, Phrases, compiled, in_parts, read_only
-from clonetk.corpus.index import Lookup
+from clonetk.corpus.index import Index, Lookup
 from clonetk.nice.mining.pairs import PhraseTable
 from clonetk.nice.mining.text import ShardedText, TextShard
 from clonetk.nice.mining.vectors import Vectors, one_blas_thread, unit_length
@@ -24,13 +24,9 @@ _BLOCK = 256
 
 
 @one_blas_thread()
-def nearest_words(
-    words: Ids, vectors: Vectors, rows: Ids, word_counts: Longs, k: int, threads: int = 1
-) -> Ids:
-    """For each word, the `k` other words nearest by cosine, nearest first; -1 where there is none.
-
-    `rows` gives each word's row in `vectors`, or -1 if it has none.
-    """
+def nearest_words(index: Index, words: Ids, word_counts: Longs, k: int, threads: int = 1) -> Ids:
+    """For each word, the `k` others nearest by cosine, nearest first; -1 where there is none."""
+    vectors, rows = index["vectors"], index["vector_rows"]
     by_count = np.argsort(-word_counts, kind="stable")
     pool = by_count[rows[by_count] >= 0][:_POOL].astype(np.int32)
     pool_vectors = unit_length(vectors[rows[pool]])

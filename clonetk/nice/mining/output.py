@@ -15,9 +15,9 @@ from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Expressions, checked_entries, expression_id
 from clonetk.nice.indexes import reading_settings
 from clonetk.nice.matching.sequences import Lexicon
-from clonetk.nice.mining.candidates import Candidates, unpacked
+from clonetk.nice.mining.candidates import SLOT, Candidates
 from clonetk.nice.mining.filters import CATEGORIES, Filters
-from clonetk.nice.mining.like import Likeness, Words, like_scores
+from clonetk.nice.mining.like import Likeness, like_scores
 from clonetk.nice.mining.ranking import RANKINGS, SIGNALS, with_signals
 from clonetk.nice.mining.settings import DEFAULT_RANKING, MineNiceArguments
 from clonetk.nice.mining.types import FORMULA, TYPES, is_reliable_in_german
@@ -26,9 +26,8 @@ from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.text.languages import UNDETERMINED, UNINFLECTED
 from clonetk.text.lemmas import has_lemmas
 from clonetk.text.patterns.notation import is_plain, parse
-from clonetk.text.tokens import phrase_forms
+from clonetk.text.tokens import Forms, phrase_forms
 
-_SLOT = "X"
 _LOOKUPS_MAPPED = 100
 
 
@@ -48,7 +47,7 @@ def chosen_records(
     asked: MineNiceArguments,
     english: bool,
     language: str | None,
-    idioms: set[Words] | None,
+    idioms: set[Forms] | None,
 ) -> list[ExpressionRecord]:
     """The best candidates that pass the filters. `language` is the one that gave their types."""
     # The other rankings are the paper's and its baselines, which know only merged units.
@@ -116,25 +115,21 @@ def _containing(index: Index, table: Candidates, word: str, english: bool) -> Ma
         ids = lexicon.inflections(form)
         has = np.logical_or.reduceat(lexicon.table(ids)[words], edges[:-1])
         for number, citation in table.citations.items():
-            fixed = " ".join(part for part in citation.split(" ") if part != _SLOT)
+            fixed = " ".join(part for part in citation.split(" ") if part != SLOT)
             forms = table.forms(number) if fixed == citation else ()
             has[number] = not ids.isdisjoint(chain(index.encode(index.forms(fixed)), *forms))
         found &= has
     return found
 
 
-def _is_frame(table: Candidates, number: int) -> bool:
-    return _SLOT in table.citations.get(number, "").split(" ")
-
-
 def _sure_type(index: Index, table: Candidates, language: str | None, number: int) -> str | None:
     """A candidate's type, or None where it is too rough for anything but ranking."""
     name: str = TYPES[table.arrays["type"][number]]
-    if language != "de" or _is_frame(table, number):
+    if language != "de" or table.is_frame(number):
         return name if language else None
     phrase = table.phrases.phrase(number)
     shares = dict(zip(phrase, table.capitals(number).tolist(), strict=True))
-    sides = table.arrays["opening"][number], table.arrays["closure"][number]
+    sides = table.opening_and_closure(number)
     for form in (form for form in table.forms(number) if len(form) > 1):
         words = [index.vocabulary[word] for word in form]
         if is_reliable_in_german(name, words, [shares.get(word, 0) for word in form], *sides):
@@ -148,14 +143,14 @@ def _in_usual_case(
     """The expression and its forms, with a capital for each word that mostly has one in it."""
     shares = zip(table.phrases.phrase(number), table.capitals(number).tolist(), strict=True)
     capitalised = {index.vocabulary[word] for word, share in shares if share > 0.5}
-    for form in table.forms(number) if _is_frame(table, number) else ():
+    for form in table.forms(number) if table.is_frame(number) else ():
         start = index.ngrams.positions(form)[0]
         capitals = index.capitals[start + 1 : start + len(form)]
         capitalised.update(index.vocabulary[word] for word in compress(form[1:], capitals))
     if not capitalised:
         return {}
     cased = ExpressionRecord()
-    if not _is_frame(table, number):
+    if not table.is_frame(number):
         cased["expression"] = index.with_capitals(record["expression"], capitalised)
     if "forms" in record:
         cased["forms"] = [index.with_capitals(form, capitalised) for form in record["forms"]]
@@ -190,8 +185,7 @@ def _filtered(
         # The paper's filters spare no formula.
         is_formula = asked.rank == DEFAULT_RANKING and table.arrays["type"][number] == FORMULA
         category = filters.category(phrase, capitals, is_formula)
-        sides = table.arrays["opening"][number], table.arrays["closure"][number]
-        category = category or filters.category_by_uses(phrase, *sides)
+        category = category or filters.category_by_uses(phrase, *table.opening_and_closure(number))
         if category and not asked.keep_all:
             left_out[category] += 1
         else:
@@ -208,7 +202,7 @@ def _candidate_record(
 ) -> ExpressionRecord:
     """A candidate's record, with its `rank` and `type` still to be set."""
     expression = table.citations.get(number) or index.spell(table.phrases.phrase(number))
-    is_frame = _is_frame(table, number)
+    is_frame = table.is_frame(number)
     key = checked_entries([expression])[0].key if is_frame else phrase_forms(expression)
     record = ExpressionRecord(
         id=expression_id(key),
@@ -231,14 +225,14 @@ def _likeness_to(
 ) -> Likeness:
     """An example may name a pooled candidate by its citation form, or by any of its forms."""
 
-    def spelled(phrase: Phrase) -> Words:
+    def spelled(phrase: Phrase) -> Forms:
         return tuple([index.vocabulary[word] for word in phrase])
 
-    words = list(map(spelled, unpacked(table.phrases)))
+    words = list(map(spelled, table.phrases.unpacked()))
     forms = {}
     for number, citation in table.citations.items():
-        if _SLOT in citation.split(" "):
-            cut = [(w,) if w == _SLOT else index.forms(w) for w in citation.split(" ")]
+        if table.is_frame(number):
+            cut = [(w,) if w == SLOT else index.forms(w) for w in citation.split(" ")]
             words[number] = sum(cut, ())
         else:
             words[number] = index.forms(citation)
@@ -267,7 +261,7 @@ def _warn_of_skipped_filters(index: Index, english: bool, has_idioms: bool) -> N
 
 
 def _report_repeats(index: Index, mined_words: int) -> None:
-    total = int(index.word_counts.sum())
+    total = index.word_count
     if mined_words < total:
         log.info(
             "Set aside %s (%.1f%%) in %s repeated from an earlier document.",

@@ -8,8 +8,9 @@ The index keeps the results of the first two steps, so only the third is done on
 """
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import accumulate
+from operator import add
 from pathlib import Path
 from typing import Any, cast
 
@@ -103,7 +104,7 @@ def mined_index(
             workers=workers,
             bad=bad,
         )
-    if (words := int(index.word_counts.sum())) < _ENOUGH_WORDS:
+    if (words := index.word_count) < _ENOUGH_WORDS:
         log.warning(
             "The corpus has %s, too small for word vectors to mean much: distances and "
             "neighbours need a million or more.",
@@ -183,7 +184,7 @@ def _unit_vectors(
     # Each task sums a few shards' tables, which leaves this process fewer to add.
     size = min(len(merged.shards) // (2 * workers.slots) + 1, _MOST_SHARDS_SUMMED)
     groups = [merged.shards[at : at + size] for at in range(0, len(merged.shards), size)]
-    table = vectors.sum_tables(workers.map(task, groups, "counting contexts"))
+    table = reduce(add, workers.map(task, groups, "counting contexts"))
     workers.discard(shard.path for shard in merged.shards)
     with progress("vectors"):
         return vectors.reduce_table(table, axes, workers.threads)
@@ -197,7 +198,7 @@ def _store_pruned(pruned: Pruned, item: tuple[StoredUnits, StoredUnits]) -> int:
 
 def _count_contexts(pruned: Pruned, axes: vectors.Axes, shards: list[StoredUnits]) -> Any:
     tables = (vectors.count_contexts(pruned.applied(shard.tokens()), axes) for shard in shards)
-    return vectors.sum_tables(tables)
+    return reduce(add, tables)
 
 
 def _language_of_classes(index: Index, english: bool) -> str | None:

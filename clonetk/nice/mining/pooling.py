@@ -16,7 +16,7 @@ import numpy as np
 from clonetk.corpus.arrays import FIRST_WORD, Arrays, Floats, Ids, Longs, Mask, Phrase, Phrases
 from clonetk.nice.expressions import Entry
 from clonetk.nice.matching import Matcher
-from clonetk.nice.mining.candidates import Candidates, MinedText, form_arrays, unpacked
+from clonetk.nice.mining.candidates import Candidates, MinedText, form_arrays
 from clonetk.nice.mining.contexts import PARTS, example_among, signals_of_uses
 from clonetk.nice.mining.neighbours import substitution_counts
 from clonetk.nice.mining.ranking import SIGNALS, residuals
@@ -58,7 +58,7 @@ _VOWELS = "aeiouyàâéèêîô"
 
 def pooled_table(text: MinedText, plain: Candidates) -> Arrays:
     """The arrays of `Candidates`. One that is a form of a pooled entry loses its own row."""
-    listed = unpacked(plain.phrases)
+    listed = plain.phrases.unpacked()
     inflector = _Inflector(text, str(text.language or text.index.language))
     pools = list(_pooled_rows(text, plain, listed, inflector))
     frames: list[_PooledRow | None] = list(_repeating_frames(text))
@@ -166,8 +166,7 @@ class _Inflector:
         if own_type == VERBAL and self._language == "de":
             words = [self._vocabulary[word] for word in phrase]
             shape = german_shape(words, plain.capitals(number).tolist())
-            sides = plain.arrays["opening"][number], plain.arrays["closure"][number]
-            parts = german_verb_phrase(words, shape, *sides)
+            parts = german_verb_phrase(words, shape, *plain.opening_and_closure(number))
             if parts and phrase[parts.verb] in self.infinitives:
                 return _Pool(self._german_layouts(phrase, places, parts), parts.has_object)
             return _Pool((places,), is_sure=False)
@@ -337,9 +336,7 @@ def _pooled_rows(
         yield _PooledRow(citation, forms, values, vector, phrase, plain.capitals(number))
 
 
-def _substitution_uses(
-    text: MinedText, forms: Phrases, places: tuple[_Place, ...], nearest: Ids
-) -> int:
+def _substitution_uses(text: MinedText, forms: Phrases, places: _Layout, nearest: Ids) -> int:
     """The uses of all the forms' substitutions, less those that are forms themselves."""
     for at, place in enumerate(places):
         if len(place.words) > 1:
@@ -379,10 +376,8 @@ def _repeating_frames(text: MinedText) -> Iterator[_PooledRow]:
             counts = text.ngrams.counts(Phrases.of(phrases)).tolist()
             forms = dict(Counter(dict(zip(phrases, counts, strict=True))).most_common())
             values, vector = _signals_of_forms(text, forms)
-            values |= {"type": ADVERBIAL, "resistance": 1, "segmented_count": 0, "boundness": 0}
             frame = " ".join([*(vocabulary[word] for word in before), "X", vocabulary[middle], "X"])
-            phrase = next(iter(forms))
-            yield _PooledRow(frame, forms, values, vector, phrase, np.zeros(len(phrase)))
+            yield _frame_row(frame, forms, values | {"type": ADVERBIAL, "resistance": 1}, vector)
 
 
 def _repetitions(is_filler: Mask, is_preposition: Mask, shard: TextShard) -> Ids:
@@ -407,7 +402,7 @@ def _verb_frames(
         if verb := _verb_before(text, tail, inflector.infinitives):
             frame = f"{verb} X {text.index.spell(tail)}"
             of_tail = {name: plain.arrays[name][number] for name in ("resistance", "pmi")}
-            yield _frame_row(text, matcher, frame, {"type": VERBAL, **of_tail})
+            yield _matched_frame(text, matcher, frame, {"type": VERBAL, **of_tail})
 
 
 def _verb_before(text: MinedText, tail: Phrase, infinitives: Mapping[int, str]) -> str | None:
@@ -430,7 +425,7 @@ def _verb_before(text: MinedText, tail: Phrase, infinitives: Mapping[int, str]) 
     )
 
 
-def _frame_row(
+def _matched_frame(
     text: MinedText, matcher: Matcher, frame: str, known: dict[str, float]
 ) -> _PooledRow | None:
     """A frame's row. The matcher finds its uses, so that `find` will agree with its count."""
@@ -439,15 +434,15 @@ def _frame_row(
     found = found[np.searchsorted(index["repeated_spans"].ravel(), found.first, "right") % 2 == 0]
     if len(found) < text.min_count:
         return None
-    starts, ends = found.first, found.last + 1
-    uses = Counter(
-        tuple(index.tokens[a:b].tolist())
-        for a, b in zip(starts.tolist(), ends.tolist(), strict=True)
-    )
-    forms = dict(uses.most_common())
-    values, vector = _signals_and_vector(text, starts, ends, starts * PARTS // len(index.tokens))
-    values |= known | {"segmented_count": 0, "boundness": 0}
-    phrase = next(iter(forms))
+    forms = dict(found.phrases(index).most_common())
+    values, vector = _signals_and_vector(text, found.first, found.last + 1)
+    return _frame_row(frame, forms, values | known, vector)
+
+
+def _frame_row(
+    frame: str, forms: dict[Phrase, int], values: dict[str, float], vector: Vectors
+) -> _PooledRow:
+    values, phrase = values | {"segmented_count": 0, "boundness": 0}, next(iter(forms))
     return _PooledRow(frame, forms, values, vector, phrase, np.zeros(len(phrase)))
 
 
@@ -455,13 +450,14 @@ def _signals_of_forms(text: MinedText, forms: Iterable[Phrase]) -> tuple[dict[st
     uses = {form: text.ngrams.positions(form) for form in forms}
     starts = np.concatenate(list(uses.values()))
     ends = np.concatenate([own + len(form) for form, own in uses.items()])
-    return _signals_and_vector(text, starts, ends, text.from_index(starts) * PARTS // text.size)
+    return _signals_and_vector(text, starts, ends)
 
 
 def _signals_and_vector(
-    text: MinedText, starts: Longs, ends: Longs, parts: Longs
+    text: MinedText, starts: Longs, ends: Longs
 ) -> tuple[dict[str, float], Vectors]:
     """An entry's signals and vector, from where in the index its uses start and stop."""
     before, after = text.index.tokens[np.stack([starts - 1, ends])]
+    parts = text.from_index(starts) * PARTS // text.size
     values = signals_of_uses(before, after, parts) | {"example": example_among(text.index, starts)}
     return values, text.context_vectors.of_uses(before, after)

@@ -67,7 +67,7 @@ class ShardedText:
         self.index, self.workers, self.skipped = index, workers, skipped
         self.types = len(index.vocabulary)
         self.shards: list[TextShard] = []
-        self.size = 0
+        self.size, self._removed, self._skipped_ends = 0, _removed(skipped), skipped[:, 1].copy()
         for file, start in zip(index.shards.files, index.shards.starts, strict=False):
             own = spans_within(skipped, start, start + file.tokens)
             self.shards.append(TextShard(file, start, own, self.size))
@@ -108,14 +108,6 @@ class ShardedText:
         """Where tokens of the index stand in the text that is left."""
         passed = np.searchsorted(self._skipped_ends, positions, side="right")
         return positions - self._removed[passed]
-
-    @cached_property
-    def _skipped_ends(self) -> Longs:
-        return self.skipped[:, 1].copy()
-
-    @cached_property
-    def _removed(self) -> Longs:
-        return _removed(self.skipped)
 
 
 def sparse(counts: NDArray[Any]) -> tuple[Longs, Longs]:

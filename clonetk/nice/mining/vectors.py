@@ -1,13 +1,13 @@
 """Vectors for the words and merged units of the segmented corpus (NICE, section 3.1).
 
 `train` makes them with word2vec, as the paper does. The other way is from counts of each unit's
-neighbours, and takes four steps. `choose_axes` fixes the table's rows and columns for the whole
-corpus, `count_contexts` fills it for one shard, `sum_tables` adds the shards' tables, and
-`reduce_table` turns the sum into vectors, by positive PMI and a truncated SVD.
+neighbours, and takes three steps. `choose_axes` fixes the table's rows and columns for the whole
+corpus, `count_contexts` fills it for one shard, and `reduce_table` turns the sum of the shards'
+tables into vectors, by positive PMI and a truncated SVD.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -197,15 +197,6 @@ def count_contexts(units: Ids, axes: Axes) -> "csr_array":
     table = csr_array((counts, columns, edges), shape=(len(axes.uses), COLUMNS))
     table.sort_indices()
     return table.astype(_count_type(axes), copy=False)
-
-
-def sum_tables(tables: Iterable["csr_array"]) -> "csr_array":
-    """The sum of one table or more, taken one at a time. A sum may be summed again."""
-    remaining = iter(tables)
-    total = next(remaining)
-    for table in remaining:
-        total = total + table
-    return total
 
 
 @one_blas_thread()

@@ -3,7 +3,6 @@
 Naturalness is its equations 1 to 3, and semantic shift its equation 4.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache, partial
 from statistics import fmean
@@ -55,9 +54,7 @@ def substitutions(
     if kinds:
         nearest = kinds.nearest(packed, k)
     else:
-        nearest = nearest_words(
-            packed.words, index["vectors"], index["vector_rows"], index.word_counts, k
-        )
+        nearest = nearest_words(index, packed.words, index.word_counts, k)
     counts = substitution_counts(index.ngrams, packed, nearest).tolist()
     neighbours = nearest.tolist()
     found = []
@@ -109,12 +106,7 @@ def as_phrases(entries: Sequence[Entry], index: Index) -> list[Entry]:
 
 def commonest_phrase(index: Index, matches: Matches) -> Phrase:
     """The tokens that the matches most often are. There must be a match."""
-    tokens = index.tokens
-    uses = Counter(
-        tuple(tokens[first : last + 1].tolist())
-        for first, last in zip(matches.first.tolist(), matches.last.tolist(), strict=True)
-    )
-    return uses.most_common(1)[0][0]
+    return matches.phrases(index).most_common(1)[0][0]
 
 
 def _commonest_form(entry: Entry, index: Index, matcher: Matcher) -> Entry:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from clonetk.core import DataError, UsageError, counted, log, signature
 from clonetk.core.settings import called_with
-from clonetk.corpus.arrays import cores, word_count
+from clonetk.corpus.arrays import word_count
 from clonetk.corpus.index import Index
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.corpus.sources import open_corpus
@@ -115,7 +115,7 @@ def _index_with_vectors(given: Sequence[Entry], asked: SubstituteArguments) -> I
             stored = mined_index(
                 corpus,
                 MiningSettings(),
-                Workers(asked.workers or cores()),
+                Workers(asked.workers),
                 folder=asked.index,
                 preferred=asked.index or index_folder(given),
                 bad=asked.bad,

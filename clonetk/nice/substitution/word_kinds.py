@@ -72,13 +72,7 @@ class WordKinds:
     def nearest(self, phrases: Phrases, k: int) -> Ids:
         """For each word of each phrase, the `k` nearest of its kind; -1 where there are fewer."""
         index = self._index
-        neighbours = nearest_words(
-            phrases.words,
-            index["vectors"],
-            index["vector_rows"],
-            index.word_counts,
-            max(k, _SEARCHED),
-        )
+        neighbours = nearest_words(index, phrases.words, index.word_counts, max(k, _SEARCHED))
         nearest = np.full((len(phrases.words), k), -1, dtype=np.int32)
         for number, start in enumerate(phrases.edges[:-1].tolist()):
             phrase = phrases.phrase(number)

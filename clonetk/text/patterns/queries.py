@@ -10,7 +10,7 @@ from clonetk.core import DataError, excerpt
 from clonetk.text.folding import folded
 from clonetk.text.function_words import FUNCTION_WORDS
 from clonetk.text.languages import is_english
-from clonetk.text.lemmas import is_known, readings
+from clonetk.text.lemmas import english_lemmas, is_known, readings, usual_lemma
 from clonetk.text.tags import UPOS
 from clonetk.text.tokens import normalise
 
@@ -104,20 +104,15 @@ def headwords(word: str, language: str | None) -> frozenset[str]:
     (['take'], ['saw', 'see'])
     """
     if is_english(language):
-        import lemminflect
-
-        listed = lemminflect.getAllLemmas(word) if word not in FUNCTION_WORDS else {}
-        known = frozenset(lemma.lower() for own in listed.values() for lemma in own)
-        return known or readings(word)
+        listed = () if word in FUNCTION_WORDS else english_lemmas(word)
+        return frozenset(map(str.lower, listed)) or readings(word)
     if language == "fr" and not is_known(word, "fr"):
         word = _FRENCH_PRONOUNS.sub("", word)  # "dit-il"
     found = frozenset(map(folded, readings(word, language)))
     if language != "de":
         return found
-    import simplemma
-
     spellings = (word, word.capitalize())
-    is_lemma = any(is_known(w, "de") and simplemma.lemmatize(w, "de") == w for w in spellings)
+    is_lemma = any(is_known(w, "de") and usual_lemma(w, "de") == w for w in spellings)
     return found if is_lemma else found - {folded(word)} or found
 
 

@@ -93,7 +93,7 @@ def test_any_cut_and_any_threads_give_the_same_bytes(corpus):
     ends = np.flatnonzero(units == SENTENCE_END)
     cuts = [0, 0, ends[0] + 1, ends[40], ends[41] + 1, ends[700] + 1, len(units)]
     tables = [vectors.count_contexts(units[low:high], axes) for low, high in pairwise(cuts)]
-    table = vectors.sum_tables([vectors.sum_tables(tables[:2:-1]), *tables[:3]])
+    table = sum([sum(tables[:2:-1]), *tables[:3]])
     with threadpool_limits(2):
         in_shards = vectors.reduce_table(table, axes, workers=3)
     assert whole.inputs.any()
@@ -105,7 +105,7 @@ def test_counts_of_a_unit_with_billions_of_uses_do_not_wrap():
     axes = vectors.choose_axes(np.array([0, 0, 2**33]), Phrases.of([]), min_count=2)
     table = vectors.count_contexts(units, axes)
     for _ in range(33):
-        table = vectors.sum_tables([table, table])
+        table = table + table
     assert cells(table) == {(0, 1, SENTENCE_END): 2**33, (0, 2, SENTENCE_END): 2**33}
 
 
