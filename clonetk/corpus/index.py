@@ -209,14 +209,19 @@ class Index:
         return any("annotation_ids" in shard.arrays for shard in self.shards.in_turn())
 
     @cached_property
-    def is_lemmatised(self) -> bool:
-        """Whether it has lemmas. Some files only repeat each word in the column for them."""
+    def has_lemmas(self) -> bool:
+        """Whether the corpus gives lemmas. Some files only repeat each word in their column."""
         words = enumerate(self.vocabulary[FIRST_WORD:], FIRST_WORD)
-        return self.is_annotated and any(
+        return "lemma_text" in self._arrays and any(
             lemma != word and "+" not in lemma
             for token, word in words
             for lemma in self.lemmas_of(token)
         )
+
+    @property
+    def is_lemmatised(self) -> bool:
+        """Whether it also has each token's lemma where it stands."""
+        return self.is_annotated and self.has_lemmas
 
     def tags_at(self, positions: Longs) -> NDArray[Any]:
         """The tag that the corpus gives each token, or ""."""

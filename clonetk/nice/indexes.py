@@ -15,7 +15,7 @@ import numpy as np
 from clonetk.core import DataError, UsageError, excerpt, signature
 from clonetk.core.files import PathLike
 from clonetk.core.settings import flag
-from clonetk.corpus.arrays import FIRST_WORD, Longs, Mask
+from clonetk.corpus.arrays import Longs, Mask
 from clonetk.corpus.index import Index
 from clonetk.corpus.metadata import Selection, file_names
 from clonetk.corpus.settings import CorpusOptions
@@ -27,8 +27,8 @@ from clonetk.nice.settings import SearchArguments
 from clonetk.records import Record, where
 from clonetk.records.schemas.expressions import Dropped, ExpressionRecord, without
 from clonetk.records.upgrade import signed_settings
-from clonetk.text.languages import UNDETERMINED, UNINFLECTED, language_of
-from clonetk.text.lemmas import has_lemmas
+from clonetk.text.languages import UNDETERMINED, language_of
+from clonetk.text.lemmas import knows_forms
 from clonetk.text.patterns.notation import has_query, is_plain
 
 
@@ -54,10 +54,11 @@ class Search:
         self.strictness: Strictness = (
             "loose" if asked.loose else "inflect" if asked.inflect else "exact"
         )
-        is_exact = self.strictness == "exact"
-        self.language = None if is_exact else _lemma_language(self.index, asked.language, english)
-        language = self.language
-        if is_exact and any(has_query(entry.record["expression"]) for entry in entries):
+        self.language = language = None
+        if self.strictness != "exact":
+            instead = "list the forms as choices (a/b) without --inflect or --loose"
+            self.language = language = lemma_language(self.index, asked.language, english, instead)
+        elif any(has_query(entry.record["expression"]) for entry in entries):
             language = "en" if english else corpus_language(self.index, asked.language)
         self.matcher = Matcher(self.index, self.strictness, language)
 
@@ -138,20 +139,20 @@ def corpus_language(index: Index, named: str | None) -> str | None:
     return named or index.language or language_of(index.sampled_sentences(200))
 
 
-def _lemma_language(index: Index, named: str | None, english: bool | None) -> str:
-    """The language whose lemmas are used. It must be known, unless the corpus has its own."""
+def lemma_language(index: Index, named: str | None, english: bool | None, instead: str) -> str:
+    """The language whose lemmas are used. It must have some, unless the corpus has its own.
+
+    `instead` says how to do without them.
+    """
     told = "en" if english else corpus_language(index, named)
     language = UNDETERMINED if told is None or (told == "en" and english is False) else told
-    tokens = range(FIRST_WORD, len(index.vocabulary))
-    if language != "en" and not has_lemmas(language) and not any(map(index.lemmas_of, tokens)):
-        if told is None and english is None:
-            cause = "the corpus's language cannot be told, so other forms of its words are unknown"
-            raise UsageError(cause, "Name it with --language CODE.")
-        if language not in (UNDETERMINED, *UNINFLECTED):
-            cause = f"there are no lemmas for {language!r}, so other forms of words would be missed"
-            fix = "List the forms as choices (a/b) without --inflect, or use a corpus with lemmas."
-            raise UsageError(cause, fix)
-    return language
+    if knows_forms(language) or index.has_lemmas:
+        return language
+    if language == UNDETERMINED:
+        cause = "the corpus's language cannot be told, so other forms of its words are unknown"
+        raise UsageError(cause, f"Name it with --language CODE, or {instead}.")
+    cause = f"there are no lemmas for {language!r}, so other forms of words would be missed"
+    raise UsageError(cause, f"Use a corpus with lemmas, or {instead}.")
 
 
 def _stretches_where(index: Index, where: Iterable[str]) -> Mask:

@@ -12,7 +12,7 @@ import regex
 
 from clonetk.text.folding import folded
 from clonetk.text.function_words import FUNCTION_WORDS, GRAMMARS, OBJECTS, OWNERS, SELVES
-from clonetk.text.languages import is_english
+from clonetk.text.languages import UNINFLECTED, is_english
 from clonetk.text.tags import german_verbs
 from clonetk.text.tokens import normalise
 
@@ -353,6 +353,11 @@ def has_lemmas(language: str) -> bool:
     from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
     return _DICTIONARY_NAMES.get(language, language) in SUPPORTED_LANGUAGES
+
+
+def knows_forms(language: str) -> bool:
+    """Whether all forms of a word can be found: by a dictionary, or because it has only one."""
+    return language == "en" or language in UNINFLECTED or has_lemmas(language)
 
 
 def is_known(word: str, language: str) -> bool:

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from clonetk import find, measure, read_expressions, reading_as
+from clonetk import UsageError, find, measure, read_expressions, reading_as
 from clonetk.core.errors import DataError
 from clonetk.nice.expressions import checked_entries
 from clonetk.text.lemmas import other_forms
@@ -256,6 +256,26 @@ def test_other_forms_are_refused_in_an_inflected_language_without_lemmas(cli, sa
     refused = cli("find", corpus, "--inflect", "--language", "eu", stdin="etxera iritsi\n")
     assert refused.code == 2 and "no lemmas for 'eu'" in refused.stderr
     assert len(cli("find", corpus, "--language", "eu", stdin="etxera iritsi\n").records) == 1
+
+
+def test_other_forms_are_refused_in_a_corpus_that_is_said_not_to_be_english(saved):
+    corpus = saved("He went to the house, and it was there that he said he would go with her.\n")
+    assert len(list(find(["go"], corpus, inflect=True, language="en"))) == 2
+    with pytest.raises(UsageError, match="--language"):
+        list(find(["go"], corpus, inflect=True, english=False, language="en"))
+
+
+def test_a_column_that_only_repeats_the_words_gives_no_lemmas(saved):
+    def found(*lemmas):
+        words = enumerate(zip(["etxe", "etxera"], lemmas, strict=True), 1)
+        corpus = saved(
+            "".join(f"{n}\t{form}\t{lemma}" + "\t_" * 7 + "\n" for n, (form, lemma) in words)
+        )
+        return list(find(["etxe"], corpus, inflect=True, language="eu"))
+
+    assert len(found("etxe", "etxe")) == 2
+    with pytest.raises(UsageError, match="no lemmas for 'eu'"):
+        found("etxe", "etxera")
 
 
 FORMS = {"forms": ["kicked the bucket", "kick the buckets"], "form_counts": [1, 1]}

@@ -316,10 +316,11 @@ def _numbered(block: bytes) -> tuple[_Numbered, Longs, Mask]:
     text = pa.py_buffer(block.replace(_PASSAGE_END.encode(), b" "))
     lines = pc.ascii_trim_whitespace(pa.LargeStringArray.from_buffers(len(ends) + 1, edges, text))
     # An empty line would be split into one empty chunk.
-    is_filled = pc.binary_length(lines).cast(pa.bool_())
-    split = pc.ascii_split_whitespace(lines.filter(is_filled))
-    filled_so_far = is_filled.to_numpy(zero_copy_only=False)[:-1].cumsum()
-    places = split.offsets.to_numpy()[filled_so_far].astype(np.int64)
+    lengths = pc.binary_length(lines)
+    split = pc.ascii_split_whitespace(lines.filter(lengths.cast(pa.bool_())))
+    # Arrow's own `to_numpy` would import pandas, if that is installed.
+    filled_so_far = np.cumsum(np.from_dlpack(lengths)[:-1] > 0)
+    places = np.from_dlpack(split.offsets)[filled_so_far].astype(np.int64)
     return split.flatten().dictionary_encode(), places, data[ends] == ord(_PASSAGE_END)
 
 
@@ -331,7 +332,7 @@ def _chunk_arrays(chunks: _Numbered) -> Arrays:
         "text": packed(distinct),
         "traits": np.fromiter(map(traits, distinct), dtype=np.uint16),
         "widths": np.minimum(widths, _WIDEST).astype(np.uint8),
-        "chunks": chunks.indices.to_numpy().copy(),
+        "chunks": np.from_dlpack(chunks.indices).copy(),
     }
 
 

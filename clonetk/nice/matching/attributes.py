@@ -19,8 +19,7 @@ from clonetk.corpus.arrays import FIRST_WORD, Longs, Mask
 from clonetk.nice.matching.sequences import Check, Fixed, Lexicon
 from clonetk.text.folding import folded
 from clonetk.text.function_words import GRAMMARS
-from clonetk.text.languages import UNINFLECTED
-from clonetk.text.lemmas import dictionary_form, has_lemmas, past_forms
+from clonetk.text.lemmas import dictionary_form, knows_forms, past_forms
 from clonetk.text.patterns.placeholders import PLACEHOLDERS
 from clonetk.text.patterns.queries import Query, fits, headwords
 from clonetk.text.tags import (
@@ -76,7 +75,7 @@ class Attributes:
         """The tokens that have one of the lemmas somewhere in the corpus, or by the dictionary."""
         index, language, lexicon = self._index, self._language, self._lexicon
         is_lemmatised = self._index.is_lemmatised
-        if not (is_lemmatised or has_lemmas(language) or language in UNINFLECTED):
+        if not (is_lemmatised or knows_forms(language)):
             cause = f"the corpus gives no lemmas, and there are none for its language ({language})"
             raise UsageError(cause, "Check --language, or list the forms as choices (a/b).")
         tokens = range(FIRST_WORD, len(index.vocabulary))

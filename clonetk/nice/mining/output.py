@@ -13,7 +13,8 @@ from clonetk.core.settings import recorded_in
 from clonetk.corpus.arrays import Floats, Longs, Mask, Phrase
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Expressions, checked_entries, expression_id
-from clonetk.nice.indexes import reading_settings
+from clonetk.nice.indexes import lemma_language, reading_settings
+from clonetk.nice.matching.attributes import Attributes
 from clonetk.nice.matching.sequences import Lexicon
 from clonetk.nice.mining.candidates import SLOT, Candidates
 from clonetk.nice.mining.filters import CATEGORIES, Filters
@@ -23,9 +24,9 @@ from clonetk.nice.mining.settings import DEFAULT_RANKING, MineNiceArguments
 from clonetk.nice.mining.types import FORMULA, TYPES, is_reliable_in_german
 from clonetk.records import extended
 from clonetk.records.schemas.expressions import ExpressionRecord
-from clonetk.text.languages import UNDETERMINED, UNINFLECTED
-from clonetk.text.lemmas import has_lemmas
-from clonetk.text.patterns.notation import is_plain, parse
+from clonetk.text.languages import UNDETERMINED
+from clonetk.text.patterns.notation import Slot, is_plain, parse
+from clonetk.text.patterns.queries import Query
 from clonetk.text.tokens import Forms, phrase_forms
 
 _LOOKUPS_MAPPED = 100
@@ -37,8 +38,19 @@ def check_names(asked: MineNiceArguments) -> None:
         if name is not None and name not in known:
             raise UsageError(f"there is no {what} {name!r}", f"Give one of {', '.join(known)}.")
     word = asked.containing
-    if word is not None and not (phrase_forms(word) and is_plain(parse(word))):
-        raise UsageError(f"--containing takes a word, and {word!r} is none", "Give one, as hand.")
+    if word is not None and not (
+        phrase_forms(word) and (_listed_forms(word) or is_plain(parse(word)))
+    ):
+        fix = "Give one, as hand, or its forms, as 'hand*' or '[word=hand|hands]'."
+        raise UsageError(f"--containing takes a word, and {word!r} is none", fix)
+
+
+def _listed_forms(word: str) -> Query | None:
+    """The query that `--containing` is, if it gives the spellings of one word."""
+    match parse(word):
+        case [Slot(query=Query(lemma=(), upos=(), tag=()) as query)]:
+            return query
+    return None
 
 
 def chosen_records(
@@ -62,7 +74,7 @@ def chosen_records(
         likeness = _likeness_to(asked.like, index, table, scores)
         scores, is_ranked = likeness.scores, is_ranked & ~likeness.is_example
     if asked.containing is not None:
-        is_ranked = is_ranked & _containing(index, table, asked.containing, english)
+        is_ranked = is_ranked & _containing(index, table, asked.containing, asked)
     order = _in_order(table, scores, is_ranked, asked)
     type_of = partial(_sure_type, index, table, language)
     if asked.type is not None and language == "de":
@@ -104,15 +116,17 @@ def chosen_records(
     return records
 
 
-def _containing(index: Index, table: Candidates, word: str, english: bool) -> Mask:
+def _containing(index: Index, table: Candidates, word: str, asked: MineNiceArguments) -> Mask:
     """Which candidates have a form of the word. What fills a frame's slot does not count."""
-    language = "en" if english else index.language
-    if language is None or not (has_lemmas(language) or language in UNINFLECTED):
-        log.warning("No lemmas are known for the corpus's language, so %r has no other form.", word)
-    lexicon = Lexicon(index, language or UNDETERMINED)
+    if query := _listed_forms(word):
+        lexicon = Lexicon(index, index.language or UNDETERMINED)
+        wanted = [Attributes(lexicon).step(query).ids]
+    else:
+        instead = f"give the forms, as in --containing '{word}*' or '[word={word}|...]'"
+        lexicon = Lexicon(index, lemma_language(index, asked.language, asked.english, instead))
+        wanted = list(map(lexicon.inflections, index.forms(word)))
     found, (words, edges) = np.ones(len(table), dtype=np.bool_), table.phrases
-    for form in index.forms(word):
-        ids = lexicon.inflections(form)
+    for ids in wanted:
         has = np.logical_or.reduceat(lexicon.table(ids)[words], edges[:-1])
         for number, citation in table.citations.items():
             fixed = " ".join(part for part in citation.split(" ") if part != SLOT)

@@ -87,7 +87,9 @@ class MineNiceArguments(MiningSettings, CorpusOptions):
         None, "Write only adverbial, linking, verbal, formula, binomial or other.", metavar="NAME"
     )
     containing: str | None = setting(
-        None, "Write only expressions that have a form of this word.", metavar="WORD"
+        None,
+        "Write only expressions with a form of this word, or with a word such as hand*.",
+        metavar="WORD",
     )
     lemmas: bool = setting(
         False,

@@ -193,7 +193,21 @@ def test_containing_takes_any_form_of_a_word_from_all_candidates(mine_portuguese
     with pytest.raises(clonetk.DataError, match="has a form of 'gato'"):
         mine_portuguese(containing="gato")
     with pytest.raises(clonetk.UsageError, match="takes a word"):
-        mine_portuguese(containing="mão*")
+        mine_portuguese(containing="[upos=NOUN]")
+
+
+def test_without_lemmas_containing_needs_the_forms_to_be_given(tmp_path):
+    def sentence(pick):
+        clause = f"{pick(['aita', 'ama', 'gizona', 'haurra'])} {pick(['zegoen', 'dago', 'dator'])}"
+        return pick([*[clause] * 20, f"{clause} gure etxe zaharra", f"{clause} etxera bidean"])
+
+    mine = miner(write_books(tmp_path, sentence, ["Bat", "Bi"], 150), "eu")
+    with pytest.raises(clonetk.UsageError, match=r"no lemmas for 'eu'.*--containing 'etxe\*'"):
+        mine(containing="etxe")
+    every = [text for text in mine() if "etxe" in text]
+    assert {"gure etxe zaharra", "etxera bidean"} <= set(every)
+    assert list(mine(containing="etxe*")) == list(mine(containing="[word=etxe|etxera]")) == every
+    assert list(mine(containing="[word=etxera]")) == [text for text in every if "etxera" in text]
 
 
 def test_french_citation_forms(tmp_path):

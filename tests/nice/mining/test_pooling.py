@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from clonetk import find, measure, substitute
+from clonetk import find, measure, mine_nice, substitute
 
 PATTERNS = {
     "make up one's mind": r"ma[dk]e up \w+ minds?",
@@ -56,3 +56,13 @@ def test_an_example_may_name_an_entry_by_any_of_its_forms(mine_planted):
     examples = ["made up her mind", "get rid of", "take * for granted"]
     left_out = mine_planted(lemmas=True).keys() - mine_planted(lemmas=True, like=examples).keys()
     assert left_out == {"make up one's mind", "get rid of", "take X for granted"}
+
+
+def test_a_repeated_document_changes_no_entrys_dispersion(planted, tmp_path):
+    def dispersion(corpus):
+        records = mine_nice(corpus, top=0, lemmas=True, workers=1)
+        return {r["expression"]: r["dispersion"] for r in records if r["expression"] in PATTERNS}
+
+    (copy := tmp_path / "copy.txt").write_text(planted.read_text() + "\n")
+    once = dispersion(planted)
+    assert once.keys() == PATTERNS.keys() and dispersion([planted, copy]) == once
