@@ -83,10 +83,6 @@ def in_parts(work: Callable[[int, int], T], edges: Iterable[int], workers: int) 
         return list(pool.map(lambda part: work(*part), pairwise(edges)))
 
 
-def word_count(phrase: Phrase) -> int:
-    return sum(token >= FIRST_WORD for token in phrase)
-
-
 class Phrases(NamedTuple):
     """Sequences of ids laid end to end: number i is `words[edges[i]:edges[i + 1]]`."""
 

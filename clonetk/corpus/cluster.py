@@ -136,7 +136,7 @@ def _run(version: str, path: Path, item: bytes) -> tuple[Any, list[tuple[int, st
         raise ClonetkError(cause, f"Install clonetk {version} for every worker.")
     if _first_unseen([path]):
         raise ClonetkError("a worker cannot see this", _SHARE, str(path.parent))
-    notes = _Notes()
+    notes = _LogCollector()
     log.addHandler(notes)
     try:
         return _stored_task(path)(pickle.loads(item)), notes.messages
@@ -150,7 +150,7 @@ def _stored_task(path: Path) -> Any:
         return pickle.load(file)
 
 
-class _Notes(logging.Handler):
+class _LogCollector(logging.Handler):
     """Keeps what the thread that made it logs."""
 
     def __init__(self) -> None:

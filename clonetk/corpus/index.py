@@ -97,7 +97,7 @@ class Index:
         unkept = "%s cannot be added to (%s), so the next run repeats this work."
         with ExitStack() as lock:
             try:
-                lock.enter_context(layout.writing(self.folder))
+                lock.enter_context(layout.write_lock(self.folder))
             except OSError as error:
                 log.warning(unkept, self.folder, error.strerror)
                 return built(None)

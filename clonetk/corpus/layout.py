@@ -96,7 +96,7 @@ def save_arrays(folder: Path, arrays: Arrays) -> dict[str, int]:
     return checksums(arrays)
 
 
-def writing(folder: Path) -> AbstractContextManager[None]:
+def write_lock(folder: Path) -> AbstractContextManager[None]:
     """Be the only writer of the index in `folder`, after any other has finished."""
     if folder.parent.resolve() == cache_folder("indexes").resolve():
         return locked(folder, cache_folder("locks") / folder.name)
@@ -175,7 +175,7 @@ def _listed(manifest: Manifest) -> dict[str, int | None]:
 def _shard_files(folder: Path, manifest: Manifest, is_new: bool) -> list[ShardFile]:
     listed = manifest["shards"]
     is_large = sum(shard["tokens"] for shard in listed) > _MOST_TOKENS_CHECKED
-    note = _note_of_check([folder / shard["file"] for shard in listed]) if is_large else None
+    note = _checked_marker([folder / shard["file"] for shard in listed]) if is_large else None
     is_checked = is_new or bool(note and note.exists())
     most_held = open_shard_limit()
 
@@ -206,7 +206,7 @@ def _shard_files(folder: Path, manifest: Manifest, is_new: bool) -> list[ShardFi
     return files
 
 
-def _note_of_check(paths: list[Path]) -> Path:
+def _checked_marker(paths: list[Path]) -> Path:
     """The file in the cache that says that these very files were whole.
 
     It is named by their times of change, which any write moves and which no program can set.

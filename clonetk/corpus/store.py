@@ -27,7 +27,7 @@ from clonetk.corpus.layout import (
     current_manifest,
     foreign_files,
     save_arrays,
-    writing,
+    write_lock,
 )
 from clonetk.corpus.sources import Corpus, read_through
 from clonetk.corpus.workers import Workers
@@ -59,20 +59,20 @@ def index_of(
     bad: BadRows | None = None,
 ) -> Index:
     """The index of a corpus under these settings: the stored one if it matches, or a new one."""
-    wanted = {**_reading(corpus), "settings": settings}
+    wanted = {**_text_settings(corpus), "settings": settings}
     name = f"{corpus.key}-{digest(wanted, 8)}"
     place = Path(os.path.realpath(folder)) if folder else cache_folder("indexes") / name
     # Reuse takes no lock, so it waits for no writer, and the folder may be read-only.
     if not (stored := _matching(place, wanted, is_quiet=True)):
-        with writing(place):
+        with write_lock(place):
             if not (stored := _matching(place, wanted)):
                 _refuse_if_not_ours(place)
                 _build(corpus, place, wanted, mine, workers or Workers(), bad)
                 how = "" if folder else "; `clonetk mine-nice --clear-cache` deletes it"
                 log.info("Kept the index in %s (%.1f MB)%s", place, _bytes(place) / 1e6, how)
-                return _with_language_named(Index(place, is_new=True))
+                return _report_language(Index(place, is_new=True))
     if stored.manifest["sources"] != corpus.names:
-        with suppress(OSError), writing(place):
+        with suppress(OSError), write_lock(place):
             if manifest := current_manifest(place, stored.manifest):
                 INDEX.write(place, manifest | {"sources": corpus.names})
     return _reuse(stored, corpus, bad, "Reusing")
@@ -86,7 +86,7 @@ def _build(
     workers: Workers,
     bad: BadRows | None,
 ) -> None:
-    text = _reading(corpus) | {"names": digest(corpus.names)}
+    text = _text_settings(corpus) | {"names": digest(corpus.names)}
     with _staged(place, text, Plan.of(corpus, workers.slots), workers) as stage:
         index = _unmined(corpus, stage, workers, bad)
         if mine:
@@ -95,14 +95,14 @@ def _build(
         del index
 
 
-def holds(folder: PathLike, corpus: Corpus, settings: Mapping[str, Any]) -> bool:
+def has_index(folder: PathLike, corpus: Corpus, settings: Mapping[str, Any]) -> bool:
     """Whether `folder` has the corpus's index under these settings."""
-    return _matching(Path(folder), {**_reading(corpus), "settings": settings}) is not None
+    return _matching(Path(folder), {**_text_settings(corpus), "settings": settings}) is not None
 
 
 def _unmined(corpus: Corpus, stage: _Stage, workers: Workers, bad: BadRows | None) -> Index:
     """The corpus's text as an index in the stage, where an interrupted run may have left it."""
-    wanted = {**_reading(corpus), "settings": None}
+    wanted = {**_text_settings(corpus), "settings": None}
     if index := _matching(stage.index, wanted):
         _report_skipped(index, corpus, bad)
     else:
@@ -115,8 +115,8 @@ def _unmined(corpus: Corpus, stage: _Stage, workers: Workers, bad: BadRows | Non
 
 def any_index_of(corpus: Corpus, hint: PathLike | None = None, bad: BadRows | None = None) -> Index:
     """An index of the corpus for look-ups: the one at `hint`, any in the cache, or a new one."""
-    wanted = _reading(corpus)
-    if stored := _named(hint, wanted):
+    wanted = _text_settings(corpus)
+    if stored := _matching_in_folder(hint, wanted):
         return _reuse(stored, corpus, bad)
     for place in sorted(cache_folder("indexes").glob(f"{corpus.key}-*")):
         if stored := _matching(place, wanted):
@@ -129,9 +129,9 @@ def mined_from(corpus: Corpus, folder: PathLike | None, bad: BadRows | None) -> 
 
     One from another release serves too, since records mined then go with its vectors.
     """
-    wanted = _reading(corpus)
+    wanted = _text_settings(corpus)
     del wanted["clonetk"], wanted["format_version"]
-    stored = _named(folder, wanted)
+    stored = _matching_in_folder(folder, wanted)
     return _reuse(stored, corpus, bad) if stored and stored.is_mined else None
 
 
@@ -151,7 +151,10 @@ def clear_cache() -> None:
     folder = cache_folder("indexes")
     before = _bytes(folder)
     for place in list(filter(_is_cached, folder.glob("*"))):
-        with writing(folder / place.name.strip(".").partition(".")[0]), suppress(FileNotFoundError):
+        with (
+            write_lock(folder / place.name.strip(".").partition(".")[0]),
+            suppress(FileNotFoundError),
+        ):
             shutil.rmtree(place)
     log.info("Deleted %.1f MB of indexes from %s", (before - _bytes(folder)) / 1e6, folder)
 
@@ -188,13 +191,13 @@ def _matching(place: Path, wanted: Mapping[str, Any], is_quiet: bool = False) ->
     return index if wanted.items() <= index.manifest.items() else None
 
 
-def _named(folder: PathLike | None, wanted: Mapping[str, Any]) -> Index | None:
+def _matching_in_folder(folder: PathLike | None, wanted: Mapping[str, Any]) -> Index | None:
     """The wanted index, if it is in `folder`. With `lines` left at "auto", any splitting does."""
     needed = {name: value for name, value in wanted.items() if (name, value) != ("lines", "auto")}
     return _matching(Path(folder), needed) if folder else None
 
 
-def _reading(corpus: Corpus) -> dict[str, Any]:
+def _text_settings(corpus: Corpus) -> dict[str, Any]:
     """What decides an index's text: the files, and how they are read."""
     return {
         "format_version": INDEX.version,
@@ -209,7 +212,7 @@ def _reuse(index: Index, corpus: Corpus, bad: BadRows | None, verb: str = "Using
     log.info("%s the index in %s", verb, index.folder)
     index.manifest["sources"] = corpus.names
     _report_skipped(index, corpus, bad)
-    return _with_language_named(index)
+    return _report_language(index)
 
 
 def _report_skipped(index: Index, corpus: Corpus, bad: BadRows | None) -> None:
@@ -218,7 +221,7 @@ def _report_skipped(index: Index, corpus: Corpus, bad: BadRows | None) -> None:
         read_through(corpus.documents(bad))
 
 
-def _with_language_named(index: Index) -> Index:
+def _report_language(index: Index) -> Index:
     """Say which language was detected, unless the user gave one."""
     if not index.language:
         log.info("The corpus's language could not be told; --language names it.")
@@ -264,10 +267,10 @@ def _staged(place: Path, text: Mapping[str, Any], plan: Plan, workers: Workers) 
     """
     with _unfinished(place) as folder:
         earlier = _resumed_plan(folder, text)
-        plan = earlier or _begin(folder, text, plan)
+        plan = earlier or _start_afresh(folder, text, plan)
         # A cluster cannot stop the running tasks of an interrupted build. Those of another text or
         # plan must find their folders gone, or their files would pass for this build's.
-        own = _name(text, plan)
+        own = _stage_name(text, plan)
         stage = _Stage(folder / f"new-{own}", folder / f"drafts-{own}", plan)
         scratch = folder / "scratch"
         shutil.rmtree(scratch, ignore_errors=True)
@@ -320,7 +323,7 @@ def _unfinished(place: Path) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _name(text: Mapping[str, Any], plan: Plan) -> str:
+def _stage_name(text: Mapping[str, Any], plan: Plan) -> str:
     return digest([text, plan._asdict()], 8)
 
 
@@ -331,13 +334,13 @@ def _resumed_plan(folder: Path, text: Mapping[str, Any]) -> Plan | None:
     except (OSError, ValueError, LookupError, TypeError):
         return None
     # A plan that is damaged names no folder.
-    if not plan or not (folder / f"drafts-{_name(text, plan)}").is_dir():
+    if not plan or not (folder / f"drafts-{_stage_name(text, plan)}").is_dir():
         return None
     log.info("Going on from the unfinished index in %s", folder)
     return plan
 
 
-def _begin(folder: Path, text: Mapping[str, Any], plan: Plan) -> Plan:
+def _start_afresh(folder: Path, text: Mapping[str, Any], plan: Plan) -> Plan:
     for part in filter(Path.is_dir, folder.iterdir()):
         shutil.rmtree(part)
     with atomic_write(folder / _PLAN) as file:

@@ -21,7 +21,7 @@ MOST_ROWS = 2**23
 """Of the shards' tables, a task that sums them holds about this many rows at once."""
 
 _FEWEST_ROWS = 2**17
-_ONES = read_only(np.empty(0, dtype=np.int64))
+_NO_WEIGHTS = read_only(np.empty(0, dtype=np.int64))
 
 
 class Tally(NamedTuple):
@@ -32,7 +32,7 @@ class Tally(NamedTuple):
     counts: Longs
 
     @classmethod
-    def of(cls, lefts: Ids, rights: Ids, weights: NDArray[Any] = _ONES) -> "Tally":
+    def of(cls, lefts: Ids, rights: Ids, weights: NDArray[Any] = _NO_WEIGHTS) -> "Tally":
         """Count pairs, or sum their weights, which are above 0. A negative id counts nothing."""
         if not len(lefts):
             return cls(lefts, rights, np.zeros(0, dtype=np.int64))

@@ -20,7 +20,7 @@ _MOST_TOKENS, _MOST_USES = 60, 20_000
 _COMMON_SHARE, _LEAST_COMMON_COUNT = 50e-6, 5
 _SHARED_WORDS_OF_DUPLICATES = 0.6
 
-_FRAGMENT, _UNPAIRED, _LEANING_START, _SAME_DOCUMENT = 0.2, 0.4, 0.5, 0.5
+_FRAGMENT, _UNPAIRED, _DEPENDENT_OPENING, _SAME_DOCUMENT = 0.2, 0.4, 0.5, 0.5
 _EACH_ANAPHOR, _EACH_NAME, _EACH_MARK, _EACH_SYMBOL = 0.9, 0.85, 0.85, 0.6
 
 _WHOLE = regex.compile(
@@ -73,7 +73,7 @@ class Examples:
         self._index, self._language = index, language
         anaphors, links = _ANAPHORS_AND_LINKS.get(language or "", ("", ""))
         self._anaphors = set(index.encode(anaphors.split()))
-        self._leaning = self._anaphors.union(index.encode(links.split()))
+        self._dependent_openers = self._anaphors.union(index.encode(links.split()))
         common = max(_COMMON_SHARE * index.word_count, _LEAST_COMMON_COUNT)
         self._commonness = np.log(np.clip(index.word_counts, 1, common)) / np.log(common)
 
@@ -99,7 +99,7 @@ class Examples:
             if row not in scores:
                 sentence = index.sentence(int(numbers[row]))
                 independence = self._independence(positions[row], tokens[row], matches.first[row])
-                scores[row] = bounds[row] * self._tidiness(sentence) * independence
+                scores[row] = bounds[row] * self._well_formedness(sentence) * independence
             place = (-scores[row] * _SAME_DOCUMENT ** given[documents[row]], row)
             words = set(tokens[row, is_word].tolist())
             if queue and queue[0] < place:
@@ -129,7 +129,7 @@ class Examples:
         rarest = commonness.min(axis=1, where=is_word, initial=1)
         return np.asarray(fit * (0.3 + 0.7 * mean) * (0.6 + 0.4 * rarest))
 
-    def _tidiness(self, sentence: str) -> float:
+    def _well_formedness(self, sentence: str) -> float:
         """Less than 1 for a fragment, and for quotation marks, brackets, digits and the like."""
         if not self._index.is_cased:
             sentence = sentence.capitalize()
@@ -144,7 +144,7 @@ class Examples:
         is_word = tokens >= FIRST_WORD
         places, words = positions[is_word], tokens[is_word].tolist()
         opens = int(bool(words) and places[0] < match)
-        score = _LEANING_START if opens and words[0] in self._leaning else 1
+        score = _DEPENDENT_OPENING if opens and words[0] in self._dependent_openers else 1
         capitals = self._index.capitals[places] if self._index.is_cased else [False] * len(words)
         for word, has_capital in zip(words[opens:], capitals[opens:], strict=True):
             if word in self._anaphors:

@@ -17,7 +17,7 @@ from clonetk.corpus.index import Index
 from clonetk.nice.collocations import Collocations, Window, parse_window
 from clonetk.nice.expressions import Entry, expression_id, first_few
 from clonetk.nice.indexes import Search, reading_settings, without_stale_measures
-from clonetk.nice.matching.sequences import Fixed
+from clonetk.nice.matching.sequences import FixedWord
 from clonetk.nice.settings import MeasureArguments
 from clonetk.nice.subcorpora import Subcorpora
 from clonetk.records import Record, extended
@@ -137,7 +137,7 @@ def _collocate_records(
 
 
 def _tables(
-    places: list[Fixed], counts: list[int], counter: "TableCounter"
+    places: list[FixedWord], counts: list[int], counter: "TableCounter"
 ) -> list[Contingency] | None:
     """The table in each part, provided that the words in their places make all the matches."""
     if not all(place.ids for place in places) or not 2 <= sum(map(_is_word, places)) <= _MOST_WORDS:
@@ -186,7 +186,7 @@ def _report_nulls(missing: list[ExpressionRecord], unmeasured: list[ExpressionRe
         )
 
 
-def _is_word(place: Fixed) -> bool:
+def _is_word(place: FixedWord) -> bool:
     return all(token >= FIRST_WORD for token in place.ids)
 
 
@@ -195,11 +195,11 @@ class TableCounter:
 
     def __init__(self, index: Index, subcorpora: Subcorpora) -> None:
         self._index, self._subcorpora = index, subcorpora
-        self._word_counts: dict[Fixed, list[int]] = {}
+        self._word_counts: dict[FixedWord, list[int]] = {}
         # For each token id, the words that it may be, as a cell. It is all 0 between calls.
         self._bits = np.zeros(len(index.vocabulary), dtype=np.int64)
 
-    def tables(self, places: Sequence[Fixed]) -> list[Contingency]:
+    def tables(self, places: Sequence[FixedWord]) -> list[Contingency]:
         """The table in each part. One pass over the words' own positions serves all parts."""
         counts = [self._counts(place) for place in places if _is_word(place)]
         starts, cells = self._joint_windows(places, [sum(each) for each in counts])
@@ -214,7 +214,7 @@ class TableCounter:
             for part, words in enumerate(self._subcorpora.words)
         ]
 
-    def _joint_windows(self, places: Sequence[Fixed], counts: list[int]) -> tuple[Longs, Longs]:
+    def _joint_windows(self, places: Sequence[FixedWord], counts: list[int]) -> tuple[Longs, Longs]:
         """A position in each window that has two words or more in place, and the window's cell."""
         offsets = [offset for offset, place in enumerate(places) if _is_word(place)]
         marks = np.array([-1 if _is_word(place) else min(place.ids) for place in places])
@@ -235,7 +235,7 @@ class TableCounter:
         starts, cells = np.concatenate(found, axis=1)
         return starts, cells
 
-    def _counts(self, word: Fixed) -> list[int]:
+    def _counts(self, word: FixedWord) -> list[int]:
         if word not in self._word_counts:
             in_shards = (own.astype(np.int64) + start for _, start, own in self._positions(word))
             kept = (own[word.check(own)] if word.check else own for own in in_shards)
@@ -243,7 +243,7 @@ class TableCounter:
             self._word_counts[word] = list(map(sum, zip(*counts, strict=True)))
         return self._word_counts[word]
 
-    def _positions(self, word: Fixed) -> Iterator[tuple[Ids, int, Ids]]:
+    def _positions(self, word: FixedWord) -> Iterator[tuple[Ids, int, Ids]]:
         """Each shard's tokens, its first position, and where in it the word stands."""
         shards = self._index.shards
         for shard, start in zip(shards, shards.starts, strict=False):
@@ -251,7 +251,7 @@ class TableCounter:
             yield shard["tokens"], start, np.concatenate(postings)
 
 
-def _checked(windows: Longs, places: Sequence[Fixed], offset: int, bits: Longs) -> Longs:
+def _checked(windows: Longs, places: Sequence[FixedWord], offset: int, bits: Longs) -> Longs:
     """The windows that still have two words without the tokens that only look like one."""
     anchors, cells = windows
     for at, place in enumerate(places):

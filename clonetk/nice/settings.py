@@ -8,7 +8,7 @@ from typing import Any
 
 from clonetk.core import UsageError
 from clonetk.core.files import PathLike, Paths
-from clonetk.core.settings import setting
+from clonetk.core.settings import device_setting, seed_setting, setting
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.nice.expressions import Expressions
 from clonetk.records import BadRows
@@ -21,10 +21,6 @@ def english_setting() -> Any:
     return setting(
         None, "Whether to use English tags and word forms; by default the corpus decides."
     )
-
-
-def seed_setting() -> Any:
-    return setting(0, "Seed of every random choice.", least=0, below=2**32)
 
 
 def workers_setting() -> Any:
@@ -118,9 +114,7 @@ class SubstituteArguments(CorpusOptions):
         shown="by the corpus's language",
         metavar="NAME",
     )
-    device: str = setting(
-        "auto", "auto (a GPU if there is one), cpu, cuda:N or mps.", metavar="NAME"
-    )
+    device: str = device_setting()
     english: bool | None = english_setting()
     seed: int = seed_setting()
     workers: int | None = workers_setting()

@@ -48,7 +48,7 @@ _MODELS = {"en": "morphmodel_en.pgz", "de": "morphmodel_ger.pgz"}
 _PIECE = regex.compile(rf"{WORD.pattern}|[,;:.!?()—–]|--")
 _CLITIC = regex.compile(r"(?i)(?<=\w)(?:n['’]t|['’](?:s|re|ve|ll|d|m))$")
 # By the tags that follow it, whether a word is of the first of its two classes.
-_BEFORE = {
+_FOLLOWING_TAGS = {
     "AUX|VERB": re.compile("((AV0|XX0|PN.|NP0) )*V"),
     "DET|PRON": re.compile("AJ|N|CRD|ORD|AT0|DPS|DT0"),
 }
@@ -186,7 +186,7 @@ def class_at(sentence: str, offset: int, language: str) -> str:
     starts, _, tags = _tagged(sentence, language)
     at = bisect_right(starts, offset) - 1
     classes = sorted(classes_of(tags[at], TAGGERS[language])) or ["X"]
-    test = _BEFORE.get("|".join(classes))
+    test = _FOLLOWING_TAGS.get("|".join(classes))
     return classes[0] if test and test.match(" ".join(tags[at + 1 : at + 6])) else classes[-1]
 
 

@@ -302,8 +302,10 @@ def test_corrections_of_frames_of_bounds_and_to_one_name(corpus):
     assert found({"expression": "decide"} | frame) == ["made up her mind"]
     assert found({"expression": "stop", "original_expression": "stopped"}) == ["stopped"]
     assert found({"expression": "in the spring", "original_expression": "in"}) == ["in the spring"]
-    pattern = {"expression": "to have made up X mind", "original_expression": "made up X mind"}
+    pattern = {"expression": "make up X mind", "original_expression": "made up X mind"}
     assert found(pattern) == ["made up her mind"]
+    with pytest.raises(DataError, match="the corpus lacks"):
+        found(pattern | {"expression": "to have made up X mind"})
     halves = ({"expression": "die", "forms": [f], "form_counts": [1]} for f in FORMS["forms"])
     assert found(*halves) == FORMS["forms"]
     reordered = {"expression": "end", "forms": ["end of it", "it was over"], "form_counts": [1, 1]}

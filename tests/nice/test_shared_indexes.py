@@ -33,7 +33,7 @@ def corpora(story, tmp_path, monkeypatch):
 def test_writers_wait_their_turn_and_each_gives_what_it_gives_alone(cli, corpora, tmp_path):
     alone = [cli("mine-nice", name, "--index", "i").stdout for name in ("a.txt", "b.txt")]
     shutil.rmtree("i")
-    with layout.writing(tmp_path / "i"):
+    with layout.write_lock(tmp_path / "i"):
         jobs = [
             subprocess.Popen([*CLONETK, "mine-nice", name, "--index", "i"], **PIPES)
             for name in ("a.txt", "b.txt")

@@ -16,6 +16,7 @@ import orjson
 from clonetk.core.json_text import dumps
 from clonetk.corpus.arrays import FIRST_WORD, Arrays, Ids, Longs
 from clonetk.corpus.formats.reading import Passage
+from clonetk.corpus.tallies import pair_keys
 from clonetk.text.tags import joined
 from clonetk.text.tokens import normalise
 
@@ -113,7 +114,7 @@ def shard_annotations(draft: Arrays, shard: Arrays, language: str | None) -> Arr
 
 def _token_column(draft: Arrays, shard: Arrays, language: str | None) -> Arrays:
     """Each distinct pair of a chunk and its given words is looked at once."""
-    keys = shard["chunks"].astype(np.int64) << 32 | draft["given_ids"]
+    keys = pair_keys(shard["chunks"], draft["given_ids"])
     pairs, uses = np.unique(keys, return_inverse=True)
     text, edges = draft["given_text"].data, draft["given_edges"].tolist()
     first_words, spans = shard["chunk_words"].tolist(), shard["word_spans"].tolist()

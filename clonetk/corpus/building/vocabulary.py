@@ -28,6 +28,7 @@ from clonetk.corpus.arrays import (
 )
 from clonetk.corpus.building.chunks import ChunkWords, packed, unpacked
 from clonetk.corpus.building.cutting import CutText, Pieces
+from clonetk.corpus.tallies import pair_keys
 from clonetk.text.folding import usual_spellings
 from clonetk.text.sentences import HYPHEN, HYPHENS
 from clonetk.text.tokens import (
@@ -52,7 +53,7 @@ _CONTRACTION_STARTS = f"nN{APOSTROPHES}"
 
 
 @dataclass(frozen=True)
-class Tokenising:
+class TokenisingTask:
     """The task that makes a shard's draft: all but what depends on the whole corpus's counts."""
 
     pieces: Pieces
@@ -66,7 +67,10 @@ class Tokenising:
         text = self.pieces.shard(number)
         words = ChunkWords(self.language)
         new_ids = words.add_many(text.distinct)
-        places, pair_numbers, pairs = _joinable_pairs(text, self.language)
+        places = _joinable_places(text, self.language)
+        keys = pair_keys(text.chunks[places], text.chunks[places + 1])
+        distinct, pair_numbers = np.unique(keys, return_inverse=True)
+        pairs = np.stack(np.divmod(distinct, 1 << 32), axis=1)
         pair_counts = np.bincount(pair_numbers, minlength=len(pairs))
         counts = count_ids(text.chunks, len(text.distinct))
         np.subtract.at(counts, pairs, pair_counts[:, None])
@@ -190,14 +194,6 @@ def _pairs(draft: Arrays) -> list[tuple[str, str]]:
     return list(zip(chunks[::2], chunks[1::2], strict=True))
 
 
-def _joinable_pairs(text: CutText, language: str | None) -> tuple[Longs, Longs, Longs]:
-    """Where a pair may stand, which distinct pair that is, and each one's two chunks."""
-    places = _places(text, language)
-    keys = text.chunks[places].astype(np.int64) << 32 | text.chunks[places + 1]
-    distinct, numbers = np.unique(keys, return_inverse=True)
-    return places, numbers, np.stack(np.divmod(distinct, 1 << 32), axis=1)
-
-
 def _joined_chunk(
     first: str, second: str, language: str | None, count: Callable[[str], int]
 ) -> tuple[str, list[Token]] | None:
@@ -215,7 +211,7 @@ def _joined_chunk(
     return f"{first} {second}{space}", shifted
 
 
-def _places(text: CutText, language: str | None) -> Longs:
+def _joinable_places(text: CutText, language: str | None) -> Longs:
     """The chunks that may belong with the next one. No two of them are neighbours."""
     wrapped = np.flatnonzero(text.breaks == 1)
     is_second = np.zeros(len(text.chunks), dtype=np.bool_)

@@ -32,7 +32,7 @@ from clonetk.corpus.arrays import (
 from clonetk.corpus.building.annotations import shard_annotations
 from clonetk.corpus.building.cutting import Pieces
 from clonetk.corpus.building.pieces import Plan, read_pieces
-from clonetk.corpus.building.vocabulary import Tokenising, Vocabulary
+from clonetk.corpus.building.vocabulary import TokenisingTask, Vocabulary
 from clonetk.corpus.layout import VOCABULARY, save_arrays
 from clonetk.corpus.ngrams import Ngrams
 from clonetk.corpus.shards import words_at_ends
@@ -64,13 +64,15 @@ def write_text(
         paths, given_lemmas = read_pieces(corpus, plan, drafts, workers, bad)
     pieces = Pieces(paths, corpus.options.lines)
     language = corpus.options.language or detect_language(pieces.sample())
-    paths = list(workers.map(Tokenising(pieces, language, drafts), range(len(paths)), "tokenising"))
+    paths = list(
+        workers.map(TokenisingTask(pieces, language, drafts), range(len(paths)), "tokenising")
+    )
     vocabulary = Vocabulary(paths, language)
     if len(vocabulary.words) == FIRST_WORD:
         fix = "If it comes from a pipe, the command before this one failed."
         raise DataError("the corpus holds no words", fix, corpus.names[0])
     additions = enumerate(map(vocabulary.additions, paths))
-    finishing = _Finishing(paths, folder, language)
+    finishing = _FinishingTask(paths, folder, language)
     shards = list(workers.map(finishing, additions, "indexing", len(paths)))
     words = "\n".join(vocabulary.words).encode()
     (folder / VOCABULARY).write_bytes(words)
@@ -86,7 +88,7 @@ def write_text(
 
 
 @dataclass(frozen=True)
-class _Finishing:
+class _FinishingTask:
     """The task that stores a shard, and gives its entry in the manifest."""
 
     drafts: list[Path]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from clonetk.core.files import Input, PathLike, open_input
 from clonetk.corpus.formats.reading import Document, Metadata, Passage, Reading, in_documents
 from clonetk.corpus.formats.tei import OMISSION, header_facts
-from clonetk.corpus.formats.xml import LINE, OPEN, Held, root_name, text_of, xml_parts
+from clonetk.corpus.formats.xml import LINE, OPEN, HeldBytes, root_name, text_of, xml_parts
 
 _MODES = {"wtext": "written", "stext": "spoken"}
 
@@ -28,7 +28,7 @@ def bnc_sentences(path: PathLike) -> Iterator[tuple[str, str]]:
 
 def _contents(source: Input, omission: str) -> Iterator[tuple[str, Metadata | Passage]]:
     """The metadata, and then each sentence with its number."""
-    held = Held()
+    held = HeldBytes()
     metadata: Metadata = {}
     turn: Metadata = {}
     for kind, element in xml_parts(source, held, lambda e: e.tag in ("s", "teiHeader")):

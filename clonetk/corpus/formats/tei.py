@@ -88,7 +88,7 @@ def read(source: Input, reading: Reading) -> Iterator[Document]:
 
 def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
     """Documents and their divisions pass by as a stream. What they hold is read as trees."""
-    text, held = _ReadingText(reading), xml.Held()
+    text, held = _ReadingText(reading), xml.HeldBytes()
     facts: list[Metadata] = [{}]
     header, transcript, has_text = Element("teiHeader"), Element("sourceDoc"), False
     for kind, element in xml.xml_parts(source, held, _is_whole):
@@ -111,7 +111,7 @@ def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
         if name in _DOCUMENTS:
             if not has_text:  # A transcript of the pages repeats the text, if there is one.
                 text.add(transcript)
-            text.give_up(keep=0)
+            text.end_unfinished(keep=0)
         if text.passages:
             if not has_text:
                 yield facts[-1]
@@ -122,7 +122,7 @@ def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
             own = _filled(id=_shared(element, "id"), language=_shared(element, "lang"))
             facts = [*facts, facts[-1] | own] if kind == xml.OPEN else facts[:-1]
     text.end_paragraph({})
-    text.give_up(keep=0)
+    text.end_unfinished(keep=0)
     yield from text.passages
     if text.includes_files:
         message = "%s includes other files. They are read only if the corpus has them too."
@@ -202,7 +202,7 @@ class _ReadingText:
             self.paragraph.pieces.append(_LINE_BREAK)
             earlier = self._unfinished.pop((speaker, rest), _Paragraph({}))
             self._unfinished[speaker, rest], self.paragraph = self.paragraph, earlier
-            self.give_up(keep=_MOST_UNFINISHED)
+            self.end_unfinished(keep=_MOST_UNFINISHED)
         self.end_paragraph(around)
 
     def _add_token(self, token: Element) -> None:
@@ -225,7 +225,7 @@ class _ReadingText:
         self.passages += self.paragraph.passages()
         self.paragraph = _Paragraph(fields)
 
-    def give_up(self, keep: int) -> None:
+    def end_unfinished(self, keep: int) -> None:
         """End the unfinished blocks that have waited longest."""
         while len(self._unfinished) > keep:
             self.passages += self._unfinished.pop(next(iter(self._unfinished))).passages()

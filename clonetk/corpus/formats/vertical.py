@@ -45,7 +45,7 @@ _ENDINGS = ("s", "es", "d", "ed", "ing")
 
 
 @dataclass
-class _Stretch:
+class _PassageTokens:
     """The tokens of one passage, and the attributes of the structures that they stand in."""
 
     line: int = 0
@@ -134,7 +134,7 @@ def _is_token(line: str) -> bool:
 def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
     token = _token_reader(source, reading)
     records_spaces = bool(re.search(r"<g ?/>", source.preview()))
-    stretch, structures = _Stretch(), _Structures()
+    stretch, structures = _PassageTokens(), _Structures()
     in_sentence, has_moved = False, False
     for number, line, tag in _lines(source):
         name, closes = (tag["name"], tag["closes"]) if tag else ("", "")
@@ -150,7 +150,7 @@ def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
             ends = not (line or in_sentence)
         if stretch.words and (ends or stretch.is_overlong()):
             yield stretch.passage(records_spaces, in_sentence)
-            stretch, has_moved = _Stretch(), True
+            stretch, has_moved = _PassageTokens(), True
         if tag and not line.endswith("/>"):
             if closes:
                 structures.close(name)

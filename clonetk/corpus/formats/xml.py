@@ -32,14 +32,14 @@ def root_name(opening: str) -> str:
 
 
 @dataclass
-class Held:
+class HeldBytes:
     """About how many bytes a reader may be holding. It resets this when it passes them on."""
 
     size: int = 0
 
 
 def xml_parts(
-    source: Input, held: Held, is_whole: Callable[[Element], bool]
+    source: Input, held: HeldBytes, is_whole: Callable[[Element], bool]
 ) -> Iterator[tuple[int, Element]]:
     """The elements that are wanted WHOLE, and the OPEN and CLOSE of those around them, in order.
 

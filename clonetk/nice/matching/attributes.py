@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from clonetk.core import UsageError, excerpt, track
 from clonetk.corpus.arrays import FIRST_WORD, Longs, Mask
-from clonetk.nice.matching.sequences import Check, Fixed, Lexicon
+from clonetk.nice.matching.sequences import Check, FixedWord, Lexicon
 from clonetk.text.folding import folded
 from clonetk.text.function_words import GRAMMARS
 from clonetk.text.lemmas import dictionary_form, knows_forms, past_forms
@@ -47,9 +47,9 @@ class Attributes:
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon, self._index = lexicon, lexicon.index
         self._language = str(lexicon.language)
-        self._steps: dict[Query, Fixed] = {}
+        self._steps: dict[Query, FixedWord] = {}
 
-    def step(self, query: Query) -> Fixed:
+    def step(self, query: Query) -> FixedWord:
         if query not in self._steps:
             vocabulary = self._index.vocabulary
             ids = frozenset(range(FIRST_WORD, len(vocabulary)))
@@ -68,7 +68,7 @@ class Attributes:
                 fitting = (t for t in ids if fits(words, vocabulary[t], self._language))
                 ids = ids.intersection(self._lexicon.ids(words)).union(fitting)
             check = partial(_passes_all, checks) if checks else None
-            self._steps[query] = Fixed(ids, check, is_open=not query.headword)
+            self._steps[query] = FixedWord(ids, check, is_open=not query.headword)
         return self._steps[query]
 
     def _forms_of(self, lemmas: tuple[str, ...]) -> frozenset[int]:
@@ -81,7 +81,7 @@ class Attributes:
         tokens = range(FIRST_WORD, len(index.vocabulary))
         near = set(tokens if any("*" in lemma for lemma in lemmas) else ())
         for lemma in map(partial(normalise, language=language), lemmas):
-            near |= lexicon.holders(lemma) | lexicon.inflections(lemma)
+            near |= lexicon.tokens_with(lemma) | lexicon.inflections(lemma)
         own = (t for t in tokens if is_lemmatised and self._any(lemmas, *index.lemmas_of(t)))
         past = lexicon.ids(form for lemma in lemmas for form in past_forms(lemma, language))
         listed = (t for t in near if is_lemmatised or self._any(lemmas, *self._headwords(t)))

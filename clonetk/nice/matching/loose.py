@@ -94,20 +94,22 @@ def match_loosely(
     """The matches that the locator finds, apart from those that overlap `known` ones."""
     limit = _cost_limit(pattern)
     # Only the last order may have other terms: the two parts of a separable verb.
-    holders = _holders(lexicon, pattern.orders[-1].terms)
-    holders |= _holders(lexicon, pattern.orders[0].terms)
+    term_tokens = _term_tokens(lexicon, pattern.orders[-1].terms)
+    term_tokens |= _term_tokens(lexicon, pattern.orders[0].terms)
     terms = pattern.orders[0].terms
     for term in terms:
-        holders[term.form] |= attributes.step(term.query).ids if term.query else frozenset()
+        term_tokens[term.form] |= attributes.step(term.query).ids if term.query else frozenset()
     aliases = _aliases(lexicon, pattern)
     for token, form in aliases.items():
-        holders[form] |= {token}
+        term_tokens[form] |= {token}
     renamed = {lexicon.index.vocabulary[token]: form for token, form in aliases.items()}
-    stretches = np.concatenate([_stretches(lexicon, o, holders, limit) for o in pattern.orders])
+    stretches = np.concatenate([_stretches(lexicon, o, term_tokens, limit) for o in pattern.orders])
     stretches = stretches[~known.overlap(stretches[:, 0], stretches[:, 1])]
     slots = sum(term.slot + _is_open(term) for term in terms)
     merged = _merged(stretches)
-    others = _other_senses(lexicon, senses, classes, holders, merged) if senses.can_tell else set()
+    others = (
+        _other_senses(lexicon, senses, classes, term_tokens, merged) if senses.can_tell else set()
+    )
     found: list[_Found] = []
     for first, last in merged:
         words = _renamed(_words(lexicon, first, last), renamed)
@@ -133,7 +135,7 @@ def _other_senses(
     lexicon: Lexicon,
     senses: Senses,
     classes: dict[str, str],
-    holders: dict[str, frozenset[int]],
+    term_tokens: dict[str, frozenset[int]],
     stretches: list[list[int]],
 ) -> set[int]:
     """The positions in some stretches at which a word only looks like one of the idiom's."""
@@ -141,7 +143,7 @@ def _other_senses(
     positions = np.array(around, dtype=np.int64)
     tokens = lexicon.at(positions)
     right, wrong = set(), set()
-    for form, ids in holders.items():
+    for form, ids in term_tokens.items():
         own = positions[lexicon.table(ids & lexicon.inflections(form))[tokens]]
         check = senses.check(form, classes)
         agrees = check(own) if check else np.ones(len(own), dtype=bool)
@@ -150,16 +152,16 @@ def _other_senses(
     return wrong - right
 
 
-def _holders(lexicon: Lexicon, terms: Sequence[PatternTerm]) -> dict[str, frozenset[int]]:
+def _term_tokens(lexicon: Lexicon, terms: Sequence[PatternTerm]) -> dict[str, frozenset[int]]:
     """For each term's form, the tokens of which one must be there."""
-    holders: dict[str, frozenset[int]] = {}
+    term_tokens: dict[str, frozenset[int]] = {}
     for at, term in enumerate(terms):
         # "onboard" stands for both words of "on board".
         solid = [one.form + other.form for one, other in pairwise(terms)]
         wanted = term.readings.union(solid[max(at - 1, 0) : at + 1])
-        found = holders.get(term.form, frozenset()).union(*map(lexicon.holders, wanted))
-        holders[term.form] = found.union(_halves(lexicon, term.form))
-    return holders
+        found = term_tokens.get(term.form, frozenset()).union(*map(lexicon.tokens_with, wanted))
+        term_tokens[term.form] = found.union(_split_compounds(lexicon, term.form))
+    return term_tokens
 
 
 def _aliases(lexicon: Lexicon, pattern: Pattern) -> dict[int, str]:
@@ -178,7 +180,7 @@ def _renamed(words: list[Word], renamed: dict[str, str]) -> list[Word]:
     return [w._replace(form=renamed[w.form]) if w.form in renamed else w for w in words]
 
 
-def _halves(lexicon: Lexicon, form: str) -> Iterator[int]:
+def _split_compounds(lexicon: Lexicon, form: str) -> Iterator[int]:
     """The first token of "goal posts", if the corpus writes "goalposts" so."""
     for cut in range(3, len(form) - 2) if len(form) >= _SHORTEST_COMPOUND else ():
         pair = lexicon.index.encode((form[:cut], form[cut:]))
@@ -187,10 +189,10 @@ def _halves(lexicon: Lexicon, form: str) -> Iterator[int]:
 
 
 def _stretches(
-    lexicon: Lexicon, order: Order, holders: dict[str, frozenset[int]], limit: float
+    lexicon: Lexicon, order: Order, term_tokens: dict[str, frozenset[int]], limit: float
 ) -> Longs:
     """The first and last position of each stretch that has the terms in order, and near enough."""
-    ids = [holders[term.form] for term in order.terms]
+    ids = [term_tokens[term.form] for term in order.terms]
     rarest = min(range(len(ids)), key=lambda at: lexicon.count(ids[at]))
     anchors = lexicon.positions(ids[rarest])
     rows = np.stack([anchors, anchors], axis=1)
@@ -241,7 +243,7 @@ def _located(
         start, end = extent(words, pattern, order, match)
         pending += [s for s in (words[:start], words[end:]) if len(s) >= len(order.terms)]
         span = (words[start].start, words[end - 1].start)
-        if not _is_credible(words, pattern, order, match) or _cuts_compound(
+        if not _keeps_its_phrases(words, pattern, order, match) or _cuts_compound(
             lexicon, words, start, end
         ):
             continue
@@ -346,7 +348,7 @@ def _widest_gap(order: Order, k: int, limit: float) -> int:
     return max(len(term.optional) + inserted_words, _SLOT_WORDS if term.slot else 0)
 
 
-def _is_credible(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) -> bool:
+def _keeps_its_phrases(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) -> bool:
     """Whether an idiom has kept the shape of its phrases. A long English one need not."""
     if pattern.language in VERB_LAST:
         return _is_one_clause(words, pattern, order, match)

@@ -13,7 +13,7 @@ from clonetk.nice.expressions import Entry, entry_named
 from clonetk.nice.matching.attributes import Attributes
 from clonetk.nice.matching.loose import can_vary, match_loosely
 from clonetk.nice.matching.senses import Senses
-from clonetk.nice.matching.sequences import Fixed, Lexicon, Matches, Step, match_sequence
+from clonetk.nice.matching.sequences import FixedWord, Lexicon, Matches, Step, match_sequence
 from clonetk.text.languages import UNDETERMINED
 from clonetk.text.lemmas import other_persons
 from clonetk.text.patterns.notation import (
@@ -90,16 +90,16 @@ class Matcher:
                     found = Matches.joined([found, more])
         return found
 
-    def places(self, entry: Entry) -> list[Fixed]:
+    def places(self, entry: Entry) -> list[FixedWord]:
         """What may stand in each of an expression's places. Slots and choices leave none fixed."""
         text, lexicon = entry.record["expression"], self._lexicon
         if self._strictness == "exact" and is_plain(entry.parts):
-            return [Fixed(lexicon.ids([form])) for form in self._index.forms(text)]
+            return [FixedWord(lexicon.ids([form])) for form in self._index.forms(text)]
         if self._strictness == "exact" and entry.pooled and not entry.is_frame:
             pooled = list(map(self._index.forms, entry.pooled))
             if not _are_aligned(pooled):
                 return []
-            return [Fixed(lexicon.ids(words)) for words in zip(*pooled, strict=True)]
+            return [FixedWord(lexicon.ids(words)) for words in zip(*pooled, strict=True)]
         parts = narrowed(entry.parts, lexicon.language)
         words = tuple(p for p in parts if isinstance(p, Text) or (isinstance(p, Slot) and p.query))
         queries = [word.query for word in words if isinstance(word, Slot) and word.query]
@@ -109,7 +109,7 @@ class Matcher:
             exact = self._strictness == "exact"
             classes = {} if exact else self._senses.classes(text)
             steps = self._steps(words if queries else (Text(text),), exact, classes)
-            return [step for step in steps if isinstance(step, Fixed)]
+            return [step for step in steps if isinstance(step, FixedWord)]
         return []
 
     def _variants(self, parts: Parts, exact: bool, classes: dict[str, str]) -> list[Matches]:
@@ -136,7 +136,7 @@ class Matcher:
         return groups[0] if len(groups) == 1 else Matches.joined(groups).outermost()
 
     def _steps(self, variant: Variant, exact: bool, classes: dict[str, str]) -> list[Step]:
-        pause = Fixed(frozenset([PAUSE]))
+        pause = FixedWord(frozenset([PAUSE]))
         steps: list[Step] = []
         for part, following in zip(variant, (*variant[1:], None), strict=True):
             if isinstance(part, Slot) and part.query:
@@ -158,7 +158,9 @@ class Matcher:
                 ids = self._lexicon.ids([form, *others])
                 check = self._senses.check(form, classes)
                 steps.append(
-                    Fixed(ids) if exact else Fixed(ids | self._lexicon.inflections(form), check)
+                    FixedWord(ids)
+                    if exact
+                    else FixedWord(ids | self._lexicon.inflections(form), check)
                 )
             if forms and _MARK.match(part.written[-1]):
                 steps.append(pause)

@@ -41,7 +41,7 @@ Check = Callable[[Longs], Mask]
 """Says at which of some positions a token is the word that is meant."""
 
 
-class Fixed(NamedTuple):
+class FixedWord(NamedTuple):
     """The tokens that may stand in one place. If it `is_open`, the one there is a filler."""
 
     ids: frozenset[int]
@@ -49,7 +49,7 @@ class Fixed(NamedTuple):
     is_open: bool = False
 
 
-Step = Fixed | Slot
+Step = FixedWord | Slot
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Lexicon:
         self.tokens = index.tokens
         self.counts = index.ngrams.token_counts()
         self._inflections: dict[str, frozenset[int]] = {}
-        self._holders: dict[str, frozenset[int]] = {}
+        self._by_reading: dict[str, frozenset[int]] = {}
         self._words: dict[int, tuple[str, ...]] = {}
 
     def ids(self, forms: Iterable[str]) -> frozenset[int]:
@@ -165,9 +165,9 @@ class Lexicon:
             self._inflections[form] = own.union(*(self._by_lemma.get(w, ()) for w in wanted))
         return self._inflections[form]
 
-    def holders(self, reading: str) -> frozenset[int]:
+    def tokens_with(self, reading: str) -> frozenset[int]:
         """The tokens in which the locator sees a word with this reading, as "ice" in "ice-cold"."""
-        if reading not in self._holders:
+        if reading not in self._by_reading:
             if is_english(self.language):
                 known = [
                     f for f in possible_forms(reading) if f in self.index.ids or f in self._by_word
@@ -176,8 +176,10 @@ class Lexicon:
                 found = self.ids(forms)
             else:
                 forms, found = {reading}, self.ids([reading]).union(self._by_lemma.get(reading, ()))
-            self._holders[reading] = found.union(*(self._by_word.get(form, ()) for form in forms))
-        return self._holders[reading]
+            self._by_reading[reading] = found.union(
+                *(self._by_word.get(form, ()) for form in forms)
+            )
+        return self._by_reading[reading]
 
     def words(self, token: int) -> tuple[str, ...]:
         """A token's words, as the locator cuts them."""
@@ -239,7 +241,7 @@ def match_sequence(lexicon: Lexicon, steps: Sequence[Step]) -> Matches:
         s._replace(written="*") if isinstance(s, Slot) and s.letter and letters[s.letter] < 2 else s
         for s in steps
     ]
-    fixed = {at: step for at, step in enumerate(steps) if isinstance(step, Fixed)}
+    fixed = {at: step for at, step in enumerate(steps) if isinstance(step, FixedWord)}
     counts = {at: lexicon.count(step.ids) for at, step in fixed.items()}
     slots = {at: step for at, step in enumerate(steps) if isinstance(step, Slot)}
     rarest = min(counts, key=counts.__getitem__)

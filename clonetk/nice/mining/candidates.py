@@ -25,7 +25,7 @@ from clonetk.nice.mining.contexts import (
     examples_and_vectors,
 )
 from clonetk.nice.mining.neighbours import NEIGHBOURS_TRIED, Substitutions, nearest_words
-from clonetk.nice.mining.pairs import PairTable, looked_up, where_found
+from clonetk.nice.mining.pairs import PairTable, found_rows, take_ids
 from clonetk.nice.mining.ranking import residuals
 from clonetk.nice.mining.text import ShardedText, TextShard
 from clonetk.nice.mining.types import MAY_BE_NOUNS, types_of, word_classes
@@ -260,7 +260,7 @@ def _count_longer(
     else:
         shorter = open_bundle(earlier).arrays
         starts = shorter["starts"]
-        slots = table.find(shorter["runs"], looked_up(tokens[length - 1 :], starts))
-    starts, slots = where_found(starts, slots)
-    runs, following = looked_up(numbers, slots), looked_up(tokens[length:], starts)
-    Tally.of(runs, looked_up(common, following)).save(path, starts=starts, runs=runs)
+        slots = table.find(shorter["runs"], take_ids(tokens[length - 1 :], starts))
+    starts, slots = found_rows(starts, slots)
+    runs, following = take_ids(numbers, slots), take_ids(tokens[length:], starts)
+    Tally.of(runs, take_ids(common, following)).save(path, starts=starts, runs=runs)

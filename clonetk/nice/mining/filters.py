@@ -71,7 +71,7 @@ _GODS = {"dieu", "gott", "dios", "dio", "deus", "gud"}
 _CAPITALS_WITH_NOUNS = 0.14
 """With this share of capitals inside sentences, a corpus gives them to more than names."""
 _SMALL_DOCUMENT, _SHARE_OF_ONE_DOCUMENT = 0.3, 0.8
-_OFTEN_DETERMINED, _HARDLY_DETERMINED = 0.2, 0.05
+_OFTEN_AFTER_DETERMINER, _RARELY_AFTER_DETERMINER = 0.2, 0.05
 
 
 class Filters:
@@ -295,7 +295,7 @@ class Names:
         # Outside the Germanic languages, so many capitals can only mean many names.
         may_have = index.language in (None, "da", "no", "nb", "nn", "sv", "nl")
         self._nouns_have_capitals = index.language == "lb" or (may_have and has_many)
-        self._determined = cache(self._share_determined)
+        self._determiner_share = cache(self._share_after_determiner)
         self._is_local = cache(self._is_of_one_document)
 
     def is_name(self, word: str, before: Sequence[str] = ()) -> bool:
@@ -321,13 +321,13 @@ class Names:
         if any(other in GERMAN_DETERMINERS or other.endswith("em") for other in before[-2:]):
             return not is_listed and self._is_local(word)
         if is_listed and not is_german_name(written):
-            return self._determined(word) < _HARDLY_DETERMINED and self._is_local(word)
+            return self._determiner_share(word) < _RARELY_AFTER_DETERMINER and self._is_local(word)
         # "sagte Ernst", but "Haus und Hof"
         if is_listed and before and infinitive(before[-1], "de"):
             return True
-        return self._determined(word) < _OFTEN_DETERMINED or self._is_local(word)
+        return self._determiner_share(word) < _OFTEN_AFTER_DETERMINER or self._is_local(word)
 
-    def _share_determined(self, word: str) -> float:
+    def _share_after_determiner(self, word: str) -> float:
         """The share of a German word's uses that follow an article or the like."""
         index, own = self._index, self._index.ids[word]
         pairs = [(index.ids.get(other, -1), own) for other in GERMAN_DETERMINERS]

@@ -34,7 +34,7 @@ from clonetk.corpus.arrays import (
 )
 from clonetk.corpus.tallies import Tally, pair_keys
 from clonetk.corpus.workers import Workers
-from clonetk.nice.mining.pairs import PairTable, looked_up
+from clonetk.nice.mining.pairs import PairTable, take_ids
 from clonetk.nice.mining.text import ShardedText, TextShard, sparse
 
 Unit = tuple[str, ...]
@@ -146,7 +146,7 @@ def merge(
     uncounted = Tally.of(words[:0], words[:0])
     for number in range(1, PASSES + 1):
         description = f"merging, pass {number}"
-        step = _Pass(rules, len(lexicon), words, count)
+        step = _MergingPass(rules, len(lexicon), words, count)
         stored, paths, counts = _run_pass(step, shards, workers, description)
         shards = stored or shards
         pairs = tallies.frequent(workers, paths, min_count, description)
@@ -162,7 +162,7 @@ def merge(
             to_count, uncounted = _PairsToCount.after(bounds, chosen, formed, counts, theta)
             count = to_count.tally
     stored, _, counts = _run_pass(
-        _Pass(rules, len(lexicon), words, None), shards, workers, "merging"
+        _MergingPass(rules, len(lexicon), words, None), shards, workers, "merging"
     )
     return Merged(stored, lexicon, counts)
 
@@ -213,8 +213,8 @@ def find_triples(text: ShardedText, pairs: Tally, theta: float, min_count: int) 
 
 def _count_after_pairs(table: PairTable, numbers: Ids, counted: Ids, shard: TextShard) -> Tally:
     tokens = shard.tokens()
-    pairs = looked_up(numbers, table.find(tokens[:-2], tokens[1:-1]))
-    return Tally.of(pairs, looked_up(counted, tokens[2:]))
+    pairs = take_ids(numbers, table.find(tokens[:-2], tokens[1:-1]))
+    return Tally.of(pairs, take_ids(counted, tokens[2:]))
 
 
 class _PairRule:
@@ -281,7 +281,7 @@ def _merge_triples(units: Ids, merged: Ids, result: Ids) -> int:
 
 
 @dataclass(frozen=True)
-class _Pass:
+class _MergingPass:
     """The task that applies one pass's rules to a shard, and counts for the next pass."""
 
     rules: Sequence[_PairRule | _TripleRule]
@@ -302,12 +302,15 @@ class _Pass:
             result.save(units)
         if self.count_pairs:
             merged = np.arange(len(self.words), self.unit_ids, dtype=np.int32)
-            self.count_pairs(looked_up(np.append(self.words, merged), units)).save(tally)
+            self.count_pairs(take_ids(np.append(self.words, merged), units)).save(tally)
         return sparse(count_ids(units, self.unit_ids))
 
 
 def _run_pass(
-    step: _Pass, shards: Sequence[TextShard | StoredUnits], workers: Workers, description: str
+    step: _MergingPass,
+    shards: Sequence[TextShard | StoredUnits],
+    workers: Workers,
+    description: str,
 ) -> tuple[list[StoredUnits], list[Path], Longs]:
     """Give the rewritten shards, if there are rules, the stored tallies, and the units' counts."""
     stored = list(map(StoredUnits, workers.new_paths(len(shards))))

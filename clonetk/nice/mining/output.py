@@ -29,18 +29,18 @@ from clonetk.text.patterns.notation import Slot, is_plain, parse
 from clonetk.text.patterns.queries import Query
 from clonetk.text.tokens import Forms, phrase_forms
 
-_LOOKUPS_MAPPED = 100
+_LOOKUPS_PER_RELEASE = 100
 
 
-def check_names(asked: MineNiceArguments) -> None:
-    """Refuse an unknown ranking or type, before the corpus is read."""
+def check_arguments(asked: MineNiceArguments) -> None:
+    """Refuse an unknown ranking, type or word, before the corpus is read."""
     for what, name, known in (("ranking", asked.rank, RANKINGS), ("type", asked.type, TYPES)):
         if name is not None and name not in known:
             raise UsageError(f"there is no {what} {name!r}", f"Give one of {', '.join(known)}.")
     word = asked.containing
-    if word is not None and not (
-        phrase_forms(word) and (_listed_forms(word) or is_plain(parse(word)))
-    ):
+    if word is None or _listed_forms(word):
+        return
+    if not (phrase_forms(word) and is_plain(parse(word))):
         fix = "Give one, as hand, or its forms, as 'hand*' or '[word=hand|hands]'."
         raise UsageError(f"--containing takes a word, and {word!r} is none", fix)
 
@@ -76,7 +76,7 @@ def chosen_records(
     if asked.containing is not None:
         is_ranked = is_ranked & _containing(index, table, asked.containing, asked)
     order = _in_order(table, scores, is_ranked, asked)
-    type_of = partial(_sure_type, index, table, language)
+    type_of = partial(_reliable_type, index, table, language)
     if asked.type is not None and language == "de":
         order = order[[type_of(number) is not None for number in order.tolist()]]
     left_out: Counter[str] = Counter()
@@ -136,7 +136,9 @@ def _containing(index: Index, table: Candidates, word: str, asked: MineNiceArgum
     return found
 
 
-def _sure_type(index: Index, table: Candidates, language: str | None, number: int) -> str | None:
+def _reliable_type(
+    index: Index, table: Candidates, language: str | None, number: int
+) -> str | None:
     """A candidate's type, or None where it is too rough for anything but ranking."""
     name: str = TYPES[table.arrays["type"][number]]
     if language != "de" or table.is_frame(number):
@@ -193,7 +195,7 @@ def _filtered(
 ) -> Iterator[tuple[int, str | None]]:
     """Each candidate's number and category. `left_out` counts the filtered ones."""
     for tried, number in enumerate(order.tolist()):
-        if tried % _LOOKUPS_MAPPED == 0:
+        if tried % _LOOKUPS_PER_RELEASE == 0:
             index.shards.release()
         phrase, capitals = table.phrases.phrase(number), table.capitals(number).tolist()
         # The paper's filters spare no formula.

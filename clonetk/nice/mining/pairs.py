@@ -81,7 +81,7 @@ class PhraseTable:
         ):
             number_at = np.full(table.size, -1, dtype=np.int32)
             number_at[slots] = numbers
-            uses.append(where_found(starts, looked_up(number_at, found)))
+            uses.append(found_rows(starts, take_ids(number_at, found)))
         starts, numbers = map(np.concatenate, zip(*uses, strict=True))
         return numbers, starts
 
@@ -89,19 +89,19 @@ class PhraseTable:
         """For each length, where prefixes of that length start, and their slots."""
         starts, slots = np.arange(len(tokens[1:]), dtype=np.int32), tokens[:-1]
         for offset, (table, _, _) in enumerate(self._levels, 1):
-            following = tokens[1:] if offset == 1 else looked_up(tokens[offset:], starts)
-            starts, slots = where_found(starts, table.find(slots, following))
+            following = tokens[1:] if offset == 1 else take_ids(tokens[offset:], starts)
+            starts, slots = found_rows(starts, table.find(slots, following))
             yield starts, slots
 
 
-def looked_up(values: Ids, places: Ids) -> Ids:
+def take_ids(values: Ids, places: Ids) -> Ids:
     """As `values[places]`, which would first copy the places at twice their size."""
     found = np.empty(len(places), dtype=np.int32)
-    _look_up(read_only(values), read_only(places), found)
+    _take_ids(read_only(values), read_only(places), found)
     return found
 
 
-def where_found(starts: Ids, found: Ids) -> tuple[Ids, Ids]:
+def found_rows(starts: Ids, found: Ids) -> tuple[Ids, Ids]:
     """Both arrays, less the rows in which `found` is negative."""
     kept = np.empty((2, len(starts) + 1), dtype=np.int32)
     size = _keep_found(read_only(starts), read_only(found), kept[0], kept[1])
@@ -109,7 +109,7 @@ def where_found(starts: Ids, found: Ids) -> tuple[Ids, Ids]:
 
 
 @compiled
-def _look_up(values: Ids, places: Ids, found: Ids) -> None:
+def _take_ids(values: Ids, places: Ids, found: Ids) -> None:
     for at in range(len(places)):
         found[at] = values[places[at]]
 

@@ -24,14 +24,14 @@ from clonetk.corpus.cluster import open_workers
 from clonetk.corpus.index import Index
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.corpus.sources import Corpus, open_corpus
-from clonetk.corpus.store import holds, index_of, mined_from, scratch_beside
+from clonetk.corpus.store import has_index, index_of, mined_from, scratch_beside
 from clonetk.corpus.workers import Workers
 from clonetk.nice.expressions import lexicon_forms
 from clonetk.nice.mining import vectors
 from clonetk.nice.mining.candidates import Candidates, MinedText, plain_table
 from clonetk.nice.mining.mdl import Pruned, prune
 from clonetk.nice.mining.merging import Merged, StoredUnits, merge
-from clonetk.nice.mining.output import check_names, chosen_records
+from clonetk.nice.mining.output import check_arguments, chosen_records
 from clonetk.nice.mining.pooling import pooled_table
 from clonetk.nice.mining.ranking import unit_signals
 from clonetk.nice.mining.repeats import repeated_spans
@@ -57,7 +57,7 @@ def mine_nice(asked: MineNiceArguments) -> list[ExpressionRecord]:
     and `epochs` each imply word2vec. With `scheduler`, the address of a Dask scheduler, its
     workers read and count.
     """
-    check_names(asked)
+    check_arguments(asked)
     idioms = None if asked.idioms is None else lexicon_forms(asked.idioms)
     listed = (*(asked.idioms or ()), *(asked.like or ()))
     lists = {row.source for row in listed if isinstance(row, Row)}
@@ -93,7 +93,7 @@ def mined_index(
     if not (index := mined_from(corpus, preferred, bad)):
         if folder and settings.vectors is None:
             word2vec = replace(settings, vectors="word2vec")
-            if holds(folder, corpus, word2vec.recorded(workers.threads)):
+            if has_index(folder, corpus, word2vec.recorded(workers.threads)):
                 log.info("The index has word2vec's vectors; --vectors counts replaces them.")
                 settings = word2vec
         index = index_of(

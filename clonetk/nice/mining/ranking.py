@@ -41,7 +41,7 @@ def combined(signals: Signals) -> Floats:
     # A fragment ("by way") has most of its uses beside one word. So may a whole verb, with "to".
     nesting = np.maximum(signals["left_nesting"], signals["right_nesting"])
     whole = 1 - np.where(types == VERBAL, nesting / 2, nesting)
-    score: Floats = established * opaque * fixed * whole * _suited_to_type(signals)
+    score: Floats = established * opaque * fixed * whole * _type_factor(signals)
     return score
 
 
@@ -54,7 +54,7 @@ def _opacity(signals: Signals) -> Floats:
     return opacity
 
 
-def _suited_to_type(signals: Signals) -> Floats:
+def _type_factor(signals: Signals) -> Floats:
     # A phrase that cannot end a clause ("beginning to") keeps a fifth; one that can, nearly all.
     closes = (signals["closure"] + 0.01) / (signals["closure"] + 0.05)
     opens = 0.6 + 0.8 * signals["opening"]

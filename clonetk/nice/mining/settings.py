@@ -8,10 +8,10 @@ from typing import Any
 
 from clonetk.core import UsageError
 from clonetk.core.files import PathLike, Paths
-from clonetk.core.settings import CheckedSettings, recorded_in, setting
+from clonetk.core.settings import CheckedSettings, recorded_in, seed_setting, setting
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.nice.expressions import Expressions
-from clonetk.nice.settings import english_setting, seed_setting, workers_setting
+from clonetk.nice.settings import english_setting, workers_setting
 from clonetk.records import BadRows
 
 DEFAULT_RANKING = "combined"

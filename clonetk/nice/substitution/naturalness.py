@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clonetk.core import UsageError, counted, log
-from clonetk.corpus.arrays import Phrase, Phrases
+from clonetk.corpus.arrays import FIRST_WORD, Phrase, Phrases
 from clonetk.corpus.index import Index
 from clonetk.models.embedding import DEFAULT_MODEL, Embed
 from clonetk.nice.expressions import Entry, first_few
@@ -40,6 +40,10 @@ class Substitution(NamedTuple):
 
     phrase: Phrase
     uses: int
+
+
+def word_count(phrase: Phrase) -> int:
+    return sum(token >= FIRST_WORD for token in phrase)
 
 
 def substitutions(
