@@ -102,7 +102,7 @@ def _sort_positions(tokens: Ids, types: int) -> tuple[Ids, Ids, Ids, Ids]:
 
 
 @compiled
-def _first_from(values: Ids, low: int, high: int, wanted: int) -> int:
+def _first_from(values: Ids | Longs, low: int, high: int, wanted: int) -> int:
     """The first place from `low` at which sorted values reach `wanted`, or else `high`."""
     while low < high:
         middle = (low + high) // 2
