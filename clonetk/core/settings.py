@@ -84,7 +84,7 @@ def called_with(arguments_type: Callable[P, S]) -> Callable[[Callable[[S], R]], 
     return decorate
 
 
-def with_any_keywords(arguments_type: type[S]) -> Callable[..., S]:
+def with_any_keywords(arguments_type: Callable[..., S]) -> Callable[..., S]:
     """For `called_with`: the field `settings` takes the keywords that name no other field."""
     named = dict(inspect.signature(arguments_type).parameters)
     del named["settings"]
