@@ -8,10 +8,10 @@ import typer
 import clonetk
 from clonetk.cli.common import Files, Force, write_text
 from clonetk.cli.flags import flags_of, with_flags
-from clonetk.core import DataError, UsageError, log
+from clonetk.core import DataError, UsageError
 from clonetk.core.files import Paths, listed
 from clonetk.records import BadRows, Row, read_records
-from clonetk.report.export.settings import ExportArguments
+from clonetk.report.settings import ExportArguments
 
 
 @with_flags(flags_of(ExportArguments))
@@ -28,6 +28,10 @@ def export(
     force: Force = False,
     skip_bad: Annotated[
         bool, typer.Option("--skip-bad", help="Pass over rows of --text that cannot be read.")
+    ] = False,
+    allow_empty: Annotated[
+        bool,
+        typer.Option("--allow-empty", help="With --text, take empty input as no occurrences."),
     ] = False,
     **settings: Any,
 ) -> None:
@@ -47,19 +51,23 @@ def export(
         raise UsageError("stdin cannot hold both the records and the text", "Name a file for one.")
     path = None if out == "-" else out
     read = clonetk.read_expressions if to == "html" else read_records
-    records = _perhaps_none(read, files) if "text" in settings else read(files)
+    records = _perhaps_none(read, files, allow_empty) if "text" in settings else read(files)
     with BadRows(skip_bad) as bad:
         text = clonetk.export(records, to=to, out=path, force=force, bad=bad, **settings)
     if text:
         write_text(text)
 
 
-def _perhaps_none(read: Callable[[Paths], Iterator[Row]], files: Paths) -> Iterator[Row]:
-    """`tag` writes nothing for a text with no expression, which is still a text to export."""
+def _perhaps_none(
+    read: Callable[[Paths], Iterator[Row]], files: Paths, allow_empty: bool
+) -> Iterator[Row]:
+    """`tag` and `find` write nothing if they find nothing, and also if they fail."""
     for file in listed(files):
         try:
             yield from read(file)
         except DataError as error:
             if error.cause != "the input is empty":
                 raise
-            log.warning("%s is empty: nothing was found, or its command failed.", error.where)
+            if not allow_empty:
+                fix = "If its command did not fail but found nothing, give --allow-empty."
+                raise DataError(error.cause, fix, error.where) from None

@@ -66,6 +66,17 @@ def test_every_sentence_is_kept_in_order(write, cli):
     assert export(found, to="bio", text=story).count("\n\n") == 4
 
 
+@pytest.mark.parametrize("to", ["html", "xml"])
+def test_a_failure_upstream_does_not_pass_for_a_text_with_no_hits(write, cli, tmp_path, to):
+    story = write("story.txt", STORY)
+    arguments = ["export", "--to", to, "--text", story]
+    refused = cli(*arguments, "--out", "page", stdin="\n")
+    assert refused.code == 1 and "--allow-empty" in refused.stderr
+    assert not (tmp_path / "page").exists()
+    allowed = cli(*arguments, "--allow-empty", stdin="\n")
+    assert allowed.stdout.decode() == export([], to=to, text=story)
+
+
 def test_conllu_keeps_its_lines(write):
     corpus = write("a.conllu", CONLLU)
     written = export(find(["parle du nez", "au revoir"], corpus), to="cupt", text=corpus)
