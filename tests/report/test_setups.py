@@ -135,9 +135,12 @@ def test_every_setting_that_differs_is_shown_though_it_is_a_default(rows, scored
     ]
 
 
-def test_a_setting_that_does_not_apply_to_another_model_is_noted():
-    records = run(FORGETFUL, setting_lr=0.1) + run(STEADY, "analytic", model="encoder")
-    assert "Where they apply: lr=0.1." in clonetk.table(records, format="markdown")
+def test_of_the_settings_that_another_model_lacks_only_changed_ones_are_noted():
+    frozen = run(STEADY, "analytic", model="encoder")
+    tuned = run(FORGETFUL, setting_epochs=1, **FAST)
+    assert "Changed, where they apply: lr=0.1." in clonetk.table(tuned + frozen, format="markdown")
+    assert "lr=" not in clonetk.table(run(FORGETFUL, setting_lr=0.1) + frozen)
+    assert clonetk.table(tuned + run(STEADY, setting_epochs=1, setting_lr=1)).count("lr=0.1") == 1
 
 
 @pytest.mark.parametrize("rows", ["", "strategy"])

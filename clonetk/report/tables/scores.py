@@ -6,14 +6,7 @@ from statistics import fmean, stdev
 from clonetk.core import counted, excerpt, log
 from clonetk.records import number_field
 from clonetk.records.grouping import check_fields, differ_in, grouped, key_of
-from clonetk.records.runs import (
-    STREAMS,
-    Result,
-    differing_settings,
-    order_field,
-    settings_of,
-    subset_fields,
-)
+from clonetk.records.runs import STREAMS, Result, differing_settings, order_field, subset_fields
 from clonetk.records.schemas.results import SETTING_PREFIX
 from clonetk.report.setups import chosen_setups, label_of, own_fields, setups
 from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, cell_of, title_of
@@ -112,16 +105,12 @@ class ScoreTable:
             said.append("case-sensitive")
         if said:
             self.grid.notes.append(f"All rows: {', '.join(said)}.")
-        firsts = [same[0] for same in grouped(records, "model", "settings")]
-        settings, shown = list(map(settings_of, firsts)), differing_settings(firsts)
-        of_some = {
-            f"{name}={value}": None
-            for own in settings
-            for name, value in own.items()
-            if name not in shown and not all(name in other for other in settings)
-        }
-        if of_some:
-            self.grid.notes.append(f"Where they apply: {' '.join(of_some)}.")
+        # A changed setting that only some models have tells no rows apart, so no label shows it.
+        shown = differing_settings(records)
+        changed = " ".join(run.get("changed_settings") or "" for run in records).split()
+        unshown = dict.fromkeys(word for word in changed if word.partition("=")[0] not in shown)
+        if unshown and differ_in(records, "changed_settings"):
+            self.grid.notes.append(f"Changed, where they apply: {' '.join(unshown)}.")
 
     def _note_how_measured(self, records: Sequence[Result]) -> None:
         notes = self.grid.notes
