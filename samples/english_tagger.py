@@ -14,7 +14,7 @@ from pathlib import Path
 import clonetk
 from clonetk.idioms.formats.tagged import Expression, Sentence
 from clonetk.idioms.heads import ENGLISH_ENCODER
-from clonetk.idioms.settings import tag_options
+from clonetk.idioms.settings import DatasetOptions
 from clonetk.idioms.tagging.features import OWNER, HashedLexicon, lemma_key
 from clonetk.idioms.tagging.learning import TrainingSentence, fitted, read_training
 from clonetk.models.span_encoder import WordEncoder
@@ -65,7 +65,7 @@ def is_phrase(words, phrases):
 
 def reviews(dimsum, phrases):
     """The tweets state no licence, and are left out."""
-    for sentence, language, _ in read_training(dimsum, tag_options(), "en"):
+    for sentence, language, _ in read_training(dimsum, DatasetOptions(), "en"):
         if "ewtb" in sentence.fields["sentence_id"]:
             kept = [
                 expression

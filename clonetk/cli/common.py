@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -26,26 +26,7 @@ Rejects = Annotated[
 Force = Annotated[
     bool, typer.Option("--force", help="Replace --out even if it is your own, or you edited it.")
 ]
-Device = Annotated[
-    str, typer.Option(metavar="NAME", help="auto (a GPU if there is one), cpu, cuda:N or mps.")
-]
-Language = Annotated[
-    str | None,
-    typer.Option(metavar="CODE", help="The language, such as fr; by default it is detected."),
-]
 
-# For the commands that read predictions.
-CaseSensitive = Annotated[
-    bool, typer.Option("--case-sensitive", help="Count a difference of letter case as wrong.")
-]
-Metric = Annotated[
-    Literal["accuracy", "idiom_accuracy"],
-    typer.Option(help="What counts as right: the exact phrase, or any form of its idiom."),
-]
-Partial = Annotated[
-    bool,
-    typer.Option("--partial", help="Use a run that was cut short, up to its last full checkpoint."),
-]
 
 # For the commands that look expressions up in a corpus.
 SearchedCorpus = Annotated[

@@ -5,24 +5,17 @@ from typing import Annotated, Any, Literal
 import typer
 
 import clonetk
-from clonetk.cli.common import CaseSensitive, Files, Language, Partial, Seed, emit
+from clonetk.cli.common import Files, emit
+from clonetk.cli.flags import flags_of, with_flags
 from clonetk.core import UsageError
 from clonetk.records import read_records
+from clonetk.scoring.evaluation import EvaluateArguments
 
 
+@with_flags(flags_of(EvaluateArguments))
 def evaluate(
     files: Files = None,
-    by: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FIELDS",
-            help="Score each value of any field apart, such as task. With step, score each full "
-            "checkpoint; with task,step or group,step, every step where it was predicted.",
-        ),
-    ] = None,
-    each: Annotated[
-        bool, typer.Option("--each", help="Write the last predictions, each with its verdict.")
-    ] = False,
+    *,
     gold: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Score a .cupt or BIO file's tags against this one's."),
@@ -43,13 +36,7 @@ def evaluate(
         Literal["join", "split"] | None,
         typer.Option(help="With --gold, read the tags B O I as one expression or as two."),
     ] = None,
-    case_sensitive: CaseSensitive = False,
-    language: Language = None,
-    partial: Partial = False,
-    resamples: Annotated[
-        int, typer.Option(min=1, max=10**7, help="Samples for the 95% interval of macro F1.")
-    ] = 10_000,
-    seed: Seed = 0,
+    **settings: Any,
 ) -> None:
     """Score predictions: accuracy, BLEU and ROUGE.
 
@@ -65,23 +52,14 @@ def evaluate(
       clonetk evaluate predicted.cupt --gold test.cupt --seen train.cupt
     """
     if gold is not None:
-        if by or each or case_sensitive or partial:
+        if settings.keys() & {"by", "each", "case_sensitive", "partial"}:
             cause = "--by, --each, --case-sensitive and --partial do nothing with --gold"
             raise UsageError(cause, "Leave them out.")
-        options: dict[str, Any] = {"seen": seen, "language": language}
+        options: dict[str, Any] = {"seen": seen, "language": settings.get("language")}
         options |= {"tags_column": tags_column, "tag_gaps": tag_gaps}
         return emit([clonetk.evaluate_tags(file, gold, **options) for file in files or ["-"]])
     if seen or tags_column or tag_gaps:
         cause = "--seen, --tags-column and --tag-gaps need --gold"
         raise UsageError(cause, "Name the annotated file with it.")
-    scores = clonetk.evaluate(
-        read_records(files),
-        by=",".join(by or ()),
-        each=each,
-        case_sensitive=case_sensitive,
-        language=language,
-        partial=partial,
-        resamples=resamples,
-        seed=seed,
-    )
-    emit(scores)
+    by = ",".join(settings.pop("by", ()))
+    emit(clonetk.evaluate(read_records(files), by=by, **settings))

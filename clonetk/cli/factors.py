@@ -1,25 +1,16 @@
 """`clonetk factors`."""
 
-from typing import Annotated, Literal
-
-import typer
+from typing import Any
 
 import clonetk
-from clonetk.cli.common import CaseSensitive, Files, Language, Metric, Partial, emit
+from clonetk.cli.common import Files, emit
+from clonetk.cli.flags import flags_of, with_flags
 from clonetk.records import read_records
+from clonetk.scoring.factors import FactorsArguments
 
 
-def factors(
-    files: Files = None,
-    length: Annotated[
-        Literal["target", "idiom"],
-        typer.Option(help="Count length as a task's mean target, or as its idiom's name."),
-    ] = "target",
-    metric: Metric = "accuracy",
-    case_sensitive: CaseSensitive = False,
-    language: Language = None,
-    partial: Partial = False,
-) -> None:
+@with_flags(flags_of(FactorsArguments))
+def factors(files: Files = None, **settings: Any) -> None:
     """Regress each task's accuracy on what might explain it.
 
     The factors are position in the stream, number of training examples, degree of
@@ -29,12 +20,4 @@ def factors(
     Example:
       clonetk factors vanilla.jsonl er.jsonl | clonetk table
     """
-    results = clonetk.factors(
-        read_records(files),
-        length=length,
-        metric=metric,
-        case_sensitive=case_sensitive,
-        language=language,
-        partial=partial,
-    )
-    emit(results)
+    emit(clonetk.factors(read_records(files), **settings))

@@ -1,24 +1,16 @@
 """`clonetk forget`."""
 
-from typing import Annotated, Literal
-
-import typer
+from typing import Any
 
 import clonetk
-from clonetk.cli.common import CaseSensitive, Files, Language, Metric, Partial, emit
+from clonetk.cli.common import Files, emit
+from clonetk.cli.flags import flags_of, with_flags
 from clonetk.records import read_records
+from clonetk.scoring.forgetting import ForgetArguments
 
 
-def forget(
-    files: Files = None,
-    by: Annotated[
-        Literal["task", "group"] | None, typer.Option(help="Measure each one apart.")
-    ] = None,
-    metric: Metric = "accuracy",
-    case_sensitive: CaseSensitive = False,
-    language: Language = None,
-    partial: Partial = False,
-) -> None:
+@with_flags(flags_of(ForgetArguments))
+def forget(files: Files = None, **settings: Any) -> None:
     """Measure forgetting across a run's checkpoints.
 
     Another system's output needs `target`, `prediction`, `task`, `step` and `task_end`.
@@ -27,12 +19,4 @@ def forget(
     Example:
       clonetk train --strategy er < stream.jsonl | clonetk forget
     """
-    measures = clonetk.forget(
-        read_records(files),
-        by=by,
-        metric=metric,
-        case_sensitive=case_sensitive,
-        language=language,
-        partial=partial,
-    )
-    emit(measures)
+    emit(clonetk.forget(read_records(files), **settings))

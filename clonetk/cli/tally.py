@@ -1,42 +1,17 @@
 """`clonetk tally`."""
 
-from typing import Annotated
-
-import typer
+from typing import Any
 
 import clonetk
 from clonetk.cli.common import Files, Rejects, SkipBad, emit
+from clonetk.cli.flags import flags_of, with_flags
+from clonetk.judging.tallying import TallyArguments
 from clonetk.records import BadRows
 
 
+@with_flags(flags_of(TallyArguments))
 def tally(
-    files: Files = None,
-    min_votes: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            help="Votes that decide a row. Give 1 if the judges shared out the rows.  [default: "
-            "every judge's]",
-        ),
-    ] = None,
-    blank_is_no: Annotated[
-        bool,
-        typer.Option(
-            "--blank-is-no", help="Judges marked only what they accept, or the figurative uses."
-        ),
-    ] = False,
-    figurative: Annotated[
-        str | None,
-        typer.Option(metavar="yes|no", help="What judges of occurrences wrote for figurative."),
-    ] = None,
-    partial: Annotated[
-        bool, typer.Option("--partial", help="Go on without the rows that are left undecided.")
-    ] = False,
-    keep_all: Annotated[
-        bool, typer.Option("--keep-all", help="Write every row's record, with its answers.")
-    ] = False,
-    skip_bad: SkipBad = False,
-    rejects: Rejects = None,
+    files: Files = None, *, skip_bad: SkipBad = False, rejects: Rejects = None, **settings: Any
 ) -> None:
     """Count filled sheets, one for each judge (CSV or xlsx).
 
@@ -50,14 +25,4 @@ def tally(
       clonetk tally uses.csv | clonetk detect --learn --out head/
     """
     with BadRows(skip_bad, rejects) as bad:
-        emit(
-            clonetk.tally(
-                files,
-                min_votes=min_votes,
-                blank_is_no=blank_is_no,
-                figurative=figurative,
-                keep_all=keep_all,
-                partial=partial,
-                bad=bad,
-            )
-        )
+        emit(clonetk.tally(files, bad=bad, **settings))

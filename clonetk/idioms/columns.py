@@ -2,14 +2,17 @@
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clonetk.core import excerpt, fold
+from clonetk.core.files import Input
+from clonetk.core.settings import setting
 from clonetk.idioms.sets import SET_FIELDS
 from clonetk.records import kind_of
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
 from clonetk.records.schemas.expressions import OccurrenceRecord, TranslationRecord
 from clonetk.records.schemas.results import SETTING_PREFIX, ResultFields
+from clonetk.records.tables import has_header
 
 # Each role's usual headers, after `fold`. Of several in one file, the earliest here is taken.
 _HEADERS = {
@@ -39,6 +42,10 @@ _PREDICTED = "predicted_usage"
 _DETECTED = {_PREDICTED, "label_predicted", "detected_only", "detection_signature"}
 
 
+def _column(what: str) -> Any:
+    return setting(None, f"The column or field that holds {what}.", metavar="NAME")
+
+
 @dataclass(frozen=True)
 class Columns:
     """The name of the column or field for each role. None leaves it to the usual headers.
@@ -46,14 +53,14 @@ class Columns:
     `label="none"` says that the data has no labels.
     """
 
-    sentence: str | None = None
-    idiom: str | None = None
-    label: str | None = None
-    id: str | None = None
-    split: str | None = None
-    span: str | None = None
-    start: str | None = None
-    end: str | None = None
+    sentence: str | None = _column("the sentence")
+    idiom: str | None = _column("the idiom")
+    label: str | None = _column("figurative or literal; `none` keeps every row")
+    id: str | None = _column("the row's id")
+    split: str | None = _column("train, dev or test")
+    span: str | None = _column("the idiom's [start, end)")
+    start: str | None = _column("the idiom's first offset")
+    end: str | None = _column("the offset after the idiom")
 
     @property
     def has_no_labels(self) -> bool:
@@ -89,6 +96,10 @@ class Columns:
         if "start" in needed or "end" in needed:
             needed += ["start", "end"]
         return [role for role in dict.fromkeys(needed) if role not in found]
+
+    def are_in(self, source: Input) -> bool:
+        """Whether a file is a table with a sentence and an idiom, whatever else it looks like."""
+        return has_header(source, lambda cells: not self.lacking(cells))
 
     def advice(self, roles: Sequence[str]) -> str:
         """How to supply columns that are lacking."""

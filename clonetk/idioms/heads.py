@@ -2,11 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
 from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +24,9 @@ from clonetk.core.folders import (
     keep_out_of_git,
     locked,
 )
-from clonetk.core.settings import declared_in, flag, setting
+from clonetk.core.settings import CheckedSettings, declared_in, device_setting, flag, setting
 from clonetk.corpus.settings import CorpusOptions
+from clonetk.idioms.settings import TagGaps
 from clonetk.records import BadRows
 
 ENGLISH_ENCODER, MULTILINGUAL_ENCODER = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
@@ -48,8 +49,45 @@ _UNUSED = {
 }
 
 
+@dataclass(frozen=True, kw_only=True)
+class _HeadSettings(CheckedSettings):
+    out: PathLike | None = setting(None, "Where --learn saves the head.", metavar="DIR")
+    force: bool = setting(False, "Replace a head in --out.")
+    encoder: str | None = setting(
+        None,
+        "A new head's encoder, or where a fitted head's is now.",
+        metavar="NAME",
+        shown=f"{ENGLISH_ENCODER} for English, else {MULTILINGUAL_ENCODER}",
+    )
+    device: str = device_setting()
+    bad: BadRows | None = None
+
+
 @dataclass(frozen=True)
-class TagArguments(CorpusOptions):
+class DetectArguments(_HeadSettings):
+    records: Iterable[Mapping[str, Any]]
+    _: KW_ONLY
+    only: Literal["figurative", "literal"] | None = setting(  # type: ignore[assignment]
+        None, "Write only these uses."
+    )
+    model: PathLike | None = setting(
+        None,
+        "A head from --learn, or `english`, the shipped one. With --learn, the head to go on from.",
+        metavar="DIR",
+        shown="english; with --learn, none",
+    )
+    split: Literal["train", "dev", "test", "all"] | None = setting(
+        None, "The records to take, where there are splits.", shown="all; with --learn, train"
+    )
+    language: str | None = setting(
+        None, "The language, such as fr; by default it is detected.", metavar="CODE"
+    )
+    keep_leaks: bool = setting(False, "Let a sentence be both learnt and tested on.")
+    learn: bool = setting(False, "Fit a head on records that have `usage`; write none.")
+
+
+@dataclass(frozen=True)
+class TagArguments(_HeadSettings, CorpusOptions):
     corpus: Paths = None
     _: KW_ONLY
     model: PathLike | None = setting(
@@ -59,29 +97,15 @@ class TagArguments(CorpusOptions):
         None, "The least probability to write.", least=0, most=1, shown="the head's own"
     )
     learn: bool = setting(False, "Fit a head on the files, which are .cupt or BIO; write nothing.")
-    out: PathLike | None = setting(None, "Where to save that head.", metavar="DIR")
-    force: bool = setting(False, "Replace a head in --out.")
     keep_leaks: bool = setting(False, "Let --fill tag a file of which the head has learnt much.")
     lists: bool = setting(
         True, "Give a new English head the phrases of WordNet and Wiktionary as evidence."
     )
-    encoder: str | None = setting(
-        None,
-        "A new head's encoder, or where a fitted head's is now.",
-        metavar="NAME",
-        shown="FacebookAI/roberta-base for English, else FacebookAI/xlm-roberta-base",
-    )
     tags_column: str | None = setting(
         None, "The number or header of a BIO file's column of tags.", metavar="NAME"
     )
-    tag_gaps: str | None = setting(
-        None, "Read the tags B O I as one expression or as two.", metavar="join|split"
-    )
-    device: str = setting(
-        "auto", "auto (a GPU if there is one), cpu, cuda:N or mps.", metavar="NAME"
-    )
+    tag_gaps: TagGaps = setting(None, "Read the tags B O I as one expression or as two.")
     seed: int = setting(0, "Seed of every random choice in learning.", least=0, below=2**32)
-    bad: BadRows | None = None
 
     def refuse_unused(self, mode: str) -> None:
         for each in fields(self):

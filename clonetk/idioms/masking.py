@@ -12,7 +12,7 @@ import orjson
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, track
 from clonetk.core.json_text import dumps, loads
-from clonetk.idioms.columns import Columns
+from clonetk.core.settings import called_with
 from clonetk.idioms.labels import Labels, with_unlabelled_columns
 from clonetk.idioms.sets import (
     ANSWER,
@@ -25,6 +25,7 @@ from clonetk.idioms.sets import (
     sentence_letters,
     set_fields,
 )
+from clonetk.idioms.settings import MaskArguments, as_list
 from clonetk.idioms.spans import Span
 from clonetk.idioms.splits import Splitter
 from clonetk.idioms.uses import Use, UseReader
@@ -46,50 +47,21 @@ _MOST_EXTRA_WORDS = 5
 _BATCH_SIZE = 64
 
 
-def mask(
-    rows: Iterable[Mapping[str, Any]],
-    *,
-    columns: Columns | None = None,
-    figurative: Iterable[str] = (),
-    literal: Iterable[str] = (),
-    keep_literal: bool = False,
-    keep_leaks: bool = False,
-    min_words: int | None = None,
-    max_words: int | None = None,
-    exact_spans: bool = False,
-    locator: str = "rules",
-    language: str | None = None,
-    split: str | None = None,
-    resplit: bool = False,
-    test_share: float = 0.1,
-    dev_share: float = 0.1,
-    seed: int = 0,
-    bad: BadRows | None = None,
-) -> Iterator[ExampleRecord]:
+@called_with(MaskArguments)
+def mask(asked: MaskArguments) -> Iterator[ExampleRecord]:
     """Turn rows with a sentence and an idiom into examples.
 
     A row without a split gets `split`, or else a seeded one; `resplit` treats every row so. The
     examples wait in a temporary file until all rows are read, since each gives its idiom's counts.
     `language` is that in which idioms are located, and overrules a row's own `language`.
-    `keep_literal` also writes the literal uses, and gives every example its `usage`.
-    `keep_leaks` keeps the examples that give an answer away. `min_words` and `max_words` bound a
-    sentence (0 for no limit); by default only occurrences from `find` are bounded, by 4 and 80.
-    `exact_spans` accepts a given span that begins or ends inside a word.
     """
-    if split not in (None, *SPLITS):
-        raise UsageError(f"the split {excerpt(split)} is not train, dev or test")
-    if min(test_share, dev_share) < 0 or not test_share + dev_share < 1:
-        raise UsageError("--test-share and --dev-share must leave a share to train on")
-    if min(min_words or 0, max_words or 0) < 0 or 0 < (max_words or 0) < (min_words or 0):
-        raise UsageError("--min-words cannot be negative, nor above --max-words")
-    columns, labels = columns or Columns(), Labels(figurative, literal)
-    locate = _locating(locator, language)
+    labels = Labels(as_list(asked.figurative), as_list(asked.literal))
+    locate = _span_finder(asked.locator, asked.language)
     counts: Counter[tuple[str, str]] = Counter()
-    inspected = with_unlabelled_columns(track(rows, "Masking"), columns, labels)
-    reader = UseReader(columns, labels, keep_literal, keep_leaks, exact_spans)
-    uses = _of_length(_located_uses(inspected, reader, locate, counts, bad), min_words, max_words)
-    uses = _with_given_splits(uses, split, resplit)
-    return _examples(uses, counts, keep_literal, keep_leaks, (test_share, dev_share, seed))
+    rows = with_unlabelled_columns(track(asked.rows, "Masking"), asked.columns, labels)
+    uses = _located_uses(rows, UseReader(asked, labels), locate, counts, asked.bad)
+    uses = _of_length(uses, asked.min_words, asked.max_words)
+    return _examples(_with_given_splits(uses, asked.split, asked.resplit), counts, asked)
 
 
 def _located_uses(
@@ -181,12 +153,8 @@ def _with_given_splits(uses: Iterable[Use], default: str | None, resplit: bool) 
         log.info("Left out %s with a predicted label.", counted(held_out, "held-out use"))
 
 
-def _locating(locator: str, language: str | None) -> Callable[[Use], Span]:
+def _span_finder(locator: str, language: str | None) -> Callable[[Use], Span]:
     """What finds a use's idiom: in `language`, or else first in the row's own."""
-    if language is not None:
-        from clonetk.text.languages import language_code
-
-        language = language_code(language)
     locate = locator_named(locator, language)
 
     def span_of(use: Use) -> Span:
@@ -283,22 +251,18 @@ class _Spool:
 
 
 def _examples(
-    uses: Iterator[Use],
-    counts: Counter[tuple[str, str]],
-    keep_literal: bool,
-    keep_leaks: bool,
-    splitting: tuple[float, float, int],
+    uses: Iterator[Use], counts: Counter[tuple[str, str]], asked: MaskArguments
 ) -> Iterator[ExampleRecord]:
-    kept = (FIGURATIVE, LITERAL) if keep_literal else (FIGURATIVE,)
+    kept = (FIGURATIVE, LITERAL) if asked.keep_literal else (FIGURATIVE,)
     sizes: Counter[str] = Counter()
     usages: Counter[str] = Counter()
     tasks = set()
     with tempfile.TemporaryFile() as file:
-        spool = _Spool(file, keep_leaks)
+        spool = _Spool(file, asked.keep_leaks)
         spool.add(uses)
-        spool.draw_splits(*splitting)
+        spool.draw_splits(asked.test_share, asked.dev_share, asked.seed)
         spool.find_leaked_sentences()
-        report_leaks(Counter(spool.leaks.values()), keep_leaks)
+        report_leaks(Counter(spool.leaks.values()), asked.keep_leaks)
         if not (sets := spool.sets()):
             raise _no_examples(counts, kept, bool(spool.leaks))
         for place, use, split in spool:
@@ -318,7 +282,7 @@ def _examples(
                 "literal_uses": counts[use.task, LITERAL],
             }
             example.update(sets[use.usage])
-            if keep_literal:
+            if asked.keep_literal:
                 example["usage"] = use.usage
             if place in spool.leaks:
                 example["kept_leak"] = spool.leaks[place]
@@ -326,10 +290,10 @@ def _examples(
             yield example
     shares = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS)
     summary = f"{counted(sizes.total(), 'example')} of {counted(len(tasks), 'idiom')}: {shares}."
-    if keep_literal:
+    if asked.keep_literal:
         summary += f" {usages[FIGURATIVE]:,} figurative, {usages[LITERAL]:,} literal."
     if spool.unsplit:
-        summary += f" The split of {spool.unsplit.total():,} was drawn with seed {splitting[2]}."
+        summary += f" The split of {spool.unsplit.total():,} was drawn with seed {asked.seed}."
     log.info("%s", f"{summary} {_left_out(counts, kept)}".strip())
 
 

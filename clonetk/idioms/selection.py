@@ -7,65 +7,44 @@ from difflib import get_close_matches
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
+from clonetk.core.settings import called_with
 from clonetk.core.strings import normalize
 from clonetk.idioms.sets import as_a_set, checked_examples, missing_by_usage, split_sizes, task_key
-from clonetk.records import checked, located, require
-from clonetk.records import where as place_of
+from clonetk.idioms.settings import SelectArguments, as_list
+from clonetk.records import checked, located, require, where
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, ExampleRecord, usage_of
 from clonetk.records.schemas.results import ScoreRecord
 
 
-def select(
-    examples: Iterable[Mapping[str, Any]],
-    *,
-    scores: Iterable[Mapping[str, Any]] | None = None,
-    min_accuracy: float = 0.8,
-    min_scored: int = 5,
-    best: int | None = None,
-    allow_test_scores: bool = False,
-    where: Iterable[str] = (),
-    task_names: Iterable[str] = (),
-    min_examples: int = 0,
-    min_test: int = 0,
-    tasks: int | None = None,
-    max_train: int | None = None,
-    max_dev: int | None = None,
-    max_test: int | None = None,
-    seed: int = 0,
-) -> list[ExampleRecord]:
+@called_with(SelectArguments)
+def select(asked: SelectArguments) -> list[ExampleRecord]:
     """The examples, in their order, of the tasks that meet every condition given.
 
-    `scores` are those of `evaluate(by="task")`, and not of the test split unless
-    `allow_test_scores`. `tasks` draws that many of the tasks that qualify,
-    and each `max_` caps a task's examples in one split with a seeded sample. `best` keeps
-    that many tasks with the highest scores, even if fewer are above `min_accuracy`. `where` holds
-    conditions such as "genre=news"; it and `task_names` apply before anything is counted.
+    `scores` are the records of `evaluate(by="task")`. `where` and `task_names` apply before
+    anything is counted. Each `max_` caps a task's examples in one split with a seeded sample.
     Literal uses follow their tasks. They meet no minimum, and are capped apart.
     """
-    caps = {"train": max_train, "dev": max_dev, "test": max_test}
-    if (tasks is not None and tasks < 1) or any((cap or 0) < 0 for cap in caps.values()):
-        raise UsageError("--tasks must be at least 1, and a cap at least 0")
-    if best is not None and (best < 1 or scores is None):
-        raise UsageError("--best must be at least 1, and needs --scores FILE")
-    given = checked_examples(examples)
+    caps = {"train": asked.max_train, "dev": asked.max_dev, "test": asked.max_test}
+    tasks, given = asked.tasks, checked_examples(asked.examples)
     missing = missing_by_usage(given)
-    rows = _matching(_of_tasks(given, task_names), where)
+    rows = _matching(_of_tasks(given, asked.task_names), asked.where)
     countable = [row for row in rows if usage_of(row) == FIGURATIVE] or rows
     sizes = Counter(row["task"] for row in countable)
     tested = Counter(row["task"] for row in countable if row["split"] == "test")
     # A task with only literal uses is never drawn, since it would add nothing to a stream.
     candidates = sorted({row["task"] for row in (rows if tasks is None else countable)})
-    chosen = [t for t in candidates if sizes[t] >= min_examples and tested[t] >= min_test]
+    chosen = [
+        t for t in candidates if sizes[t] >= asked.min_examples and tested[t] >= asked.min_test
+    ]
     if not chosen:
         raise DataError("no task has that many examples", "Lower --min-examples or --min-test.")
-    if scores is not None:
-        by_task = _by_task(scores, allow_test_scores)
-        chosen = _learnable(chosen, by_task, min_accuracy, min_scored, best)
+    if asked.scores is not None:
+        chosen = _learnable(chosen, _by_task(asked.scores, asked.allow_test_scores), asked)
     if tasks is not None:
         if tasks > len(chosen):
             cause = f"{tasks:,} tasks were asked for, but the conditions leave {len(chosen):,}"
             raise DataError(cause, "Lower --tasks, or loosen the conditions.")
-        chosen = random.Random(seed).sample(chosen, tasks)
+        chosen = random.Random(asked.seed).sample(chosen, tasks)
     places: dict[str, dict[tuple[str, str], list[int]]] = defaultdict(lambda: defaultdict(list))
     for place, row in enumerate(rows):
         places[row["task"]][row["split"], usage_of(row)].append(place)
@@ -73,7 +52,7 @@ def select(
     for task in chosen:
         for (split, _), found in places[task].items():
             # Each task has its own seed, so its sample does not depend on the other tasks.
-            random.Random(f"{seed} {split} {task}").shuffle(found)
+            random.Random(f"{asked.seed} {split} {task}").shuffle(found)
             kept += found[: caps[split]]
     if not kept:
         raise DataError("the caps leave no example", "Raise --max-train or --max-test.")
@@ -90,7 +69,7 @@ def select(
 
 def _of_tasks(examples: list[ExampleRecord], names: Iterable[str]) -> list[ExampleRecord]:
     """The examples of these tasks, in any case and spacing; all of them if none is named."""
-    wanted = {task_key(name): name for name in _listed(names)}
+    wanted = {task_key(name): name for name in as_list(names)}
     if not wanted:
         return examples
     keys = {task: task_key(task) for task in {example["task"] for example in examples}}
@@ -105,7 +84,7 @@ def _of_tasks(examples: list[ExampleRecord], names: Iterable[str]) -> list[Examp
 def _matching(examples: list[ExampleRecord], conditions: Iterable[str]) -> list[ExampleRecord]:
     """The examples that have, for each KEY, one of the values given as KEY=VALUE."""
     wanted: dict[str, set[str]] = defaultdict(set)
-    for condition in _listed(conditions):
+    for condition in as_list(conditions):
         key, equals, value = condition.partition("=")
         if not (equals and key.strip()):
             raise UsageError(f"--where {excerpt(condition)} is not KEY=VALUE")
@@ -125,10 +104,6 @@ def _matching(examples: list[ExampleRecord], conditions: Iterable[str]) -> list[
     if not kept:
         raise DataError("no example meets every --where", "Leave one out.")
     return kept
-
-
-def _listed(texts: Iterable[str]) -> Iterable[str]:
-    return [texts] if isinstance(texts, str) else texts
 
 
 def _values(example: ExampleRecord, key: str) -> list[str]:
@@ -157,28 +132,25 @@ def _by_task(scores: Iterable[Mapping[str, Any]], allow_test: bool) -> dict[str,
         score = checked(located(read, record), ScoreRecord)
         if (task := score["task"]) is None:
             fix = "Make them with `clonetk evaluate --by task`."
-            raise DataError("these scores are of whole runs, not of tasks", fix, place_of(record))
+            raise DataError("these scores are of whole runs, not of tasks", fix, where(record))
         if score["n"] is None or score["accuracy"] is None or not 0 <= score["accuracy"] <= 1:
             cause = '"accuracy" must be a number from 0 to 1, and "n" a number'
-            raise DataError(cause, "Mend the record.", place_of(record))
+            raise DataError(cause, "Mend the record.", where(record))
         if not allow_test and fold(str(score["split"])).startswith(("test", "all")):
             cause = "these are test scores, and tasks chosen by them would score too well in a test"
             fix = "Score dev with `clonetk train --eval-split dev`, or give --allow-test-scores."
-            raise DataError(cause, fix, place_of(record))
+            raise DataError(cause, fix, where(record))
         if task in found:
             fix = "Give the scores of one run on one split, from `clonetk evaluate --by task`."
-            raise DataError(f"{excerpt(task)} is scored more than once", fix, place_of(record))
+            raise DataError(f"{excerpt(task)} is scored more than once", fix, where(record))
         found[task] = score
     return found
 
 
 def _learnable(
-    tasks: list[str],
-    scores: dict[str, ScoreRecord],
-    min_accuracy: float,
-    min_scored: int,
-    best: int | None,
+    tasks: list[str], scores: dict[str, ScoreRecord], asked: SelectArguments
 ) -> list[str]:
+    min_accuracy, min_scored, best = asked.min_accuracy, asked.min_scored, asked.best
     scored = [task for task in tasks if task in scores]
     if not scored:
         raise DataError("the scores name none of these tasks", "Are they of another data set?")

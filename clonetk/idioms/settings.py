@@ -1,42 +1,133 @@
-"""What the reader of a data set format is told besides its file."""
+"""The arguments of `read_dataset`, `mask` and `select`. `heads.py` has those of the models."""
 
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
 
-from clonetk.core import UsageError, excerpt
-from clonetk.core.files import Input
+from clonetk.core import UsageError
+from clonetk.core.files import PathLike, Paths
+from clonetk.core.settings import CheckedSettings, seed_setting, setting
 from clonetk.idioms.columns import Columns
-from clonetk.records import BadRows, tables
+from clonetk.records import BadRows
+from clonetk.text.languages import language_code
+
+TagGaps = Literal["join", "split"] | None
 
 
-class DatasetOptions(NamedTuple):
-    columns: Columns
-    bnc: Path | None
-    bad: BadRows | None
-    language: str | None
-    tokens_column: str | None
-    tags_column: str | None
-    tag_names: tuple[str, ...]
-    """What the tags 0, 1, 2 and so on stand for."""
-    tag_gaps: str | None
-    task_names: dict[tuple[str, ...], str]
+def _repeatable(help: str, metavar: str, **details: str) -> Any:
+    return setting((), help, metavar=metavar, repeatable=True, shown=None, **details)
+
+
+def _count(default: int | None, help: str, least: int = 0, **details: str) -> Any:
+    return setting(default, help, least=least, metavar="N", **details)
+
+
+def as_list(texts: Iterable[str]) -> Iterable[str]:
+    """The values of a repeatable setting. In Python, one value needs no list."""
+    return [texts] if isinstance(texts, str) else texts
+
+
+@dataclass(frozen=True, kw_only=True)
+class _RowSettings(CheckedSettings):
+    columns: Columns = field(default_factory=Columns)
+    language: str | None = setting(
+        None, "The language, such as fr; by default it is detected.", metavar="CODE"
+    )
+    bad: BadRows | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "columns", self.columns or Columns())
+        if self.language is not None:
+            object.__setattr__(self, "language", language_code(self.language))
+
+
+@dataclass(frozen=True)
+class DatasetOptions(_RowSettings):
+    paths: Paths = None
+    _: KW_ONLY
+    tokens_column: str | None = setting(
+        None, "The column or field that holds the tokens, in a tagged file.", metavar="NAME"
+    )
+    tags_column: str | None = setting(
+        None, "The one that holds their BIO tags; in a BIO file, also its number.", metavar="NAME"
+    )
+    tag_names: str | Iterable[str] = setting(
+        (), "What the tags 0, 1, 2... stand for, such as O,B,I.", metavar="TAGS", shown=None
+    )
+    tag_gaps: TagGaps = setting(
+        None, "Read the tags B O I as one expression with a gap, or as two."
+    )
+    bnc: PathLike | None = setting(None, "The BNC's XML edition, for VNC-Tokens.", metavar="DIR")
+    task_names: dict[tuple[str, ...], str] = field(default_factory=dict, init=False)
     """The name given to each sorted list of lemmas, so that later files use the same."""
 
 
-def checked_tag_gaps(tag_gaps: str | None) -> str | None:
-    if tag_gaps not in (None, "join", "split"):
-        raise UsageError(f"--tag-gaps cannot be {excerpt(tag_gaps)}", "Give join or split.")
-    return tag_gaps
+@dataclass(frozen=True)
+class MaskArguments(_RowSettings):
+    rows: Iterable[Mapping[str, Any]]
+    _: KW_ONLY
+    figurative: Iterable[str] = _repeatable(
+        "A label that means figurative, in place of the usual ones. Unknown labels are then left "
+        "out.",
+        "LABEL",
+    )
+    literal: Iterable[str] = _repeatable("A label that means literal.", "LABEL")
+    keep_literal: bool = setting(False, "Write literal uses too, each with its `usage`.")
+    keep_leaks: bool = setting(False, "Keep examples that give an answer away.")
+    min_words: int | None = _count(
+        None, "Leave out shorter sentences; 0 for no limit.", shown="4 for occurrences"
+    )
+    max_words: int | None = _count(
+        None, "Leave out longer sentences; 0 for no limit.", shown="80 for occurrences"
+    )
+    exact_spans: bool = setting(False, "Accept a given span that cuts a word.")
+    locator: Literal["rules", "nltk"] = setting(
+        "rules", "How to find an idiom that has no span; nltk needs NLTK's data."
+    )
+    split: Literal["train", "dev", "test"] | None = setting(
+        None, "Put rows that have no split in this one, instead of drawing one."
+    )
+    resplit: bool = setting(False, "Ignore the splits that the data set gives.")
+    test_share: float = setting(0.1, "Each idiom's share for test, in a drawn split.", least=0)
+    dev_share: float = setting(0.1, "Each idiom's share for dev, in a drawn split.", least=0)
+    seed: int = seed_setting()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.test_share + self.dev_share >= 1:
+            raise UsageError("--test-share and --dev-share must leave a share to train on")
+        if 0 < (self.max_words or 0) < (self.min_words or 0):
+            raise UsageError("--min-words cannot be above --max-words")
 
 
-def tag_options(
-    bad: BadRows | None = None, tags_column: str | None = None, tag_gaps: str | None = None
-) -> DatasetOptions:
-    """The options for reading a tagged file sentence by sentence."""
-    gaps = checked_tag_gaps(tag_gaps)
-    return DatasetOptions(Columns(), None, bad, None, None, tags_column, (), gaps, {})
+@dataclass(frozen=True)
+class SelectArguments(CheckedSettings):
+    examples: Iterable[Mapping[str, Any]]
+    _: KW_ONLY
+    scores: Iterable[Mapping[str, Any]] | None = setting(
+        None, "One run's `evaluate --by task`. Tasks that it lacks are left out.", metavar="FILE"
+    )
+    min_accuracy: float = setting(0.8, "Keep tasks scored above this.", least=0, most=1)
+    min_scored: int = _count(5, "Trust only scores on at least this many examples.")
+    best: int | None = _count(
+        None, "Keep this many best-scored tasks, even below --min-accuracy.", least=1
+    )
+    allow_test_scores: bool = setting(False, "Accept --scores of the test split.")
+    where: Iterable[str] = _repeatable(
+        "Keep examples with this value. Any of a field's values will do, but each field must fit.",
+        "KEY=VALUE",
+    )
+    task_names: Iterable[str] = _repeatable("Keep this task.", "NAME", flag="--task")
+    min_examples: int = _count(0, "Keep tasks with at least this many examples in all.")
+    min_test: int = _count(0, "Keep tasks with at least this many test examples.")
+    tasks: int | None = _count(None, "Draw this many of the tasks that qualify.", least=1)
+    max_train: int | None = _count(None, "Cap each task's training examples.")
+    max_dev: int | None = _count(None, "Cap each task's dev examples.")
+    max_test: int | None = _count(None, "Cap each task's test examples.")
+    seed: int = seed_setting()
 
-
-def has_own_header(source: Input, options: DatasetOptions) -> bool:
-    """Whether the file is a table with a sentence and an idiom, whatever else it looks like."""
-    return tables.has_header(source, lambda cells: not options.columns.lacking(cells))
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.best is not None and self.scores is None:
+            raise UsageError("--best needs --scores FILE")

@@ -8,15 +8,17 @@ from typing import Any, NamedTuple
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.core.json_text import dumps
 from clonetk.core.strings import normalize
-from clonetk.idioms.columns import Columns, RowLayout, layout_of
+from clonetk.idioms.columns import RowLayout, layout_of
 from clonetk.idioms.formats.rows import magpie_label, magpie_sentence, magpie_span
 from clonetk.idioms.labels import LabelColumnCheck, Labels
+from clonetk.idioms.settings import MaskArguments
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span, read_span, whole_number
 from clonetk.idioms.splits import split_named
 from clonetk.records import Record, kind_of, text_field
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL
 from clonetk.records.schemas.results import ForgettingRecord, ScoreRecord
 from clonetk.scoring.usage import detected_only, has_predicted_label
+from clonetk.text.languages import known_language
 
 _USUAL_LABELS = Labels()
 _STRAIGHT = str.maketrans("’‘", "''", "\u200b\ufeff")
@@ -42,24 +44,21 @@ class Use(NamedTuple):
 class UseReader:
     """Reads rows as uses. Spellings of an idiom that differ in case or spacing are one task."""
 
-    def __init__(
-        self, columns: Columns, labels: Labels, keep_literal: bool, keep_leaks: bool, exact: bool
-    ) -> None:
-        self._keep_literal, self._keep_leaks, self._exact = keep_literal, keep_leaks, exact
+    def __init__(self, asked: MaskArguments, labels: Labels) -> None:
+        self._asked, self._labels = asked, labels
         self._unlabelled = self._predicted = self._repeats = 0
         self._seen: set[int] = set()
         self._overruled: Counter[str | None] = Counter()
         """Rows whose prediction is not used, by their column of labels. Examples may have none."""
-        self._columns, self._labels = columns, labels
         self._label_columns = LabelColumnCheck(labels)
         self._has_labels = False
         self._tasks: dict[str, str] = {}
         self._task = lru_cache(maxsize=2**14)(self._name_task)
         self._text_label = lru_cache(maxsize=256)(self._read_label)
-        self._layout = lru_cache(maxsize=256)(partial(layout_of, columns, keep_literal))
+        self._layout = lru_cache(maxsize=256)(partial(layout_of, asked.columns, asked.keep_literal))
 
     def read(
-        self, row: Mapping[str, Any], number: int, not_labels: tuple[str, ...] = ()
+        self, row: Mapping[str, Any], number: int, not_labels: tuple[str, ...]
     ) -> tuple[str, str, Use | None] | None:
         """The row's task, the meaning of its label, and the use if it is to be kept.
 
@@ -78,14 +77,14 @@ class UseReader:
         is_magpie = type(sentence) is list
         label = self._label(row, layout, is_magpie)
         meaning = label or FIGURATIVE
-        if meaning != FIGURATIVE and not (self._keep_literal and meaning == LITERAL):
+        if meaning != FIGURATIVE and not (self._asked.keep_literal and meaning == LITERAL):
             return task, meaning, None
         if is_magpie:
             sentence = magpie_sentence(sentence)
         sentence = text_field({"sentence": sentence}, "sentence")
         if span := _span(row, layout):
             # The span of a tagged word is exact, even where it is only a part of "don't".
-            is_exact = self._exact or layout.is_tagged
+            is_exact = self._asked.exact_spans or layout.is_tagged
             sentence, span = fit_span(sentence, span, is_exact)
             may_cut = is_exact or layout.is_example or layout.is_found
             if not may_cut and cuts_a_word(sentence, span):
@@ -96,7 +95,7 @@ class UseReader:
         is_predicted = layout.was_detected and _is_predicted(row, layout)
         if is_predicted or (layout.was_detected and has_predicted_label(row)):
             others["label_predicted"] = is_predicted
-        if label is None and self._keep_literal:
+        if label is None and self._asked.keep_literal:
             others["usage"] = None
         for name in layout.counts:
             others[name] = whole_number(others[name], name)
@@ -105,7 +104,7 @@ class UseReader:
         split = split_named(row[roles["split"]]) if "split" in roles else None
         language = None
         if layout.language and not span and isinstance(row[layout.language], str):
-            language = _known_language(row[layout.language])
+            language = known_language(row[layout.language])
         is_found = layout.is_found and (is_predicted or "label" not in roles)
         use = Use(
             use_id, task, sentence, span, split, others, language, meaning, is_predicted, is_found
@@ -114,7 +113,7 @@ class UseReader:
 
     def _is_repeat(self, row: Mapping[str, Any], layout: RowLayout) -> bool:
         """Without ids, a data set as published may have two rows that are alike."""
-        if self._keep_leaks and "id" not in layout.roles:
+        if self._asked.keep_leaks and "id" not in layout.roles:
             return False
         # A tagged file that names no sentence has them numbered as they are read.
         if layout.is_tagged and str(row.get("sentence_id")).isdecimal():
@@ -171,11 +170,11 @@ class UseReader:
         return self._labels.meaning(magpie_label(label) if is_magpie else label, column)
 
     def _not_a_use(self, row: Mapping[str, Any]) -> DataError:
-        lacking = self._columns.lacking(row)
+        lacking = self._asked.columns.lacking(row)
         cause = f"the record has no {' or '.join(lacking)}, only {excerpt(', '.join(row), 120)}"
         if kind_of(row) in (ScoreRecord, ForgettingRecord):
             return DataError(cause, "These are results: check the order of the pipe.")
-        return DataError(cause, self._columns.advice(lacking))
+        return DataError(cause, self._asked.columns.advice(lacking))
 
     def _name_task(self, idiom: str) -> str:
         name = " ".join(normalize("NFC", idiom).translate(_STRAIGHT).split())
@@ -193,17 +192,6 @@ def _is_predicted(row: Mapping[str, Any], layout: RowLayout) -> bool:
         or was_chosen
         or (column in (None, "usage") and has_predicted_label(row))
     )
-
-
-@lru_cache(maxsize=256)
-def _known_language(name: str) -> str | None:
-    """A row's own language. The column may hold anything, so an unknown one is no error."""
-    from clonetk.text.languages import language_code
-
-    try:
-        return language_code(name) if name.strip() else None
-    except UsageError:
-        return None
 
 
 def _span(row: Mapping[str, Any], layout: RowLayout) -> Span | None:

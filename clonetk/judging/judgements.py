@@ -12,6 +12,7 @@ from typing import cast
 
 from clonetk.core import DataError, UsageError, excerpt, fold
 from clonetk.core.files import Input
+from clonetk.core.settings import CheckedSettings, setting
 from clonetk.core.strings import normalize
 from clonetk.judging import sheets
 from clonetk.judging.predictions import CarriedPredictions, share_in
@@ -40,16 +41,20 @@ _USAGE_WORDS = dict.fromkeys(_FIGURATIVE, 1) | dict.fromkeys(_LITERAL, 0)
 _USAGE_YES_AND_NO = dict.fromkeys(_YES - {"t"}, 1) | dict.fromkeys(_NO - {"f"}, 0)
 
 
-@dataclass(frozen=True)
-class MarkMeanings:
+@dataclass(frozen=True, kw_only=True)
+class MarkMeanings(CheckedSettings):
     """What the user has said about marks whose meaning a sheet does not show."""
 
-    blank_is_no: bool = False
-    figurative: str | None = None
-    """In a sheet of occurrences, a yes or a no: the one that means figurative."""
-    partial: bool = False
+    blank_is_no: bool = setting(
+        False, "Judges marked only what they accept, or the figurative uses."
+    )
+    figurative: str | None = setting(
+        None, "What judges of occurrences wrote for figurative.", metavar="yes|no"
+    )
+    partial: bool = setting(False, "Go on without the rows that are left undecided.")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.figurative is not None and _normalised(self.figurative) not in _USAGE_YES_AND_NO:
             raise UsageError(f"--figurative cannot be {self.figurative}", "Give yes or no.")
 

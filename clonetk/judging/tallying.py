@@ -7,11 +7,13 @@ Predictions gain references, and occurrences a usage.
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import permutations, starmap, zip_longest
 from typing import NamedTuple, cast
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, signature
 from clonetk.core.files import Paths, open_inputs
+from clonetk.core.settings import called_with, setting
 from clonetk.idioms.columns import unused_name
 from clonetk.judging.evidence import forms_of
 from clonetk.judging.judgements import FilledSheet, MarkMeanings, read_sheet
@@ -27,7 +29,7 @@ from clonetk.judging.votes import (
     spelling_key,
     translation_score,
 )
-from clonetk.nice.expressions import entry_named, expression_id
+from clonetk.nice.expressions import adds_words, entry_named, expression_id
 from clonetk.records import BadRows, Record, extended
 from clonetk.records.grouping import group_by, key_of
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, JudgedUseRecord
@@ -52,16 +54,21 @@ class _Voting(NamedTuple):
     signature: str
 
 
-def tally(
-    sheets: Paths,
-    *,
-    min_votes: int | None = None,
-    blank_is_no: bool = False,
-    figurative: str | None = None,
-    keep_all: bool = False,
-    partial: bool = False,
-    bad: BadRows | None = None,
-) -> list[Record]:
+@dataclass(frozen=True)
+class TallyArguments(MarkMeanings):
+    sheets: Paths
+    _: KW_ONLY
+    min_votes: int | None = setting(
+        None,
+        "Votes that decide a row. Give 1 if the judges shared out the rows.",
+        shown="every judge's",
+    )
+    keep_all: bool = setting(False, "Write every row's record, with its answers.")
+    bad: BadRows | None = None
+
+
+@called_with(TallyArguments)
+def tally(asked: TallyArguments) -> list[Record]:
     """Count filled sheets, one for each judge.
 
     Candidates give those with `min_votes` (by default, everybody's), and translations give scores
@@ -71,19 +78,20 @@ def tally(
     `figurative` says which of those means figurative. Sheets that are not finished are refused,
     unless `partial`, or unless `keep_all` can give a null for what is undecided.
     """
+    bad, min_votes = asked.bad, asked.min_votes
     skipped_before = bad.count if bad else 0
-    filled = _read_sheets(sheets, MarkMeanings(blank_is_no, figurative, partial), bad)
+    filled = _read_sheets(asked.sheets, asked, bad)
     first = filled[0]
-    if figurative is not None and not first.has_occurrences:
+    if asked.figurative is not None and not first.has_occurrences:
         raise UsageError("--figurative is for sheets of occurrences")
     # Whoever skips rows has asked for the rest.
-    partial = partial or bool(bad and bad.count > skipped_before)
+    partial = asked.partial or bool(bad and bad.count > skipped_before)
     if not (partial or first.has_predictions):
         check_rows(filled)
     if first.question == "rating":
-        if min_votes is not None or blank_is_no:
+        if min_votes is not None or asked.blank_is_no:
             raise UsageError("--min-votes and --blank-is-no are for verdicts, not for ratings")
-        return list(map(dict, _tally_ratings(items_of(filled, None), keep_all, partial)))
+        return list(map(dict, _tally_ratings(items_of(filled, None), asked.keep_all, partial)))
     if min_votes is not None and not 1 <= min_votes <= len(filled):
         cause = f"--min-votes is {min_votes}, with {counted(len(filled), 'sheet')}"
         raise UsageError(cause, f"Give 1 to {len(filled)}.")
@@ -91,14 +99,14 @@ def tally(
     stamp = signature(
         judges=len(filled),
         min_votes=min_votes,
-        blank_is_no=blank_is_no,
-        figurative=figurative,
+        blank_is_no=asked.blank_is_no,
+        figurative=asked.figurative,
         partial=partial or None,
     )
-    voting = _Voting(min_votes, keep_all, partial, stamp)
-    items = items_of(filled, 0 if blank_is_no else None)
+    voting = _Voting(min_votes, asked.keep_all, partial, stamp)
+    items = items_of(filled, 0 if asked.blank_is_no else None)
     if first.has_occurrences:
-        if blank_is_no:
+        if asked.blank_is_no:
             check_blanks(filled)
         return list(map(dict, _tally_occurrences(items, voting)))
     if first.has_predictions:
@@ -226,8 +234,9 @@ def _corrected(record: ExpressionRecord, corrections: Sequence[str]) -> Expressi
     if "signature" in record or record.get("id") == old_id:
         kept.pop("id", None)
     uses = _uses_of(record)
-    # A name that is part of every form finds all their uses, and more.
-    if all(_is_within(chosen, form) for form in uses.get("forms", ())):
+    # A name that is part of every form finds more than their uses, and a longer one finds fewer.
+    is_shorter = all(_is_within(chosen, form) for form in uses.get("forms", ()))
+    if is_shorter or adds_words(record["expression"], chosen):
         return extended(kept, renamed)
     return extended(kept, renamed | uses)
 

@@ -97,3 +97,9 @@ def file_names(paths: Iterable[str]) -> dict[str, str]:
     names = {path: PurePath(path).name.removesuffix(".gz").removesuffix(".jsonl") for path in paths}
     uses = Counter(names.values())
     return {path: name if uses[name] == 1 else path for path, name in names.items()}
+
+
+def field_names(names: str | Iterable[str]) -> list[str]:
+    """Fields that are listed or joined by commas, each once."""
+    listed = names.split(",") if isinstance(names, str) else names
+    return list(dict.fromkeys(name.strip() for name in listed if name.strip()))

@@ -7,17 +7,19 @@ and Japanese are scored by the character, as is usual.
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
+from typing import Literal
 
 import regex
 
-from clonetk.core import UsageError, excerpt, signature
+from clonetk.core import signature
+from clonetk.core.settings import CheckedSettings, setting
 from clonetk.records import MASK, Record
 from clonetk.records.grouping import group_by, key_of
 from clonetk.records.schemas.results import PredictionRecord, SummaryFields
 from clonetk.scoring.checkpoints import Run
 from clonetk.text.folding import folded, same_word, without_optional_marks
-from clonetk.text.languages import language_code, language_of
+from clonetk.text.languages import known_language, language_code, language_of
 from clonetk.text.patterns.answers import is_form
 from clonetk.text.tokens import (
     SOUTHEAST_ASIAN,
@@ -33,7 +35,6 @@ _ADDED_SPACE = regex.compile(
     r"(?<=\w)(?: ?(n) ?(') ?(t)\b| ?(') ?(s|re|ve|ll|d|m)\b| (-) (?=\w))", regex.IGNORECASE
 )
 _SPLIT_WORD = regex.compile(r"\b(can(?= not\b)|(?:gon|wan)(?= na\b)|got(?= ta\b)) ", regex.I)
-METRICS = ("accuracy", "idiom_accuracy")
 _IDIOMS_TRIED = 10
 
 
@@ -82,6 +83,28 @@ def _normalised(text: str, case_sensitive: bool) -> str:
     return segment_by_character(_SPLIT_WORD.sub(r"\1", text))
 
 
+@dataclass(frozen=True, kw_only=True)
+class ScoringSettings(CheckedSettings):
+    """The options of every command that scores predictions."""
+
+    case_sensitive: bool = setting(False, "Count a difference of letter case as wrong.")
+    language: str | None = setting(
+        None, "The language, such as fr; by default it is detected.", metavar="CODE"
+    )
+    partial: bool = setting(False, "Use a run that was cut short, up to its last full checkpoint.")
+
+    def checker(self, metric: str = "accuracy") -> "AnswerChecker":
+        language = None if self.language is None else language_code(self.language)
+        return AnswerChecker(metric, self.case_sensitive, language)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricSettings(ScoringSettings):
+    metric: Literal["accuracy", "idiom_accuracy"] = setting(
+        "accuracy", "What counts as right: the exact phrase, or any form of its idiom."
+    )
+
+
 @dataclass(frozen=True)
 class AnswerChecker:
     """`metric` is the score whose idea of a right answer `is_right` follows.
@@ -90,30 +113,19 @@ class AnswerChecker:
     or of all those in its `run`.
     """
 
-    metric: str = "accuracy"
-    case_sensitive: bool = False
-    language: str | None = None
+    metric: str
+    case_sensitive: bool
+    language: str | None
     run: Run | None = None
-
-    def __post_init__(self) -> None:
-        if self.metric not in METRICS:
-            cause = f"--metric cannot be {excerpt(self.metric)}"
-            raise UsageError(cause, f"Give {' or '.join(METRICS)}.")
-        if self.language is not None:
-            language_code(self.language)
 
     def of(self, run: Run) -> "AnswerChecker":
         return replace(self, run=run)
-
-    @property
-    def stated_language(self) -> str | None:
-        return _code(self.language) if self.language else None
 
     def fields(self, **settings: object) -> SummaryFields:
         """What a result says about how it was judged, with its other `settings` signed too."""
         settings["case_sensitive"] = self.case_sensitive
         if self.metric != "accuracy":
-            settings |= {"metric": self.metric, "language": self.stated_language}
+            settings |= {"metric": self.metric, "language": self.language}
         signed = signature(**settings)
         return {"metric": self.metric, "case_sensitive": self.case_sensitive, "signature": signed}
 
@@ -134,7 +146,7 @@ class AnswerChecker:
         if any(is_correct(target, answer) for target in targets):
             return True
         own = row.get("language")
-        language = self.stated_language or (_code(own) if isinstance(own, str) else None)
+        language = self.language or (known_language(own) if isinstance(own, str) else None)
         languages = [language] if language else self._detected.get(task, self._detected[None])
         return any(is_form(answer, task, t, code) for code in languages for t in targets)
 
@@ -156,15 +168,6 @@ def _languages(rows: Iterable[PredictionRecord]) -> set[str]:
             phrases.append(row["target"])
     found = {language_of([*sentences, *phrases]) or "en"}
     return found | {"en"} if phrases else found
-
-
-@cache
-def _code(name: str) -> str | None:
-    """None for a name that is no language's, since a record's field may mean something else."""
-    try:
-        return language_code(name)
-    except UsageError:
-        return None
 
 
 def targets_of(row: PredictionRecord) -> list[str]:

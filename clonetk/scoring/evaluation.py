@@ -4,18 +4,21 @@ Where predictions list other right answers or ranked guesses, those are scored t
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import chain, islice
 from statistics import fmean
 from typing import Any
 
 from clonetk.core import Advance, DataError, UsageError, counted, excerpt, log, progress, signature
+from clonetk.core.settings import called_with, seed_setting, setting
 from clonetk.records import MASK, SPAN_FIX, Record, kind_of, parts, where
-from clonetk.records.grouping import check_fields, subsets
+from clonetk.records.grouping import check_fields, field_names, subsets
 from clonetk.records.runs import PREDICTION_LABELS, is_grouped
 from clonetk.records.schemas.examples import UsageScoreRecord
 from clonetk.records.schemas.results import PredictionRecord, ScoreRecord, SummaryFields
 from clonetk.scoring.accuracy import (
     AnswerChecker,
+    ScoringSettings,
     is_correct,
     phrases_in,
     targets_of,
@@ -35,17 +38,27 @@ _Pair = tuple[list[list[str]], list[str]]
 """The tokens of each target, and of the answer."""
 
 
-def evaluate(
-    predictions: Iterable[Mapping[str, Any]],
-    *,
-    by: str | Iterable[str] = (),
-    each: bool = False,
-    case_sensitive: bool = False,
-    language: str | None = None,
-    partial: bool = False,
-    resamples: int = RESAMPLES,
-    seed: int = 0,
-) -> list[Record]:
+@dataclass(frozen=True)
+class EvaluateArguments(ScoringSettings):
+    predictions: Iterable[Mapping[str, Any]]
+    _: KW_ONLY
+    by: str | Iterable[str] = setting(
+        (),
+        "Score each value of any field apart, such as task. With step, score each full "
+        "checkpoint; with task,step or group,step, every step where it was predicted.",
+        metavar="FIELDS",
+        repeatable=True,
+        shown=None,
+    )
+    each: bool = setting(False, "Write the last predictions, each with its verdict.")
+    resamples: int = setting(
+        RESAMPLES, "Samples for the 95% interval of macro F1.", least=1, most=10**7
+    )
+    seed: int = seed_setting()
+
+
+@called_with(EvaluateArguments)
+def evaluate(asked: EvaluateArguments) -> list[Record]:
     """Score each run's last step, or apart for each "task", "step" or other field in `by`.
 
     With `each`, give the last step's predictions instead, each with its verdict.
@@ -53,20 +66,20 @@ def evaluate(
     Uses with `usage` and `predicted_usage` get the scores of a classifier instead. `resamples`
     and `seed` are for the interval of their macro F1.
     """
-    keys = {key.strip() for key in (by.split(",") if isinstance(by, str) else by)} - {""}
+    keys, each = set(field_names(asked.by)), asked.each
     if keys and each:
         raise UsageError("--each gives no scores, so --by does nothing", "Give one of them.")
     _refuse_clashes(keys)
-    if resamples < 1:
-        raise UsageError("--resamples must be at least 1")
-    checker = AnswerChecker(case_sensitive=case_sensitive, language=language)
-    rest = iter(predictions)
+    checker = asked.checker()
+    rest = iter(asked.predictions)
     first = list(islice(rest, 1))
     if first and is_use(first[0]):
         uses = chain(first, rest)
-        found = judged_uses(uses) if each else evaluate_usage(uses, keys, resamples, seed)
+        found = (
+            judged_uses(uses) if each else evaluate_usage(uses, keys, asked.resamples, asked.seed)
+        )
         return list(map(dict, found))
-    runs = group_runs(chain(first, rest), partial, needs=sorted(keys & _AXES))
+    runs = group_runs(chain(first, rest), asked.partial, needs=sorted(keys & _AXES))
     if each:
         return [row for _, rows in verdicts(runs, checker) for row in rows]
     check_fields([row for run in runs for row in run.steps[run.last]], sorted(keys), "--by")
@@ -91,7 +104,7 @@ def score_runs(runs: list[Run], by: set[str], checker: AnswerChecker) -> list[Re
     groups = {run: list(_groups(run, by)) for run in runs}
     exact_case = checker.case_sensitive
     signed = signature(
-        case_sensitive=exact_case, language=checker.stated_language, sacrebleu=bleu_version()
+        case_sensitive=exact_case, language=checker.language, sacrebleu=bleu_version()
     )
     scores = []
     total = sum(len(rows) for own in groups.values() for _, rows in own)

@@ -1,18 +1,20 @@
 """CLoNE's Table 4: each task's final accuracy, regressed on what might explain it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clonetk.core import DataError, UsageError, counted, excerpt, log
+from clonetk.core import DataError, counted, log
+from clonetk.core.settings import called_with, setting
 from clonetk.records import Record, whole_field
 from clonetk.records.runs import is_grouped
 from clonetk.records.schemas.examples import LITERAL
 from clonetk.records.schemas.results import FactorRecord, PredictionRecord
-from clonetk.scoring.accuracy import AnswerChecker, tokens
+from clonetk.scoring.accuracy import AnswerChecker, MetricSettings, tokens
 from clonetk.scoring.checkpoints import Run, group_runs
 
 Factor = Callable[[Sequence[PredictionRecord]], float | None]
@@ -38,27 +40,23 @@ class _Regression(NamedTuple):
     adjusted_r_squared: float | None
 
 
-def factors(
-    predictions: Iterable[Mapping[str, Any]],
-    *,
-    length: str = "target",
-    metric: str = "accuracy",
-    case_sensitive: bool = False,
-    language: str | None = None,
-    partial: bool = False,
-) -> list[Record]:
-    """One record for each run and factor: position, size, compositionality and length.
+@dataclass(frozen=True)
+class FactorsArguments(MetricSettings):
+    predictions: Iterable[Mapping[str, Any]]
+    _: KW_ONLY
+    length: Literal["target", "idiom"] = setting(
+        "target", "Count length as a task's mean target, or as its idiom's name."
+    )
 
-    `length` is the mean number of words in a task's "target"s, or those in its "idiom"'s name.
-    `metric` is "accuracy" or "idiom_accuracy".
-    """
-    if length not in LENGTHS:
-        raise UsageError(f"{excerpt(length)} is not one of {', '.join(LENGTHS)}")
-    measures = {**FACTORS, "length": LENGTHS[length]}
-    checker = AnswerChecker(metric, case_sensitive, language)
+
+@called_with(FactorsArguments)
+def factors(asked: FactorsArguments) -> list[Record]:
+    """One record for each run and factor: position, size, compositionality and length in words."""
+    measures = {**FACTORS, "length": LENGTHS[asked.length]}
+    checker = asked.checker(asked.metric)
     return [
-        {**run.fields, "step": run.last, **result, **checker.fields(length=length)}
-        for run in group_runs(predictions, partial, needs=("task",))
+        {**run.fields, "step": run.last, **result, **checker.fields(length=asked.length)}
+        for run in group_runs(asked.predictions, asked.partial, needs=("task",))
         for result in _regress(run, measures, checker.of(run))
     ]
 

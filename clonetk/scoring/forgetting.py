@@ -4,41 +4,40 @@ import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from statistics import fmean, harmonic_mean
-from typing import Any
+from typing import Any, Literal
 
-from clonetk.core import DataError, UsageError, counted, excerpt, log
+from clonetk.core import DataError, counted, excerpt, log
+from clonetk.core.settings import called_with, setting
 from clonetk.records import Record, where, whole_field
 from clonetk.records.grouping import subsets
 from clonetk.records.runs import example_content, is_grouped, largest_group
 from clonetk.records.schemas.results import ForgettingRecord
-from clonetk.scoring.accuracy import AnswerChecker
+from clonetk.scoring.accuracy import AnswerChecker, MetricSettings
 from clonetk.scoring.checkpoints import Run, group_fields, group_runs, task_fields
 
 
-def forget(
-    predictions: Iterable[Mapping[str, Any]],
-    *,
-    by: str | None = None,
-    metric: str = "accuracy",
-    case_sensitive: bool = False,
-    language: str | None = None,
-    partial: bool = False,
-) -> list[Record]:
+@dataclass(frozen=True)
+class ForgetArguments(MetricSettings):
+    predictions: Iterable[Mapping[str, Any]]
+    _: KW_ONLY
+    by: Literal["task", "group"] | None = setting(None, "Measure each one apart.")
+
+
+@called_with(ForgetArguments)
+def forget(asked: ForgetArguments) -> list[Record]:
     """The forgetting of each run, or `by` each "task" or "group" of it.
 
-    A grouped run's is the mean over its groups. `metric` is "accuracy" or "idiom_accuracy".
+    A grouped run's is the mean over its groups.
     """
-    if by not in (None, "task", "group"):
-        raise UsageError(f"cannot measure forgetting by {excerpt(by)}", "Use task or group.")
-    checker = AnswerChecker(metric, case_sensitive, language)
+    checker = asked.checker(asked.metric)
     results: list[Record] = []
-    for run in group_runs(predictions, partial, needs=("task", "step")):
+    for run in group_runs(asked.predictions, asked.partial, needs=("task", "step")):
         curves = task_curves(run, checker)
         if gap := missing_rows(run, curves):
-            if not partial:
+            if not asked.partial:
                 fix = "Give all of the run's predictions, or --partial to use what there is."
                 raise DataError(gap, fix, where(run.steps[run.last][0]))
             log.warning("%s. Using what there is.", gap[0].upper() + gap[1:])
@@ -48,7 +47,7 @@ def forget(
             f"{counted(len(run.steps), 'checkpoint')}. The others have no forgetting or backward "
             "transfer."
         )
-        results += measure_curves(run, curves, by, checker)
+        results += measure_curves(run, curves, asked.by, checker)
     return results
 
 

@@ -15,7 +15,7 @@ from measure import data
 from torch import nn
 
 from clonetk.idioms.heads import encoder_for
-from clonetk.idioms.settings import tag_options
+from clonetk.idioms.settings import DatasetOptions
 from clonetk.idioms.tagging.comparing import MatchCounts
 from clonetk.idioms.tagging.features import REACH, HashedLexicon, lemma_key, links_of
 from clonetk.idioms.tagging.learning import fitted, read_training
@@ -139,7 +139,7 @@ def f1(dev, predicted):
 
 def score(name, encoder_type=Remembering):
     file, language, most = SETS[name]
-    lessons = read_training(data(f"tagged/{file}"), tag_options(), language)[:most]
+    lessons = read_training(data(f"tagged/{file}"), DatasetOptions(), language)[:most]
     taught = [each for at, each in enumerate(lessons) if not is_dev(name, at, len(lessons))]
     dev = [each.sentence for at, each in enumerate(lessons) if is_dev(name, at, len(lessons))]
     train = [lesson.sentence for lesson in taught]

@@ -58,6 +58,16 @@ def test_a_stream_holds_literal_uses_only_when_asked(cli):
     assert "every example is a literal use" in cli("stream", stdin=both[60:]).stderr
 
 
+def test_a_usage_that_was_edited_to_another_case_is_still_literal():
+    edited = [row | {"usage": row["usage"].title()} for row in mask(uses(), keep_literal=True)]
+    assert {row["usage"] for row in stream(edited)} == {"Figurative"}
+
+
+def test_one_label_needs_no_list():
+    rows = [row | {"label": "sure" if row["label"] == "I" else "not"} for row in uses()]
+    assert list(mask(rows, figurative="sure")) == list(mask(rows, figurative=["sure"]))
+
+
 def test_literal_uses_follow_their_tasks_and_are_not_counted(cli):
     both = list(mask(uses(), keep_literal=True))
     for seed in range(6):

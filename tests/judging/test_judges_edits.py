@@ -138,6 +138,25 @@ def test_a_name_that_is_part_of_the_old_one_is_counted_afresh(save, candidate):
     assert not {"forms", "count"} & set(record)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "uses"),
+    [
+        ("spite of", "in spite of", 60),
+        ("spite of", "in spite of the", 30),
+        ("and large", "by and large", 60),
+        ("at last", "at long last", 0),
+        ("up her mind", "made up sb's mind", 60),
+        ("the X of", "the X of the cook", 30),
+        ("X for granted", "take X for granted", 30),
+    ],
+)
+def test_a_longer_name_is_counted_afresh(save, candidate, old, new, uses):
+    listed = candidate if old == "spite of" else {"expression": old, "index": candidate["index"]}
+    [record] = clonetk.tally(save(judged("y", [new], records=[listed])))
+    assert not {"forms", "count", "example"} & set(record)
+    assert [each["count"] for each in clonetk.measure([record])] == [uses]
+
+
 def test_a_change_of_case_keeps_the_counts(save, candidate):
     [record] = clonetk.tally(save(judged("y", ["Spite of"], records=[candidate])))
     assert (record["expression"], record["count"]) == ("Spite of", 90)

@@ -7,14 +7,16 @@ is known by its columns goes in `rows.ROW_FORMATS` instead.
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.core.files import Input, PathLike, Paths, open_inputs
+from clonetk.core.settings import called_with
 from clonetk.idioms.columns import Columns
 from clonetk.idioms.formats import bio, cupt, rows, semeval, vnc
 from clonetk.idioms.formats.tagged import Sentence, checked_tag_names
-from clonetk.idioms.settings import DatasetOptions, checked_tag_gaps
+from clonetk.idioms.settings import DatasetOptions
 from clonetk.idioms.splits import split_of_file
 from clonetk.records import BadRows, Row
 from clonetk.records.tables import is_parquet
@@ -31,40 +33,14 @@ FORMATS: list[tuple[_Recognises, _Read]] = [
 ]
 
 
-def read_dataset(
-    paths: Paths = None,
-    *,
-    columns: Columns | None = None,
-    bnc: PathLike | None = None,
-    language: str | None = None,
-    tokens_column: str | None = None,
-    tags_column: str | None = None,
-    tag_names: str | Iterable[str] = (),
-    tag_gaps: str | None = None,
-    bad: BadRows | None = None,
-) -> Iterator[Row]:
+@called_with(DatasetOptions)
+def read_dataset(options: DatasetOptions) -> Iterator[Row]:
     """The rows of idiom data sets in any of the known formats, ready for `mask`.
 
     `bnc` is the folder of the British National Corpus, which VNC-Tokens points into. The other
-    options are for tagged files: `language` is that of the lemmas that name their expressions, and
-    `tag_names`, such as "O,B-IDIOM,I-IDIOM", are what the tags 0, 1, 2 and so on stand for.
-    `tag_gaps` reads the tags B O I as one expression ("join") or as two ("split").
+    options are for tagged files: `language` is that of the lemmas that name their expressions.
     """
-    if language is not None:
-        from clonetk.text.languages import language_code
-
-        language = language_code(language)
-    options = DatasetOptions(
-        columns=columns or Columns(),
-        bnc=None if bnc is None else Path(bnc),
-        bad=bad,
-        language=language,
-        tokens_column=tokens_column,
-        tags_column=tags_column,
-        tag_names=checked_tag_names(tag_names),
-        tag_gaps=checked_tag_gaps(tag_gaps),
-        task_names={},
-    )
+    paths, options = options.paths, replace(options, tag_names=checked_tag_names(options.tag_names))
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
     # A lone test.csv is more often a trial than a test set; beside train.csv it is a test set.
     splits = {split_of_file(os.fspath(path)) for path in listed}

@@ -17,7 +17,7 @@ from clonetk.idioms.formats.tagged import (
     TagReader,
     expression_rows,
 )
-from clonetk.idioms.settings import DatasetOptions, has_own_header
+from clonetk.idioms.settings import DatasetOptions
 from clonetk.records import Row, reject
 from clonetk.records.conllu import lemma_or_none
 from clonetk.records.tables import SEPARATORS, sniff_separator, unquoted
@@ -82,7 +82,7 @@ class BioLayout:
 def recognises(source: Input, options: DatasetOptions) -> bool:
     if source.is_zip or layout_of(source, options) is None:
         return False
-    return not has_own_header(source, options)
+    return not options.columns.are_in(source)
 
 
 def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
@@ -95,7 +95,7 @@ def sentences(source: Input, options: DatasetOptions) -> Iterator[Sentence]:
     if layout.has_other_tags:
         fix = "Give --tags-column the number or header of the one that marks the expressions."
         raise DataError("the file has several columns of tags", fix, source.name)
-    tags = TagReader(options.tag_names, options.tag_gaps)
+    tags = TagReader(tuple(options.tag_names), options.tag_gaps)
     longest = 0
     for comments, lines, is_predicted in _blocks(source, layout):
         longest = max(longest, len(lines))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from clonetk.core import DataError, excerpt
 from clonetk.core.files import Input
 from clonetk.idioms.formats.tagged import Expression, Marked, Sentence, TaggedWord, expression_rows
-from clonetk.idioms.settings import DatasetOptions, has_own_header
+from clonetk.idioms.settings import DatasetOptions
 from clonetk.idioms.spans import Span
 from clonetk.records import Row, reject
 from clonetk.records.conllu import (
@@ -35,7 +35,7 @@ _CODE = re.compile(r"\s*([0-9]{1,9})(?::(.+?))?\s*")
 
 def recognises(source: Input, options: DatasetOptions) -> bool:
     """Plain CoNLL-U is recognised too, so that the error can say what it lacks."""
-    return bool(_OPENING.search(source.preview()[: 2**14])) and not has_own_header(source, options)
+    return bool(_OPENING.search(source.preview()[: 2**14])) and not options.columns.are_in(source)
 
 
 def read(source: Input, options: DatasetOptions) -> Iterator[Row]:

@@ -46,7 +46,7 @@ def convert(rows: Iterable[Row], options: DatasetOptions) -> Iterator[Row]:
 
 
 def _sentences(rows: Iterable[Row], options: DatasetOptions) -> Iterator[Sentence]:
-    tags = TagReader(options.tag_names, options.tag_gaps)
+    tags = TagReader(tuple(options.tag_names), options.tag_gaps)
     for row in rows:
         try:
             yield _sentence(row, tags, options)

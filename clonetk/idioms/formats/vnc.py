@@ -26,8 +26,8 @@ def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
     if options.bnc is None:
         cause = "VNC-Tokens holds no sentences, only their places in the British National Corpus"
         raise UsageError(cause, "Name your copy of it with --bnc DIR.", source.name)
-    if not options.bnc.is_dir():
-        raise DataError("this is not a folder", "--bnc names the BNC's.", str(options.bnc))
+    if not (bnc := Path(options.bnc)).is_dir():
+        raise DataError("this is not a folder", "--bnc names the BNC's.", str(bnc))
     rows = []
     wanted = defaultdict(set)
     for number, line in enumerate(source.lines(), 1):
@@ -40,14 +40,14 @@ def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
             reject(options.bad, error, line)
     # Rows come idiom by idiom, so each document is searched once for all that point into it.
     found = {
-        document: _sentences(options.bnc, document, numbers)
+        document: _sentences(bnc, document, numbers)
         for document, numbers in track(wanted.items(), "Reading the BNC")
     }
     for number, match in rows:
         label, idiom, document, place = match[1], match[2], match[3].upper(), match[4]
         sentences = found[document]
         if sentences is None:
-            cause = f"there is no {document[0]}/{document[:2]}/{document}.xml in {options.bnc}"
+            cause = f"there is no {document[0]}/{document[:2]}/{document}.xml in {bnc}"
             fix = "--bnc names the folder that holds Texts."
         elif place not in sentences:
             cause = f"the BNC's document {document} has no sentence {place}"

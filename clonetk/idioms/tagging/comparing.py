@@ -13,7 +13,7 @@ from clonetk.core import DataError, digest, excerpt, signature
 from clonetk.core.files import PathLike, Paths, open_inputs
 from clonetk.idioms.formats import tagged_sentences
 from clonetk.idioms.formats.tagged import Sentence, are_annotated
-from clonetk.idioms.settings import DatasetOptions, tag_options
+from clonetk.idioms.settings import DatasetOptions, TagGaps
 from clonetk.idioms.tagging.features import lemma_key
 from clonetk.records import extended
 from clonetk.records.schemas.expressions import SpanScoreRecord
@@ -31,14 +31,14 @@ def evaluate_tags(
     seen: Paths = None,
     language: str | None = None,
     tags_column: str | None = None,
-    tag_gaps: str | None = None,
+    tag_gaps: TagGaps = None,
 ) -> SpanScoreRecord:
     """Score a .cupt or BIO file against the `gold` one. Categories are ignored.
 
     An expression is unseen if the files `seen` mark none with the same lemmas, in any order.
     `language` is that of the lemmas, for files that have none.
     """
-    options = tag_options(tags_column=tags_column, tag_gaps=tag_gaps)
+    options = DatasetOptions(tags_column=tags_column, tag_gaps=tag_gaps)
     rights, guesses = _read(gold, options), _read(predicted, options)
     for pair in zip_longest(rights, guesses):
         _require_same_words(*pair)

@@ -11,7 +11,7 @@ from clonetk.idioms.formats import bio, cupt, tagged_sentences
 from clonetk.idioms.formats.tagged import Sentence
 from clonetk.idioms.heads import TagArguments
 from clonetk.idioms.sets import sentence_digest
-from clonetk.idioms.settings import DatasetOptions, tag_options
+from clonetk.idioms.settings import DatasetOptions
 from clonetk.idioms.tagging.tagger import Tagger
 from clonetk.records.conllu import MWE, read_conllu
 from clonetk.text.languages import language_of
@@ -25,7 +25,7 @@ def fill_tags(asked: TagArguments) -> str:
     """The text of one tagged file, with predicted tags in place of any that it has."""
     asked.refuse_unused("with --fill")
     tagger = Tagger.load(asked.model)
-    options = tag_options(tags_column=asked.tags_column, tag_gaps="split")
+    options = DatasetOptions(tags_column=asked.tags_column, tag_gaps="split")
     files = [(each.name, each.head, "".join(each.chunks())) for each in open_inputs(asked.corpus)]
     if len(files) > 1:
         raise UsageError("--fill takes one file")

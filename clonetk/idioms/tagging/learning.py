@@ -20,7 +20,7 @@ from clonetk.idioms.formats import tagged_sentences
 from clonetk.idioms.formats.tagged import Sentence, are_annotated
 from clonetk.idioms.heads import TagArguments, encoder_for
 from clonetk.idioms.sets import sentence_digest
-from clonetk.idioms.settings import DatasetOptions, tag_options
+from clonetk.idioms.settings import DatasetOptions
 from clonetk.idioms.tagging.features import REACH, Chain, HashedLexicon, links_of
 from clonetk.idioms.tagging.network import (
     NONE,
@@ -54,7 +54,9 @@ class TrainingSentence(NamedTuple):
 
 def learn_tagger(asked: TagArguments, out: Path) -> None:
     with TAGGERS.claimed(out, asked.force):
-        options = tag_options(asked.bad, asked.tags_column, asked.tag_gaps)
+        options = DatasetOptions(
+            bad=asked.bad, tags_column=asked.tags_column, tag_gaps=asked.tag_gaps
+        )
         training = read_training(asked.corpus, options, asked.language)
         languages = {example.language for example in training}
         name = encoder_for(languages, asked.encoder)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, progress, signature
-from clonetk.core.files import PathLike
+from clonetk.core.settings import called_with
+from clonetk.idioms.heads import DetectArguments
 from clonetk.idioms.sets import sentence_digest
 from clonetk.idioms.usage.fitting import (
     STRETCH,
@@ -17,8 +18,8 @@ from clonetk.idioms.usage.fitting import (
     split_of,
 )
 from clonetk.idioms.usage.head import HEADS, Head
-from clonetk.records import SPAN_FIX, SPLITS, BadRows, extended, parts, reject, where
-from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, USAGES, DetectionRecord
+from clonetk.records import SPAN_FIX, BadRows, extended, parts, reject, where
+from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, DetectionRecord
 from clonetk.records.upgrade import signed_settings
 from clonetk.scoring.usage import detected_only, has_predicted_label
 from clonetk.text.languages import language_code
@@ -32,64 +33,40 @@ _FIX = (
 _Uses = list[Mapping[str, Any]]
 
 
-def detect(
-    records: Iterable[Mapping[str, Any]],
-    *,
-    model: PathLike | None = None,
-    only: str | None = None,
-    split: str | None = None,
-    learn: bool = False,
-    out: PathLike | None = None,
-    encoder: str | None = None,
-    language: str | None = None,
-    keep_leaks: bool = False,
-    force: bool = False,
-    device: str = "auto",
-    bad: BadRows | None = None,
-) -> Iterator[DetectionRecord]:
+@called_with(DetectArguments)
+def detect(asked: DetectArguments) -> Iterator[DetectionRecord]:
     """Add `predicted_usage` and `figurative_probability` to records with a `sentence` and a `span`.
 
     `model` is a folder that `learn` wrote; by default, the English head that comes with clonetk.
     With `learn`, a head is fitted at once on the records' `usage` and saved in `out`, and there are
-    no records to read. It goes on from `model`, if that is given. `language` is that of the text,
-    which is otherwise detected. `keep_leaks` lets one sentence be both learnt and tested on.
+    no records to read. It goes on from `model`, if that is given.
     """
-    if only not in (None, *USAGES):
-        raise UsageError(f"--only cannot be {excerpt(only)}", "Give figurative or literal.")
-    if split not in (None, "all", *SPLITS):
-        raise UsageError(f"--split cannot be {excerpt(split)}", "Give train, dev, test or all.")
-    language = None if language is None else language_code(language)
-    usable = _usable(records, bad)
-    if not learn:
-        if out is not None or force:
+    language = None if asked.language is None else language_code(asked.language)
+    usable = _usable(asked.records, asked.bad)
+    if not asked.learn:
+        if asked.out is not None or asked.force:
             raise UsageError("--out and --force are for --learn", "Records go to stdout.")
-        head = Head.load(HEADS.shipped if model is None else model)
-        uses = _with_leaks_marked(_in_split(usable, split or "all"), head, keep_leaks)
-        batches = _in_its_language(_batches(uses), head, language)
-        return _detections(batches, head, only, keep_leaks, encoder, device)
-    if out is None:
+        head = Head.load(HEADS.shipped if asked.model is None else asked.model)
+        uses = _with_leaks_marked(_in_split(usable, asked.split or "all"), head, asked.keep_leaks)
+        return _detections(_in_its_language(_batches(uses), head, language), head, asked)
+    if asked.out is None:
         raise UsageError("--learn needs --out", "Name a folder for the head.")
-    if only is not None:
+    if asked.only is not None:
         raise UsageError("--only does nothing with --learn", "Leave it out.")
-    learn_head(usable, Path(out), model, encoder, language, split, keep_leaks, force, device, bad)
+    learn_head(usable, Path(asked.out), language, asked)
     return iter(())
 
 
 def _detections(
-    batches: Iterable[_Uses],
-    head: Head,
-    only: str | None,
-    keep_leaks: bool,
-    encoder: str | None,
-    device: str,
+    batches: Iterable[_Uses], head: Head, asked: DetectArguments
 ) -> Iterator[DetectionRecord]:
-    digest = head.digest
-    signed = signature(head=digest, only=only, keep_leaks=keep_leaks or None)
+    digest, only = head.digest, asked.only
+    signed = signature(head=digest, only=only, keep_leaks=asked.keep_leaks or None)
     counts: Counter[str] = Counter()
     reader = None
     with progress("Detecting") as advance:
         for batch in batches:
-            reader = reader or head.load_encoder(encoder, device)
+            reader = reader or head.load_encoder(asked.encoder, asked.device)
             vectors = reader.encode(list(map(parts, batch)))
             for record, exact in zip(batch, head.fit.probabilities(vectors).tolist(), strict=True):
                 probability = round(exact, 6)

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from clonetk.core import DataError, counted, digest, excerpt, log, progress
-from clonetk.core.files import PathLike
-from clonetk.idioms.heads import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, encoder_for
+from clonetk.idioms.heads import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, DetectArguments, encoder_for
 from clonetk.idioms.sets import sentence_digest
 from clonetk.idioms.splits import split_named
 from clonetk.idioms.usage.head import HEADS, Fit, Head, Sums, fit, load_sums, probe_of
@@ -28,26 +27,17 @@ _LABELS_FIX = "`clonetk mask --keep-literal` and `clonetk tally` write records w
 
 
 def learn_head(
-    records: Iterable[Mapping[str, Any]],
-    out: Path,
-    model: PathLike | None,
-    encoder: str | None,
-    language: str | None,
-    split: str | None,
-    keep_leaks: bool,
-    force: bool,
-    device: str,
-    bad: BadRows | None,
+    records: Iterable[Mapping[str, Any]], out: Path, language: str | None, asked: DetectArguments
 ) -> None:
     """Save in `out` a head fitted on the records, and on all that the head `model` has learnt."""
-    with HEADS.claimed(out, force, model, can_add=True):
-        earlier = None if model is None else Head.load(model)
-        sums = None if model is None else load_sums(model)
-        uses = _labelled(_to_learn(list(records), split, keep_leaks), bad)
+    with HEADS.claimed(out, asked.force, asked.model, can_add=True):
+        earlier = None if asked.model is None else Head.load(asked.model)
+        sums = None if asked.model is None else load_sums(asked.model)
+        uses = _labelled(_to_learn(list(records), asked.split, asked.keep_leaks), asked.bad)
         uses = _not_yet_learnt(uses, earlier.learnt[:, 1].tolist() if earlier and sums else [])
         if sums is None and (lacking := set(USAGES) - {use["usage"] for use in uses}):
             raise DataError(f"no use is {lacking.pop()}, and a head needs both kinds", _LABELS_FIX)
-        head, sums = fitted(uses, earlier, sums, encoder, device, language)
+        head, sums = fitted(uses, earlier, sums, asked.encoder, asked.device, language)
         head.save(out, sums)
     literal, figurative = map(int, sums.counts)
     log.info(

@@ -14,7 +14,7 @@ from clonetk.report.export.dataset import write_dataset
 from clonetk.report.export.marks import marked_sentences
 from clonetk.report.export.markup import marked_up
 from clonetk.report.export.page import check_page_size, reading_page
-from clonetk.report.export.settings import ExportArguments
+from clonetk.report.settings import ExportArguments
 
 
 @called_with(ExportArguments)

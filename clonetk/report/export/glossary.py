@@ -32,7 +32,7 @@ from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.records.upgrade import signed_settings
 from clonetk.report.export.marks import mark_of
 from clonetk.report.export.page import pieces, rendered
-from clonetk.report.export.settings import ExportArguments
+from clonetk.report.settings import ExportArguments
 from clonetk.text.tokens import normalise_phrase
 
 MOST_ENTRIES = 10_000

@@ -26,7 +26,8 @@ from clonetk.records.runs import (
 )
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import AttentionMapRecord, PredictionRecord, ScoreRecord
-from clonetk.report.plots.drawing import COLOURS, MARKERS, STEPS, PlotRequest, at_most, label
+from clonetk.report.plots.drawing import COLOURS, MARKERS, STEPS, at_most, label
+from clonetk.report.settings import PlotArguments
 from clonetk.report.setups import label_of, own_fields, setups
 from clonetk.report.tables.grid import Numeric, title_of
 from clonetk.report.tables.scores import Figures, ScoreTable, interval_of
@@ -38,9 +39,9 @@ _MOST_WORDS = 60
 _LONGEST_NAME = 120
 
 
-def stream(request: PlotRequest) -> Figure:
+def stream(asked: PlotArguments) -> Figure:
     """For each stream, a line for each task with a stroke wherever one of its examples comes."""
-    records = request.results.needing(StreamRecord)
+    records = asked.results.needing(StreamRecord)
     examples = [record for record in records if record.get("split", "train") == "train"]
     if not examples:
         raise DataError("the stream has no training examples", "Give it whole.")
@@ -73,14 +74,15 @@ def stream(request: PlotRequest) -> Figure:
 # Scores at each checkpoint.
 
 
-def curves(request: PlotRequest) -> Figure:
+def curves(asked: PlotArguments) -> Figure:
     """A panel for the first, the middle and the last task, and a line for each setup."""
-    metric = request.metric or "phrase_bleu"
-    scores = _by_step(request, metric)
+    metric = asked.metric or "phrase_bleu"
+    scores = _by_step(asked, metric)
     if by_task := [score for score in scores if "task" in score]:
         scores = by_task
     groups, labels = setups(scores, by_step=True)
-    panels, streams = _panels(scores, request.tasks), grouped(scores, "stream")
+    tasks = [asked.tasks] if isinstance(asked.tasks, str) else asked.tasks
+    panels, streams = _panels(scores, tasks), grouped(scores, "stream")
     figure = Figure((max(2.6 * len(panels), 5), 2.3 * len(streams) + 0.7))
     grid = figure.subplots(len(streams), len(panels), sharex=True, sharey=True, squeeze=False)
     for row, stream in zip(grid, streams, strict=True):
@@ -100,10 +102,10 @@ def curves(request: PlotRequest) -> Figure:
     return figure
 
 
-def matrix(request: PlotRequest) -> Figure:
+def matrix(asked: PlotArguments) -> Figure:
     """For each run, its tasks or groups against its checkpoints, with a dot where each ends."""
-    metric = request.metric or "accuracy"
-    scores = [score for score in _by_step(request, metric, by_group=True) if "task" in score]
+    metric = asked.metric or "accuracy"
+    scores = [score for score in _by_step(asked, metric, by_group=True) if "task" in score]
     if not scores:
         raise DataError("the scores are not by task", "Give predictions, or use --by task,step.")
     runs = grouped(scores, "_run_number")
@@ -140,8 +142,8 @@ def matrix(request: PlotRequest) -> Figure:
     return figure
 
 
-def _by_step(request: PlotRequest, metric: str, by_group: bool = False) -> list[Result]:
-    results = request.results
+def _by_step(asked: PlotArguments, metric: str, by_group: bool = False) -> list[Result]:
+    results = asked.results
     by_task = all("task" in prediction for prediction in results.of_kinds(PredictionRecord))
     by = {"task", "step"} if by_task else {"step"}
     found = [_group_as_task(s) for s in results.scores(by, by_group=by_group) if "n" in s]
@@ -225,9 +227,9 @@ def _limits(metric: str, scores: list[Result], margin: float = 0.04) -> tuple[fl
 # Scores at the last checkpoint.
 
 
-def final_scores(request: PlotRequest) -> Figure:
+def final_scores(asked: PlotArguments) -> Figure:
     """A bar for each cell of the table of scores, with its 95% interval."""
-    table, metric, figures = _final_figures(request)
+    table, metric, figures = _final_figures(asked)
     count = len(table.streams)
     figure = Figure((6.4, 1.1 + (0.12 + 0.2 * count) * min(len(figures), 150)))
     axes, keys = figure.add_subplot(), dict[str, Any]()
@@ -257,9 +259,9 @@ def final_scores(request: PlotRequest) -> Figure:
     return figure
 
 
-def by_memory(request: PlotRequest) -> Figure:
+def by_memory(asked: PlotArguments) -> Figure:
     """A panel for each stream, and a line for each setup. One with no memory is a level line."""
-    table, metric, figures = _final_figures(request)
+    table, metric, figures = _final_figures(asked)
     count = len(table.streams)
     sizes = sorted({size for group in table.groups if (size := number_field(group[0], "memory"))})
     if not sizes:
@@ -291,12 +293,12 @@ def by_memory(request: PlotRequest) -> Figure:
     return figure
 
 
-def _final_figures(request: PlotRequest) -> tuple[ScoreTable, str, Figures]:
+def _final_figures(asked: PlotArguments) -> tuple[ScoreTable, str, Figures]:
     """The table of the runs, the one measure to draw, and its figures."""
-    found = request.results.scores(set(), forgetting=True)
+    found = asked.results.scores(set(), forgetting=True)
     overall = [score for score in found if "task" not in score] or found
-    scores = join_results(overall, [request.metric] if request.metric else [])
-    metric = request.metric or ("accuracy" if "accuracy" in scores[0] else "forgetting")
+    scores = join_results(overall, [asked.metric] if asked.metric else [])
+    metric = asked.metric or ("accuracy" if "accuracy" in scores[0] else "forgetting")
     check_fields(scores, [metric], "--metric")
     table = ScoreTable(scores)
     return table, metric, table.add_measure(metric, intervals=True)
@@ -357,9 +359,9 @@ def _setup_names(firsts: list[Result], labels: Sequence[str]) -> list[str]:
 # Attention.
 
 
-def attention_map(request: PlotRequest) -> Figure:
+def attention_map(asked: PlotArguments) -> Figure:
     """What each word of one generation attends to in the source."""
-    record = _chosen_example(request.results.typed(AttentionMapRecord), request.example)
+    record = _chosen_example(asked.results.typed(AttentionMapRecord), asked.example)
     try:
         source, output = list(record["source_words"]), list(record["output_words"])
         weights = np.array(record["cross_attention"], dtype=float)

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib
 from matplotlib import font_manager
@@ -18,7 +18,6 @@ from matplotlib.text import Text
 
 from clonetk.core import excerpt, log
 from clonetk.records.spreadsheet import one_line
-from clonetk.report.results import Results
 
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
@@ -47,15 +46,6 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,
     "svg.hashsalt": "clonetk",
 }
-
-
-class PlotRequest(NamedTuple):
-    """What to draw. Each figure uses the choices that concern it."""
-
-    results: Results
-    metric: str | None
-    tasks: Sequence[str]
-    example: str | None
 
 
 def label(value: object, width: int = 40) -> str:

@@ -13,7 +13,8 @@ from clonetk.records import number_field, where
 from clonetk.records.grouping import differ_in, grouped, value_of
 from clonetk.records.runs import group_name
 from clonetk.records.schemas.results import LogRecord
-from clonetk.report.plots.drawing import COLOURS, STEPS, PlotRequest, label
+from clonetk.report.plots.drawing import COLOURS, STEPS, label
+from clonetk.report.settings import PlotArguments
 
 _MOST_RUNS = 60
 _MOST_NAMES = 25
@@ -21,9 +22,9 @@ _MOST_BOUNDARIES = 200
 _UPDATES_TO_SMOOTH = 500
 
 
-def losses(request: PlotRequest) -> Figure:
+def losses(asked: PlotArguments) -> Figure:
     """A panel for each run. A loss that is null leaves a gap."""
-    updates = request.results.typed(LogRecord)
+    updates = asked.results.typed(LogRecord)
     if odd := next((update for update in updates if update["step"] is None), None):
         raise DataError('"step" is null', "Mend the record.", where(odd))
     given = grouped(updates, "file", "run")

@@ -17,7 +17,8 @@ from clonetk.judging.votes import translation_score
 from clonetk.records import number_field, where
 from clonetk.records.grouping import check_fields, grouped
 from clonetk.records.schemas.expressions import AssociationRecord, MeasureRecord, RatingRecord
-from clonetk.report.plots.drawing import COLOURS, PlotRequest, at_most, label
+from clonetk.report.plots.drawing import COLOURS, at_most, label
+from clonetk.report.settings import PlotArguments
 from clonetk.report.tables.grid import title_of
 from clonetk.report.tables.nice import GROUPS, MEASURES, by_group, is_circular, language_totals
 
@@ -32,14 +33,14 @@ _HIGHEST_BAR = 4
 """In multiples of a panel's highest point. A longer interval runs off the top."""
 
 
-def boxes(request: PlotRequest) -> Figure:
+def boxes(asked: PlotArguments) -> Figure:
     """Quartiles, whiskers to 1.5 times their range, and every value as a dot."""
-    records = request.results.needing(MeasureRecord)
-    asked = [request.metric] if request.metric else MEASURES
-    check_fields(records, asked if request.metric else (), "--metric")
-    measures = [m for m in asked if any(number_field(record, m) is not None for record in records)]
+    records = asked.results.needing(MeasureRecord)
+    wanted = [asked.metric] if asked.metric else MEASURES
+    check_fields(records, wanted if asked.metric else (), "--metric")
+    measures = [m for m in wanted if any(number_field(record, m) is not None for record in records)]
     if not measures:
-        raise DataError(f"every {asked[0]} is null", "`clonetk substitute` said why.")
+        raise DataError(f"every {wanted[0]} is null", "`clonetk substitute` said why.")
     is_selected = is_circular(records)
     figure = Figure((4.4 * len(measures), 3.3))
     [row] = figure.subplots(1, len(measures), squeeze=False)
@@ -64,9 +65,9 @@ def boxes(request: PlotRequest) -> Figure:
     return figure
 
 
-def ratings(request: PlotRequest) -> Figure:
+def ratings(asked: PlotArguments) -> Figure:
     """How many translations into each language got each rating."""
-    totals = grouped(language_totals(request.results.typed(RatingRecord)), "language", "system")
+    totals = grouped(language_totals(asked.results.typed(RatingRecord)), "language", "system")
     counts = np.array([np.sum(list(map(_counts, group)), axis=0) for group in totals])
     figure = Figure((max(1.5 * len(totals) + 0.8, 5), 3.3))
     axes = figure.add_subplot()
@@ -104,9 +105,9 @@ def _use_log_scale_if_wide(axes: Axes, values: list[float]) -> str:
     return " (log scale)"
 
 
-def frequencies(request: PlotRequest) -> Figure:
+def frequencies(asked: PlotArguments) -> Figure:
     """A panel for each expression, with its uses per million words in each part of a corpus."""
-    records = request.results.typed(AssociationRecord)
+    records = asked.results.typed(AssociationRecord)
     if whole := [record for record in records if "subcorpus" not in record]:
         fix = "Divide it: `clonetk measure --by year --bin 10`, or --by any other key."
         raise DataError("the frequency is that of a whole corpus", fix, where(whole[0]))

@@ -1,16 +1,16 @@
 """`plot`: choosing the figure that some results call for, and saving it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
 from clonetk.core import DataError, UsageError, excerpt, log
-from clonetk.core.files import PathLike
 from clonetk.core.outputs import Output
-from clonetk.records.grouping import AnyRecord
+from clonetk.core.settings import called_with
 from clonetk.records.runs import run_key
 from clonetk.records.schemas import expressions
 from clonetk.records.schemas.examples import DataRecord, ExampleRecord, StreamRecord
@@ -22,22 +22,15 @@ from clonetk.records.schemas.results import (
     ScoreRecord,
 )
 from clonetk.report.plots import clone, loss, nice
-from clonetk.report.plots.drawing import (
-    FORMATS,
-    PlotRequest,
-    is_our_figure,
-    label,
-    rendered,
-    styled,
-)
+from clonetk.report.plots.drawing import FORMATS, is_our_figure, label, rendered, styled
 from clonetk.report.results import SCORED, Results
-from clonetk.scoring.accuracy import AnswerChecker
+from clonetk.report.settings import PlotArguments
 
 
 class PlotKind(NamedTuple):
     """`options` are the flags that change it. It is the default for records of the `schemas`."""
 
-    draw: Callable[[PlotRequest], Figure]
+    draw: Callable[[PlotArguments], Figure]
     options: tuple[str, ...]
     schemas: tuple[type, ...] = ()
 
@@ -66,58 +59,42 @@ PLOTS = {
 _MOST_PIXELS = 10**8
 
 
-def plot(
-    records: Iterable[AnyRecord],
-    out: PathLike | None = None,
-    *,
-    kind: str | None = None,
-    metric: str | None = None,
-    tasks: Sequence[str] = (),
-    example: str | None = None,
-    title: str | None = None,
-    size: tuple[float, float] | None = None,
-    dpi: int = 150,
-    case_sensitive: bool = False,
-    language: str | None = None,
-    partial: bool = False,
-    force: bool = False,
-) -> Figure:
+@called_with(PlotArguments)
+def plot(asked: PlotArguments) -> Figure:
     """Draw the records, and save the figure if `out` names a PNG, SVG or PDF.
 
     `example` is the id of an attention map's example, and `size` is in inches. Only with `force`
     does it replace a file that it did not draw, or an edited one.
     """
-    if kind is not None and kind not in PLOTS:
+    kind, out, size = asked.kind, asked.out, asked.size
+    if kind not in (None, *PLOTS):
         raise UsageError(f"--kind cannot be {excerpt(kind)}", f"Give {', '.join(PLOTS)}.")
     ending = Path(out or "").suffix[1:].lower()
     if out is not None and ending not in FORMATS:
         raise UsageError(f"{out} names no format", "End it in .png, .svg or .pdf.")
     if size is not None and not all(1 <= inches <= 200 for inches in size):
         raise UsageError("--size is in inches", "Give two numbers from 1 to 200.")
-    output = None if out is None else Output(out, lambda old: is_our_figure(old, ending), force)
+    output = None if out is None else Output(out, partial(is_our_figure, kind=ending), asked.force)
     with output or nullcontext():
         if output:
             output.check()
-        results = Results(
-            records, AnswerChecker(case_sensitive=case_sensitive, language=language), partial
-        )
+        results = asked.results
     kind = kind or _default_plot(results)
-    for option, value in {"metric": metric, "task": tasks, "id": example}.items():
+    for option, value in {"metric": asked.metric, "task": asked.tasks, "id": asked.example}.items():
         if value and option not in PLOTS[kind].options:
             users = " or ".join(name for name, each in PLOTS.items() if option in each.options)
             raise UsageError(f"--{option} does nothing for {kind}", f"It is for --kind {users}.")
-    request = PlotRequest(results, metric, [tasks] if isinstance(tasks, str) else tasks, example)
     with styled():
-        figure = PLOTS[kind].draw(request)
-        if title:
-            figure.suptitle(label(title, 200))
+        figure = PLOTS[kind].draw(asked)
+        if asked.title:
+            figure.suptitle(label(asked.title, 200))
         if size:
             figure.set_size_inches(size)
         if output:
-            if figure.get_size_inches().prod() * dpi**2 > _MOST_PIXELS:
+            if figure.get_size_inches().prod() * asked.dpi**2 > _MOST_PIXELS:
                 cause = f"the figure would have over {_MOST_PIXELS:,} pixels"
                 raise UsageError(cause, "Lower --size or --dpi, or give fewer results.")
-            output.write(rendered(figure, ending, dpi))
+            output.write(rendered(figure, ending, asked.dpi))
             log.info("Drew the %s in %s.", kind, out)
     return figure
 

@@ -14,8 +14,9 @@ from clonetk.records.schemas.results import (
     FactorRecord,
     PredictionRecord,
 )
+from clonetk.report.settings import TableArguments
 from clonetk.report.setups import label_of, setups
-from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of, number_cell
+from clonetk.report.tables.grid import Cell, Column, Grid, cell_of, number_cell
 from clonetk.report.tables.scores import OVERLAP_MEASURES, ScoreTable
 from clonetk.scoring.accuracy import targets_of, verdicts
 from clonetk.scoring.checkpoints import group_runs
@@ -29,69 +30,69 @@ _SHARES = {
 }
 
 
-def scores_table(request: TableRequest, by_task: bool = False) -> Grid:
+def scores_table(asked: TableArguments, by_task: bool = False) -> Grid:
     """Tables 1 to 3: a row for each setup, with its scores and its forgetting."""
-    by = {"step"} if "step" in request.rows else set()
+    by = {"step"} if "step" in asked.rows else set()
     if by_task:
         by.add("task")
-    chosen = [s for s in request.results.scores(by, forgetting=True) if ("task" in s) == by_task]
+    chosen = [s for s in asked.results.scores(by, forgetting=True) if ("task" in s) == by_task]
     if not chosen and by_task:
         raise DataError("the scores are not by task", "Make them with --by task.")
     if not chosen:
         raise DataError("the scores are by task", "Give --kind tasks.")
-    rows = [*request.rows, "task"] if by_task and request.rows else request.rows
-    results, metric = join_results(chosen, request.columns), request.results.checker.metric
+    rows = [*asked.rows, "task"] if by_task and asked.rows else asked.rows
+    results, metric = join_results(chosen, asked.columns), asked.metric
     if metric != "accuracy" and any(result.get("metric") == "accuracy" for result in results):
         cause = f"some forgetting is of accuracy, and the table is of {metric}"
         raise DataError(cause, f"Give `clonetk forget` --metric {metric} too, or give predictions.")
     table = ScoreTable(results, list(dict.fromkeys(rows)))
-    check_fields(results, request.columns, "--columns")
-    for field in request.columns or _default_columns(results, metric):
-        table.add_measure(field, request.intervals)
-    if request.baseline is not None:
+    check_fields(results, asked.columns, "--columns")
+    for field in asked.columns or _default_columns(results, metric):
+        table.add_measure(field, asked.intervals)
+    if asked.baseline is not None:
         from clonetk.report.tables.baseline import add_baseline  # It imports scipy.stats.
 
-        add_baseline(table, request.results, request.baseline, request.pair_by, request.intervals)
+        add_baseline(table, asked.results, asked.baseline, asked.pair_by, asked.intervals)
     table.add_fault_counts()
     return table.grid
 
 
-def tasks_table(request: TableRequest) -> Grid:
+def tasks_table(asked: TableArguments) -> Grid:
     """The same, with a row for each setup and task."""
-    return scores_table(request, by_task=True)
+    return scores_table(asked, by_task=True)
 
 
-def factors_table(request: TableRequest) -> Grid:
+def factors_table(asked: TableArguments) -> Grid:
     """Table 4: a row for each setup, and a column for each factor's coefficient."""
     records, fields = [], {}
-    for record in request.results.typed(FactorRecord):
+    for record in asked.results.typed(FactorRecord):
         value, error = record.get("coefficient"), record.get("standard_error")
-        if request.standardised:
+        if asked.standardised:
             value, error = record.get("standardised"), record.get("standardised_error")
         # A run may have a field of its own that is named like a factor, such as "size".
         field = fields[str(record["factor"])] = f"{record['factor']}_coefficient"
         records.append(located({**record, field: value, f"{field}_se": error}, record))
     measures = [field + suffix for field in fields.values() for suffix in ("", "_se")]
-    table = ScoreTable(join_results(records, measures), request.rows)
+    table = ScoreTable(join_results(records, measures), asked.rows)
     for factor, field in fields.items():
-        table.add_field(field, request.intervals, ".2f" if request.standardised else ".4f", factor)
+        table.add_field(field, asked.intervals, ".2f" if asked.standardised else ".4f", factor)
     table.add_field("r_squared")
     table.add_field("tasks", style="g")
-    kind = "Standardised" if request.standardised else "Raw"
-    spread = ", with a single seed's standard errors in parentheses" if request.intervals else ""
+    kind = "Standardised" if asked.standardised else "Raw"
+    spread = ", with a single seed's standard errors in parentheses" if asked.intervals else ""
     table.grid.notes.insert(0, f"{kind} coefficients of each task's final accuracy{spread}.")
     return table.grid
 
 
-def wrong_table(request: TableRequest) -> Grid:
+def wrong_table(asked: TableArguments) -> Grid:
     """Table 5: wrong answers at each run's last step, taken from each task in turn."""
-    predictions = request.results.needing(PredictionRecord, AttentionMapRecord)
-    limit = _WRONG_SHOWN if request.limit is None else request.limit
-    runs = group_runs(predictions, request.results.partial)
+    predictions = asked.results.needing(PredictionRecord, AttentionMapRecord)
+    limit = _WRONG_SHOWN if asked.build_limit is None else asked.build_limit
+    runs = group_runs(predictions, asked.results.partial)
     rows: list[list[Cell]] = []
     total = 0
     for run in runs:
-        checker = request.results.checker.of(run)
+        checker = asked.results.checker.of(run)
         wrong = [row for row in run.steps[run.last] if not checker.is_right(row)]
         total += len(wrong)
         name = run.fields["run"] or run.fields.get("file")
@@ -117,9 +118,9 @@ def wrong_table(request: TableRequest) -> Grid:
     return Grid(columns, [[row[place] for place in kept] for row in rows], 1, [note])
 
 
-def confusion_table(request: TableRequest) -> Grid:
+def confusion_table(asked: TableArguments) -> Grid:
     """Which idiom is written for which at the last step, summed over each setup's repeats."""
-    results = request.results
+    results = asked.results
     for prediction in results.needing(PredictionRecord):
         require(prediction, ["task"], PredictionRecord)
     answers = dict(verdicts(results.runs, results.checker))
@@ -135,7 +136,7 @@ def confusion_table(request: TableRequest) -> Grid:
     for runs in groups:
         confusions = _confusions([row for run in runs for row in answers[run["_predictions"]]])
         name = [cell_of(label_of(runs[0], field)) for field in labels]
-        rows += [name + cells for cells in confusions[: request.limit or None]]
+        rows += [name + cells for cells in confusions[: asked.build_limit or None]]
         total += len(confusions)
     columns = [Column("task", "Idiom"), Column("predicted_task", "Written")]
     columns += map(Column.of, ["count", "share", "commonest_answer"])
@@ -161,9 +162,9 @@ def _confusions(answers: list[Record]) -> list[list[Cell]]:
     return rows
 
 
-def attention_table(request: TableRequest) -> Grid:
+def attention_table(asked: TableArguments) -> Grid:
     """Table 6: where the words of the phrase attend."""
-    records = request.results.needing(AttentionSummaryRecord)
+    records = asked.results.needing(AttentionSummaryRecord)
     labels = [*(field for field in ("run", "usage") if differ_in(records, field)), "generation"]
     columns = [*map(Column.of, [*labels, "n"]), *(Column(f, *at) for f, at in _SHARES.items())]
     rows = [
@@ -174,10 +175,10 @@ def attention_table(request: TableRequest) -> Grid:
     return Grid(columns, rows, len(labels))
 
 
-def sizes_table(request: TableRequest) -> Grid:
+def sizes_table(asked: TableArguments) -> Grid:
     """Table 7: a row for each file, or for each value of a field `dataset`."""
     rows: list[list[Cell]] = []
-    examples = request.results.needing(ExampleRecord, StreamRecord)
+    examples = asked.results.needing(ExampleRecord, StreamRecord)
     files = file_names({source_of(example) for example in examples})
     for group in grouped(examples, "dataset", "file"):
         sizes = Counter(str(example.get("split")) for example in group)

@@ -12,10 +12,10 @@ from clonetk.records import parts, require
 from clonetk.records.grouping import AnyRecord, check_fields, grouped, value_of
 from clonetk.records.schemas.expressions import OccurrenceRecord
 from clonetk.records.spreadsheet import one_line
-from clonetk.report.tables.grid import Cell, Column, Grid, TableRequest, cell_of, limited
+from clonetk.report.settings import TableArguments
+from clonetk.report.tables.grid import Cell, Column, Grid, cell_of, limited
 from clonetk.text.tokens import segment_by_character, split_words
 
-SORTS = ("left", "right")
 VERDICT = ("predicted_usage", "figurative_probability")
 _CONTEXT = 40
 _NARROWEST_CONTEXT = 12
@@ -34,15 +34,15 @@ class _ConcordanceLine(NamedTuple):
     record: AnyRecord
 
 
-def concordance_table(request: TableRequest) -> Grid:
+def concordance_table(asked: TableArguments) -> Grid:
     """The lines in the order given, or each expression's sorted by one of their contexts."""
-    records = _occurrences(request)
-    check_fields(records, request.columns, "--columns")
-    groups = grouped(records, "expression", "idiom") if request.sort else [records]
-    lines = [line for group in groups for line in _lines(group, request.sort)]
-    shown, notes = limited(lines, request.limit)
+    records = _occurrences(asked)
+    check_fields(records, asked.columns, "--columns")
+    groups = grouped(records, "expression", "idiom") if asked.sorted_context else [records]
+    lines = [line for group in groups for line in _lines(group, asked.sorted_context)]
+    shown, notes = limited(lines, asked.build_limit)
     matches = [one_line(line.match) for line in shown]
-    names = request.columns or [name for name in VERDICT if any(name in own for own in records)]
+    names = asked.columns or [name for name in VERDICT if any(name in own for own in records)]
     fields = [[cell_of(value_of(line.record, name)) for name in names] for line in shown]
     columns = [
         Column("left", "Left", align="right"),
@@ -50,10 +50,10 @@ def concordance_table(request: TableRequest) -> Grid:
         Column("right", "Right", align="left"),
         *(Column(name, Column.of(name).title, align="left") for name in names),
     ]
-    context = request.context
+    context = asked.context
     if context is None:
         others = [[match, *cells] for match, cells in zip(matches, fields, strict=True)]
-        context = _context_width(request.width, [["Match", *names], *others])
+        context = _context_width(asked.width, [["Match", *names], *others])
     rows: list[list[Cell]] = [
         [_cut(line.left, context, "left"), match, _cut(line.right, context, "right"), *cells]
         for line, match, cells in zip(shown, matches, fields, strict=True)
@@ -61,8 +61,8 @@ def concordance_table(request: TableRequest) -> Grid:
     return Grid(columns, rows, len(columns), notes)
 
 
-def _occurrences(request: TableRequest) -> list[AnyRecord]:
-    given = request.results.every()
+def _occurrences(asked: TableArguments) -> list[AnyRecord]:
+    given = asked.results.every()
     found = [record for record in given if "sentence" in record and "span" in record]
     if not found:
         require(given[0], ["sentence", "span"], OccurrenceRecord)

@@ -1,15 +1,14 @@
 """A table before it has a format: columns, and cells that are text or numbers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
 from clonetk.core import fold
 from clonetk.records import number_field
 from clonetk.records.grouping import AnyRecord, value_of
 from clonetk.records.spreadsheet import one_line
-from clonetk.report.results import Results
 
 _TITLES = {
     "accuracy": "Accuracy",
@@ -40,22 +39,6 @@ _TITLES = {
 }
 
 _Item = TypeVar("_Item")
-
-
-class TableRequest(NamedTuple):
-    """What to lay out. Each table uses the choices that concern it."""
-
-    results: Results
-    rows: Sequence[str]
-    columns: Sequence[str]
-    baseline: str | None
-    pair_by: str
-    intervals: bool
-    standardised: bool
-    limit: int | None
-    sort: str | None
-    context: int | None
-    width: int | None
 
 
 def limited(items: list[_Item], limit: int | None) -> tuple[list[_Item], list[str]]:

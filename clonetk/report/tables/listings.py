@@ -8,17 +8,9 @@ from clonetk.records.grouping import AnyRecord, check_fields, differ_in, value_o
 from clonetk.records.runs import subset_fields
 from clonetk.records.schemas.examples import UsageScoreRecord
 from clonetk.records.schemas.expressions import ASSOCIATION_MEASURES, AssociationRecord
+from clonetk.report.settings import TableArguments
 from clonetk.report.tables.concordance import VERDICT
-from clonetk.report.tables.grid import (
-    Cell,
-    Column,
-    Grid,
-    Numeric,
-    TableRequest,
-    cell_of,
-    field_cell,
-    limited,
-)
+from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, cell_of, field_cell, limited
 from clonetk.scoring.usage import LABELS, RESAMPLES, evaluate_usage, is_use
 
 # `records_table` shows the first of these sets of fields that the records have, or else all.
@@ -42,57 +34,57 @@ _USAGE_COLUMNS = ("n", "accuracy", "macro_f1", "majority_accuracy", "majority_ma
 _FRACTIONS = UsageScoreRecord.__optional_keys__ - {"n", "signature"}
 
 
-def records_table(request: TableRequest) -> Grid:
+def records_table(asked: TableArguments) -> Grid:
     """Any records as they are, one a row."""
-    records = request.results.every()
+    records = asked.results.every()
     every = list(dict.fromkeys(field for record in records for field in record))
     if not every:
         raise DataError("the records have no fields", "Give what another clonetk command wrote.")
     usual = next((some for some in _LISTED if set(some) <= set(every)), every)
     verdict = [field for field in VERDICT if field in every and field not in usual]
-    fields = request.columns or [*usual, *verdict]
+    fields = asked.columns or [*usual, *verdict]
     check_fields(records, fields, "--columns")
-    shown, notes = limited(records, request.limit)
+    shown, notes = limited(records, asked.build_limit)
     rows = [[cell_of(value_of(record, field)) for field in fields] for record in shown]
     return Grid(list(map(Column.of, fields)), rows, 1, notes)
 
 
-def association_table(request: TableRequest) -> Grid:
+def association_table(asked: TableArguments) -> Grid:
     """The records of `measure`, in their order: association in a corpus, or keyness in parts."""
-    given = request.results.every()
+    given = asked.results.every()
     records = [checked(record, AssociationRecord) for record in given if "per_million" in record]
     if not records:
         raise wrong_kind(given[0], AssociationRecord, "the input holds no association measures")
-    check_fields(records, request.columns, "--columns")
+    check_fields(records, asked.columns, "--columns")
     labels, measures = ["expression"], [*_FREQUENCY, *ASSOCIATION_MEASURES]
     if any("subcorpus" in record for record in records):
         labels, measures = ["expression", "subcorpus"], [*_FREQUENCY, *_KEYNESS]
     if differ_in(records, "file"):
         labels.append("file")
     present = [name for name in measures if any(r.get(name) is not None for r in records)]
-    fields = list(dict.fromkeys([*labels, *(request.columns or present)]))
-    shown, notes = limited(records, request.limit)
+    fields = list(dict.fromkeys([*labels, *(asked.columns or present)]))
+    shown, notes = limited(records, asked.build_limit)
     rows = [[field_cell(record, field, _STYLES) for field in fields] for record in shown]
     if "keyness" in fields:
         notes.append(_KEYNESS_NOTE)
     return Grid(list(map(Column.of, fields)), rows, len(labels), notes)
 
 
-def usage_table(request: TableRequest) -> Grid:
+def usage_table(asked: TableArguments) -> Grid:
     """The scores that were given and those of the detected uses, beside the majority baseline."""
-    given = request.results.every()
+    given = asked.results.every()
     scores: list[AnyRecord] = [
-        checked(record, UsageScoreRecord) for record in request.results.of_kinds(UsageScoreRecord)
+        checked(record, UsageScoreRecord) for record in asked.results.of_kinds(UsageScoreRecord)
     ]
     if uses := [record for record in given if is_use(record)]:
-        scores += evaluate_usage(uses, {"task"}.intersection(request.rows), RESAMPLES, seed=0)
+        scores += evaluate_usage(uses, {"task"}.intersection(asked.rows), RESAMPLES, seed=0)
     if not scores:
         raise wrong_kind(given[0], UsageScoreRecord, "the input holds no scores of usage")
-    check_fields(scores, request.rows, "--rows")
-    check_fields(scores, request.columns, "--columns")
-    labels = list(request.rows) or _usage_labels(scores)
-    fields = list(dict.fromkeys([*labels, *(request.columns or _USAGE_COLUMNS)]))
-    rows = [[_usage_cell(score, field, request.intervals) for field in fields] for score in scores]
+    check_fields(scores, asked.rows, "--rows")
+    check_fields(scores, asked.columns, "--columns")
+    labels = list(asked.rows) or _usage_labels(scores)
+    fields = list(dict.fromkeys([*labels, *(asked.columns or _USAGE_COLUMNS)]))
+    rows = [[_usage_cell(score, field, asked.intervals) for field in fields] for score in scores]
     notes = []
     if any(isinstance(cell, Numeric) and cell.interval for row in rows for cell in row):
         notes.append("Brackets hold 95% intervals over uses.")

@@ -16,16 +16,8 @@ from clonetk.records.schemas.expressions import (
     RatingRecord,
 )
 from clonetk.records.upgrade import upgraded
-from clonetk.report.tables.grid import (
-    Cell,
-    Column,
-    Grid,
-    Numeric,
-    TableRequest,
-    cell_of,
-    field_cell,
-    title_of,
-)
+from clonetk.report.settings import TableArguments
+from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, cell_of, field_cell, title_of
 from clonetk.text.tokens import PUNCTUATION, phrase_forms
 
 GROUPS = {"nice": "NICE", "an": "AN", "vn": "VN", "random": "Random", "matched": "Matched"}
@@ -84,17 +76,17 @@ def is_circular(records: Sequence[AnyRecord]) -> bool:
     return is_selected and len(set(map(_group, records))) > 1
 
 
-def measures_table(request: TableRequest) -> Grid:
+def measures_table(asked: TableArguments) -> Grid:
     """Each group's quartiles, and the NICEs against each other group where that is fair."""
     from clonetk.scoring.significance import holm, mann_whitney
 
-    records = request.results.needing(MeasureRecord)
-    check_fields(records, request.columns, "--columns")
+    records = asked.results.needing(MeasureRecord)
+    check_fields(records, asked.columns, "--columns")
     present = [m for m in MEASURES if any(record.get(m) is not None for record in records)]
     rows: list[list[Cell]] = []
     tested: list[tuple[list[Cell], float]] = []
     notes = []
-    for measure in request.columns or present or ["naturalness"]:
+    for measure in asked.columns or present or ["naturalness"]:
         if reason := _why_untested(records, measure):
             notes.append(reason)
         groups = by_group(records, measure)
@@ -167,23 +159,25 @@ def _well_matched(records: Sequence[AnyRecord], measure: str) -> list[AnyRecord]
     return good + [r for r in records if _group(r) == "nice" and r["expression"] not in unmatched]
 
 
-def collocates_table(request: TableRequest) -> Grid:
+def collocates_table(asked: TableArguments) -> Grid:
     """The first collocates of each expression, or the first fillers of each of its slots."""
     records = [
         checked(record, CollocateRecord if "collocate" in record else FillerRecord)
-        for record in request.results.needing(CollocateRecord, FillerRecord)
+        for record in asked.results.needing(CollocateRecord, FillerRecord)
     ]
-    check_fields(records, request.columns, "--columns")
+    check_fields(records, asked.columns, "--columns")
     labels = ["expression", *(f for f in ("file", "subcorpus", "slot") if differ_in(records, f))]
     words = [name for name in ("collocate", "filler") if any(name in r for r in records)]
     usual = ["count", *(f"{name}_count" for name in words), *_RANKING_MEASURES]
-    fields = list(dict.fromkeys([*labels, *words, *(request.columns or usual)]))
+    fields = list(dict.fromkeys([*labels, *words, *(asked.columns or usual)]))
     lists = grouped(records, *labels)
-    shown = [record for same in lists for record in _top_collocates(same, request.limit)]
+    shown = [record for same in lists for record in _top_collocates(same, asked.build_limit)]
     rows = [[field_cell(record, field, _STYLES) for field in fields] for record in shown]
     notes = []
     if len(shown) < len(records):
-        rare = f", without counts below {_RARE} if it has others" if request.limit is None else ""
+        rare = (
+            f", without counts below {_RARE} if it has others" if asked.build_limit is None else ""
+        )
         notes.append(f"The top of each list{rare}; --limit 0 shows all {len(records):,}.")
     totals = {f"{name}_count" for name in words}
     columns = [Column(f, "In corpus") if f in totals else Column.of(f) for f in fields]
@@ -203,13 +197,13 @@ def language_totals(records: Sequence[RatingRecord]) -> list[RatingRecord]:
     return [record for record in records if record.get("expression") is None] or list(records)
 
 
-def ratings_table(request: TableRequest) -> Grid:
+def ratings_table(asked: TableArguments) -> Grid:
     """A row for each language, or each expression with its score in each language."""
-    records = request.results.typed(RatingRecord)
+    records = asked.results.typed(RatingRecord)
     labels = ["language", "system"] if differ_in(records, "system") else ["language"]
     detailed = [record for record in records if record.get("expression") is not None]
     note = "A score is the mean of the 0/1/2 ratings, over 2, as a percentage."
-    if detailed and ("expression" in request.rows or len(detailed) == len(records)):
+    if detailed and ("expression" in asked.rows or len(detailed) == len(records)):
         if twice := [same for same in grouped(detailed, *labels, "expression") if len(same) > 1]:
             cause = f"{excerpt(twice[0][0]['expression'])} has two scores in one language"
             fix = "Give all the sheets to one `clonetk tally`."

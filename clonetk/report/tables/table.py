@@ -1,10 +1,10 @@
 """`table`: choosing the tables that some results call for, and writing them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from clonetk.core import UsageError, excerpt
-from clonetk.records.grouping import AnyRecord
+from clonetk.core.settings import called_with
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord, UsageScoreRecord
 from clonetk.records.schemas.expressions import (
     AssociationRecord,
@@ -20,18 +20,18 @@ from clonetk.records.schemas.results import (
     PredictionRecord,
 )
 from clonetk.report.results import SCORED, Results
+from clonetk.report.settings import TableArguments
 from clonetk.report.tables import clone, listings, nice
-from clonetk.report.tables.concordance import SORTS, concordance_table
+from clonetk.report.tables.concordance import concordance_table
 from clonetk.report.tables.formats import as_csv, as_latex, as_markdown, as_terminal
-from clonetk.report.tables.grid import Grid, TableRequest, limited
-from clonetk.scoring.accuracy import AnswerChecker
+from clonetk.report.tables.grid import Grid, limited
 from clonetk.scoring.usage import can_be_scored
 
 
 class TableKind(NamedTuple):
     """`options` are the flags that change it. It is the default for records of the `schemas`."""
 
-    build: Callable[[TableRequest], Grid]
+    build: Callable[[TableArguments], Grid]
     options: tuple[str, ...] = ()
     schemas: tuple[type, ...] = ()
 
@@ -60,75 +60,29 @@ TABLES = {
 FORMATS = {"markdown": as_markdown, "latex": as_latex, "csv": as_csv}
 
 
-def table(
-    records: Iterable[AnyRecord],
-    *,
-    kind: str | None = None,
-    format: str = "terminal",
-    rows: str | Sequence[str] = (),
-    columns: str | Sequence[str] = (),
-    baseline: str | None = None,
-    pair_by: str = "example",
-    metric: str = "accuracy",
-    intervals: bool = True,
-    standardised: bool = False,
-    limit: int | None = None,
-    sort: str | None = None,
-    ascending: bool = False,
-    context: int | None = None,
-    case_sensitive: bool = False,
-    language: str | None = None,
-    partial: bool = False,
-    width: int | None = None,
-) -> str:
+@called_with(TableArguments)
+def table(asked: TableArguments) -> str:
     """The text of a table for each kind of result, or for `kind` alone.
 
     `rows` and `columns` are fields, listed or joined by commas. `width` is the terminal's.
-    `metric` says what counts as right: "accuracy" or "idiom_accuracy". `sort` names a column, whose
-    highest value comes first unless `ascending`. A concordance is also sorted by its "left" or
-    "right" context, from A to Z, and shows `context` columns of each (0 for all).
     """
-    choices = {"kind": [*TABLES], "format": ["terminal", *FORMATS], "pair-by": ["example", "task"]}
-    for (flag, allowed), value in zip(choices.items(), (kind, format, pair_by), strict=True):
-        if value is not None and value not in allowed:
-            raise UsageError(f"--{flag} cannot be {excerpt(value)}", f"Give {', '.join(allowed)}.")
-    if min(limit or 0, context or 0) < 0:
-        raise UsageError("--limit and --context cannot be negative", "Give 0 for all.")
-    if ascending and not sort:
-        raise UsageError("--ascending needs a column", "Name it with --sort.")
-    by_context = kind == "concordance" and sort in SORTS
-    results = Results(records, AnswerChecker(metric, case_sensitive, language), partial)
-    request = TableRequest(
-        results,
-        _fields(rows),
-        _fields(columns),
-        baseline,
-        pair_by,
-        intervals,
-        standardised,
-        limit,
-        sort if by_context else None,
-        context,
-        width,
-    )
-    kinds = [kind] if kind else _default_tables(results, "task" in request.rows)
-    _refuse_unused_options(request, kinds)
-    if format == "csv" and len(kinds) > 1:
+    if asked.kind not in (None, *TABLES):
+        raise UsageError(f"--kind cannot be {excerpt(asked.kind)}", f"Give {', '.join(TABLES)}.")
+    kinds = [asked.kind] if asked.kind else _default_tables(asked.results, "task" in asked.rows)
+    _refuse_unused_options(asked, kinds)
+    if asked.format == "csv" and len(kinds) > 1:
         cause = f"a CSV holds one table, and these results make {' and '.join(kinds)}"
         raise UsageError(cause, "Choose one with --kind.")
-    if sort and not by_context:
-        # The limit keeps the first rows of the sorted table.
-        whole = request._replace(limit=None if limit is None else 0)
-        grids = [TABLES[each].build(whole) for each in kinds]
-        _sort(grids, sort, ascending)
-        for grid, each in zip(grids, kinds, strict=True):
-            grid.rows, notes = limited(grid.rows, limit if "limit" in TABLES[each].options else 0)
-            grid.notes += notes
-    else:
-        grids = [TABLES[each].build(request) for each in kinds]
-    if format == "terminal":
-        return "\n".join(as_terminal(grid, width) for grid in grids)
-    return "\n".join(map(FORMATS[format], grids))
+    grids = [TABLES[kind].build(asked) for kind in kinds]
+    if asked.sort and not asked.sorted_context:
+        _sort(grids, asked.sort, asked.ascending)
+        for grid, kind in zip(grids, kinds, strict=True):
+            if "limit" in TABLES[kind].options:
+                grid.rows, notes = limited(grid.rows, asked.limit)
+                grid.notes += notes
+    if asked.format == "terminal":
+        return "\n".join(as_terminal(grid, asked.width) for grid in grids)
+    return "\n".join(map(FORMATS[asked.format], grids))
 
 
 def _sort(grids: list[Grid], name: str, ascending: bool) -> None:
@@ -142,15 +96,14 @@ def _sort(grids: list[Grid], name: str, ascending: bool) -> None:
         grid.sort(place, ascending)
 
 
-def _refuse_unused_options(request: TableRequest, kinds: list[str]) -> None:
+def _refuse_unused_options(asked: TableArguments, kinds: list[str]) -> None:
     """Refuse a flag that would change none of these tables."""
     for option in ("rows", "columns", "baseline", "standardised", "limit", "context"):
         users = {name for name, each in TABLES.items() if option in each.options}
-        if getattr(request, option) and not users.intersection(kinds):
+        if getattr(asked, option) and not users.intersection(kinds):
             cause = f"--{option} does nothing for a table of {' or '.join(kinds)}"
             raise UsageError(cause, f"It is for --kind {', '.join(sorted(users))}.")
-    metric = request.results.checker.metric
-    if metric != "accuracy" and not {"scores", "tasks", "wrong"}.intersection(kinds):
+    if asked.metric != "accuracy" and not {"scores", "tasks", "wrong"}.intersection(kinds):
         cause = f"--metric does nothing for a table of {' or '.join(kinds)}"
         raise UsageError(cause, "It is for --kind scores, tasks, wrong. `factors` has its own.")
 
@@ -169,8 +122,3 @@ def _default_tables(results: Results, by_task: bool) -> list[str]:
         else:
             found.append(next((n for n, each in TABLES.items() if kind in each.schemas), "records"))
     return list(dict.fromkeys(found))
-
-
-def _fields(names: str | Sequence[str]) -> list[str]:
-    listed = names.split(",") if isinstance(names, str) else names
-    return list(dict.fromkeys(name.strip() for name in listed if name.strip()))
