@@ -25,13 +25,7 @@ from clonetk.corpus.shards import NO_LINE, Shards, part_of
 from clonetk.text.folding import bare, by_bare_form, folded, same_word
 from clonetk.text.lemmas import respelled
 from clonetk.text.tags import word_class
-from clonetk.text.tokens import (
-    APOSTROPHES,
-    has_unspaced,
-    spelled,
-    tokenisations,
-    without_spaces,
-)
+from clonetk.text.tokens import APOSTROPHES, has_unspaced, spelled, tokenisations, without_spaces
 
 _WORD = regex.compile(r"\w[\w-]+")
 _USES_FOR_SPELLING = 5

@@ -12,16 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clonetk.corpus.arrays import (
-    PAUSE,
-    SENTENCE_END,
-    Arrays,
-    Bytes,
-    Ids,
-    Longs,
-    Mask,
-    compiled,
-)
+from clonetk.corpus.arrays import PAUSE, SENTENCE_END, Arrays, Bytes, Ids, Longs, Mask, compiled
 from clonetk.text.tokens import ELIDED, NO_SPACE, PUNCTUATION, Token, normalise, tokenise
 
 # No word takes these in at its edges, as it may an apostrophe.

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Longs
-from clonetk.nice.matching.attributes import Attributes
-from clonetk.nice.matching.senses import Senses
+from clonetk.nice.matching.senses import Attributes, Senses
 from clonetk.nice.matching.sequences import Lexicon, Matches
 from clonetk.text.function_words import (
     ARTICLES,

@@ -10,9 +10,8 @@ import regex
 from clonetk.corpus.arrays import PAUSE
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Entry, entry_named
-from clonetk.nice.matching.attributes import Attributes
 from clonetk.nice.matching.loose import can_vary, match_loosely
-from clonetk.nice.matching.senses import Senses
+from clonetk.nice.matching.senses import Attributes, Senses
 from clonetk.nice.matching.sequences import FixedWord, Lexicon, Matches, Step, match_sequence
 from clonetk.text.languages import UNDETERMINED
 from clonetk.text.lemmas import other_persons

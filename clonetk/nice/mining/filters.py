@@ -25,14 +25,7 @@ from clonetk.text.function_words import (
     SELVES,
     WordClass,
 )
-from clonetk.text.lemmas import (
-    has_lemmas,
-    infinitive,
-    is_known,
-    lemmas,
-    respelled,
-    usual_lemma,
-)
+from clonetk.text.lemmas import has_lemmas, infinitive, is_known, lemmas, respelled, usual_lemma
 from clonetk.text.patterns.notation import has_query, parse
 from clonetk.text.tags import is_german_name, is_only_german_name, possible_tags, tag
 
@@ -106,8 +99,9 @@ class Filters:
             capitals = [0] * len(words)
         if self._is_named_entity(words, capitals):
             return "named_entity"
-        idiom = self._idiom(phrase, words)
-        return idiom if idiom or is_formula else self._compound(phrase, words)
+        if phrase in self._frame_uses or (self._idioms and self._is_listed_idiom(words)):
+            return "idiom"
+        return None if is_formula else self._compound(phrase, words)
 
     def category_by_uses(self, phrase: Phrase, opening: float, closure: float) -> str | None:
         """The category of a phrase whose own words give it none, from what surrounds its uses."""
@@ -197,10 +191,6 @@ class Filters:
         places = np.minimum(starts[:, None] + np.arange(_LONGEST_HEADING), len(tokens) - 1)
         openings: Ids = tokens[places]
         return openings
-
-    def _idiom(self, phrase: Phrase, words: list[str]) -> str | None:
-        is_idiom = phrase in self._frame_uses or (self._idioms and self._is_listed_idiom(words))
-        return "idiom" if is_idiom else None
 
     def _is_listed_idiom(self, words: list[str]) -> bool:
         """Whether it is an entry, in English also when inflected or with a slot filled."""

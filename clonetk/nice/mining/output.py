@@ -14,7 +14,7 @@ from clonetk.corpus.arrays import Floats, Longs, Mask, Phrase
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Expressions, checked_entries, expression_id
 from clonetk.nice.indexes import lemma_language, reading_settings
-from clonetk.nice.matching.attributes import Attributes
+from clonetk.nice.matching.senses import Attributes
 from clonetk.nice.matching.sequences import Lexicon
 from clonetk.nice.mining.candidates import SLOT, Candidates
 from clonetk.nice.mining.filters import CATEGORIES, Filters

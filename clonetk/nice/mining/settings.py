@@ -4,7 +4,7 @@ The order of the fields is their order in a signature.
 """
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Literal
 
 from clonetk.core import UsageError
 from clonetk.core.files import PathLike, Paths
@@ -15,7 +15,7 @@ from clonetk.nice.settings import english_setting, workers_setting
 from clonetk.records import BadRows
 
 DEFAULT_RANKING = "combined"
-VECTORS = ("word2vec", "counts")
+VectorKind = Literal["word2vec", "counts"]
 _LEAST_EPOCHS, _MOST_EPOCHS = 3, 30
 _WORDS_TO_SEE = 3_000_000
 _LEAST_COUNT = 5
@@ -40,16 +40,11 @@ class MiningSettings(CheckedSettings):
         None, "Passes of word2vec; by default 3, and up to 30 below a million words.", least=1
     )
     seed: int = seed_setting()
-    vectors: str | None = setting(
+    vectors: VectorKind | None = setting(
         None,
         "counts (the default) or word2vec, which --rank paper and --epochs imply.",
         metavar="NAME",
     )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.vectors not in (None, *VECTORS):
-            raise UsageError(f"there are no vectors {self.vectors!r}", "Give word2vec or counts.")
 
     def recorded(self, workers: int) -> dict[str, Any]:
         """What decides the result, for an index's manifest and a signature."""

@@ -6,6 +6,7 @@ The groups are drawn from the corpus: the paper's three, and one matched in leng
 from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle, islice
+from typing import get_args
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from clonetk.nice.indexes import (
     without_stale_measures,
 )
 from clonetk.nice.mining.pipeline import mined_index
-from clonetk.nice.mining.settings import VECTORS, MiningSettings
+from clonetk.nice.mining.settings import MiningSettings, VectorKind
 from clonetk.nice.settings import SubstituteArguments
 from clonetk.nice.substitution.naturalness import (
     NO_SHIFT,
@@ -151,7 +152,7 @@ def _index_with_vectors(given: Sequence[Entry], asked: SubstituteArguments) -> I
         raise DataError("the index has no word vectors", "Give --corpus PATH.", str(stored.folder))
     vectors = stored.manifest["settings"]["vectors"]
     named = (upgraded(entry.record).get("vectors") for entry in given)
-    if mined_with := [kind for kind in named if kind in VECTORS and kind != vectors]:
+    if mined_with := [kind for kind in named if kind in get_args(VectorKind) and kind != vectors]:
         log.warning(
             "The expressions were mined with --vectors %s, but the index's are %s, so words have "
             "other neighbours here.",

@@ -54,7 +54,7 @@ def test_word2vec_in_a_folder_is_replaced_only_on_request(story, tmp_path, caplo
 
 
 def test_unknown_vectors_are_refused(story):
-    with pytest.raises(UsageError, match="there are no vectors 'glove'"):
+    with pytest.raises(UsageError, match=r"vectors.*glove"):
         mine_nice(story, vectors="glove")
 
 
