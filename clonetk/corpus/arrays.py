@@ -29,6 +29,7 @@ Longs = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
+Phrase = tuple[int, ...]
 
 SENTENCE_END, PAUSE, FIRST_WORD = 0, 1, 2
 """Token ids: the end of a sentence, any other punctuation, and the lowest id of a word."""
@@ -82,11 +83,6 @@ def in_parts(work: Callable[[int, int], T], edges: Iterable[int], workers: int) 
         return list(pool.map(lambda part: work(*part), pairwise(edges)))
 
 
-def even_edges(size: int, parts: int) -> list[int]:
-    """The edges that cut `range(size)` into nearly equal parts."""
-    return [size * part // parts for part in range(parts + 1)]
-
-
 class Phrases(NamedTuple):
     """Sequences of ids laid end to end: number i is `words[edges[i]:edges[i + 1]]`."""
 
@@ -104,7 +100,11 @@ class Phrases(NamedTuple):
         """How many sequences there are."""
         return len(self.edges) - 1
 
-    def phrase(self, number: int) -> tuple[int, ...]:
+    def unpacked(self) -> list[Phrase]:
+        words = self.words.tolist()
+        return [tuple(words[start:end]) for start, end in pairwise(self.edges.tolist())]
+
+    def phrase(self, number: int) -> Phrase:
         """One sequence."""
         return tuple(self.words[self.edges[number] : self.edges[number + 1]].tolist())
 

@@ -1,19 +1,19 @@
-"""What the heads of `detect` and `tag` share: their stored folders, and which encoder they read."""
+"""The heads of `detect` and `tag`: their arguments, stored folders and encoders, without torch."""
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import save
 
 from clonetk.core import DataError, UsageError, log
-from clonetk.core.files import PathLike
+from clonetk.core.files import PathLike, Paths
 from clonetk.core.folders import (
     LOCK,
     MANIFEST,
@@ -24,6 +24,10 @@ from clonetk.core.folders import (
     keep_out_of_git,
     locked,
 )
+from clonetk.core.settings import CheckedSettings, declared_in, device_setting, flag, setting
+from clonetk.corpus.settings import CorpusOptions
+from clonetk.idioms.settings import TagGaps
+from clonetk.records import BadRows
 
 ENGLISH_ENCODER, MULTILINGUAL_ENCODER = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
 SHIPPED = "english"
@@ -35,6 +39,78 @@ _NEW = ".clonetk-new"
 _ENCODER_PATH, _ELSEWHERE = ".clonetk-encoder", "…/"
 """A local encoder is "…/NAME" in the manifest. Its path is in this file, which git ignores."""
 _PROBE_TOLERANCE = 0.02
+
+_FOR_CORPORA = set(declared_in(CorpusOptions)) - {"language"}
+_FOR_LEARNING = {"out", "force", "lists", "tag_gaps"}
+_UNUSED = {
+    "with --learn": _FOR_CORPORA | {"model", "threshold", "keep_leaks"},
+    "with --fill": _FOR_CORPORA | _FOR_LEARNING | {"learn"},
+    "on a corpus": _FOR_LEARNING | {"tags_column", "keep_leaks"},
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _HeadSettings(CheckedSettings):
+    out: PathLike | None = setting(None, "Where --learn saves the head.", metavar="DIR")
+    force: bool = setting(False, "Replace a head in --out.")
+    encoder: str | None = setting(
+        None,
+        "A new head's encoder, or where a fitted head's is now.",
+        metavar="NAME",
+        shown=f"{ENGLISH_ENCODER} for English, else {MULTILINGUAL_ENCODER}",
+    )
+    device: str = device_setting()
+    bad: BadRows | None = None
+
+
+@dataclass(frozen=True)
+class DetectArguments(_HeadSettings):
+    records: Iterable[Mapping[str, Any]]
+    _: KW_ONLY
+    only: Literal["figurative", "literal"] | None = setting(  # type: ignore[assignment]
+        None, "Write only these uses."
+    )
+    model: PathLike | None = setting(
+        None,
+        "A head from --learn, or `english`, the shipped one. With --learn, the head to go on from.",
+        metavar="DIR",
+        shown="english; with --learn, none",
+    )
+    split: Literal["train", "dev", "test", "all"] | None = setting(
+        None, "The records to take, where there are splits.", shown="all; with --learn, train"
+    )
+    language: str | None = setting(
+        None, "The language, such as fr; by default it is detected.", metavar="CODE"
+    )
+    keep_leaks: bool = setting(False, "Let a sentence be both learnt and tested on.")
+    learn: bool = setting(False, "Fit a head on records that have `usage`; write none.")
+
+
+@dataclass(frozen=True)
+class TagArguments(_HeadSettings, CorpusOptions):
+    corpus: Paths = None
+    _: KW_ONLY
+    model: PathLike | None = setting(
+        None, "A head from --learn.", metavar="DIR", shown="english, the shipped one"
+    )
+    threshold: float | None = setting(
+        None, "The least probability to write.", least=0, most=1, shown="the head's own"
+    )
+    learn: bool = setting(False, "Fit a head on the files, which are .cupt or BIO; write nothing.")
+    keep_leaks: bool = setting(False, "Let --fill tag a file of which the head has learnt much.")
+    lists: bool = setting(
+        True, "Give a new English head the phrases of WordNet and Wiktionary as evidence."
+    )
+    tags_column: str | None = setting(
+        None, "The number or header of a BIO file's column of tags.", metavar="NAME"
+    )
+    tag_gaps: TagGaps = setting(None, "Read the tags B O I as one expression or as two.")
+    seed: int = setting(0, "Seed of every random choice in learning.", least=0, below=2**32)
+
+    def refuse_unused(self, mode: str) -> None:
+        for each in fields(self):
+            if each.name in _UNUSED[mode] and getattr(self, each.name) != each.default:
+                raise UsageError(f"{flag(each.name)} does nothing {mode}", "Leave it out.")
 
 
 @dataclass(frozen=True)
@@ -63,7 +139,7 @@ class HeadFolders:
         raise DataError(cause, fix, str(folder))
 
     def save(
-        self, folder: Path, files: Mapping[str, dict[str, NDArray[Any]]], fields: Manifest
+        self, folder: Path, files: Mapping[str, dict[str, NDArray[Any]]], manifest: Manifest
     ) -> None:
         """Replace the folder's head by files of arrays. A kill leaves the old head or the new."""
         self._finish_saving(folder)
@@ -72,11 +148,11 @@ class HeadFolders:
         for name, arrays in files.items():
             with atomic_write(new / name) as file:
                 file.write(save(arrays))
-        fields = fields | {"checksums": checksums(new, sorted(files))}
-        if (encoder := Path(fields["encoder"])).is_absolute():
-            fields["encoder"] = _ELSEWHERE + encoder.name
+        manifest = manifest | {"checksums": checksums(new, sorted(files))}
+        if (encoder := Path(manifest["encoder"])).is_absolute():
+            manifest["encoder"] = _ELSEWHERE + encoder.name
             (new / _ENCODER_PATH).write_bytes(os.fsencode(encoder))
-        self.format.write(new, fields)
+        self.format.write(new, manifest)
         self._finish_saving(folder)
 
     @contextmanager

@@ -54,9 +54,9 @@ class Stream:
         if kind is None or not splits["train"]:
             fix = "To fill in examples without learning any, use `clonetk predict`."
             raise DataError("the stream has no training examples", fix)
-        return cls(kind, splits)._with_shown_groups()
+        return cls(kind, splits)._with_implied_groups()
 
-    def _with_shown_groups(self) -> "Stream":
+    def _with_implied_groups(self) -> "Stream":
         """`group` alone makes groups, where tasks are mixed and only the groups come in turn."""
         training = self.splits["train"]
         if self.kind != "boundary" or self.has_boundaries or is_grouped(training[0]):
@@ -113,8 +113,6 @@ class Schedule:
     def __init__(
         self, stream: Stream, batch_size: int, epochs: int, checkpoints: int | None
     ) -> None:
-        if checkpoints is not None and checkpoints < 1:
-            raise UsageError("--checkpoints must be 1 or more")
         if epochs > 1 and stream.kind != "offline":
             cause = f"--epochs {epochs} needs an offline stream, and this one is {stream.kind}"
             raise UsageError(cause, "Use `clonetk stream --offline`; a continual run is one pass.")

@@ -1,14 +1,21 @@
-"""Looking expressions up: in which index, a corpus's or the one that they name, and how."""
+"""Looking expressions up: in which index, a corpus's or the one that they name, and how.
 
-from collections.abc import Iterable, Sequence
+A mined record's signature tells whether an index is still its own, and which of its fields stay
+true when it is counted again.
+"""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from clonetk.core import DataError, UsageError, excerpt
+from clonetk.core import DataError, UsageError, excerpt, signature
 from clonetk.core.files import PathLike
 from clonetk.core.settings import flag
-from clonetk.corpus.arrays import FIRST_WORD, Longs, Mask
+from clonetk.corpus.arrays import Longs, Mask
 from clonetk.corpus.index import Index
 from clonetk.corpus.metadata import Selection, file_names
 from clonetk.corpus.settings import CorpusOptions
@@ -16,10 +23,12 @@ from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import any_index_of
 from clonetk.nice.expressions import Entry, checked_entries
 from clonetk.nice.matching import Matcher, Strictness
-from clonetk.nice.provenance import refuse_if_replaced
 from clonetk.nice.settings import SearchArguments
-from clonetk.text.languages import UNDETERMINED, UNINFLECTED, language_of
-from clonetk.text.lemmas import has_lemmas
+from clonetk.records import Record, where
+from clonetk.records.schemas.expressions import Dropped, ExpressionRecord, without
+from clonetk.records.upgrade import signed_settings
+from clonetk.text.languages import UNDETERMINED, language_of
+from clonetk.text.lemmas import knows_forms
 from clonetk.text.patterns.notation import has_query, is_plain
 
 
@@ -45,10 +54,11 @@ class Search:
         self.strictness: Strictness = (
             "loose" if asked.loose else "inflect" if asked.inflect else "exact"
         )
-        is_exact = self.strictness == "exact"
-        self.language = None if is_exact else _lemma_language(self.index, asked.language, english)
-        language = self.language
-        if is_exact and any(has_query(entry.record["expression"]) for entry in entries):
+        self.language = language = None
+        if self.strictness != "exact":
+            instead = "list the forms as choices (a/b) without --inflect or --loose"
+            self.language = language = lemma_language(self.index, asked.language, english, instead)
+        elif any(has_query(entry.record["expression"]) for entry in entries):
             language = "en" if english else corpus_language(self.index, asked.language)
         self.matcher = Matcher(self.index, self.strictness, language)
 
@@ -126,25 +136,23 @@ def index_named_by(
 
 def corpus_language(index: Index, named: str | None) -> str | None:
     """The language that the user named, or else the index's, or else that of a sample of it."""
-    total = index.sentence_count
-    sample = map(index.sentence, range(0, total, total // 200 + 1))
-    return named or index.language or language_of(sample)
+    return named or index.language or language_of(index.sampled_sentences(200))
 
 
-def _lemma_language(index: Index, named: str | None, english: bool | None) -> str:
-    """The language whose lemmas are used. It must be known, unless the corpus has its own."""
+def lemma_language(index: Index, named: str | None, english: bool | None, instead: str) -> str:
+    """The language whose lemmas are used. It must have some, unless the corpus has its own.
+
+    `instead` says how to do without them.
+    """
     told = "en" if english else corpus_language(index, named)
     language = UNDETERMINED if told is None or (told == "en" and english is False) else told
-    tokens = range(FIRST_WORD, len(index.vocabulary))
-    if language != "en" and not has_lemmas(language) and not any(map(index.lemmas_of, tokens)):
-        if told is None and english is None:
-            cause = "the corpus's language cannot be told, so other forms of its words are unknown"
-            raise UsageError(cause, "Name it with --language CODE.")
-        if language not in (UNDETERMINED, *UNINFLECTED):
-            cause = f"there are no lemmas for {language!r}, so other forms of words would be missed"
-            fix = "List the forms as choices (a/b) without --inflect, or use a corpus with lemmas."
-            raise UsageError(cause, fix)
-    return language
+    if knows_forms(language) or index.has_lemmas:
+        return language
+    if language == UNDETERMINED:
+        cause = "the corpus's language cannot be told, so other forms of its words are unknown"
+        raise UsageError(cause, f"Name it with --language CODE, or {instead}.")
+    cause = f"there are no lemmas for {language!r}, so other forms of words would be missed"
+    raise UsageError(cause, f"Use a corpus with lemmas, or {instead}.")
 
 
 def _stretches_where(index: Index, where: Iterable[str]) -> Mask:
@@ -156,3 +164,50 @@ def _stretches_where(index: Index, where: Iterable[str]) -> Mask:
     selection.count(index.document_count, len(np.unique(stretches.documents[kept])))
     selection.report()
     return np.array(kept, dtype=bool)
+
+
+def without_stale_measures(
+    record: ExpressionRecord, index: Index, is_plain_count: bool = True
+) -> Record:
+    """A record less what clonetk measured in some other text. A user's own fields all stay.
+
+    The new count is plain if it is of the exact words, in the whole of `index`.
+    """
+    if not signed_settings(record) or (is_plain_count and _was_plain_count(record, index)):
+        return dict(record)
+    return without(record, Dropped.BY_RECOUNT)
+
+
+def refuse_if_replaced(index: Index, records: Iterable[Mapping[str, Any]], fix: str) -> None:
+    """Refuse records that name this index's folder, but were made from another text."""
+    is_here = cache(lambda folder: os.path.realpath(folder) == os.path.realpath(index.folder))
+    for record in records:
+        signed, folder = signed_settings(record), record.get("index")
+        if not folder or "corpus" not in signed or not is_here(str(folder)):
+            continue
+        current = index.options
+        part, conditions = signed.get("where", ""), current.get("where", ())
+        # `measure` may have counted in a part of what the index holds.
+        is_same_part = part == ",".join(conditions).partition("|")[0] or (
+            "per_million" in record and all(f",{each}," in f",{part}," for each in conditions)
+        )
+        is_same_column = signed.get("text_column") == current.get("text_column")
+        if not (signed["corpus"] == index.manifest["corpus"] and is_same_part and is_same_column):
+            cause = f"the index in {folder} is of another corpus than the record: it was replaced"
+            raise DataError(cause, fix, where(record))
+
+
+def _was_plain_count(record: ExpressionRecord, index: Index) -> bool:
+    """Whether the record's signature tells of such a count, in the same text."""
+    signed, manifest = signed_settings(record), index.manifest
+    if "by" in signed or signed.get("inflect") == "yes":
+        return False
+    part = ",".join(index.options.get("where", ()))
+    if signed.get("corpus") != manifest["corpus"] or signed.get("where", "") != part:
+        return False
+    current = {"lines": manifest["lines"], **index.options}
+    names = {option.name for option in fields(CorpusOptions)} - {"where", "language"}
+    shared = sorted(names & signed.keys())
+    # As signatures, so that a number or a truth value is compared as the record spells it.
+    then, now = ({name: values.get(name) for name in shared} for values in (signed, current))
+    return signature(**then) == signature(**now)

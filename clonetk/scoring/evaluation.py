@@ -4,23 +4,31 @@ Where predictions list other right answers or ranked guesses, those are scored t
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import chain, islice
 from statistics import fmean
 from typing import Any
 
 from clonetk.core import Advance, DataError, UsageError, counted, excerpt, log, progress, signature
+from clonetk.core.settings import called_with, seed_setting, setting
 from clonetk.records import MASK, SPAN_FIX, Record, kind_of, parts, where
-from clonetk.records.grouping import check_fields, subsets
+from clonetk.records.grouping import check_fields, field_names, subsets
 from clonetk.records.runs import PREDICTION_LABELS, is_grouped
 from clonetk.records.schemas.examples import UsageScoreRecord
 from clonetk.records.schemas.results import PredictionRecord, ScoreRecord, SummaryFields
-from clonetk.scoring.accuracy import is_correct, tokens
+from clonetk.scoring.accuracy import (
+    AnswerChecker,
+    ScoringSettings,
+    is_correct,
+    phrases_in,
+    targets_of,
+    tokens,
+    verdicts,
+)
 from clonetk.scoring.checkpoints import Run, group_fields, group_runs, task_fields
-from clonetk.scoring.correctness import AnswerChecker, targets_of
 from clonetk.scoring.intervals import wilson
 from clonetk.scoring.overlap import bleu_version, corpus_bleu, rouge_l, sentence_bleu
 from clonetk.scoring.usage import RESAMPLES, evaluate_usage, is_use, judged_uses
-from clonetk.scoring.verdicts import verdicts
 
 _AXES = {"task", "step"}
 _SCORE_FIELDS = {"signature", "scored_by", *UsageScoreRecord.__annotations__}
@@ -30,17 +38,27 @@ _Pair = tuple[list[list[str]], list[str]]
 """The tokens of each target, and of the answer."""
 
 
-def evaluate(
-    predictions: Iterable[Mapping[str, Any]],
-    *,
-    by: str | Iterable[str] = (),
-    each: bool = False,
-    case_sensitive: bool = False,
-    language: str | None = None,
-    partial: bool = False,
-    resamples: int = RESAMPLES,
-    seed: int = 0,
-) -> list[Record]:
+@dataclass(frozen=True)
+class EvaluateArguments(ScoringSettings):
+    predictions: Iterable[Mapping[str, Any]]
+    _: KW_ONLY
+    by: str | Iterable[str] = setting(
+        (),
+        "Score each value of any field apart, such as task. With step, score each full "
+        "checkpoint; with task,step or group,step, every step where it was predicted.",
+        metavar="FIELDS",
+        repeatable=True,
+        shown=None,
+    )
+    each: bool = setting(False, "Write the last predictions, each with its verdict.")
+    resamples: int = setting(
+        RESAMPLES, "Samples for the 95% interval of macro F1.", least=1, most=10**7
+    )
+    seed: int = seed_setting()
+
+
+@called_with(EvaluateArguments)
+def evaluate(asked: EvaluateArguments) -> list[Record]:
     """Score each run's last step, or apart for each "task", "step" or other field in `by`.
 
     With `each`, give the last step's predictions instead, each with its verdict.
@@ -48,20 +66,20 @@ def evaluate(
     Uses with `usage` and `predicted_usage` get the scores of a classifier instead. `resamples`
     and `seed` are for the interval of their macro F1.
     """
-    keys = {key.strip() for key in (by.split(",") if isinstance(by, str) else by)} - {""}
+    keys, each = set(field_names(asked.by)), asked.each
     if keys and each:
         raise UsageError("--each gives no scores, so --by does nothing", "Give one of them.")
     _refuse_clashes(keys)
-    if resamples < 1:
-        raise UsageError("--resamples must be at least 1")
-    checker = AnswerChecker(case_sensitive=case_sensitive, language=language)
-    rest = iter(predictions)
+    checker = asked.checker()
+    rest = iter(asked.predictions)
     first = list(islice(rest, 1))
     if first and is_use(first[0]):
         uses = chain(first, rest)
-        found = judged_uses(uses) if each else evaluate_usage(uses, keys, resamples, seed)
+        found = (
+            judged_uses(uses) if each else evaluate_usage(uses, keys, asked.resamples, asked.seed)
+        )
         return list(map(dict, found))
-    runs = group_runs(chain(first, rest), partial, needs=sorted(keys & _AXES))
+    runs = group_runs(chain(first, rest), asked.partial, needs=sorted(keys & _AXES))
     if each:
         return [row for _, rows in verdicts(runs, checker) for row in rows]
     check_fields([row for run in runs for row in run.steps[run.last]], sorted(keys), "--by")
@@ -86,7 +104,7 @@ def score_runs(runs: list[Run], by: set[str], checker: AnswerChecker) -> list[Re
     groups = {run: list(_groups(run, by)) for run in runs}
     exact_case = checker.case_sensitive
     signed = signature(
-        case_sensitive=exact_case, language=checker.stated_language, sacrebleu=bleu_version()
+        case_sensitive=exact_case, language=checker.language, sacrebleu=bleu_version()
     )
     scores = []
     total = sum(len(rows) for own in groups.values() for _, rows in own)
@@ -220,7 +238,7 @@ def _usable_lists(rows: Sequence[PredictionRecord]) -> set[str]:
     usable = {"references"} if any("other_targets" in row for row in rows) else set()
     for field in ("references", "alternatives"):
         given = [row for row in rows if row.get(field) is not None]
-        if odd := next((row for row in given if _phrases(row, field) is None), None):
+        if odd := next((row for row in given if phrases_in(row, field) is None), None):
             place = where(odd) or "a record"
             log.warning("%s is not scored: in %s it is not a list of text.", excerpt(field), place)
             usable.discard(field)
@@ -231,7 +249,7 @@ def _usable_lists(rows: Sequence[PredictionRecord]) -> set[str]:
 
 def _has_five_guesses(checkpoint: Sequence[PredictionRecord]) -> bool:
     """Whether the system gave five guesses where it could. A beam search may find fewer."""
-    return any(len(_phrases(row, "alternatives") or ()) >= 5 for row in checkpoint)
+    return any(len(phrases_in(row, "alternatives") or ()) >= 5 for row in checkpoint)
 
 
 def _list_scores(
@@ -251,21 +269,12 @@ def _list_scores(
 
 
 def _is_any_reference(row: PredictionRecord, checker: AnswerChecker) -> bool:
-    references = [phrase for phrase in _phrases(row, "references") or () if phrase.strip()]
+    references = [phrase for phrase in phrases_in(row, "references") or () if phrase.strip()]
     return checker.is_among(row["prediction"], targets_of(row) + references)
 
 
 def _rank(row: PredictionRecord, checker: AnswerChecker) -> int | None:
     """The place of the first right guess, from 1. Without alternatives, the answer is the guess."""
-    guesses = _phrases(row, "alternatives") or [row["prediction"]]
+    guesses = phrases_in(row, "alternatives") or [row["prediction"]]
     targets = targets_of(row)
     return next((n for n, guess in enumerate(guesses, 1) if checker.is_among(guess, targets)), None)
-
-
-def _phrases(row: PredictionRecord, field: str) -> list[str] | None:
-    value = row.get(field)
-    if isinstance(value, str) and field == "references" and not value.startswith("["):
-        return [value]
-    if isinstance(value, list) and all(isinstance(phrase, str) for phrase in value):
-        return value
-    return None

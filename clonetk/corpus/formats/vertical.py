@@ -45,7 +45,7 @@ _ENDINGS = ("s", "es", "d", "ed", "ing")
 
 
 @dataclass
-class _Stretch:
+class _PassageTokens:
     """The tokens of one passage, and the attributes of the structures that they stand in."""
 
     line: int = 0
@@ -134,7 +134,7 @@ def _is_token(line: str) -> bool:
 def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
     token = _token_reader(source, reading)
     records_spaces = bool(re.search(r"<g ?/>", source.preview()))
-    stretch, structures = _Stretch(), _Structures()
+    stretch, structures = _PassageTokens(), _Structures()
     in_sentence, has_moved = False, False
     for number, line, tag in _lines(source):
         name, closes = (tag["name"], tag["closes"]) if tag else ("", "")
@@ -150,7 +150,7 @@ def _contents(source: Input, reading: Reading) -> Iterator[Metadata | Passage]:
             ends = not (line or in_sentence)
         if stretch.words and (ends or stretch.is_overlong()):
             yield stretch.passage(records_spaces, in_sentence)
-            stretch, has_moved = _Stretch(), True
+            stretch, has_moved = _PassageTokens(), True
         if tag and not line.endswith("/>"):
             if closes:
                 structures.close(name)
@@ -217,7 +217,7 @@ def _unescaped(text: str) -> str:
 
 def _token_reader(source: Input, reading: Reading) -> Callable[[list[str]], tuple[str, str, str]]:
     """Takes the form, lemma and tag from the columns that are named, or that the tokens show."""
-    opening = source.preview()
+    opening, options = source.preview(), reading.options
     named = _NAMED_COLUMNS.search(opening)
     names = [name.rstrip("/") for name in named[1].split()] if named else []
     form, lemma, tag = (
@@ -229,17 +229,17 @@ def _token_reader(source: Input, reading: Reading) -> Callable[[list[str]], tupl
     rows = [row for row in cells if _cell(row, form or 0).isalpha()]
     width = min(max(map(len, cells), default=0), _DEEPEST)
     table = [[_cell(row, at) for row in rows] for at in range(width)]
-    for kind, number in ("lemma", reading.lemma_column), ("tag", reading.tag_column):
+    for kind, number in ("lemma", options.lemma_column), ("tag", options.tag_column):
         if number and number > width > 0:
             cause = f"--{kind}-column is {number}, but tokens have {width} columns"
             raise DataError(cause, "Count the columns from 1.", source.name)
-    if reading.tag_column is not None:
-        tag = reading.tag_column - 1 if reading.tag_column else None
+    if options.tag_column is not None:
+        tag = options.tag_column - 1 if options.tag_column else None
     elif not named:
         tagsets = product((_UPOS, _OTHER_POS), range(1, width))
         tag = next((at for tagset, at in tagsets if _mostly(tagset, table[at])), None)
-    if reading.lemma_column is not None:
-        lemma = reading.lemma_column - 1 if reading.lemma_column else None
+    if options.lemma_column is not None:
+        lemma = options.lemma_column - 1 if options.lemma_column else None
     elif not named:
         lemma = _lemma_column(table, source)
     has_suffix = False

@@ -9,18 +9,12 @@ from typing import Any
 import numpy as np
 
 from clonetk.core import DataError, counted, digest, excerpt, log, progress
-from clonetk.core.files import PathLike
-from clonetk.idioms.heads import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, encoder_for
-from clonetk.idioms.sets import sentence_letters
+from clonetk.idioms.heads import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, DetectArguments, encoder_for
+from clonetk.idioms.sets import sentence_digest
 from clonetk.idioms.splits import split_named
 from clonetk.idioms.usage.head import HEADS, Fit, Head, Sums, fit, load_sums, probe_of
 from clonetk.records import SPLITS, BadRows, checked, parts, reject, where
-from clonetk.records.schemas.examples import (
-    FIGURATIVE,
-    USAGES,
-    UseRecord,
-    idiom_of,
-)
+from clonetk.records.schemas.examples import FIGURATIVE, USAGES, UseRecord, idiom_of
 from clonetk.scoring.usage import has_predicted_label
 from clonetk.text.languages import detect_language, language_of
 
@@ -33,26 +27,17 @@ _LABELS_FIX = "`clonetk mask --keep-literal` and `clonetk tally` write records w
 
 
 def learn_head(
-    records: Iterable[Mapping[str, Any]],
-    out: Path,
-    model: PathLike | None,
-    encoder: str | None,
-    language: str | None,
-    split: str | None,
-    keep_leaks: bool,
-    force: bool,
-    device: str,
-    bad: BadRows | None,
+    records: Iterable[Mapping[str, Any]], out: Path, language: str | None, asked: DetectArguments
 ) -> None:
     """Save in `out` a head fitted on the records, and on all that the head `model` has learnt."""
-    with HEADS.claimed(out, force, model, can_add=True):
-        earlier = None if model is None else Head.load(model)
-        sums = None if model is None else load_sums(model)
-        uses = _labelled(_to_learn(list(records), split, keep_leaks), bad)
+    with HEADS.claimed(out, asked.force, asked.model, can_add=True):
+        earlier = None if asked.model is None else Head.load(asked.model)
+        sums = None if asked.model is None else load_sums(asked.model)
+        uses = _labelled(_to_learn(list(records), asked.split, asked.keep_leaks), asked.bad)
         uses = _not_yet_learnt(uses, earlier.learnt[:, 1].tolist() if earlier and sums else [])
         if sums is None and (lacking := set(USAGES) - {use["usage"] for use in uses}):
             raise DataError(f"no use is {lacking.pop()}, and a head needs both kinds", _LABELS_FIX)
-        head, sums = fitted(uses, earlier, sums, encoder, device, language)
+        head, sums = fitted(uses, earlier, sums, asked.encoder, asked.device, language)
         head.save(out, sums)
     literal, figurative = map(int, sums.counts)
     log.info(
@@ -104,7 +89,7 @@ def fitted(
             is_figurative = np.array([use["usage"] == FIGURATIVE for use in batch])
             sums.add(reader.encode(list(map(parts, batch))), is_figurative, gpu)
             advance(len(batch))
-    digests = [(sentence_digest(use), _use_digest(use)) for use in uses]
+    digests = [(sentence_digest(use["sentence"]), _use_digest(use)) for use in uses]
     head.learnt = np.unique(np.vstack([head.learnt, *digests]), axis=0)
     return replace(head, fit=fit(sums, head.start, gpu)), sums
 
@@ -136,11 +121,6 @@ def split_of(record: Mapping[str, Any]) -> str | None:
         return str(record["split"])
 
 
-def sentence_digest(record: Mapping[str, Any]) -> int:
-    """What a head remembers of a sentence that it has learnt: 48 bits, which fit in a float."""
-    return int(digest(sentence_letters(record["sentence"]), 12), 16)
-
-
 def _to_learn(
     records: list[Mapping[str, Any]], split: str | None, keep_leaks: bool
 ) -> list[Mapping[str, Any]]:
@@ -156,7 +136,7 @@ def _to_learn(
             fix = "Give --split train to leave it out, or --split all to learn it."
             raise DataError(cause, fix, where(record))
         elif own != "train":
-            held_out.add(sentence_digest(record))
+            held_out.add(sentence_digest(record["sentence"]))
     if records and not chosen:
         fix = "To learn uses of another split, name it with --split, or give --split all."
         raise DataError(f"no use is in the {split or 'train'} split", fix)
@@ -165,7 +145,9 @@ def _to_learn(
     kept = [
         record
         for record in chosen
-        if keep_leaks or record.get("kept_leak") or sentence_digest(record) not in held_out
+        if keep_leaks
+        or record.get("kept_leak")
+        or sentence_digest(record["sentence"]) not in held_out
     ]
     if copies := len(chosen) - len(kept):
         dropped = counted(copies, "use")

@@ -11,6 +11,8 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+from transformers.utils import cached_file
+
 from clonetk.core import UsageError, counted, digest
 from clonetk.core.folders import checksum, checksums
 from clonetk.core.reporting import silenced
@@ -19,12 +21,14 @@ from clonetk.core.signatures import VERSION
 from clonetk.idioms.sets import BOOKKEEPING_FIELDS
 from clonetk.idioms.streams import STREAMS
 from clonetk.idioms.streams import stream as make_stream
+from clonetk.learning.arguments import SweepArguments
 from clonetk.learning.saved.saved_run import open_run
 from clonetk.learning.schedule import Schedule, Stream
 from clonetk.learning.settings import TrainingSettings
 from clonetk.learning.strategies import load_strategy, with_options
 from clonetk.learning.strategies.plugins import NamedStrategy
 from clonetk.learning.training import held_out_of, run_settings, with_language
+from clonetk.models.loading import loading_errors
 from clonetk.records import Record
 from clonetk.records.runs import unit_of
 
@@ -46,13 +50,15 @@ class SweepRun:
     setup: str
     """A hash of the settings and the sources, whatever the seed."""
     sources: dict[str, str]
-    """The release, and hashes of a plug-in and a local model, each under a hash of its name."""
+    """The release, and hashes of a plug-in and a model, each under a hash of its name."""
     fingerprint: str
     stream: MakeStream
     strategy: str | type
     code: str
+    model: str
+    model_digest: str
     arguments: dict[str, Any]
-    """Those of `train`."""
+    """The strategy's own settings and options, for `train`."""
 
     @property
     def name(self) -> str:
@@ -99,25 +105,19 @@ def _distinct_seeds(make: Callable[[int], Sequence[Mapping[str, Any]]], orders: 
     return list(seeds.values())
 
 
-def plan_runs(
-    streams: Sequence[MakeStream],
-    asked: str | type | Sequence[str | type] | None,
-    settings: Mapping[str, Any],
-    options: Mapping[str, str],
-    common: Mapping[str, Any],
-) -> Iterator[SweepRun]:
-    """Every strategy on the first stream, then on the next. `common` are arguments of `train`."""
-    base = open_run(common["from_run"]) if common["from_run"] else None
+def plan_runs(streams: Sequence[MakeStream], asked: SweepArguments) -> Iterator[SweepRun]:
+    """Every strategy on the first stream, then on the next."""
+    base = open_run(asked.from_run) if asked.from_run else None
     default = base.built_in_strategy() if base else TrainingSettings.strategy
-    listed = strategy_list(asked) or [default]
+    listed = strategy_list(asked.strategy) or [default]
     strategies = list(map(load_strategy, listed))
     codes = list(map(code_digest, strategies))
-    shares = list(_share_out(strategies, settings, options))
-    model_digest = cache(_model_digest)
+    shares = list(_share_out(strategies, asked.settings, asked.options or {}))
+    digest_of = cache(model_digest)
     for make in streams:
         stream = Stream.read(make())
-        held_out_of(stream, common["eval_split"], saving=False)
-        data = _data_digest(stream, common["eval_split"])
+        held_out_of(stream, asked.eval_split, saving=False)
+        data = _data_digest(stream, asked.eval_split)
         fingerprint, (kind, order) = stream.fingerprint(), _names_of(stream)
         for entry, strategy, code, share in zip(listed, strategies, codes, shares, strict=True):
             if strategy.type.needs_boundaries:
@@ -128,13 +128,13 @@ def plan_runs(
                 chosen = run_settings(given, strategy, base)
             if not (base or "model" in given):
                 chosen = with_language(chosen, stream)
-            schedule = Schedule(stream, chosen.batch_size, chosen.epochs, common["checkpoints"])
-            model = base.folder if base else Path(chosen.model)
-            sources = {digest(strategy.name): code, digest(str(model)): model_digest(model)}
+            schedule = Schedule(stream, chosen.batch_size, chosen.epochs, asked.checkpoints)
+            model = str(base.folder if base else chosen.model)
+            sources = {digest(strategy.name): code, digest(str(Path(model))): digest_of(model)}
             sources["clonetk"] = VERSION
             setup = [
                 replace(chosen, seed=0).recorded(),
-                [schedule.checkpoints, common["eval_split"], common["top_k"], common["timed"]],
+                [schedule.checkpoints, asked.eval_split, asked.top_k, asked.timed],
                 list(sources.values()),
             ]
             method = f"{_file_safe(strategy.name)}.{kind}"
@@ -148,7 +148,9 @@ def plan_runs(
                 stream=make,
                 strategy=entry,
                 code=code,
-                arguments={**common, **own_settings, "options": own_options},
+                model=model,
+                model_digest=digest_of(model),
+                arguments={**own_settings, "options": own_options},
             )
 
 
@@ -228,8 +230,11 @@ def _local_imports(file: Path, root: Path) -> Iterator[Path]:
                     yield from filter(Path.is_file, (path.with_suffix(".py"), path / "__init__.py"))
 
 
-def _model_digest(folder: Path) -> str:
-    """A hash of a local model's files. A hub name is no folder, and so has none."""
+def model_digest(model: str) -> str:
+    """A hash of a local model's files, or the revision of a hub model that would be loaded."""
+    if not (folder := Path(model)).is_dir():
+        with loading_errors(model):
+            return Path(cached_file(model, "config.json")).parent.name
     files = (path for path in folder.glob("*") if path.suffix in _MODEL_SUFFIXES)
     return digest(checksums(folder, [path.name for path in files if path.is_file()]))
 

@@ -13,15 +13,21 @@ from itertools import islice, product
 
 import numpy as np
 
-from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Ids, Longs
+from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Ids, Longs, Phrase
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Entry
 from clonetk.nice.matching import Matcher
-from clonetk.nice.mining.names import Names
-from clonetk.text.function_words import CLOSED_CLASSES, OBJECTS, OWNERS, SELVES, WordClass
-from clonetk.text.lemmas import lemmas
+from clonetk.text.function_words import (
+    CLOSED_CLASSES,
+    GERMAN_DETERMINERS,
+    OBJECTS,
+    OWNERS,
+    SELVES,
+    WordClass,
+)
+from clonetk.text.lemmas import has_lemmas, infinitive, is_known, lemmas, respelled, usual_lemma
 from clonetk.text.patterns.notation import has_query, parse
-from clonetk.text.tags import possible_tags, tag
+from clonetk.text.tags import is_german_name, is_only_german_name, possible_tags, tag
 
 CATEGORIES = ("named_entity", "idiom", "nominal_compound", "compound_verb", "heading")
 
@@ -54,6 +60,12 @@ WILDCARDS = frozenset("*XY")
 _LEADING = frozenset(("a", "an", "the", "to", "be"))
 _MOST_READINGS = 512
 
+_GODS = {"dieu", "gott", "dios", "dio", "deus", "gud"}
+_CAPITALS_WITH_NOUNS = 0.14
+"""With this share of capitals inside sentences, a corpus gives them to more than names."""
+_SMALL_DOCUMENT, _SHARE_OF_ONE_DOCUMENT = 0.3, 0.8
+_OFTEN_AFTER_DETERMINER, _RARELY_AFTER_DETERMINER = 0.2, 0.05
+
 
 class Filters:
     """Gives a candidate its category, or None."""
@@ -74,7 +86,7 @@ class Filters:
             self._idioms.update(map(_without_leading_word, entries))
 
     def category(
-        self, phrase: tuple[int, ...], capitals: Sequence[float], is_formula: bool = False
+        self, phrase: Phrase, capitals: Sequence[float], is_formula: bool = False
     ) -> str | None:
         """The first of `CATEGORIES` that fits. `capitals` is each word's share of capitals.
 
@@ -87,12 +99,11 @@ class Filters:
             capitals = [0] * len(words)
         if self._is_named_entity(words, capitals):
             return "named_entity"
-        idiom = self._idiom(phrase, words)
-        return idiom if idiom or is_formula else self._compound(phrase, words)
+        if phrase in self._frame_uses or (self._idioms and self._is_listed_idiom(words)):
+            return "idiom"
+        return None if is_formula else self._compound(phrase, words)
 
-    def category_by_uses(
-        self, phrase: tuple[int, ...], opening: float, closure: float
-    ) -> str | None:
+    def category_by_uses(self, phrase: Phrase, opening: float, closure: float) -> str | None:
         """The category of a phrase whose own words give it none, from what surrounds its uses."""
         if not self._english and closure < _MOST_CLOSURE_OF_TITLE and self._opens_names(phrase):
             return "named_entity"
@@ -113,7 +124,7 @@ class Filters:
         is_name = (self._names.is_name(words[at], words[:at]) for at in capitalised)
         return len(capitalised) == len(words) or any(is_name)
 
-    def _opens_names(self, phrase: tuple[int, ...]) -> bool:
+    def _opens_names(self, phrase: Phrase) -> bool:
         """Whether a name nearly always follows, as after "madame de"."""
         index, after = self._index, self._sample_after(phrase)
         capitalised = index.tokens[after[index.capitals[after].astype(bool)]].tolist()
@@ -122,14 +133,14 @@ class Filters:
             return False
         return sum(self._names.is_name(index.vocabulary[w], words) for w in capitalised) >= least
 
-    def _looks_like_heading(self, phrase: tuple[int, ...]) -> bool:
+    def _looks_like_heading(self, phrase: Phrase) -> bool:
         """Whether it mostly has a capital, and after it punctuation or the next line's capital."""
         index, after = self._index, self._sample_after(phrase)
         opens = index.capitals[after - len(phrase)].astype(bool) | (not index.is_cased)
         ends = (index.tokens[after] < FIRST_WORD) | index.capitals[after].astype(bool)
         return bool((opens & ends).mean() >= _LEAST_OPENING_OF_HEADING)
 
-    def _stands_alone(self, phrase: tuple[int, ...]) -> bool:
+    def _stands_alone(self, phrase: Phrase) -> bool:
         """Whether it is nearly always a whole sentence, unpunctuated as a heading is."""
         starts = (self._sample_after(phrase) - len(phrase)).tolist()
         uses = filter(None, (self._index.occurrence(start, len(phrase)) for start in starts))
@@ -139,18 +150,17 @@ class Filters:
     @cached_property
     def _heading_marks(self) -> tuple[str, ...]:
         """What may end a heading. A full stop tells one only where speech has quotes or dashes."""
-        count = self._index.sentence_count
-        sample = list(map(self._index.sentence, range(0, count, count // _SENTENCES_SAMPLED + 1)))
+        sample = self._index.sampled_sentences(_SENTENCES_SAMPLED)
         if sum(text[-1:].isalnum() for text in sample) > _MOST_UNPUNCTUATED * len(sample):
             return ()
         speech = sum(text.startswith(tuple("\"'“‘„«»—–―-")) for text in sample)
         return ("", ".") if speech >= _LEAST_SPEECH * len(sample) else ("",)
 
-    def _sample_after(self, phrase: tuple[int, ...]) -> Longs:
+    def _sample_after(self, phrase: Phrase) -> Longs:
         starts = self._index.ngrams.positions(phrase)
         return starts[:: len(starts) // _USES_SAMPLED + 1] + len(phrase)
 
-    def _is_numbered(self, phrase: tuple[int, ...]) -> bool:
+    def _is_numbered(self, phrase: Phrase) -> bool:
         """Whether it has its place in a series, as "Zweites Kapitel" and "chapitre II" have.
 
         Of the sentences that open with one of its words in that place, the one before it or the one
@@ -182,10 +192,6 @@ class Filters:
         openings: Ids = tokens[places]
         return openings
 
-    def _idiom(self, phrase: tuple[int, ...], words: list[str]) -> str | None:
-        is_idiom = phrase in self._frame_uses or (self._idioms and self._is_listed_idiom(words))
-        return "idiom" if is_idiom else None
-
     def _is_listed_idiom(self, words: list[str]) -> bool:
         """Whether it is an entry, in English also when inflected or with a slot filled."""
         if tuple(words) in self._idioms or not self._english:
@@ -196,7 +202,7 @@ class Filters:
             for reading in islice(product(*readings), _MOST_READINGS)
         )
 
-    def _compound(self, phrase: tuple[int, ...], words: list[str]) -> str | None:
+    def _compound(self, phrase: Phrase, words: list[str]) -> str | None:
         """A nominal compound or a compound verb, if most of a few uses are tagged as one."""
         if not self._english or not _could_be_compound(words):
             return None
@@ -207,7 +213,7 @@ class Filters:
                 return votes[-1]
         return None
 
-    def _tags_in_context(self, phrase: tuple[int, ...]) -> Iterable[list[str]]:
+    def _tags_in_context(self, phrase: Phrase) -> Iterable[list[str]]:
         """The phrase's tags in a few of its occurrences, spread over the corpus."""
         tokens, vocabulary = self._index.tokens, self._index.vocabulary
         positions = self._index.ngrams.positions(phrase)
@@ -221,17 +227,14 @@ class Filters:
             yield tag([*words, "."])[len(before) : len(before) + len(phrase)]
 
 
-def _frame_uses(
-    index: Index, frames: Iterable[tuple[str, ...]], english: bool
-) -> set[tuple[int, ...]]:
+def _frame_uses(index: Index, frames: Iterable[tuple[str, ...]], english: bool) -> set[Phrase]:
     """The tokens of every use of the idioms that have slots."""
     matcher = Matcher(index, "inflect", "en" if english else None)
-    uses: set[tuple[int, ...]] = set()
+    uses: set[Phrase] = set()
     for forms in frames:
         text = " ".join(forms)
         found = matcher.matches(Entry({"expression": text}, forms, "", parse(text)))
-        for first, last in zip(found.first.tolist(), found.last.tolist(), strict=True):
-            uses.add(tuple(index.tokens[first : last + 1].tolist()))
+        uses.update(found.phrases(index))
     return uses
 
 
@@ -266,3 +269,63 @@ def _in_sentence(tokens: list[int]) -> list[int]:
 def _without_leading_word(words: Sequence[str]) -> tuple[str, ...]:
     """Dictionaries differ over a leading "a", "the", "to" or "be", so it does not count."""
     return tuple(words[1:] if len(words) > 2 and words[0] in _LEADING else words)
+
+
+class Names:
+    """Which capitalised words are names, outside English.
+
+    In most languages they all are. Where every noun has a capital, as in German and in older
+    Danish, a dictionary and the word's uses in the corpus tell the two apart.
+    """
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        capitals, sentences, words = index.capitalised_words, index.sentence_count, index.word_count
+        has_many = capitals - sentences > _CAPITALS_WITH_NOUNS * (words - sentences)
+        # Outside the Germanic languages, so many capitals can only mean many names.
+        may_have = index.language in (None, "da", "no", "nb", "nn", "sv", "nl")
+        self._nouns_have_capitals = index.language == "lb" or (may_have and has_many)
+        self._determiner_share = cache(self._share_after_determiner)
+        self._is_local = cache(self._is_of_one_document)
+
+    def is_name(self, word: str, before: Sequence[str] = ()) -> bool:
+        """Whether a word that has a capital is a name, when it follows these words."""
+        language = self._index.language
+        if word in _GODS:
+            return False
+        if language == "de":
+            return word not in CLOSED_CLASSES["de"] and self._is_german_name(word, before)
+        if not self._nouns_have_capitals:
+            return True
+        if language not in (None, "lb") and has_lemmas(language) and is_known(word, language):
+            return not usual_lemma(word, language).islower()
+        return self._is_local(word)
+
+    def _is_german_name(self, word: str, before: Sequence[str]) -> bool:
+        """The tagger takes any word that it does not know for a name, so it cannot decide alone."""
+        written = respelled(word).capitalize()
+        if is_only_german_name(written):
+            return True
+        is_listed = is_known(written, "de")
+        # "im Ernst", "in der That", "in vollem Ernst"
+        if any(other in GERMAN_DETERMINERS or other.endswith("em") for other in before[-2:]):
+            return not is_listed and self._is_local(word)
+        if is_listed and not is_german_name(written):
+            return self._determiner_share(word) < _RARELY_AFTER_DETERMINER and self._is_local(word)
+        # "sagte Ernst", but "Haus und Hof"
+        if is_listed and before and infinitive(before[-1], "de"):
+            return True
+        return self._determiner_share(word) < _OFTEN_AFTER_DETERMINER or self._is_local(word)
+
+    def _share_after_determiner(self, word: str) -> float:
+        """The share of a German word's uses that follow an article or the like."""
+        index, own = self._index, self._index.ids[word]
+        pairs = [(index.ids.get(other, -1), own) for other in GERMAN_DETERMINERS]
+        return float(index.counts(pairs).sum() / index.word_counts[own])
+
+    def _is_of_one_document(self, word: str) -> bool:
+        """As a character's name is. A document that is much of the corpus tells nothing."""
+        index, words = self._index, self._index.document_words
+        uses = np.bincount(index.documents_of(index.ngrams.positions([index.ids[word]])))
+        is_small = words[uses.argmax()] <= _SMALL_DOCUMENT * words.sum()
+        return bool(is_small and uses.max() >= _SHARE_OF_ONE_DOCUMENT * uses.sum())

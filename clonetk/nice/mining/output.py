@@ -10,38 +10,47 @@ import numpy as np
 
 from clonetk.core import DataError, UsageError, counted, digest, log, signature, track
 from clonetk.core.settings import recorded_in
-from clonetk.corpus.arrays import Floats, Longs, Mask
+from clonetk.corpus.arrays import Floats, Longs, Mask, Phrase
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Expressions, checked_entries, expression_id
-from clonetk.nice.indexes import reading_settings
+from clonetk.nice.indexes import lemma_language, reading_settings
+from clonetk.nice.matching.senses import Attributes
 from clonetk.nice.matching.sequences import Lexicon
-from clonetk.nice.mining import german
-from clonetk.nice.mining.candidates import Candidates, Phrase, unpacked
+from clonetk.nice.mining.candidates import SLOT, Candidates
 from clonetk.nice.mining.filters import CATEGORIES, Filters
-from clonetk.nice.mining.like import Likeness, Words, like_scores
-from clonetk.nice.mining.names import with_capitals
+from clonetk.nice.mining.like import Likeness, like_scores
 from clonetk.nice.mining.ranking import RANKINGS, SIGNALS, with_signals
 from clonetk.nice.mining.settings import DEFAULT_RANKING, MineNiceArguments
-from clonetk.nice.mining.types import FORMULA, TYPES
+from clonetk.nice.mining.types import FORMULA, TYPES, is_reliable_in_german
 from clonetk.records import extended
 from clonetk.records.schemas.expressions import ExpressionRecord
-from clonetk.text.languages import UNDETERMINED, UNINFLECTED
-from clonetk.text.lemmas import has_lemmas
-from clonetk.text.patterns.notation import is_plain, parse
-from clonetk.text.tokens import phrase_forms
+from clonetk.text.languages import UNDETERMINED
+from clonetk.text.patterns.notation import Slot, is_plain, parse
+from clonetk.text.patterns.queries import Query
+from clonetk.text.tokens import Forms, phrase_forms
 
-_SLOT = "X"
-_LOOKUPS_MAPPED = 100
+_LOOKUPS_PER_RELEASE = 100
 
 
-def check_names(asked: MineNiceArguments) -> None:
-    """Refuse an unknown ranking or type, before the corpus is read."""
+def check_arguments(asked: MineNiceArguments) -> None:
+    """Refuse an unknown ranking, type or word, before the corpus is read."""
     for what, name, known in (("ranking", asked.rank, RANKINGS), ("type", asked.type, TYPES)):
         if name is not None and name not in known:
             raise UsageError(f"there is no {what} {name!r}", f"Give one of {', '.join(known)}.")
     word = asked.containing
-    if word is not None and not (phrase_forms(word) and is_plain(parse(word))):
-        raise UsageError(f"--containing takes a word, and {word!r} is none", "Give one, as hand.")
+    if word is None or _listed_forms(word):
+        return
+    if not (phrase_forms(word) and is_plain(parse(word))):
+        fix = "Give one, as hand, or its forms, as 'hand*' or '[word=hand|hands]'."
+        raise UsageError(f"--containing takes a word, and {word!r} is none", fix)
+
+
+def _listed_forms(word: str) -> Query | None:
+    """The query that `--containing` is, if it gives the spellings of one word."""
+    match parse(word):
+        case [Slot(query=Query(lemma=(), upos=(), tag=()) as query)]:
+            return query
+    return None
 
 
 def chosen_records(
@@ -50,7 +59,7 @@ def chosen_records(
     asked: MineNiceArguments,
     english: bool,
     language: str | None,
-    idioms: set[Words] | None,
+    idioms: set[Forms] | None,
 ) -> list[ExpressionRecord]:
     """The best candidates that pass the filters. `language` is the one that gave their types."""
     # The other rankings are the paper's and its baselines, which know only merged units.
@@ -65,9 +74,9 @@ def chosen_records(
         likeness = _likeness_to(asked.like, index, table, scores)
         scores, is_ranked = likeness.scores, is_ranked & ~likeness.is_example
     if asked.containing is not None:
-        is_ranked = is_ranked & _containing(index, table, asked.containing, english)
+        is_ranked = is_ranked & _containing(index, table, asked.containing, asked)
     order = _in_order(table, scores, is_ranked, asked)
-    type_of = partial(_sure_type, index, table, language)
+    type_of = partial(_reliable_type, index, table, language)
     if asked.type is not None and language == "de":
         order = order[[type_of(number) is not None for number in order.tolist()]]
     left_out: Counter[str] = Counter()
@@ -107,39 +116,39 @@ def chosen_records(
     return records
 
 
-def _containing(index: Index, table: Candidates, word: str, english: bool) -> Mask:
+def _containing(index: Index, table: Candidates, word: str, asked: MineNiceArguments) -> Mask:
     """Which candidates have a form of the word. What fills a frame's slot does not count."""
-    language = "en" if english else index.language
-    if language is None or not (has_lemmas(language) or language in UNINFLECTED):
-        log.warning("No lemmas are known for the corpus's language, so %r has no other form.", word)
-    lexicon = Lexicon(index, language or UNDETERMINED)
+    if query := _listed_forms(word):
+        lexicon = Lexicon(index, index.language or UNDETERMINED)
+        wanted = [Attributes(lexicon).step(query).ids]
+    else:
+        instead = f"give the forms, as in --containing '{word}*' or '[word={word}|...]'"
+        lexicon = Lexicon(index, lemma_language(index, asked.language, asked.english, instead))
+        wanted = list(map(lexicon.inflections, index.forms(word)))
     found, (words, edges) = np.ones(len(table), dtype=np.bool_), table.phrases
-    for form in index.forms(word):
-        ids = lexicon.inflections(form)
+    for ids in wanted:
         has = np.logical_or.reduceat(lexicon.table(ids)[words], edges[:-1])
         for number, citation in table.citations.items():
-            fixed = " ".join(part for part in citation.split(" ") if part != _SLOT)
+            fixed = " ".join(part for part in citation.split(" ") if part != SLOT)
             forms = table.forms(number) if fixed == citation else ()
             has[number] = not ids.isdisjoint(chain(index.encode(index.forms(fixed)), *forms))
         found &= has
     return found
 
 
-def _is_frame(table: Candidates, number: int) -> bool:
-    return _SLOT in table.citations.get(number, "").split(" ")
-
-
-def _sure_type(index: Index, table: Candidates, language: str | None, number: int) -> str | None:
+def _reliable_type(
+    index: Index, table: Candidates, language: str | None, number: int
+) -> str | None:
     """A candidate's type, or None where it is too rough for anything but ranking."""
     name: str = TYPES[table.arrays["type"][number]]
-    if language != "de" or _is_frame(table, number):
+    if language != "de" or table.is_frame(number):
         return name if language else None
     phrase = table.phrases.phrase(number)
     shares = dict(zip(phrase, table.capitals(number).tolist(), strict=True))
-    sides = table.arrays["opening"][number], table.arrays["closure"][number]
+    sides = table.opening_and_closure(number)
     for form in (form for form in table.forms(number) if len(form) > 1):
         words = [index.vocabulary[word] for word in form]
-        if german.is_sure(name, words, [shares.get(word, 0) for word in form], *sides):
+        if is_reliable_in_german(name, words, [shares.get(word, 0) for word in form], *sides):
             return name
     return None
 
@@ -150,17 +159,17 @@ def _in_usual_case(
     """The expression and its forms, with a capital for each word that mostly has one in it."""
     shares = zip(table.phrases.phrase(number), table.capitals(number).tolist(), strict=True)
     capitalised = {index.vocabulary[word] for word, share in shares if share > 0.5}
-    for form in table.forms(number) if _is_frame(table, number) else ():
+    for form in table.forms(number) if table.is_frame(number) else ():
         start = index.ngrams.positions(form)[0]
         capitals = index.capitals[start + 1 : start + len(form)]
         capitalised.update(index.vocabulary[word] for word in compress(form[1:], capitals))
     if not capitalised:
         return {}
     cased = ExpressionRecord()
-    if not _is_frame(table, number):
-        cased["expression"] = with_capitals(index, record["expression"], capitalised)
+    if not table.is_frame(number):
+        cased["expression"] = index.with_capitals(record["expression"], capitalised)
     if "forms" in record:
-        cased["forms"] = [with_capitals(index, form, capitalised) for form in record["forms"]]
+        cased["forms"] = [index.with_capitals(form, capitalised) for form in record["forms"]]
     return cased
 
 
@@ -186,14 +195,13 @@ def _filtered(
 ) -> Iterator[tuple[int, str | None]]:
     """Each candidate's number and category. `left_out` counts the filtered ones."""
     for tried, number in enumerate(order.tolist()):
-        if tried % _LOOKUPS_MAPPED == 0:
+        if tried % _LOOKUPS_PER_RELEASE == 0:
             index.shards.release()
         phrase, capitals = table.phrases.phrase(number), table.capitals(number).tolist()
         # The paper's filters spare no formula.
         is_formula = asked.rank == DEFAULT_RANKING and table.arrays["type"][number] == FORMULA
         category = filters.category(phrase, capitals, is_formula)
-        sides = table.arrays["opening"][number], table.arrays["closure"][number]
-        category = category or filters.category_by_uses(phrase, *sides)
+        category = category or filters.category_by_uses(phrase, *table.opening_and_closure(number))
         if category and not asked.keep_all:
             left_out[category] += 1
         else:
@@ -210,7 +218,7 @@ def _candidate_record(
 ) -> ExpressionRecord:
     """A candidate's record, with its `rank` and `type` still to be set."""
     expression = table.citations.get(number) or index.spell(table.phrases.phrase(number))
-    is_frame = _is_frame(table, number)
+    is_frame = table.is_frame(number)
     key = checked_entries([expression])[0].key if is_frame else phrase_forms(expression)
     record = ExpressionRecord(
         id=expression_id(key),
@@ -233,14 +241,14 @@ def _likeness_to(
 ) -> Likeness:
     """An example may name a pooled candidate by its citation form, or by any of its forms."""
 
-    def spelled(phrase: Phrase) -> Words:
+    def spelled(phrase: Phrase) -> Forms:
         return tuple([index.vocabulary[word] for word in phrase])
 
-    words = list(map(spelled, unpacked(table.phrases)))
+    words = list(map(spelled, table.phrases.unpacked()))
     forms = {}
     for number, citation in table.citations.items():
-        if _SLOT in citation.split(" "):
-            cut = [(w,) if w == _SLOT else index.forms(w) for w in citation.split(" ")]
+        if table.is_frame(number):
+            cut = [(w,) if w == SLOT else index.forms(w) for w in citation.split(" ")]
             words[number] = sum(cut, ())
         else:
             words[number] = index.forms(citation)
@@ -269,7 +277,7 @@ def _warn_of_skipped_filters(index: Index, english: bool, has_idioms: bool) -> N
 
 
 def _report_repeats(index: Index, mined_words: int) -> None:
-    total = int(index.word_counts.sum())
+    total = index.word_count
     if mined_words < total:
         log.info(
             "Set aside %s (%.1f%%) in %s repeated from an earlier document.",

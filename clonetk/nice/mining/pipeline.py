@@ -8,8 +8,9 @@ The index keeps the results of the first two steps, so only the third is done on
 """
 
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import accumulate
+from operator import add
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,14 +24,14 @@ from clonetk.corpus.cluster import open_workers
 from clonetk.corpus.index import Index
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.corpus.sources import Corpus, open_corpus
-from clonetk.corpus.store import holds, index_of, mined_from, scratch_beside
+from clonetk.corpus.store import has_index, index_of, mined_from, scratch_beside
 from clonetk.corpus.workers import Workers
 from clonetk.nice.expressions import lexicon_forms
 from clonetk.nice.mining import vectors
 from clonetk.nice.mining.candidates import Candidates, MinedText, plain_table
 from clonetk.nice.mining.mdl import Pruned, prune
 from clonetk.nice.mining.merging import Merged, StoredUnits, merge
-from clonetk.nice.mining.output import check_names, chosen_records
+from clonetk.nice.mining.output import check_arguments, chosen_records
 from clonetk.nice.mining.pooling import pooled_table
 from clonetk.nice.mining.ranking import unit_signals
 from clonetk.nice.mining.repeats import repeated_spans
@@ -56,7 +57,7 @@ def mine_nice(asked: MineNiceArguments) -> list[ExpressionRecord]:
     and `epochs` each imply word2vec. With `scheduler`, the address of a Dask scheduler, its
     workers read and count.
     """
-    check_names(asked)
+    check_arguments(asked)
     idioms = None if asked.idioms is None else lexicon_forms(asked.idioms)
     listed = (*(asked.idioms or ()), *(asked.like or ()))
     lists = {row.source for row in listed if isinstance(row, Row)}
@@ -92,7 +93,7 @@ def mined_index(
     if not (index := mined_from(corpus, preferred, bad)):
         if folder and settings.vectors is None:
             word2vec = replace(settings, vectors="word2vec")
-            if holds(folder, corpus, word2vec.recorded(workers.threads)):
+            if has_index(folder, corpus, word2vec.recorded(workers.threads)):
                 log.info("The index has word2vec's vectors; --vectors counts replaces them.")
                 settings = word2vec
         index = index_of(
@@ -103,7 +104,7 @@ def mined_index(
             workers=workers,
             bad=bad,
         )
-    if (words := int(index.word_counts.sum())) < _ENOUGH_WORDS:
+    if (words := index.word_count) < _ENOUGH_WORDS:
         log.warning(
             "The corpus has %s, too small for word vectors to mean much: distances and "
             "neighbours need a million or more.",
@@ -183,7 +184,7 @@ def _unit_vectors(
     # Each task sums a few shards' tables, which leaves this process fewer to add.
     size = min(len(merged.shards) // (2 * workers.slots) + 1, _MOST_SHARDS_SUMMED)
     groups = [merged.shards[at : at + size] for at in range(0, len(merged.shards), size)]
-    table = vectors.sum_tables(workers.map(task, groups, "counting contexts"))
+    table = reduce(add, workers.map(task, groups, "counting contexts"))
     workers.discard(shard.path for shard in merged.shards)
     with progress("vectors"):
         return vectors.reduce_table(table, axes, workers.threads)
@@ -197,7 +198,7 @@ def _store_pruned(pruned: Pruned, item: tuple[StoredUnits, StoredUnits]) -> int:
 
 def _count_contexts(pruned: Pruned, axes: vectors.Axes, shards: list[StoredUnits]) -> Any:
     tables = (vectors.count_contexts(pruned.applied(shard.tokens()), axes) for shard in shards)
-    return vectors.sum_tables(tables)
+    return reduce(add, tables)
 
 
 def _language_of_classes(index: Index, english: bool) -> str | None:
