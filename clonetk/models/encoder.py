@@ -40,7 +40,8 @@ class BlankEncoder(ABC):
         self._length_step = 1 if unpadded else _LENGTH_STEP
         self._tokens, self._fills_batches = encoding_tokens(self.model), device.type == "cuda"
         self._empty = self._source(Blank("", ""))
-        features, heads = self._vectors([self._empty])
+        with torch.no_grad():
+            features, heads = self.vectors([self._empty])
         self.width: int = features.shape[1]
         self.size: int = self.width + heads.shape[1]
 
@@ -67,6 +68,12 @@ class BlankEncoder(ABC):
             cause = "the model's hidden states are not finite"
             raise DataError(cause, "Name another --model.")
         return vectors
+
+    def vectors(self, sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
+        """The features and the head's inputs of one batch, whose sources are equally long."""
+        states, head = self._read(sources)
+        scaled = [torch.layer_norm(state.float(), state.shape[1:]) for state in states]
+        return torch.cat(scaled, 1), head.float().flatten(1)
 
     def output_vectors(self, phrase: str) -> Tensor:
         """The head's rows for the phrase's first token, for its last, and their mean over all."""
@@ -112,13 +119,9 @@ class BlankEncoder(ABC):
         spare = max(1, self._tokens // self._padded(sources[0])) + 1 - len(sources)
         return sources + [min(self._empty, sources[0], key=lambda source: len(source.ids))] * spare
 
+    @torch.no_grad()
     def _rows(self, sources: Sequence[Source]) -> list[Tensor]:
-        return list(torch.cat(self._vectors(sources), 1).cpu())
-
-    def _vectors(self, sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
-        states, head = self._read(sources)
-        scaled = [torch.layer_norm(state.float(), state.shape[1:]) for state in states]
-        return torch.cat(scaled, 1), head.float().flatten(1)
+        return list(torch.cat(self.vectors(sources), 1).cpu())
 
     def _inputs(self, sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
         """The ids, padded on the right, and which of them are real."""
@@ -138,7 +141,7 @@ class BlankEncoder(ABC):
             caught.append(arguments[0])
             return arguments[0][:, :0]
 
-        with torch.no_grad(), self._head.register_forward_pre_hook(catch):
+        with self._head.register_forward_pre_hook(catch):
             output = self.model(ids, attention_mask=real, output_hidden_states=True, **inputs)
         if not caught:
             cause = f"the output layer of {type(self.model).__name__} cannot be read"
