@@ -2,11 +2,16 @@
 
 The sentences are cut into consecutive parts, so that a document mostly lies in one. Each network
 learns all parts but one, and its candidates in that one decide the calibration and the threshold.
+
+A head averages its networks. On few expressions they differ so much that a calibration on single
+ones makes that mean's probabilities too low. So six more networks each leave out two parts, and
+each part is judged by the mean of the three that lack it.
 """
 
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import compress, pairwise
+from itertools import combinations, compress, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +30,7 @@ from clonetk.idioms.tagging.features import REACH, Chain, HashedLexicon, links_o
 from clonetk.idioms.tagging.network import (
     NONE,
     UNKNOWN,
+    LinkNetwork,
     ScoredChain,
     Words,
     calibrated,
@@ -41,7 +47,10 @@ from clonetk.text.languages import language_of
 PARTS = 4
 _SCALING_WORDS, _SENTENCES_AT_ONCE = 10_000, 64
 _THRESHOLDS = (0.2, 0.5)
-_FEW_EXPRESSIONS = 100
+_FEW_EXPRESSIONS = 300
+
+_HeldOut = tuple[list[LinkNetwork], list[tuple[Words, Sentence]]]
+"""Networks, and the sentences of a part that none of them has learnt."""
 
 
 class TrainingSentence(NamedTuple):
@@ -66,8 +75,6 @@ def learn_tagger(asked: TagArguments, out: Path) -> None:
     marked = sum(len(example.sentence.expressions) for example in training)
     learnt = f"{counted(marked, 'expression')} in {counted(len(training), 'sentence')}"
     log.info("Learnt %s. The head is in %s.", learnt, out)
-    if marked < _FEW_EXPRESSIONS:
-        log.warning("That is few, so the head will miss much, and its probabilities are rough.")
 
 
 def read_training(
@@ -84,7 +91,7 @@ def read_training(
             fix = "Name it with --language CODE."
             raise DataError("its language cannot be told", fix, source.name)
         training += [TrainingSentence(sentence, own) for sentence in sentences]
-    if len(training) < PARTS:
+    if max(Counter(example.language for example in training).values()) < PARTS:
         raise DataError(f"a head needs at least {PARTS} sentences", "Hundreds are better.")
     return training
 
@@ -127,14 +134,25 @@ def fitted(
                 sentence.words, own.copy_(tagger.scaled(own)), language, others
             )
             _write_targets(inputs[at].answers, training[at], tagger.categories)
+    left_out: list[tuple[int, ...]] = [(number,) for number in range(PARTS)]
+    if len(marked) < _FEW_EXPRESSIONS:
+        left_out += combinations(range(PARTS), 2)
     taught = [
-        [inputs[at] for other in parts if other is not part for at in other] for part in parts
+        [inputs[at] for number, part in enumerate(parts) if number not in own for at in part]
+        for own in left_out
     ]
     steps = sum(steps_for(len(sentences)) for sentences in taught)
     with seeded(CPU, seed), torch.enable_grad(), progress("Learning", steps) as advance:
-        tagger.networks = [trained(each, len(tagger.categories), advance) for each in taught]
-    complete = [[at for at in part if training[at].known is None] for part in parts]
-    _calibrate(tagger, [[(inputs[at], training[at].sentence) for at in part] for part in complete])
+        networks = [trained(each, len(tagger.categories), advance) for each in taught]
+    tagger.networks = networks[:PARTS]
+    held_out = []
+    for number, part in enumerate(parts):
+        alone, *several = (n for n, out in zip(networks, left_out, strict=True) if number in out)
+        complete = [
+            (inputs[at], training[at].sentence) for at in part if training[at].known is None
+        ]
+        held_out.append((several or [alone], complete))
+    _calibrate(tagger, held_out)
     return tagger
 
 
@@ -176,16 +194,16 @@ def _write_targets(answers: Tensor, example: TrainingSentence, categories: list[
             answers[later, 0] = answers[later - distance, 1] = distance
 
 
-def _calibrate(tagger: Tagger, held_out: Sequence[Sequence[tuple[Words, Sentence]]]) -> None:
+def _calibrate(tagger: Tagger, held_out: Sequence[_HeldOut]) -> None:
     """The threshold is half the best F1, which is where calibrated probabilities give that F1."""
-    sentences = [sentence for part in held_out for _, sentence in part]
+    sentences = [sentence for _, part in held_out for _, sentence in part]
     gold = [{tuple(each.words) for each in sentence.expressions} for sentence in sentences]
     for is_bare in (True, False):
         found = []
-        for network, part in zip(tagger.networks, held_out, strict=True):
+        for networks, part in held_out:
             for first in range(0, len(part), _SENTENCES_AT_ONCE):
                 batch = [words for words, _ in part[first : first + _SENTENCES_AT_ONCE]]
-                found += candidates([network], [w.bare() if is_bare else w for w in batch])
+                found += candidates(networks, [w.bare() if is_bare else w for w in batch])
         tagger.calibrations.append(calibration := calibrated(_judged(found, gold)))
     kept = _judged(map(calibration.likeliest, found), gold)
     kept.sort(key=lambda pair: calibration.probability(pair[0]), reverse=True)

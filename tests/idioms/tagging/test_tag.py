@@ -11,7 +11,7 @@ import torch
 
 import clonetk
 from clonetk.idioms.formats.tagged import TaggedWord
-from clonetk.idioms.tagging import network
+from clonetk.idioms.tagging import learning, network
 from clonetk.idioms.tagging.features import HashedLexicon, features_of
 from clonetk.idioms.tagging.network import ScoredChain, calibrated, candidates
 from clonetk.idioms.tagging.tagger import Tagger, encoded
@@ -128,6 +128,30 @@ def test_filling_clears_the_names_of_exported_expressions(head, saved):
 def test_the_seed_decides_the_head(tmp_path):
     heads = [Tagger.load(learn(tmp_path, 1, seed=seed, force=True)).digest for seed in (0, 0, 1)]
     assert heads[0] == heads[1] != heads[2]
+
+
+@pytest.mark.parametrize(("few", "size"), [(1000, 3), (0, 1)])
+def test_few_expressions_are_calibrated_on_a_mean_of_networks_that_lack_them(
+    tmp_path, monkeypatch, few, size
+):
+    taught, judged = {}, []
+
+    def trained(sentences, *arguments):
+        fitted = network.trained(sentences, *arguments)
+        taught[fitted] = set(map(id, sentences))
+        return fitted
+
+    def calibrate(tagger, held_out, real=learning._calibrate):
+        judged.extend(held_out)
+        real(tagger, held_out)
+
+    monkeypatch.setattr(learning, "_FEW_EXPRESSIONS", few)
+    monkeypatch.setattr(learning, "trained", trained)
+    monkeypatch.setattr(learning, "_calibrate", calibrate)
+    assert len(Tagger.load(learn(tmp_path, 1)).networks) == 4
+    assert [(len(networks), len(part)) for networks, part in judged] == [(size, 16)] * 4
+    for networks, part in judged:
+        assert not any(id(words) in taught[each] for each in networks for words, _ in part)
 
 
 def test_sentences_in_one_batch_do_not_affect_each_other(head):
