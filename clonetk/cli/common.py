@@ -15,7 +15,6 @@ Files = Annotated[
     list[str] | None,
     typer.Argument(metavar="[FILE]...", help="Input files; stdin if none is named, or for -."),
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seed of every random choice.")]
 SkipBad = Annotated[
     bool, typer.Option("--skip-bad", help="Count and pass over rows that cannot be used.")
 ]

@@ -1,4 +1,4 @@
-"""The arguments of `read_dataset`, `mask` and `select`. `heads.py` has those of the models."""
+"""The arguments of `read_dataset`, `mask`, `select` and `stream`. See `heads.py` for the rest."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -131,3 +131,19 @@ class SelectArguments(CheckedSettings):
         super().__post_init__()
         if self.best is not None and self.scores is None:
             raise UsageError("--best needs --scores FILE")
+
+
+@dataclass(frozen=True)
+class StreamArguments(CheckedSettings):
+    examples: Iterable[Mapping[str, Any]]
+    _: KW_ONLY
+    kind: str = "boundary"
+    order: Literal["random", "frequency", "given"] = setting(
+        "random", "The order of the tasks: seeded, largest first, or as in the input."
+    )
+    tasks_per_group: int | None = _count(
+        None, "Let N tasks arrive together, shuffled, as a group.", least=1
+    )
+    keep_literal: bool = setting(False, "Stream literal uses too, to learn and score.")
+    keep_leaks: bool = setting(False, "Keep examples that give an answer away.")
+    seed: int = seed_setting()

@@ -2,11 +2,12 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
-from typing import Any, cast
+from typing import cast
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log
+from clonetk.core.settings import called_with
 from clonetk.idioms.sets import (
     as_a_set,
     checked_examples,
@@ -16,11 +17,10 @@ from clonetk.idioms.sets import (
     report_leaks,
     split_sizes,
 )
+from clonetk.idioms.settings import StreamArguments
 from clonetk.records import Record, extended
 from clonetk.records.grouping import group_by
 from clonetk.records.schemas.examples import FIGURATIVE, ExampleRecord, StreamRecord, usage_of
-
-ORDERS = ("random", "frequency", "given")
 
 
 def boundary(sizes: Sequence[int], rng: random.Random) -> list[int]:
@@ -56,39 +56,27 @@ STREAMS: dict[str, Callable[[Sequence[int], random.Random], list[int]]] = {
 }
 
 
-def stream(
-    examples: Iterable[Mapping[str, Any]],
-    *,
-    kind: str = "boundary",
-    order: str = "random",
-    tasks_per_group: int | None = None,
-    keep_literal: bool = False,
-    keep_leaks: bool = False,
-    seed: int = 0,
-) -> list[StreamRecord]:
+@called_with(StreamArguments)
+def stream(asked: StreamArguments) -> list[StreamRecord]:
     """The training examples in the order to learn them, and then the held-out ones as they came.
 
-    `kind` is "boundary", "no-boundary" or "offline". `order` is that of the tasks: "random",
-    "frequency" (largest first) or "given" (as they first appear). They arrive one at a time, or
-    `tasks_per_group` together. Literal uses are left out, unless `keep_literal`. So are examples
-    that give an answer away, unless `keep_leaks` is given here or was given to `mask`.
+    `kind` is "boundary", "no-boundary" or "offline". Examples that give an answer away are left
+    out, unless `keep_leaks` is given here or was given to `mask`.
     """
-    for value, known in ((kind, STREAMS), (order, ORDERS)):
-        if value not in known:
-            raise UsageError(f"{excerpt(value)} is not one of {', '.join(known)}")
-    if tasks_per_group is not None and tasks_per_group < 1:
-        raise UsageError("--tasks-per-group must be 1 or more")
+    kind, order, tasks_per_group = asked.kind, asked.order, asked.tasks_per_group
+    if kind not in STREAMS:
+        raise UsageError(f"{excerpt(kind)} is not one of {', '.join(STREAMS)}")
     if tasks_per_group and kind == "offline":
         raise UsageError("an offline stream has no groups", "Leave out --tasks-per-group.")
-    rows = checked_examples(examples)
-    if not keep_literal:
+    rows = checked_examples(asked.examples)
+    if not asked.keep_literal:
         rows = _figurative(rows)
-    rows = _without_leaks(rows, keep_leaks)
+    rows = _without_leaks(rows, asked.keep_leaks)
     training = group_by((row for row in rows if row["split"] == "train"), lambda row: row["task"])
     if not training:
         fix = "Give `clonetk mask` the training file too, or --resplit."
         raise DataError("no example is in the train split", fix)
-    rng = random.Random(seed)
+    rng = random.Random(asked.seed)
     tasks = list(training) if order == "given" else sorted(training)
     if order == "random":
         rng.shuffle(tasks)
@@ -103,7 +91,7 @@ def stream(
     held_out = [row for row in rows if row["split"] != "train"]
     _warn_of_gaps(ordered, held_out)
     log.info("%s, %s: %s.", counted(len(tasks), "task"), kind, split_sizes(rows))
-    added = StreamRecord(stream=kind, stream_seed=seed)
+    added = StreamRecord(stream=kind, stream_seed=asked.seed)
     records = [extended(row, added) for row in ordered + held_out]
     for record in records:
         record.pop("stream_order", None)

@@ -6,10 +6,12 @@ cell, so that `tally` needs nothing but the filled sheets.
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeVar
 
 from clonetk.core import DataError, UsageError, counted, digest, excerpt, log
 from clonetk.core.files import PathLike
+from clonetk.core.settings import CheckedSettings, called_with, setting
 from clonetk.judging.evidence import evidence_for, forms_of, marked, shown_forms
 from clonetk.judging.predictions import is_prediction, prediction_rows
 from clonetk.records import Record, checked, kind_of, located, parts, require, text_field, where
@@ -43,39 +45,45 @@ class UsageQuestion(ExpressionRecord, total=False):
     occurrence_to_judge: Record
 
 
-def sheet(
-    records: Iterable[Mapping[str, Any]],
-    *,
-    examples: int = 3,
-    substitutions: int = 5,
-    index: PathLike | None = None,
-    language: str | None = None,
-    separator: str = ",",
-) -> str:
+@dataclass(frozen=True)
+class SheetArguments(CheckedSettings):
+    records: Iterable[Mapping[str, Any]]
+    _: KW_ONLY
+    examples: int = setting(3, "Sentences to show for each candidate.", least=0, most=50)
+    substitutions: int = setting(5, "Substitutions to show for each candidate.", least=0)
+    index: PathLike | None = setting(
+        None, "Where to look those up.", metavar="DIR", shown="the records' index"
+    )
+    language: str | None = setting(
+        None, "Only the translations into this language.", metavar="CODE"
+    )
+    separator: str = setting(",", "Give ';' where Excel writes decimal commas.", metavar="MARK")
+
+
+@called_with(SheetArguments)
+def sheet(asked: SheetArguments) -> str:
     """The text of a CSV with a row for each candidate, occurrence, translation or wrong answer.
 
     Save it as UTF-8. Without its byte order mark, Excel would take it for a local code page.
     Sentences and substitutions come from the records, and from `index` or the one that they name.
     """
-    if separator not in (",", ";"):
-        raise UsageError(f"the separator is {excerpt(separator)}", "Give , or ; in quotes.")
-    if min(examples, substitutions) < 0:
-        raise UsageError("the numbers of examples and substitutions cannot be below 0")
-    given = list(records)
+    if asked.separator not in (",", ";"):
+        raise UsageError(f"the separator is {excerpt(asked.separator)}", "Give , or ; in quotes.")
+    given = list(asked.records)
     if not given:
         fix = "Give candidates, occurrences, translations or predictions."
         raise DataError("there are no records", fix)
     if is_translation(given[0]):
-        rows = _translation_rows(list(map(as_translation, given)), language)
-    elif language is not None:
+        rows = _translation_rows(list(map(as_translation, given)), asked.language)
+    elif asked.language is not None:
         raise UsageError("--language picks among translations, and these are not translations")
     elif is_prediction(given[0]) and not _is_candidate(given[0]):
         rows = prediction_rows(given)
     elif _is_occurrence(given[0]):
         rows = _occurrence_rows(given)
     else:
-        rows = _candidate_rows(list(map(as_candidate, given)), examples, substitutions, index)
-    return "\ufeff" + to_csv(rows, separator)
+        rows = _candidate_rows(list(map(as_candidate, given)), asked)
+    return "\ufeff" + to_csv(rows, asked.separator)
 
 
 def is_translation(record: Mapping[str, Any]) -> bool:
@@ -135,23 +143,21 @@ def shown_sentence(record: TranslationRecord) -> str:
     return marked(*parts(record)) if "span" in record else record["sentence"]
 
 
-def _candidate_rows(
-    records: list[ExpressionRecord], examples: int, substitutions: int, index: PathLike | None
-) -> list[list[str]]:
+def _candidate_rows(records: list[ExpressionRecord], asked: SheetArguments) -> list[list[str]]:
     candidates = [record for record in records if record.get("group") not in COMPARISON_GROUPS]
     if not candidates:
         raise DataError("every expression is from a comparison group", "Give the candidates.")
     if controls := len(records) - len(candidates):
         log.info("Left out %s of the comparison groups.", counted(controls, "expression"))
     candidates = _distinct(candidates)
-    headings = [f"example {number}" for number in range(1, examples + 1)]
+    headings = [f"example {number}" for number in range(1, asked.examples + 1)]
     has_forms = any(map(forms_of, candidates))
     if has_forms:
         headings.insert(0, "forms")
     rows = [["expression", "verdict", "comment", CORRECTION, *headings, "substitutions", "record"]]
-    shown = evidence_for(candidates, examples, substitutions, index)
+    shown = evidence_for(candidates, asked.examples, asked.substitutions, asked.index)
     for position, (record, (sentences, nearest)) in enumerate(zip(candidates, shown, strict=True)):
-        uses = sentences + [""] * (examples - len(sentences))
+        uses = sentences + [""] * (asked.examples - len(sentences))
         if has_forms:
             uses.insert(0, shown_forms(record))
         packed = pack(position, len(candidates), record)
