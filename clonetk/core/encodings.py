@@ -31,8 +31,6 @@ _AS_IN_BROWSERS = {
     "x-mac-cyrillic": "mac-cyrillic",
 }
 _XML_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
-_HEADER_BYTES = 32
-_UP_TO_30_WORDS = re.compile(rb"(?:[^ \r\n]+ *){1,30}")
 
 
 @dataclass
@@ -104,19 +102,18 @@ def _mostly_fits(head: bytes, encoding: str) -> bool:
 
 def detected_encoding(head: bytes, is_whole: bool) -> str:
     """UTF-8 if it is that, or else chardet's answer. What chardet takes for no text fails later."""
-    # UTF-16 without a byte order mark may pass for UTF-8.
-    if 0 not in head[:8192]:
-        with suppress(UnicodeDecodeError):
-            codecs.utf_8_decode(head, "strict", is_whole)
+    with suppress(UnicodeDecodeError):
+        codecs.utf_8_decode(head, "strict", is_whole)
+        if 0 not in head[:8192]:  # UTF-16 without a byte order mark may pass for UTF-8.
             return "utf-8"
-        # chardet scores only 16 KiB, and more than a header of plain English outweighs the rest.
-        runs = _UP_TO_30_WORDS.findall(head)
-        if sum(len(run) for run in runs if run.isascii()) > _HEADER_BYTES:
-            head = b"\n".join(run for run in runs if not run.isascii())
     import chardet
 
+    # chardet scores only 16 KiB, so these begin near the first accent. A multiple of four keeps
+    # UTF-16 and UTF-32 aligned.
+    accent = re.search(rb"[\x80-\xff]", head)
+    start = max(accent.start() // 4 * 4 - 256, 0) if accent else 0
     name = chardet.detect(
-        head, max_bytes=2**14, include_encodings=_ENCODINGS.split(), compat_names=False
+        head[start:], max_bytes=2**14, include_encodings=_ENCODINGS.split(), compat_names=False
     )["encoding"]
     # As in browsers: Windows-1252 has all of Latin-1's letters, and curly quotes may come later.
     return "cp1252" if name == "iso8859-1" else name or "utf-8"

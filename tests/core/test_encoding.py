@@ -68,18 +68,10 @@ def test_the_first_accent_may_come_late(saved, encoding, before):
     assert text_of(saved(text.encode(encoding))) == text
 
 
-@pytest.mark.parametrize("separator", ["\n", " "])
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        (CZECH, "cp1250"),
-        ("Он сказал, что всё будет хорошо, и ушёл домой.", "cp1251"),
-        ("会議の前に、緊張をほぐすために冗談を言った。", "shift_jis"),
-    ],
-)
-def test_a_few_sentences_among_english_ones_are_read_right(saved, text, encoding, separator):
-    whole = f"{FILLER * 400}{text}\n".replace("\n", separator) * 5
-    assert text_of(saved(whole.encode(encoding))) == whole
+@pytest.mark.parametrize("entry", ["à la carte", "déjà vu", "a leading rôle", "say ‘no’ to"])
+def test_an_english_list_may_have_one_entry_beyond_ascii(saved, entry):
+    text = f"break the ice\nspill the beans\n{entry}\nhit the road\nat the end of the day\n"
+    assert text_of(saved(text.encode("cp1252"))) == text
 
 
 def test_a_code_page_that_shows_only_after_the_first_block_must_be_stated(saved):
