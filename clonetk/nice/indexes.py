@@ -148,6 +148,9 @@ def lemma_language(index: Index, named: str | None, english: bool | None, instea
     language = UNDETERMINED if told is None or (told == "en" and english is False) else told
     if knows_forms(language) or index.has_lemmas:
         return language
+    if told == "en":
+        cause = "the corpus is taken for English, and --no-english turns off English word forms"
+        raise UsageError(cause, f"Name another language with --language CODE, or {instead}.")
     if language == UNDETERMINED:
         cause = "the corpus's language cannot be told, so other forms of its words are unknown"
         raise UsageError(cause, f"Name it with --language CODE, or {instead}.")

@@ -261,7 +261,7 @@ def test_other_forms_are_refused_in_an_inflected_language_without_lemmas(cli, sa
 def test_other_forms_are_refused_in_a_corpus_that_is_said_not_to_be_english(saved):
     corpus = saved("He went to the house, and it was there that he said he would go with her.\n")
     assert len(list(find(["go"], corpus, inflect=True, language="en"))) == 2
-    with pytest.raises(UsageError, match="--language"):
+    with pytest.raises(UsageError, match=r"--no-english turns off.*--language"):
         list(find(["go"], corpus, inflect=True, english=False, language="en"))
 
 

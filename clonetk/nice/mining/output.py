@@ -74,7 +74,7 @@ def chosen_records(
         likeness = _likeness_to(asked.like, index, table, scores)
         scores, is_ranked = likeness.scores, is_ranked & ~likeness.is_example
     if asked.containing is not None:
-        is_ranked = is_ranked & _containing(index, table, asked.containing, asked)
+        is_ranked = is_ranked & _containing(index, table, asked.containing, english)
     order = _in_order(table, scores, is_ranked, asked)
     type_of = partial(_reliable_type, index, table, language)
     if asked.type is not None and language == "de":
@@ -116,14 +116,15 @@ def chosen_records(
     return records
 
 
-def _containing(index: Index, table: Candidates, word: str, asked: MineNiceArguments) -> Mask:
+def _containing(index: Index, table: Candidates, word: str, english: bool) -> Mask:
     """Which candidates have a form of the word. What fills a frame's slot does not count."""
     if query := _listed_forms(word):
         lexicon = Lexicon(index, index.language or UNDETERMINED)
         wanted = [Attributes(lexicon).step(query).ids]
     else:
         instead = f"give the forms, as in --containing '{word}*' or '[word={word}|...]'"
-        lexicon = Lexicon(index, lemma_language(index, asked.language, asked.english, instead))
+        # --no-english turns off English filters, but the word is still in the corpus's language.
+        lexicon = Lexicon(index, lemma_language(index, index.language, english or None, instead))
         wanted = list(map(lexicon.inflections, index.forms(word)))
     found, (words, edges) = np.ones(len(table), dtype=np.bool_), table.phrases
     for ids in wanted:

@@ -210,6 +210,15 @@ def test_without_lemmas_containing_needs_the_forms_to_be_given(tmp_path):
     assert list(mine(containing="[word=etxera]")) == [text for text in every if "etxera" in text]
 
 
+def test_containing_takes_english_forms_without_the_english_filters(tmp_path):
+    def sentence(pick):
+        clause = f"{pick(['he', 'she', 'we', 'they'])} {pick(['came', 'left', 'sang', 'ate'])}"
+        return pick([*[clause] * 20, f"{clause} with cold hands", f"{clause} by hand"])
+
+    mine = miner(write_books(tmp_path, sentence, ["One", "Two"], 150), "en")
+    assert {"with cold hands", "by hand"} <= set(mine(containing="hand", english=False))
+
+
 def test_french_citation_forms(tmp_path):
     def sentence(pick):
         who, thing = pick(["il", "elle", "on"]), pick(["la porte", "le mur", "la table", "le pont"])
