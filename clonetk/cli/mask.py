@@ -1,6 +1,7 @@
 """`clonetk mask`."""
 
-from collections.abc import Iterator
+from copy import copy
+from dataclasses import Field
 from inspect import Parameter
 from typing import Any
 
@@ -13,14 +14,24 @@ from clonetk.idioms.settings import DatasetOptions, MaskArguments
 from clonetk.records import BadRows
 
 
-def _column_flags() -> Iterator[Parameter]:
-    for role in declared_in(Columns).values():
-        role.name += "_column"
-        yield flag_of(role)
+def _column_flag(role: Field[Any]) -> Parameter:
+    """The flag of a field of `Columns`, such as --sentence-column for `sentence`."""
+    renamed = copy(role)
+    renamed.name = f"{role.name}_column"
+    return flag_of(renamed)
+
+
+def _taken_by(arguments_type: type, settings: dict[str, Any]) -> dict[str, Any]:
+    names = declared_in(arguments_type)
+    return {name: value for name, value in settings.items() if name in names}
 
 
 @with_flags(
-    [*_column_flags(), *flags_of(DatasetOptions), *map(flag_of, own_settings(MaskArguments))]
+    [
+        *map(_column_flag, own_settings(Columns)),
+        *flags_of(DatasetOptions),
+        *map(flag_of, own_settings(MaskArguments)),
+    ]
 )
 def mask(
     files: Files = None, *, skip_bad: SkipBad = False, rejects: Rejects = None, **settings: Any
@@ -41,8 +52,5 @@ def mask(
     roles = {role: settings.get(f"{role}_column") for role in declared_in(Columns)}
     with BadRows(skip_bad, rejects) as bad:
         settings |= {"columns": Columns(**roles), "bad": bad}
-        reading, masking = (
-            {name: settings[name] for name in settings.keys() & declared_in(each)}
-            for each in (DatasetOptions, MaskArguments)
-        )
-        emit(clonetk.mask(clonetk.read_dataset(files, **reading), **masking))
+        rows = clonetk.read_dataset(files, **_taken_by(DatasetOptions, settings))
+        emit(clonetk.mask(rows, **_taken_by(MaskArguments, settings)))
