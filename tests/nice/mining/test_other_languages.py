@@ -170,7 +170,7 @@ def test_a_renamed_entry_keeps_its_occurrences(german, mine_german, tmp_path):
         "schüttelte den Kopf": "den Kopf schütteln",
         "schüttelt den Kopf": "den Kopf schütteln",
     }
-    names["im Nu"] = "etw. im Nu tun"
+    names["im Nu"] = "etw. im Nu (tun)"
     rows = list(csv.reader(io.StringIO(clonetk.sheet([found[text] for text in names])[1:])))
     for row in rows[1:]:
         row[1], row[3] = "yes", names[row[0]]

@@ -209,7 +209,8 @@ def test_corpus_text_stays_text(opened, tmp_path):
 
 
 def test_a_text_with_no_hit_gives_a_page(opened, cli, saved):
-    page = opened(cli("export", "--to", "html", "--text", saved("Nothing.")).stdout.decode())
+    exported = cli("export", "--to", "html", "--text", saved("Nothing."), "--allow-empty")
+    page = opened(exported.stdout.decode())
     assert texts(page, "#text p") == ["Nothing."] and "No expressions" in texts(page, "header")[0]
     assert not page.is_visible("aside") and not page.is_visible("footer")
 
