@@ -170,7 +170,7 @@ def test_a_renamed_entry_keeps_its_occurrences(german, mine_german, tmp_path):
         "schüttelte den Kopf": "den Kopf schütteln",
         "schüttelt den Kopf": "den Kopf schütteln",
     }
-    names["im Nu"] = "etw. im Nu tun"
+    names["im Nu"] = "etw. im Nu (tun)"
     rows = list(csv.reader(io.StringIO(clonetk.sheet([found[text] for text in names])[1:])))
     for row in rows[1:]:
         row[1], row[3] = "yes", names[row[0]]
@@ -208,6 +208,15 @@ def test_without_lemmas_containing_needs_the_forms_to_be_given(tmp_path):
     assert {"gure etxe zaharra", "etxera bidean"} <= set(every)
     assert list(mine(containing="etxe*")) == list(mine(containing="[word=etxe|etxera]")) == every
     assert list(mine(containing="[word=etxera]")) == [text for text in every if "etxera" in text]
+
+
+def test_containing_takes_english_forms_without_the_english_filters(tmp_path):
+    def sentence(pick):
+        clause = f"{pick(['he', 'she', 'we', 'they'])} {pick(['came', 'left', 'sang', 'ate'])}"
+        return pick([*[clause] * 20, f"{clause} with cold hands", f"{clause} by hand"])
+
+    mine = miner(write_books(tmp_path, sentence, ["One", "Two"], 150), "en")
+    assert {"with cold hands", "by hand"} <= set(mine(containing="hand", english=False))
 
 
 def test_french_citation_forms(tmp_path):
