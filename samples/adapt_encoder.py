@@ -39,7 +39,7 @@ class ExpressionScores(nn.Module):
         super().__init__()
         tokens = torch.stack([encoder.output_vectors(name)[:2].flatten() for name in expressions])
         self.tokens = nn.Buffer(tokens)
-        self.own = nn.Parameter(torch.zeros_like(tokens))
+        self.own = nn.Parameter(torch.zeros(len(expressions), encoder.width // 2))
         self.bias = nn.Parameter(torch.zeros(len(expressions)))
         self.scale = nn.Parameter(torch.tensor(0.5))
 
@@ -52,15 +52,18 @@ class ExpressionScores(nn.Module):
 
 def unseen_uses(occurrences: str, without: str) -> list[tuple[str, Blank]]:
     """Each occurrence's expression and blank, unless the data set has its sentence."""
-    taken, uses = set(), []
+    taken, uses, left_out = set(), [], 0
     for example in clonetk.read_records([without]):
         require(example, ["sentence"], ExampleRecord)
         taken.add(sentence_letters(text_field(example, "sentence")))
     for record in clonetk.read_records([occurrences]):
         require(record, ["expression", "sentence", "span"], OccurrenceRecord)
         left, phrase, right = parts(record)
-        if sentence_letters(left + phrase + right) not in taken:
+        if sentence_letters(left + phrase + right) in taken:
+            left_out += 1
+        else:
             uses.append((text_field(record, "expression"), Blank(left, right)))
+    sys.stderr.write(f"{len(uses):,} occurrences. Left out: {left_out:,} that {without} has.\n")
     return uses
 
 

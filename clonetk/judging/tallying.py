@@ -236,7 +236,7 @@ def _corrected(record: ExpressionRecord, corrections: Sequence[str]) -> Expressi
     uses = _uses_of(record)
     # A name that is part of every form finds more than their uses, and a longer one finds fewer.
     is_shorter = all(_is_within(chosen, form) for form in uses.get("forms", ()))
-    if is_shorter or adds_words(record["expression"], chosen):
+    if is_shorter or adds_words(record["expression"], chosen, uses.get("forms", ())):
         return extended(kept, renamed)
     return extended(kept, renamed | uses)
 

@@ -1,5 +1,6 @@
 """Reading lists of expressions: mined records, a plain list, a table, or MAGPIE."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ from clonetk.text.patterns.terms import narrowed
 from clonetk.text.tokens import PUNCTUATION, normalise_phrase, phrase_forms
 
 LONGEST_EXPRESSION = 50
+_INFINITIVE_MARK = re.compile(r"(?i)^(?:to |se |s['’]|sich )(?=\w)")
 _COLUMNS = ("expression", "expressions", "idiom", "idioms", "phrase", "phrases", "mwe")
 
 Expressions = Iterable[str | Mapping[str, Any]]
@@ -199,9 +201,17 @@ def _earlier_name(
     return () if is_resized or adds_words(text, record["expression"]) else (earlier,)
 
 
-def adds_words(old: str, new: str) -> bool:
-    """Whether a new name needs more words than the old, so that not every old use is one of it."""
-    return _fewest_words(new) > _fewest_words(old)
+def adds_words(old: str, new: str, forms: Sequence[str] = ()) -> bool:
+    """Whether a new name needs more words than the old, so that not every old use is one of it.
+
+    The "to" or "se" of an infinitive is no added word, if the entry has other `forms` of the verb.
+
+    >>> adds_words("kicked the bucket", "to kick the bucket"), adds_words("be sure", "to be sure")
+    (False, True)
+    """
+    bare = _INFINITIVE_MARK.sub("", new)
+    is_infinitive = any(phrase_forms(form) != phrase_forms(bare) for form in forms or [old])
+    return _fewest_words(bare if is_infinitive else new) > _fewest_words(old)
 
 
 def _fewest_words(text: str) -> int:

@@ -157,6 +157,23 @@ def test_a_longer_name_is_counted_afresh(save, candidate, old, new, uses):
     assert [each["count"] for each in clonetk.measure([record])] == [uses]
 
 
+@pytest.mark.parametrize(
+    ("listed", "uses"),
+    [
+        ({"expression": "made up her mind"}, 30),
+        (
+            {"expression": "make up her mind", "forms": ["made up her mind"], "form_counts": [30]},
+            30,
+        ),
+        ({"expression": "make up her mind"}, 0),
+    ],
+)
+def test_an_inflected_entry_keeps_its_uses_under_an_infinitive(save, candidate, listed, uses):
+    listed = listed | {"index": candidate["index"]}
+    [record] = clonetk.tally(save(judged("y", ["to make up her mind"], records=[listed])))
+    assert [each["count"] for each in clonetk.measure([record])] == [uses]
+
+
 def test_a_change_of_case_keeps_the_counts(save, candidate):
     [record] = clonetk.tally(save(judged("y", ["Spite of"], records=[candidate])))
     assert (record["expression"], record["count"]) == ("Spite of", 90)
