@@ -25,6 +25,7 @@ from clonetk.models.devices import repeatable
 from clonetk.models.encoder import MASKS, MaskEncoder
 from clonetk.models.loading import load_config, pick_device
 from clonetk.records import parts, require, text_field
+from clonetk.records.grouping import group_by
 from clonetk.records.schemas.examples import ExampleRecord
 from clonetk.records.schemas.expressions import OccurrenceRecord
 
@@ -69,9 +70,8 @@ def unseen_uses(occurrences: str, without: str) -> list[tuple[str, Blank]]:
 
 def updates_of(lengths: Sequence[int], random: Random) -> list[list[list[int]]]:
     """Places in `lengths`, shuffled. Each update has a few batches, each of one length."""
-    by_length: dict[int, list[int]] = {}
-    for place in random.sample(range(len(lengths)), len(lengths)):
-        by_length.setdefault(lengths[place], []).append(place)
+    shuffled = random.sample(range(len(lengths)), len(lengths))
+    by_length = group_by(shuffled, lambda place: lengths[place])
     batches = [
         own[at : at + BATCH] for own in by_length.values() for at in range(0, len(own), BATCH)
     ]
