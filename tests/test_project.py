@@ -81,7 +81,7 @@ def test_only_the_command_line_prints_or_exits():
 def test_each_command_has_an_example_and_a_function(cli, command):
     text = cli(command, "--help").stdout.decode()
     assert f"clonetk {command}" in text.partition("Example")[2]
-    assert COMMANDS[command] in " ".join(text.split())
+    assert f"  {command} " in cli("--help").stdout.decode()
     assert callable(getattr(clonetk, command.replace("-", "_")))
 
 

@@ -1,53 +1,50 @@
 """The `clonetk` program: the table of commands, and how every one of them ends."""
 
-import inspect
 import logging
 import os
 import sys
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import wraps
-from importlib import import_module
+from inspect import Parameter, Signature, signature
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from clonetk.cli.console import reporting
+from clonetk.cli import corpora, datasets, judging, learning, reports, scores
+from clonetk.cli.console import Stderr, reporting
+from clonetk.cli.flags import flags_of
 from clonetk.cli.jobs import let_idle_threads_sleep
 from clonetk.core import VERSION, ClonetkError
 from clonetk.core.encodings import reading_as
 from clonetk.core.outputs import Command, running
 
-# `clonetk mine-nice` is the function `mine_nice` in `cli/mine_nice.py`. The first line of each
-# docstring is repeated here, so that `--help` imports none of them.
-COMMANDS = {
-    # CLoNE
-    "mask": "Turn an idiom data set into examples, each with its idiom masked.",
-    "detect": "Tell literal from figurative uses of idioms.",
-    "select": "Choose the tasks of a continual data set.",
-    "stream": "Put the training examples in the order to learn them.",
-    "train": "Learn a stream in order, and predict its held-out examples at each checkpoint.",
-    "predict": "Fill in examples, or plain lines that hold <mask>, without training.",
-    "attention": "Measure where a fine-tuned model looks while it writes the phrase.",
-    "evaluate": "Score predictions: accuracy, BLEU and ROUGE.",
-    "forget": "Measure forgetting across a run's checkpoints.",
-    "factors": "Regress each task's accuracy on what might explain it.",
-    # NICE
-    "mine-nice": "Mine a corpus for candidate conventional expressions, best first.",
-    "substitute": "Measure how expressions bear substitution: naturalness and semantic shift.",
-    "find": "Find the sentences of a corpus that use the expressions on stdin.",
-    "tag": "Find the multiword expressions in a text, with no list.",
-    "measure": "Measure the frequency, association, keyness or collocates of expressions.",
-    # Reports
-    "translate": "Add translations to occurrences, with a model, a chat API or any program.",
-    "sheet": (
-        "Write a CSV in which people judge candidates, occurrences, predictions or translations."
-    ),
-    "tally": "Count filled sheets, one for each judge (CSV or xlsx).",
-    "table": "Lay out any results as the papers do.",
-    "plot": "Draw a stream, learning curves, an attention map, or the NICE study's figures.",
-    "export": "Write a page to read, a glossary, tagged text or a Hugging Face data set.",
+# Each command's function, and the class of the settings that are its other flags (or a function
+# that makes those). A class is given by name, so that a command imports only its own.
+COMMANDS: dict[str, tuple[Callable[..., None], str | Callable[[], Iterable[Parameter]]]] = {
+    "mask": (datasets.mask, datasets.mask_flags),
+    "detect": (datasets.detect, "clonetk.idioms.heads:DetectArguments"),
+    "select": (datasets.select, "clonetk.idioms.settings:SelectArguments"),
+    "stream": (datasets.stream, "clonetk.idioms.settings:StreamArguments"),
+    "train": (learning.train, learning.train_flags),
+    "predict": (learning.predict, "clonetk.learning.arguments:PredictArguments"),
+    "attention": (learning.attention, "clonetk.learning.arguments:AttentionArguments"),
+    "evaluate": (scores.evaluate, "clonetk.scoring.evaluation:EvaluateArguments"),
+    "forget": (scores.forget, "clonetk.scoring.forgetting:ForgetArguments"),
+    "factors": (scores.factors, "clonetk.scoring.factors:FactorsArguments"),
+    "mine-nice": (corpora.mine_nice, "clonetk.nice.mining.settings:MineNiceArguments"),
+    "substitute": (corpora.substitute, "clonetk.nice.settings:SubstituteArguments"),
+    "find": (corpora.find, "clonetk.nice.settings:FindArguments"),
+    "tag": (corpora.tag, "clonetk.idioms.heads:TagArguments"),
+    "measure": (corpora.measure, "clonetk.nice.settings:MeasureArguments"),
+    "translate": (judging.translate, "clonetk.models.translation.translating:TranslateArguments"),
+    "sheet": (judging.sheet, "clonetk.judging.sheets:SheetArguments"),
+    "tally": (judging.tally, "clonetk.judging.tallying:TallyArguments"),
+    "table": (reports.table, "clonetk.report.settings:TableArguments"),
+    "plot": (reports.plot, "clonetk.report.settings:PlotArguments"),
+    "export": (reports.export, "clonetk.report.settings:ExportArguments"),
 }
 
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show nothing but errors.")]
@@ -59,21 +56,22 @@ Encoding = Annotated[
 ]
 
 
-class _LoadedOnUse(TyperGroup):
-    """Imports a command's module, and builds its options, only when that command is named."""
+class _BuiltOnUse(TyperGroup):
+    """Builds a command's flags only when that command is named."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         # These stand in for the commands in `--help`, and in suggestions for a misspelt name.
-        self.commands = {name: TyperCommand(name, help=line) for name, line in COMMANDS.items()}
+        self.commands = {
+            name: TyperCommand(name, help=function.__doc__)
+            for name, (function, _) in COMMANDS.items()
+        }
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in COMMANDS:
             return None
-        name = cmd_name.replace("-", "_")
-        function = getattr(import_module(f"clonetk.cli.{name}"), name)
         alone = typer.Typer(add_completion=False, rich_markup_mode=None)
-        alone.command(cmd_name)(_guarded(cmd_name, function))
+        alone.command(cmd_name)(_with_flags(cmd_name))
         return typer.main.get_command(alone)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
@@ -81,7 +79,7 @@ class _LoadedOnUse(TyperGroup):
 
 
 app = typer.Typer(
-    cls=_LoadedOnUse,
+    cls=_BuiltOnUse,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -112,53 +110,57 @@ def clonetk(
     """
 
 
-def _guarded(name: str, function: Callable[..., None]) -> Callable[..., None]:
-    """Give a command `--encoding` and `--quiet`, its messages, and its exit codes."""
+def _with_flags(name: str) -> Callable[..., None]:
+    """A command's function with all its flags. Its `**settings` get those that are given."""
+    function, settings = COMMANDS[name]
+    argument, *others, _ = (own := signature(function).parameters).values()
+    flags = flags_of(resolve_name(settings)) if isinstance(settings, str) else settings()
 
     @wraps(function)
-    def run(call: typer.Context, encoding: str | None, quiet: bool, **arguments: Any) -> None:
+    def run(call: typer.Context, encoding: str | None, quiet: bool, **values: Any) -> None:
+        command = Command(name, tuple(values[argument.name] or ()))
+        given = {key: value for key, value in values.items() if key in own or value is not None}
         # In distributed training, only the first process writes messages.
         follower = os.getenv("WORLD_SIZE", "1") != "1" and os.getenv("RANK", "0") != "0"
-        quiet = quiet or call.find_root().params["quiet"] or follower
-        with reporting(name, quiet) as stderr, warnings.catch_warnings():
-            if quiet:
-                warnings.simplefilter("ignore")
-            try:
-                with reading_as(encoding), running(Command(name, _arguments(call))):
-                    function(**arguments)
-                sys.stdout.flush()
-            except KeyboardInterrupt:
-                raise typer.Exit(130) from None
-            except BrokenPipeError:
-                _abandon_stdout()
-                raise typer.Exit(141) from None
-            except ClonetkError as error:
-                stderr.say(str(error), logging.ERROR)
-                raise typer.Exit(error.exit_code) from None
-            except OSError as error:
-                where = f"{error.filename}: " if error.filename else ""
-                stderr.say(f"{where}{error.strerror or error}", logging.ERROR)
-                _abandon_stdout()
-                raise typer.Exit(1) from None
+        with (
+            reporting(name, quiet or call.find_root().params["quiet"] or follower) as stderr,
+            _exit_codes(stderr),
+            reading_as(encoding),
+            running(command),
+        ):
+            function(**given)
 
-    keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [
-        *inspect.signature(function).parameters.values(),
-        inspect.Parameter("encoding", keyword, default=None, annotation=Encoding),
-        inspect.Parameter("quiet", keyword, default=False, annotation=Quiet),
-        inspect.Parameter("call", keyword, annotation=typer.Context),
+        argument,
+        *sorted([*flags, *others], key=lambda one: one.default is not one.empty),  # Required first.
+        Parameter("encoding", Parameter.KEYWORD_ONLY, default=None, annotation=Encoding),
+        Parameter("quiet", Parameter.KEYWORD_ONLY, default=False, annotation=Quiet),
+        Parameter("call", Parameter.KEYWORD_ONLY, annotation=typer.Context),
     ]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
 
 
-def _arguments(context: typer.Context) -> tuple[str, ...]:
-    """What the command was given besides its flags, which is always its input."""
-    names = [each.name for each in context.command.params if each.param_type_name == "argument"]
-    values = [context.params[name] or () for name in names if name]
-    lists = (value if isinstance(value, list | tuple) else [value] for value in values)
-    return tuple(str(each) for given in lists for each in given)
+@contextmanager
+def _exit_codes(stderr: Stderr) -> Iterator[None]:
+    """End a failure that users are meant to read with one message, and no traceback."""
+    try:
+        yield
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        raise typer.Exit(130) from None
+    except BrokenPipeError:
+        _abandon_stdout()
+        raise typer.Exit(141) from None
+    except ClonetkError as error:
+        stderr.say(str(error), logging.ERROR)
+        raise typer.Exit(error.exit_code) from None
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        stderr.say(f"{where}{error.strerror or error}", logging.ERROR)
+        _abandon_stdout()
+        raise typer.Exit(1) from None
 
 
 def _abandon_stdout() -> None:

@@ -1,15 +1,18 @@
-"""Everything that goes to stderr: notes, warnings, errors and progress."""
+"""What a command prints: its result to stdout, and its messages and progress to stderr."""
 
 import logging
 import sys
 import time
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import clonetk
 from clonetk.core import Advance, printable, shown_by
+from clonetk.core.outputs import remember, write_all
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -19,6 +22,23 @@ _SECONDS_BETWEEN_LINES = 30
 _SECONDS_BEFORE_LINE = 5
 _SECONDS_BEFORE_BAR = 0.5
 _LEVELS = {logging.WARNING: ("warning: ", "yellow"), logging.ERROR: ("error: ", "bold red")}
+
+
+def write_text(text: str) -> None:
+    """Write all of `text` to stdout as UTF-8, or raise OSError."""
+    write_all(sys.stdout.buffer, content := text.encode())
+    if sys.stdout.seekable() and not sys.stdout.isatty():  # A file, perhaps in a corpus's folder.
+        remember(content)
+
+
+def emit(records: Iterable[Mapping[str, Any]], flush: bool = False) -> None:
+    """Write records to stdout. `flush` sends each at once, for those that are slow to come."""
+    if not flush:
+        clonetk.write_records(records, sys.stdout.buffer)
+        return
+    for record in records:
+        clonetk.write_records([record], sys.stdout.buffer)
+        sys.stdout.buffer.flush()
 
 
 class Stderr(logging.Handler):
@@ -116,7 +136,9 @@ def reporting(command: str, quiet: bool) -> Iterator[Stderr]:
     log.setLevel(logging.ERROR if quiet else logging.INFO)
     log.propagate = False
     try:
-        with shown_by(None if quiet else stderr.show):
+        with shown_by(None if quiet else stderr.show), warnings.catch_warnings():
+            if quiet:
+                warnings.simplefilter("ignore")
             yield stderr
     finally:
         if "bars" in vars(stderr):

@@ -1,33 +1,26 @@
-"""A command's flags and their help, made from the fields of its settings."""
+"""The flags that commands share, and those that are made from the fields of their settings."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import Field, is_dataclass
-from functools import wraps
-from inspect import Parameter, Signature, signature
+from inspect import Parameter
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from clonetk.core.settings import own_settings, spelling_of, value_type
 
-CommandFunction = Callable[..., None]
-
-
-def with_flags(flags: Iterable[Parameter]) -> Callable[[CommandFunction], CommandFunction]:
-    """Give a command these flags, after its argument. Its `**settings` get those that are given."""
-
-    def decorate(command: CommandFunction) -> CommandFunction:
-        argument, *others, _ = (own := signature(command).parameters).values()
-
-        @wraps(command)
-        def run(**values: Any) -> None:
-            command(**{k: v for k, v in values.items() if k in own or v is not None})
-
-        required_first = sorted([*flags, *others], key=lambda one: one.default is not one.empty)
-        run.__signature__ = Signature([argument, *required_first])  # type: ignore[attr-defined]
-        return run
-
-    return decorate
+Files = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[FILE]...", help="Input files; stdin if none is named, or for -."),
+]
+SkipBad = Annotated[
+    bool, typer.Option("--skip-bad", help="Count and pass over rows that cannot be used.")
+]
+Rejects = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Keep those rows here with the reason; implies --skip-bad."),
+]
 
 
 def flags_of(settings_type: type) -> list[Parameter]:

@@ -70,6 +70,9 @@ def test_only_word2vec_records_its_seed():
 
 
 def test_the_flags_need_no_numba():
-    modules = ", ".join(f"clonetk.cli.{command.replace('-', '_')}" for command in COMMANDS)
-    program = f"import sys, {modules}; print('numba' in sys.modules)"
+    program = (
+        "import sys, typer, clonetk.cli.app as cli\n"
+        f"for name in {COMMANDS}: typer.main.get_command(cli.app).get_command(None, name)\n"
+        "print('numba' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"False"]

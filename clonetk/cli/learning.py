@@ -1,4 +1,4 @@
-"""`clonetk train`."""
+"""The commands that run a model."""
 
 import sys
 from collections.abc import Iterator
@@ -9,20 +9,19 @@ from typing import Annotated, Any
 
 import typer
 
-from clonetk.cli.common import Files, emit
-from clonetk.cli.flags import default_in_words, flag_of, flags_of, with_flags
+import clonetk
+from clonetk.cli.console import emit
+from clonetk.cli.flags import Files, default_in_words, flag_of, flags_of
 from clonetk.cli.jobs import printing_to_stderr, private_stdout, stop_requests
 from clonetk.core import UsageError, log
 from clonetk.core.settings import own_settings
-from clonetk.learning.arguments import SweepArguments, TrainArguments
-from clonetk.learning.strategies import STRATEGIES, declared_settings
-from clonetk.records import read_records
-
-_SWEEP_FLAGS = [flag_of(setting) for setting in own_settings(SweepArguments)]
 
 
-def _strategy_flags() -> Iterator[Parameter]:
-    """The settings of all the strategies, each with the defaults in which some of them differ."""
+def train_flags() -> Iterator[Parameter]:
+    """The settings of all the strategies, with any default in which one differs, and the rest."""
+    from clonetk.learning.arguments import SweepArguments, TrainArguments
+    from clonetk.learning.strategies import STRATEGIES, declared_settings
+
     declared = {strategy: declared_settings(strategy) for strategy in STRATEGIES}
     for name, setting in declared_settings(*STRATEGIES).items():
         others = [
@@ -34,9 +33,10 @@ def _strategy_flags() -> Iterator[Parameter]:
         if name == "strategy":
             text += " With --results, several: A,B,C."
         yield flag_of(setting, text, others)
+    yield from flags_of(TrainArguments)
+    yield from map(flag_of, own_settings(SweepArguments))
 
 
-@with_flags([*_strategy_flags(), *flags_of(TrainArguments), *_SWEEP_FLAGS])
 def train(
     files: Files = None,
     *,
@@ -70,11 +70,9 @@ def train(
     if results and "run" in settings:
         raise UsageError("--run would give all of a sweep's runs one label", "Leave it out.")
     with stop_requests(enabled=bool(out or results)) as signals:
-        from clonetk.learning import training
         from clonetk.learning.distributed import launched_processes
         from clonetk.learning.loop import Stopped
         from clonetk.learning.sweeps.plan import strategy_list
-        from clonetk.learning.sweeps.running import sweep
 
         strategies = strategy_list(settings.get("strategy"))
         if results is None and ("orders" in settings or len(strategies) > 1):
@@ -88,9 +86,9 @@ def train(
             if results:
                 settings.pop("resume", None)  # A sweep always does.
                 with redirect_stdout(sys.stderr):
-                    sweep(read_records(files), results=results, **settings)
+                    clonetk.sweep(clonetk.read_records(files), results=results, **settings)
                 return
-            predictions = training.train(read_records(files), **settings)
+            predictions = clonetk.train(clonetk.read_records(files), **settings)
             with private_stdout(enabled=several):
                 emit(printing_to_stderr(predictions), flush=True)
         except Stopped as stopped:
@@ -110,3 +108,56 @@ def _by_key(pairs: list[str]) -> dict[str, str]:
             raise UsageError(f"the option {key} is given twice", "Give it once.")
         options[key] = value
     return options
+
+
+def predict(
+    files: Files = None,
+    *,
+    model: Annotated[
+        str,
+        typer.Option(
+            "--model",
+            "--from",
+            metavar="NAME",
+            help="A saved run, a hub model, or the API's model.",
+        ),
+    ],
+    **settings: Any,
+) -> None:
+    """Fill in examples, or plain lines that hold <mask>, without training.
+
+    \b
+    Examples:
+      echo 'The plan finally <mask>.' | clonetk predict --model run/ --top-k 3
+      clonetk predict examples.jsonl --api http://localhost:8000/v1 --model NAME
+    """
+    from clonetk.learning.questions import read_questions
+
+    idioms = settings.pop("idioms", None)
+    if idioms == "-" and "-" in (files or "-"):
+        raise UsageError("--idioms and the sentences cannot both be stdin", "Name a file for one.")
+    entries = clonetk.read_expressions(idioms) if idioms else None
+    emit(clonetk.predict(read_questions(files), model, idioms=entries, **settings), flush=True)
+
+
+def attention(
+    files: Files = None,
+    *,
+    model: Annotated[
+        str,
+        typer.Option(
+            "--model",
+            "--from",
+            metavar="RUN",
+            help="A saved run of a causal model, or one trained with --target sentence.",
+        ),
+    ],
+    **settings: Any,
+) -> None:
+    """Measure where a fine-tuned model looks while it writes the phrase.
+
+    \b
+    Example:
+      clonetk attention s.jsonl --model run/ --summary | clonetk table
+    """
+    emit(clonetk.attention(clonetk.read_records(files), model, **settings), flush=True)

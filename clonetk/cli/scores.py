@@ -1,18 +1,15 @@
-"""`clonetk evaluate`."""
+"""The commands that score predictions."""
 
 from typing import Annotated, Any, Literal
 
 import typer
 
 import clonetk
-from clonetk.cli.common import Files, emit
-from clonetk.cli.flags import flags_of, with_flags
+from clonetk.cli.console import emit
+from clonetk.cli.flags import Files
 from clonetk.core import UsageError
-from clonetk.records import read_records
-from clonetk.scoring.evaluation import EvaluateArguments
 
 
-@with_flags(flags_of(EvaluateArguments))
 def evaluate(
     files: Files = None,
     *,
@@ -62,4 +59,29 @@ def evaluate(
         cause = "--seen, --tags-column and --tag-gaps need --gold"
         raise UsageError(cause, "Name the annotated file with it.")
     by = ",".join(settings.pop("by", ()))
-    emit(clonetk.evaluate(read_records(files), by=by, **settings))
+    emit(clonetk.evaluate(clonetk.read_records(files), by=by, **settings))
+
+
+def forget(files: Files = None, **settings: Any) -> None:
+    """Measure forgetting across a run's checkpoints.
+
+    Another system's output needs `target`, `prediction`, `task`, `step` and `task_end`.
+
+    \b
+    Example:
+      clonetk train --strategy er < stream.jsonl | clonetk forget
+    """
+    emit(clonetk.forget(clonetk.read_records(files), **settings))
+
+
+def factors(files: Files = None, **settings: Any) -> None:
+    """Regress each task's accuracy on what might explain it.
+
+    The factors are position in the stream, number of training examples, degree of
+    compositionality, and length.
+
+    \b
+    Example:
+      clonetk factors vanilla.jsonl er.jsonl | clonetk table
+    """
+    emit(clonetk.factors(clonetk.read_records(files), **settings))
