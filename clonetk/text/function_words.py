@@ -1,12 +1,12 @@
 """The one list of function words, by language and by the part that they play in a phrase.
 
-`CLOSED_CLASSES` has those of English, French and German. The sets that the rules of matching name
-are drawn from it. `GRAMMARS` has the few that tell a form of an idiom, in six languages.
+`CLOSED_CLASSES` has those of English, French and German. The sets that the rules for English name
+are drawn from it. `GRAMMARS` has what matching needs in six other languages.
 """
 
 import re
+from collections.abc import Mapping
 from enum import StrEnum
-from typing import NamedTuple
 
 
 class WordClass(StrEnum):
@@ -172,64 +172,181 @@ OBJECTS = OBJECT_PRONOUNS | {"someone", "somebody"}
 SELVES = _english(WordClass.REFLEXIVE)
 
 
-class Grammar(NamedTuple):
-    """The words that come and go as a verbal idiom is inflected, parted by spaces.
+class Grammar:
+    """A language's function words, each list parted by spaces. A list that is left out is empty.
 
-    `auxiliaries` are lemmas. `clitics` are the pronouns and particles that stand beside a verb.
+    These come and go as a verbal idiom is inflected: `auxiliaries`, which are lemmas; `clitics`,
+    the pronouns and particles that stand beside a verb; `possessives` and `negations`.
     `infinitive` is a pattern for a word's end.
+
+    Dictionaries write `persons`, `things` and `owners` for a slot, or the `short` ones. The other
+    lists tell those from the same words in a fixed phrase, as in "so etwas", and tell what can
+    fill a slot. `nominals` are the determiners, and the pronouns that can be objects.
+
+    By preposition, `fused` gives the words in which it is joined to an article, so that "à qn"
+    stands for "au roi" too. `replacing` gives the pronouns that may stand for it and its object,
+    as "lui" does in "lui tendre un piège".
     """
 
-    infinitive: str = "(?!)"
-    auxiliaries: str = ""
-    clitics: str = ""
-    possessives: str = ""
-    negations: str = ""
-    moves_verbs: bool = False
+    def __init__(
+        self,
+        infinitive: str = "(?!)",
+        fused: Mapping[str, str] = {},
+        replacing: Mapping[str, str] = {},
+        **lists: str,
+    ) -> None:
+        def of(*names: str) -> frozenset[str]:
+            return _words(*(lists.get(name, "") for name in names))
+
+        self.infinitive = infinitive
+        self.fused = {word: _words(own) for word, own in fused.items()}
+        self.replacing = {word: _words(own) for word, own in replacing.items()}
+        self.auxiliaries, self.clitics = of("auxiliaries"), of("clitics")
+        self.possessives, self.negations = of("possessives"), of("negations")
+        self.persons, self.owners = of("persons"), of("owners", "short_owners")
+        self.placeholders = of("persons", "things", "owners")
+        self.abbreviations = of("short", "short_owners")
+        self.articles, self.adverbs = of("articles"), of("adverbs")
+        self.nominals = of("articles", "possessives", "pronouns", "persons", "things")
+        self.prepositions = of("prepositions") | _words(*fused, *fused.values())
+        self.function_words = (
+            self.nominals | self.prepositions | of("auxiliaries", "clitics", "adverbs", "others")
+        )
 
 
+def _words(*lists: str) -> frozenset[str]:
+    """The words of these lists. "_" is a space, and "l'" also gives "l", as the locator cuts it."""
+    words = [word.replace("_", " ") for each in lists for word in each.split()]
+    return frozenset([*words, *(word.removesuffix("'") for word in words)])
+
+
+# An abbreviation may be written with or without a last full stop, unless it is listed with one.
 GRAMMARS = {
-    "fr": Grammar(
-        "er|ir|re",
-        "avoir être",
-        "me m te t se s nous vous lui leur moi toi",
-        _FRENCH[WordClass.POSSESSIVE],
-        "ne n pas jamais",
-    ),
-    "es": Grammar(
-        "[aeií]r(?:se)?",
-        "haber estar ser",
-        "me te se nos os le les",
-        "mi mis tu tus su sus nuestro nuestra nuestros nuestras vuestro vuestra vuestros vuestras",
-        "no nunca",
-    ),
-    "it": Grammar(
-        "[aeir]re|rsi",
-        "avere essere stare venire",
-        "mi m ti t si s ci vi gli",
-        "mio mia miei mie tuo tua tuoi tue suo sua suoi sue nostro nostra vostro vostra loro",
-        "non mai",
-    ),
-    "pt": Grammar(
-        "[aeiô]r",
-        "ter haver estar ser",
-        "me te se nos vos lhe lhes",
-        "meu minha meus minhas teu tua teus tuas seu sua seus suas nosso nossa nossos nossas",
-        "não nunca",
-    ),
     "de": Grammar(
-        "e[lr]?n|tun|sein",
-        "haben sein werden",
-        "zu sich mich mir dich dir uns euch ihm ihr ihnen",
-        f"{_GERMAN[WordClass.POSSESSIVE]} sein ihr unseres eurem euren eurer eures",
-        "nicht nie kein keine keinem keinen keiner",
-        moves_verbs=True,
+        infinitive="e[lr]?n|tun|sein",
+        auxiliaries="haben sein werden",
+        clitics="zu sich mich mir dich dir uns euch ihm ihr ihnen",
+        possessives=f"{_GERMAN[WordClass.POSSESSIVE]} sein ihr unseres eurem euren eurer eures",
+        negations="nicht nie kein keine keinem keinen keiner",
+        persons="jemand jemanden jemandem",
+        things="etwas",
+        owners="jemandes jemands",
+        short="jd jdn jdm jn. jm. jmd jmdn jmdm j-d j-n j-m jem. etw",
+        short_owners="jds jmds j-s",
+        articles=_GERMAN[WordClass.ARTICLE],
+        pronouns=f"""{_GERMAN[WordClass.DETERMINER]} {_GERMAN[WordClass.OBJECT]} sie es nichts
+            {_GERMAN[WordClass.REFLEXIVE]} niemand niemanden niemandem einander wen wem was""",
+        prepositions=_GERMAN[WordClass.PREPOSITION],
+        fused={"an": "am ans", "in": "im ins", "zu": "zum zur", "von": "vom", "bei": "beim"}
+        | {"auf": "aufs", "für": "fürs", "um": "ums", "über": "übers", "durch": "durchs"},
+        adverbs=_GERMAN[WordClass.ADVERB],
+        others=" ".join(_GERMAN.values()),
     ),
     "nl": Grammar(
-        "en|aan|zijn",
-        "hebben zijn worden",
-        "te zich me je ons",
-        "mijn jouw je zijn haar ons onze hun uw",
-        "niet nooit geen",
-        moves_verbs=True,
+        infinitive="en|aan|zijn",
+        auxiliaries="hebben zijn worden",
+        clitics="te zich me je ons",
+        possessives="mijn jouw je zijn haar ons onze hun uw",
+        negations="niet nooit geen",
+        persons="iemand",
+        things="iets",
+        owners="iemands",
+        short="iem imd",
+        short_owners="iems",
+        articles="de het een",
+        pronouns="""me mij je jou u hem haar ons jullie hen hun ze zich elkaar dit dat deze die
+            alles iedereen niemand niets geen elk elke alle""",
+        prepositions="aan bij door in met na naar om onder op over tegen tot uit van voor zonder",
+        adverbs="niet nooit ook nog wel al toch maar zo weer eens even nu dan hier daar er heel",
+        others="""en of als omdat want ik jij hij zij wij we men is ben bent was waren heb hebt
+            heeft had hadden wordt werd zal zou zullen kan kon kunnen moet moeten wil mag""",
+    ),
+    "fr": Grammar(
+        infinitive="er|ir|re",
+        auxiliaries="avoir être",
+        clitics="me m te t se s nous vous lui leur moi toi",
+        possessives=_FRENCH[WordClass.POSSESSIVE],
+        negations="ne n pas jamais",
+        persons="quelqu'un",
+        things="quelque_chose",
+        short="qn qqn qq'un qqu'un qc qch qqc qqch qqchose",
+        articles=f"{_FRENCH[WordClass.ARTICLE]} ce du des tout toute tous toutes",
+        pronouns=f"""{_FRENCH[WordClass.DETERMINER]} {_FRENCH[WordClass.OBJECT]} elle elles nous
+            vous rien personne chacun celui celle ceux celles plusieurs deux trois""",
+        prepositions=_FRENCH[WordClass.PREPOSITION],
+        fused={"à": "au aux", "de": "du des"},
+        replacing={"à": "me te se lui nous vous leur moi toi y qui auquel", "de": "en dont"},
+        adverbs=_FRENCH[WordClass.ADVERB],
+        others=" ".join([*_FRENCH.values(), "c d j n qu"]),
+    ),
+    "es": Grammar(
+        infinitive="[aeií]r(?:se)?",
+        auxiliaries="haber estar ser",
+        clitics="me te se nos os le les",
+        possessives="""mi mis tu tus su sus nuestro nuestra nuestros nuestras vuestro vuestra
+            vuestros vuestras""",
+        negations="no nunca",
+        fused={"a": "al", "de": "del"},
+        replacing={"a": "me te se le les lo la los las nos os quien"},
+        persons="alguien",
+        things="algo",
+        short="algn alg. algu.",
+        articles="el la los las un una unos unas",
+        pronouns="""mí ti él ella ellos ellas usted ustedes nosotros vosotros esto eso este esta
+            estos estas ese esa esos esas aquel aquella todo toda todos todas nada nadie cada otro
+            otra mucho mucha muchos muchas algún alguna ningún ninguna dos tres""",
+        prepositions="ante bajo con contra desde en entre hacia hasta para por sin sobre tras",
+        adverbs="no nunca ya muy más menos tan así también bien siempre aquí allí",
+        others="y e o u ni pero que como si cuando porque lo yo es son era fue está ha han había",
+    ),
+    "pt": Grammar(
+        infinitive="[aeiô]r",
+        auxiliaries="ter haver estar ser",
+        clitics="me te se nos vos lhe lhes",
+        possessives="""meu minha meus minhas teu tua teus tuas seu sua seus suas nosso nossa nossos
+            nossas""",
+        negations="não nunca",
+        fused={"a": "à ao às aos", "de": "do da dos das dele dela disso"}
+        | {"em": "no na nos nas num numa", "por": "pelo pela pelos pelas"},
+        replacing={"a": "me te se lhe lhes nos vos quem", "em": "me te lhe lhes nos vos quem"},
+        persons="alguém",
+        things="algo alguma_coisa",
+        short="alg. algm",
+        articles="o a os as um uma uns umas",
+        pronouns="""mim ti ele ela eles elas você vocês nós isto isso este esta esse essa aquele
+            aquela tudo todo toda todos todas nada ninguém cada outro outra muito muita muitos
+            muitas algum alguma nenhum dois duas três""",
+        prepositions="até com contra desde entre para sem sob sobre",
+        adverbs="não nunca já mais menos tão assim também bem sempre aqui ali",
+        others="e ou nem mas que como quando porque eu é são era foi está tem há",
+    ),
+    "it": Grammar(
+        infinitive="[aeir]re|rsi",
+        auxiliaries="avere essere stare venire",
+        clitics="mi m ti t si s ci vi gli",
+        possessives="""mio mia miei mie tuo tua tuoi tue suo sua suoi sue nostro nostra vostro
+            vostra loro""",
+        negations="non mai",
+        fused={
+            plain: " ".join(stem + end for end in ("l", "llo", "lla", "ll'", "i", "gli", "lle"))
+            for plain, stem in {"a": "a", "di": "de", "da": "da", "in": "ne", "su": "su"}.items()
+        },
+        replacing={"a": "mi ti si gli le ci vi loro cui", "di": "ne cui"},
+        persons="qualcuno",
+        things="qualcosa qualche_cosa",
+        short="qn qc qcn qcs qlc qlcn qlcs qlcu qlco qcno qcsa qlcno qlcsa",
+        articles="il lo la l' i gli le un uno una un'",
+        pronouns="""me te lui lei noi voi ciò questo questa questi queste quel quello quella quei
+            quelle tutto tutta tutti tutte niente nulla nessuno ogni qualche molto molti molte due
+            tre""",
+        prepositions="ad con contro fra per senza sopra sotto tra verso",
+        adverbs="non mai già più meno così anche bene sempre ancora qui là",
+        others="c d e ed o né ma che come se quando perché io tu è sono era fu ha hanno aveva",
     ),
 }
+_NO_GRAMMAR = Grammar()
+
+
+def grammar_of(language: str | None) -> Grammar:
+    """A language that is not in `GRAMMARS`, as English is not, has empty lists."""
+    return GRAMMARS.get(language or "", _NO_GRAMMAR)

@@ -11,7 +11,7 @@ from functools import lru_cache
 import regex
 
 from clonetk.text.folding import folded
-from clonetk.text.function_words import FUNCTION_WORDS, GRAMMARS, OBJECTS, OWNERS, SELVES
+from clonetk.text.function_words import FUNCTION_WORDS, OBJECTS, OWNERS, SELVES, grammar_of
 from clonetk.text.languages import UNINFLECTED, is_english
 from clonetk.text.tags import german_verbs
 from clonetk.text.tokens import normalise
@@ -109,6 +109,9 @@ _HOMOGRAPHS = {
     "de": """brach:brechen verloren:verlieren gebissen:beissen gefallen:fallen gestanden:stehen
         verdorben:verderben gefahren:fahren stand:stehen fällt:fallen""",
 }
+_FRENCH_PRONOUNS = regex.compile(
+    r"(?:-(?:t|ils?|elles?|on|je|tu|[nv]ous|moi|toi|lui|leur|les?|la|ce|y|en))+$"
+)
 # The pronouns that are written onto an infinitive or a gerund: "tomarle".
 _ENCLITICS = {"es": "me|te|se|nos|os|les?", "it": "mi|ti|si|ci|vi|gli"}
 # The prefixes that a finite verb leaves behind, and that a participle's "ge" follows: "abgegeben".
@@ -159,6 +162,26 @@ def readings(form: str, language: str | None = None) -> frozenset[str]:
     if form.endswith("in") and len(form) > 4 and not word_classes(form):  # spillin'
         found |= lemmas(form + "g")
     return found | {_BRITISH.sub(lambda ending: _AMERICAN[ending[0]], lemma) for lemma in found}
+
+
+@lru_cache(maxsize=2**16)
+def headwords(word: str, language: str | None) -> frozenset[str]:
+    """The lemmas that a word may have. It is among them only if it can be a lemma itself.
+
+    >>> sorted(headwords("took", "en")), sorted(headwords("saw", "en"))
+    (['take'], ['saw', 'see'])
+    """
+    if is_english(language):
+        listed = () if word in FUNCTION_WORDS else english_lemmas(word)
+        return frozenset(map(str.lower, listed)) or readings(word)
+    if language == "fr" and not is_known(word, "fr"):
+        word = _FRENCH_PRONOUNS.sub("", word)  # "dit-il"
+    found = frozenset(map(folded, readings(word, language)))
+    if language != "de":
+        return found
+    spellings = (word, word.capitalize())
+    is_lemma = any(is_known(w, "de") and usual_lemma(w, "de") == w for w in spellings)
+    return found if is_lemma else found - {folded(word)} or found
 
 
 def dictionary_form(word: str, language: str) -> str:
@@ -213,7 +236,7 @@ def other_persons(form: str, language: str | None) -> frozenset[str]:
     """Outside English, the possessives that a dictionary's "sa" or "seinen" stands for."""
     if form not in _CITED_OWNERS.get(language or "", "").split():
         return frozenset()
-    return frozenset(GRAMMARS[str(language)].possessives.split())
+    return grammar_of(language).possessives
 
 
 @lru_cache(maxsize=2**16)

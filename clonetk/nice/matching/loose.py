@@ -18,9 +18,11 @@ from clonetk.text.function_words import (
     ARTICLES,
     AUXILIARIES,
     COMMON_WORDS,
+    GRAMMARS,
     POSSESSIVES,
     PRONOUNS,
     SUBJECTS,
+    grammar_of,
 )
 from clonetk.text.languages import is_english
 from clonetk.text.lemmas import readings, word_classes
@@ -34,7 +36,6 @@ from clonetk.text.patterns.locate import (
     inserted,
 )
 from clonetk.text.patterns.notation import Slot, Variant
-from clonetk.text.patterns.placeholders import PLACEHOLDERS
 from clonetk.text.patterns.terms import VERB_LAST, Order, Pattern, PatternTerm, Word, words_of
 
 # Tokens on each side of a stretch, for the idiom's optional words at its ends.
@@ -385,8 +386,7 @@ def _is_one_clause(words: Sequence[Word], pattern: Pattern, order: Order, match:
 
     So "gab den Ton an [ihn]" has no "angeben". Nor is "hat es [mit] Mut" a use of "Mut haben".
     """
-    own = PLACEHOLDERS.get(str(pattern.language))
-    prepositions = own.prepositions if own else frozenset()
+    prepositions = grammar_of(pattern.language).prepositions
     must_close = len(order.terms) > len(pattern.orders[0].terms)
     for term, ((_, start), (end, _)) in zip(order.terms[1:], pairwise(match.places), strict=True):
         if term.after_middle_field and start < end:
@@ -435,6 +435,6 @@ def _content_words(pattern: Pattern) -> int:
 
 
 def _is_content_word(term: PatternTerm, language: str | None) -> bool:
-    if language in VERB_LAST and (own := PLACEHOLDERS.get(language)):
+    if language in VERB_LAST and (own := GRAMMARS.get(language)):
         return term.form not in own.nominals | own.prepositions
     return term.form not in COMMON_WORDS if is_english(language) else len(term.form) > 2

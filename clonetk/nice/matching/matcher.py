@@ -13,6 +13,7 @@ from clonetk.nice.expressions import Entry, entry_named
 from clonetk.nice.matching.loose import can_vary, match_loosely
 from clonetk.nice.matching.senses import Attributes, Senses
 from clonetk.nice.matching.sequences import FixedWord, Lexicon, Matches, Step, match_sequence
+from clonetk.text.function_words import grammar_of
 from clonetk.text.languages import UNDETERMINED
 from clonetk.text.lemmas import other_persons
 from clonetk.text.patterns.notation import (
@@ -25,7 +26,6 @@ from clonetk.text.patterns.notation import (
     places_in,
     variants,
 )
-from clonetk.text.patterns.placeholders import fused_forms
 from clonetk.text.patterns.terms import LONGEST_IDIOM, narrowed, pattern_of, wordings, words_of
 from clonetk.text.tokens import has_unspaced
 
@@ -135,6 +135,7 @@ class Matcher:
         return groups[0] if len(groups) == 1 else Matches.joined(groups).outermost()
 
     def _steps(self, variant: Variant, exact: bool, classes: dict[str, str]) -> list[Step]:
+        lexicon, language = self._lexicon, self._lexicon.language
         pause = FixedWord(frozenset([PAUSE]))
         steps: list[Step] = []
         for part, following in zip(variant, (*variant[1:], None), strict=True):
@@ -147,20 +148,22 @@ class Matcher:
             if steps and steps[-1] != pause and _MARK.match(part.written):
                 steps.append(pause)
             forms = self._index.forms(part.written)
+            is_before_noun_phrase = isinstance(following, Slot) and not (
+                following.wildcard or (following.is_spelled and exact)
+            )
             for at, form in enumerate(forms, 1):
-                others = frozenset[str]()
+                # "sa" may be any possessive, and the "à" of "à qn" joined to an article.
+                others: set[str] = set()
                 if not exact and (following or at < len(forms)):
-                    others |= other_persons(form, self._lexicon.language)
-                if at == len(forms) and isinstance(following, Slot) and not following.wildcard:
-                    is_open = not (following.is_spelled and exact)
-                    others |= fused_forms(form, self._lexicon.language) if is_open else set()
-                ids = self._lexicon.ids([form, *others])
-                check = self._senses.check(form, classes)
-                steps.append(
-                    FixedWord(ids)
-                    if exact
-                    else FixedWord(ids | self._lexicon.inflections(form), check)
-                )
+                    others |= other_persons(form, language)
+                if at == len(forms) and is_before_noun_phrase:
+                    others.update(grammar_of(language).fused.get(form, ()))
+                ids = lexicon.ids([form, *others])
+                if exact:
+                    steps.append(FixedWord(ids))
+                else:
+                    check = self._senses.check(form, classes)
+                    steps.append(FixedWord(ids | lexicon.inflections(form), check))
             if forms and _MARK.match(part.written[-1]):
                 steps.append(pause)
         return steps[:-1] if steps[-1] == pause else steps

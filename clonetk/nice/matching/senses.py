@@ -32,14 +32,14 @@ from clonetk.text.function_words import (
 from clonetk.text.languages import is_english
 from clonetk.text.lemmas import (
     dictionary_form,
+    headwords,
     knows_forms,
     past_forms,
     readings,
     spellings,
     word_classes,
 )
-from clonetk.text.patterns.placeholders import PLACEHOLDERS
-from clonetk.text.patterns.queries import Query, fits, headwords
+from clonetk.text.patterns.notation import Query, fits
 from clonetk.text.patterns.terms import words_of
 from clonetk.text.tags import (
     TAG_SETS,
@@ -74,8 +74,7 @@ class Senses:
 
     def __init__(self, lexicon: Lexicon) -> None:
         self._lexicon, self._index = lexicon, lexicon.index
-        own = PLACEHOLDERS.get(lexicon.language or "")
-        self._function_words = own.function_words if own else _ENGLISH_FUNCTION_WORDS
+        self._function_words = lexicon.grammar.function_words or _ENGLISH_FUNCTION_WORDS
         # Each is made once, so that a caller can keep what it has counted with it.
         self._checks: dict[tuple[str, str], Check] = {}
         self.can_tell = self._index.is_annotated or lexicon.language == "de"
@@ -222,7 +221,7 @@ class Attributes:
             chosen = self._by_tagger(lemma_at, positions[unknown[unsure]])
             pairs = zip(chosen, tokens[unsure].tolist(), strict=True)
             found[unknown[unsure]] = [folded(lemma) not in others[token] for lemma, token in pairs]
-        elif self._language in PLACEHOLDERS:
+        elif self._language in GRAMMARS:
             found[unknown] &= self._by_word_before(lemmas, ids, positions[unknown])
         return found
 
@@ -233,7 +232,7 @@ class Attributes:
         after_article, after_pronoun, after_auxiliary = (cue[before] for cue in self._cues)
         usual = {token: dictionary_form(words[token], language) for token in ids}
         sure = lexicon.count(token for token in ids if self._any(lemmas, usual[token]))
-        is_infinitive = re.compile(f".+(?:{GRAMMARS[language].infinitive})").fullmatch
+        is_infinitive = re.compile(f".+(?:{lexicon.grammar.infinitive})").fullmatch
         found = np.ones(len(at), dtype=bool)
         for token in np.unique(tokens).tolist():
             word, lemma, own = words[token], usual[token], tokens == token
@@ -251,18 +250,12 @@ class Attributes:
     @cached_property
     def _cues(self) -> list[Mask]:
         """The articles, with other words before nouns; a verb's pronouns; and the auxiliaries."""
-        lexicon, own, grammar = (
-            self._lexicon,
-            PLACEHOLDERS[self._language],
-            GRAMMARS[self._language],
-        )
-        articles = lexicon.ids([*own.articles, *own.prepositions, *grammar.possessives.split()])
-        subjects = _FRENCH_SUBJECTS if self._language == "fr" else ""
-        pronouns = lexicon.ids(f"{subjects} {grammar.clitics} {grammar.negations}".split())
-        verbs = (t for verb in grammar.auxiliaries.split() for t in lexicon.inflections(verb))
-        return [
-            lexicon.table(ids) for ids in (articles, pronouns - articles, set(verbs) - articles)
-        ]
+        lexicon, grammar = self._lexicon, self._lexicon.grammar
+        articles = lexicon.ids(grammar.articles | grammar.prepositions | grammar.possessives)
+        subjects = _FRENCH_SUBJECTS.split() if self._language == "fr" else ()
+        pronouns = lexicon.ids([*subjects, *grammar.clitics, *grammar.negations]) - articles
+        verbs = frozenset().union(*map(lexicon.inflections, grammar.auxiliaries)) - articles
+        return list(map(lexicon.table, (articles, pronouns, verbs)))
 
     def _tag_check(self, tags: tuple[str, ...]) -> Check:
         if not (wanted := [name for name in self._tags if fits(tags, name)]):

@@ -24,12 +24,12 @@ from clonetk.text.function_words import (
     OWNERS,
     POSSESSIVES,
     PREPOSITIONS,
+    grammar_of,
 )
 from clonetk.text.languages import is_english
 from clonetk.text.lemmas import other_forms, past_forms, possible_forms, readings
 from clonetk.text.patterns.locate import can_open_object
 from clonetk.text.patterns.notation import Slot
-from clonetk.text.patterns.placeholders import PLACEHOLDERS
 from clonetk.text.patterns.terms import words_of
 
 _LONGEST_FILLER = 4
@@ -114,9 +114,8 @@ def _stacked(groups: Sequence[Longs]) -> Longs:
 class Lexicon:
     """Look-ups in an index's vocabulary. Each table is made when it is first needed."""
 
-    def __init__(self, index: Index, language: str | None) -> None:
-        self.index = index
-        self.language = language
+    def __init__(self, index: Index, language: str) -> None:
+        self.index, self.language, self.grammar = index, language, grammar_of(language)
         self.tokens = index.tokens
         self.counts = index.ngrams.token_counts()
         self._inflections: dict[str, frozenset[int]] = {}
@@ -132,6 +131,10 @@ class Lexicon:
         table = np.zeros(len(self.counts), dtype=bool)
         table[list(ids)] = True
         return table
+
+    def among(self, forms: Iterable[str]) -> Mask:
+        """For each token id, whether it is one of these words."""
+        return self.table(self.ids(forms))
 
     def count(self, ids: Iterable[int]) -> int:
         return int(self.counts[list(ids)].sum())
@@ -160,7 +163,7 @@ class Lexicon:
             else:
                 wanted |= readings(form, self.language)
                 own |= self.ids(past_forms(form, self.language))
-            if self.language == "de" and form in PLACEHOLDERS["de"].prepositions:
+            if self.language == "de" and form in self.grammar.prepositions:
                 own |= self.ids([re.sub("s$", "'s", form)])
             self._inflections[form] = own.union(*(self._by_lemma.get(w, ()) for w in wanted))
         return self._inflections[form]
@@ -190,14 +193,13 @@ class Lexicon:
 
     @cached_property
     def possessive_pronouns(self) -> Mask:
-        own = GRAMMARS.get(self.language or "")
-        return self.table(self.ids(own.possessives.split() if own else POSSESSIVES))
+        return self.among(self.grammar.possessives or POSSESSIVES)
 
     @cached_property
     def possessive_nouns(self) -> Mask:
         words = self.index.vocabulary
-        if own := PLACEHOLDERS.get(self.language or ""):
-            return np.array([w.endswith("s") and w not in own.function_words for w in words])
+        if function_words := self.grammar.function_words:
+            return np.array([w.endswith("s") and w not in function_words for w in words])
         return np.array([word.endswith("'s") and word[:-2] not in CONTRACTED for word in words])
 
     @cached_property
@@ -277,7 +279,7 @@ def match_sequence(lexicon: Lexicon, steps: Sequence[Step]) -> Matches:
             gaps[:, number] = -1
         elif own.owner:
             first, last = fillers[:, number].T
-            pronouns = lexicon.possessive_pronouns | lexicon.table(lexicon.ids(OWNERS))
+            pronouns = lexicon.possessive_pronouns | lexicon.among(OWNERS)
             gaps[(first == last) & pronouns[lexicon.at(first)], number] = -1
     # The object for a "jdn." or "qn" at an edge is no part of the match, wherever it stands.
     objects = {at for at, slot in slots.items() if slot.names and not slot.owner}
@@ -294,7 +296,7 @@ def _extended(lexicon: Lexicon, edges: Longs, steps: Sequence[Step], at: int, wa
         positions = nearest[:, None] + way * np.arange(_MOST_TOKENS)
         is_outer = at in (0, len(steps) - 1)
         fitting = list(_fits(lexicon, step, lexicon.at(positions), way, is_outer))
-        if lexicon.language in PLACEHOLDERS and not step.wildcard and (is_outer or step.owner):
+        if lexicon.language in GRAMMARS and not step.wildcard and (is_outer or step.owner):
             nominal = _is_nominal(lexicon, step, positions, way)
             fitting = [fits & nominal[:, length] for length, fits in enumerate(fitting)]
         elif step.pronouns and not step.only and at == len(steps) - 1:
@@ -319,15 +321,12 @@ def _extended(lexicon: Lexicon, edges: Longs, steps: Sequence[Step], at: int, wa
 def _fits(lexicon: Lexicon, slot: Slot, tokens: Longs, way: int, outer: bool) -> Iterator[Mask]:
     """For each length from 1 up, whether that many of each row's tokens can fill the slot."""
     if slot.only:
-        yield lexicon.table(lexicon.ids(slot.only))[tokens[:, 0]]
+        yield lexicon.among(slot.only)[tokens[:, 0]]
         return
-    english = is_english(lexicon.language)
-    own = PLACEHOLDERS.get(lexicon.language or "")
-    articles = (
-        own.articles | set(GRAMMARS[str(lexicon.language)].possessives.split()) if own else ()
-    )
-    determiners = lexicon.table(lexicon.ids(ARTICLES_AND_POSSESSIVES if english else articles))
-    breaks = lexicon.table(lexicon.ids(PREPOSITIONS | CONJUNCTIONS))
+    english, grammar = is_english(lexicon.language), lexicon.grammar
+    articles = ARTICLES_AND_POSSESSIVES if english else grammar.articles | grammar.possessives
+    determiners = lexicon.among(articles)
+    breaks = lexicon.among(PREPOSITIONS | CONJUNCTIONS)
     # Only a wildcard between words may hold punctuation, as in "the more [I read,] the more".
     punctuated = slot.wildcard and not outer and not slot.owner
     for length in range(1, (_MOST_TOKENS if punctuated else _LONGEST_FILLER) + 1):
@@ -336,7 +335,7 @@ def _fits(lexicon: Lexicon, slot: Slot, tokens: Longs, way: int, outer: bool) ->
         fits = (filler != SENTENCE_END).all(axis=1) & (words >= 1) & (words <= _LONGEST_FILLER)
         if not punctuated:
             fits &= words == length
-        if slot.owner and (english or own):
+        if slot.owner and (english or lexicon.language in GRAMMARS):
             noun = lexicon.possessive_nouns[filler[:, -1]] & ~breaks[filler].any(axis=1)
             fits &= noun | (lexicon.possessive_pronouns[filler[:, 0]] & (length == 1))
         elif outer and way > 0 and not slot.letter:
@@ -352,23 +351,21 @@ def _is_nominal(lexicon: Lexicon, slot: Slot, positions: Longs, way: int) -> Mas
     preposition with any content word. One that begins the pattern must have a pronoun or a noun,
     and after it only adverbs, as in "[ihn nicht] im Stich lassen".
     """
-    own, index = PLACEHOLDERS[str(lexicon.language)], lexicon.index
+    own, index = lexicon.grammar, lexicon.index
     tokens = lexicon.at(positions)
     capitals = index.capitals[np.clip(positions, 0, len(index.tokens) - 1)]
-
-    def among(words: Iterable[str]) -> Mask:
-        return lexicon.table(lexicon.ids(words))[tokens]
-
+    is_content = ~lexicon.among(own.function_words)[tokens]
+    is_nominal = lexicon.among(own.nominals)[tokens]
     nouns_have_capitals = lexicon.language == "de" and index.is_cased
-    is_noun = ~among(own.function_words) & (capitals | (not nouns_have_capitals))
+    is_noun = is_content & (capitals | (not nouns_have_capitals))
     if slot.owner:
         is_owner = is_noun | lexicon.possessive_pronouns[tokens]
         return is_owner if way > 0 else np.broadcast_to(is_owner[:, :1], tokens.shape)
     if way > 0:
-        is_bare = ~among(own.function_words) & (capitals | slot.after_preposition)
-        return np.broadcast_to((among(own.nominals) | is_bare)[:, :1], tokens.shape)
-    others = ~among(own.adverbs)
-    return np.asarray((among(own.nominals) | is_noun) & (np.cumsum(others, axis=1) == 1) & others)
+        is_bare = is_content & (capitals | slot.after_preposition)
+        return np.broadcast_to((is_nominal | is_bare)[:, :1], tokens.shape)
+    others = ~lexicon.among(own.adverbs)[tokens]
+    return np.asarray((is_nominal | is_noun) & (np.cumsum(others, axis=1) == 1) & others)
 
 
 def _opens_object(lexicon: Lexicon, positions: Longs) -> Mask:

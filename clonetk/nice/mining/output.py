@@ -25,8 +25,7 @@ from clonetk.nice.mining.types import FORMULA, TYPES, is_reliable_in_german
 from clonetk.records import extended
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.text.languages import UNDETERMINED
-from clonetk.text.patterns.notation import Slot, is_plain, parse
-from clonetk.text.patterns.queries import Query
+from clonetk.text.patterns.notation import Query, Slot, is_plain, parse
 from clonetk.text.tokens import Forms, phrase_forms
 
 _LOOKUPS_PER_RELEASE = 100

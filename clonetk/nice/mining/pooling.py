@@ -176,7 +176,7 @@ class _Inflector:
             if 2 * sum(self.forms(reflexive).values()) > sum(self.forms(places).values()):
                 places = (self._selves, *places)
             # The "ne" of "ne faut pas" is outside the phrase.
-            is_negated = self._vocabulary[phrase[1]] in GRAMMARS["fr"].negations.split()
+            is_negated = self._vocabulary[phrase[1]] in GRAMMARS["fr"].negations
             return _Pool((places,), is_sure=not is_negated)
         return _Pool((places,))
 

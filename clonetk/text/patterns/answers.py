@@ -14,13 +14,13 @@ from clonetk.text.function_words import (
     ARTICLES_AND_POSSESSIVES,
     AUXILIARIES,
     CONJUNCTIONS,
-    GRAMMARS,
     PREPOSITIONS,
     Grammar,
+    grammar_of,
 )
 from clonetk.text.lemmas import verb_readings
 from clonetk.text.patterns.locate import best_match, extent, locate
-from clonetk.text.patterns.terms import LONGEST_IDIOM, pattern_of, words_of
+from clonetk.text.patterns.terms import LONGEST_IDIOM, VERB_LAST, pattern_of, words_of
 
 Readings = frozenset[str]
 
@@ -39,7 +39,6 @@ def is_form(answer: str, idiom: str | None, target: str, language: str) -> bool:
     """
     if language == "en":
         return any(_is_whole_match(each, idiom, target) for each in _without_auxiliaries(answer))
-    grammar = GRAMMARS.get(language, Grammar())
     said, cited, known = (_readings(text, language) for text in (answer, idiom or "", target))
     if max(map(len, (said, cited, known))) > LONGEST_IDIOM:
         return False
@@ -49,9 +48,10 @@ def is_form(answer: str, idiom: str | None, target: str, language: str) -> bool:
         if any(word & other - {_NOUN} for word in cited for other in known)
         else [known]
     )
+    grammar = grammar_of(language)
     if all(_is_negated(said, grammar) != _is_negated(model, grammar) for model in models):
         return False
-    is_inflection = any(_inflects(said, model, grammar) for model in models)
+    is_inflection = any(_inflects(said, model, language) for model in models)
     # The locator also reads an idiom's slots, brackets and choices.
     return is_inflection or _is_whole_match(answer, idiom, target, language)
 
@@ -108,22 +108,23 @@ def _readings(phrase: str, language: str) -> list[Readings]:
 @lru_cache(maxsize=2**16)
 def _word_readings(form: str, language: str) -> Readings:
     """A word's lemmas. All persons of a possessive share one, and so do those of a clitic."""
-    grammar = GRAMMARS.get(language, Grammar())
+    grammar = grammar_of(language)
     found = set(verb_readings(form, language))
-    if form in grammar.possessives.split():
+    if form in grammar.possessives:
         # The lemma of "seinen" is spelled as the verb "sein" is.
         found = {form, _POSSESSIVE}
-    if form in grammar.clitics.split():
+    if form in grammar.clitics:
         found.add(_CLITIC)
     return frozenset(found)
 
 
-def _inflects(said: list[Readings], model: list[Readings], grammar: Grammar) -> bool:
+def _inflects(said: list[Readings], model: list[Readings], language: str) -> bool:
     """Whether `said` has the model's words in order, and besides them only what its verb needs."""
+    grammar = grammar_of(language)
     verbs = [word for word in model if _is_verb(word, grammar)]
     if verbs:
-        model = _without_helpers(model, verbs, grammar)
-    moving = [word for word in model if grammar.moves_verbs and word in verbs]
+        model = _without_helpers(model, verbs, language)
+    moving = [word for word in model if language in VERB_LAST and word in verbs]
     fixed = [word for word in model if word not in moving]
     for words in (said, *(_with_particle_joined(said) if moving else ())):
         rest = _left_over(words, fixed)
@@ -135,17 +136,17 @@ def _inflects(said: list[Readings], model: list[Readings], grammar: Grammar) -> 
 
 
 def _without_helpers(
-    phrase: list[Readings], verbs: list[Readings], grammar: Grammar
+    phrase: list[Readings], verbs: list[Readings], language: str
 ) -> list[Readings]:
     """The phrase less the auxiliaries and clitics at its start.
 
     An auxiliary that is the idiom's own verb stays, as in "avoir le cafard" and "a eu le cafard".
     """
-    is_own = [not _is_helper(word, grammar) or _POSSESSIVE in word for word in phrase]
+    is_own = [not _is_helper(word, grammar_of(language)) or _POSSESSIVE in word for word in phrase]
     start = is_own.index(True) if True in is_own else 0
     own_verb = [word for word in phrase[:start] if word in verbs][-1:]
     # A participle follows its auxiliary at once, or else ends the phrase.
-    following = phrase[-1] if grammar.moves_verbs else phrase[start]
+    following = phrase[-1] if language in VERB_LAST else phrase[start]
     has_participle = following in verbs
     return phrase[start:] if has_participle else own_verb + phrase[start:]
 
@@ -172,20 +173,16 @@ def _left_over(words: Sequence[Readings], wanted: Sequence[Readings]) -> list[Re
 
 def _is_verb(word: Readings, grammar: Grammar) -> bool:
     """Whether a reading ends as an infinitive does. So do some nouns, which costs little."""
-    if _is_auxiliary(word, grammar):
+    if word & grammar.auxiliaries:
         return True
     if not word.isdisjoint((_CLITIC, _POSSESSIVE, _NOUN)):
         return False
     return any(re.search(rf"\w(?:{grammar.infinitive})$", reading) for reading in word)
 
 
-def _is_auxiliary(word: Readings, grammar: Grammar) -> bool:
-    return not word.isdisjoint(grammar.auxiliaries.split())
-
-
 def _is_helper(word: Readings, grammar: Grammar) -> bool:
-    return _CLITIC in word or _is_auxiliary(word, grammar)
+    return _CLITIC in word or not word.isdisjoint(grammar.auxiliaries)
 
 
 def _is_negated(phrase: list[Readings], grammar: Grammar) -> bool:
-    return any(not word.isdisjoint(grammar.negations.split()) for word in phrase)
+    return any(not word.isdisjoint(grammar.negations) for word in phrase)

@@ -1,6 +1,10 @@
-"""Dictionary notation: an expression read as text, choices, optional words and slots."""
+"""Dictionary notation: an expression read as text, choices, optional words and slots.
+
+A slot may also be a query, as in CQL: one word, given by a part of it, its lemma or its class.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 from math import prod
@@ -9,8 +13,10 @@ from typing import NamedTuple
 import regex
 
 from clonetk.core import DataError, excerpt
-from clonetk.text.patterns.placeholders import ABBREVIATED, OWNING, SPELLED
-from clonetk.text.patterns.queries import Query, read_query
+from clonetk.text.folding import folded
+from clonetk.text.function_words import GRAMMARS
+from clonetk.text.lemmas import readings
+from clonetk.text.tags import UPOS
 from clonetk.text.tokens import ELIDED, normalise
 
 
@@ -21,13 +27,18 @@ def _any_of(words: Iterable[str]) -> str:
     return "|".join(choices).replace("'", "['’]")
 
 
+# What the dictionaries of other languages write for "someone" and "something".
+_IN_FULL = frozenset().union(*(grammar.placeholders for grammar in GRAMMARS.values()))
+_ABBREVIATED = frozenset().union(*(grammar.abbreviations for grammar in GRAMMARS.values()))
+_OWNING = frozenset().union(*(grammar.owners for grammar in GRAMMARS.values()))
+
 _MOST_VARIANTS = 256
 _START, _END = r"(?<![\w'’-])", r"(?![\w-]|['’]\w)"
 _OWNER = "['’]s"
 _WILDCARD = rf"\*+|\.{{3,}}|…|{_START}[XY](?=(?:{_OWNER})?{_END})"
 _SHORT = r"(?i:(?:sb|sth|smb|smth)(?:\.(?=[ /'’]))?|s\.(?:o|b|th)\b\.?)"
-_SPELLED = rf"(?:(?i:someone|somebody|something|one(?={_OWNER}))|{_any_of(SPELLED)})"
-_NOUN_PHRASE = rf"(?:{_SHORT}|{_SPELLED}|(?:{_any_of(ABBREVIATED)})(?:\.(?!\.))?)"
+_SPELLED = rf"(?:(?i:someone|somebody|something|one(?={_OWNER}))|{_any_of(_IN_FULL)})"
+_NOUN_PHRASE = rf"(?:{_SHORT}|{_SPELLED}|(?:{_any_of(_ABBREVIATED)})(?:\.(?!\.))?)"
 # German dictionaries name a slot's case: "sich (Dat.)", "an etw. [+Akk]".
 _CASE = r"[(\[]\+? ?(?:Nom|Gen|Dat|Akk)\.?[)\]]"
 _OPTIONAL_LETTERS = r"\([\p{LC}'’]+\)"
@@ -86,6 +97,44 @@ _NOT_UNDERSTOOD = {
         "Close each pair before the next, or list the variants one a line.",
     ),
 }
+_CONDITION = regex.compile(
+    r"""\s*(?P<name>\w+)\s*=\s*(?:["“](?P<quoted>[^"“”]*)["”]|'(?P<quoted>.*)'|(?P<bare>\S+))\s*"""
+)
+_VALUE = regex.compile(r"(?:[\w'’:*-]|\\?\$)+")
+
+
+@dataclass(frozen=True)
+class Query:
+    """The choices for each attribute, or none if it is free. `*` in one stands for any letters.
+
+    `tag` is the part of speech as the corpus itself gives it.
+    """
+
+    word: tuple[str, ...] = ()
+    lemma: tuple[str, ...] = ()
+    upos: tuple[str, ...] = ()
+    tag: tuple[str, ...] = ()
+
+    @property
+    def canonical(self) -> str:
+        """One spelling, without spaces, for all ways of writing it."""
+        given = {name: "|".join(own).lower() for name, own in vars(self).items() if own}
+        return f"[{'&'.join(f'{name}={value}' for name, value in given.items())}]"
+
+    @property
+    def headword(self) -> str | None:
+        """The one word or lemma that it names, if it leaves no choice."""
+        named = (own[0] for own in (self.lemma, self.word) if len(own) == 1 and "*" not in own[0])
+        return next(map(normalise, named), None)
+
+    def accepts(self, word: str, language: str | None) -> bool:
+        """Whether a word of a lone sentence, which has no tags, may be the one meant."""
+        if self.upos or self.tag:
+            cause = f"{self.canonical} can be looked for only in a corpus"
+            raise DataError(cause, "Give the idiom's `span`, as `clonetk find` does.")
+        return (not self.word or fits(self.word, word, language)) and (
+            not self.lemma or any(fits(self.lemma, own) for own in readings(word, language))
+        )
 
 
 class Text(NamedTuple):
@@ -114,7 +163,7 @@ class Slot(NamedTuple):
         """The placeholders of a language other than English that it is written with."""
         if _ENGLISH.match(self.written):
             return frozenset()
-        return _names(self.written) & (SPELLED | ABBREVIATED)
+        return _names(self.written) & (_IN_FULL | _ABBREVIATED)
 
     @property
     def pronouns(self) -> tuple[str, ...]:
@@ -245,7 +294,7 @@ def _parts(expression: str) -> Iterator[Text | Slot | Choice]:
         elif match["choice"]:
             yield Choice(tuple(_alternative(word) for word in match["choice"].split("/")))
         elif not match["case"]:
-            is_owner = bool(match["owner"]) or not OWNING.isdisjoint(_names(match[0]))
+            is_owner = bool(match["owner"]) or not _OWNING.isdisjoint(_names(match[0]))
             yield Slot(match[0], bool(match["wildcard"]), is_owner)
     if text := expression[end:].strip():
         yield Text(text)
@@ -259,3 +308,53 @@ def _names(written: str) -> frozenset[str]:
 
 def _alternative(word: str) -> Variant:
     return tuple(part for part in _parts(word) if not isinstance(part, Choice))
+
+
+def read_query(written: str) -> Query:
+    """The query that `hand*` or `[lemma="hand" & upos=VERB]` is.
+
+    >>> read_query('[word="un.*|in.*" & upos=adj]').canonical
+    '[word=in*|un*&upos=adj]'
+    """
+    if not written.startswith("["):
+        return Query(word=(written,))
+    values: dict[str, tuple[str, ...]] = {}
+    for condition in written[1:-1].split("&"):
+        found = _CONDITION.fullmatch(condition)
+        if not found or (name := found["name"].lower()) not in vars(Query()) or name in values:
+            fix = 'Give word, lemma, upos or tag, each once: [lemma="hand|foot" & upos=NOUN].'
+            raise _refusal(written, "a condition", fix)
+        values[name] = _choices(found["bare"] or found["quoted"], not found["bare"], written)
+    if "upos" in values:
+        known = {
+            choice: [name for name in UPOS if fits([choice], name)] for choice in values["upos"]
+        }
+        if not all(known.values()):
+            fix = f"The classes of words are {', '.join(UPOS)}. [tag=...] takes a corpus's own."
+            raise _refusal(written, "a class", fix)
+        values["upos"] = tuple(sorted({name for names in known.values() for name in names}))
+    return Query(**values)
+
+
+def _choices(value: str, is_quoted: bool, written: str) -> tuple[str, ...]:
+    """In CQL a quoted value is a regular expression, where `*` alone would repeat a letter."""
+    choices = value.replace(".*", "*").replace(r"\$", "$").split("|")
+    if not all(map(_VALUE.fullmatch, choices)) or (is_quoted and "*" in value.replace(".*", "")):
+        fix = 'A value is one word, or several with | between. "hand.*" or hand* takes any ending.'
+        raise _refusal(written, "a value", fix)
+    return tuple(sorted(set(choices)))
+
+
+def _refusal(written: str, what: str, fix: str) -> DataError:
+    return DataError(f"{excerpt(written)} has {what} that patterns do not allow", fix)
+
+
+def fits(choices: Iterable[str], value: str, language: str | None = None) -> bool:
+    """Whether a word, a lemma or a tag is one of the choices. Case does not count."""
+    return _compiled(tuple(choices), language).fullmatch(folded(value.lower())) is not None
+
+
+@lru_cache(maxsize=2**10)
+def _compiled(choices: tuple[str, ...], language: str | None) -> regex.Pattern[str]:
+    plain = (folded(normalise(choice, language)) for choice in choices)
+    return regex.compile("|".join(".*".join(map(regex.escape, each.split("*"))) for each in plain))

@@ -22,12 +22,11 @@ from clonetk.text.function_words import (
     POSSESSIVES,
     PREPOSITIONS,
     REFLEXIVES,
+    grammar_of,
 )
 from clonetk.text.languages import UNDETERMINED, is_english
 from clonetk.text.lemmas import other_persons, past_forms, readings, separated, word_classes
-from clonetk.text.patterns.notation import Choice, Parts, Slot, Text, parse
-from clonetk.text.patterns.placeholders import PLACEHOLDERS, clitics_for, fused_forms
-from clonetk.text.patterns.queries import Query
+from clonetk.text.patterns.notation import Choice, Parts, Query, Slot, Text, parse
 from clonetk.text.tokens import HAVE_DOTLESS_I, normalise, places, segment_by_character, split_parts
 
 LONGEST_IDIOM = 40
@@ -101,7 +100,7 @@ def words_of(text: str, language: str | None = None) -> list[Word]:
     for part, (start, end) in zip(parts, places(parts, text), strict=True):
         # Older German spelling has "in's" for "ins".
         is_clitic = language == "de" and start == previous > 0 and normalise(part) == "'s"
-        if is_clitic and (joined := words[-1].form + "s") in PLACEHOLDERS["de"].prepositions:
+        if is_clitic and (joined := words[-1].form + "s") in GRAMMARS["de"].prepositions:
             words[-1], previous = words[-1]._replace(form=joined, end=end), end
         elif part[0].isalpha() or part[0].isdecimal() or part[-1].isalpha() or part == "&":
             words.append(Word(_folded(part, language), start, end, text[previous:start]))
@@ -129,8 +128,8 @@ def pattern_of(idiom: str, language: str | None = None) -> Pattern:
         raise DataError(cause, "Is that the right column?")
     if not is_english(language) and terms:
         ends_open = isinstance(parts[-1], Slot) and not parts[-1].wildcard and len(terms) > 2
-        if ends_open and (clitics := clitics_for(ending := terms[-1].form, language)):
-            after = (ending, *sorted(fused_forms(ending, language)))
+        if ends_open and (clitics := grammar_of(language).replacing.get(ending := terms[-1].form)):
+            after = (ending, *sorted(grammar_of(language).fused[ending]))
             return Pattern((Order(terms[:-1]),), after, False, language, clitics)
         if language in VERB_LAST and len(terms) > 1:
             return Pattern(_clause_orders(idiom, terms, language), after, True, language)
@@ -200,8 +199,7 @@ def narrowed(parts: Sequence[_Part], language: str | None) -> tuple[_Part | Text
                 part._replace(only=_only_words(part, before, after) if part.pronouns else ())
             )
         else:
-            own = PLACEHOLDERS.get(str(language))
-            follows = own is not None and not own.prepositions.isdisjoint(before[-1:])
+            follows = not grammar_of(language).prepositions.isdisjoint(before[-1:])
             found.append(part._replace(after_preposition=follows))
     return tuple(found)
 
@@ -214,11 +212,11 @@ def _is_placeholder(slot: Slot, before: list[str], after: list[str], language: s
     """
     if language is None or language == UNDETERMINED:
         return not slot.is_spelled
-    if not (own := PLACEHOLDERS.get(language)):
+    if not (own := GRAMMARS.get(language)):
         return False
     if not slot.is_spelled:
         return True
-    if slot.names.isdisjoint(own.persons | own.things | own.owners):
+    if slot.names.isdisjoint(own.placeholders):
         return False
     # A German noun has a capital: "das gewisse Etwas".
     if before and slot.written[0].isupper():
@@ -227,7 +225,7 @@ def _is_placeholder(slot: Slot, before: list[str], after: list[str], language: s
     if slot.owner or not own.prepositions.isdisjoint(before[-1:]):
         return content_words > 0
     cited = (after[-1:] if language in VERB_LAST else before[:2]) or [""]
-    infinitive = re.compile(rf"\w*(?:{GRAMMARS[language].infinitive})")
+    infinitive = re.compile(rf"\w*(?:{own.infinitive})")
     if not any(map(infinitive.fullmatch, cited)):
         # "jemandem zuliebe" has no verb, but its case shows that it is an object.
         return content_words > 0 and slot.written.lower() in ("jemandem", "jemanden")
@@ -324,7 +322,7 @@ def _terms(parts: Parts, language: str | None) -> tuple[tuple[PatternTerm, ...],
             forms |= past_forms(form, language)
             if place + 1 < len(pieces):
                 forms |= other_persons(form, language)
-                forms |= frozenset() if following else fused_forms(form, language)
+                forms = forms.union(() if following else grammar_of(language).fused.get(form, ()))
             terms.append(PatternTerm(form, forms, tuple(optional), slot))
             optional, slot = [], False
     return tuple(terms), tuple(optional)
