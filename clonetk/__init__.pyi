@@ -37,9 +37,9 @@ from .nice.tagging import tag as tag
 from .records.jsonl import read_records as read_records
 from .records.jsonl import write_records as write_records
 from .records.rows import BadRows as BadRows
-from .report.export.exporting import export as export
-from .report.plots.plot import plot as plot
-from .report.tables.table import table as table
+from .report.export import export as export
+from .report.plots import plot as plot
+from .report.tables import table as table
 from .scoring.evaluation import evaluate as evaluate
 from .scoring.factors import factors as factors
 from .scoring.forgetting import forget as forget

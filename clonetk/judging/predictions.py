@@ -15,7 +15,7 @@ from clonetk.judging.evidence import marked
 from clonetk.records import MASK, Record, located, parts, where
 from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.records.spreadsheet import pack
-from clonetk.scoring.accuracy import is_correct, phrases_in, targets_of
+from clonetk.scoring.accuracy import ScoringSettings, is_correct, phrases_in, targets_of
 from clonetk.scoring.checkpoints import group_runs
 
 _SHARE = "share_of_predictions"
@@ -129,8 +129,8 @@ def with_accepted_answers(
 
 def _questions(predictions: Sequence[_Prediction]) -> list[PredictionQuestion]:
     wrong = set()
-    for run in group_runs(predictions, partial=True):
-        for row in run.steps[run.last]:
+    for run in group_runs(predictions, ScoringSettings(partial=True)):
+        for row in run.final:
             right = [*targets_of(row), *_references(row)]
             answer = row["prediction"]
             if answer.strip() and not any(is_correct(phrase, answer) for phrase in right):

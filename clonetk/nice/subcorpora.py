@@ -13,7 +13,7 @@ from clonetk.corpus.arrays import Longs, Mask
 from clonetk.corpus.index import Index, Stretches
 from clonetk.corpus.metadata import FILE
 from clonetk.records.schemas.expressions import AssociationRecord
-from clonetk.scoring.intervals import FrequencyIntervals
+from clonetk.scoring.association import FrequencyIntervals
 
 _NUMBER = re.compile(
     r"(\d{4})[-/]\d\d?(?:[-/]\d\d?(?:[T ].*)?)?|(?:\d\d?[-/.]){2}(\d{4})|([-+]?\d{1,15}(?:\.\d+)?)"

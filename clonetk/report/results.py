@@ -14,7 +14,7 @@ from clonetk.records.schemas.results import (
     ScoreRecord,
 )
 from clonetk.records.upgrade import upgraded
-from clonetk.scoring.accuracy import AnswerChecker
+from clonetk.scoring.accuracy import ScoringSettings
 from clonetk.scoring.checkpoints import Run, group_runs, warn_of_missing_examples
 from clonetk.scoring.evaluation import score_runs
 from clonetk.scoring.forgetting import measure_curves, missing_rows, task_curves
@@ -23,10 +23,10 @@ SCORED = (ScoreRecord, ForgettingRecord, PredictionRecord)
 
 
 class Results:
-    """Records by schema. `checker` and `partial` say how predictions are scored."""
+    """Records by schema. `scoring` says how predictions are scored."""
 
-    def __init__(self, records: Iterable[AnyRecord], checker: AnswerChecker, partial: bool) -> None:
-        self.checker, self.partial = checker, partial
+    def __init__(self, records: Iterable[AnyRecord], scoring: ScoringSettings) -> None:
+        self.scoring = scoring
         self.by_kind: dict[type | None, list[AnyRecord]] = {}
         for record in records:
             kind = kind_of(record)
@@ -60,7 +60,7 @@ class Results:
     @cached_property
     def runs(self) -> list[Run]:
         predictions = self.of_kinds(PredictionRecord)
-        return group_runs(predictions, self.partial) if predictions else []
+        return group_runs(predictions, self.scoring) if predictions else []
 
     def scores(
         self, by: set[str], forgetting: bool = False, by_group: bool = False
@@ -78,12 +78,11 @@ class Results:
         }
         for run in self.runs:
             own = by - {"task"} | {"group"} if by_group and is_grouped(run.fields) else by
-            made = score_runs([run], own, self.checker)
+            made = score_runs([run], own)
             if forgetting and _can_forget(run):
-                made += self._forgetting(run, "task" in by)
-                measured.add(run_key({**run.fields, **self.checker.fields()}))
-            origin = run.steps[run.last][-1]
-            scores += [located({**score, "_predictions": run}, origin) for score in made]
+                made += _forgetting(run, "task" if "task" in by else None)
+                measured.add(run_key({**run.fields, **run.checker.fields()}))
+            scores += [located({**score, "_predictions": run}, run.final[-1]) for score in made]
         if self.runs:
             log.info("Scored the predictions of %s.", counted(len(self.runs), "run"))
         # Forgetting that counted untaught tasks gives way to any other of the same run.
@@ -94,14 +93,15 @@ class Results:
         ]
         return given + scores
 
-    def _forgetting(self, run: Run, by_task: bool) -> Iterable[Record]:
-        curves = task_curves(run, self.checker)
-        if not self.partial and (gap := missing_rows(run, curves)):
-            log.warning("Forgetting is left out, since %s. --partial uses what there is.", gap)
-            return []
-        return measure_curves(run, curves, "task" if by_task else None, self.checker)
-
 
 def _can_forget(run: Run) -> bool:
     ends = (row.get("task_end") is not None for rows in run.steps.values() for row in rows)
     return len(run.steps) > 1 and run.fields["stream"] != "offline" and any(ends)
+
+
+def _forgetting(run: Run, by: str | None) -> Iterable[Record]:
+    curves = task_curves(run)
+    if not run.scoring.partial and (gap := missing_rows(run, curves)):
+        log.warning("Forgetting is left out, since %s. --partial uses what there is.", gap)
+        return []
+    return measure_curves(run, curves, by)

@@ -78,7 +78,7 @@ class TableArguments(MetricSettings):
 
     @cached_property
     def results(self) -> Results:
-        return Results(self.records, self.checker(self.metric), self.partial)
+        return Results(self.records, self)
 
     @property
     def sorted_context(self) -> str | None:
@@ -127,7 +127,7 @@ class PlotArguments(ScoringSettings):
 
     @cached_property
     def results(self) -> Results:
-        return Results(self.records, self.checker(), self.partial)
+        return Results(self.records, self)
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,8 @@ For accuracy (CLoNE, section 3.3) every word matches, whatever spaces a tokenise
 and Japanese are scored by the character, as is usual.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -14,10 +13,9 @@ import regex
 
 from clonetk.core import signature
 from clonetk.core.settings import CheckedSettings, setting
-from clonetk.records import MASK, Record
-from clonetk.records.grouping import group_by, key_of
+from clonetk.records import MASK
+from clonetk.records.grouping import group_by
 from clonetk.records.schemas.results import PredictionRecord, SummaryFields
-from clonetk.scoring.checkpoints import Run
 from clonetk.text.folding import folded, same_word, without_optional_marks
 from clonetk.text.languages import known_language, language_code, language_of
 from clonetk.text.patterns.answers import is_form
@@ -35,7 +33,6 @@ _ADDED_SPACE = regex.compile(
     r"(?<=\w)(?: ?(n) ?(') ?(t)\b| ?(') ?(s|re|ve|ll|d|m)\b| (-) (?=\w))", regex.IGNORECASE
 )
 _SPLIT_WORD = regex.compile(r"\b(can(?= not\b)|(?:gon|wan)(?= na\b)|got(?= ta\b)) ", regex.I)
-_IDIOMS_TRIED = 10
 
 
 def is_correct(target: str, prediction: str, case_sensitive: bool = False) -> bool:
@@ -93,9 +90,13 @@ class ScoringSettings(CheckedSettings):
     )
     partial: bool = setting(False, "Use a run that was cut short, up to its last full checkpoint.")
 
-    def checker(self, metric: str = "accuracy") -> "AnswerChecker":
-        language = None if self.language is None else language_code(self.language)
-        return AnswerChecker(metric, self.case_sensitive, language)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.language is not None:
+            object.__setattr__(self, "language", language_code(self.language))
+
+    def checker(self, tested: Sequence[PredictionRecord]) -> "AnswerChecker":
+        return AnswerChecker("accuracy", self.case_sensitive, self.language, tested)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,22 +105,22 @@ class MetricSettings(ScoringSettings):
         "accuracy", "What counts as right: the exact phrase, or any form of its idiom."
     )
 
+    def checker(self, tested: Sequence[PredictionRecord]) -> "AnswerChecker":
+        return AnswerChecker(self.metric, self.case_sensitive, self.language, tested)
+
 
 @dataclass(frozen=True)
 class AnswerChecker:
-    """`metric` is the score whose idea of a right answer `is_right` follows.
+    """Checks one run's answers. `is_right` follows the score that `metric` names.
 
     An answer's language is `language`, or else its record's, or else that of its task's sentences
-    or of all those in its `run`.
+    or of all those that the run was `tested` on.
     """
 
     metric: str
     case_sensitive: bool
     language: str | None
-    run: Run | None = None
-
-    def of(self, run: Run) -> "AnswerChecker":
-        return replace(self, run=run)
+    tested: Sequence[PredictionRecord]
 
     def fields(self, **settings: object) -> SummaryFields:
         """What a result says about how it was judged, with its other `settings` signed too."""
@@ -128,9 +129,6 @@ class AnswerChecker:
             settings |= {"metric": self.metric, "language": self.language}
         signed = signature(**settings)
         return {"metric": self.metric, "case_sensitive": self.case_sensitive, "signature": signed}
-
-    def accuracy(self, rows: Sequence[PredictionRecord]) -> float:
-        return sum(map(self.is_right, rows)) / len(rows)
 
     def is_right(self, row: PredictionRecord) -> bool:
         return self.is_exact(row) if self.metric == "accuracy" else self.is_right_idiom(row)
@@ -153,8 +151,7 @@ class AnswerChecker:
     @cached_property
     def _detected(self) -> dict[str | None, set[str]]:
         """The languages that each task may be in. A run may mix them, and a task may be small."""
-        rows = self.run.steps[self.run.last] if self.run else []
-        tasks, whole = group_by(rows, lambda row: row.get("task")), _languages(rows)
+        tasks, whole = group_by(self.tested, lambda row: row.get("task")), _languages(self.tested)
         return {task: whole | _languages(own) for task, own in tasks.items()} | {None: whole}
 
 
@@ -183,68 +180,3 @@ def phrases_in(row: Mapping[str, object], field: str) -> list[str] | None:
     if isinstance(value, list) and all(isinstance(phrase, str) for phrase in value):
         return value
     return None
-
-
-# Each prediction's verdict: whether it is right, and which idiom was written.
-
-
-def verdicts(runs: Sequence[Run], checker: AnswerChecker) -> Iterator[tuple[Run, list[Record]]]:
-    """Each run's last predictions, with `correct`, `idiom_correct` and `predicted_task`."""
-    # One training's splits and usages are runs of their own, but know the same idioms.
-    for parts in group_by(runs, lambda run: key_of(run.fields, ("run", "file"))).values():
-        idioms = _Idioms([row for run in parts for row in run.steps[run.last]])
-        for run in parts:
-            own = checker.of(run)
-            # Once piped on, only a label keeps the runs of several files apart.
-            file = run.fields.get("file")
-            name = {"run": file} if file and run.fields["run"] is None else {}
-            rows = run.steps[run.last]
-            yield run, [{**row, **name, **_verdict(row, own, idioms)} for row in rows]
-
-
-def _verdict(row: PredictionRecord, checker: AnswerChecker, idioms: "_Idioms") -> Record:
-    return {
-        "correct": checker.is_exact(row),
-        "idiom_correct": checker.is_right_idiom(row),
-        "predicted_task": row.get("predicted_task") or idioms.written_in(row, checker),
-    }
-
-
-class _Idioms:
-    """The tasks that some predictions were tested on, found by their phrases."""
-
-    def __init__(self, rows: Sequence[PredictionRecord]) -> None:
-        self._example: dict[str, PredictionRecord] = {}
-        self._by_phrase: dict[tuple[str, ...], set[str]] = defaultdict(set)
-        self._by_stem: dict[str, set[str]] = defaultdict(set)
-        for row in rows:
-            if (task := row.get("task")) is not None:
-                self._example.setdefault(task, row)
-                for target in targets_of(row):
-                    self._by_phrase[tuple(tokens(target))].add(task)
-                for stem in _stems(" ".join([task.replace("_", " "), *targets_of(row)])):
-                    self._by_stem[stem].add(task)
-
-    def written_in(self, row: PredictionRecord, checker: AnswerChecker) -> str | None:
-        """The task that has the answer as a target, or else the one of which it is a form."""
-        answer, own = row["prediction"], row.get("task")
-        if tasks := self._by_phrase.get(tuple(tokens(answer))):
-            return own if own in tasks else min(tasks)
-        if checker.is_right_idiom(row):
-            return own
-        for task in self._candidates(answer):
-            if checker.is_right_idiom(self._example[task] | {"prediction": answer}):
-                return task
-        return None
-
-    def _candidates(self, answer: str) -> list[str]:
-        """The tasks that share the rarest words with the answer. Matching all would be slow."""
-        weights = Counter[str]()
-        for stem in _stems(answer):
-            tasks = self._by_stem.get(stem, set())
-            weights.update({task: len(self._example) // len(tasks) for task in tasks})
-        return sorted(weights, key=lambda task: (-weights[task], task))[:_IDIOMS_TRIED]
-
-
-def _stems(phrase: str) -> set[str]:
-    return {word[:3] for word in tokens(phrase)}

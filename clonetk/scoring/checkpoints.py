@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, groupby
 from typing import Any, cast
 
@@ -30,6 +31,7 @@ from clonetk.records.schemas.results import (
     SummaryFields,
 )
 from clonetk.records.upgrade import upgraded
+from clonetk.scoring.accuracy import AnswerChecker, ScoringSettings
 
 Steps = dict[int | None, list[PredictionRecord]]
 
@@ -52,6 +54,10 @@ class Run:
     fields: SummaryFields
     steps: Steps
     full: list[int | None]
+    scoring: ScoringSettings
+
+    def __post_init__(self) -> None:
+        self._by_task: dict[int | None, dict[str, list[PredictionRecord]]] = {}
 
     @property
     def name(self) -> str:
@@ -62,8 +68,18 @@ class Run:
     def last(self) -> int | None:
         return self.full[-1]
 
+    @property
+    def final(self) -> list[PredictionRecord]:
+        return self.steps[self.last]
+
+    @cached_property
+    def checker(self) -> AnswerChecker:
+        return self.scoring.checker(self.final)
+
     def by_task(self, step: int | None) -> dict[str, list[PredictionRecord]]:
         """A step's predictions by task, in the stream's order where that is known."""
+        if step in self._by_task:
+            return self._by_task[step]
         tasks: dict[str, list[PredictionRecord]] = defaultdict(list)
         for prediction in self.steps[step]:
             if (task := prediction.get("task")) is None:
@@ -71,11 +87,11 @@ class Run:
             tasks[task].append(prediction)
         places = {task: whole_field(rows[0], "task_position") for task, rows in tasks.items()}
         order = sorted(tasks, key=lambda task: (places[task] is None, places[task] or 0))
-        return {task: tasks[task] for task in order}
+        return self._by_task.setdefault(step, {task: tasks[task] for task in order})
 
 
 def group_runs(
-    predictions: Iterable[Mapping[str, Any]], partial: bool = False, needs: Sequence[str] = ()
+    predictions: Iterable[Mapping[str, Any]], scoring: ScoringSettings, needs: Sequence[str] = ()
 ) -> list[Run]:
     """The predictions of each run, split and usage.
 
@@ -96,7 +112,7 @@ def group_runs(
     for own, file in separate_runs(rows, join_steps="step" in needs):
         splits = _by_split(own)
         for steps in splits:
-            run = _whole_run(steps, splits, partial)
+            run = _whole_run(steps, splits, scoring)
             if file is not None:
                 run.fields["file"] = file
             warn_of_missing_examples(run.fields)
@@ -104,9 +120,9 @@ def group_runs(
     return runs
 
 
-def task_fields(row: Mapping[str, object]) -> Record:
+def task_fields(row: Mapping[str, Any]) -> Record:
     """What a prediction says about its task."""
-    return {field: row[field] for field in TASK_FIELDS if field in row}
+    return located({field: row[field] for field in TASK_FIELDS if field in row}, row)
 
 
 def group_fields(tasks: Sequence[Mapping[str, Any]]) -> Record:
@@ -158,11 +174,13 @@ def _by_usage(run: Run) -> list[Run]:
             fields = run.fields | {"usage": usage, "test_data": data_digest(last)}
             if fields["held_out"] is not None:
                 fields["held_out"] = len(last)
-            runs.append(Run(fields, steps, [step for step in run.full if step in steps]))
+            runs.append(
+                Run(fields, steps, [step for step in run.full if step in steps], run.scoring)
+            )
     return runs
 
 
-def _whole_run(steps: Steps, splits: list[Steps], partial: bool) -> Run:
+def _whole_run(steps: Steps, splits: list[Steps], scoring: ScoringSettings) -> Run:
     first = next(iter(steps.values()))[0]
     if None in steps and len(steps) > 1:
         cause = f'only some predictions of {run_name(first)} have a "step"'
@@ -194,7 +212,7 @@ def _whole_run(steps: Steps, splits: list[Steps], partial: bool) -> Run:
         if not full and early:
             fix = "It has no full checkpoint to score; run it again."
             raise DataError(cause, fix, where(steps[last][-1]))
-        if not partial:
+        if not scoring.partial:
             fix = "Run it again, or give --partial to use what there is."
             raise DataError(cause, fix, where(steps[last][-1]))
         sizes_at_last = _task_sizes(steps[last])
@@ -204,7 +222,7 @@ def _whole_run(steps: Steps, splits: list[Steps], partial: bool) -> Run:
         log.warning("%s. Using what there is%s.", cause[0].upper() + cause[1:], upto)
     if held_out is None:
         _refuse_copies(steps[full[-1]])
-    return Run(_fields(steps), steps, full)
+    return Run(_fields(steps), steps, full, scoring)
 
 
 def _task_sizes(rows: list[PredictionRecord]) -> Counter[str | None]:

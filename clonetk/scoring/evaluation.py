@@ -3,6 +3,7 @@
 Where predictions list other right answers or ranked guesses, those are scored too.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import chain, islice
@@ -12,7 +13,7 @@ from typing import Any
 from clonetk.core import Advance, DataError, UsageError, counted, excerpt, log, progress, signature
 from clonetk.core.settings import called_with, seed_setting, setting
 from clonetk.records import MASK, SPAN_FIX, Record, kind_of, parts, where
-from clonetk.records.grouping import check_fields, field_names, subsets
+from clonetk.records.grouping import check_fields, field_names, group_by, key_of, subsets
 from clonetk.records.runs import PREDICTION_LABELS, is_grouped
 from clonetk.records.schemas.examples import UsageScoreRecord
 from clonetk.records.schemas.results import PredictionRecord, ScoreRecord, SummaryFields
@@ -23,7 +24,6 @@ from clonetk.scoring.accuracy import (
     phrases_in,
     targets_of,
     tokens,
-    verdicts,
 )
 from clonetk.scoring.checkpoints import Run, group_fields, group_runs, task_fields
 from clonetk.scoring.intervals import wilson
@@ -31,6 +31,7 @@ from clonetk.scoring.overlap import bleu_version, corpus_bleu, rouge_l, sentence
 from clonetk.scoring.usage import RESAMPLES, evaluate_usage, is_use, judged_uses
 
 _AXES = {"task", "step"}
+_IDIOMS_TRIED = 10
 _SCORE_FIELDS = {"signature", "scored_by", *UsageScoreRecord.__annotations__}
 _SCORE_FIELDS |= ScoreRecord.__annotations__.keys() - SummaryFields.__annotations__.keys()
 
@@ -70,7 +71,6 @@ def evaluate(asked: EvaluateArguments) -> list[Record]:
     if keys and each:
         raise UsageError("--each gives no scores, so --by does nothing", "Give one of them.")
     _refuse_clashes(keys)
-    checker = asked.checker()
     rest = iter(asked.predictions)
     first = list(islice(rest, 1))
     if first and is_use(first[0]):
@@ -79,11 +79,11 @@ def evaluate(asked: EvaluateArguments) -> list[Record]:
             judged_uses(uses) if each else evaluate_usage(uses, keys, asked.resamples, asked.seed)
         )
         return list(map(dict, found))
-    runs = group_runs(chain(first, rest), asked.partial, needs=sorted(keys & _AXES))
+    runs = group_runs(chain(first, rest), asked, needs=sorted(keys & _AXES))
     if each:
-        return [row for _, rows in verdicts(runs, checker) for row in rows]
-    check_fields([row for run in runs for row in run.steps[run.last]], sorted(keys), "--by")
-    scores = score_runs(runs, keys, checker)
+        return [row for _, rows in verdicts(runs) for row in rows]
+    check_fields([row for run in runs for row in run.final], sorted(keys), "--by")
+    scores = score_runs(runs, keys)
     total = sum(score["n"] for score in scores)
     log.info("Scored %s of %s.", counted(total, "prediction"), counted(len(runs), "run"))
     return scores
@@ -99,18 +99,17 @@ def _refuse_clashes(by: set[str]) -> None:
         raise UsageError(cause, "Give fewer fields, or see `clonetk table --kind confusion`.")
 
 
-def score_runs(runs: list[Run], by: set[str], checker: AnswerChecker) -> list[Record]:
+def score_runs(runs: list[Run], by: set[str]) -> list[Record]:
     """`evaluate`, for predictions that are already grouped."""
     groups = {run: list(_groups(run, by)) for run in runs}
-    exact_case = checker.case_sensitive
-    signed = signature(
-        case_sensitive=exact_case, language=checker.language, sacrebleu=bleu_version()
-    )
     scores = []
     total = sum(len(rows) for own in groups.values() for _, rows in own)
     with progress("Scoring sentences", total) as advance:
         for run, own in groups.items():
-            checker = checker.of(run)
+            checker, exact_case = run.checker, run.checker.case_sensitive
+            signed = signature(
+                case_sensitive=exact_case, language=checker.language, sacrebleu=bleu_version()
+            )
             lists = _usable_lists([row for _, rows in own for row in rows])
             has_five = {step: _has_five_guesses(rows) for step, rows in run.steps.items()}
             for fields, rows in own:
@@ -278,3 +277,66 @@ def _rank(row: PredictionRecord, checker: AnswerChecker) -> int | None:
     guesses = phrases_in(row, "alternatives") or [row["prediction"]]
     targets = targets_of(row)
     return next((n for n, guess in enumerate(guesses, 1) if checker.is_among(guess, targets)), None)
+
+
+# Each prediction's verdict: whether it is right, and which idiom was written.
+
+
+def verdicts(runs: Sequence[Run]) -> Iterator[tuple[Run, list[Record]]]:
+    """Each run's last predictions, with `correct`, `idiom_correct` and `predicted_task`."""
+    # One training's splits and usages are runs of their own, but know the same idioms.
+    for alike in group_by(runs, lambda run: key_of(run.fields, ("run", "file"))).values():
+        idioms = _Idioms([row for run in alike for row in run.final])
+        for run in alike:
+            # Once piped on, only a label keeps the runs of several files apart.
+            file = run.fields.get("file")
+            name = {"run": file} if file and run.fields["run"] is None else {}
+            yield run, [{**row, **name, **_verdict(row, run.checker, idioms)} for row in run.final]
+
+
+def _verdict(row: PredictionRecord, checker: AnswerChecker, idioms: "_Idioms") -> Record:
+    return {
+        "correct": checker.is_exact(row),
+        "idiom_correct": checker.is_right_idiom(row),
+        "predicted_task": row.get("predicted_task") or idioms.written_in(row, checker),
+    }
+
+
+class _Idioms:
+    """The tasks that some predictions were tested on, found by their phrases."""
+
+    def __init__(self, rows: Sequence[PredictionRecord]) -> None:
+        self._example: dict[str, PredictionRecord] = {}
+        self._by_phrase: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        self._by_stem: dict[str, set[str]] = defaultdict(set)
+        for row in rows:
+            if (task := row.get("task")) is not None:
+                self._example.setdefault(task, row)
+                for target in targets_of(row):
+                    self._by_phrase[tuple(tokens(target))].add(task)
+                for stem in _stems(" ".join([task.replace("_", " "), *targets_of(row)])):
+                    self._by_stem[stem].add(task)
+
+    def written_in(self, row: PredictionRecord, checker: AnswerChecker) -> str | None:
+        """The task that has the answer as a target, or else the one of which it is a form."""
+        answer, own = row["prediction"], row.get("task")
+        if tasks := self._by_phrase.get(tuple(tokens(answer))):
+            return own if own in tasks else min(tasks)
+        if checker.is_right_idiom(row):
+            return own
+        for task in self._candidates(answer):
+            if checker.is_right_idiom(self._example[task] | {"prediction": answer}):
+                return task
+        return None
+
+    def _candidates(self, answer: str) -> list[str]:
+        """The tasks that share the rarest words with the answer. Matching all would be slow."""
+        weights = Counter[str]()
+        for stem in _stems(answer):
+            tasks = self._by_stem.get(stem, set())
+            weights.update({task: len(self._example) // len(tasks) for task in tasks})
+        return sorted(weights, key=lambda task: (-weights[task], task))[:_IDIOMS_TRIED]
+
+
+def _stems(phrase: str) -> set[str]:
+    return {word[:3] for word in tokens(phrase)}

@@ -1,9 +1,9 @@
 """CLoNE's Table 4: each task's final accuracy, regressed on what might explain it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from statistics import fmean
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,31 +13,18 @@ from clonetk.core.settings import called_with, setting
 from clonetk.records import Record, whole_field
 from clonetk.records.runs import is_grouped
 from clonetk.records.schemas.examples import LITERAL
-from clonetk.records.schemas.results import FactorRecord, PredictionRecord
-from clonetk.scoring.accuracy import AnswerChecker, MetricSettings, tokens
+from clonetk.records.schemas.results import PredictionRecord
+from clonetk.scoring.accuracy import MetricSettings, tokens
 from clonetk.scoring.checkpoints import Run, group_runs
 
 Factor = Callable[[Sequence[PredictionRecord]], float | None]
 """A task's value, from its predictions; None if they lack the fields."""
+Predictors = dict[str, list[float]]
+"""Each factor's value for each task."""
 
 _TOLERANCE = 1e-9
-
-
-class _Coefficient(NamedTuple):
-    """`standardised` is in standard deviations of both sides. `p_value` is two-sided, from t."""
-
-    coefficient: float | None = None
-    standard_error: float | None = None
-    standardised: float | None = None
-    standardised_error: float | None = None
-    p_value: float | None = None
-
-
-class _Regression(NamedTuple):
-    coefficients: dict[str, _Coefficient]
-    intercept: float
-    r_squared: float | None
-    adjusted_r_squared: float | None
+_EFFECT = ("coefficient", "standard_error", "standardised", "standardised_error", "p_value")
+_FIT = ("intercept", "r_squared", "adjusted_r_squared")
 
 
 @dataclass(frozen=True)
@@ -53,11 +40,10 @@ class FactorsArguments(MetricSettings):
 def factors(asked: FactorsArguments) -> list[Record]:
     """One record for each run and factor: position, size, compositionality and length in words."""
     measures = {**FACTORS, "length": LENGTHS[asked.length]}
-    checker = asked.checker(asked.metric)
     return [
-        {**run.fields, "step": run.last, **result, **checker.fields(length=asked.length)}
-        for run in group_runs(asked.predictions, asked.partial, needs=("task",))
-        for result in _regress(run, measures, checker.of(run))
+        {**run.fields, "step": run.last, **result, **run.checker.fields(length=asked.length)}
+        for run in group_runs(asked.predictions, asked, needs=("task",))
+        for result in _regress(run, measures)
     ]
 
 
@@ -85,7 +71,7 @@ LENGTHS: dict[str, Factor] = {
 }
 
 
-def _regress(run: Run, measures: dict[str, Factor], checker: AnswerChecker) -> list[Record]:
+def _regress(run: Run, measures: dict[str, Factor]) -> Iterator[Record]:
     tested = run.by_task(run.last).values()
     # A task that the stream never taught has no place in it.
     tasks = [rows for rows in tested if FACTORS["size"](rows) != 0]
@@ -94,38 +80,40 @@ def _regress(run: Run, measures: dict[str, Factor], checker: AnswerChecker) -> l
             "Left out of %s: %s that it was never taught.", run.name, counted(untaught, "task")
         )
     varying, nulls = _factor_values(run, tasks, measures)
+    effects: dict[str, Record] = {}
+    fit: Record = {}
     if error := _fitting_error(run, len(tasks), len(varying)):
         # Few idioms have literal uses, and that must not cost the figurative ones their result.
         if run.fields.get("usage") != LITERAL:
             raise error
         log.warning("The factors of literal uses are null: %s.", error.cause)
-        overall = FactorRecord(intercept=None, r_squared=None, adjusted_r_squared=None)
-        return _records(measures, {}, overall | {"tasks": len(tasks)})
-    accuracies = [checker.accuracy(rows) for rows in tasks]
-    fit = _least_squares(accuracies, {name: varying[name] for name in _independent(varying)})
-    collinear = _collinear(varying)
-    nulls |= dict.fromkeys(collinear, "it follows exactly from other factors")
-    for name, reason in nulls.items():
-        log.warning("In %s, %s is null: %s.", run.name, name, reason)
-    if fit.r_squared is None:
-        log.warning("In %s all tasks score alike, so R² and the errors are null.", run.name)
-    elif any(coefficient.p_value is None for coefficient in fit.coefficients.values()):
-        log.warning("In %s the fit is exact, so the errors and p-values are null.", run.name)
     else:
-        log.info("In %s, R² is %.2f over %d tasks.", run.name, fit.r_squared, len(tasks))
-    overall = FactorRecord(
-        intercept=None if collinear else fit.intercept,
-        r_squared=fit.r_squared,
-        adjusted_r_squared=fit.adjusted_r_squared,
-        tasks=len(tasks),
-    )
-    known = {name: own for name, own in fit.coefficients.items() if name not in nulls}
-    return _records(measures, known, overall)
+        accuracies = [fmean(map(run.checker.is_right, rows)) for rows in tasks]
+        effects, fit = _least_squares(accuracies, _independent(varying))
+        for name in _collinear(varying):
+            nulls[name], fit["intercept"] = "it follows exactly from other factors", None
+        for name, reason in nulls.items():
+            log.warning("In %s, %s is null: %s.", run.name, name, reason)
+        if "r_squared" not in fit:
+            log.warning("In %s all tasks score alike, so R² and the errors are null.", run.name)
+        elif any("p_value" not in effect for effect in effects.values()):
+            log.warning("In %s the fit is exact, so the errors and p-values are null.", run.name)
+        else:
+            log.info("In %s, R² is %.2f over %d tasks.", run.name, fit["r_squared"], len(tasks))
+    for name in measures:
+        effect = {} if name in nulls else effects.get(name, {})
+        yield {
+            "factor": name,
+            **dict.fromkeys(_EFFECT + _FIT),
+            **effect,
+            **fit,
+            "tasks": len(tasks),
+        }
 
 
 def _factor_values(
     run: Run, tasks: list[list[PredictionRecord]], measures: dict[str, Factor]
-) -> tuple[dict[str, list[float]], dict[str, str]]:
+) -> tuple[Predictors, dict[str, str]]:
     """Each task's value of the factors that can be fitted, and why each other one cannot."""
     varying, nulls = {}, {}
     for name, measure in measures.items():
@@ -151,26 +139,18 @@ def _fitting_error(run: Run, tasks: int, varying: int) -> DataError | None:
     return None
 
 
-def _records(
-    names: Iterable[str], coefficients: Mapping[str, _Coefficient], overall: FactorRecord
-) -> list[Record]:
-    return [
-        {"factor": name, **coefficients.get(name, _Coefficient())._asdict(), **overall}
-        for name in names
-    ]
-
-
-# Ordinary least squares with an intercept.
-
-
 def _least_squares(
-    outcome: Sequence[float], predictors: Mapping[str, Sequence[float]]
-) -> _Regression:
-    """Needs independent predictors, and at least two more observations than predictors."""
+    outcome: list[float], predictors: Predictors
+) -> tuple[dict[str, Record], Record]:
+    """Each predictor's `_EFFECT`, and the `_FIT`, as far as they are defined.
+
+    It needs independent predictors, and at least two more observations than predictors.
+    `standardised` is in standard deviations of both sides. `p_value` is two-sided, from t.
+    """
     from scipy.special import stdtr
 
     if not _varies(outcome):
-        return _Regression({name: _Coefficient(0.0) for name in predictors}, outcome[0], None, None)
+        return {name: {"coefficient": 0.0} for name in predictors}, {"intercept": outcome[0]}
     x, y = np.array(list(predictors.values()), dtype=float).T, np.array(outcome, dtype=float)
     zx, zy = _standardised(x), _standardised(y)
     inverse = np.linalg.pinv(zx)
@@ -179,37 +159,36 @@ def _least_squares(
     freedom = len(y) - len(predictors) - 1
     errors = np.sqrt(unexplained * len(y) / freedom * (inverse**2).sum(axis=1))
     scales = y.std() / x.std(axis=0)
-    coefficients = {}
+    effects = {}
     for name, beta, error, scale in zip(
         predictors, betas.tolist(), errors.tolist(), scales.tolist(), strict=True
     ):
-        if error > _TOLERANCE:
+        effect = effects[name] = {"coefficient": beta * scale, "standardised": beta}
+        if error > _TOLERANCE:  # An exact fit leaves only rounding error to estimate it from.
             p = float(2 * stdtr(freedom, -abs(beta / error)))
-            coefficients[name] = _Coefficient(beta * scale, error * scale, beta, error, p)
-        else:
-            # An exact fit leaves only rounding error to estimate an error from.
-            coefficients[name] = _Coefficient(beta * scale, standardised=beta)
-    intercept = float(y.mean() - (betas * scales) @ x.mean(axis=0))
-    return _Regression(
-        coefficients, intercept, 1 - unexplained, 1 - unexplained * (len(y) - 1) / freedom
-    )
+            effect.update(standard_error=error * scale, standardised_error=error, p_value=p)
+    return effects, {
+        "intercept": float(y.mean() - (betas * scales) @ x.mean(axis=0)),
+        "r_squared": 1 - unexplained,
+        "adjusted_r_squared": 1 - unexplained * (len(y) - 1) / freedom,
+    }
 
 
 def _varies(values: Sequence[float]) -> bool:
     return max(values) - min(values) > _TOLERANCE * max(map(abs, values))
 
 
-def _independent(predictors: Mapping[str, Sequence[float]]) -> list[str]:
+def _independent(predictors: Predictors) -> Predictors:
     """The predictors, all of which vary, that are no linear function of those before them."""
-    kept: list[str] = []
-    for name in predictors:
-        columns = _standardised(np.array([predictors[key] for key in (*kept, name)], dtype=float).T)
+    kept: Predictors = {}
+    for name, values in predictors.items():
+        columns = _standardised(np.array([*kept.values(), values], dtype=float).T)
         if np.linalg.matrix_rank(columns, tol=1e-7) > len(kept):
-            kept.append(name)
+            kept[name] = values
     return kept
 
 
-def _collinear(predictors: Mapping[str, Sequence[float]]) -> list[str]:
+def _collinear(predictors: Predictors) -> list[str]:
     """The predictors that are a linear function of the others, so have no effect of their own."""
     rank = len(_independent(predictors))
     return [

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from statistics import fmean, harmonic_mean
 from typing import Any, Literal
@@ -15,7 +15,7 @@ from clonetk.records import Record, where, whole_field
 from clonetk.records.grouping import subsets
 from clonetk.records.runs import example_content, is_grouped, largest_group
 from clonetk.records.schemas.results import ForgettingRecord
-from clonetk.scoring.accuracy import AnswerChecker, MetricSettings
+from clonetk.scoring.accuracy import MetricSettings
 from clonetk.scoring.checkpoints import Run, group_fields, group_runs, task_fields
 
 
@@ -32,14 +32,13 @@ def forget(asked: ForgetArguments) -> list[Record]:
 
     A grouped run's is the mean over its groups.
     """
-    checker = asked.checker(asked.metric)
     results: list[Record] = []
-    for run in group_runs(asked.predictions, asked.partial, needs=("task", "step")):
-        curves = task_curves(run, checker)
+    for run in group_runs(asked.predictions, asked, needs=("task", "step")):
+        curves = task_curves(run)
         if gap := missing_rows(run, curves):
             if not asked.partial:
                 fix = "Give all of the run's predictions, or --partial to use what there is."
-                raise DataError(gap, fix, where(run.steps[run.last][0]))
+                raise DataError(gap, fix, where(run.final[0]))
             log.warning("%s. Using what there is.", gap[0].upper() + gap[1:])
         ended = sum(curve.ended_by(curve.last - 1) for curve in curves)
         log.info(
@@ -47,11 +46,10 @@ def forget(asked: ForgetArguments) -> list[Record]:
             f"{counted(len(run.steps), 'checkpoint')}. The others have no forgetting or backward "
             "transfer."
         )
-        results += measure_curves(run, curves, asked.by, checker)
+        results += measure_curves(run, curves, asked.by)
     return results
 
 
-@dataclass
 class Curve:
     """One task's or group's accuracy at each step where it was predicted, in rising order of step.
 
@@ -60,10 +58,9 @@ class Curve:
     whether each example was right, in the same order at every step.
     """
 
-    fields: Record
-    start: int | None
-    end: int | None
-    correct: dict[int, list[bool]] = field(default_factory=dict)
+    def __init__(self, fields: Record, correct: dict[int, list[bool]]) -> None:
+        self.fields, self.correct = fields, correct
+        self.start, self.end = whole_field(fields, "task_start"), whole_field(fields, "task_end")
 
     @cached_property
     def accuracy(self) -> dict[int, float]:
@@ -143,9 +140,7 @@ def standard_error(changes: Iterable[list[int]]) -> float | None:
     return math.sqrt(variance + 2 / effective_examples**2)
 
 
-def measure_curves(
-    run: Run, curves: list[Curve], by: str | None, checker: AnswerChecker
-) -> Iterator[Record]:
+def measure_curves(run: Run, curves: list[Curve], by: str | None) -> Iterator[Record]:
     """The measures of a run's `task_curves`, `by` each task or group, or else their mean."""
     if run.fields["stream"] == "offline":
         log.warning("In an offline stream all tasks end near the last step: little can be lost.")
@@ -164,31 +159,23 @@ def measure_curves(
             anytime_accuracy=anytime_accuracy(group, full),
         )
         tasks = group[0].fields if by else counts
-        yield {**run.fields, "step": run.last, **tasks, **measures, **checker.fields()}
+        yield {**run.fields, "step": run.last, **tasks, **measures, **run.checker.fields()}
 
 
-def task_curves(run: Run, checker: AnswerChecker) -> list[Curve]:
+def task_curves(run: Run) -> list[Curve]:
     """A curve for each task of the run's last step, at the steps that have all its examples."""
     # Literal uses may be so few that only the last step has any.
     if len(run.steps) < 2 and run.fields.get("usage") != "literal":
         raise DataError(
             f"{run.name} has one checkpoint, and forgetting compares several",
             "Run `clonetk train` with --checkpoints 2 or more; `clonetk evaluate` scores this one.",
-            where(run.steps[run.last][0]),
+            where(run.final[0]),
         )
     final = run.by_task(run.last)
-    curves = {
-        task: Curve(
-            task_fields(rows[0]),
-            whole_field(rows[0], "task_start"),
-            whole_field(rows[0], "task_end"),
-        )
-        for task, rows in final.items()
-    }
+    curves = {task: Curve(task_fields(rows[0]), {}) for task, rows in final.items()}
     if all(curve.end is None for curve in curves.values()) and run.fields.get("usage") != "literal":
         fix = "Add the step by which each task's training examples had passed."
-        raise DataError(f'{run.name} gives no "task_end"', fix, where(run.steps[run.last][0]))
-    checker = checker.of(run)
+        raise DataError(f'{run.name} gives no "task_end"', fix, where(run.final[0]))
     for step in run.steps:
         for task, rows in run.by_task(step).items():
             if task not in curves or step is None:
@@ -199,24 +186,22 @@ def task_curves(run: Run, checker: AnswerChecker) -> list[Curve]:
                     raise DataError(cause, 'Give each run a "run" of its own.', where(row))
             if len(rows) == len(final[task]):
                 in_order = sorted(rows, key=lambda row: (example_content(row), str(row.get("id"))))
-                curves[task].correct[step] = list(map(checker.is_right, in_order))
+                curves[task].correct[step] = list(map(run.checker.is_right, in_order))
     return list(curves.values())
 
 
 def _group_curves(run: Run, curves: list[Curve]) -> list[Curve]:
     """A curve of each group's examples together, at the steps that have all its tasks."""
-    last = run.steps[run.last]
-    if not largest_group(row for row in last if row.get("task_end") is not None):
+    if not largest_group(row for row in run.final if row.get("task_end") is not None):
         cause = f'{run.name} does not give each task one "group"'
-        raise DataError(cause, "See `clonetk stream --tasks-per-group`.", where(last[0]))
+        raise DataError(cause, "See `clonetk stream --tasks-per-group`.", where(run.final[0]))
     by_task = {curve.fields["task"]: curve for curve in curves}
     groups = []
-    for name, rows in subsets(last, ["group"]):
+    for name, rows in subsets(run.final, ["group"]):
         tasks = [by_task[task] for task in dict.fromkeys(row["task"] for row in rows)]
         steps = [step for step in tasks[0].correct if all(step in task.correct for task in tasks)]
         correct = {step: [one for task in tasks for one in task.correct[step]] for step in steps}
-        fields = name | group_fields(rows) | {"tasks": len(tasks)}
-        groups.append(Curve(fields, fields["task_start"], fields["task_end"], correct))
+        groups.append(Curve(name | group_fields(rows) | {"tasks": len(tasks)}, correct))
     return groups
 
 

@@ -1,14 +1,10 @@
-"""95% intervals of scores and frequencies. Each stays in range, and always has a width."""
+"""95% intervals of scores. Each stays in range, and always has a width."""
 
 import math
 from collections.abc import Sequence
 from functools import cache
 from statistics import NormalDist, fmean, stdev
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+from typing import Any
 
 Interval = tuple[float, float]
 
@@ -72,67 +68,6 @@ def mean_interval_from_errors(
 def run_means(orders: Sequence[Sequence[float]]) -> Sequence[float]:
     """Each order's mean over its seeds. If there is only one order, each seed's own."""
     return [fmean(seeds) for seeds in orders] if len(orders) > 1 else orders[0]
-
-
-class FrequencyIntervals:
-    """95% intervals of a frequency, for documents with so many `words` in `part_count` parts.
-
-    Uses clump, so the documents are the sample, and not the words. As in Korn and Graubard's
-    interval for surveys, the count and the size are divided by a design effect before an exact
-    interval is taken.
-    """
-
-    def __init__(
-        self, words: "NDArray[np.int64]", parts: "NDArray[np.int64]", part_count: int
-    ) -> None:
-        import numpy as np
-
-        self._parts, self._part_count = parts, part_count
-        self._sizes = np.bincount(parts, words, part_count)
-        self.documents = np.bincount(parts[words > 0], minlength=part_count)
-        # Without a document, the others' count must be raised by this share to fill the part.
-        self._raises = words / np.maximum(self._sizes[parts] - words, 1)
-        self._squared_raises = np.bincount(parts, self._raises**2, part_count)
-
-    def bounds(
-        self, documents: "NDArray[np.int64]", uses: "NDArray[np.int64]"
-    ) -> "NDArray[np.float64]":
-        """Each part's least and most uses per word, from those of the documents that have any.
-
-        A part of one document has NaN, since nothing shows how another document would differ.
-        """
-        import numpy as np
-        from scipy.special import gammaincinv, ndtri, stdtrit
-
-        counts = np.bincount(self._parts[documents], uses, self._part_count)
-        variances = self._jackknife_variances(documents, uses, counts)
-        several = self.documents > 1
-        counts, variances = counts[several], variances[several]
-        # A few documents often agree by chance, so no part is taken to clump less than all do.
-        pooled = max(variances.sum() / max(counts.sum(), 1), 1)
-        effects = np.maximum(variances / np.maximum(counts, 1), pooled)
-        freedom = (self.documents[several] - 1).sum()
-        effects *= (stdtrit(freedom, TAILS[1]) / ndtri(TAILS[1])) ** 2
-        low = np.where(counts > 0, gammaincinv(counts / effects, TAILS[0]), 0)
-        high = gammaincinv(counts / effects + 1, TAILS[1])
-        bounds = np.full((self._part_count, 2), np.nan)
-        bounds[several] = np.minimum(np.stack([low, high]) * effects / self._sizes[several], 1).T
-        return bounds
-
-    def _jackknife_variances(
-        self, documents: "NDArray[np.int64]", uses: "NDArray[np.int64]", counts: "NDArray[Any]"
-    ) -> "NDArray[np.float64]":
-        """From how far each count moves if a document is left out, and the others fill its place.
-
-        All documents are first taken to have no use, so that only those with uses are visited.
-        """
-        import numpy as np
-
-        parts, raises = self._parts[documents], self._raises[documents]
-        if_unused = counts[parts] * raises
-        corrections = (if_unused - uses * (1 + raises)) ** 2 - if_unused**2
-        squares = counts**2 * self._squared_raises + np.bincount(parts, corrections, len(counts))
-        return np.asarray(squares * (1 - 1 / np.maximum(self.documents, 1)))
 
 
 def _score_bound(share: float, n: float, z: Any) -> Any:

@@ -7,7 +7,6 @@ from statistics import fmean, variance
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from clonetk.core import counted
 from clonetk.scoring.intervals import TAILS, Interval, run_means, wilson
@@ -114,6 +113,8 @@ def paired_test(differences: Iterable[int]) -> float:
     >>> round(paired_test([1, 1, 1, 1, 1, 0]), 4)
     0.0625
     """
+    from scipy import stats
+
     nonzero = [difference for difference in differences if difference]
     unit = math.gcd(*nonzero)
     nonzero = [difference // unit for difference in nonzero]
@@ -134,6 +135,8 @@ def _welch(first: Sequence[float], second: Sequence[float], step: float) -> tupl
     chance, which would give a p of 0. So a sample's variance is taken as at least that of rounding
     to `step`, which is step² / 12.
     """
+    from scipy import stats
+
     samples = [sample for sample in (first, second) if len(sample) > 1]
     errors = [(max(variance(own), step**2 / 12) / len(own), len(own) - 1) for own in samples]
     total = sum(error for error, _ in errors)
@@ -145,6 +148,8 @@ def _welch(first: Sequence[float], second: Sequence[float], step: float) -> tupl
 
 def mann_whitney(first: Sequence[float], second: Sequence[float]) -> RankTest:
     """The two-sided Mann-Whitney test, corrected for ties, with its effect size."""
+    from scipy import stats
+
     if len({*first, *second}) == 1:
         return RankTest(len(first) * len(second) / 2, 1.0, 0.0)
     u, p = stats.mannwhitneyu(first, second, alternative="two-sided")

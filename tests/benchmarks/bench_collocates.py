@@ -12,7 +12,7 @@ import numpy as np
 from measure import CLONETK, data, measure, report
 
 import clonetk
-from clonetk.scoring.intervals import FrequencyIntervals
+from clonetk.scoring.association import FrequencyIntervals
 
 DRAWS, PARTS = 100, 6
 

@@ -4,7 +4,7 @@ from scipy import stats
 
 from clonetk import DataError, measure, plot
 from clonetk.core.json_text import dumps
-from clonetk.scoring.intervals import FrequencyIntervals
+from clonetk.scoring.association import FrequencyIntervals
 
 BOOKS = [
     ("1851", "At last it ended. At last."),

@@ -2,20 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.records import require
 from clonetk.records.grouping import differ_in, key_of
 from clonetk.records.runs import Result, order_field
 from clonetk.records.schemas.results import PredictionRecord
-from clonetk.report.results import Results
+from clonetk.report.settings import TableArguments
 from clonetk.report.setups import label_of
 from clonetk.report.tables.grid import Cell, Numeric, title_of
 from clonetk.report.tables.scores import ScoreTable
-from clonetk.scoring.accuracy import AnswerChecker
-from clonetk.scoring.checkpoints import Run
 from clonetk.scoring.significance import Comparison, Correctness, Orders, compare, holm
 
 _EXAMPLE = ("task", "sentence", "span", "target")
@@ -30,23 +27,20 @@ class _CellAnswers(NamedTuple):
     orders: Orders
 
 
-def add_baseline(
-    table: ScoreTable, results: Results, name: str, pair_by: str, intervals: bool
-) -> None:
+def add_baseline(table: ScoreTable, name: str, asked: TableArguments) -> None:
     """Add each cell's gain in accuracy over the runs called `name`, and its p-value."""
+    results, pair_by, intervals = asked.results, asked.pair_by, asked.intervals
     if not results.runs:
         fix = "Give what `clonetk train` or `clonetk predict` wrote, without `clonetk evaluate`."
         raise DataError("a paired test needs predictions, and the input has none", fix)
     if pair_by == "task":
         for prediction in results.of_kinds(PredictionRecord):
             require(prediction, ["task"], PredictionRecord)
-    cells = table.cells()
-    distinct = list({id(runs): runs for row in cells for runs in row if runs}.values())
+    distinct = list({id(runs): runs for row in table.cells for runs in row if runs}.values())
     baselines = _named(distinct, name)
     in_baseline = {id(run) for base in baselines for run in base}
-    grader = _Grader(results.checker)
     by_examples: dict[object, list[_CellAnswers]] = {}
-    for base in filter(None, map(grader.answers, baselines)):
+    for base in filter(None, map(_answers, baselines)):
         by_examples.setdefault(base.examples, []).append(base)
     tests: dict[int, Comparison] = {}
     untested: dict[str, None] = {}
@@ -54,7 +48,7 @@ def add_baseline(
     for runs in distinct:
         if any(id(run) in in_baseline for run in runs):
             continue
-        ours, shown = grader.answers(runs), excerpt(runs[0].get("run") or runs[0].get("file"))
+        ours, shown = _answers(runs), excerpt(runs[0].get("run") or runs[0].get("file"))
         theirs = ours and _matching_baseline(ours, by_examples.get(ours.examples, []), table.labels)
         if not ours:
             untested[f"{shown} is not tested: it has no predictions that can be paired."] = None
@@ -77,11 +71,11 @@ def add_baseline(
 
     def add(name: str, title: str, values: Sequence[Numeric]) -> None:
         figures = dict(zip(tests, values, strict=True))
-        rows: list[list[Cell]] = [[figures.get(id(runs)) for runs in row] for row in cells]
+        rows: list[list[Cell]] = [[figures.get(id(runs)) for runs in row] for row in table.cells]
         table.add(name, title, rows)
 
     ps = [test.p for test in tests.values()]
-    metric, gains = results.checker.metric, [Numeric(test.gain, "+.2f") for test in tests.values()]
+    metric, gains = asked.metric, [Numeric(test.gain, "+.2f") for test in tests.values()]
     for gain, test in zip(gains, tests.values(), strict=True):
         if test.interval and intervals:
             gain.ci_low, gain.ci_high = test.interval
@@ -156,34 +150,27 @@ def _preferring_same(
     return [base for base in bases if base.first.get(field) == ours.first.get(field)] or bases
 
 
-class _Grader:
-    """Grades the predictions behind results. Each checkpoint is sorted into tasks only once."""
+def _answers(runs: list[Result]) -> _CellAnswers | None:
+    """None unless every run has predictions, all on the same examples."""
+    correct = list(map(_correctness, runs))
+    if not correct[0] or any(own.keys() != correct[0].keys() for own in correct):
+        return None
+    orders: Orders = {}
+    field = order_field(runs)
+    for result, own in zip(runs, correct, strict=True):
+        orders.setdefault(repr(result.get(field)), []).append(own)
+    return _CellAnswers(runs[0], frozenset(correct[0]), orders)
 
-    def __init__(self, checker: AnswerChecker) -> None:
-        self._checker_of = cache(checker.of)
-        self._by_task = cache(Run.by_task)
 
-    def answers(self, runs: list[Result]) -> _CellAnswers | None:
-        """None unless every run has predictions, all on the same examples."""
-        correct = list(map(self._grade, runs))
-        if not correct[0] or any(own.keys() != correct[0].keys() for own in correct):
-            return None
-        orders: Orders = {}
-        field = order_field(runs)
-        for result, own in zip(runs, correct, strict=True):
-            orders.setdefault(repr(result.get(field)), []).append(own)
-        return _CellAnswers(runs[0], frozenset(correct[0]), orders)
-
-    def _grade(self, result: Result) -> Correctness:
-        run, step = result.get("_predictions"), cast(int | None, result.get("step"))
-        if run is None or step not in run.steps:
-            return {}
-        task = result.get("task")
-        seen: Counter[tuple[str, ...]] = Counter()
-        correct: Correctness = {}
-        for row in run.steps[step] if task is None else self._by_task(run, step).get(task, []):
-            # pandas turns the id "30" into 30, or 30.0.
-            example = (*key_of(row, _EXAMPLE), str(row.get("id")).removesuffix(".0"))
-            seen[example] += 1
-            correct[*example, seen[example]] = self._checker_of(run).is_right(row)
-        return correct
+def _correctness(result: Result) -> Correctness:
+    run, step, task = result.get("_predictions"), result.get("step"), result.get("task")
+    if run is None or step not in run.steps:
+        return {}
+    seen: Counter[tuple[str, ...]] = Counter()
+    correct: Correctness = {}
+    for row in run.steps[step] if task is None else run.by_task(step).get(task, []):
+        # pandas turns the id "30" into 30, or 30.0.
+        example = (*key_of(row, _EXAMPLE), str(row.get("id")).removesuffix(".0"))
+        seen[example] += 1
+        correct[*example, seen[example]] = run.checker.is_right(row)
+    return correct

@@ -1,13 +1,32 @@
-"""CLoNE's Tables 1 to 7: scores, factors, wrong generations, attention, and sizes of data sets."""
+"""Tables of idiom experiments: CLoNE's Tables 1 to 7, confusions, and scores of usage."""
 
 from collections import Counter
+from itertools import chain
 from statistics import mode
 
 from clonetk.core import DataError, counted
-from clonetk.records import MASK, SPLITS, Record, located, number_field, parts, require
-from clonetk.records.grouping import check_fields, differ_in, file_names, grouped, source_of
-from clonetk.records.runs import Result, join_results
-from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
+from clonetk.records import (
+    MASK,
+    SPLITS,
+    Record,
+    checked,
+    located,
+    number_field,
+    parts,
+    require,
+    wrong_kind,
+)
+from clonetk.records.grouping import (
+    AnyRecord,
+    check_fields,
+    differ_in,
+    file_names,
+    grouped,
+    source_of,
+    value_of,
+)
+from clonetk.records.runs import Result, join_results, subset_fields
+from clonetk.records.schemas.examples import ExampleRecord, StreamRecord, UsageScoreRecord
 from clonetk.records.schemas.results import (
     AttentionMapRecord,
     AttentionSummaryRecord,
@@ -16,12 +35,25 @@ from clonetk.records.schemas.results import (
 )
 from clonetk.report.settings import TableArguments
 from clonetk.report.setups import label_of, setups
-from clonetk.report.tables.grid import Cell, Column, Grid, cell_of, number_cell
+from clonetk.report.tables.baseline import add_baseline
+from clonetk.report.tables.grid import (
+    Cell,
+    Column,
+    Grid,
+    Numeric,
+    cell_of,
+    listing,
+    present_fields,
+)
 from clonetk.report.tables.scores import OVERLAP_MEASURES, ScoreTable
-from clonetk.scoring.accuracy import targets_of, verdicts
+from clonetk.scoring.accuracy import targets_of
 from clonetk.scoring.checkpoints import group_runs
+from clonetk.scoring.evaluation import verdicts
+from clonetk.scoring.usage import LABELS, RESAMPLES, evaluate_usage, is_use
 
 _WRONG_SHOWN = 10
+_USAGE_COLUMNS = ("n", "accuracy", "macro_f1", "majority_accuracy", "majority_macro_f1")
+_FRACTIONS = UsageScoreRecord.__optional_keys__ - {"n", "signature"}
 _SHARES = {
     "decoder_context": ("Decoder", "Context"),
     "decoder_phrase": ("Decoder", "Phrase"),
@@ -31,7 +63,7 @@ _SHARES = {
 
 
 def scores_table(asked: TableArguments, by_task: bool = False) -> Grid:
-    """Tables 1 to 3: a row for each setup, with its scores and its forgetting."""
+    """Tables 1 to 3: a row for each setup, or each of its tasks, with scores and forgetting."""
     by = {"step"} if "step" in asked.rows else set()
     if by_task:
         by.add("task")
@@ -50,16 +82,15 @@ def scores_table(asked: TableArguments, by_task: bool = False) -> Grid:
     for field in asked.columns or _default_columns(results, metric):
         table.add_measure(field, asked.intervals)
     if asked.baseline is not None:
-        from clonetk.report.tables.baseline import add_baseline  # It imports scipy.stats.
-
-        add_baseline(table, asked.results, asked.baseline, asked.pair_by, asked.intervals)
+        add_baseline(table, asked.baseline, asked)
     table.add_fault_counts()
     return table.grid
 
 
-def tasks_table(asked: TableArguments) -> Grid:
-    """The same, with a row for each setup and task."""
-    return scores_table(asked, by_task=True)
+def _default_columns(results: list[Result], metric: str) -> list[str]:
+    """BLEU and ROUGE would crowd out accuracy, so they stand in only where no run has it."""
+    scores = present_fields(results, metric) or present_fields(results, *OVERLAP_MEASURES)
+    return scores + present_fields(results, "forgetting", "train_seconds")
 
 
 def factors_table(asked: TableArguments) -> Grid:
@@ -88,34 +119,36 @@ def wrong_table(asked: TableArguments) -> Grid:
     """Table 5: wrong answers at each run's last step, taken from each task in turn."""
     predictions = asked.results.needing(PredictionRecord, AttentionMapRecord)
     limit = _WRONG_SHOWN if asked.build_limit is None else asked.build_limit
-    runs = group_runs(predictions, asked.results.partial)
-    rows: list[list[Cell]] = []
-    total = 0
+    runs = group_runs(predictions, asked)
+    shown, total = [], 0
     for run in runs:
-        checker = asked.results.checker.of(run)
-        wrong = [row for row in run.steps[run.last] if not checker.is_right(row)]
+        wrong = [row for row in run.final if not run.checker.is_right(row)]
         total += len(wrong)
-        name = run.fields["run"] or run.fields.get("file")
         turns = [(turn, row) for task in grouped(wrong, "task") for turn, row in enumerate(task)]
-        for _, row in sorted(turns, key=lambda pair: pair[0])[: limit or None]:
-            texts = [
-                name,
-                run.fields.get("usage"),
-                _masked(row),
-                row["prediction"],
-                targets_of(row),
-            ]
-            rows.append(list(map(cell_of, [*texts, row.get("top_words")])))
-    names = ["run", "usage", "input", "generation", "truth", "most_attended"]
-    is_shown = {
-        "run": any(differ_in((run.fields for run in runs), field) for field in ("run", "file")),
-        "usage": any(run.fields.get("usage") == "literal" for run in runs),
-        "most_attended": "top_words" in predictions[0],
-    }
-    kept = [place for place, name in enumerate(names) if is_shown.get(name, True)]
-    note = f"{len(rows):,} of {counted(total, 'wrong generation')}."
-    columns = [Column.of(names[place]) for place in kept]
-    return Grid(columns, [[row[place] for place in kept] for row in rows], 1, [note])
+        shown += [
+            {
+                "run": run.fields["run"] or run.fields.get("file"),
+                "usage": run.fields.get("usage"),
+                "input": _masked(row),
+                "generation": row["prediction"],
+                "truth": targets_of(row),
+                "most_attended": row.get("top_words"),
+            }
+            for _, row in sorted(turns, key=lambda pair: pair[0])[: limit or None]
+        ]
+    fields = ["run"] if len(grouped((run.fields for run in runs), "run", "file")) > 1 else []
+    fields += ["usage"] if any(run.fields.get("usage") == "literal" for run in runs) else []
+    fields += ["input", "generation", "truth"]
+    fields += ["most_attended"] if "top_words" in predictions[0] else []
+    note = f"{len(shown):,} of {counted(total, 'wrong generation')}."
+    return listing(shown, fields[:1], fields, [note])
+
+
+def _masked(prediction: PredictionRecord) -> object:
+    if prediction.get("input") is None and prediction.get("span") and "sentence" in prediction:
+        before, _, after = parts(prediction)
+        return before + MASK + after
+    return prediction.get("input")
 
 
 def confusion_table(asked: TableArguments) -> Grid:
@@ -123,9 +156,9 @@ def confusion_table(asked: TableArguments) -> Grid:
     results = asked.results
     for prediction in results.needing(PredictionRecord):
         require(prediction, ["task"], PredictionRecord)
-    answers = dict(verdicts(results.runs, results.checker))
+    answers = dict(verdicts(results.runs))
     ends = [
-        located({**run.fields, "step": run.last, "_predictions": run}, run.steps[run.last][-1])
+        located({**run.fields, "step": run.last, "_predictions": run}, run.final[-1])
         for run in results.runs
     ]
     found, labels = setups(join_results(ends))
@@ -140,10 +173,10 @@ def confusion_table(asked: TableArguments) -> Grid:
         total += len(confusions)
     columns = [Column("task", "Idiom"), Column("predicted_task", "Written")]
     columns += map(Column.of, ["count", "share", "commonest_answer"])
-    notes = [f"{len(rows):,} of {counted(total, 'confusion')}."]
-    notes.append(
-        "Share is of the idiom's examples. A dash is an answer that is no idiom of the run."
-    )
+    notes = [
+        f"{len(rows):,} of {counted(total, 'confusion')}.",
+        "Share is of the idiom's examples. A dash is an answer that is no idiom of the run.",
+    ]
     if any(len(runs) > 1 for runs in groups):
         notes.append("Counts are summed over orders and seeds.")
     return Grid([*map(Column.of, labels), *columns], rows, len(labels) + 2, notes)
@@ -156,7 +189,7 @@ def _confusions(answers: list[Record]) -> list[list[Cell]]:
     rows: list[list[Cell]] = []
     for alike in sorted(grouped(wrong, "task", "predicted_task"), key=len, reverse=True):
         task, written = alike[0]["task"], alike[0]["predicted_task"]
-        share = number_cell(len(alike) / sizes[task])
+        share = Numeric(len(alike) / sizes[task])
         phrase = mode(row["prediction"] for row in alike)
         rows.append([*map(cell_of, [task, written, len(alike)]), share, cell_of(phrase)])
     return rows
@@ -166,13 +199,9 @@ def attention_table(asked: TableArguments) -> Grid:
     """Table 6: where the words of the phrase attend."""
     records = asked.results.needing(AttentionSummaryRecord)
     labels = [*(field for field in ("run", "usage") if differ_in(records, field)), "generation"]
-    columns = [*map(Column.of, [*labels, "n"]), *(Column(f, *at) for f, at in _SHARES.items())]
-    rows = [
-        [cell_of(record.get(field)) for field in [*labels, "n"]]
-        + [number_cell(number_field(record, share)) for share in _SHARES]
-        for record in records
-    ]
-    return Grid(columns, rows, len(labels))
+    grid = listing(records, labels, ["n", *_SHARES], styles=dict.fromkeys(_SHARES, ".2f"))
+    grid.columns[-len(_SHARES) :] = [Column(name, *titles) for name, titles in _SHARES.items()]
+    return grid
 
 
 def sizes_table(asked: TableArguments) -> Grid:
@@ -191,17 +220,40 @@ def sizes_table(asked: TableArguments) -> Grid:
     return Grid(list(map(Column.of, ["dataset", *SPLITS, "tasks"])), rows)
 
 
-def _default_columns(results: list[Result], metric: str) -> list[str]:
-    """BLEU and ROUGE would crowd out accuracy, so they stand in only where no run has it."""
+def usage_table(asked: TableArguments) -> Grid:
+    """The scores that were given and those of the detected uses, beside the majority baseline."""
+    given = asked.results.every()
+    scores: list[AnyRecord] = [
+        checked(record, UsageScoreRecord) for record in asked.results.of_kinds(UsageScoreRecord)
+    ]
+    if uses := [record for record in given if is_use(record)]:
+        scores += evaluate_usage(uses, {"task"}.intersection(asked.rows), RESAMPLES, seed=0)
+    if not scores:
+        raise wrong_kind(given[0], UsageScoreRecord, "the input holds no scores of usage")
+    check_fields(scores, asked.rows, "--rows")
+    check_fields(scores, asked.columns, "--columns")
+    labels = list(asked.rows) or _usage_labels(scores)
+    fields = list(dict.fromkeys([*labels, *(asked.columns or _USAGE_COLUMNS)]))
+    rows = [[_usage_cell(score, field, asked.intervals) for field in fields] for score in scores]
+    notes = []
+    if any(isinstance(cell, Numeric) and cell.interval for row in rows for cell in row):
+        notes.append("Brackets hold 95% intervals over uses.")
+    if any(field.startswith("majority") for field in fields):
+        notes.append("The majority baseline always gives the commoner usage.")
+    return Grid(list(map(Column.of, fields)), rows, len(labels), notes)
 
-    def present(*fields: str) -> list[str]:
-        return [f for f in fields if any(result.get(f) is not None for result in results)]
 
-    return (present(metric) or present(*OVERLAP_MEASURES)) + present("forgetting", "train_seconds")
+def _usage_labels(scores: list[AnyRecord]) -> list[str]:
+    """The labels that tell the rows apart. The long signature is shown only if no other does."""
+    fields = dict.fromkeys(chain(["file", *LABELS, "task"], *map(subset_fields, scores)))
+    labels = [field for field in fields if differ_in(scores, field)]
+    return [field for field in labels if field != "detection_signature"] or labels
 
 
-def _masked(prediction: PredictionRecord) -> object:
-    if prediction.get("input") is None and prediction.get("span") and "sentence" in prediction:
-        before, _, after = parts(prediction)
-        return before + MASK + after
-    return prediction.get("input")
+def _usage_cell(score: AnyRecord, field: str, intervals: bool) -> Cell:
+    if field not in _FRACTIONS or (value := number_field(score, field)) is None:
+        return cell_of(value_of(score, field))
+    if not intervals:
+        return Numeric(value, ".3f")
+    low, high = number_field(score, f"{field}_low"), number_field(score, f"{field}_high")
+    return Numeric(value, ".3f", low=low, high=high) if low != high else Numeric(value, ".3f")

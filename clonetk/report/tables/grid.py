@@ -1,7 +1,7 @@
 """A table before it has a format: columns, and cells that are text or numbers."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
@@ -46,6 +46,11 @@ def limited(items: list[_Item], limit: int | None) -> tuple[list[_Item], list[st
     shown = items[: limit or None]
     notes = [f"The first {len(shown):,} of {len(items):,}."] if len(shown) < len(items) else []
     return shown, notes
+
+
+def present_fields(records: Sequence[AnyRecord], *fields: str) -> list[str]:
+    """Those of the fields in which any record has a value."""
+    return [name for name in fields if any(record.get(name) is not None for record in records)]
 
 
 def title_of(name: str) -> str:
@@ -112,12 +117,9 @@ def cell_of(value: object) -> Cell:
 def field_cell(record: AnyRecord, name: str, styles: Mapping[str, str]) -> Cell:
     """A record's field, as a number if it has one of the `styles`."""
     if name in styles:
-        return number_cell(number_field(record, name), styles[name])
+        value = number_field(record, name)
+        return None if value is None else Numeric(value, styles[name])
     return cell_of(value_of(record, name))
-
-
-def number_cell(value: float | None, style: str = ".2f") -> Cell:
-    return None if value is None else Numeric(value, style)
 
 
 @dataclass(frozen=True)
@@ -178,3 +180,16 @@ class Grid:
                 spans.append([])
             spans[-1].append(place)
         return spans
+
+
+def listing(
+    records: Iterable[AnyRecord],
+    labels: Sequence[str],
+    fields: Iterable[str],
+    notes: Iterable[str] = (),
+    styles: Mapping[str, str] | None = None,
+) -> Grid:
+    """A row for each record: its `labels`, and then its other `fields`, each in any `styles`."""
+    names = list(dict.fromkeys([*labels, *fields]))
+    rows = [[field_cell(record, name, styles or {}) for name in names] for record in records]
+    return Grid(list(map(Column.of, names)), rows, len(labels), list(notes))

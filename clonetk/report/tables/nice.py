@@ -1,4 +1,4 @@
-"""Tables of expressions: each group's measures, tested; collocates; ratings of translations."""
+"""Tables of expressions: each group's measures, tested; association; collocates; ratings."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -6,10 +6,12 @@ from statistics import fmean
 import numpy as np
 
 from clonetk.core import DataError, excerpt, log
-from clonetk.records import checked, number_field, where
+from clonetk.records import checked, number_field, where, wrong_kind
 from clonetk.records.grouping import AnyRecord, check_fields, differ_in, grouped
 from clonetk.records.schemas.expressions import (
+    ASSOCIATION_MEASURES,
     COMPARISON_GROUPS,
+    AssociationRecord,
     CollocateRecord,
     FillerRecord,
     MeasureRecord,
@@ -17,7 +19,19 @@ from clonetk.records.schemas.expressions import (
 )
 from clonetk.records.upgrade import upgraded
 from clonetk.report.settings import TableArguments
-from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, cell_of, field_cell, title_of
+from clonetk.report.tables.grid import (
+    Cell,
+    Column,
+    Grid,
+    Numeric,
+    cell_of,
+    field_cell,
+    limited,
+    listing,
+    present_fields,
+    title_of,
+)
+from clonetk.scoring.significance import holm, mann_whitney
 from clonetk.text.tokens import PUNCTUATION, phrase_forms
 
 GROUPS = {"nice": "NICE", "an": "AN", "vn": "VN", "random": "Random", "matched": "Matched"}
@@ -32,6 +46,14 @@ _COLLOCATES_SHOWN = 20
 _RARE = 3
 _RANKING_MEASURES = ("log_dice", "mi", "t_score", "log_likelihood")
 _STYLES = dict.fromkeys((*_RANKING_MEASURES, "kappa"), ".2f") | {"score": ".1f"}
+_FREQUENCY = ("count", "per_million", "documents")
+_KEYNESS = ("keyness", "log_ratio")
+_ASSOCIATION_STYLES = dict.fromkeys(("per_million", *ASSOCIATION_MEASURES, *_KEYNESS), ".2f")
+_ASSOCIATION_STYLES |= {"delta_p_left": ".3f", "delta_p_right": ".3f"}
+_KEYNESS_NOTE = (
+    "Keyness is G² against the other parts, and has no sign. "
+    "A log ratio above 0 means that the expression is commoner in this part."
+)
 _TESTS = (
     "Two-sided Mann-Whitney tests of the NICEs against each group, without null values. "
     "Cliff's δ runs from -1 (the NICEs are always lower) to +1 (always higher)."
@@ -78,15 +100,12 @@ def is_circular(records: Sequence[AnyRecord]) -> bool:
 
 def measures_table(asked: TableArguments) -> Grid:
     """Each group's quartiles, and the NICEs against each other group where that is fair."""
-    from clonetk.scoring.significance import holm, mann_whitney
-
     records = asked.results.needing(MeasureRecord)
     check_fields(records, asked.columns, "--columns")
-    present = [m for m in MEASURES if any(record.get(m) is not None for record in records)]
     rows: list[list[Cell]] = []
     tested: list[tuple[list[Cell], float]] = []
     notes = []
-    for measure in asked.columns or present or ["naturalness"]:
+    for measure in asked.columns or present_fields(records, *MEASURES) or ["naturalness"]:
         if reason := _why_untested(records, measure):
             notes.append(reason)
         groups = by_group(records, measure)
@@ -159,6 +178,25 @@ def _well_matched(records: Sequence[AnyRecord], measure: str) -> list[AnyRecord]
     return good + [r for r in records if _group(r) == "nice" and r["expression"] not in unmatched]
 
 
+def association_table(asked: TableArguments) -> Grid:
+    """The records of `measure`, in their order: association in a corpus, or keyness in parts."""
+    given = asked.results.every()
+    records = [checked(record, AssociationRecord) for record in given if "per_million" in record]
+    if not records:
+        raise wrong_kind(given[0], AssociationRecord, "the input holds no association measures")
+    check_fields(records, asked.columns, "--columns")
+    labels, measures = ["expression"], [*_FREQUENCY, *ASSOCIATION_MEASURES]
+    if any("subcorpus" in record for record in records):
+        labels, measures = ["expression", "subcorpus"], [*_FREQUENCY, *_KEYNESS]
+    if differ_in(records, "file"):
+        labels.append("file")
+    fields = asked.columns or present_fields(records, *measures)
+    shown, notes = limited(records, asked.build_limit)
+    if "keyness" in fields:
+        notes.append(_KEYNESS_NOTE)
+    return listing(shown, labels, fields, notes, _ASSOCIATION_STYLES)
+
+
 def collocates_table(asked: TableArguments) -> Grid:
     """The first collocates of each expression, or the first fillers of each of its slots."""
     records = [
@@ -168,20 +206,19 @@ def collocates_table(asked: TableArguments) -> Grid:
     check_fields(records, asked.columns, "--columns")
     labels = ["expression", *(f for f in ("file", "subcorpus", "slot") if differ_in(records, f))]
     words = [name for name in ("collocate", "filler") if any(name in r for r in records)]
-    usual = ["count", *(f"{name}_count" for name in words), *_RANKING_MEASURES]
-    fields = list(dict.fromkeys([*labels, *words, *(asked.columns or usual)]))
+    totals = [f"{name}_count" for name in words]
+    usual = ["count", *totals, *_RANKING_MEASURES]
     lists = grouped(records, *labels)
     shown = [record for same in lists for record in _top_collocates(same, asked.build_limit)]
-    rows = [[field_cell(record, field, _STYLES) for field in fields] for record in shown]
     notes = []
     if len(shown) < len(records):
         rare = (
             f", without counts below {_RARE} if it has others" if asked.build_limit is None else ""
         )
         notes.append(f"The top of each list{rare}; --limit 0 shows all {len(records):,}.")
-    totals = {f"{name}_count" for name in words}
-    columns = [Column(f, "In corpus") if f in totals else Column.of(f) for f in fields]
-    return Grid(columns, rows, len(labels) + len(words), notes)
+    grid = listing(shown, labels + words, asked.columns or usual, notes, _STYLES)
+    grid.columns = [Column(c.name, "In corpus") if c.name in totals else c for c in grid.columns]
+    return grid
 
 
 def _top_collocates(records: Sequence[AnyRecord], limit: int | None) -> Sequence[AnyRecord]:
@@ -221,7 +258,5 @@ def ratings_table(asked: TableArguments) -> Grid:
     counts = ["n", "rated_0", "rated_1", "rated_2", "blank", "expressions", "imperfect"]
     if any(record.get("cut_off") for record in records):
         counts.insert(counts.index("blank") + 1, "cut_off")
-    fields = [*labels, "score", *counts, "kappa"]
-    rows = [[field_cell(record, f, _STYLES) for f in fields] for record in language_totals(records)]
-    columns = list(map(Column.of, fields))
-    return Grid(columns, rows, len(labels), [note, "Imperfect expressions score below 100."])
+    notes = [note, "Imperfect expressions score below 100."]
+    return listing(language_totals(records), labels, ["score", *counts, "kappa"], notes, _STYLES)

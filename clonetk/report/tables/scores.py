@@ -42,15 +42,13 @@ class ScoreTable:
         self.groups, self.labels = chosen_setups(records, rows) if rows else setups(records)
         present = {str(record.get("stream")) for record in records}
         self.streams = [stream for stream in STREAMS if stream in present] or [""]
-        cells = [[cell_of(label_of(group[0], f)) for f in self.labels] for group in self.groups]
-        self.grid = Grid(list(map(Column.of, self.labels)), cells, len(self.labels))
+        self.cells = [[_on_stream(group, name) for name in self.streams] for group in self.groups]
+        """For each row and stream, the runs that are averaged there."""
+        names = [[cell_of(label_of(group[0], f)) for f in self.labels] for group in self.groups]
+        self.grid = Grid(list(map(Column.of, self.labels)), names, len(self.labels))
         self._note_shared_fields(records)
         self._note_how_measured(records)
         self._count_repeats()
-
-    def cells(self) -> list[list[list[Result]]]:
-        """For each row and stream, the runs that are averaged there."""
-        return [[_on_stream(group, stream) for stream in self.streams] for group in self.groups]
 
     def add_measure(self, field: str, intervals: bool) -> Figures:
         """Add a field in the style that suits its values."""
@@ -63,7 +61,7 @@ class ScoreTable:
         self, field: str, intervals: bool = False, style: str = ".2f", name: str | None = None
     ) -> Figures:
         """Add a field's mean in each cell. Its columns are named after it, or after `name`."""
-        figures = [[_figure(runs, field, intervals, style) for runs in row] for row in self.cells()]
+        figures = [[_figure(runs, field, intervals, style) for runs in row] for row in self.cells]
         if field in _BEST:
             self._mark_best(field, figures)
         self.add(name or field, title_of(name or field), figures)
@@ -132,17 +130,16 @@ class ScoreTable:
             notes.append(f"A row averages runs that differ in {', '.join(pooled)}.")
 
     def _count_repeats(self) -> None:
-        cells = self.cells()
-        if all(len(runs) < 2 for row in cells for runs in row):
+        if all(len(runs) < 2 for row in self.cells for runs in row):
             return
         counts: dict[str, Callable[[list[Result]], int]] = {
             "seeds": lambda runs: len(grouped(runs, "seed"))
         }
         fields = ("stream_seed", "task_order")
-        if any(differ_in(runs, field) for row in cells for runs in row for field in fields):
+        if any(differ_in(runs, field) for row in self.cells for runs in row for field in fields):
             counts |= {"orders": _count_orders, "runs": len}
         for name, count in counts.items():
-            sizes = [[cell_of(count(runs) or None) for runs in row] for row in cells]
+            sizes = [[cell_of(count(runs) or None) for runs in row] for row in self.cells]
             self.add(name, title_of(name), sizes)
         over = "runs" if "runs" in counts else "seeds"
         self.grid.notes.append(f"Figures are means ± standard deviations over {over}.")
