@@ -84,8 +84,8 @@ def _sentence(sentence: ConlluSentence, source: Input) -> Sentence:
     fields = Row({}, source.name, sentence.lines[0][0])
     if name := comments.get("sent_id") or comments.get("source_sent_id"):
         fields["sentence_id"] = name
-    is_blank = all(part.mwe == "_" for token in tokens for part in (token, *token.parts))
-    return Sentence(text, words, expressions, fields, is_blank)
+    cells = {part.mwe for token in tokens for part in (token, *token.parts)}
+    return Sentence(text, words, expressions, fields, cells <= {"_"}, has_star="*" in cells)
 
 
 def placed_words(

@@ -64,6 +64,8 @@ class Sentence(NamedTuple):
     fields: Row
     is_blank: bool = False
     """Whether each word has PARSEME's `_`, which says that nobody has annotated it."""
+    has_star: bool = False
+    """Whether a word has PARSEME's `*`, which says that it is in no expression."""
 
     def idiomatic(self) -> "Sentence":
         """Without what is marked as a literal use, or as no expression."""
@@ -72,8 +74,8 @@ class Sentence(NamedTuple):
 
 
 def are_annotated(sentences: Sequence[Sentence]) -> list[bool]:
-    """In a file where `*` says that a sentence has no expression, `_` says that nobody looked."""
-    has_stars = any(not (each.expressions or each.is_blank) for each in sentences)
+    """In a file where `*` says that a word is in no expression, `_` says that nobody looked."""
+    has_stars = any(each.has_star for each in sentences)
     annotated = [not (has_stars and each.is_blank) for each in sentences]
     if blank := annotated.count(False):
         log.info("Passed over %s not annotated (_).", counted(blank, "sentence"))

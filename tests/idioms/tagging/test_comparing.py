@@ -96,6 +96,23 @@ def test_a_sentence_that_nobody_annotated_is_not_scored(files):
     assert (scores["sentences"], scores["mwe_precision"]) == (2, 0.5)
 
 
+@pytest.mark.parametrize(
+    ("tags", "sentences", "precision"),
+    [
+        (["* 1:V * 1 * * *", "_ " * 7], 1, 1),
+        (["_ 1:V _ 1 _ _ _", "_ " * 7], 2, 1 / 2),
+        (["_ 1:V _ 1 _ _ _", "_ " * 7, "_ 1:NotMWE _ 1 _ _ _"], 3, 1 / 3),
+    ],
+)
+def test_only_a_star_shows_that_an_underscore_is_no_annotation(files, tags, sentences, precision):
+    gold, predicted = files(
+        gold=cupt(*[(WORDS, own) for own in tags]),
+        predicted=cupt(*[(WORDS, "* 1:V * 1 * * *")] * len(tags)),
+    )
+    scores = clonetk.evaluate_tags(predicted, gold)
+    assert (scores["sentences"], scores["mwe_precision"]) == (sentences, precision)
+
+
 def test_a_blind_file_is_no_prediction(files):
     gold, blind = files(gold=cupt((WORDS, "* 1:V * 1 * * *")), blind=cupt((WORDS, "_ " * 7)))
     with pytest.raises(clonetk.DataError, match="blind file"):
