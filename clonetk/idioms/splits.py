@@ -27,10 +27,23 @@ def split_named(value: object) -> str | None:
     return _SPLITS.get(key)
 
 
-def split_of_file(path: str) -> str | None:
-    """The split that a name such as `idioms_train.txt` shows."""
-    words = re.findall("[a-z]+", PurePath(path).name.lower())
-    return next((_SPLITS[word] for word in reversed(words) if word in _SPLITS), None)
+def split_in_name(name: str) -> str | None:
+    """The split that a name such as `idioms_train.txt`, `IdiomsDev` or `testset.csv` shows."""
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", PurePath(name).name)
+    stems = (re.sub("(set|data|split)$", "", word.lower()) for word in reversed(words))
+    return next((_SPLITS[stem] for stem in stems if stem in _SPLITS), None)
+
+
+def splits_of_files(paths: Iterable[str]) -> dict[str, str | None]:
+    """Each file's split, if the files' names show several, or else those of all their folders.
+
+    A lone test.csv is more often a trial than a test set; beside train.csv it is a test set.
+    """
+    by_file = {path: split_in_name(path) for path in paths}
+    if len(set(by_file.values()) - {None}) > 1:
+        return by_file
+    by_folder = {path: split_in_name(PurePath(path).parent.name) for path in by_file}
+    return by_folder if all(by_folder.values()) and len(set(by_folder.values())) > 1 else {}
 
 
 class Splitter:

@@ -17,7 +17,7 @@ from clonetk.idioms.columns import Columns
 from clonetk.idioms.formats import bio, cupt, rows, semeval, vnc
 from clonetk.idioms.formats.tagged import Sentence, checked_tag_names
 from clonetk.idioms.settings import DatasetOptions
-from clonetk.idioms.splits import split_of_file
+from clonetk.idioms.splits import splits_of_files
 from clonetk.records import BadRows, Row
 from clonetk.records.tables import is_parquet
 
@@ -42,15 +42,12 @@ def read_dataset(options: DatasetOptions) -> Iterator[Row]:
     """
     paths, options = options.paths, replace(options, tag_names=checked_tag_names(options.tag_names))
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
-    # A lone test.csv is more often a trial than a test set; beside train.csv it is a test set.
-    splits = {split_of_file(os.fspath(path)) for path in listed}
-    by_name = len(splits - {None}) > 1
-    if by_name:
-        log.info("Rows without a split take the one in their file's name.")
+    if splits := splits_of_files(map(os.fspath, listed)):
+        log.info("Rows without a split take the one in their file's path.")
     for source in open_inputs(listed):
         for row in _reader(source, options)(source, options):
-            if by_name and "split" not in options.columns.among(row):
-                row["split"] = split_of_file(source.name)
+            if splits and "split" not in options.columns.among(row):
+                row["split"] = splits.get(source.name)
             yield row
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from clonetk.core import DataError, excerpt, log
 from clonetk.core.files import Input
 from clonetk.idioms.settings import DatasetOptions
-from clonetk.idioms.splits import split_of_file
+from clonetk.idioms.splits import split_in_name
 from clonetk.records import Row, reject
 
 _TAG = re.compile("</?b>", re.IGNORECASE)
@@ -22,7 +22,7 @@ def recognises(source: Input, options: DatasetOptions) -> bool:
 
 
 def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
-    split, begun = split_of_file(source.name), False
+    split, begun = split_in_name(source.name), False
     for number, line in enumerate(source.lines(), 1):
         if not line.strip():
             continue

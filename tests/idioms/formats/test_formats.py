@@ -71,6 +71,26 @@ def test_files_named_for_splits(cli, tmp_path):
     assert cli("mask", test).records[0]["split"] == "train"
 
 
+@pytest.mark.parametrize(
+    ("names", "splits"),
+    [
+        (["train/0000.csv", "test/0000.csv"], ["train", "test"]),
+        (["IdiomsDev.csv", "idiomsTEST.csv"], ["dev", "test"]),
+        (["trainset.csv", "testdata.csv"], ["train", "test"]),
+        (["dev/train.csv", "train/test.csv"], ["train", "test"]),
+        (["dev/a.csv", "dev/test.csv"], [None, None]),
+        (["dev/a.csv", "other/b.csv"], [None, None]),
+        (["constraints.csv", "latest.csv"], [None, None]),
+    ],
+)
+def test_splits_in_the_names_of_files_and_folders(tmp_path, names, splits):
+    paths = [tmp_path / name for name in names]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(table(TABLE[:2]), encoding="utf-8")
+    assert [row.get("split") for row in read_dataset(paths)] == splits
+
+
 def test_magpie(cli):
     row = {
         "context": ["One.", "Two.", "The ice was broken.", "Four.", "Five."],
