@@ -1,17 +1,22 @@
-"""Which column of a data set holds what, and the names under which the others pass through."""
+"""Which column of a data set holds what, told by its header and checked by its values.
 
-from collections.abc import Container, Iterable, Sequence
+A header does not always settle it. "Sense" may hold figurative or literal, or what the idiom means.
+So may "Usage", "Class", "Annotation" and "Literal". And labels or splits may stand under any
+header, such as "gold" or "set".
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from itertools import chain, groupby, islice
+from typing import Any
 
-from clonetk.core import excerpt, fold
+from clonetk.core import UsageError, excerpt, fold, log
 from clonetk.core.files import Input
 from clonetk.core.settings import setting
-from clonetk.idioms.sets import SET_FIELDS
-from clonetk.records import kind_of
-from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
-from clonetk.records.schemas.expressions import OccurrenceRecord, TranslationRecord
-from clonetk.records.schemas.results import SETTING_PREFIX, ResultFields
+from clonetk.idioms.labels import FIGURATIVE_WORDS, LITERAL_WORDS, YES_AND_NO, Labels, label_key
+from clonetk.idioms.splits import SPLIT_NAMES
 from clonetk.records.tables import has_header
 
 # Each role's usual headers, after `fold`. Of several in one file, the earliest here is taken.
@@ -29,17 +34,21 @@ _HEADERS = {
     "start": ("start", "span_start", "char_start"),
     "end": ("end", "span_end", "char_end"),
 }
-_COUNTS = ("figurative_uses", "literal_uses")
-# A user's column is renamed if `mask` or a later command writes a field of that name.
-_WRITTEN = ("id", "task", "split", "sentence", "span", "target", "input", "kept_leak", *SET_FIELDS)
-_WRITTEN_LATER = (
-    # The counts may be the user's own, and a `signature` is that of the command before.
-    *(field for field in ResultFields.__annotations__ if field not in (*_COUNTS, "signature")),
-    *("prediction", "predicted_task", "alternatives", "alternative_scores"),
-    *("accuracy", "forgetting"),
+_AMBIGUOUS_HEADERS = ("sense", "usage", "class", "annotation", "literal")
+_LITERAL_IN_ANY_LANGUAGE = re.compile(
+    r"no[nt]_?idiomatic|(sens(o|e)?_|sentido_|used_)?"
+    r"(litt?[eé]ral(e|ly)?|propre|letterale|wörtlich|letterlijk)"
 )
-_PREDICTED = "predicted_usage"
-_DETECTED = {_PREDICTED, "label_predicted", "detected_only", "detection_signature"}
+_FIGURATIVE_OR_YES = {*FIGURATIVE_WORDS, "i", "f", *YES_AND_NO}
+_LITERAL_OR_NO = {*LITERAL_WORDS, "l", *YES_AND_NO.values()}
+_LONGEST_LABEL = 20
+_ROWS_SAMPLED = 1000
+_MOST_LABELS = 8
+_MOST_WORDS_IN_A_LABEL = 2
+_MOST_VALUES = 50
+
+_Row = Mapping[str, Any]
+_Values = dict[str, Counter[str]]
 
 
 def _column(what: str) -> Any:
@@ -113,76 +122,128 @@ class Columns:
         return {role: name for role, name in vars(self).items() if name is not None}
 
 
-class RowLayout(NamedTuple):
-    """What the fields of a row are for. `others` maps those that pass through to their names."""
-
-    roles: dict[str, str]
-    others: dict[str, str]
-    counts: list[str]
-    offsets: str | None
-    language: str | None
-    is_example: bool
-    is_found: bool
-    """Whether the rows are occurrences that `find` wrote."""
-    needs_label: bool
-    is_predicted: bool
-    overrules_prediction: bool
-    was_detected: bool
-    """Whether the rows have been through `detect`."""
-    is_tagged: bool
-
-
-def layout_of(
-    columns: Columns, keep_literal: bool, fields: tuple[str, ...], not_labels: tuple[str, ...]
-) -> RowLayout | None:
-    """None if the fields lack a column that is needed."""
-    if columns.lacking(fields):
-        return None
-    roles = columns.among(field for field in fields if field not in not_labels)
-    kind = kind_of(dict.fromkeys(fields))
-    # Examples are figurative already. Other rows take what `detect` made of them.
-    is_example = kind in (ExampleRecord, StreamRecord)
-    needs_label = not (is_example or columns.has_no_labels)
-    if needs_label and _PREDICTED in fields:
-        roles.setdefault("label", _PREDICTED)
-    offsets = next((field for field in fields if fold(field) == "offsets"), None)
-    others = {field: field for field in fields if field not in (*roles.values(), offsets)}
-    if "expression" in fields:
-        others["expression"] = "expression"
-    # An example may have gained fields since, or lost some, but only `mask` writes the counts.
-    written = dict.fromkeys(field for field in fields if field in _WRITTEN)
-    if kind_of(written) is ExampleRecord or "figurative_uses" in fields:
-        others = {field: field for field in others if field not in _WRITTEN}
-    else:
-        others |= {f: unused_name(f, fields) for f in others if _is_reserved(f)}
-    if keep_literal and "usage" in others:
-        others["usage"] = unused_name("usage", fields)
-    found = kind in (OccurrenceRecord, TranslationRecord) and {"span", "source"} <= set(fields)
-    # A translation's `language` is not that of its sentence.
-    languages = (field for field in fields if fold(field) in ("language", "lang"))
-    language = None if kind is TranslationRecord else next(languages, None)
-    return RowLayout(
-        roles=roles,
-        others=others,
-        counts=[name for name in _COUNTS if name in others],
-        offsets=offsets,
-        language=language,
-        is_example=is_example,
-        is_found=found,
-        needs_label=needs_label,
-        is_predicted=roles.get("label") == _PREDICTED,
-        overrules_prediction=_PREDICTED in others and not columns.has_no_labels,
-        was_detected=not _DETECTED.isdisjoint(fields),
-        is_tagged="mwe_category" in others,
-    )
-
-
-def _is_reserved(field: str) -> bool:
-    return field in _WRITTEN + _WRITTEN_LATER or field.startswith(SETTING_PREFIX)
-
-
 def unused_name(field: str, taken: Container[str]) -> str:
     """The name under which a user's field is kept, where a command writes one of its own."""
     while field in taken:
         field = f"original_{field}"
     return field
+
+
+def with_unlabelled_columns(
+    rows: Iterable[_Row], columns: Columns, labels: Labels
+) -> Iterator[tuple[_Row, tuple[str, ...]]]:
+    """Each row, with the columns of its file that have a label's header and hold something else."""
+    for _, file in groupby(rows, key=lambda row: getattr(row, "source", None)):
+        sample = list(islice(file, 1))
+        ignored: tuple[str, ...] = ()
+        while columns.label is None and not labels.are_named:
+            roles = columns.among(field for field in sample[0] if field not in ignored)
+            if "idiom" not in roles or fold(roles.get("label", "")) not in _AMBIGUOUS_HEADERS:
+                break
+            column = roles["label"]
+            # `mask` gives an unlabelled example a null `usage`.
+            if "figurative_uses" in sample[0] and sample[0][column] is None:
+                break
+            sample += islice(file, _ROWS_SAMPLED - len(sample))  # noqa: B031
+            if _may_hold_labels(sample, column, roles["idiom"], labels):
+                break
+            log.warning(
+                "The column %s holds no labels (its first value is %s), so it is only passed "
+                "through. If it does hold them, name them with --figurative and --literal.",
+                excerpt(column),
+                excerpt(sample[0][column]),
+            )
+            ignored += (column,)
+        for row in chain(sample, file):
+            yield row, ignored
+
+
+def _may_hold_labels(rows: Sequence[_Row], column: str, idiom: str, labels: Labels) -> bool:
+    """Labels that clonetk does not know are still few and short, and tell an idiom's uses apart."""
+    by_idiom: dict[str, set[str]] = defaultdict(set)
+    for row in rows:
+        value = row.get(column)
+        if value is not None and str(value).strip():
+            by_idiom[str(row.get(idiom))].add(str(value).strip())
+    values = set().union(*by_idiom.values())
+    if any(map(labels.knows, values)):
+        return True
+    if len(values) > _MOST_LABELS or any(len(v.split()) > _MOST_WORDS_IN_A_LABEL for v in values):
+        return False
+    # A letter or a number is a code, even where each idiom has only one.
+    is_code = any(len(value) == 1 for value in values)
+    return is_code or any(len(found) > 1 for found in by_idiom.values())
+
+
+# A row with no label counts as figurative, and one with no split has it drawn. Both would be wrong
+# if a column that only passes through held the answer.
+
+
+class ColumnValues:
+    """For each column that has few distinct values, how often each task has each value."""
+
+    def __init__(self) -> None:
+        self._columns: dict[str, _Values] = defaultdict(lambda: defaultdict(Counter))
+
+    def add(self, row: _Row, columns: Iterable[str], task: str) -> None:
+        for column in columns:
+            values = self._columns[column]
+            if len(values) <= _MOST_VALUES and row[column] is not None:
+                values[label_key(str(row[column]))][task] += 1
+
+    def __iter__(self) -> Iterator[tuple[str, _Values]]:
+        for column, values in self._columns.items():
+            if len(values) <= _MOST_VALUES:
+                yield column, {value: tasks for value, tasks in values.items() if value}
+
+
+def refuse_literal_mark(row: _Row, columns: Iterable[str]) -> None:
+    for column in columns:
+        value = str(row[column]).strip()
+        if len(value) <= _LONGEST_LABEL and _LITERAL_IN_ANY_LANGUAGE.fullmatch(fold(value)):
+            raise _unread_labels(column, value)
+
+
+def refuse_unread_labels(columns: ColumnValues, labels: Labels) -> None:
+    for column, values in columns:
+        # pandas numbers the rows in a column with no header.
+        is_index = list(values) == ["0", "1"] and _rows_with(values, values) == 2
+        if _are_labels(values, labels) and (fold(column).isalpha() or not is_index):
+            raise _unread_labels(column, next(iter(values)))
+
+
+def refuse_unread_splits(columns: ColumnValues) -> None:
+    for column, values in columns:
+        names = values.keys() & SPLIT_NAMES
+        if len({SPLIT_NAMES[name] for name in names}) > 1 and _fill_most_rows(names, values):
+            cause = f"the column {excerpt(column)} seems to hold splits, such as {min(names)}"
+            fix = f"Give --split-column {excerpt(column)}, or --resplit to draw new ones."
+            raise UsageError(cause, fix)
+
+
+def _are_labels(values: _Values, labels: Labels) -> bool:
+    """Whether all are labels, or most are, or a word such as "idiomatic" parts an idiom's uses."""
+    if len(values) > 1 and all(map(labels.knows, values)):
+        return True
+    yes, no = values.keys() & _FIGURATIVE_OR_YES, values.keys() & _LITERAL_OR_NO
+    if any(re.fullmatch(r"-?[\d.]+", value) for value in values.keys() - {"0", "1", "-1"}):
+        return False  # These are counts or scores. -1 often marks a row with no label.
+    if yes and no and _fill_most_rows(yes | no, values):
+        return True
+    values_of_task = Counter(task for tasks in values.values() for task in tasks)
+    words = values.keys() & {*FIGURATIVE_WORDS, *LITERAL_WORDS}
+    return any(values_of_task[task] > 1 for word in words for task in values[word])
+
+
+def _fill_most_rows(some: Iterable[str], values: _Values) -> bool:
+    return 2 * _rows_with(some, values) > _rows_with(values, values)
+
+
+def _rows_with(some: Iterable[str], values: _Values) -> int:
+    return sum(values[value].total() for value in some)
+
+
+def _unread_labels(column: str, value: str) -> UsageError:
+    cause = f"the column {excerpt(column)} seems to hold labels, such as {excerpt(value)}"
+    fix = f"Give --label-column {excerpt(column)}, or --label-column none to keep every row."
+    return UsageError(cause, fix)

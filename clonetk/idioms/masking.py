@@ -1,19 +1,17 @@
 """Masking (CLoNE, section 3.2): each figurative use becomes an example with one mask."""
 
-import re
 import tempfile
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import IO, Any, cast
+from typing import IO, cast
 
 import orjson
 
-from clonetk.core import DataError, UsageError, counted, excerpt, log, track
+from clonetk.core import DataError, UsageError, counted, log
 from clonetk.core.json_text import dumps, loads
 from clonetk.core.settings import called_with
-from clonetk.idioms.labels import Labels, with_unlabelled_columns
 from clonetk.idioms.sets import (
     ANSWER,
     SENTENCE,
@@ -25,25 +23,14 @@ from clonetk.idioms.sets import (
     sentence_letters,
     set_fields,
 )
-from clonetk.idioms.settings import MaskArguments, as_list
-from clonetk.idioms.spans import Span
+from clonetk.idioms.settings import MaskArguments
 from clonetk.idioms.splits import Splitter
 from clonetk.idioms.uses import Use, UseReader
-from clonetk.records import MASK, SPLITS, BadRows, kind_of, reject, require, where
+from clonetk.records import MASK, SPLITS
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, ExampleRecord
-from clonetk.records.schemas.expressions import (
-    AssociationRecord,
-    ExpressionRecord,
-    MeasureRecord,
-    OccurrenceRecord,
-)
-from clonetk.text.patterns.locate import locator_named
-from clonetk.text.patterns.notation import check_notation
 from clonetk.text.tokens import WORD, segment
 
-_EXPRESSION_KINDS = (ExpressionRecord, MeasureRecord, AssociationRecord)
 _OCCURRENCE_WORDS = 4, 80
-_MOST_EXTRA_WORDS = 5
 _BATCH_SIZE = 64
 
 
@@ -55,53 +42,9 @@ def mask(asked: MaskArguments) -> Iterator[ExampleRecord]:
     examples wait in a temporary file until all rows are read, since each gives its idiom's counts.
     `language` is that in which idioms are located, and overrules a row's own `language`.
     """
-    labels = Labels(as_list(asked.figurative), as_list(asked.literal))
-    locate = _span_finder(asked.locator, asked.language)
-    counts: Counter[tuple[str, str]] = Counter()
-    rows = with_unlabelled_columns(track(asked.rows, "Masking"), asked.columns, labels)
-    uses = _located_uses(rows, UseReader(asked, labels), locate, counts, asked.bad)
-    uses = _of_length(uses, asked.min_words, asked.max_words)
-    return _examples(_with_given_splits(uses, asked.split, asked.resplit), counts, asked)
-
-
-def _located_uses(
-    rows: Iterable[tuple[Mapping[str, Any], tuple[str, ...]]],
-    reader: UseReader,
-    locate: Callable[[Use], Span],
-    counts: Counter[tuple[str, str]],
-    bad: BadRows | None,
-) -> Iterator[Use]:
-    """The uses, each with a span. `counts` gathers how often each task has each label."""
-    loose: list[str] = []
-    for number, (row, not_labels) in enumerate(rows, 1):
-        if number == 1 and "rank" in row and kind_of(row) in _EXPRESSION_KINDS:
-            require(row, ("sentence",), OccurrenceRecord)
-        try:
-            if (read := reader.read(row, number, not_labels)) is None:
-                continue
-            task, meaning, use = read
-            span = None if use is None else use.span or locate(use)
-        except DataError as error:
-            reject(bad, DataError(error.cause, error.fix, where(row) or f"row {number}"), row)
-            continue
-        counts[task, meaning] += 1
-        if use and use.span:
-            yield use
-        elif use and span:
-            phrase = use.sentence[slice(*span)]
-            if _count_parts(phrase) - _count_parts(task) > _MOST_EXTRA_WORDS:
-                loose.append(f"{where(row) or f'row {number}'}: {excerpt(phrase)}")
-            yield use._replace(span=span)
-    if loose:
-        spans = counted(len(loose), "located span")
-        log.warning(
-            "The mask takes in many words between the idiom's in %s, first %s.", spans, loose[0]
-        )
-    reader.finish()
-
-
-def _count_parts(text: str) -> int:
-    return len(re.findall(r"[^\s_-]+", text))
+    reader = UseReader(asked)
+    uses = _of_length(reader, asked.min_words, asked.max_words)
+    return _examples(_with_given_splits(uses, asked.split, asked.resplit), reader.counts, asked)
 
 
 def _of_length(uses: Iterable[Use], least: int | None, most: int | None) -> Iterator[Use]:
@@ -112,7 +55,7 @@ def _of_length(uses: Iterable[Use], least: int | None, most: int | None) -> Iter
         low, high = found if use.is_found else others
         if low or high:
             words = len(WORD.findall(segment(use.sentence)))
-            start, end = use.span or (0, 0)
+            start, end = use.span
             is_alone = not WORD.search(use.sentence[:start] + use.sentence[end:])
             if words < low or (low and is_alone) or 0 < high < words:
                 unfit += 1
@@ -153,25 +96,6 @@ def _with_given_splits(uses: Iterable[Use], default: str | None, resplit: bool) 
         log.info("Left out %s with a predicted label.", counted(held_out, "held-out use"))
 
 
-def _span_finder(locator: str, language: str | None) -> Callable[[Use], Span]:
-    """What finds a use's idiom: in `language`, or else first in the row's own."""
-    locate = locator_named(locator, language)
-
-    def span_of(use: Use) -> Span:
-        check_notation(use.task)
-        span = None
-        # The nltk locator knows only English, whatever the row says.
-        if language is None and use.language not in (None, "en") and locator != "nltk":
-            span = locator_named(locator, use.language)(use.sentence, use.task)
-        if span := span or locate(use.sentence, use.task):
-            return span
-        cause = f"{excerpt(use.task)} was not found in {excerpt(use.sentence, 200)}"
-        fix = "Check the idiom and --language, or give its place in a `span` column."
-        raise DataError(cause, fix)
-
-    return span_of
-
-
 class _Spool:
     """Uses that wait in a temporary file, until their idioms are counted and their splits drawn.
 
@@ -194,7 +118,7 @@ class _Spool:
     def add(self, uses: Iterator[Use]) -> None:
         while batch := list(islice(uses, _BATCH_SIZE)):
             for place, use in enumerate(batch, len(self._splits)):
-                sentence, (start, end) = use.sentence, use.span or (0, 0)
+                sentence, (start, end) = use.sentence, use.span
                 self._sentences.append(hash(sentence_letters(sentence)))
                 self._digests.append(0)
                 self._usages.append(use.usage)
@@ -245,7 +169,7 @@ class _Spool:
 
     def _assign(self, place: int, use: Use, split: str) -> None:
         self._splits[place] = split
-        self._digests[place] = example_digest(use.task, split, use.sentence, list(use.span or ()))
+        self._digests[place] = example_digest(use.task, split, use.sentence, list(use.span))
         if place not in self.leaks:
             self._precedences[place] = precedence(split, use.usage, use.is_predicted)
 
@@ -269,7 +193,7 @@ def _examples(
             sizes[split] += 1
             usages[use.usage] += 1
             tasks.add(use.task)
-            sentence, (start, end) = use.sentence, use.span or (0, 0)
+            sentence, (start, end) = use.sentence, use.span
             example: ExampleRecord = {
                 "id": use.id,
                 "task": use.task,

@@ -12,7 +12,7 @@ from clonetk.core.strings import normalize
 from clonetk.idioms.labels import label_key
 from clonetk.text.tokens import WORD, normalise
 
-_SPLITS = {
+SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -22,16 +22,16 @@ _SPLITS = {
 def split_named(value: object) -> str | None:
     """One of train, dev and test for any spelling of these, and None for an empty value."""
     key = "" if value is None else label_key(str(value))
-    if key and key not in _SPLITS:
+    if key and key not in SPLIT_NAMES:
         raise DataError(f"the split {excerpt(value)} is not train, dev or test", "Rename it.")
-    return _SPLITS.get(key)
+    return SPLIT_NAMES.get(key)
 
 
 def split_in_name(name: str) -> str | None:
     """The split that a name such as `idioms_train.txt`, `IdiomsDev` or `testset.csv` shows."""
     words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", PurePath(name).name)
     stems = (re.sub("(set|data|split)$", "", word.lower()) for word in reversed(words))
-    return next((_SPLITS[stem] for stem in stems if stem in _SPLITS), None)
+    return next((SPLIT_NAMES[stem] for stem in stems if stem in SPLIT_NAMES), None)
 
 
 def splits_of_files(paths: Iterable[str]) -> dict[str, str | None]:

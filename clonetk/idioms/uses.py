@@ -1,39 +1,76 @@
-"""One use of an idiom, out of a row of any data set."""
+"""The uses of idioms in the rows of any data set, each with its task, its label and its span."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
+from clonetk.core import DataError, UsageError, counted, excerpt, fold, log, track
 from clonetk.core.json_text import dumps
 from clonetk.core.strings import normalize
-from clonetk.idioms.columns import RowLayout, layout_of
+from clonetk.idioms.columns import (
+    ColumnValues,
+    refuse_literal_mark,
+    refuse_unread_labels,
+    refuse_unread_splits,
+    unused_name,
+    with_unlabelled_columns,
+)
 from clonetk.idioms.formats.rows import magpie_label, magpie_sentence, magpie_span
-from clonetk.idioms.labels import LabelColumnCheck, Labels
-from clonetk.idioms.settings import MaskArguments
+from clonetk.idioms.labels import Labels
+from clonetk.idioms.sets import SET_FIELDS
+from clonetk.idioms.settings import MaskArguments, as_list
 from clonetk.idioms.spans import Span, cuts_a_word, fit_span, read_span, whole_number
 from clonetk.idioms.splits import split_named
-from clonetk.records import Record, kind_of, text_field
-from clonetk.records.schemas.examples import FIGURATIVE, LITERAL
-from clonetk.records.schemas.results import ForgettingRecord, ScoreRecord
+from clonetk.records import Record, kind_of, reject, require, text_field, where
+from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, ExampleRecord, StreamRecord
+from clonetk.records.schemas.expressions import (
+    AssociationRecord,
+    ExpressionRecord,
+    MeasureRecord,
+    OccurrenceRecord,
+    TranslationRecord,
+)
+from clonetk.records.schemas.results import (
+    SETTING_PREFIX,
+    ForgettingRecord,
+    ResultFields,
+    ScoreRecord,
+)
 from clonetk.scoring.usage import detected_only, has_predicted_label
 from clonetk.text.languages import known_language
+from clonetk.text.patterns.locate import locator_named
+from clonetk.text.patterns.notation import check_notation
 
+_COUNTS = ("figurative_uses", "literal_uses")
+# A user's column is renamed if `mask` or a later command writes a field of that name.
+_WRITTEN = ("id", "task", "split", "sentence", "span", "target", "input", "kept_leak", *SET_FIELDS)
+_WRITTEN_LATER = (
+    # The counts may be the user's own, and a `signature` is that of the command before.
+    *(field for field in ResultFields.__annotations__ if field not in (*_COUNTS, "signature")),
+    *("prediction", "predicted_task", "alternatives", "alternative_scores"),
+    *("accuracy", "forgetting"),
+)
+_PREDICTED = "predicted_usage"
+_DETECTED = {_PREDICTED, "label_predicted", "detected_only", "detection_signature"}
+_EXPRESSION_KINDS = (ExpressionRecord, MeasureRecord, AssociationRecord)
 _USUAL_LABELS = Labels()
 _STRAIGHT = str.maketrans("’‘", "''", "\u200b\ufeff")
+_MOST_EXTRA_WORDS = 5
+
+_Row = Mapping[str, Any]
 
 
 class Use(NamedTuple):
-    """`span`, `split` and `language` are None where the data set does not give them."""
+    """`split` is None where the data set does not give it."""
 
     id: str
     task: str
     sentence: str
-    span: Span | None
+    span: Span
     split: str | None
     others: Record
-    language: str | None
     usage: str
     is_predicted: bool
     """Whether `usage` is what `detect` predicted, and not a label."""
@@ -41,58 +78,122 @@ class Use(NamedTuple):
     """Whether it is an occurrence from `find` that nobody has labelled."""
 
 
+class _RowLayout:
+    """What a row's fields are for. It is worked out once for all the rows that have these fields.
+
+    `not_labels` are columns that only have a label's header.
+    """
+
+    def __init__(
+        self, asked: MaskArguments, fields: tuple[str, ...], not_labels: tuple[str, ...]
+    ) -> None:
+        columns, kind = asked.columns, kind_of(dict.fromkeys(fields))
+        if lacking := columns.lacking(fields):
+            present = excerpt(", ".join(fields), 120)
+            cause = f"the record has no {' or '.join(lacking)}, only {present}"
+            if kind in (ScoreRecord, ForgettingRecord):
+                raise DataError(cause, "These are results: check the order of the pipe.")
+            raise DataError(cause, columns.advice(lacking))
+        self.roles = columns.among(field for field in fields if field not in not_labels)
+        self.is_example = kind in (ExampleRecord, StreamRecord)
+        is_occurrence = kind in (OccurrenceRecord, TranslationRecord)
+        self.is_found = is_occurrence and {"span", "source"} <= set(fields)
+        """Whether the rows are occurrences that `find` wrote."""
+        self.was_detected = not _DETECTED.isdisjoint(fields)
+        # Examples are figurative already. Other rows take what `detect` made of them.
+        self.needs_label = not (self.is_example or columns.has_no_labels)
+        if self.needs_label and _PREDICTED in fields:
+            self.roles.setdefault("label", _PREDICTED)
+        self.label = self.roles.get("label")
+        self.offsets = next((field for field in fields if fold(field) == "offsets"), None)
+        # A translation's `language` is not that of its sentence.
+        languages = (field for field in fields if fold(field) in ("language", "lang"))
+        self.language = None if kind is TranslationRecord else next(languages, None)
+        self.others = _passed_through(fields, {*self.roles.values(), self.offsets})
+        if asked.keep_literal and "usage" in self.others:
+            self.others["usage"] = unused_name("usage", fields)
+        self.counts = [name for name in _COUNTS if name in self.others]
+        self.is_tagged = "mwe_category" in self.others
+        self.overrules_prediction = _PREDICTED in self.others and not columns.has_no_labels
+
+    def span_in(self, row: _Row) -> Span | None:
+        if "start" in self.roles:
+            return read_span((row[self.roles["start"]], row[self.roles["end"]]))
+        if "span" in self.roles:
+            return read_span(row[self.roles["span"]])
+        return magpie_span(row[self.offsets]) if self.offsets and row[self.offsets] else None
+
+    def is_predicted(self, row: _Row) -> bool:
+        """Whether `detect` gave the row its label, or chose a row that has none."""
+        if self.label is None and not self.is_example and detected_only(row):
+            return True
+        if self.label in (None, "usage"):
+            return has_predicted_label(row)
+        return self.label == _PREDICTED
+
+
+def _passed_through(fields: tuple[str, ...], read: set[str | None]) -> dict[str, str]:
+    """Each field that an example copies from its row, with the name that it has there."""
+    others = [field for field in fields if field not in read]
+    if "expression" in read:
+        others.append("expression")
+    # An example may have gained fields since, or lost some, but only `mask` writes the counts.
+    written = dict.fromkeys(field for field in fields if field in _WRITTEN)
+    if kind_of(written) is ExampleRecord or "figurative_uses" in fields:
+        return {field: field for field in others if field not in _WRITTEN}
+    reserved = {f for f in others if f in _WRITTEN + _WRITTEN_LATER or f.startswith(SETTING_PREFIX)}
+    return {field: unused_name(field, fields) if field in reserved else field for field in others}
+
+
 class UseReader:
     """Reads rows as uses. Spellings of an idiom that differ in case or spacing are one task."""
 
-    def __init__(self, asked: MaskArguments, labels: Labels) -> None:
-        self._asked, self._labels = asked, labels
-        self._unlabelled = self._predicted = self._repeats = 0
+    def __init__(self, asked: MaskArguments) -> None:
+        self.counts: Counter[tuple[str, str]] = Counter()
+        """How often each task has each meaning of a label, in the uses that are left out too."""
+        self._asked = asked
+        self._labels = Labels(as_list(asked.figurative), as_list(asked.literal))
+        self._locator = locator_named(asked.locator, asked.language)
+        self._layout = lru_cache(maxsize=256)(partial(_RowLayout, asked))
+        self._task = lru_cache(maxsize=2**14)(self._name_task)
+        self._tasks: dict[str, str] = {}
         self._seen: set[int] = set()
+        # The rest is for `_finish`.
+        self._beside_no_label, self._beside_no_split = ColumnValues(), ColumnValues()
+        self._unlabelled = self._predicted = self._repeats = 0
+        self._has_labels = False
+        self._loose_spans: list[str] = []
         self._overruled: Counter[str | None] = Counter()
         """Rows whose prediction is not used, by their column of labels. Examples may have none."""
-        self._label_columns = LabelColumnCheck(labels)
-        self._has_labels = False
-        self._tasks: dict[str, str] = {}
-        self._task = lru_cache(maxsize=2**14)(self._name_task)
-        self._text_label = lru_cache(maxsize=256)(self._read_label)
-        self._layout = lru_cache(maxsize=256)(partial(layout_of, asked.columns, asked.keep_literal))
 
-    def read(
-        self, row: Mapping[str, Any], number: int, not_labels: tuple[str, ...]
-    ) -> tuple[str, str, Use | None] | None:
-        """The row's task, the meaning of its label, and the use if it is to be kept.
+    def __iter__(self) -> Iterator[Use]:
+        asked = self._asked
+        rows = with_unlabelled_columns(track(asked.rows, "Masking"), asked.columns, self._labels)
+        for number, (row, not_labels) in enumerate(rows, 1):
+            if number == 1 and "rank" in row and kind_of(row) in _EXPRESSION_KINDS:
+                require(row, ("sentence",), OccurrenceRecord)
+            try:
+                if use := self._use(row, number, self._layout(tuple(row), not_labels)):
+                    yield use
+            except DataError as error:
+                reject(asked.bad, DataError(error.cause, error.fix, _place(row, number)), row)
+        self._finish()
 
-        None for a row that has been read before. `not_labels` are columns that only have a label's
-        header.
-        """
-        layout = self._layout(tuple(row), not_labels)
-        if layout is None:
-            raise self._not_a_use(row)
+    def _use(self, row: _Row, number: int, layout: _RowLayout) -> Use | None:
+        """None for a row that has been read before, or whose label is not one to keep."""
         if self._is_repeat(row, layout):
             self._repeats += 1
             return None
         roles = layout.roles
         task = self._task(text_field(row, roles["idiom"]))
-        sentence = row[roles["sentence"]]
-        is_magpie = type(sentence) is list
-        label = self._label(row, layout, is_magpie)
-        meaning = label or FIGURATIVE
-        if meaning != FIGURATIVE and not (self._asked.keep_literal and meaning == LITERAL):
-            return task, meaning, None
-        if is_magpie:
-            sentence = magpie_sentence(sentence)
-        sentence = text_field({"sentence": sentence}, "sentence")
-        if span := _span(row, layout):
-            # The span of a tagged word is exact, even where it is only a part of "don't".
-            is_exact = self._asked.exact_spans or layout.is_tagged
-            sentence, span = fit_span(sentence, span, is_exact)
-            may_cut = is_exact or layout.is_example or layout.is_found
-            if not may_cut and cuts_a_word(sentence, span):
-                cause = f"the span {excerpt(sentence[slice(*span)])} begins or ends inside a word"
-                fix = "A span is [start, end) in characters, from 0. --exact-spans accepts it."
-                raise DataError(cause, fix)
+        label = self._label(row, layout, task)
+        usage = label or FIGURATIVE
+        if usage != FIGURATIVE and not (self._asked.keep_literal and usage == LITERAL):
+            self.counts[task, usage] += 1
+            return None
+        sentence, span = self._sentence_and_span(row, layout)
         others = {name: row[field] for field, name in layout.others.items()}
-        is_predicted = layout.was_detected and _is_predicted(row, layout)
+        is_predicted = layout.was_detected and layout.is_predicted(row)
         if is_predicted or (layout.was_detected and has_predicted_label(row)):
             others["label_predicted"] = is_predicted
         if label is None and self._asked.keep_literal:
@@ -102,16 +203,20 @@ class UseReader:
         given_id = row[roles["id"]] if "id" in roles else None
         use_id = ("" if given_id is None else str(given_id).strip()) or str(number)
         split = split_named(row[roles["split"]]) if "split" in roles else None
-        language = None
-        if layout.language and not span and isinstance(row[layout.language], str):
-            language = known_language(row[layout.language])
-        is_found = layout.is_found and (is_predicted or "label" not in roles)
-        use = Use(
-            use_id, task, sentence, span, split, others, language, meaning, is_predicted, is_found
-        )
-        return task, meaning, use
+        if not (split or self._asked.split or self._asked.resplit):
+            self._beside_no_split.add(row, layout.others, task)
+        if span is None:
+            span = self._located(task, sentence, row[layout.language] if layout.language else None)
+            if (
+                _count_parts(phrase := sentence[slice(*span)])
+                > _count_parts(task) + _MOST_EXTRA_WORDS
+            ):
+                self._loose_spans.append(f"{_place(row, number)}: {excerpt(phrase)}")
+        self.counts[task, usage] += 1
+        is_found = layout.is_found and (is_predicted or layout.label is None)
+        return Use(use_id, task, sentence, span, split, others, usage, is_predicted, is_found)
 
-    def _is_repeat(self, row: Mapping[str, Any], layout: RowLayout) -> bool:
+    def _is_repeat(self, row: _Row, layout: _RowLayout) -> bool:
         """Without ids, a data set as published may have two rows that are alike."""
         if self._asked.keep_leaks and "id" not in layout.roles:
             return False
@@ -122,32 +227,75 @@ class UseReader:
         self._seen.add(hash(dumps(row if isinstance(row, dict) else dict(row), default=str)))
         return len(self._seen) == known
 
-    def _label(self, row: Mapping[str, Any], layout: RowLayout, is_magpie: bool) -> str | None:
+    def _name_task(self, idiom: str) -> str:
+        name = " ".join(normalize("NFC", idiom).translate(_STRAIGHT).split())
+        if not fold(name):
+            raise DataError("the idiom is empty", "Name it on every row.")
+        return self._tasks.setdefault(fold(name), name)
+
+    def _label(self, row: _Row, layout: _RowLayout, task: str) -> str | None:
         """The meaning of the row's label, or None if it has none."""
-        column = layout.roles.get("label")
+        column = layout.label
         if layout.overrules_prediction:
             self._overruled[column] += 1
         if column is None:
             if layout.needs_label and not layout.is_found:
-                self._label_columns.add(row, layout.others)
+                refuse_literal_mark(row, layout.others)
+                self._beside_no_label.add(row, layout.others, task)
                 self._unlabelled += 1
             return None if layout.needs_label else FIGURATIVE
         label, self._has_labels = row[column], True
-        if layout.is_predicted:
+        if column == _PREDICTED:
             self._predicted += 1
             return _USUAL_LABELS.meaning(label, column)
         if label is None and layout.is_example and "figurative_votes" not in row:
             return None
-        # Text is hashable, and a data set has only a few labels.
-        read_label = self._text_label if type(label) is str else self._read_label
-        return read_label(label, column, is_magpie)
+        is_magpie = type(row[layout.roles["sentence"]]) is list
+        return self._labels.meaning(magpie_label(label) if is_magpie else label, column)
 
-    def finish(self) -> None:
-        """Refuse labels that were not read. Say what was passed over, and what had no label."""
-        self._label_columns.check()
+    def _sentence_and_span(self, row: _Row, layout: _RowLayout) -> tuple[str, Span | None]:
+        given = row[layout.roles["sentence"]]
+        given = magpie_sentence(given) if type(given) is list else given
+        sentence = text_field({"sentence": given}, "sentence")
+        if (span := layout.span_in(row)) is None:
+            return sentence, None
+        # The span of a tagged word is exact, even where it is only a part of "don't".
+        is_exact = self._asked.exact_spans or layout.is_tagged
+        sentence, span = fit_span(sentence, span, is_exact)
+        if not (is_exact or layout.is_example or layout.is_found) and cuts_a_word(sentence, span):
+            cause = f"the span {excerpt(sentence[slice(*span)])} begins or ends inside a word"
+            fix = "A span is [start, end) in characters, from 0. --exact-spans accepts it."
+            raise DataError(cause, fix)
+        return sentence, span
+
+    def _located(self, task: str, sentence: str, row_language: object) -> Span:
+        """Where the idiom stands. Without --language, the row's own language is tried first."""
+        check_notation(task)
+        span, asked = None, self._asked
+        own = known_language(row_language) if isinstance(row_language, str) else None
+        # The nltk locator knows only English, whatever the row says.
+        if asked.language is None and own not in (None, "en") and asked.locator != "nltk":
+            span = locator_named(asked.locator, own)(sentence, task)
+        if span := span or self._locator(sentence, task):
+            return span
+        cause = f"{excerpt(task)} was not found in {excerpt(sentence, 200)}"
+        raise DataError(
+            cause, "Check the idiom and --language, or give its place in a `span` column."
+        )
+
+    def _finish(self) -> None:
+        """Refuse labels and splits that were not read. Say what was passed over or assumed."""
+        refuse_unread_labels(self._beside_no_label, self._labels)
         if self._unlabelled and self._labels.are_named and not self._has_labels:
             cause = "labels are named, but no column has a label's header"
             raise UsageError(cause, "Name theirs with --label-column.")
+        refuse_unread_splits(self._beside_no_split)
+        if self._loose_spans:
+            log.warning(
+                "The mask takes in many words between the idiom's in %s, first %s.",
+                counted(len(self._loose_spans), "located span"),
+                self._loose_spans[0],
+            )
         if self._repeats:
             log.info("Passed over %s of an earlier row.", counted(self._repeats, "repeat"))
         if self._unlabelled:
@@ -166,37 +314,10 @@ class UseReader:
                 reason,
             )
 
-    def _read_label(self, label: object, column: str, is_magpie: bool) -> str:
-        return self._labels.meaning(magpie_label(label) if is_magpie else label, column)
 
-    def _not_a_use(self, row: Mapping[str, Any]) -> DataError:
-        lacking = self._asked.columns.lacking(row)
-        cause = f"the record has no {' or '.join(lacking)}, only {excerpt(', '.join(row), 120)}"
-        if kind_of(row) in (ScoreRecord, ForgettingRecord):
-            return DataError(cause, "These are results: check the order of the pipe.")
-        return DataError(cause, self._asked.columns.advice(lacking))
-
-    def _name_task(self, idiom: str) -> str:
-        name = " ".join(normalize("NFC", idiom).translate(_STRAIGHT).split())
-        if not fold(name):
-            raise DataError("the idiom is empty", "Name it on every row.")
-        return self._tasks.setdefault(fold(name), name)
+def _place(row: _Row, number: int) -> str:
+    return where(row) or f"row {number}"
 
 
-def _is_predicted(row: Mapping[str, Any], layout: RowLayout) -> bool:
-    """Whether `detect` gave the row its label, or chose a row that has none."""
-    column = layout.roles.get("label")
-    was_chosen = column is None and not layout.is_example and detected_only(row) is not None
-    return (
-        layout.is_predicted
-        or was_chosen
-        or (column in (None, "usage") and has_predicted_label(row))
-    )
-
-
-def _span(row: Mapping[str, Any], layout: RowLayout) -> Span | None:
-    if "start" in layout.roles:
-        return read_span((row[layout.roles["start"]], row[layout.roles["end"]]))
-    if "span" in layout.roles:
-        return read_span(row[layout.roles["span"]])
-    return magpie_span(row[layout.offsets]) if layout.offsets and row[layout.offsets] else None
+def _count_parts(text: str) -> int:
+    return len(re.findall(r"[^\s_-]+", text))

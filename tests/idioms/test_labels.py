@@ -1,6 +1,6 @@
 import pytest
 
-from clonetk import mask
+from clonetk import Columns, UsageError, mask
 
 
 def table(header, *labels):
@@ -95,6 +95,12 @@ def test_rows_beyond_the_sample_are_kept():
         ("idiomaticity", ["True", "", "False"]),
         ("étiquette", ["sens figuré", "sens propre"]),
         ("Lesart", ["Wörtlich"]),
+        ("gold", ["I", "L", "NA"]),
+        ("gold", ["F", "L"]),
+        ("gold", ["1", "0", "-1"]),
+        ("gold", ["1.0", "0.0", "n/a"]),
+        ("reading", ["idiomatic", "compositional"]),
+        ("reading", ["non-figurative", "non-figurative", "Figurative"]),
     ],
 )
 def test_labels_under_an_unknown_header_are_not_passed_over(cli, header, values):
@@ -103,6 +109,45 @@ def test_labels_under_an_unknown_header_are_not_passed_over(cli, header, values)
     assert f'--label-column "{header}"' in result.stderr
     kept = cli("mask", "--label-column", "none", stdin=table(header, *values))
     assert len(kept.records) == len(values)
+
+
+def rows_with(column, values, idioms=("big fish",)):
+    return [
+        {
+            "idiom": idioms[n % len(idioms)],
+            "sentence": f"A big fish, {n}.",
+            "span": [2, 10],
+            column: v,
+        }
+        for n, v in enumerate(values)
+    ]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["I", "II", "III", "I"],
+        ["F", "M", "?"],
+        [0, 1, 1, 0, 0.5],
+        [0, 0, 1, 2],
+        list("ABFILMNPSTY"),
+        ["idiom", "proverb"] * 2,
+        ["test", "test"],
+        ["training", "development", "sport", "news"],
+    ],
+)
+def test_columns_that_only_resemble_labels_or_splits_pass_through(values):
+    rows = rows_with("note", values, idioms=("big fish", "a big fish"))
+    assert [example["note"] for example in mask(rows)] == values
+
+
+def test_splits_under_an_unusual_header_are_not_drawn_anew():
+    rows = rows_with("set", ["Train", "test", "train", "validation"])
+    with pytest.raises(UsageError, match='--split-column "set", or --resplit'):
+        list(mask([*rows, rows[0] | {"set": "unused"}]))
+    examples = mask(rows, columns=Columns(split="set"))
+    assert [example["split"] for example in examples] == ["train", "test", "train", "dev"]
+    assert len(list(mask(rows, resplit=True))) == len(list(mask(rows, split="train"))) == 4
 
 
 def test_columns_that_are_not_labels_stop_nothing(cli):
