@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clonetk.corpus.arrays import Ids, Longs, compiled
+from clonetk.corpus.arrays import Ids, Longs, Mask, compiled, count_ids
 
 NO_SPANS = np.empty((0, 2), dtype=np.int64)
 
@@ -28,8 +28,14 @@ class Ngrams(NamedTuple):
     @classmethod
     def of(cls, places: Ids, leaders: Ids) -> "Ngrams":
         """Index the tokens `leaders[places]`."""
-        bigram_edges, followers, *postings = _sort_positions(places, len(leaders))
-        return cls(leaders[places], leaders, bigram_edges, leaders[followers], *postings)
+        edges = np.append(0, np.cumsum(count_ids(places, len(leaders)))).astype(np.int32)
+        postings, is_first = np.empty_like(places), np.ones(len(places) + 1, dtype=np.bool_)
+        # numpy's large arrays come in huge pages, which numba's own do not.
+        _sort_positions(places, edges, np.empty((len(places), 2), np.int32), postings, is_first)
+        tokens, posting_edges = leaders[places], np.flatnonzero(is_first).astype(np.int32)
+        bigram_edges = np.searchsorted(posting_edges, edges).astype(np.int32)
+        followers = tokens.take(postings[posting_edges[:-1]] + 1, mode="wrap")
+        return cls(tokens, leaders, bigram_edges, followers, posting_edges, postings)
 
     def leader_counts(self) -> Longs:
         """How often each of `leaders` occurs."""
@@ -60,45 +66,24 @@ def spans_within(spans: Longs, start: int, end: int) -> Longs:
 
 
 @compiled
-def _sort_positions(tokens: Ids, types: int) -> tuple[Ids, Ids, Ids, Ids]:
-    """Counting sort by the second token, then by the first: four times as fast as `argsort`."""
-    edges = np.zeros(types + 1, dtype=np.int32)
-    for token in tokens:
-        edges[token + 1] += 1
-    for token_id in range(types):
-        edges[token_id + 1] += edges[token_id]
-    free = edges.copy()
-    by_follower = np.empty(len(tokens), dtype=np.int32)
-    preceding = np.empty(len(tokens), dtype=np.int32)
+def _sort_positions(tokens: Ids, edges: Ids, scratch: Ids, postings: Ids, is_first: Mask) -> None:
+    """Counting sort by the second token, then by the first: several times as fast as `argsort`.
+
+    `edges` has the running counts of the tokens. `is_first` marks each bigram's first posting.
+    """
+    free, before = edges.copy(), len(tokens) - 1
     for at in range(len(tokens)):
-        before = at - 1 if at else len(tokens) - 1
-        by_follower[free[tokens[at]]], preceding[free[tokens[at]]] = before, tokens[before]
-        free[tokens[at]] += 1
-
-    bigram_edges = np.zeros(types + 1, dtype=np.int32)
-    latest = np.full(types, -1, dtype=np.int32)
-    for follower in range(types):
-        for token in preceding[edges[follower] : edges[follower + 1]]:
-            bigram_edges[token + 1] += latest[token] != follower
-            latest[token] = follower
-    for token_id in range(types):
-        bigram_edges[token_id + 1] += bigram_edges[token_id]
-        latest[token_id] = -1
-
-    followers = np.empty(bigram_edges[types], dtype=np.int32)
-    posting_edges = np.full(len(followers) + 1, len(tokens), dtype=np.int32)
-    postings = np.empty(len(tokens), dtype=np.int32)
-    free, free_bigram = edges.copy(), bigram_edges.copy()
-    for follower in range(types):
+        token = np.uint32(tokens[at])  # An unsigned index needs no test of its sign.
+        row = np.uint32(free[token])
+        scratch[row, 0], scratch[row, 1] = before, tokens[before]
+        free[token], before = row + 1, at
+    free, latest = edges.copy(), np.full(len(edges), -1, dtype=np.int32)
+    for follower in range(len(edges) - 1):
         for at in range(edges[follower], edges[follower + 1]):
-            token = preceding[at]
-            if latest[token] != follower:
-                latest[token] = followers[free_bigram[token]] = follower
-                posting_edges[free_bigram[token]] = free[token]
-                free_bigram[token] += 1
-            postings[free[token]] = by_follower[at]
-            free[token] += 1
-    return bigram_edges, followers, posting_edges, postings
+            token = np.uint32(scratch[at, 1])
+            place = np.uint32(free[token])
+            postings[place], is_first[place] = scratch[at, 0], latest[token] != follower
+            free[token], latest[token] = place + 1, follower
 
 
 @compiled
