@@ -4,13 +4,15 @@ import json
 import lzma
 import textwrap
 import unicodedata
+from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from clonetk.core.errors import DataError
-from clonetk.corpus.building.pieces import LONGEST_CHUNK, Passages, pieces_of
+from clonetk.corpus.building.pieces import LONGEST_CHUNK, pieces_of
 from clonetk.corpus.formats.reading import Document, Passage
 from clonetk.records.rows import BadRows
 from clonetk.text.tokens import phrase_forms
@@ -100,9 +102,13 @@ def test_text_without_spaces_is_refused(indexed):
 def test_where_blocks_are_cut_makes_no_difference(text, size):
     blocks = [text[at : at + size] for at in range(0, len(text), size)]
     whole, cut = (
-        next(pieces_of([Document([Passage(given)])], Passages(["x"]), 2**20))
+        next(pieces_of([Document([Passage(given, spans_lines=True)])], ["x"], 2**20, Counter()))
         for given in ([text], blocks)
     )
+    for piece in (whole, cut):
+        places = np.arange(len(piece["chunks"]))
+        rows = piece.pop("line_chunks").searchsorted(places, "right") - 1
+        piece["line_numbers"] = piece["line_numbers"][rows]
     for name, values in whole.items():
         assert values.tolist() == cut[name].tolist()
 

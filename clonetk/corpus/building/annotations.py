@@ -25,50 +25,49 @@ _GivenWord = tuple[int, int, str, str]
 
 
 class Annotations:
-    """Collects the columns of one piece. Passages are numbered within it."""
+    """Collects the columns of one piece, block by block."""
 
     def __init__(self) -> None:
         self._metadata: dict[tuple[tuple[str, str], ...], int] = {(): 0}
-        self._metadata_ids: dict[int, int] = {}
         self._words: dict[tuple[_GivenWord, ...], int] = {(): 0}
-        self._word_ids: dict[int, array[int]] = {}
+        self._metadata_ids, self._word_ids, self._has_words = array("i"), array("i"), bytearray()
 
-    def add_metadata(self, number: int, passage: Passage) -> None:
-        if passage.metadata:
-            key = tuple(passage.metadata.items())
-            self._metadata_ids[number] = self._metadata.setdefault(key, len(self._metadata))
+    def add(self, passage: Passage, block: bytes) -> None:
+        """If the passage comes with its words, the block is its whole text."""
+        key = tuple(passage.metadata.items())
+        self._metadata_ids.append(self._metadata.setdefault(key, len(self._metadata)))
+        self._has_words.append(bool(passage.words))
+        if passage.words:
+            known, found = self._words, _words_by_chunk(passage, block)
+            self._word_ids.extend([known.setdefault(words, len(known)) for words in found])
 
-    def add_words(self, number: int, passage: Passage, prepared: bytes) -> None:
-        """`prepared` is the passage's whole text, as it is cut into chunks."""
-        chunks = prepared.split()
-        text = b" ".join(chunks).decode()
-        found: list[tuple[_GivenWord, ...]] = [()] * len(chunks)
-        chunk = chunk_start = end = 0
-        for (form, lemma), tag in zip(passage.words, passage.tags or repeat(""), strict=False):
-            if not form or (start := text.find(form, end)) < 0:
-                continue
-            if passed := text.count(" ", chunk_start, start):
-                chunk, chunk_start = chunk + passed, text.rfind(" ", 0, start) + 1
-            end = start + len(form)
-            if (lemma or tag) and " " not in form:
-                found[chunk] += ((start - chunk_start, end - chunk_start, lemma, tag),)
-        known = self._words
-        self._word_ids[number] = array("i", [known.setdefault(key, len(known)) for key in found])
-
-    def columns(self, passage_edges: Longs) -> Arrays:
-        """`passage_edges` has each passage's first chunk, and then the number of chunks."""
+    def columns(self, sizes: Longs) -> Arrays:
+        """`sizes` has the number of chunks in each block."""
         arrays: Arrays = {}
         if len(self._metadata) > 1:
-            ids = np.zeros(len(passage_edges) - 1, dtype=np.int32)
-            ids[list(self._metadata_ids)] = list(self._metadata_ids.values())
-            ids = np.repeat(ids, np.diff(passage_edges))
+            ids = np.repeat(self._metadata_ids, sizes)
             arrays |= _column("passage", ids, map(dict, self._metadata))
         if len(self._words) > 1:
-            ids = np.zeros(passage_edges[-1], dtype=np.int32)
-            for number, own in self._word_ids.items():
-                ids[passage_edges[number] : passage_edges[number + 1]] = own
+            ids = np.zeros(sizes.sum(), dtype=np.int32)
+            ids[np.repeat(np.array(self._has_words, dtype=np.bool_), sizes)] = self._word_ids
             arrays |= _column("given", ids, self._words)
         return arrays
+
+
+def _words_by_chunk(passage: Passage, block: bytes) -> list[tuple[_GivenWord, ...]]:
+    chunks = block.split()
+    text = b" ".join(chunks).decode()
+    found: list[tuple[_GivenWord, ...]] = [()] * len(chunks)
+    chunk = chunk_start = end = 0
+    for (form, lemma), tag in zip(passage.words, passage.tags or repeat(""), strict=False):
+        if not form or (start := text.find(form, end)) < 0:
+            continue
+        if passed := text.count(" ", chunk_start, start):
+            chunk, chunk_start = chunk + passed, text.rfind(" ", 0, start) + 1
+        end = start + len(form)
+        if (lemma or tag) and " " not in form:
+            found[chunk] += ((start - chunk_start, end - chunk_start, lemma, tag),)
+    return found
 
 
 def _column(name: str, ids: Ids, values: Iterable[object]) -> Arrays:

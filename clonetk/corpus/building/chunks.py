@@ -1,4 +1,4 @@
-"""The tokens of each distinct chunk.
+"""Numbering a text's chunks, and tokenising each distinct one.
 
 A *chunk* is whatever stands between two spaces. A corpus has about thirty times fewer distinct
 chunks than chunks, so the slow work of tokenising is done once for each distinct one.
@@ -12,14 +12,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clonetk.corpus.arrays import PAUSE, SENTENCE_END, Arrays, Bytes, Ids, Longs, Mask, compiled
+from clonetk.corpus.arrays import (
+    PAUSE,
+    SENTENCE_END,
+    Arrays,
+    Bytes,
+    Ids,
+    Longs,
+    Mask,
+    compiled,
+    read_only,
+)
 from clonetk.text.tokens import ELIDED, NO_SPACE, PUNCTUATION, Token, normalise, tokenise
 
 # No word takes these in at its edges, as it may an apostrophe.
 _EDGE_MARKS = '.,;:!?"“”()-—'
-_SPACE, _APOSTROPHE = ord(" "), ord("'")
+_SPACE, _LINE_FEED, _APOSTROPHE = b" \n'"
 # The kinds of bytes that the compiled tokeniser tells apart. The last two make words.
 _OTHER, _MARK, _NUMBER_JOINER, _JOINER, _LETTER, _DIGIT = range(6)
+_IS_SPACE = np.isin(np.arange(256), list(b" \t\n\v\f\r"))
+_EXACT, _HASHED = 7, 1 << 62
+_SPREAD = 0x4F1BBCDCBFA53E0B
+"""Multiplying by this moves a code's differences into its high bits (Fibonacci hashing)."""
 
 
 def packed(texts: Sequence[str]) -> Bytes:
@@ -33,6 +47,78 @@ def unpacked(text: Bytes, ids: Ids | None = None) -> list[str]:
         return text.tobytes().decode().split(" ")[:-1]
     edges = np.append(0, np.flatnonzero(text == _SPACE) + 1)
     return [text[edges[at] : edges[at + 1] - 1].tobytes().decode() for at in ids.tolist()]
+
+
+class Numbered(NamedTuple):
+    """A text's chunks as ids, which are given in order of first appearance."""
+
+    distinct: Bytes
+    """The chunks by id, `packed`."""
+    ids: Ids
+    line_ends: Ids
+    """The number of chunks before each line feed."""
+
+
+def numbered(text: Bytes) -> Numbered:
+    """Split UTF-8 text, which ends in white space, with no Python string for each chunk.
+
+    Arrow's splitting and dictionary encoding take twice the time.
+    """
+    distinct = np.empty_like(text)
+    ids = np.empty(np.count_nonzero(text <= _SPACE), dtype=np.int32)
+    line_ends = np.empty_like(ids)
+    letters, chunks, lines = _number(read_only(text), distinct, ids, line_ends)
+    return Numbered(distinct[:letters], ids[:chunks], line_ends[:lines])
+
+
+@compiled
+def _number(text: Bytes, distinct: Bytes, ids: Ids, line_ends: Ids) -> tuple[int, int, int]:
+    """A hash table with chains. Gives how much of each array is filled.
+
+    A chunk's code is its bytes as digits in base 257: exact for a short one, and else a hash.
+    """
+    buckets = len(text) // 64 + 1
+    # Link b is the first chunk in bucket b, and link `buckets + c` the chunk after chunk c.
+    links = np.empty(buckets + len(ids), dtype=np.int32)
+    links[:buckets] = -1
+    codes, edges = np.empty(len(ids), dtype=np.int64), np.empty(len(ids) + 1, dtype=np.int32)
+    edges[0] = 0
+    known = chunks = lines = start = code = 0
+    for at in range(len(text)):
+        if not _IS_SPACE[text[at]]:
+            code = code * 257 + text[at] + 1
+            continue
+        if start < at:
+            length = at - start
+            code = code if length <= _EXACT else code | _HASHED
+            link = (code * _SPREAD >> 33 & 0x7FFFFFFF) * buckets >> 31
+            chunk = links[link] + 0
+            while chunk >= 0:
+                if codes[chunk] == code:
+                    if length <= _EXACT:
+                        break
+                    first, same = edges[chunk], 0
+                    while same < length and distinct[first + same] == text[start + same]:
+                        same += 1
+                    if same == length and distinct[first + same] == _SPACE:
+                        break
+                link = buckets + chunk
+                chunk = links[link]
+            if chunk < 0:
+                chunk, first = known, edges[known]
+                links[link], links[buckets + chunk], codes[chunk] = chunk, -1, code
+                for step in range(length):
+                    distinct[first + step] = text[start + step]
+                distinct[first + length] = _SPACE
+                known += 1
+                edges[known] = first + length + 1
+            ids[chunks] = chunk
+            chunks += 1
+        if text[at] == _LINE_FEED:
+            line_ends[lines] = chunks
+            lines += 1
+        start, code = at + 1, 0
+    return edges[known], chunks, lines
 
 
 class ChunkWords:
@@ -56,9 +142,10 @@ class ChunkWords:
         """As `add_chunks` on an empty table, but the plain chunks come first. Gives their ids."""
         text = packed(chunks)
         plain = _plain_chunks(text.tobytes(), self.language)
-        word_ids = [self.ids.setdefault(form, len(self.ids)) for form in unpacked(plain.forms)]
+        forms = numbered(plain.forms)
+        word_ids = [self.ids.setdefault(form, len(self.ids)) for form in unpacked(forms.distinct)]
         codes = np.full(len(plain.is_word), 2 * PAUSE, dtype=np.int32)
-        codes[plain.is_word] = 2 * np.array(word_ids) + plain.has_capital[plain.is_word]
+        codes[plain.is_word] = 2 * np.array(word_ids)[forms.ids] + plain.has_capital[plain.is_word]
         lengths = np.diff(np.flatnonzero(text == _SPACE), prepend=-1)
         self.written += text[np.repeat(plain.is_plain, lengths)].tobytes()
         self.written_edges.frombytes(np.cumsum(lengths[plain.is_plain]).tobytes())

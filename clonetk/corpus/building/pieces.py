@@ -1,7 +1,7 @@
 """Reading files into pieces: runs of numbered chunks, which may end anywhere in a sentence.
 
-A plan gives each task a group of files. The task turns their documents into blocks of UTF-8, which
-Arrow splits into chunks and numbers, so that no Python string is made for each word.
+A plan gives each task a group of files. The task gathers their text in blocks of UTF-8, and stores
+a piece whenever it has enough.
 """
 
 import io
@@ -23,9 +23,9 @@ from clonetk.core import DataError
 from clonetk.core.encodings import reading_as, stated_encoding
 from clonetk.core.files import COMPRESSED_SUFFIXES
 from clonetk.core.json_text import dumps
-from clonetk.corpus.arrays import Arrays, Bytes, Longs, Mask, is_whole, open_bundle, save_bundle
+from clonetk.corpus.arrays import Arrays, is_whole, open_bundle, save_bundle
 from clonetk.corpus.building.annotations import Annotations
-from clonetk.corpus.building.chunks import packed
+from clonetk.corpus.building.chunks import numbered, unpacked
 from clonetk.corpus.formats.reading import Document, Passage
 from clonetk.corpus.sources import Corpus, CorpusReader
 from clonetk.corpus.workers import Workers, stop_if_unwanted
@@ -46,8 +46,6 @@ _COMPRESSED = (*COMPRESSED_SUFFIXES, ".parquet")
 _COMPRESSION_RATIO = 2.7
 _LEEWAY = 1.25
 _WIDEST = 255
-_PASSAGE_END = "\x1e"
-"""Stands after each passage in a block. Like a space, it is no part of a chunk."""
 _BLOCK = 1 << 20
 _SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000"
 _ZERO_WIDTH = "\u200b\ufeff"
@@ -60,8 +58,6 @@ _UNSPACED_STOPS = ("。", "，")
 
 Lemmas = Counter[tuple[str, str]]
 """How often the corpus gives each form each lemma."""
-_Numbered = Any
-"""Chunks as an Arrow dictionary array. Arrow is imported only when a corpus is read."""
 
 
 class Plan(NamedTuple):
@@ -109,7 +105,7 @@ def read_pieces(
             reject(bad, DataError(cause, "", where), row)
         reader.add(done["totals"])
         paths += [task.path(files, number) for number in range(done["pieces"])]
-        lemmas.update({(form, lemma): count for form, lemma, count in done["lemmas"]})
+        lemmas.update({(form, lemma): count for (form, lemma), count in done["lemmas"]})
     reader.report()
     return paths, lemmas
 
@@ -133,15 +129,16 @@ class _ReadingTask:
             done = open_bundle(summary).about
             if all(is_whole(self.path(files, number)) for number in range(done["pieces"])):
                 return done
-        skipped = io.BytesIO()
+        skipped, count = io.BytesIO(), 0
+        lemmas: Lemmas = Counter()
         with reading_as(self.encoding):
             bad = None if self.may_skip is None else _KeptRows(self.may_skip, skipped)
-            reader, passages, count = CorpusReader(self.corpus, bad), Passages(self.corpus.names), 0
-            for piece in pieces_of(reader.documents(files), passages, self.piece_bytes):
+            reader = CorpusReader(self.corpus, bad)
+            documents = reader.documents(files)
+            for piece in pieces_of(documents, self.corpus.names, self.piece_bytes, lemmas):
                 save_bundle(self.path(files, count), piece)
                 count += 1
-        lemmas = [[form, lemma, uses] for (form, lemma), uses in passages.lemmas.items()]
-        done = {"pieces": count, "totals": reader.totals(), "lemmas": lemmas}
+        done = {"pieces": count, "totals": reader.totals(), "lemmas": list(lemmas.items())}
         save_bundle(summary, {"skipped": np.frombuffer(skipped.getvalue(), np.uint8)}, done)
         return done
 
@@ -159,86 +156,106 @@ class _KeptRows(BadRows):
         self._kept.write(dumps(kept, orjson.OPT_APPEND_NEWLINE, default=str))
 
 
-class Passages:
-    """Reads documents. Its columns have an item for each passage, or for each document."""
+class _Piece:
+    """Gathers blocks of text. Each ends in a line feed of ours, which is no break in the text."""
 
-    def __init__(self, file_names: Sequence[str]) -> None:
-        self.file_names = file_names
-        self.lines = array("q")
-        self.spans_lines, self.is_sentence = bytearray(), bytearray()
-        self.lemmas: Lemmas = Counter()
-        self.is_finished = False
-        self.forget_finished()
+    def __init__(self, breaks: int) -> None:
+        self.breaks = breaks
+        """The line breaks since the last chunk of the piece before, and at the end its own."""
+        self.text, self.annotations = bytearray(), Annotations()
+        self._lines = 0
+        self._blocks = array("q")
+        self._document_lines, self._document_files = array("q"), array("i")
+        self._metadata_text, self._metadata_edges = bytearray(), array("q", [0])
 
-    def forget_finished(self) -> None:
-        """Between two blocks, drop all documents, and all passages but the one being read."""
-        del self.lines[:-1], self.spans_lines[:-1], self.is_sentence[:-1]
-        self.document_passages, self.document_files = array("q", [0]), array("i")
-        self.metadata_text, self.metadata_edges = bytearray(), array("q", [0])
-        self.annotations = Annotations()
+    def add(self, block: bytes, passage: Passage, line: int, is_first: bool) -> int:
+        """Add a passage's block that starts at a line of its file. Gives the line of its end."""
+        breaks = block.count(b"\n")
+        self._blocks.extend((breaks + 1, line, is_first, passage.spans_lines, passage.is_sentence))
+        self._lines += breaks + 1
+        self.text += block
+        self.text += b"\n"
+        self.annotations.add(passage, block)
+        return line + breaks * passage.spans_lines
 
-    def blocks(self, documents: Iterable[Document], most: int = _BLOCK) -> Iterator[bytes]:
-        """The text in blocks that end where a chunk ends, with a mark after each passage.
+    def end_document(self, document: Document) -> None:
+        self._document_lines.append(self._lines)
+        self._document_files.append(document.file)
+        if document.metadata:
+            self._metadata_text += orjson.dumps(dict(document.metadata))
+        self._metadata_edges.append(len(self._metadata_text))
 
-        A block has about a mebibyte, or `most` bytes if that is less. A passage that comes with
-        its words lies in one block.
-        """
-        pending, size = bytearray(), min(most, _BLOCK)
-        for document in documents:
-            for passage in document.passages:
-                self._note(passage)
-                texts = _encoded(passage, self.file_names[document.file])
-                for data in texts if passage.words else _split(texts, size):
-                    if len(pending) >= size:
-                        yield bytes(pending)
-                        pending.clear()
-                    pending += data
-                    self.annotations.add_metadata(len(self.lines) - 1, passage)
-                    if passage.words:
-                        self.annotations.add_words(len(self.lines) - 1, passage, data)
-                pending += _PASSAGE_END.encode()
-            self.document_passages.append(len(self.lines))
-            self.document_files.append(document.file)
-            if document.metadata:
-                self.metadata_text += orjson.dumps(dict(document.metadata))
-            self.metadata_edges.append(len(self.metadata_text))
-        self.is_finished = True
-        yield bytes(pending)
+    def finish(self) -> Arrays:
+        """The distinct chunks and their traits, each use of them, and their lines and documents."""
+        text, chunks, line_ends = numbered(np.frombuffer(self.text, dtype=np.uint8))
+        self.text = bytearray()
+        distinct = unpacked(text)
+        widths = np.fromiter(map(len, distinct), dtype=np.int64)
+        lines, in_file, is_first, spans_lines, is_sentence = np.array(self._blocks).reshape(-1, 5).T
+        line_chunks, first_lines = np.append(0, line_ends), np.cumsum(lines) - lines
+        in_block = np.arange(self._lines) - np.repeat(first_lines, lines)
+        block_chunks = line_chunks[np.append(first_lines, self._lines)]
 
-    def _note(self, passage: Passage) -> None:
-        self.lines.append(passage.line)
-        self.spans_lines.append(passage.spans_lines)
-        self.is_sentence.append(passage.is_sentence)
-        if passage.words:
-            self.lemmas.update(passage.words)
-
-
-def _split(texts: Iterable[bytes], size: int) -> Iterator[bytes]:
-    for data in texts:
-        start = 0
-        while len(data) - start > 2 * size and (end := data.find(b" ", start + size) + 1):
-            yield data[start:end]
-            start = end
-        yield data[start:]
-
-
-def _encoded(passage: Passage, name: str) -> Iterable[bytes]:
-    text = passage.text
-    if isinstance(text, str) and (len(text) <= _BLOCK or passage.words):
-        return [_prepared(text, (form for form, _ in passage.words))]
-    return _whole_chunks([text] if isinstance(text, str) else text, name)
+        breaks = np.zeros(len(chunks) + 1, dtype=np.uint8)
+        broken = line_chunks[:-1][in_block > 0]
+        breaks[broken] = 1
+        breaks[broken[1:][np.diff(broken) == 0]] = 2
+        breaks[0] = max(min(breaks[0] + self.breaks, 2), self.breaks)
+        breaks[block_chunks[:-1][is_first > 0]] = NEW_PASSAGE
+        self.breaks = int(breaks[-1])
+        return {
+            "text": text,
+            "traits": np.fromiter(map(traits, distinct), dtype=np.uint16),
+            "widths": np.minimum(widths, _WIDEST).astype(np.uint8),
+            "chunks": chunks,
+            "breaks": breaks[:-1],
+            "in_given_sentence": np.repeat(is_sentence > 0, np.diff(block_chunks)),
+            "line_chunks": line_chunks[:-1],
+            "line_numbers": np.repeat(in_file, lines) + np.repeat(spans_lines, lines) * in_block,
+            "document_ends": line_chunks[np.array(self._document_lines)],
+            "document_files": np.array(self._document_files),
+            "metadata_text": np.array(self._metadata_text, dtype=np.uint8),
+            "metadata_edges": np.array(self._metadata_edges),
+            **self.annotations.columns(np.diff(block_chunks)),
+        }
 
 
-def _whole_chunks(texts: Iterable[str], name: str) -> Iterator[bytes]:
-    """The prepared text in pieces of a mebibyte or two, cut only between words."""
-    rest = ""
-    for text in texts:
-        for start in range(0, len(text), _BLOCK):
-            block = rest + text[start : start + _BLOCK]
+def pieces_of(
+    documents: Iterable[Document], names: Sequence[str], most: int, lemmas: Lemmas
+) -> Iterator[Arrays]:
+    """One piece or more, each of one block or of at most `most` bytes. `lemmas` is added to."""
+    piece, size = _Piece(NEW_PASSAGE), min(most, _BLOCK)
+    for document in documents:
+        for passage in document.passages:
+            if passage.words:
+                lemmas.update(passage.words)
+            line, is_first = passage.line, True
+            for block in _blocks(passage, size, names[document.file]):
+                stop_if_unwanted()
+                if piece.text and len(piece.text) + len(block) > most:
+                    yield piece.finish()
+                    piece = _Piece(piece.breaks)
+                line, is_first = piece.add(block, passage, line, is_first), False
+        piece.end_document(document)
+    yield piece.finish()
+
+
+def _blocks(passage: Passage, size: int, name: str) -> Iterator[bytes]:
+    """The prepared text in blocks of about `size` characters, cut only between words.
+
+    A passage that comes with its words is one block.
+    """
+    texts, rest = passage.text, ""
+    if isinstance(texts, str) and (len(texts) <= size or passage.words):
+        yield _prepared(texts, (form for form, _ in passage.words))
+        return
+    for text in [texts] if isinstance(texts, str) else texts:
+        for start in range(0, len(text), size):
+            block = rest + text[start : start + size]
             cut = max(map(block.rfind, _BOUNDARIES)) + 1
             if len(block) - cut > LONGEST_CHUNK:
                 cut = _cut_unspaced(block, name)
-            is_unspaced = block[:cut].endswith(_UNSPACED_STOPS)
+            is_unspaced = block.endswith(_UNSPACED_STOPS, 0, cut)
             yield _prepared(block[:cut]) + (f"{NO_SPACE} ".encode() if is_unspaced else b"")
             rest = block[cut:]
     yield _prepared(rest)
@@ -255,7 +272,7 @@ def _cut_unspaced(block: str, name: str) -> int:
 
 def _prepared(text: str, forms: Iterable[str] = ()) -> bytes:
     """UTF-8 with plain white space, in which the words of unspaced scripts stand apart too."""
-    text = text.replace(_PASSAGE_END, " ").replace(NO_SPACE, " ")
+    text = text.replace("\x1e", " ").replace(NO_SPACE, " ")
     data = text.encode(errors="replace")
     if text.isascii():
         return data
@@ -269,107 +286,3 @@ def _prepared(text: str, forms: Iterable[str] = ()) -> bytes:
         if odd in others:
             data = data.replace(odd.encode(), plain.encode())
     return data
-
-
-def pieces_of(documents: Iterable[Document], passages: Passages, most: int) -> Iterator[Arrays]:
-    """One piece or more, each of about `most` bytes of text at most."""
-    import pyarrow as pa
-
-    chunks: list[_Numbered] = []
-    breaks: list[tuple[Longs, Mask]] = []
-    count = size = 0
-    start = _PieceStart(0, NEW_PASSAGE)
-    for block in passages.blocks(documents, most):
-        stop_if_unwanted()
-        numbered, places, ends_passage = _numbered(block)
-        chunks.append(numbered)
-        breaks.append((places + count, ends_passage))
-        count, size = count + len(numbered), size + len(block)
-        if size >= most or passages.is_finished:
-            places, ends_passage = map(np.concatenate, zip(*breaks, strict=True))
-            lines, start = _line_arrays(count, places, ends_passage, passages, start)
-            piece = _chunk_arrays(pa.concat_arrays(chunks)) | lines
-            chunks, breaks, count, size = [], [], 0, 0
-            # Arrow would keep what it has freed, and numpy could not use that.
-            pa.default_memory_pool().release_unused()
-            yield piece
-            passages.forget_finished()
-
-
-class _PieceStart(NamedTuple):
-    """Where the piece before left off."""
-
-    line: int
-    """Within the passage."""
-    breaks: int
-    """Since its last chunk."""
-
-
-def _numbered(block: bytes) -> tuple[_Numbered, Longs, Mask]:
-    """A block's chunks, and for each line's end the chunks before it and if it ends a passage."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    data = np.frombuffer(block, dtype=np.uint8)
-    ends = np.flatnonzero((data == ord("\n")) | (data == ord(_PASSAGE_END)))
-    edges = pa.py_buffer(np.concatenate([[0], ends, [len(block)]]))
-    text = pa.py_buffer(block.replace(_PASSAGE_END.encode(), b" "))
-    lines = pc.ascii_trim_whitespace(pa.LargeStringArray.from_buffers(len(ends) + 1, edges, text))
-    # An empty line would be split into one empty chunk.
-    lengths = pc.binary_length(lines)
-    split = pc.ascii_split_whitespace(lines.filter(lengths.cast(pa.bool_())))
-    # Arrow's own `to_numpy` would import pandas, if that is installed.
-    filled_so_far = np.cumsum(np.from_dlpack(lengths)[:-1] > 0)
-    places = np.from_dlpack(split.offsets)[filled_so_far].astype(np.int64)
-    return split.flatten().dictionary_encode(), places, data[ends] == ord(_PASSAGE_END)
-
-
-def _chunk_arrays(chunks: _Numbered) -> Arrays:
-    """The distinct chunks in order of appearance, what they tell of sentences, and each use."""
-    distinct = chunks.dictionary.to_pylist()
-    widths = np.fromiter(map(len, distinct), dtype=np.int64)
-    return {
-        "text": packed(distinct),
-        "traits": np.fromiter(map(traits, distinct), dtype=np.uint16),
-        "widths": np.minimum(widths, _WIDEST).astype(np.uint8),
-        "chunks": np.from_dlpack(chunks.indices).copy(),
-    }
-
-
-def _line_arrays(
-    count: int, places: Longs, ends_passage: Mask, passages: Passages, start: _PieceStart
-) -> tuple[Arrays, _PieceStart]:
-    """The lines, passages and documents among `count` chunks, and where the next piece starts.
-
-    `places` has the number of chunks before each line's end.
-    """
-    breaks: Bytes = np.zeros(count + 1, dtype=np.uint8)
-    broken, times = np.unique(places, return_counts=True)
-    breaks[broken] = np.minimum(times, 2)
-    breaks[0] = NEW_PASSAGE if start.breaks == NEW_PASSAGE else min(start.breaks + breaks[0], 2)
-    breaks[places[ends_passage]] = NEW_PASSAGE
-
-    # A row for each line, and at first for the empty ones too.
-    line_chunks = np.append(0, places)
-    line_passages = np.append(0, np.cumsum(ends_passage))
-    first_lines = np.append(-start.line, np.flatnonzero(ends_passage) + 1)
-    in_passage = np.arange(len(line_chunks)) - first_lines[line_passages]
-    following = _PieceStart(int(in_passage[-1]), int(breaks[-1]))
-
-    is_filled = np.diff(line_chunks, append=count) > 0
-    line_chunks, line_passages = line_chunks[is_filled], line_passages[is_filled]
-    spans_lines = np.array(passages.spans_lines, dtype=np.bool_)[line_passages]
-    in_file = np.array(passages.lines)[line_passages] + spans_lines * in_passage[is_filled]
-    is_sentence = np.array(passages.is_sentence, dtype=np.bool_)[line_passages]
-    passage_chunks = np.append(0, places[ends_passage])
-    arrays: Arrays = {
-        "breaks": breaks[:-1],
-        "in_given_sentence": np.repeat(is_sentence, np.diff(line_chunks, append=count)),
-        "line_chunks": line_chunks,
-        "line_numbers": in_file,
-        "document_ends": passage_chunks[np.array(passages.document_passages)[1:]],
-        "document_files": np.array(passages.document_files),
-        "metadata_text": np.array(passages.metadata_text, dtype=np.uint8),
-        "metadata_edges": np.array(passages.metadata_edges),
-    }
-    return arrays | passages.annotations.columns(np.append(passage_chunks, count)), following

@@ -79,7 +79,7 @@ class TokenisingTask:
         arrays = {
             **text.arrays,
             **words.arrays(),
-            "chunks": new_ids.take(text.chunks),
+            "chunks": new_ids[text.chunks],
             "begins": text.begins,
             "forms": packed(list(words.ids)),
             "form_counts": words.token_counts(counts),

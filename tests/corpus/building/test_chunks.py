@@ -1,10 +1,11 @@
 import re
+from collections import Counter
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clonetk.corpus.building.chunks import ChunkWords, unpacked
-from clonetk.corpus.building.pieces import NEW_PASSAGE, Passages, pieces_of
+from clonetk.corpus.building.chunks import ChunkWords, numbered, packed, unpacked
+from clonetk.corpus.building.pieces import NEW_PASSAGE, pieces_of
 from clonetk.corpus.formats.reading import Document, Passage
 from clonetk.text.sentences import traits
 from clonetk.text.tokens import tokenise
@@ -31,6 +32,14 @@ def test_the_compiled_tokeniser_equals_the_plain_one(chunks, language):
         assert described(quick, number) == described(plain, expected)
 
 
+def test_chunks_whose_codes_collide_are_told_apart():
+    """In base 257, a Thue-Morse word and its opposite are equal in their lowest 64 bits."""
+    one = "".join("ab"[at.bit_count() % 2] for at in range(1024))
+    other = one.translate(str.maketrans("ab", "ba"))
+    distinct, ids, _ = numbered(packed([one, other, "a", "\x00a", one, other]))
+    assert (unpacked(distinct), ids.tolist()) == ([one, other, "a", "\x00a"], [0, 1, 2, 3, 0, 1])
+
+
 PARTS = [*"aZ.é\x00\x1c \t\r\n\n", "Mr. ", " \n ", "x" * 260]
 TEXTS = st.lists(st.sampled_from(PARTS), max_size=12).map("".join)
 
@@ -47,7 +56,7 @@ def test_pieces_hold_each_chunk_with_its_line_and_the_breaks_before_it(texts, mo
             expected.append((chunk, traits(chunk), min(len(chunk), 255), breaks, line))
     documents = [Document([Passage(text, 10, spans_lines=True)]) for text in texts]
     found = []
-    for piece in pieces_of(documents, Passages(["x"]), most):
+    for piece in pieces_of(documents, ["x"], most, Counter()):
         distinct, ids = unpacked(piece["text"]), piece["chunks"]
         chunks = [distinct[chunk] for chunk in ids]
         assert distinct == list(dict.fromkeys(chunks))
