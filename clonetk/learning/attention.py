@@ -24,7 +24,7 @@ from clonetk.learning.saved.saved_run import open_run
 from clonetk.learning.settings import setting_fields
 from clonetk.models.families import family_of, load_filler
 from clonetk.models.filler import Filler
-from clonetk.models.loading import pick_device
+from clonetk.models.loading import local_run, pick_device
 from clonetk.models.memory import memory_advice
 from clonetk.models.prompts import BasePrompter, Source
 from clonetk.records import MASK, extended, require, text_field
@@ -51,7 +51,7 @@ def attention(asked: AttentionArguments) -> Iterator[AttentionMapRecord | Attent
 
     Literal and figurative uses have means of their own.
     """
-    model, beams = str(asked.model), asked.beams
+    model, beams = str(local_run(str(asked.model))), asked.beams
     saved = open_run(model)
     target, family = saved.settings.get("target"), family_of(model)
     if not target or not family or (family.has_encoder and target != "sentence"):

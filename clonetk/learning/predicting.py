@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -52,10 +52,15 @@ def predict(asked: PredictArguments) -> Iterator[PredictionRecord]:
     the model cannot write unless `keep_unwritable`.
     """
     model, api = str(asked.model), None
+    if not asked.api:
+        from clonetk.models.loading import local_run
+
+        folder = local_run(model)
+        asked = replace(asked, model=str(folder)) if run_manifest(folder) else asked
     idioms = None if asked.idioms is None else idiom_names(asked.idioms)
-    questions, data_fields = questions_of(asked, None if asked.api else Path(model))
+    questions, data_fields = questions_of(asked, None if asked.api else Path(asked.model))
     blanks = [blank for _, blank in questions]
-    if asked.api or _is_chat_model(model):
+    if asked.api or _is_chat_model(str(asked.model)):
         if idioms:
             raise UsageError(*_ONLY_ANALYTIC)
         if asked.top_k > 1 or (asked.beams or 1) > 1:

@@ -31,6 +31,7 @@ from clonetk.learning.settings import CODE, TrainingSettings, abridged, label_wo
 from clonetk.learning.strategies import choose_settings, load_strategy, with_options
 from clonetk.learning.strategies.plugins import NamedStrategy
 from clonetk.models.blanks import Example
+from clonetk.models.loading import at_version, local_run
 from clonetk.models.memory import memory_advice
 from clonetk.models.prompts import check_targets
 from clonetk.records import Record, extended
@@ -57,8 +58,6 @@ def train(asked: TrainArguments) -> Iterator[PredictionRecord]:
     began = time.monotonic()
     out, eval_split, settings = asked.out, asked.eval_split, dict(asked.settings)
     base = open_run(asked.from_run) if asked.from_run else None
-    if not base and (model := settings.get("model")) and (manifest := run_manifest(model)):
-        verify_model(model, manifest)
     name = settings.pop("strategy", None)
     if name is None:
         name = base.built_in_strategy() if base else TrainingSettings.strategy
@@ -81,7 +80,11 @@ def train(asked: TrainArguments) -> Iterator[PredictionRecord]:
     schedule = Schedule(stream, chosen.batch_size, chosen.epochs, asked.checkpoints)
     held_out = held_out_of(stream, eval_split, saving=out is not None)
     data = _data_fields(stream, schedule, held_out)
-    start = base.folder if base else Path(chosen.model)
+    model = str(base.folder if base else chosen.model)
+    with at_version(model, resumed["model_version"] if resumed else None):
+        start = local_run(model)
+    if not base and (manifest := run_manifest(start)):
+        verify_model(start, manifest)
     if leaks := _leaks(stream, held_out, start, asked.keep_leaks or bool(resumed)):
         data["leaks"] = leaks
 
@@ -119,7 +122,9 @@ def train(asked: TrainArguments) -> Iterator[PredictionRecord]:
         if world.device.type == "cpu" and chosen.fine_tunes:
             keep_freed_memory()
         chosen = replace(base.with_kept_rate(chosen) if base else chosen, **rules.resolved)
-        learner = strategy.type.build(chosen, world, base.folder if base else None)
+        version = world.on_main(partial(folder.pin_model, model)) if folder else None
+        with at_version(model, version):
+            learner = strategy.type.build(chosen, world, base.folder if base else None)
         if isinstance(learner, FineTuner):
             learner.has_boundaries = stream.has_boundaries
             keep = learner.settings.keep_unwritable or bool(resumed)

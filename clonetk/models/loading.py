@@ -5,15 +5,19 @@ import os
 import pickle
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from accelerate.utils import patch_environment
+from huggingface_hub import hf_hub_download, snapshot_download
 from safetensors import SafetensorError
 
-from clonetk.core import DataError, UsageError
+from clonetk.core import DataError, UsageError, digest
+from clonetk.core.folders import MANIFEST, checksums
 
 _WELL_KNOWN = (
     "google/flan-t5-small",
@@ -34,6 +38,57 @@ _WHILE_LOADING = {
     "FSDP_CPU_RAM_EFFICIENT_LOADING": "false",
 }
 
+# transformers would read these as part of a folder's model, or a run writes them.
+_MODEL_FILES = """
+    *.safetensors *.safetensors.index.json pytorch_model*.bin config.json generation_config.json
+    tokenizer.json tokenizer_config.json special_tokens_map.json added_tokens.json vocab.json
+    vocab.txt merges.txt tokenizer.model spiece.model sentencepiece.bpe.model *.spm tekken.json
+    chat_template.* adapter_config.json adapter/adapter_* analytic.json clonetk-memory.json
+"""
+_REVISION: ContextVar[tuple[str, str]] = ContextVar("revision", default=("", "main"))
+
+
+@contextmanager
+def at_version(name: str, version: str | None) -> Iterator[None]:
+    """Inside, the hub model `name` is loaded as it was when `model_version` gave `version`."""
+    is_commit = version and re.fullmatch("[0-9a-f]{40}", version)
+    token = _REVISION.set((name, str(version) if is_commit else "main"))
+    try:
+        yield
+    finally:
+        _REVISION.reset(token)
+
+
+def _revision_of(name: str) -> str:
+    pinned, revision = _REVISION.get()
+    return revision if name == pinned else "main"
+
+
+def model_files(folder: Path) -> list[Path]:
+    return [path for pattern in _MODEL_FILES.split() for path in folder.glob(pattern)]
+
+
+def model_version(name: str) -> str:
+    """A hash of a folder's model files, or the commit at which a hub model would be loaded."""
+    if (folder := Path(name)).is_dir():
+        names = (path.relative_to(folder).as_posix() for path in model_files(folder))
+        return digest(checksums(folder, names))
+    with loading_errors(name):
+        return Path(hf_hub_download(name, "config.json", revision=_revision_of(name))).parent.name
+
+
+def local_run(name: str) -> Path:
+    """The folder in which a model of this name may be a saved run. One on the hub is downloaded."""
+    commit = None
+    if not os.path.isdir(name):
+        # Most models have no manifest, and loading one names any other fault.
+        with suppress(OSError, ValueError):
+            commit = Path(hf_hub_download(name, MANIFEST, revision=_revision_of(name))).parent.name
+    if commit is None:
+        return Path(name)
+    with loading_errors(name):
+        return Path(snapshot_download(name, revision=commit))
+
 
 @contextmanager
 def loading_errors(name: str) -> Iterator[None]:
@@ -42,27 +97,35 @@ def loading_errors(name: str) -> Iterator[None]:
     transformers.logging.disable_progress_bar()
     if name.startswith(("/", "./", "../", "~")) and not os.path.isdir(name):
         raise DataError("there is no such folder", "Check the path of the model.", name)
+    revision = _revision_of(name)
+    where = f"model {name}" + ("" if revision == "main" else f" at the run's revision {revision}")
     try:
         with patch_environment(**_WHILE_LOADING):
             yield
     except (SafetensorError, pickle.UnpicklingError, EOFError) as error:
-        raise DataError(*_diagnose_weights(error), f"model {name}") from None
+        raise DataError(*_diagnose_weights(error), where) from None
     except RuntimeError as error:
         if "PytorchStreamReader" not in str(error):
             raise
-        raise DataError(*_diagnose_weights(error), f"model {name}") from None
+        raise DataError(*_diagnose_weights(error), where) from None
     except (OSError, ValueError) as error:
-        raise DataError(*_diagnose(name, error), f"model {name}") from None
+        raise DataError(*_diagnose(name, error), where) from None
+
+
+def _pretrained(auto_class: Any, name: str, **options: Any) -> Any:
+    with loading_errors(name):
+        revision = _revision_of(name)
+        return auto_class.from_pretrained(
+            name, revision=revision, trust_remote_code=False, **options
+        )
 
 
 def load_config(name: str) -> Any:
-    with loading_errors(name):
-        return transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    return _pretrained(transformers.AutoConfig, name)
 
 
 def load_tokenizer(name: str) -> Any:
-    with loading_errors(name):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    tokenizer = _pretrained(transformers.AutoTokenizer, name)
     # Without its files, transformers makes up a tokenizer that knows next to nothing.
     if len(tokenizer) - len(tokenizer.all_special_ids) < 3:
         fix = "Save the tokenizer there too, with save_pretrained."
@@ -72,15 +135,9 @@ def load_tokenizer(name: str) -> Any:
 
 def load_model(name: str, auto_class: Any, dtype: Any = torch.float32, **options: Any) -> Any:
     """A model in evaluation mode, on the CPU. One that lacks some of its weights is refused."""
-    with loading_errors(name):
-        model, report = auto_class.from_pretrained(
-            name,
-            dtype=dtype,
-            weights_only=True,
-            trust_remote_code=False,
-            output_loading_info=True,
-            **options,
-        )
+    model, report = _pretrained(
+        auto_class, name, dtype=dtype, weights_only=True, output_loading_info=True, **options
+    )
     if missing := sorted(key for key in report["missing_keys"] if "pooler." not in key):
         cause = f"it lacks weights that {type(model).__name__} needs, such as {missing[0]}"
         raise DataError(cause, "Name a model that was saved for this use.", f"model {name}")

@@ -7,7 +7,7 @@ the full paths, so that the run keeps its name where it was made.
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
@@ -15,7 +15,7 @@ from typing import Any
 
 from clonetk.core import digest
 from clonetk.core.files import PathLike
-from clonetk.core.folders import FolderFormat, Manifest, atomic_write
+from clonetk.core.folders import FolderFormat, Manifest, atomic_write, checksums
 from clonetk.learning.learner import State
 from clonetk.learning.settings import CODE, TrainingSettings
 
@@ -43,6 +43,8 @@ class ReleaseRules:
     """For a part of a checkpoint, the values that it may lack."""
     analytic_state: Callable[[State, Any], State] = lambda state, features: state
     """Completes what a finished analytic run stored, given its `FeatureExtractor`."""
+    rewrite: Callable[[Path, Manifest], Manifest] = lambda folder, manifest: {}
+    """Brings the files up to date when the run is resumed, and gives the manifest's changes."""
 
     def with_defaults(self, settings: TrainingSettings, given: Collection[str]) -> TrainingSettings:
         """The settings to resume with. Any stored value but a default must be given again."""
@@ -57,20 +59,22 @@ class ReleaseRules:
 
 
 def _upgrade(folder: Path, manifest: Manifest) -> Manifest:
-    """Fill in what format 1 lacks, and add the rules of the release that began the run.
+    """Fill in what earlier formats lack, and add the rules of the release that began the run.
 
     A new setting needs its earlier value in `unrecorded`, or runs that lack it cannot be resumed.
     """
+    rules = ReleaseRules()
     if manifest["format_version"] == 1:
-        # It has no checksums, not even of itself. `RunFolder.begin` adds them.
+        # It has no checksums, not even of itself.
+        rules = ReleaseRules(rewrite=_add_checksums)
         manifest = {"checksums": {}, "checkpoint": {}, "prediction_checksum": None} | manifest
         names_files = all(isinstance(name, str) for name in manifest["files"])
         if not names_files or min(manifest["step"], manifest["prediction_bytes"]) < 0:
             raise ValueError("the manifest is damaged")
-    manifest = {"loss_bytes": 0} | manifest
+    manifest = {"loss_bytes": 0, "model_version": None} | manifest
     release = manifest.get("clonetk")
     if release not in ("0.1.0", "0.2.0", "0.3.0", "0.4.0"):
-        return manifest | {"rules": ReleaseRules()}
+        return manifest | {"rules": rules}
 
     stored = dict(manifest["settings"])
     strategy = str(stored.get("strategy"))
@@ -94,7 +98,8 @@ def _upgrade(folder: Path, manifest: Manifest) -> Manifest:
     had = unrecorded | stored
     defaults = {k: v for k, v in their_defaults.get(strategy, {}).items() if had.get(k) == v}
     left_lora_rate = stored.get("lora") and not stored.get("lr") and had.get("optimizer") != "sgd"
-    rules = ReleaseRules(
+    rules = replace(
+        rules,
         strategy=strategy,
         defaults=defaults,
         # EWC's earlier defaults protect next to nothing.
@@ -105,6 +110,13 @@ def _upgrade(folder: Path, manifest: Manifest) -> Manifest:
         analytic_state=_with_scorer,
     )
     return manifest | {"rules": rules}
+
+
+def _add_checksums(folder: Path, manifest: Manifest) -> Manifest:
+    """Format 1 also left full paths in the model's files. Its card may have been edited."""
+    names = [name for name in manifest["files"] if (folder / name).is_file() and not is_card(name)]
+    shorten_configs(folder / name for name in names)
+    return {"checksums": checksums(folder, names)}
 
 
 def _with_scorer(state: State, features: Any) -> State:
@@ -121,7 +133,7 @@ def _with_scorer(state: State, features: Any) -> State:
 
 _RUN = FolderFormat(
     "run",
-    version=2,
+    version=3,
     upgrade=_upgrade,
     checksummed_from=2,
     fix="Restore it from a copy, or train again with another --out.",
@@ -155,6 +167,10 @@ def write_run_manifest(folder: Path, manifest: Manifest, names: Mapping[str, str
     _RUN.write(folder, _replaced(stored, names) | {"format_version": _RUN.version})
 
 
+def is_card(name: str) -> bool:
+    return bool(re.fullmatch(r"(clonetk-)?README(-\d+)?\.md", name))
+
+
 def short_names(settings: Mapping[str, Any]) -> dict[str, str]:
     """Each absolute path among the settings, and what stands for it."""
     names: dict[str, str] = {}
@@ -170,11 +186,28 @@ def short_names(settings: Mapping[str, Any]) -> dict[str, str]:
 
 def keep_paths(folder: Path, names: Mapping[str, str]) -> dict[str, str]:
     """Store the full paths apart. Gives the manifest's "paths", by which they are known again."""
-    (folder / _PATHS_FILE).unlink(missing_ok=True)
     if names:
         with atomic_write(folder / _PATHS_FILE) as file:
             file.write(json.dumps(list(names)).encode())
+    else:
+        (folder / _PATHS_FILE).unlink(missing_ok=True)
     return {digest(path, 8): short for path, short in names.items()}
+
+
+def shorten_configs(paths: Iterable[Path]) -> None:
+    """transformers and peft note where a model was loaded from. Leave only the last name."""
+
+    def shortened(values: dict[str, Any]) -> dict[str, Any]:
+        for key, value in values.items():
+            if key.endswith(("path", "file")) and isinstance(value, str) and os.path.isabs(value):
+                values[key] = PurePath(value).name
+        return values
+
+    for path in (path for path in paths if path.name.endswith("config.json")):
+        text = path.read_bytes()
+        if (config := json.loads(text, object_hook=shortened)) != json.loads(text):
+            with atomic_write(path) as file:
+                file.write(json.dumps(config, indent=2).encode() + b"\n")
 
 
 def replaced_in(text: str, names: Mapping[str, str]) -> str:

@@ -9,22 +9,20 @@ them are listed in a `.gitignore`, and paths in all others are shortened.
 """
 
 import hashlib
-import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, cast
 
 import orjson
 from safetensors import SafetensorError
 
-from clonetk.core import DataError, UsageError, excerpt, json_text
+from clonetk.core import DataError, UsageError, excerpt, json_text, log
 from clonetk.core.folders import (
     LOCK,
     MANIFEST,
-    atomic_write,
     checksum,
     checksums,
     keep_out_of_git,
@@ -37,25 +35,21 @@ from clonetk.learning.learner import State
 from clonetk.learning.saved.manifest import (
     MEMORY_FILE,
     STATE_FOLDER,
+    is_card,
     keep_paths,
     replaced_in,
     run_manifest,
     short_names,
+    shorten_configs,
     write_run_manifest,
 )
-from clonetk.learning.saved.saved_run import is_card, verify_model
+from clonetk.learning.saved.saved_run import verify_model
 from clonetk.learning.settings import CODE
 from clonetk.learning.strategies import STRATEGIES, declared_settings
+from clonetk.models.loading import at_version, model_files, model_version
 from clonetk.records import Record, write_records
 from clonetk.records.schemas.results import PredictionRecord, ResultFields
 
-# A run writes these, or transformers would read them as part of its model.
-_MODEL_FILES = """
-    *.safetensors *.safetensors.index.json pytorch_model*.bin config.json generation_config.json
-    tokenizer.json tokenizer_config.json special_tokens_map.json added_tokens.json vocab.json
-    vocab.txt merges.txt tokenizer.model spiece.model sentencepiece.bpe.model chat_template.jinja
-    adapter_config.json adapter/adapter_* analytic.json clonetk-memory.json
-"""
 _IGNORED = (f"{STATE_FOLDER}/", MEMORY_FILE, LOCK, ".*.partial")
 _PLUG_IN_STATE = ("clonetk-*.json", "clonetk-*.safetensors")
 """It may hold anything, so git ignores it too."""
@@ -82,8 +76,7 @@ class RunFolder:
         old = run_manifest(self.path)
         self._short_names = short_names(identity["settings"] | identity["options"])
         replaced: Record = old or {"files": [], "checksums": {}}
-        found_files = (path for name in _MODEL_FILES.split() for path in self.path.glob(name))
-        self._refuse_to_replace(found_files, replaced["files"])
+        self._refuse_to_replace(model_files(self.path), replaced["files"])
         if old and not force and old["step"]:
             if not resume:
                 state = "a finished run" if old["finished"] else "an unfinished run"
@@ -105,13 +98,31 @@ class RunFolder:
             self._manifest = identity | {part: replaced[part] for part in ("files", "checksums")}
         return self._manifest.get("step", 0), self._manifest.get("finished", False)
 
+    def pin_model(self, name: str) -> str:
+        """The version of the model to load. A checkpoint fits only the one that the run began with.
+
+        The hub keeps a model's earlier revisions, but a folder that has changed is refused.
+        """
+        begun = self._manifest.get("model_version")
+        with at_version(name, begun):
+            version = model_version(name)
+        if begun not in (None, version):
+            fix = "Restore the model, or start again with --force in place of --resume."
+            raise DataError("the model has changed since the run began", fix, name)
+        if begun is None and "step" in self._manifest:
+            log.warning("The run has no record of its model's version, and takes the present one.")
+        self._manifest["model_version"] = version
+        return version
+
     def begin(self) -> None:
         """Clear what does not count. Call it once the model has loaded, so a typo costs nothing."""
         has_plug_in = self._manifest["settings"].get("strategy") not in STRATEGIES
         keep_out_of_git(self.path, [*_IGNORED, *(_PLUG_IN_STATE if has_plug_in else ())])
         self._state.mkdir(exist_ok=True)
-        if "step" not in self._manifest:
-            paths = keep_paths(self.path, self._short_names)
+        paths = keep_paths(self.path, self._short_names)
+        if "step" in self._manifest:
+            self._commit(paths=paths, **self._manifest["rules"].rewrite(self.path, self._manifest))
+        else:
             self._commit(step=0, finished=False, prediction_bytes=0, loss_bytes=0, paths=paths)
             for name in self._manifest["files"]:
                 if not is_card(name) or self._is_unedited(self.path / name):
@@ -122,8 +133,6 @@ class RunFolder:
             file.truncate(self._manifest["prediction_bytes"])
         with open(self.losses, "ab") as file:
             file.truncate(min(self._manifest["loss_bytes"], file.tell()))
-        if "paths" not in self._manifest:
-            self._add_checksums()
 
     def release(self) -> None:
         self._lock.close()
@@ -186,7 +195,7 @@ class RunFolder:
                 # This run's own card is there if it was killed while saving.
                 card.rename(self.staging / card_name(self.path, self._is_unedited))
             files = sorted(path for path in self.staging.rglob("*") if path.is_file())
-            _shorten_configs(files)
+            shorten_configs(files)
             names = [file.relative_to(self.staging).as_posix() for file in files]
             _sync(*files, self._predictions, self.losses)
             self._refuse_to_replace((self.path / name for name in names), self._manifest["files"])
@@ -199,17 +208,6 @@ class RunFolder:
             _sync(*{(self.path / name).parent for name in names})
             ended: Record = {"step": fields["total_steps"], "finished": True, "checkpoint": {}}
             self._commit(**ended, **self._written_so_far(), fields=fields)
-
-    def _add_checksums(self) -> None:
-        """For a run that lacks them, and short paths too. Its card may have been edited."""
-        names = [n for n in self._manifest["files"] if (self.path / n).is_file() and not is_card(n)]
-        _shorten_configs(self.path / name for name in names)
-        self._commit(
-            paths=keep_paths(self.path, self._short_names),
-            checksums=checksums(self.path, names),
-            checkpoint=_checksums_in(self._checkpoint(self._manifest["step"])),
-            **self._written_so_far(),
-        )
 
     def _refuse_to_replace(self, paths: Iterable[Path], ours: Sequence[str]) -> None:
         for path in paths:
@@ -316,22 +314,6 @@ def _differences(old: Record, new: Record) -> list[str]:
 def _change(spelling: str, before: object, now: object) -> str:
     shown = ["not given" if value is None else excerpt(value) for value in (before, now)]
     return f"{spelling} was {shown[0]} and is {shown[1]}"
-
-
-def _shorten_configs(paths: Iterable[Path]) -> None:
-    """transformers and peft note where a model was loaded from. Leave only the last name."""
-
-    def shortened(values: dict[str, Any]) -> dict[str, Any]:
-        for key, value in values.items():
-            if key.endswith(("path", "file")) and isinstance(value, str) and os.path.isabs(value):
-                values[key] = PurePath(value).name
-        return values
-
-    for path in (path for path in paths if path.name.endswith("config.json")):
-        text = path.read_bytes()
-        if (config := json.loads(text, object_hook=shortened)) != json.loads(text):
-            with atomic_write(path) as file:
-                file.write(json.dumps(config, indent=2).encode() + b"\n")
 
 
 def _checksums_in(folder: Path) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """A saved run, as `train --from`, `predict` and `attention` read it."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,13 @@ from clonetk.core import DataError, UsageError, excerpt
 from clonetk.core.files import PathLike
 from clonetk.core.folders import MANIFEST, verify
 from clonetk.core.settings import value_type
-from clonetk.learning.saved.manifest import MEMORY_FILE, STATE_FOLDER, ReleaseRules, run_manifest
+from clonetk.learning.saved.manifest import (
+    MEMORY_FILE,
+    STATE_FOLDER,
+    ReleaseRules,
+    is_card,
+    run_manifest,
+)
 from clonetk.learning.settings import CODE, TrainingSettings, TuningSettings, setting_fields
 from clonetk.learning.strategies import STRATEGIES, declared_settings, strategy_named
 from clonetk.records import Record
@@ -107,10 +112,6 @@ def verify_model(folder: PathLike, manifest: Mapping[str, Any]) -> None:
         if not (is_card(name) or name.startswith(("clonetk-", "adapter/")))
     }
     verify(folder, used, "Restore it from a copy, or train the run again.")
-
-
-def is_card(name: str) -> bool:
-    return bool(re.fullmatch(r"(clonetk-)?README(-\d+)?\.md", name))
 
 
 def _fine_tunes(settings: Mapping[str, Any]) -> bool:

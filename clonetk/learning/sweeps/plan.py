@@ -11,10 +11,8 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from transformers.utils import cached_file
-
 from clonetk.core import UsageError, counted, digest
-from clonetk.core.folders import checksum, checksums
+from clonetk.core.folders import checksum
 from clonetk.core.reporting import silenced
 from clonetk.core.settings import declared_in
 from clonetk.core.signatures import VERSION
@@ -28,11 +26,10 @@ from clonetk.learning.settings import TrainingSettings
 from clonetk.learning.strategies import load_strategy, with_options
 from clonetk.learning.strategies.plugins import NamedStrategy
 from clonetk.learning.training import held_out_of, run_settings, with_language
-from clonetk.models.loading import loading_errors
+from clonetk.models.loading import model_version
 from clonetk.records import Record
 from clonetk.records.runs import unit_of
 
-_MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".model", ".txt", ".jinja")
 _STREAM_FIELDS = {*BOOKKEEPING_FIELDS, "stream", "group", "source_group", "tasks_per_group"}
 
 MakeStream = Callable[[], Sequence[Any]]
@@ -56,7 +53,7 @@ class SweepRun:
     strategy: str | type
     code: str
     model: str
-    model_digest: str
+    model_version: str
     arguments: dict[str, Any]
     """The strategy's own settings and options, for `train`."""
 
@@ -113,7 +110,7 @@ def plan_runs(streams: Sequence[MakeStream], asked: SweepArguments) -> Iterator[
     strategies = list(map(load_strategy, listed))
     codes = list(map(code_digest, strategies))
     shares = list(_share_out(strategies, asked.settings, asked.options or {}))
-    digest_of = cache(model_digest)
+    digest_of = cache(model_version)
     for make in streams:
         stream = Stream.read(make())
         held_out_of(stream, asked.eval_split, saving=False)
@@ -149,7 +146,7 @@ def plan_runs(streams: Sequence[MakeStream], asked: SweepArguments) -> Iterator[
                 strategy=entry,
                 code=code,
                 model=model,
-                model_digest=digest_of(model),
+                model_version=digest_of(model),
                 arguments={**own_settings, "options": own_options},
             )
 
@@ -228,15 +225,6 @@ def _local_imports(file: Path, root: Path) -> Iterator[Path]:
                 for part in () if parts[0] == "clonetk" else parts:
                     path /= part
                     yield from filter(Path.is_file, (path.with_suffix(".py"), path / "__init__.py"))
-
-
-def model_digest(model: str) -> str:
-    """A hash of a local model's files, or the revision of a hub model that would be loaded."""
-    if not (folder := Path(model)).is_dir():
-        with loading_errors(model):
-            return Path(cached_file(model, "config.json")).parent.name
-    files = (path for path in folder.glob("*") if path.suffix in _MODEL_SUFFIXES)
-    return digest(checksums(folder, [path.name for path in files if path.is_file()]))
 
 
 def _names_of(stream: Stream) -> tuple[str, str]:

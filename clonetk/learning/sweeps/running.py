@@ -24,12 +24,11 @@ from clonetk.learning.sweeps.folder import SweepFolder
 from clonetk.learning.sweeps.plan import (
     SweepRun,
     code_digest,
-    model_digest,
     plan_runs,
     plan_streams,
 )
 from clonetk.learning.training import train
-from clonetk.models.loading import pick_device
+from clonetk.models.loading import model_version, pick_device
 from clonetk.records import write_records
 
 _SECONDS_BETWEEN_TRIES = 1.0
@@ -117,7 +116,7 @@ class _Job:
     def _train(self, run: SweepRun) -> None:
         if code_digest(load_strategy(run.strategy)) != run.code:
             raise ClonetkError("its code was edited after the sweep began")
-        if model_digest(run.model) != run.model_digest:
+        if model_version(run.model) != run.model_version:
             raise ClonetkError("its model changed after the sweep began")
         gc.collect()  # The last run's model may still be on the GPU.
         log.info("Next is %s, with %s.", run.slot, self._progress())
