@@ -16,8 +16,8 @@ import regex
 
 from clonetk.core import DataError, counted, digest, excerpt, fold, log
 from clonetk.core.strings import normalize
-from clonetk.idioms.spans import cuts_a_word
 from clonetk.records import SPLITS, checked, extended, kind_of, located, parts, where
+from clonetk.records.fields import cuts_a_word
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, ExampleRecord, usage_of
 from clonetk.records.schemas.results import (
     AttentionMapRecord,

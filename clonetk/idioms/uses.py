@@ -17,13 +17,13 @@ from clonetk.idioms.columns import (
     unused_name,
     with_unlabelled_columns,
 )
-from clonetk.idioms.formats.rows import magpie_label, magpie_sentence, magpie_span
+from clonetk.idioms.formats.published import magpie_label, magpie_sentence, magpie_span
 from clonetk.idioms.labels import Labels
 from clonetk.idioms.sets import SET_FIELDS
 from clonetk.idioms.settings import MaskArguments, as_list
-from clonetk.idioms.spans import Span, cuts_a_word, fit_span, read_span, whole_number
 from clonetk.idioms.splits import split_named
 from clonetk.records import Record, kind_of, reject, require, text_field, where
+from clonetk.records.fields import Span, cuts_a_word, fit_span, read_span, whole_number
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, ExampleRecord, StreamRecord
 from clonetk.records.schemas.expressions import (
     AssociationRecord,

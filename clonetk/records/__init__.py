@@ -4,7 +4,7 @@ from clonetk.records.fields import (
     MASK,
     SPAN_FIX,
     SPLITS,
-    check_span,
+    Span,
     number_field,
     parts,
     text_field,

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import compress, count, islice
+from operator import itemgetter
 from typing import Any
 
 import orjson
@@ -23,6 +24,7 @@ IsHeader = Callable[[Sequence[str]], bool]
 """Says whether a row is the header, given its cells after `fold`."""
 
 SEPARATORS = "\t,;|"
+"""Of several that fit a file equally well, the earliest is taken."""
 
 _ROWS_ABOVE_HEADER = 50
 _LINES_TO_TELL_A_TABLE = 10
@@ -100,20 +102,10 @@ def has_header(source: Input, is_header: IsHeader) -> bool:
     return False
 
 
-def sniff_separator(fit: Callable[[str], int], candidates: str = SEPARATORS) -> str:
-    """The separator under which a file fits best what its reader expects, or "" if none fits.
-
-    Of several that fit equally well the earliest is taken, so a tab comes before a comma.
-    """
-    fits = {mark: fit(mark) for mark in candidates}
-    return max(fits, key=fits.__getitem__) if any(fits.values()) else ""
-
-
 def columns_of(opening: str) -> list[str]:
     """The cells of the first full row if a text is in columns, and none if it may be prose."""
-    sample = opening[:_SAMPLE]
-    separator = sniff_separator(lambda mark: bool(_first_full_row(sample, mark)))
-    return _first_full_row(sample, separator) if separator else []
+    rows = (_first_full_row(opening[:_SAMPLE], separator) for separator in SEPARATORS)
+    return next(filter(None, rows), [])
 
 
 def unquoted(cell: str) -> str:
@@ -142,8 +134,7 @@ def _header_width(rows: Iterable[list[str]], is_header: IsHeader) -> int:
 def _header_separator(text: str, is_header: IsHeader) -> tuple[str, int]:
     """The separator that gives the widest header, and that width: 0 if none gives a header."""
     widths = {mark: _header_width(_first_rows(text, mark), is_header) for mark in SEPARATORS}
-    separator = sniff_separator(widths.__getitem__)
-    return separator, widths.get(separator, 0)
+    return max(widths.items(), key=itemgetter(1))
 
 
 def _no_header(source: Input, first_row: str) -> NoHeaderError:

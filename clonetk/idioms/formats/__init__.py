@@ -1,35 +1,43 @@
 """Reading idiom data sets. A format is two functions, and their line in `FORMATS`.
 
 `recognises(source, options)` looks at the start of a file. `read(source, options)` yields rows
-with a `sentence` and an `idiom`, and perhaps an `id`, `label`, `span` and `split`. A data set that
-is known by its columns goes in `rows.ROW_FORMATS` instead.
+with a `sentence` and an `idiom`, and perhaps an `id`, `label`, `span` and `split`.
+
+Any other file is JSON Lines, a table or Parquet. A user's own rows pass as they are. A data set
+that is known by its columns is two functions in `ROW_FORMATS`: one says whether rows have those
+columns, and one converts them.
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
+from itertools import chain, groupby
 
-from clonetk.core import DataError, UsageError, excerpt, log
-from clonetk.core.files import Input, PathLike, Paths, open_inputs
+from clonetk.core import DataError, log
+from clonetk.core.files import Input, open_inputs
 from clonetk.core.settings import called_with
-from clonetk.idioms.columns import Columns
-from clonetk.idioms.formats import bio, cupt, rows, semeval, vnc
+from clonetk.idioms.formats import bio, cupt, published, token_lists
 from clonetk.idioms.formats.tagged import Sentence, checked_tag_names
 from clonetk.idioms.settings import DatasetOptions
 from clonetk.idioms.splits import splits_of_files
-from clonetk.records import BadRows, Row
-from clonetk.records.tables import is_parquet
+from clonetk.records import Row, records_of
+from clonetk.records.tables import NoHeaderError, is_parquet, read_parquet, read_table
 
 _Recognises = Callable[[Input, DatasetOptions], bool]
 _Read = Callable[[Input, DatasetOptions], Iterator[Row]]
+_HasColumns = Callable[[Sequence[str], DatasetOptions], bool]
+_Convert = Callable[[Iterable[Row], DatasetOptions], Iterator[Row]]
 
-# The first that recognises a file reads it. A file that none recognises is read as rows.
+# In each table, the first that fits is taken.
 FORMATS: list[tuple[_Recognises, _Read]] = [
-    (semeval.recognises, semeval.read),
-    (vnc.recognises, vnc.read),
+    (published.is_semeval_2013, published.read_semeval_2013),
+    (published.is_vnc, published.read_vnc),
     (cupt.recognises, cupt.read),
     (bio.recognises, bio.read),
+]
+ROW_FORMATS: list[tuple[_HasColumns, _Convert]] = [
+    (published.is_semeval_2022, published.convert_semeval_2022),
+    (token_lists.has_columns, token_lists.convert),
 ]
 
 
@@ -45,7 +53,7 @@ def read_dataset(options: DatasetOptions) -> Iterator[Row]:
     if splits := splits_of_files(map(os.fspath, listed)):
         log.info("Rows without a split take the one in their file's path.")
     for source in open_inputs(listed):
-        for row in _reader(source, options)(source, options):
+        for row in _rows_of(source, options):
             if splits and "split" not in options.columns.among(row):
                 row["split"] = splits.get(source.name)
             yield row
@@ -60,7 +68,44 @@ def tagged_sentences(source: Input, options: DatasetOptions) -> Iterator[Sentenc
     raise DataError("this is not a tagged file", fix, source.name)
 
 
-def _reader(source: Input, options: DatasetOptions) -> _Read:
-    if is_parquet(source) or source.is_json:
-        return rows.read
-    return next((read for recognises, read in FORMATS if recognises(source, options)), rows.read)
+def _rows_of(source: Input, options: DatasetOptions) -> Iterator[Row]:
+    if is_parquet(source):
+        return _converted(read_parquet(source, names_in_lists=not options.tag_names), options)
+    if source.is_json:
+        return _converted(records_of(source, options.bad), options)
+    for recognises, read in FORMATS:
+        if recognises(source, options):
+            return read(source, options)
+    return _converted(_table_rows(source, options), options)
+
+
+def _table_rows(source: Input, options: DatasetOptions) -> Iterator[Row]:
+    fewest_lacking = options.columns.lacking(())
+
+    def is_header(cells: Sequence[str]) -> bool:
+        nonlocal fewest_lacking
+        lacking = options.columns.lacking(cells)
+        fewest_lacking = min(fewest_lacking, lacking, key=len)
+        return not lacking or _converter(cells, options) is not None
+
+    try:
+        yield from read_table(source, is_header, options.bad)
+    except NoHeaderError as error:
+        raise DataError(error.cause, options.columns.advice(fewest_lacking), error.where) from None
+
+
+def _converted(rows: Iterator[Row], options: DatasetOptions) -> Iterator[Row]:
+    """The rows, ready for `mask`. If the first needs no converting, no other is looked at."""
+    if (first := next(rows, None)) is None:
+        return
+    rows = chain([first], rows)
+    if _converter(first, options) is None:
+        yield from rows
+        return
+    for convert, group in groupby(rows, lambda row: _converter(row, options)):
+        yield from convert(group, options) if convert else group  # noqa: B031
+
+
+def _converter(fields: Iterable[str], options: DatasetOptions) -> _Convert | None:
+    fields = tuple(fields)
+    return next((convert for fits, convert in ROW_FORMATS if fits(fields, options)), None)

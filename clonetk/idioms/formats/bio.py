@@ -20,7 +20,7 @@ from clonetk.idioms.formats.tagged import (
 from clonetk.idioms.settings import DatasetOptions
 from clonetk.records import Row, reject
 from clonetk.records.conllu import lemma_or_none
-from clonetk.records.tables import SEPARATORS, sniff_separator, unquoted
+from clonetk.records.tables import SEPARATORS, unquoted
 from clonetk.text.spacing import running_text
 
 DOCUMENT, PREDICTED_DOCUMENT = "-DOCSTART-", "-DOCSTART-PREDICTED-"
@@ -53,21 +53,15 @@ class BioLayout:
     takes_numbers: bool
     has_other_tags: bool
 
-    def cells(self, line: str) -> list[str]:
-        return _cells(line, self.separator)
-
     def with_tag(self, line: str, tag: str) -> str:
         """A word's line with another tag, and all else as it was."""
-        later = self.cells(line)[self.tag + 1 :]
+        later = _cells(line, self.separator)[self.tag + 1 :]
         if self.separator == " ":
             start, end = list(re.finditer(r"\S+", line))[self.tag].span()
             return line[:start] + tag + line[end:]
         pieces = line.split(self.separator)
         pieces[-1 - sum(1 + cell.count(self.separator) for cell in later)] = tag
         return self.separator.join(pieces)
-
-    def is_tag(self, cell: str) -> bool:
-        return _is_tag(cell, self.takes_numbers)
 
     def begins_a_sentence(self, earlier: Sequence[str], cells: Sequence[str]) -> bool:
         """Whether a sentence's number changes, or that of a word starts again."""
@@ -80,9 +74,8 @@ class BioLayout:
 
 
 def recognises(source: Input, options: DatasetOptions) -> bool:
-    if source.is_zip or layout_of(source, options) is None:
-        return False
-    return not options.columns.are_in(source)
+    is_tagged = not source.is_zip and layout_of(source, options) is not None
+    return is_tagged and not options.columns.are_in(source)
 
 
 def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
@@ -137,7 +130,7 @@ def _blocks(source: Input, layout: BioLayout) -> Iterator[tuple[dict[str, str], 
         if number <= layout.header_line:
             continue
         line = line.lstrip("\ufeff")
-        cells = layout.cells(line)
+        cells = _cells(line, layout.separator)
         is_word = any(map(str.strip, cells)) and not line.startswith(DOCUMENT)
         is_word = is_word and cells != layout.header and not _is_comment(line, cells)
         if lines and (not is_word or layout.begins_a_sentence(numbers, cells)):
@@ -163,15 +156,12 @@ def _sentence(
     source: Input,
 ) -> Sentence:
     for number, _, cells in lines:
-        if len(cells) <= layout.tag or not layout.is_tag(cells[layout.tag]):
+        if len(cells) <= layout.tag or not _is_tag(cells[layout.tag], layout.takes_numbers):
             cause = f"column {layout.tag + 1} of the line holds no BIO tag"
             fix = "Each line has a word and a tag such as O, B-IDIOM or I-IDIOM."
             raise DataError(cause, fix, source.where(number))
     fields = Row({}, source.name, lines[0][0])
-    try:
-        expressions = tags.expressions([cells[layout.tag] for _, _, cells in lines], fields.where)
-    except DataError as error:
-        raise DataError(error.cause, error.fix, fields.where) from None
+    expressions = tags.expressions([cells[layout.tag] for _, _, cells in lines], fields.where)
     if is_predicted:
         expressions = [expression._replace(is_predicted=True) for expression in expressions]
     forms = [cells[layout.word] for _, _, cells in lines]
@@ -191,8 +181,7 @@ def layout_of(source: Input, options: DatasetOptions) -> BioLayout | None:
     lines = source.preview()[: 2**16].split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED]
     has_tabs = _mostly(["\t" in line for line in lines if line.strip()])
     candidates = "\t" if has_tabs else SEPARATORS.replace("\t", "\t ")
-    separator = sniff_separator(lambda mark: bool(_layout_by(lines, mark, options)), candidates)
-    return _layout_by(lines, separator, options) if separator else None
+    return next(filter(None, (_layout_by(lines, mark, options) for mark in candidates)), None)
 
 
 def _is_comment(line: str, cells: Sequence[str]) -> bool:
@@ -237,12 +226,11 @@ def _layout_by(lines: list[str], separator: str, options: DatasetOptions) -> Bio
     leading = [at for at in range(min(word, width)) if at not in tagged]
     sentence_ids = [at for at in leading if _holds_sentence_ids(table[at])]
     counters = [at for at in leading if at not in sentence_ids and _is_numbering(table[at])]
-    lemma = names.index("lemma") if "lemma" in names else None
     return BioLayout(
         separator=separator,
         word=word,
         tag=tagged[-1],
-        lemma=lemma,
+        lemma=names.index("lemma") if "lemma" in names else None,
         sentence_ids=sentence_ids,
         counters=counters,
         header=header,

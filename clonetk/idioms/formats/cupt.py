@@ -8,8 +8,7 @@ from clonetk.core import DataError, excerpt
 from clonetk.core.files import Input
 from clonetk.idioms.formats.tagged import Expression, Marked, Sentence, TaggedWord, expression_rows
 from clonetk.idioms.settings import DatasetOptions
-from clonetk.idioms.spans import Span
-from clonetk.records import Row, reject
+from clonetk.records import Row, Span, reject
 from clonetk.records.conllu import (
     CUPT_COLUMNS,
     MWE,

@@ -13,8 +13,7 @@ from typing import NamedTuple
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.idioms.labels import LITERAL_WORDS, FormatLabel
 from clonetk.idioms.settings import DatasetOptions
-from clonetk.idioms.spans import Span
-from clonetk.records import Row, reject
+from clonetk.records import Row, Span, reject
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL
 from clonetk.text.spacing import spaced
 
@@ -259,7 +258,7 @@ class TagReader:
             written = self._named([int(float(tag)) for tag in written], where)
         if wrong := [tag for tag in written if not TAG.fullmatch(tag)]:
             fix = "Tags look like O, B-IDIOM and I-IDIOM. --tags-column names another column."
-            raise DataError(f"{excerpt(wrong[0])} is not a BIO tag", fix)
+            raise DataError(f"{excerpt(wrong[0])} is not a BIO tag", fix, where)
         # Lower case marks what stands in the gap of another expression: B o b i I.
         outer = [place for place, tag in enumerate(written) if tag[0] in "BIEL"]
         in_gap = {
@@ -273,7 +272,8 @@ class TagReader:
         chunks = _chunks(outside, self._gaps == "join")
         if self._gaps is None and any(map(_looks_like_a_gap, chunks)):
             cause = "an I tag is parted from its B, so it may end that expression or begin another"
-            raise DataError(cause, "Give --tag-gaps join for the first, or --tag-gaps split.")
+            fix = "Give --tag-gaps join for the first, or --tag-gaps split."
+            raise DataError(cause, fix, where)
         for chunk in chunks:
             self._begins_with_b = self._begins_with_b or chunk.may_resume
             if written[chunk.words[0]][0] in "IEL":
@@ -300,14 +300,16 @@ class TagReader:
     def _named(self, numbers: list[int], where: str) -> list[str]:
         count = len(self._names) or 3
         if wrong := [number for number in numbers if not 0 <= number < count]:
-            raise DataError(f"the tag {wrong[0]} has no name", _NAME_THEM)
+            raise DataError(f"the tag {wrong[0]} has no name", _NAME_THEM, where)
         if self._names:
             return [self._names[number] for number in numbers]
         # Either 1 begins an expression and 2 goes on with it, or 1 marks all its words.
         tags = []
         for before, number, after in zip([0, *numbers], numbers, [*numbers[1:], 0], strict=False):
             if (before, number) == (0, 2):
-                raise DataError("the tags 0, 1 and 2 cannot mean O, B and I here", _NAME_THEM)
+                raise DataError(
+                    "the tags 0, 1 and 2 cannot mean O, B and I here", _NAME_THEM, where
+                )
             goes_on = number == 2 or (before == number == 1 and after != 2)
             tags.append("I" if goes_on else "B" if number else "O")
         self._numbered = self._numbered or where

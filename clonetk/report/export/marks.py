@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.core.strings import normalize
 from clonetk.idioms.labels import LITERAL_WORDS, Labels
-from clonetk.idioms.spans import Span, cuts_a_word, fit_span
 from clonetk.records import checked, number_field, parts, where
 from clonetk.records.conllu import ConlluSentence
-from clonetk.records.fields import label_field
+from clonetk.records.fields import Span, cuts_a_word, fit_span, label_field
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL
 from clonetk.records.schemas.expressions import OccurrenceRecord
 from clonetk.scoring.usage import has_predicted_label

@@ -12,7 +12,7 @@ from clonetk.core import DataError, counted, log
 from clonetk.idioms.formats.bio import DOCUMENT, PREDICTED_DOCUMENT, bio_tags
 from clonetk.idioms.formats.cupt import COLUMNS, NAME_KEY, PREDICTED_KEY, cupt_cells
 from clonetk.idioms.formats.tagged import Marked
-from clonetk.idioms.spans import Span
+from clonetk.records import Span
 from clonetk.records.conllu import CUPT_COLUMNS, MWE
 from clonetk.report.export.marks import Mark, MarkedSentence, PlacedWord, outermost_first
 from clonetk.text.spacing import running_text
