@@ -5,8 +5,9 @@ from functools import cached_property
 
 from clonetk.core import DataError, counted, log
 from clonetk.records import KINDS, Record, Schema, checked, kind_of, located, wrong_kind
-from clonetk.records.grouping import AnyRecord, grouped
+from clonetk.records.grouping import AnyRecord, grouped, key_of
 from clonetk.records.runs import is_grouped, run_key
+from clonetk.records.schemas.examples import ExampleRecord, StreamRecord
 from clonetk.records.schemas.results import (
     SUMMARIES,
     ForgettingRecord,
@@ -60,7 +61,27 @@ class Results:
     @cached_property
     def runs(self) -> list[Run]:
         predictions = self.of_kinds(PredictionRecord)
-        return group_runs(predictions, self.scoring) if predictions else []
+        return group_runs(predictions + self._unanswered(), self.scoring) if predictions else []
+
+    def _unanswered(self) -> list[AnyRecord]:
+        """A run's rows that lack `prediction`, which `group_runs` refuses, as `evaluate` does.
+
+        They pass for examples, or for no kind, and the run would score higher without them.
+        """
+        others = self.of_kinds(None, ExampleRecord, StreamRecord)
+        if not (rows := [row for row in others if "target" in row]):
+            return []
+        labels = ("file", "run", "system", "model", "seed", "split", "step")
+        predictions = self.of_kinds(PredictionRecord)
+        runs = {key_of(row, labels) for row in predictions}
+        # A data set may be piped in together with its predictions.
+        answered = {key_of(row, (*labels, "id", "sentence")) for row in predictions}
+        return [
+            row
+            for row in rows
+            if key_of(row, labels) in runs
+            if not kind_of(row) or key_of(row, (*labels, "id", "sentence")) not in answered
+        ]
 
     def scores(
         self, by: set[str], forgetting: bool = False, by_group: bool = False

@@ -1,13 +1,21 @@
 """Scores of telling literal from figurative uses: accuracy, macro F1 and calibration."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, log, signature
-from clonetk.records import checked, extended, where
-from clonetk.records.grouping import check_fields, file_names, source_of, subsets
+from clonetk.records import Record, checked, extended, where
+from clonetk.records.grouping import (
+    check_fields,
+    differ_in,
+    file_names,
+    grouped,
+    source_of,
+    subsets,
+)
 from clonetk.records.schemas.examples import (
     FIGURATIVE,
     USAGES,
@@ -15,13 +23,14 @@ from clonetk.records.schemas.examples import (
     UsageScoreRecord,
     idiom_of,
 )
+from clonetk.records.schemas.results import SETTING_PREFIX
 from clonetk.records.upgrade import upgraded
 from clonetk.scoring.intervals import TAILS, Interval, wilson
 
 RESAMPLES = 10_000
 _BINS = 10
-LABELS = ("run", "system", "dataset", "split", "detector", "detection_signature")
-"""Records that differ in one of these are scored apart."""
+_LABELS = ("run", "system", "dataset", "split", "detector", "detection_signature")
+_METHOD = ("model", "strategy", "seed")
 
 Confusion = Mapping[tuple[str, str], int]
 """How often each true usage met each predicted one."""
@@ -51,13 +60,22 @@ def can_be_scored(record: Mapping[str, Any]) -> bool:
     return is_labelled and "predicted_usage" in record and not detected_only(record)
 
 
+def labels_of(record: Mapping[str, Any]) -> Record:
+    """The fields that say what judged a use. Uses that differ in one are scored apart."""
+    fields = list(_LABELS)
+    # Once `detect` has signed a use, any `model` or `seed` came with its data set.
+    if not record.get("detection_signature"):
+        fields += [name for name in record if name in _METHOD or name.startswith(SETTING_PREFIX)]
+    return {field: record[field] for field in fields if field in record}
+
+
 def evaluate_usage(
     records: Iterable[Mapping[str, Any]], by: set[str], resamples: int, seed: int
 ) -> list[UsageScoreRecord]:
     """A score for each file, detector and split, and in those for each value of `by`'s fields."""
     if "step" in by:
         raise UsageError("literal and figurative uses have no steps", "Leave out --by step.")
-    groups: dict[tuple[str, ...], list[DetectionRecord]] = {}
+    groups: dict[object, list[DetectionRecord]] = {}
     unlabelled = predicted = learnt = 0
     for record in records:
         use = checked(record, DetectionRecord, "predicted_usage")
@@ -72,8 +90,10 @@ def evaluate_usage(
             learnt += 1
             continue
         task = str(idiom_of(use)) if "task" in by else ""
-        key = (source_of(use), task, *(repr(use.get(field)) for field in LABELS))
-        groups.setdefault(key, []).append(use)
+        labels = [
+            (name, repr(value)) for name, value in labels_of(use).items() if value is not None
+        ]
+        groups.setdefault((source_of(use), task, frozenset(labels)), []).append(use)
     if learnt and not groups:
         cause = "the head has learnt the sentence of every labelled use"
         raise DataError(cause, "Test it on other uses, or give `clonetk detect` --keep-leaks.")
@@ -92,15 +112,15 @@ def evaluate_usage(
     check_fields([use for uses in groups.values() for use in uses], fields, "--by")
     scores = []
     for values, uses in (lot for alike in groups.values() for lot in subsets(alike, fields)):
-        first: Mapping[str, Any] = uses[0]
-        labels = {field: first[field] for field in LABELS if field in first}
+        _refuse_repeats(uses)
+        names = labels_of(uses[0])
         if len(files) > 1:
-            labels["file"] = files[source_of(first)]
+            names["file"] = files[source_of(uses[0])]
         if "task" in by:
-            labels["task"] = idiom_of(first)
+            names["task"] = idiom_of(uses[0])
         score = _scores(uses, resamples, seed)
         score["signature"] = signature(resamples=resamples, seed=seed)
-        scores.append(extended(labels | values, score))
+        scores.append(extended(names | values, score))
     log.info("Scored %s.", counted(sum(map(len, groups.values())), "use"))
     return scores
 
@@ -115,6 +135,19 @@ def judged_uses(records: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, A
 
 def _was_learnt(use: DetectionRecord) -> bool:
     return str(use.get("sentence_learnt")).lower() == "true"
+
+
+def _refuse_repeats(uses: Sequence[Mapping[str, Any]]) -> None:
+    """Refuse the uses of several systems, or copies of one's. A data set may repeat a few."""
+    alike = grouped(uses, "id", "sentence", "span", "task", "expression", "idiom")
+    named = [same for same in alike if same[0].get("id") is not None]
+    repeats = [same for same in named if differ_in(same, "predicted_usage")]
+    if len(alike) > 1 and math.gcd(*map(len, alike)) > 1:
+        is_known = len(named) == len(alike) or all(same[0].get("sentence") for same in alike)
+        repeats += alike if is_known else []
+    if repeats:
+        fix = 'Keep one copy, or tell the systems apart with --by FIELD or a "run" for each.'
+        raise DataError(f"a use is judged {len(repeats[0])} times", fix, where(repeats[0][-1]))
 
 
 def macro_f1(confusion: Confusion) -> float:

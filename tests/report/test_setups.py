@@ -1,5 +1,7 @@
 """Which runs are averaged as repeats, and how the rows of the others are labelled."""
 
+import re
+
 import pytest
 
 import clonetk
@@ -167,3 +169,35 @@ def test_fields_that_no_measure_reads_may_hold_anything():
     assert rows_of([score])[0]["accuracy"] == "0.5"
     unscorable = {"target": 1, "prediction": [2], "step": "last"}
     assert rows_of([unscorable], kind="records")[0]["step"] == "last"
+
+
+def bold(records):
+    return re.findall(r"\*\*([\d.]+)", clonetk.table(records, format="markdown"))
+
+
+def test_only_comparable_runs_compete_for_bold():
+    worse, better = run(FORGETFUL), run([(4, 0, 0), (2, 4, 0), (2, 2, 4)], "er")
+    assert bold(worse + better) == ["0.67", "0.50"]
+    assert bold(worse + [row | {"leaks": 0} for row in better]) == ["0.67", "0.50"]
+    assert bold(worse + [row | {"leaks": 3} for row in better]) == []
+    fewer_checkpoints = [row for row in better if row["step"] in (row["task_end"], 30)]
+    assert bold(worse + fewer_checkpoints) == ["0.67"]
+    assert bold(clonetk.evaluate(worse, case_sensitive=True) + clonetk.evaluate(better)) == []
+    assert bold(clonetk.forget(worse) + clonetk.forget(better, metric="idiom_accuracy")) == []
+
+
+@pytest.mark.parametrize("fields", [("target",), ("id", "task", "sentence", "span", "target")])
+@pytest.mark.parametrize("command", [clonetk.table, clonetk.plot])
+def test_a_row_with_no_prediction_is_refused_and_not_left_out(command, fields):
+    examples = [{field: row[field] for field in fields} for row in run([(4, 4, 4)])]
+    answered = [example | {"prediction": example["target"]} for example in examples[1:]]
+    with pytest.raises(clonetk.DataError, match='has no "prediction"'):
+        command(examples[:1] + answered, kind="scores")
+
+
+def test_a_data_set_may_come_with_its_predictions():
+    fields = ("id", "task", "split", "sentence", "span", "target")
+    examples = [{field: row[field] for field in fields} for row in run([(4, 4, 4)])]
+    answered = [example | {"prediction": "at sea"} for example in examples]
+    examples.append(examples[0] | {"id": "taught", "split": "train"})
+    assert rows_of(examples + answered, kind="scores")[0]["accuracy"] == "0.0"

@@ -6,6 +6,7 @@ import pytest
 from sklearn import metrics
 
 import clonetk
+from made_results import shown
 
 NAMES = {"f": "figurative", "l": "literal"}
 
@@ -120,3 +121,47 @@ def test_a_table_of_scores_or_of_the_uses_themselves():
         text = clonetk.table(records, format="markdown", intervals=False)
         assert text.splitlines()[:4] == expected
         assert "1.000 [0.342, 1.000]" in clonetk.table(records, columns="accuracy")
+
+
+def two_systems(field, identified_by="id"):
+    """One is always right and the other half of the time. Their rows alternate."""
+    both = zip(detected("ffll", "ffll"), detected("ffll", "ffff"), strict=True)
+    return [
+        use | {identified_by: f"use {number}", field: name}
+        for number, pair in enumerate(both)
+        for name, use in zip("ab", pair, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("field", ["model", "strategy", "seed", "setting_prompt"])
+def test_other_classifiers_in_one_file_are_scored_apart(field):
+    scores = clonetk.evaluate(two_systems(field))
+    assert [(s[field], s["n"], s["accuracy"]) for s in scores] == [("a", 4, 1), ("b", 4, 0.5)]
+    assert shown(two_systems(field), field, "accuracy") == [("a", "1.0"), ("b", "0.5")]
+
+
+def test_a_data_sets_own_model_does_not_divide_what_detect_judged():
+    uses = [
+        use | {"model": n} for n, use in enumerate(detected("fl", "ff", detection_signature="x"))
+    ]
+    assert [score["n"] for score in clonetk.evaluate(uses)] == [2]
+
+
+@pytest.mark.parametrize("identified_by", ["id", "sentence"])
+def test_uses_that_are_judged_twice_are_refused_unless_by_tells_them_apart(identified_by):
+    uses = two_systems("prompt", identified_by)
+    assert [score["accuracy"] for score in clonetk.evaluate(uses, by="prompt")] == [1, 0.5]
+    for repeated in (uses, uses[::2] * 2):
+        with pytest.raises(clonetk.DataError, match=r"judged 2 times.*--by"):
+            clonetk.evaluate(repeated)
+    assert clonetk.evaluate(uses[::2] + uses[:1])[0]["n"] == 5
+
+
+def test_a_second_system_that_judged_only_some_uses_is_refused():
+    with pytest.raises(clonetk.DataError, match="judged 2 times"):
+        clonetk.evaluate(two_systems("prompt")[:-1])
+
+
+def test_chosen_rows_still_name_their_detector():
+    uses = [use | {"task": "at sea"} for use in two_systems("run")]
+    assert shown(uses, "task", "run", rows="task") == [("at sea", "a"), ("at sea", "b")]

@@ -15,7 +15,6 @@ from clonetk.report.tables.grid import Cell, Numeric, title_of
 from clonetk.report.tables.scores import ScoreTable
 from clonetk.scoring.significance import Comparison, Correctness, Orders, compare, holm
 
-_EXAMPLE = ("task", "sentence", "span", "target")
 _METHOD = ("model", "strategy", "settings", "stream", "step", "train_data", "_own_fields")
 
 
@@ -169,8 +168,15 @@ def _correctness(result: Result) -> Correctness:
     seen: Counter[tuple[str, ...]] = Counter()
     correct: Correctness = {}
     for row in run.steps[step] if task is None else run.by_task(step).get(task, []):
-        # pandas turns the id "30" into 30, or 30.0.
-        example = (*key_of(row, _EXAMPLE), str(row.get("id")).removesuffix(".0"))
+        example = _example(row)
         seen[example] += 1
         correct[*example, seen[example]] = run.checker.is_right(row)
     return correct
+
+
+def _example(row: PredictionRecord) -> tuple[str, ...]:
+    """What tells a row's example from the others, starting with its task."""
+    content = key_of(row, ("task", "sentence", "span", "target"))
+    if row.get("id") is not None:
+        return (*content, str(row["id"]).removesuffix(".0"))  # pandas turns "30" into 30.0.
+    return content if row.get("sentence") else (*content, str(row.get("input")))

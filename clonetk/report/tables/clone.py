@@ -49,7 +49,7 @@ from clonetk.report.tables.scores import OVERLAP_MEASURES, ScoreTable
 from clonetk.scoring.accuracy import targets_of
 from clonetk.scoring.checkpoints import group_runs
 from clonetk.scoring.evaluation import verdicts
-from clonetk.scoring.usage import LABELS, RESAMPLES, evaluate_usage, is_use
+from clonetk.scoring.usage import RESAMPLES, evaluate_usage, is_use, labels_of
 
 _WRONG_SHOWN = 10
 _USAGE_COLUMNS = ("n", "accuracy", "macro_f1", "majority_accuracy", "majority_macro_f1")
@@ -232,7 +232,9 @@ def usage_table(asked: TableArguments) -> Grid:
         raise wrong_kind(given[0], UsageScoreRecord, "the input holds no scores of usage")
     check_fields(scores, asked.rows, "--rows")
     check_fields(scores, asked.columns, "--columns")
-    labels = list(asked.rows) or _usage_labels(scores)
+    labels = list(asked.rows)
+    if len(grouped(scores, *labels)) < len(scores):
+        labels += [field for field in _usage_labels(scores) if field not in labels]
     fields = list(dict.fromkeys([*labels, *(asked.columns or _USAGE_COLUMNS)]))
     rows = [[_usage_cell(score, field, asked.intervals) for field in fields] for score in scores]
     notes = []
@@ -245,7 +247,9 @@ def usage_table(asked: TableArguments) -> Grid:
 
 def _usage_labels(scores: list[AnyRecord]) -> list[str]:
     """The labels that tell the rows apart. The long signature is shown only if no other does."""
-    fields = dict.fromkeys(chain(["file", *LABELS, "task"], *map(subset_fields, scores)))
+    fields = dict.fromkeys(
+        chain(["file"], *map(labels_of, scores), ["task"], *map(subset_fields, scores))
+    )
     labels = [field for field in fields if differ_in(scores, field)]
     return [field for field in labels if field != "detection_signature"] or labels
 

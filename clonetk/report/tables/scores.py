@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 
 from clonetk.core import counted, excerpt, log
 from clonetk.records import number_field
-from clonetk.records.grouping import check_fields, differ_in, grouped, key_of
+from clonetk.records.grouping import check_fields, differ_in, disagree_on, grouped, key_of
 from clonetk.records.runs import STREAMS, Result, differing_settings, order_field, subset_fields
 from clonetk.records.schemas.results import SETTING_PREFIX
 from clonetk.report.setups import chosen_setups, label_of, own_fields, setups
@@ -19,6 +19,14 @@ OVERLAP_MEASURES = ("phrase_bleu", "total_bleu", "phrase_rouge", "total_rouge")
 _SHARES = ("accuracy", "idiom_accuracy", "any_reference_accuracy", "recall_at_5", "mrr")
 _OTHER_MEASURES = ("phrase_corpus_bleu", "backward_transfer", "anytime_accuracy")
 _BEST = dict.fromkeys(_SHARES + OVERLAP_MEASURES + _OTHER_MEASURES, max) | {"forgetting": min}
+# A figure can be the best only among runs that agree on these, and on what its measure depends on.
+_SAME_TEST = ["dataset", "split", "usage", "held_out", "task", "task_orders"]
+_SAME_TEST += ["tasks_per_group", "scored_by"]
+_DEPENDS_ON = {
+    "forgetting": ("metric", "full_checkpoints"),
+    "anytime_accuracy": ("metric", "full_checkpoints"),
+    "backward_transfer": ("metric",),
+}
 # The highest value of each measure that is a mean over examples, and so has an interval.
 _MAXIMA = dict.fromkeys(_SHARES, 1) | {"phrase_bleu": 100, "phrase_rouge": 100}
 _CHANGES = ("forgetting", "backward_transfer")
@@ -146,21 +154,20 @@ class ScoreTable:
 
     def _mark_best(self, field: str, figures: Figures) -> None:
         """Continual runs compete with each other on the same test, and so do the others."""
-        tests = {group[0].get("test_data") for group in self.groups} - {None}
-        same_test = ["dataset", "split", "usage", "held_out", "task", "task_orders"]
-        same_test += ["tasks_per_group", "scored_by"]
-        if len(tests) > 1:
-            same_test.append("test_data")
-        for stream in range(len(self.streams)):
-            rivals: dict[tuple[object, ...], list[Numeric]] = {}
-            for group, row in zip(self.groups, figures, strict=True):
-                test = key_of(group[0], [*same_test, *subset_fields(group[0])])
-                if figure := row[stream]:
-                    rivals.setdefault((*test, not group[0]["training"]), []).append(figure)
-            for same in rivals.values():
-                values = [round(figure.value, 9) for figure in same]
-                for figure, value in zip(same, values, strict=True):
-                    figure.best = len(set(values)) > 1 and value == _BEST[field](values)
+        firsts = [group[0] for group in self.groups]
+        stated = ("test_data", *_DEPENDS_ON.get(field, ()))
+        same_test = [*_SAME_TEST, *(name for name in stated if disagree_on(firsts, name))]
+        rivals: dict[object, list[Numeric]] = {}
+        for first, row in zip(firsts, figures, strict=True):
+            test = key_of(first, [*same_test, *subset_fields(first)])
+            flags = tuple(bool(first.get(name)) for name in ("training", "leaks", "case_sensitive"))
+            for stream, figure in enumerate(row):
+                if figure:
+                    rivals.setdefault((test, flags, stream), []).append(figure)
+        for same in rivals.values():
+            values = [round(figure.value, 9) for figure in same]
+            for figure, value in zip(same, values, strict=True):
+                figure.best = len(set(values)) > 1 and value == _BEST[field](values)
 
 
 def interval_of(runs: list[Result], field: str) -> Interval | None:

@@ -119,3 +119,18 @@ def test_the_gains_interval_is_the_paired_one_over_orders_where_they_vary_more()
     found = figures(er, "accuracy_gain_ci_low", "accuracy_gain", "accuracy_gain_ci_high")
     assert found == pytest.approx([low / 4, 0.3, high / 4])
     assert "accuracy_gain_ci_low" not in rows_of(records, baseline="vanilla", intervals=False)[1]
+
+
+def test_rows_with_no_id_and_no_sentence_are_paired_by_their_input():
+    def system(name, right, order):
+        rows = ({"run": name, "input": f"{n} <mask>.", "target": "at sea"} for n in order)
+        answers = ("at sea" if n in right else "no" for n in order)
+        return [row | {"prediction": answer} for row, answer in zip(rows, answers, strict=True)]
+
+    base = system("a", range(10), range(20))
+    # Only b has 10 right, and only a has 4: McNemar's p is 2 * P(at most 4 heads in 14).
+    expected = 2 * (1 + 14 + 91 + 364 + 1001) / 2**14
+    for order in (range(20), range(19, -1, -1)):
+        rows = rows_of(base + system("b", range(4, 20), order), baseline="a")
+        assert float(rows[1]["p"]) == pytest.approx(expected)
+    assert rows_of(base + system("b", range(50), range(30, 50)), baseline="a")[1]["p"] == ""
