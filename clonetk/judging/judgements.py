@@ -5,21 +5,19 @@ give an answer to the wrong row, or the wrong meaning to a mark, is refused.
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import NamedTuple
 
-from clonetk.core import DataError, UsageError, excerpt, fold
+from clonetk.core import DataError, UsageError, counted, excerpt, fold, log
 from clonetk.core.files import Input
 from clonetk.core.settings import CheckedSettings, setting
 from clonetk.core.strings import normalize
-from clonetk.judging import sheets
 from clonetk.judging.predictions import CarriedPredictions, share_in
-from clonetk.judging.sheets import CORRECTION, OCCURRENCE, Judged
+from clonetk.judging.sheets import CORRECTION, Kind, Question, question_in
 from clonetk.nice.expressions import checked_entries
-from clonetk.records import BadRows, Record, reject
-from clonetk.records.schemas.expressions import ExpressionRecord
+from clonetk.records import BadRows, reject
 from clonetk.records.spreadsheet import one_line, unpack
 from clonetk.records.tables import NoHeaderError, TableRow, read_table
 
@@ -74,7 +72,7 @@ class Judgement:
 
     position: int
     total: int
-    record: Judged
+    question: Question
     value: int | None
     comment: str
     row: int
@@ -84,158 +82,145 @@ class Judgement:
     is_added: bool = False
     """The judge added this row, so it has no `position` or `total`."""
     has_evidence: bool = False
+    """It was added, but shows a marked sentence, as the rows of `sheet` do."""
+
+    @property
+    def is_blank(self) -> bool:
+        return self.value is None and not self.is_unsure
 
 
-@dataclass
-class FilledSheet:
+class FilledSheet(NamedTuple):
+    """The rows that `sheet` wrote, those that the judge added, and any predictions they carry."""
+
     name: str
-    question: str = ""
-    """Which column was to be filled: "verdict" or "rating"."""
-    judgements: dict[str, Judgement] = field(default_factory=dict)
-    predictions: CarriedPredictions = field(default_factory=CarriedPredictions)
-    """Empty, unless it is a sheet of predictions."""
-
-    @property
-    def written(self) -> list[Judgement]:
-        """The rows that `sheet` wrote."""
-        return [row for row in self.judgements.values() if not row.is_added]
-
-    @property
-    def has_predictions(self) -> bool:
-        return self.predictions.total > 0
-
-    @property
-    def has_occurrences(self) -> bool:
-        """Whether it asks if uses are figurative (1) or literal (0)."""
-        return any(OCCURRENCE in row.record for row in self.judgements.values())
+    kind: Kind
+    written: list[Judgement]
+    added: list[Judgement]
+    predictions: CarriedPredictions
 
 
 def read_sheet(source: Input, meanings: MarkMeanings, bad: BadRows | None = None) -> FilledSheet:
-    """The sheet's judgements by `item_key`. Its rows and columns may be in any order."""
-    if source.is_json:
-        fix = "Put `clonetk sheet` before it, and have people fill that in."
-        raise DataError("these are records, and this command reads sheets", fix, source.name)
-    filled, columns, cell_of = FilledSheet(source.name), dict[str, str](), dict[str, str]()
-    try:
-        for row in read_table(source, _is_header, bad):
-            if not columns:
-                columns = _columns(row)
-                filled.question = "verdict" if "verdict" in columns else "rating"
-            try:
-                judgement = _RowReader(row, columns, meanings).judgement(filled.predictions)
-            except DataError as error:
-                reject(bad, error, dict(row))
-                continue
-            if judgement is None:
-                continue
-            key = sheets.item_key(judgement.record, filled.has_predictions)
-            earlier = filled.judgements.setdefault(key, judgement)
-            if earlier is not judgement:
-                fix = "Remove one. Each judge's sheet is a file of its own."
-                raise DataError(f"row {row.number} repeats row {earlier.row}", fix, source.name)
-            answer = columns[filled.question]
-            if not judgement.is_added:
-                cell_of.setdefault(_normalised(row[answer]), row.cell(answer))
-    except NoHeaderError as error:
-        fix = 'A sheet from `clonetk sheet` has "record", and "verdict" or "rating".'
-        raise DataError(error.cause, fix, error.where) from None
-    values = {row.value for row in filled.written}
-    if not values and filled.judgements:
+    """One judge's answers. The sheet's rows and columns may be in any order."""
+    judgements: dict[str, Judgement] = {}
+    predictions, answer, cell_of = CarriedPredictions(), "row", dict[str, str]()
+    for row, columns in _table_rows(source, bad):
+        reader = _RowReader(row, columns, meanings)
+        answer = reader.answer
+        try:
+            judgement = reader.judgement(predictions)
+        except DataError as error:
+            reject(bad, error, dict(row))
+            continue
+        if judgement is None:
+            continue
+        if (earlier := judgements.setdefault(judgement.question.key, judgement)) is not judgement:
+            fix = "Remove one. Each judge's sheet is a file of its own."
+            raise DataError(f"row {row.number} repeats row {earlier.row}", fix, source.name)
+        if not judgement.is_added:
+            cell_of.setdefault(_normalised(row[columns[answer]]), row.cell(columns[answer]))
+    written = [each for each in judgements.values() if not each.is_added]
+    added = [each for each in judgements.values() if each.is_added]
+    if added and not written:
         fix = "Copy that column from the blank sheet."
         raise DataError('every "record" cell is empty', fix, source.name)
     _check_marks(source.name, cell_of, meanings)
-    if values <= {None}:
+    if all(each.value is None for each in written):
         fix = "Fill it in and save it, or leave this sheet out."
-        raise DataError(f"no {filled.question or 'row'} is filled in", fix, source.name)
-    if filled.has_occurrences:
-        _check_occurrences(filled)
-    _check_added_rows(filled)
-    return filled
+        raise DataError(f"no {answer} is filled in", fix, source.name)
+    sheet = FilledSheet(source.name, written[0].question.kind, written, added, predictions)
+    _check_rows_belong(sheet)
+    if meanings.blank_is_no:
+        _read_blanks_as_no(sheet)
+    if blank := [each.row for each in written if each.is_blank]:
+        what = counted(len(blank), f"blank {answer}")
+        log.info("%s has %s, first in row %d.", sheet.name, what, blank[0])
+    if unsure := sum(each.is_unsure for each in judgements.values()):
+        log.info('%s has "?" in %s.', sheet.name, counted(unsure, "row"))
+    return sheet
+
+
+def _table_rows(source: Input, bad: BadRows | None) -> Iterator[tuple[TableRow, dict[str, str]]]:
+    """Each row, with the heading of each role's column."""
+    if source.is_json:
+        fix = "Put `clonetk sheet` before it, and have people fill that in."
+        raise DataError("these are records, and this command reads sheets", fix, source.name)
+    columns: dict[str, str] = {}
+    try:
+        for row in read_table(source, _is_header, bad):
+            columns = columns or _columns(row)
+            yield row, columns
+    except NoHeaderError as error:
+        fix = 'A sheet from `clonetk sheet` has "record", and "verdict" or "rating".'
+        raise DataError(error.cause, fix, error.where) from None
 
 
 class _RowReader:
-    """One row's cells, by the role of their column."""
+    """One row's cells, by the role of their column. `answer` is the role that judges fill."""
 
     def __init__(self, row: TableRow, columns: dict[str, str], meanings: MarkMeanings) -> None:
         self._row, self._columns, self._meanings = row, columns, meanings
-        self._question = "verdict" if "verdict" in columns else "rating"
+        self.answer = "verdict" if "verdict" in columns else "rating"
 
     def judgement(self, predictions: CarriedPredictions) -> Judgement | None:
         """None if the row only holds predictions. Any that it holds are added to `predictions`."""
         is_added = self._typed("expression") and not self._typed("record")
-        if self._question == "verdict" and is_added and "[[" not in self._typed("sentence"):
+        if self.answer == "verdict" and is_added and "[[" not in self._typed("sentence"):
             return self._added()
         try:
-            position, total, fields = unpack(self._row[self._columns["record"]])
+            position, total, packed = unpack(self._row[self._columns["record"]])
         except ValueError as error:
             fix = "Copy it from the blank sheet. Only an expression may be added without one."
             raise self._fault("record", f"the cell {error}", fix) from None
-        if OCCURRENCE in fields:
-            fields = dict(sheets.as_usage_question(fields[OCCURRENCE]))
-        if share := share_in(fields):
+        if share := share_in(packed):
             predictions.add(share, self._row.where)
-            if not fields:
+            if not packed:
                 return None
-        elif predictions.total:
-            raise self._fault("record", "this row is not of the sheet's predictions", "Remove it.")
-        record = self._checked_record(fields, is_prediction=bool(share))
-        judgement = self._answered(record, position, total)
-        if self._question == "verdict" and not share and OCCURRENCE not in record:
-            judgement.correction = self._expression(CORRECTION)
-        return judgement
+        question = question_in(packed, is_prediction_row=bool(share))
+        self._check_cells(question)
+        return self._answered(question, position, total)
 
     def _added(self) -> Judgement:
         """A row that the judge added. With no verdict, it is accepted."""
-        added = self._answered(ExpressionRecord(expression=self._expression("expression")), 0, 0)
-        if not self._typed("verdict"):
+        added = self._answered(question_in({"expression": self._expression("expression")}), 0, 0)
+        if added.is_blank:
             added.value = 1
         added.is_added = True
         added.has_evidence = any("[[" in cell for cell in self._row.values())
-        added.correction = self._expression(CORRECTION)
         return added
 
-    def _checked_record(self, fields: Record, is_prediction: bool) -> Judged:
-        """The row's record, if the other cells still show it.
-
-        Sorting some columns without the rest would give each answer to another row's record.
-        """
-        is_rated = self._question == "rating"
-        if sheets.is_translation(fields) != is_rated or "expression" not in fields:
-            cause = f"this record takes no {self._question}"
+    def _check_cells(self, question: Question) -> None:
+        """Sorting some columns without the rest would give each answer to another row's record."""
+        if (question.kind == "translations") != (self.answer == "rating"):
+            cause = f"this record takes no {self.answer}"
             raise self._fault("record", cause, "Restore the sheet's headings.")
-        record = cast(Judged, fields)
-        shown = {"expression": fields["expression"]}
         fix = "Undo the edit, or the sort that left out some columns."
-        if is_rated:
-            record = sheets.as_translation(fields)
-            shown |= {"language": record["language"], "sentence": sheets.shown_sentence(record)}
-        elif is_prediction:
-            shown = {"sentence": fields["blank"], "prediction": fields["expression"]}
-        elif OCCURRENCE in fields:
-            shown = {"sentence": fields["blank"]}
-        else:
-            record = sheets.as_candidate(fields)
+        if question.kind == "candidates":
             fix += f' A correction goes in the column "{CORRECTION}".'
-        for role, text in shown.items():
+        for role, text in question.cells.items():
             if role in self._columns and not _shows(cell := self._row[self._columns[role]], text):
                 cause = f"{excerpt(cell)} stands where the record has {excerpt(text)}"
                 raise self._fault(role, cause, fix)
-        return record
 
-    def _answered(self, record: Judged, position: int, total: int) -> Judgement:
-        question, typed = self._question, self._typed(self._question)
-        answer, (scale, allowed) = _normalised(typed), _SCALES[question]
-        if OCCURRENCE in record:
+    def _answered(self, question: Question, position: int, total: int) -> Judgement:
+        typed = self._typed(self.answer)
+        mark, (scale, allowed) = _normalised(typed), _SCALES[self.answer]
+        if question.kind == "occurrences":
             scale, allowed = self._meanings.usage_scale
-            if answer in _USAGE_YES_AND_NO and answer not in scale:
+            if mark in _USAGE_YES_AND_NO and mark not in scale:
                 cause = f"{excerpt(typed)} may mean figurative or literal"
-                raise self._fault(question, cause, "Give --figurative yes, or --figurative no.")
-        if answer not in (*scale, _UNSURE, ""):
+                raise self._fault(self.answer, cause, "Give --figurative yes, or --figurative no.")
+        if mark not in (*scale, _UNSURE, ""):
             fix = f"Write {allowed}, or leave it blank."
-            raise self._fault(question, f"{excerpt(typed)} is not a {question}", fix)
-        value, comment = scale.get(answer), self._typed("comment")
+            raise self._fault(self.answer, f"{excerpt(typed)} is not a {self.answer}", fix)
         return Judgement(
-            position, total, record, value, comment, self._row.number, is_unsure=answer == _UNSURE
+            position,
+            total,
+            question,
+            value=scale.get(mark),
+            comment=self._typed("comment"),
+            row=self._row.number,
+            is_unsure=mark == _UNSURE,
+            correction=self._expression(CORRECTION) if question.kind == "candidates" else "",
         )
 
     def _expression(self, role: str) -> str:
@@ -326,19 +311,26 @@ def _check_marks(name: str, cell_of: Mapping[str, str], meanings: MarkMeanings) 
             raise DataError(f'the sheet has "?" and no yes, and {doubt}', fix, where)
 
 
-def _check_occurrences(filled: FilledSheet) -> None:
-    for row in filled.judgements.values():
-        if OCCURRENCE not in row.record:
-            cause = f'row {row.row} does not have an occurrence in its "record" cell'
-            raise DataError(cause, "Copy it from the blank sheet, or remove the row.", filled.name)
-
-
-def _check_added_rows(filled: FilledSheet) -> None:
-    """A row that lost its record must not pass for one that the judge added."""
-    if len(filled.written) >= max(row.total for row in filled.written):
-        return
-    for row in filled.judgements.values():
-        if row.is_added and row.has_evidence:
-            cause = f'row {row.row} seems to have lost its "record" cell'
+def _check_rows_belong(sheet: FilledSheet) -> None:
+    """Refuse a row of another kind of sheet, and one that lost its record and seems added."""
+    lacks_rows = len(sheet.written) < max(each.total for each in sheet.written)
+    for each in sheet.written + sheet.added:
+        if each.question.kind != sheet.kind:
+            cause = f"row {each.row} is not one of the sheet's {sheet.kind}"
+            fix = 'Copy its "record" cell from the blank sheet, or remove the row.'
+            raise DataError(cause, fix, sheet.name)
+        if each.has_evidence and lacks_rows:
+            cause = f'row {each.row} seems to have lost its "record" cell'
             fix = "Copy it from the blank sheet. If the row was added, clear its examples."
-            raise DataError(cause, fix, filled.name)
+            raise DataError(cause, fix, sheet.name)
+
+
+def _read_blanks_as_no(sheet: FilledSheet) -> None:
+    """A judge who marked only the literal uses did not mean that the others are literal too."""
+    values = {each.value for each in sheet.written if not each.is_unsure}
+    if sheet.kind == "occurrences" and values == {0, None}:
+        cause = "--blank-is-no reads a blank as literal, and this sheet marks only literal uses"
+        raise DataError(cause, "Fill in its blanks, or leave the flag out.", sheet.name)
+    for each in sheet.written:
+        if each.is_blank:
+            each.value = 0

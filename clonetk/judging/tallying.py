@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import permutations, starmap, zip_longest
-from typing import NamedTuple, cast
 
 from clonetk.core import DataError, UsageError, counted, excerpt, log, signature
 from clonetk.core.files import Paths, open_inputs
@@ -18,11 +17,10 @@ from clonetk.idioms.columns import unused_name
 from clonetk.judging.evidence import forms_of
 from clonetk.judging.judgements import FilledSheet, MarkMeanings, read_sheet
 from clonetk.judging.predictions import CarriedPredictions, with_accepted_answers
-from clonetk.judging.sheets import UsageQuestion
+from clonetk.judging.sheets import Kind, refuse_shared_names
 from clonetk.judging.votes import (
     JudgedItem,
     agreement,
-    check_blanks,
     check_decided,
     check_rows,
     items_of,
@@ -43,15 +41,6 @@ from clonetk.records.schemas.expressions import (
 from clonetk.scoring.usage import has_predicted_label
 from clonetk.text.patterns.notation import is_plain
 from clonetk.text.tokens import phrase_forms
-
-
-class _Voting(NamedTuple):
-    """How verdicts are counted."""
-
-    min_votes: int
-    keep_all: bool
-    partial: bool
-    signature: str
 
 
 @dataclass(frozen=True)
@@ -78,93 +67,77 @@ def tally(asked: TallyArguments) -> list[Record]:
     `figurative` says which of those means figurative. Sheets that are not finished are refused,
     unless `partial`, or unless `keep_all` can give a null for what is undecided.
     """
-    bad, min_votes = asked.bad, asked.min_votes
+    bad = asked.bad
     skipped_before = bad.count if bad else 0
-    filled = _read_sheets(asked.sheets, asked, bad)
-    first = filled[0]
-    if asked.figurative is not None and not first.has_occurrences:
+    sheets = [read_sheet(source, asked, bad) for source in open_inputs(asked.sheets)]
+    kind = _kind_of_all(sheets)
+    if asked.figurative is not None and kind != "occurrences":
         raise UsageError("--figurative is for sheets of occurrences")
     # Whoever skips rows has asked for the rest.
     partial = asked.partial or bool(bad and bad.count > skipped_before)
-    if not (partial or first.has_predictions):
-        check_rows(filled)
-    if first.question == "rating":
-        if min_votes is not None or asked.blank_is_no:
+    if not partial and kind != "predictions":
+        check_rows(sheets)
+    items = items_of(sheets)
+    if kind == "translations":
+        if asked.min_votes is not None or asked.blank_is_no:
             raise UsageError("--min-votes and --blank-is-no are for verdicts, not for ratings")
-        return list(map(dict, _tally_ratings(items_of(filled, None), asked.keep_all, partial)))
-    if min_votes is not None and not 1 <= min_votes <= len(filled):
-        cause = f"--min-votes is {min_votes}, with {counted(len(filled), 'sheet')}"
-        raise UsageError(cause, f"Give 1 to {len(filled)}.")
-    min_votes = min_votes or len(filled)
+        return list(map(dict, _tally_ratings(items, asked.keep_all, partial)))
+    min_votes = len(sheets) if asked.min_votes is None else asked.min_votes
+    if not 1 <= min_votes <= len(sheets):
+        cause = f"--min-votes is {min_votes}, with {counted(len(sheets), 'sheet')}"
+        raise UsageError(cause, f"Give 1 to {len(sheets)}.")
     stamp = signature(
-        judges=len(filled),
+        judges=len(sheets),
         min_votes=min_votes,
         blank_is_no=asked.blank_is_no,
         figurative=asked.figurative,
         partial=partial or None,
     )
-    voting = _Voting(min_votes, asked.keep_all, partial, stamp)
-    items = items_of(filled, 0 if asked.blank_is_no else None)
-    if first.has_occurrences:
-        if asked.blank_is_no:
-            check_blanks(filled)
-        return list(map(dict, _tally_occurrences(items, voting)))
-    if first.has_predictions:
-        return _tally_predictions(filled, items, voting)
-    return list(map(dict, _tally_candidates(items, voting)))
+    predictions = _all_predictions(sheets) if kind == "predictions" else []
+    # An undecided answer would be scored as wrong. Elsewhere `keep_all` gives it a null.
+    if not partial and (kind == "predictions" or not asked.keep_all):
+        check_decided(items, min_votes)
+    if kind == "predictions":
+        verdicts = _tally_verdicts(items, min_votes, stamp, "wrong answer")
+        return with_accepted_answers(predictions, verdicts, with_votes=asked.keep_all)
+    if kind == "occurrences":
+        uses = _tally_occurrences(items, min_votes, stamp)
+        return [dict(use) for use in uses if asked.keep_all or use["usage"]]
+    records = _tally_verdicts(items, min_votes, stamp, "candidate")
+    if not asked.keep_all:
+        records = _merged([record for record in records if record["accepted"]])
+    return list(map(dict, records))
 
 
-def _read_sheets(paths: Paths, meanings: MarkMeanings, bad: BadRows | None) -> list[FilledSheet]:
-    """Each judge's sheet. They must all be of one kind."""
-    sheets: list[FilledSheet] = []
-    for source in open_inputs(paths):
-        sheets.append(sheet := read_sheet(source, meanings, bad))
-        first = sheets[0]
-        if sheet.has_predictions != first.has_predictions:
-            cause = f"only one of it and {first.name} is a sheet of predictions"
-            raise DataError(cause, "Tally them apart.", source.name)
-        if sheet.has_occurrences != first.has_occurrences:
-            cause = f"only one of it and {first.name} is a sheet of occurrences"
-            raise DataError(cause, "Tally them apart.", source.name)
-        if sheet.question != first.question:
-            cause = f"it holds {sheet.question}s, and {first.name} {first.question}s"
-            raise DataError(cause, "Tally candidates and translations apart.", source.name)
-    return sheets
+def _kind_of_all(sheets: list[FilledSheet]) -> Kind:
+    first, *others = sheets
+    for sheet in others:
+        if sheet.kind != first.kind:
+            cause = f"it is a sheet of {sheet.kind}, and {first.name} one of {first.kind}"
+            raise DataError(cause, "Tally them apart.", sheet.name)
+    return first.kind
 
 
-def _tally_candidates(items: list[JudgedItem], voting: _Voting) -> list[ExpressionRecord]:
-    lacking = [voting.min_votes - sum(item.given) for item in items]
-    check_decided(items, lacking, voting.partial or voting.keep_all)
-    records = _tally_verdicts(items, voting, "candidate")
-    if voting.keep_all:
-        return records
-    return _merged([record for record in records if record["accepted"]])
-
-
-def _tally_predictions(
-    sheets: list[FilledSheet], items: list[JudgedItem], voting: _Voting
-) -> list[Record]:
+def _all_predictions(sheets: list[FilledSheet]) -> list[Record]:
     carried = CarriedPredictions()
     for sheet in sheets:
         carried.add(sheet.predictions, sheet.name)
-    predictions = carried.whole()
-    check_decided(items, [voting.min_votes - sum(item.given) for item in items], voting.partial)
-    verdicts = _tally_verdicts(items, voting, "wrong answer")
-    return with_accepted_answers(predictions, verdicts, with_votes=voting.keep_all)
+    return carried.whole()
 
 
-def _tally_verdicts(items: list[JudgedItem], voting: _Voting, noun: str) -> list[ExpressionRecord]:
+def _tally_verdicts(
+    items: list[JudgedItem], min_votes: int, stamp: str, noun: str
+) -> list[ExpressionRecord]:
     """Every item's record with its verdict, which is null while missing answers could change it."""
-    min_votes = voting.min_votes
     kappa = agreement([item for item in items if not item.is_added])
     has_unsure = any(item.unsure for item in items)
-    indexes = {str(item.record.get("index") or "") for item in items} - {""}
+    indexes = {str(item.question.record.get("index") or "") for item in items} - {""}
     records, undecided = [], []
     for item in items:
-        votes, unknown = sum(item.given), item.answers.count(None)
+        votes, unknown = item.votes, item.answers.count(None)
         accepted = True if votes >= min_votes else None if votes + unknown >= min_votes else False
         verdict = ExpressionRecord(accepted=accepted, votes=votes, judges=len(item.given))
-        verdict |= {"kappa": kappa, "comments": item.comments, "tally_signature": voting.signature}
+        verdict |= {"kappa": kappa, "comments": item.comments, "tally_signature": stamp}
         if accepted is None:
             undecided.append(item)
         if has_unsure:
@@ -173,7 +146,11 @@ def _tally_verdicts(items: list[JudgedItem], voting: _Voting, noun: str) -> list
             verdict["added"] = True
             if len(indexes) == 1:
                 verdict["index"] = min(indexes)
-        records.append(_corrected(extended(_without_old_verdict(item), verdict), item.corrections))
+        # A record that is judged a second time must not keep the first judges' answers.
+        old = ("unsure", "corrections") if "tally_signature" in item.question.record else ()
+        record = {name: value for name, value in item.question.record.items() if name not in old}
+        corrections = [row.correction for row in item.rows if row.correction]
+        records.append(_corrected(extended(record, verdict), corrections))
     kept = [record for record in records if record["accepted"]]
     log.log(
         logging.INFO if kept else logging.WARNING,
@@ -181,16 +158,10 @@ def _tally_verdicts(items: list[JudgedItem], voting: _Voting, noun: str) -> list
         f"each by at least {min_votes} of {counted(len(items[0].answers), 'judge')}.",
     )
     pairs = zip(items, records, strict=True)
-    if changed := sum(item.record["expression"] != record["expression"] for item, record in pairs):
+    if changed := sum(item.question.expression != record["expression"] for item, record in pairs):
         log.info('Corrected %s; see "original_expression".', counted(changed, "citation form"))
     _report_undecided(undecided, noun)
     return records
-
-
-def _without_old_verdict(item: JudgedItem) -> Record:
-    """A record that is judged a second time must not keep the first judges' answers."""
-    old = ("unsure", "corrections") if "tally_signature" in item.record else ()
-    return {name: value for name, value in item.record.items() if name not in old}
 
 
 def _report_undecided(items: list[JudgedItem], noun: str) -> None:
@@ -204,7 +175,7 @@ def _report_undecided(items: list[JudgedItem], noun: str) -> None:
         (added, "among the added rows", "Ask the others, or lower --min-votes."),
     ):
         if group:
-            what, first = counted(len(group), noun), excerpt(group[0].record["expression"])
+            what, first = counted(len(group), noun), excerpt(group[0].question.expression)
             log.info("Undecided %s: %s, first %s. %s", why, what, first, fix)
 
 
@@ -292,21 +263,21 @@ def _with_forms_of(group: Sequence[ExpressionRecord]) -> ExpressionRecord:
     return extended(entry, merged)
 
 
-def _tally_occurrences(items: list[JudgedItem], voting: _Voting) -> list[JudgedUseRecord]:
-    """Each occurrence with the usage that has `min_votes`, and more votes than the other.
-
-    Those that have none are left out, unless `keep_all` gives them a null.
-    """
-    min_votes = voting.min_votes
-    lacking = [min_votes - max(item.given.count(0), item.given.count(1)) for item in items]
-    check_decided(items, lacking, voting.partial or voting.keep_all)
+def _tally_occurrences(
+    items: list[JudgedItem], min_votes: int, stamp: str
+) -> list[JudgedUseRecord]:
+    """Each occurrence with the usage that has `min_votes` and more than the other, or with null."""
     kappa = agreement(items)
     records = []
     for item in items:
-        verdict = _usage_verdict(item, min_votes)
-        verdict |= {"kappa": kappa, "tally_signature": voting.signature}
-        occurrence = cast(UsageQuestion, item.record)["occurrence_to_judge"]
-        records.append(extended(_with_original_usage(occurrence), verdict))
+        figurative, literal = item.given.count(1), item.given.count(0)
+        usage = None
+        if figurative != literal and item.votes >= min_votes:
+            usage = FIGURATIVE if figurative > literal else LITERAL
+        verdict = JudgedUseRecord(usage=usage, figurative_votes=figurative, literal_votes=literal)
+        verdict |= {"unsure": item.unsure, "comments": item.comments}
+        verdict |= {"kappa": kappa, "tally_signature": stamp}
+        records.append(extended(_with_original_usage(item.question.record), verdict))
     usages = [record["usage"] for record in records]
     log.log(
         logging.INFO if any(usages) else logging.WARNING,
@@ -320,21 +291,7 @@ def _tally_occurrences(items: list[JudgedItem], voting: _Voting) -> list[JudgedU
             counted(len(undecided), "occurrence"),
             excerpt(undecided[0]["sentence"]),
         )
-    return [record for record in records if voting.keep_all or record["usage"]]
-
-
-def _usage_verdict(item: JudgedItem, min_votes: int) -> JudgedUseRecord:
-    figurative, literal = item.given.count(1), item.given.count(0)
-    usage = None
-    if figurative != literal and max(figurative, literal) >= min_votes:
-        usage = FIGURATIVE if figurative > literal else LITERAL
-    return JudgedUseRecord(
-        usage=usage,
-        figurative_votes=figurative,
-        literal_votes=literal,
-        unsure=item.unsure,
-        comments=item.comments,
-    )
+    return records
 
 
 def _with_original_usage(occurrence: Record) -> Record:
@@ -350,12 +307,17 @@ def _tally_ratings(
     items: list[JudgedItem], keep_all: bool, partial: bool
 ) -> Sequence[Mapping[str, object]]:
     """The scores of each language and then of each expression, or each row with its ratings."""
-    groups = group_by(items, lambda item: key_of(item.record, ("language", "system")))
+    if not keep_all:
+        refuse_shared_names(item.question for item in items)
+    groups = group_by(items, lambda item: key_of(item.question.record, ("language", "system")))
     has_unsure = any(item.unsure for item in items)
     scores = [score for group in groups.values() for score in _language_scores(group, has_unsure)]
     if keep_all:
         return [
-            extended(item.record, TranslationRecord(ratings=item.answers, comments=item.comments))
+            extended(
+                item.question.record,
+                TranslationRecord(ratings=item.answers, comments=item.comments),
+            )
             for item in items
         ]
     signed = RatingRecord(signature=signature(partial=partial or None))
@@ -364,9 +326,9 @@ def _tally_ratings(
 
 def _language_scores(items: list[JudgedItem], has_unsure: bool) -> Iterator[RatingRecord]:
     """One language's score, and then that of each expression in it."""
-    first = cast(TranslationRecord, items[0].record)
+    first = items[0].question.record
     language, system = first["language"], first.get("system")
-    by_expression = group_by(items, lambda item: item.record["expression"])
+    by_expression = group_by(items, lambda item: item.question.expression)
     counts = {
         expression: _rating_counts(group, has_unsure) for expression, group in by_expression.items()
     }
@@ -394,10 +356,10 @@ def _rating_counts(items: list[JudgedItem], has_unsure: bool) -> RatingRecord:
         rated_0=ratings.count(0),
         rated_1=ratings.count(1),
         rated_2=ratings.count(2),
-        blank=sum(len(item.rows) - item.unsure for item in items) - len(ratings),
+        blank=sum(row.is_blank for item in items for row in item.rows),
     )
     if has_unsure:
         count["unsure"] = sum(item.unsure for item in items)
-    if cut_off := sum(item.record.get("status") == "truncated" for item in items):
+    if cut_off := sum(item.question.record.get("status") == "truncated" for item in items):
         count["cut_off"] = cut_off
     return count

@@ -1,68 +1,88 @@
 """The judges' answers to each question, side by side: what is missing, and how far they agree."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Sequence
 from fractions import Fraction
+from typing import NamedTuple
 
 from clonetk.core import DataError, counted, excerpt, log
 from clonetk.judging.judgements import FilledSheet, Judgement
-from clonetk.judging.sheets import Judged
+from clonetk.judging.sheets import Question
 from clonetk.text.tokens import normalise_phrase
 
 
-@dataclass
-class JudgedItem:
-    """A question, and each sheet's answer to it: None for a blank, a "?" or a missing row."""
+class JudgedItem(NamedTuple):
+    """A question, and its row in each judge's sheet, or None where that has none."""
 
-    record: Judged
-    answers: list[int | None]
+    question: Question
+    by_judge: list[Judgement | None]
     is_added: bool = False
     """Only judges wrote this row."""
-    rows: dict[int, Judgement] = field(default_factory=dict)
-    """Its row in each sheet that has one."""
+
+    @property
+    def rows(self) -> list[Judgement]:
+        return [row for row in self.by_judge if row]
+
+    @property
+    def answers(self) -> list[int | None]:
+        """Each judge's answer: None for a blank, a "?" or a missing row."""
+        return [row.value if row else None for row in self.by_judge]
 
     @property
     def given(self) -> list[int]:
-        return [answer for answer in self.answers if answer is not None]
+        return [row.value for row in self.rows if row.value is not None]
+
+    @property
+    def votes(self) -> int:
+        """Those for yes, or for the usage of an occurrence that has more."""
+        yes, no = self.given.count(1), self.given.count(0)
+        return max(yes, no) if self.question.kind == "occurrences" else yes
 
     @property
     def unsure(self) -> int:
-        return sum(row.is_unsure for row in self.rows.values())
-
-    @property
-    def unanswered(self) -> int:
-        """How many judges left it blank, or lack its row."""
-        return self.answers.count(None) - self.unsure
+        return sum(row.is_unsure for row in self.rows)
 
     @property
     def comments(self) -> list[str]:
-        return [row.comment for _, row in sorted(self.rows.items()) if row.comment]
-
-    @property
-    def corrections(self) -> list[str]:
-        return [row.correction for _, row in sorted(self.rows.items()) if row.correction]
+        return [row.comment for row in self.rows if row.comment]
 
 
-def items_of(sheets: list[FilledSheet], blank_means: int | None) -> list[JudgedItem]:
+def items_of(sheets: list[FilledSheet]) -> list[JudgedItem]:
     """The questions in the order that `sheet` wrote them, and then those that judges added."""
     items: dict[str, JudgedItem] = {}
     for judge, sheet in enumerate(sheets):
-        for key, row in sorted(sheet.judgements.items(), key=lambda pair: pair[1].position):
-            if not row.is_added:
-                item = items.setdefault(key, JudgedItem(row.record, [None] * len(sheets)))
-                item.rows[judge] = row
-                is_blank = row.value is None and not row.is_unsure
-                item.answers[judge] = blank_means if is_blank else row.value
-        _report_unanswered(sheet, blank_means)
-    return [*items.values(), *_added_items(sheets, list(items.values()))]
+        for row in sorted(sheet.written, key=lambda row: row.position):
+            new = JudgedItem(row.question, [None] * len(sheets))
+            items.setdefault(row.question.key, new).by_judge[judge] = row
+    return [*items.values(), *_added_items(sheets, items.values())]
+
+
+def _added_items(sheets: list[FilledSheet], written: Iterable[JudgedItem]) -> list[JudgedItem]:
+    """The new questions. An added row that another sheet asks about answers that question."""
+    by_text = {spelling_key(item.question.expression): item for item in written}
+    for judge, sheet in enumerate(sheets):
+        if sheet.added:
+            first = excerpt(sheet.added[0].question.expression)
+            log.info("%s adds %s, first %s.", sheet.name, counted(len(sheet.added), "row"), first)
+        for row in sheet.added:
+            text = spelling_key(row.question.expression)
+            new = JudgedItem(row.question, [None] * len(sheets), is_added=True)
+            item = by_text.setdefault(text, new)
+            if earlier := item.by_judge[judge]:
+                cause = f"row {row.row} repeats row {earlier.row}, {excerpt(text)}"
+                raise DataError(cause, "Remove the one that was added.", sheet.name)
+            item.by_judge[judge] = row
+    return [item for item in by_text.values() if item.is_added]
+
+
+def spelling_key(expression: str) -> str:
+    """What two judges' spellings of an expression have in common."""
+    return normalise_phrase(expression).casefold()
 
 
 def check_rows(sheets: list[FilledSheet]) -> None:
     """Refuse sheets from all of whose copies some row is gone."""
-    listed = [
-        {row.position: key for key, row in s.judgements.items() if not row.is_added} for s in sheets
-    ]
+    listed = [{row.position: row.question.key for row in sheet.written} for sheet in sheets]
     for sheet, own in zip(sheets, listed, strict=True):
         # Sheets that were made apart, as for two languages, have other rows in the same places.
         copies = [
@@ -75,67 +95,24 @@ def check_rows(sheets: list[FilledSheet]) -> None:
             raise DataError(cause, fix, sheet.name)
 
 
-def check_decided(items: list[JudgedItem], lacking: list[int], partial: bool) -> None:
-    """Refuse items that answers not yet given would decide. Each is `lacking` so many votes."""
+def check_decided(items: list[JudgedItem], min_votes: int) -> None:
+    """Refuse items that would be decided by the answers that are blank or missing."""
     waiting = [
         item
-        for item, votes in zip(items, lacking, strict=True)
-        if 0 < votes <= item.unanswered and not item.is_added
+        for item in items
+        if 0 < min_votes - item.votes <= item.answers.count(None) - item.unsure
+        and not item.is_added
     ]
-    if waiting and not partial:
+    if waiting:
         cause = (
             f"blank or missing answers leave {counted(len(waiting), 'row')} undecided, "
-            f"first {excerpt(waiting[0].record['expression'])}"
+            f"first {excerpt(waiting[0].question.expression)}"
         )
         fix = (
             "Have them filled in. Or give --blank-is-no if a blank means no, a lower --min-votes "
             "if the judges shared out the rows, or --partial to go on without them."
         )
         raise DataError(cause, fix)
-
-
-def check_blanks(sheets: list[FilledSheet]) -> None:
-    """A judge who marked only the literal uses did not mean that the others are literal too."""
-    for sheet in sheets:
-        if {row.value for row in sheet.written if not row.is_unsure} == {0, None}:
-            cause = "--blank-is-no reads a blank as literal, and this sheet marks only literal uses"
-            raise DataError(cause, "Fill in its blanks, or leave the flag out.", sheet.name)
-
-
-def spelling_key(expression: str) -> str:
-    """What two judges' spellings of an expression have in common."""
-    return normalise_phrase(expression).casefold()
-
-
-def _added_items(sheets: list[FilledSheet], written: list[JudgedItem]) -> list[JudgedItem]:
-    """The new questions. An added row that another sheet asks about answers that question."""
-    by_text = {spelling_key(item.record["expression"]): item for item in written}
-    added = []
-    for judge, sheet in enumerate(sheets):
-        rows = [row for row in sheet.judgements.values() if row.is_added]
-        if rows:
-            first = excerpt(rows[0].record["expression"])
-            log.info("%s adds %s, first %s.", sheet.name, counted(len(rows), "row"), first)
-        for row in rows:
-            text = spelling_key(row.record["expression"])
-            if text not in by_text:
-                by_text[text] = JudgedItem(row.record, [None] * len(sheets), is_added=True)
-                added.append(by_text[text])
-            item = by_text[text]
-            if judge in item.rows:
-                cause = f"row {row.row} repeats row {item.rows[judge].row}, {excerpt(text)}"
-                raise DataError(cause, "Remove the one that was added.", sheet.name)
-            item.rows[judge], item.answers[judge] = row, row.value
-    return added
-
-
-def _report_unanswered(sheet: FilledSheet, blank_means: int | None) -> None:
-    blank = [row.row for row in sheet.written if row.value is None and not row.is_unsure]
-    if blank and blank_means is None:
-        what = counted(len(blank), f"blank {sheet.question}")
-        log.info("%s has %s, first in row %d.", sheet.name, what, blank[0])
-    if unsure := sum(row.is_unsure for row in sheet.judgements.values()):
-        log.info('%s has "?" in %s.', sheet.name, counted(unsure, "row"))
 
 
 def agreement(items: list[JudgedItem], prefix: str = "") -> float | None:

@@ -211,6 +211,21 @@ def test_translation_scores(cli, save):
     assert [records[0][f"rated_{rating}"] for rating in range(3)] == [0, 1, 4]
 
 
+def test_two_settings_of_one_system_do_not_share_a_score(save):
+    greedy, beams = (
+        [record | {"translation": name, "translation_signature": name} for record in TRANSLATIONS]
+        for name in ("beams:1", "beams:4")
+    )
+    with pytest.raises(clonetk.DataError, match=r"two settings.*--system"):
+        clonetk.sheet(greedy + beams)
+    with pytest.raises(clonetk.DataError, match="two settings"):
+        clonetk.tally([save(filled(greedy, "0000")), save(filled(beams, "2222"))])
+    named = greedy[:2] + [record | {"system": "wide"} for record in beams[:2]]
+    scores = clonetk.tally(save(filled(named, "0022")))[:2]
+    assert [(score["system"], score["score"]) for score in scores] == [("mt", 0), ("wide", 100)]
+    assert clonetk.tally(save(filled(greedy[:1] + beams[1:2], "02")))[0]["score"] == 50
+
+
 def edited(rows, row, column, change):
     rows[row][column] = change(rows[row][column])
     return rows
