@@ -9,6 +9,9 @@ from dataclasses import dataclass
 
 from clonetk.core.errors import UsageError
 
+HEAD_SIZE = 2**20
+"""Bytes at the start of a file that decide its encoding."""
+
 # Given DOS and other rare code pages too, chardet often picks one for a short Western file.
 _ENCODINGS = """
     utf-8 utf-16 utf-16-le utf-16-be utf-32 cp874 cp1250 cp1251 cp1252 cp1253 cp1254 cp1255 cp1256
@@ -30,6 +33,8 @@ _AS_IN_BROWSERS = {
     "iso-8859-8-i": "iso8859-8",
     "x-mac-cyrillic": "mac-cyrillic",
 }
+_LONG_ASCII_STRETCH = re.compile(rb"([\0-\x7f]{24})[\0-\x7f]+([\0-\x7f]{24})")
+_SAME_IN_WINDOWS_PAGES = {*range(128), *"‘’“”–—…".encode("cp1252")}
 _XML_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 
 
@@ -94,26 +99,34 @@ def declared_encoding(name: str, head: bytes) -> str | None:
 
 
 def _mostly_fits(head: bytes, encoding: str) -> bool:
-    """Whether two in three of the characters beyond ASCII are valid."""
-    text = head.decode(encoding, "replace")
+    """Whether two in three of the characters beyond ASCII are valid. The last may be cut off."""
+    text = codecs.getincrementaldecoder(encoding)("replace").decode(head, len(head) < HEAD_SIZE)
     invalid = text.count("\ufffd") - head.count("\ufffd".encode())
     return 3 * invalid <= len(text) - len(text.encode("ascii", "ignore"))
 
 
-def detected_encoding(head: bytes, is_whole: bool) -> str:
-    """UTF-8 if it is that, or else chardet's answer. What chardet takes for no text fails later."""
-    with suppress(UnicodeDecodeError):
-        codecs.utf_8_decode(head, "strict", is_whole)
-        if 0 not in head[:8192]:  # UTF-16 without a byte order mark may pass for UTF-8.
-            return "utf-8"
+def detected_encoding(head: bytes) -> str:
+    """UTF-8 if it is that, or else chardet's answer. What chardet takes for no text fails later.
+
+    A few stray bytes do not make UTF-8 a code page: reading stops at them, and names their line.
+    """
+    # UTF-16 without a byte order mark may pass for UTF-8.
+    if 0 not in head[:8192] and _mostly_fits(head, "utf-8"):
+        return "utf-8"
     import chardet
 
-    # chardet scores only 16 KiB, so these begin near the first accent. A multiple of four keeps
-    # UTF-16 and UTF-32 aligned.
-    accent = re.search(rb"[\x80-\xff]", head)
-    start = max(accent.start() // 4 * 4 - 256, 0) if accent else 0
+    sample, candidates = head, _ENCODINGS.split()
+    if 0 not in head:
+        # English is the same in every code page, and in bulk it outvotes the letters that differ.
+        sample = _LONG_ASCII_STRETCH.sub(rb"\1 \2", head)
+        letters = set(sample) - _SAME_IN_WINDOWS_PAGES
+        if not letters:
+            return "cp1252"
+        # One or two accents in a longer text are loan words, and fit any alphabet by chance.
+        if len(letters) < 3 and len(head) > 200:
+            candidates = ["cp1252", "mac-roman"]
     name = chardet.detect(
-        head[start:], max_bytes=2**14, include_encodings=_ENCODINGS.split(), compat_names=False
+        sample, max_bytes=2**14, include_encodings=candidates, compat_names=False
     )["encoding"]
     # As in browsers: Windows-1252 has all of Latin-1's letters, and curly quotes may come later.
     return "cp1252" if name == "iso8859-1" else name or "utf-8"

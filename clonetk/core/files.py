@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from itertools import chain
 from typing import Any, BinaryIO
 
-from clonetk.core.encodings import declared_encoding, detected_encoding, stated_encoding
+from clonetk.core.encodings import HEAD_SIZE, declared_encoding, detected_encoding, stated_encoding
 from clonetk.core.errors import DataError
 from clonetk.core.reporting import log
 
@@ -18,7 +18,7 @@ PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike] | None
 """One path or several. "-", None and an empty list all mean stdin."""
 
-BLOCK_SIZE = 2**20
+BLOCK_SIZE = HEAD_SIZE
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 # Each limit is far above real use, and keeps memory bounded.
@@ -52,7 +52,7 @@ class Input:
         self.head = self._read()
         """The first mebibyte, unpacked."""
         self._declared = None if stated else declared_encoding(name, self.head)
-        self._encoding = self._declared or detected_encoding(self.head, len(self.head) < BLOCK_SIZE)
+        self._encoding = self._declared or detected_encoding(self.head)
         self._preview = self._decoded_head()
         # JSON in Unicode stays so, since it may come from another command in the pipe.
         if stated and not (self.is_json and self._encoding.startswith("utf")):

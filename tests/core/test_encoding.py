@@ -68,10 +68,36 @@ def test_the_first_accent_may_come_late(saved, encoding, before):
     assert text_of(saved(text.encode(encoding))) == text
 
 
-@pytest.mark.parametrize("entry", ["à la carte", "déjà vu", "a leading rôle", "say ‘no’ to"])
-def test_an_english_list_may_have_one_entry_beyond_ascii(saved, entry):
-    text = f"break the ice\nspill the beans\n{entry}\nhit the road\nat the end of the day\n"
+@pytest.mark.parametrize(
+    "entry", ["à la carte", "déjà vu", "a leading rôle", "say ‘no’ to", "don’t"]
+)
+@pytest.mark.parametrize("repeats", [1, 50])
+def test_an_english_list_may_have_one_entry_beyond_ascii(saved, entry, repeats):
+    plain = "hit the road\nat the end of the day\n" * repeats
+    text = f"break the ice\nspill the beans\n{entry}\n{plain}"
     assert text_of(saved(text.encode("cp1252"))) == text
+
+
+@pytest.mark.parametrize(
+    ("foreign", "encoding"),
+    [
+        (CZECH, "cp1250"),
+        ("Он сказал, что всё будет хорошо, и ушёл домой.", "cp1251"),
+        ("彼は冗談を言って、場の空気を和ませた。", "shift_jis"),
+        ("It took 2½ hours.", "cp1252"),
+    ],
+)
+def test_english_does_not_outvote_the_lines_that_show_the_code_page(saved, foreign, encoding):
+    text = f"{FILLER * 100}{foreign}\n{FILLER * 100}"
+    assert text_of(saved(text.encode(encoding))) == text
+
+
+@pytest.mark.parametrize("line", [1, 2, 41])
+def test_a_stray_byte_in_utf8_is_named_and_does_not_garble_the_rest(saved, line):
+    lines = ["Il a vendu la mèche à son frère.\n".encode()] * 40
+    lines.insert(line - 1, b"au caf\xe9\n")
+    with pytest.raises(DataError, match=f"line {line}: the byte 0xe9 is not valid in utf-8"):
+        text_of(saved(b"".join(lines)))
 
 
 def test_a_code_page_that_shows_only_after_the_first_block_must_be_stated(saved):
