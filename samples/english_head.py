@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import clonetk
-from clonetk.idioms.usage.fitting import fitted
+from clonetk.idioms.usage.detecting import fitted
 
 USES = 7000
 LITERAL_WEIGHT = 2.5

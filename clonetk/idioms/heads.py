@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from dataclasses import KW_ONLY, dataclass, fields
 from pathlib import Path
@@ -175,6 +175,16 @@ class HeadFolders:
         finally:
             if is_new and _is_empty(out):
                 shutil.rmtree(out)
+
+    def check_languages(self, languages: Set[str], own: Sequence[str], encoder: str) -> None:
+        """Only a head on the multilingual encoder may meet a language that is not its `own`."""
+        if encoder != MULTILINGUAL_ENCODER and (others := languages - set(own)):
+            cause = f"the text is in {min(others)}, and the head is for {', '.join(own)}"
+            fix = (
+                f"Fit one with `clonetk {self.command} --learn --out DIR`, and name it with "
+                f"--model. To take the text as {own[0]} all the same, give --language {own[0]}."
+            )
+            raise DataError(cause, fix)
 
     def _finish_saving(self, folder: Path) -> None:
         """Finish a save, which may have been killed, or drop one that had not written it all."""

@@ -15,7 +15,7 @@ import numpy as np
 from measure import ROOT, data
 
 import clonetk
-from clonetk.idioms.usage.fitting import ENGLISH_ENCODER
+from clonetk.idioms.heads import ENGLISH_ENCODER
 from clonetk.idioms.usage.head import Sums, fit
 from clonetk.models.span_encoder import SpanEncoder
 from clonetk.records import parts

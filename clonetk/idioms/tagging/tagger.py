@@ -13,12 +13,11 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from torch import Tensor
 
-from clonetk.core import DataError, excerpt, log
+from clonetk.core import log
 from clonetk.core.files import PathLike
 from clonetk.core.folders import FolderFormat
 from clonetk.idioms.formats.tagged import TaggedWord
 from clonetk.idioms.heads import (
-    MULTILINGUAL_ENCODER,
     REFIT,
     SHIPPED,
     HeadFolders,
@@ -114,15 +113,10 @@ class Tagger:
         return encoder
 
     def language_for(self, told: str | None) -> str:
-        """The language to read a text as. Only the multilingual encoder may meet a new one."""
-        own = ", ".join(self.languages)
+        """The language to read a text as."""
         if told and told not in self.languages:
-            if self.encoder != MULTILINGUAL_ENCODER:
-                fix = (
-                    "Fit one with `clonetk tag --learn FILE --out DIR`, and name it with --model. "
-                    f"To tag the text all the same, give --language {self.languages[0]}."
-                )
-                raise DataError(f"the text is in {excerpt(told)}, and the head is for {own}", fix)
+            TAGGERS.check_languages({told}, self.languages, self.encoder)
+            own = ", ".join(self.languages)
             log.warning("The head was fitted on %s, and is applied to %s.", own, told)
         return told or self.languages[0]
 

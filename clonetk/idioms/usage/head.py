@@ -18,7 +18,14 @@ from scipy import linalg
 from clonetk.core import DataError
 from clonetk.core.files import PathLike
 from clonetk.core.folders import FolderFormat, Manifest
-from clonetk.idioms.heads import REFIT, SHIPPED, HeadFolders, present_encoder, require_same_encoder
+from clonetk.idioms.heads import (
+    ENGLISH_ENCODER,
+    REFIT,
+    SHIPPED,
+    HeadFolders,
+    present_encoder,
+    require_same_encoder,
+)
 
 if TYPE_CHECKING:
     import torch
@@ -166,6 +173,10 @@ class Head:
     def digest(self) -> str:
         weights, *calibration = self.fit
         return hashlib.sha256(np.append(weights, calibration).tobytes()).hexdigest()[:12]
+
+    def check_languages(self, languages: set[str]) -> None:
+        if own := self.language or ("en" if self.encoder == ENGLISH_ENCODER else None):
+            HEADS.check_languages(languages, [own], self.encoder)
 
     def load_encoder(self, name: str | None, device: str) -> "SpanEncoder":
         """The head's encoder, from `name` if it has moved. Any other would give wrong answers."""
