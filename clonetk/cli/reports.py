@@ -95,14 +95,14 @@ def export(
         raise UsageError("stdin cannot hold both the records and the text", "Name a file for one.")
     path = None if out == "-" else out
     read = clonetk.read_expressions if to == "html" else clonetk.read_records
-    records = _perhaps_none(read, files, allow_empty) if "text" in settings else read(files)
+    records = _read_if_any(read, files, allow_empty) if "text" in settings else read(files)
     with clonetk.BadRows(skip_bad) as bad:
         text = clonetk.export(records, to=to, out=path, force=force, bad=bad, **settings)
     if text:
         write_text(text)
 
 
-def _perhaps_none(
+def _read_if_any(
     read: Callable[[Paths], Iterator[Any]], files: Paths, allow_empty: bool
 ) -> Iterator[Any]:
     """`tag` and `find` write nothing if they find nothing, and also if they fail."""

@@ -40,7 +40,7 @@ def setups(results: Sequence[Result], by_step: bool = False) -> tuple[list[Setup
     groups = [
         repeats
         for alike in group_by(results, key).values()
-        for comparable in grouped(alike, *_conflicting(alike))
+        for comparable in grouped(alike, *_disagreeing_labels(alike))
         for repeats in _without_duplicates(comparable, within)
     ]
     return groups, _labels(groups, own, within)
@@ -91,7 +91,7 @@ def _bare_name(result: Result) -> object:
     return None if is_described else result.get("run")
 
 
-def _conflicting(results: list[Result]) -> list[str]:
+def _disagreeing_labels(results: list[Result]) -> list[str]:
     """A run that does not name its data is taken to share the only data that the others name."""
     return [field for field in OPTIONAL_LABELS if disagree_on(results, field)]
 
@@ -145,7 +145,7 @@ def _labels(groups: list[Setup], own: list[str], within: Sequence[str]) -> list[
 def _data_labels(firsts: list[Result], labels: list[str]) -> list[str]:
     """What shows that setups had other data or were measured otherwise, unless a label does."""
     shown = [field for field in ("dataset", "split", "usage", "held_out") if field in labels]
-    found = {field for alike in grouped(firsts, *shown) for field in _conflicting(alike)}
+    found = {field for alike in grouped(firsts, *shown) for field in _disagreeing_labels(alike)}
     is_early = any(first.get("total_steps") not in (None, first.get("step")) for first in firsts)
     if is_early and differ_in(firsts, "step"):
         found.add("step")

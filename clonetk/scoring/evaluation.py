@@ -286,7 +286,7 @@ def verdicts(runs: Sequence[Run]) -> Iterator[tuple[Run, list[Record]]]:
     """Each run's last predictions, with `correct`, `idiom_correct` and `predicted_task`."""
     # One training's splits and usages are runs of their own, but know the same idioms.
     for alike in group_by(runs, lambda run: key_of(run.fields, ("run", "file"))).values():
-        idioms = _Idioms([row for run in alike for row in run.final])
+        idioms = _TestedIdioms([row for run in alike for row in run.final])
         for run in alike:
             # Once piped on, only a label keeps the runs of several files apart.
             file = run.fields.get("file")
@@ -294,7 +294,7 @@ def verdicts(runs: Sequence[Run]) -> Iterator[tuple[Run, list[Record]]]:
             yield run, [{**row, **name, **_verdict(row, run.checker, idioms)} for row in run.final]
 
 
-def _verdict(row: PredictionRecord, checker: AnswerChecker, idioms: "_Idioms") -> Record:
+def _verdict(row: PredictionRecord, checker: AnswerChecker, idioms: "_TestedIdioms") -> Record:
     return {
         "correct": checker.is_exact(row),
         "idiom_correct": checker.is_right_idiom(row),
@@ -302,7 +302,7 @@ def _verdict(row: PredictionRecord, checker: AnswerChecker, idioms: "_Idioms") -
     }
 
 
-class _Idioms:
+class _TestedIdioms:
     """The tasks that some predictions were tested on, found by their phrases."""
 
     def __init__(self, rows: Sequence[PredictionRecord]) -> None:

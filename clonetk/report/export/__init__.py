@@ -12,7 +12,7 @@ from clonetk.core.strings import without_surrogates
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.report.export.dataset import write_dataset
 from clonetk.report.export.marks import marked_sentences
-from clonetk.report.export.markup import marked_up
+from clonetk.report.export.markup import MARKUPS
 from clonetk.report.export.page import check_page_size, reading_page
 from clonetk.report.settings import ExportArguments
 
@@ -60,28 +60,18 @@ def _content(asked: ExportArguments) -> str:
 
 
 def _marked_text(records: Sequence[Mapping[str, Any]], asked: ExportArguments) -> str:
-    is_page = asked.to == "html"
     if asked.text:
-        # These import numba, which no other export needs.
-        from clonetk.corpus.sources import open_corpus
-        from clonetk.corpus.store import any_index_of
-        from clonetk.report.export.whole_text import whole_text, with_marks
+        from clonetk.report.export.whole_text import marked_corpus  # It imports numba.
 
-        with open_corpus(asked.text, asked.only(CorpusOptions), asked.bad) as corpus:
-            index = any_index_of(corpus, None, asked.bad)
-            if is_page:
-                check_page_size(int(index.document_words.sum()))
-            sentences = with_marks(list(whole_text(corpus, index, asked.bad)), records, index)
-        language = index.language
+        sentences, language = marked_corpus(records, asked)
     else:
         sentences, language = marked_sentences(records), None
-        if is_page:
+        if asked.to == "html":
             check_page_size(sum(len(sentence.text.split()) for sentence in sentences))
-    text = (
-        reading_page(sentences, language, asked.title)
-        if is_page
-        else marked_up(sentences, asked.to)
-    )
+    if asked.to == "html":
+        text = reading_page(sentences, language, asked.title)
+    else:
+        text = "".join(f"{line}\n" for line in MARKUPS[asked.to](sentences))
     marks = [mark for sentence in sentences for mark in sentence.marks]
     summary = f"Marked {counted(len(marks), 'occurrence')} in {counted(len(sentences), 'sentence')}"
     if literal := sum(mark.is_literal for mark in marks):

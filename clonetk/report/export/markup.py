@@ -26,10 +26,6 @@ _OUR_COMMENT = re.compile("|".join(key.format("[0-9]+") for key in (NAME_KEY, PR
 _UPOS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X"
 
 
-def marked_up(sentences: Sequence[MarkedSentence], to: str) -> str:
-    return "".join(f"{line}\n" for line in MARKUPS[to](sentences))
-
-
 def _cupt_lines(sentences: Sequence[MarkedSentence]) -> Iterator[str]:
     """PARSEME's .cupt. It can mark any expressions: overlapping, nested or with gaps."""
     _warn_of_changes(sentences)
@@ -237,7 +233,7 @@ def _without_clashes(
     written, repeated = [], 0
     for sentence in sentences:
         copies: list[list[Mark]] = [[]]
-        for mark in sorted(sentence.marks, key=_rank):
+        for mark in sorted(sentence.marks, key=_priority):
             for copy in copies:
                 if not any(clash(mark, other) for other in copy):
                     copy.append(mark)
@@ -258,10 +254,10 @@ def _overlap(one: Mark, other: Mark) -> bool:
 
 def _cross(one: Mark, other: Mark) -> bool:
     """Whether they overlap, and neither can stand inside the other's element."""
-    return _overlap(one, other) and not (_holds(one, other) or _holds(other, one))
+    return _overlap(one, other) and not (_contains(one, other) or _contains(other, one))
 
 
-def _holds(outer: Mark, inner: Mark) -> bool:
+def _contains(outer: Mark, inner: Mark) -> bool:
     """Whether a mark lies within one of another's gaps, or within its span and clear of them."""
     start, end = inner.span
     touched = [gap for gap in outer.gaps if gap[0] < end and start < gap[1]]
@@ -270,6 +266,6 @@ def _holds(outer: Mark, inner: Mark) -> bool:
     return all(first <= start and end <= last for first, last in (outer.span, *touched))
 
 
-def _rank(mark: Mark) -> tuple[bool, int, int, str]:
+def _priority(mark: Mark) -> tuple[bool, int, int, str]:
     start, end = mark.span
     return mark.is_literal, start - end, start, mark.expression

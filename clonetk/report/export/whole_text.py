@@ -23,7 +23,9 @@ from clonetk.core.files import open_input
 from clonetk.corpus.formats import format_named, format_of
 from clonetk.corpus.formats.reading import Passage
 from clonetk.corpus.index import Index
-from clonetk.corpus.sources import Corpus, CorpusReader
+from clonetk.corpus.settings import CorpusOptions
+from clonetk.corpus.sources import Corpus, CorpusReader, open_corpus
+from clonetk.corpus.store import any_index_of
 from clonetk.idioms.formats.cupt import placed_words
 from clonetk.records import BadRows, where
 from clonetk.records.conllu import ConlluSentence, read_conllu
@@ -34,6 +36,8 @@ from clonetk.report.export.marks import (
     place_of,
     without_repeated_marks,
 )
+from clonetk.report.export.page import check_page_size
+from clonetk.report.settings import ExportArguments
 from clonetk.text.sentences import PIECE
 from clonetk.text.spacing import aligned
 
@@ -46,7 +50,21 @@ _LONGEST_PARAGRAPH = 3000
 _FIX = "Give --text the corpus that was searched, unchanged, and the same flags for reading it."
 
 
-def whole_text(corpus: Corpus, index: Index, bad: BadRows | None) -> Iterator[MarkedSentence]:
+def marked_corpus(
+    records: Sequence[Mapping[str, Any]], asked: ExportArguments
+) -> tuple[list[MarkedSentence], str | None]:
+    """Every sentence of the corpus with its marks, and the corpus's language."""
+    with open_corpus(asked.text, asked.only(CorpusOptions), asked.bad) as corpus:
+        index = any_index_of(corpus, None, asked.bad)
+        if asked.to == "html":
+            check_page_size(int(index.document_words.sum()))
+        sentences = list(_corpus_sentences(corpus, index, asked.bad))
+        return _with_marks(sentences, records, index), index.language
+
+
+def _corpus_sentences(
+    corpus: Corpus, index: Index, bad: BadRows | None
+) -> Iterator[MarkedSentence]:
     """Every sentence of the corpus, in order and unmarked."""
     stored = _stored_sentences(index)
     reader = CorpusReader(corpus, bad and BadRows(bad.skip))
@@ -137,11 +155,11 @@ def _own_words(passage: Passage) -> list[PlacedWord]:
 def _conllu_words(sentence: ConlluSentence, text: str) -> list[PlacedWord]:
     tokens = sentence.tokens()
     forms = [token.form for token in tokens]
-    spans = aligned(forms, text) or _near(forms, text)
+    spans = aligned(forms, text) or _approximate_spans(forms, text)
     return [PlacedWord(span, line=word.line) for _, word, span in placed_words(tokens, spans, text)]
 
 
-def _near(forms: Sequence[str], text: str) -> list[tuple[int, int]]:
+def _approximate_spans(forms: Sequence[str], text: str) -> list[tuple[int, int]]:
     """The spans of tokens that do not quite spell their `# text`."""
     owners = [number for number, form in enumerate(forms) for _ in f"{form} "]
     blocks = SequenceMatcher(None, " ".join(forms), text, autojunk=False).get_matching_blocks()
@@ -153,7 +171,7 @@ def _near(forms: Sequence[str], text: str) -> list[tuple[int, int]]:
     return [(places[0], places[-1] + 1) if places else (0, 0) for places in found]
 
 
-def with_marks(
+def _with_marks(
     sentences: list[MarkedSentence], records: Sequence[Mapping[str, Any]], index: Index
 ) -> list[MarkedSentence]:
     """Mark each occurrence in the sentence that has its text, at its line if it gives one."""
@@ -168,7 +186,7 @@ def with_marks(
         by_likeness = defaultdict(list)
         for number in numbers[text[:PIECE], line]:
             place = sentences[number].place
-            if name in (None, place.get("sentence_id", name)) and _begins(text, sentences, number):
+            if name in (None, place.get("sentence_id", name)) and _is_at(text, sentences, number):
                 likeness = _shared_ending(source, place["source"]) if source else 0
                 by_likeness[likeness].append(number)
         return by_likeness[max(by_likeness, default=0)]
@@ -187,7 +205,7 @@ def with_marks(
         if len(found) > 1 and (named := _sentence_named(record, index)) in found:
             copy = found.index(named)
         sentences[found[min(copy, len(found) - 1)]].marks.append(mark)
-    return without_repeated_marks(list(_joined(sentences)))
+    return without_repeated_marks(list(_with_pieces_joined(sentences)))
 
 
 def _sentence_named(record: Mapping[str, Any], index: Index) -> int:
@@ -198,7 +216,7 @@ def _sentence_named(record: Mapping[str, Any], index: Index) -> int:
     return int(index.sentence_numbers(np.array([int(own[1])]))[0])
 
 
-def _begins(text: str, sentences: Sequence[MarkedSentence], number: int) -> bool:
+def _is_at(text: str, sentences: Sequence[MarkedSentence], number: int) -> bool:
     """Whether `text` is this sentence, or in run-on text this piece and the next ones."""
     joined = sentences[number].text
     while text.startswith(f"{joined} ") and (number := number + 1) < len(sentences):
@@ -206,7 +224,7 @@ def _begins(text: str, sentences: Sequence[MarkedSentence], number: int) -> bool
     return joined == text
 
 
-def _joined(sentences: list[MarkedSentence]) -> Iterator[MarkedSentence]:
+def _with_pieces_joined(sentences: list[MarkedSentence]) -> Iterator[MarkedSentence]:
     """The sentences, with pieces of run-on text joined where a mark or CoNLL-U has them as one."""
     pending = sentences[::-1]
     while pending:

@@ -26,7 +26,7 @@ from clonetk.records.runs import (
 )
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import AttentionMapRecord, PredictionRecord, ScoreRecord
-from clonetk.report.plots.drawing import COLOURS, MARKERS, STEPS, at_most, label
+from clonetk.report.plots.drawing import COLOURS, MARKERS, STEPS, evenly_spaced, label
 from clonetk.report.settings import PlotArguments
 from clonetk.report.setups import label_of, own_fields, setups
 from clonetk.report.tables.grid import Numeric, title_of
@@ -59,7 +59,7 @@ def stream(asked: PlotArguments) -> Figure:
             colour = colours.setdefault(task, colormaps["tab10"](len(colours) % 10))
             width = min(max(300 / len(ordered), 0.4), 4)
             axes.vlines(places[task], row - 0.42, row + 0.42, colors=[colour], linewidth=width)
-        named = at_most(_MOST_STREAM_ROWS, range(len(tasks)))
+        named = evenly_spaced(_MOST_STREAM_ROWS, range(len(tasks)))
         axes.set_yticks(named, [label(tasks[row], 28) for row in named])
         axes.set_ylim(len(tasks) - 0.4, -0.6)
         axes.margins(x=0.01)
@@ -130,9 +130,9 @@ def matrix(asked: PlotArguments) -> Figure:
                 axes.plot(column_of[end], row, "o", color="white", mec="black", ms=3, mew=0.5)
         image = axes.imshow(cells, vmin=low, vmax=high, aspect="auto", interpolation="nearest")
         full = np.flatnonzero(~np.isnan(cells).any(0)).tolist()
-        columns = at_most(12, full if len(full) > 1 else range(len(steps)))
+        columns = evenly_spaced(12, full if len(full) > 1 else range(len(steps)))
         axes.set_xticks(columns, [str(steps[column]) for column in columns], rotation=90)
-        rows = at_most(_MOST_MATRIX_ROWS, range(len(tasks)))
+        rows = evenly_spaced(_MOST_MATRIX_ROWS, range(len(tasks)))
         axes.set_yticks(rows, [label(tasks[row][0]["task"], 28) for row in rows])
         name = run[0].get("run") or run[0].get("strategy") or run[0].get("file") or ""
         lines = [name, *(f"{field} {run[0].get(field)}" for field in subset_fields(run[0]))]

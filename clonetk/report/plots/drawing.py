@@ -54,7 +54,7 @@ def label(value: object, width: int = 40) -> str:
     return text if len(text) <= width else f"{text[: width - 1]}…"
 
 
-def at_most(limit: int, places: Sequence[int]) -> Sequence[int]:
+def evenly_spaced(limit: int, places: Sequence[int]) -> Sequence[int]:
     """Evenly spaced places, few enough to label."""
     return places[:: math.ceil(len(places) / limit)]
 

@@ -17,7 +17,7 @@ from clonetk.judging.votes import translation_score
 from clonetk.records import number_field, where
 from clonetk.records.grouping import check_fields, grouped
 from clonetk.records.schemas.expressions import AssociationRecord, MeasureRecord, RatingRecord
-from clonetk.report.plots.drawing import COLOURS, at_most, label
+from clonetk.report.plots.drawing import COLOURS, evenly_spaced, label
 from clonetk.report.settings import PlotArguments
 from clonetk.report.tables.grid import title_of
 from clonetk.report.tables.nice import GROUPS, MEASURES, by_group, is_circular, language_totals
@@ -135,7 +135,7 @@ def frequencies(asked: PlotArguments) -> Figure:
         _draw_frequencies(axes, own, [places[record["subcorpus"]] for record in own], is_scale)
         if not is_scale:
             names = [label("(none)" if name is None else name, 24) for name in places]
-            ticks = at_most(_MOST_LABELS, range(len(names)))
+            ticks = evenly_spaced(_MOST_LABELS, range(len(names)))
             rotation = 90 if len(names) * max(map(len, names)) > 60 else 0
             axes.set_xticks(ticks, [names[at] for at in ticks], rotation=rotation)
             axes.set_xlim(-0.5, len(names) - 0.5)

@@ -7,14 +7,8 @@ from typing import NamedTuple
 from clonetk.core import DataError, UsageError, excerpt
 from clonetk.core.settings import called_with
 from clonetk.records.grouping import check_fields
+from clonetk.records.schemas import expressions
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord, UsageScoreRecord
-from clonetk.records.schemas.expressions import (
-    AssociationRecord,
-    CollocateRecord,
-    FillerRecord,
-    MeasureRecord,
-    RatingRecord,
-)
 from clonetk.records.schemas.results import (
     AttentionMapRecord,
     AttentionSummaryRecord,
@@ -23,7 +17,7 @@ from clonetk.records.schemas.results import (
 )
 from clonetk.report.results import SCORED, Results
 from clonetk.report.settings import TableArguments
-from clonetk.report.tables import clone, nice
+from clonetk.report.tables import clone, nice, scores
 from clonetk.report.tables.concordance import VERDICT, concordance_table
 from clonetk.report.tables.formats import as_csv, as_latex, as_markdown, as_terminal
 from clonetk.report.tables.grid import Grid, limited, listing
@@ -63,19 +57,23 @@ class TableKind(NamedTuple):
 
 _SCORE_OPTIONS = ("rows", "columns", "baseline")
 TABLES = {
-    "scores": TableKind(clone.scores_table, _SCORE_OPTIONS, SCORED),
-    "tasks": TableKind(partial(clone.scores_table, by_task=True), _SCORE_OPTIONS),
+    "scores": TableKind(scores.scores_table, _SCORE_OPTIONS, SCORED),
+    "tasks": TableKind(partial(scores.scores_table, by_task=True), _SCORE_OPTIONS),
     "usage": TableKind(clone.usage_table, ("rows", "columns"), (UsageScoreRecord,)),
-    "factors": TableKind(clone.factors_table, ("rows", "standardised"), (FactorRecord,)),
+    "factors": TableKind(scores.factors_table, ("rows", "standardised"), (FactorRecord,)),
     "wrong": TableKind(clone.wrong_table, ("limit",)),
     "confusion": TableKind(clone.confusion_table, ("limit",)),
     "attention": TableKind(clone.attention_table, (), (AttentionSummaryRecord, AttentionMapRecord)),
     "sizes": TableKind(clone.sizes_table, (), (ExampleRecord, StreamRecord)),
-    "measures": TableKind(nice.measures_table, ("columns",), (MeasureRecord,)),
-    "ratings": TableKind(nice.ratings_table, ("rows",), (RatingRecord,)),
-    "association": TableKind(nice.association_table, ("columns", "limit"), (AssociationRecord,)),
+    "measures": TableKind(nice.measures_table, ("columns",), (expressions.MeasureRecord,)),
+    "ratings": TableKind(nice.ratings_table, ("rows",), (expressions.RatingRecord,)),
+    "association": TableKind(
+        nice.association_table, ("columns", "limit"), (expressions.AssociationRecord,)
+    ),
     "collocates": TableKind(
-        nice.collocates_table, ("columns", "limit"), (CollocateRecord, FillerRecord)
+        nice.collocates_table,
+        ("columns", "limit"),
+        (expressions.CollocateRecord, expressions.FillerRecord),
     ),
     "concordance": TableKind(concordance_table, ("columns", "limit", "context")),
     "records": TableKind(_records_table, ("columns", "limit")),

@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 from clonetk.core import DataError, UsageError, excerpt, log
 from clonetk.records import require
-from clonetk.records.grouping import differ_in, key_of
+from clonetk.records.grouping import differ_in, group_by, key_of
 from clonetk.records.runs import Result, order_field
 from clonetk.records.schemas.results import PredictionRecord
 from clonetk.report.settings import TableArguments
 from clonetk.report.setups import label_of
-from clonetk.report.tables.grid import Cell, Numeric, title_of
-from clonetk.report.tables.scores import ScoreTable
-from clonetk.scoring.significance import Comparison, Correctness, Orders, compare, holm
+from clonetk.scoring.significance import Comparison, Correctness, Orders, compare
 
 _METHOD = ("model", "strategy", "settings", "stream", "step", "train_data", "_own_fields")
 
@@ -26,66 +24,49 @@ class _CellAnswers(NamedTuple):
     orders: Orders
 
 
-def add_baseline(table: ScoreTable, name: str, asked: TableArguments) -> None:
-    """Add each cell's gain in accuracy over the runs called `name`, and its p-value."""
-    results, pair_by, intervals = asked.results, asked.pair_by, asked.intervals
-    if not results.runs:
+def against_baseline(
+    cells: dict[int, list[Result]], labels: Sequence[str], name: str, asked: TableArguments
+) -> tuple[dict[int, Comparison], list[str]]:
+    """The test of each cell that can be paired with runs called `name`, and notes on the tests.
+
+    `labels` are the fields that name the table's rows.
+    """
+    if not asked.results.runs:
         fix = "Give what `clonetk train` or `clonetk predict` wrote, without `clonetk evaluate`."
         raise DataError("a paired test needs predictions, and the input has none", fix)
-    if pair_by == "task":
-        for prediction in results.of_kinds(PredictionRecord):
+    if (unit := asked.pair_by) == "task":
+        for prediction in asked.results.of_kinds(PredictionRecord):
             require(prediction, ["task"], PredictionRecord)
-    distinct = list({id(runs): runs for row in table.cells for runs in row if runs}.values())
-    baselines = _named(distinct, name)
+    baselines = _runs_called(list(cells.values()), name)
     in_baseline = {id(run) for base in baselines for run in base}
-    by_examples: dict[object, list[_CellAnswers]] = {}
-    for base in filter(None, map(_answers, baselines)):
-        by_examples.setdefault(base.examples, []).append(base)
-    tests: dict[int, Comparison] = {}
-    untested: dict[str, None] = {}
-    notes: dict[str, None] = {}
-    for runs in distinct:
+    by_examples = group_by(filter(None, map(_answers, baselines)), lambda base: base.examples)
+    tests, untested = {}, []
+    notes = [
+        f"Δ and p are against {name}, by an exact two-sided permutation test paired by {unit}."
+    ]
+    for cell, runs in cells.items():
         if any(id(run) in in_baseline for run in runs):
             continue
         ours, shown = _answers(runs), excerpt(runs[0].get("run") or runs[0].get("file"))
-        theirs = ours and _matching_baseline(ours, by_examples.get(ours.examples, []), table.labels)
         if not ours:
-            untested[f"{shown} is not tested: it has no predictions that can be paired."] = None
-        elif not theirs:
-            untested[f"{shown} is not tested: it has no baseline on the same examples."] = None
+            untested.append(f"{shown} is not tested: it has no predictions that can be paired.")
+        elif not (theirs := _matching_baseline(ours, by_examples.get(ours.examples, []), labels)):
+            untested.append(f"{shown} is not tested: it has no baseline on the same examples.")
         elif other := _confounder(ours, theirs):
-            untested[f"{shown} is not tested: the baseline had another {other}."] = None
+            untested.append(f"{shown} is not tested: the baseline had another {other}.")
         else:
-            test = tests[id(runs)] = compare(ours.orders, theirs.orders, pair_by == "task")
+            test = tests[cell] = compare(ours.orders, theirs.orders, unit == "task")
             if test.matching:
-                notes[f"{shown} is compared with the baseline {test.matching}."] = None
-            if test.interval and intervals:
-                notes[f"Δ's 95% interval is the wider of those over {pair_by}s and runs."] = None
+                notes.append(f"{shown} is compared with the baseline {test.matching}.")
+            if test.interval and asked.intervals:
+                notes.append(f"Δ's 95% interval is the wider of those over {unit}s and runs.")
             if len(ours.orders) > 1 or len(theirs.orders) > 1:
-                notes["With several orders, p is that of a t test by order if larger."] = None
-            elif any(len(seeds) > 1 for side in (ours, theirs) for seeds in side.orders.values()):
-                notes["With one order, p is that of a t test over its runs if larger."] = None
-    for reason in untested:
+                notes.append("With several orders, p is that of a t test by order if larger.")
+            elif test.interval:
+                notes.append("With one order, p is that of a t test over its runs if larger.")
+    for reason in dict.fromkeys(untested):
         log.warning("%s", reason)
-
-    def add(name: str, title: str, values: Sequence[Numeric]) -> None:
-        figures = dict(zip(tests, values, strict=True))
-        rows: list[list[Cell]] = [[figures.get(id(runs)) for runs in row] for row in table.cells]
-        table.add(name, title, rows)
-
-    ps = [test.p for test in tests.values()]
-    metric, gains = asked.metric, [Numeric(test.gain, "+.2f") for test in tests.values()]
-    for gain, test in zip(gains, tests.values(), strict=True):
-        if test.interval and intervals:
-            gain.ci_low, gain.ci_high = test.interval
-    add(f"{metric}_gain", f"Δ {title_of(metric).lower()}", gains)
-    add("p", "p", [Numeric(p, "p") for p in ps])
-    if len(ps) > 1:
-        add("p_holm", "p (Holm)", [Numeric(p, "p") for p in holm(ps)])
-    table.grid.notes.append(
-        f"Δ and p are against {name}, by an exact two-sided permutation test paired by {pair_by}."
-    )
-    table.grid.notes += notes
+    return tests, list(dict.fromkeys(notes))
 
 
 def _confounder(ours: _CellAnswers, theirs: _CellAnswers) -> str | None:
@@ -106,7 +87,7 @@ def _confounder(ours: _CellAnswers, theirs: _CellAnswers) -> str | None:
     return None
 
 
-def _named(cells: list[list[Result]], name: str) -> list[list[Result]]:
+def _runs_called(cells: list[list[Result]], name: str) -> list[list[Result]]:
     """The runs with this `run`, `setup`, `strategy`, `model` or `file`, or with it in `run`."""
     for matches in (
         lambda run: run.get("run") == name,

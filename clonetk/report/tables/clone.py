@@ -1,4 +1,4 @@
-"""Tables of idiom experiments: CLoNE's Tables 1 to 7, confusions, and scores of usage."""
+"""CLoNE's Tables 5 to 7 (wrong generations, attention, sizes), confusions, and scores of usage."""
 
 from collections import Counter
 from itertools import chain
@@ -25,27 +25,16 @@ from clonetk.records.grouping import (
     source_of,
     value_of,
 )
-from clonetk.records.runs import Result, join_results, subset_fields
+from clonetk.records.runs import join_results, subset_fields
 from clonetk.records.schemas.examples import ExampleRecord, StreamRecord, UsageScoreRecord
 from clonetk.records.schemas.results import (
     AttentionMapRecord,
     AttentionSummaryRecord,
-    FactorRecord,
     PredictionRecord,
 )
 from clonetk.report.settings import TableArguments
 from clonetk.report.setups import label_of, setups
-from clonetk.report.tables.baseline import add_baseline
-from clonetk.report.tables.grid import (
-    Cell,
-    Column,
-    Grid,
-    Numeric,
-    cell_of,
-    listing,
-    present_fields,
-)
-from clonetk.report.tables.scores import OVERLAP_MEASURES, ScoreTable
+from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, cell_of, listing
 from clonetk.scoring.accuracy import targets_of
 from clonetk.scoring.checkpoints import group_runs
 from clonetk.scoring.evaluation import verdicts
@@ -60,59 +49,6 @@ _SHARES = {
     "cross_context": ("Cross-attention", "Context"),
     "cross_mask": ("Cross-attention", "Mask"),
 }
-
-
-def scores_table(asked: TableArguments, by_task: bool = False) -> Grid:
-    """Tables 1 to 3: a row for each setup, or each of its tasks, with scores and forgetting."""
-    by = {"step"} if "step" in asked.rows else set()
-    if by_task:
-        by.add("task")
-    chosen = [s for s in asked.results.scores(by, forgetting=True) if ("task" in s) == by_task]
-    if not chosen and by_task:
-        raise DataError("the scores are not by task", "Make them with --by task.")
-    if not chosen:
-        raise DataError("the scores are by task", "Give --kind tasks.")
-    rows = [*asked.rows, "task"] if by_task and asked.rows else asked.rows
-    results, metric = join_results(chosen, asked.columns), asked.metric
-    if metric != "accuracy" and any(result.get("metric") == "accuracy" for result in results):
-        cause = f"some forgetting is of accuracy, and the table is of {metric}"
-        raise DataError(cause, f"Give `clonetk forget` --metric {metric} too, or give predictions.")
-    table = ScoreTable(results, list(dict.fromkeys(rows)))
-    check_fields(results, asked.columns, "--columns")
-    for field in asked.columns or _default_columns(results, metric):
-        table.add_measure(field, asked.intervals)
-    if asked.baseline is not None:
-        add_baseline(table, asked.baseline, asked)
-    table.add_fault_counts()
-    return table.grid
-
-
-def _default_columns(results: list[Result], metric: str) -> list[str]:
-    """BLEU and ROUGE would crowd out accuracy, so they stand in only where no run has it."""
-    scores = present_fields(results, metric) or present_fields(results, *OVERLAP_MEASURES)
-    return scores + present_fields(results, "forgetting", "train_seconds")
-
-
-def factors_table(asked: TableArguments) -> Grid:
-    """Table 4: a row for each setup, and a column for each factor's coefficient."""
-    records, fields = [], {}
-    for record in asked.results.typed(FactorRecord):
-        value, error = record.get("coefficient"), record.get("standard_error")
-        if asked.standardised:
-            value, error = record.get("standardised"), record.get("standardised_error")
-        # A run may have a field of its own that is named like a factor, such as "size".
-        field = fields[str(record["factor"])] = f"{record['factor']}_coefficient"
-        records.append(located({**record, field: value, f"{field}_se": error}, record))
-    measures = [field + suffix for field in fields.values() for suffix in ("", "_se")]
-    table = ScoreTable(join_results(records, measures), asked.rows)
-    for factor, field in fields.items():
-        table.add_field(field, asked.intervals, ".2f" if asked.standardised else ".4f", factor)
-    table.add_field("r_squared")
-    table.add_field("tasks", style="g")
-    kind = "Standardised" if asked.standardised else "Raw"
-    spread = ", with a single seed's standard errors in parentheses" if asked.intervals else ""
-    table.grid.notes.insert(0, f"{kind} coefficients of each task's final accuracy{spread}.")
-    return table.grid
 
 
 def wrong_table(asked: TableArguments) -> Grid:

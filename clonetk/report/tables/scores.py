@@ -1,24 +1,42 @@
-"""A table of runs, as CLoNE's Tables 1 to 4: a row for each setup, and figures for each stream."""
+"""CLoNE's Tables 1 to 4, of scores and factors: a row for each setup, figures for each stream."""
 
 from collections.abc import Callable, Sequence
 from statistics import fmean, stdev
 
-from clonetk.core import counted, excerpt, log
-from clonetk.records import number_field
+from clonetk.core import DataError, counted, excerpt, log
+from clonetk.records import located, number_field
 from clonetk.records.grouping import check_fields, differ_in, disagree_on, grouped, key_of
-from clonetk.records.runs import STREAMS, Result, differing_settings, order_field, subset_fields
-from clonetk.records.schemas.results import SETTING_PREFIX
+from clonetk.records.runs import (
+    STREAMS,
+    Result,
+    differing_settings,
+    join_results,
+    order_field,
+    subset_fields,
+)
+from clonetk.records.schemas.results import SETTING_PREFIX, FactorRecord
+from clonetk.report.settings import TableArguments
 from clonetk.report.setups import chosen_setups, label_of, own_fields, setups
-from clonetk.report.tables.grid import Cell, Column, Grid, Numeric, cell_of, title_of
+from clonetk.report.tables.baseline import against_baseline
+from clonetk.report.tables.grid import (
+    Cell,
+    Column,
+    Grid,
+    Numeric,
+    cell_of,
+    present_fields,
+    title_of,
+)
 from clonetk.scoring.intervals import Interval, mean_interval, mean_interval_from_errors
+from clonetk.scoring.significance import holm
 
 Figures = list[list[Numeric | None]]
 """A measure's figure for each row and stream."""
 
-OVERLAP_MEASURES = ("phrase_bleu", "total_bleu", "phrase_rouge", "total_rouge")
+_OVERLAP_MEASURES = ("phrase_bleu", "total_bleu", "phrase_rouge", "total_rouge")
 _SHARES = ("accuracy", "idiom_accuracy", "any_reference_accuracy", "recall_at_5", "mrr")
 _OTHER_MEASURES = ("phrase_corpus_bleu", "backward_transfer", "anytime_accuracy")
-_BEST = dict.fromkeys(_SHARES + OVERLAP_MEASURES + _OTHER_MEASURES, max) | {"forgetting": min}
+_BEST = dict.fromkeys(_SHARES + _OVERLAP_MEASURES + _OTHER_MEASURES, max) | {"forgetting": min}
 # A figure can be the best only among runs that agree on these, and on what its measure depends on.
 _SAME_TEST = ["dataset", "split", "usage", "held_out", "task", "task_orders"]
 _SAME_TEST += ["tasks_per_group", "scored_by"]
@@ -37,6 +55,59 @@ _FAULT_COUNTS = {
     "missing_examples": "Missing examples counts those of its set that a run's data lacked.",
 }
 _NOTED_IF_SHARED = ("dataset", "model", "memory", "usage", "split", "held_out", "step")
+
+
+def scores_table(asked: TableArguments, by_task: bool = False) -> Grid:
+    """Tables 1 to 3: a row for each setup, or each of its tasks, with scores and forgetting."""
+    by = {"step"} if "step" in asked.rows else set()
+    if by_task:
+        by.add("task")
+    chosen = [s for s in asked.results.scores(by, forgetting=True) if ("task" in s) == by_task]
+    if not chosen and by_task:
+        raise DataError("the scores are not by task", "Make them with --by task.")
+    if not chosen:
+        raise DataError("the scores are by task", "Give --kind tasks.")
+    rows = [*asked.rows, "task"] if by_task and asked.rows else asked.rows
+    results, metric = join_results(chosen, asked.columns), asked.metric
+    if metric != "accuracy" and any(result.get("metric") == "accuracy" for result in results):
+        cause = f"some forgetting is of accuracy, and the table is of {metric}"
+        raise DataError(cause, f"Give `clonetk forget` --metric {metric} too, or give predictions.")
+    table = ScoreTable(results, list(dict.fromkeys(rows)))
+    check_fields(results, asked.columns, "--columns")
+    for field in asked.columns or _default_columns(results, metric):
+        table.add_measure(field, asked.intervals)
+    if asked.baseline is not None:
+        table.add_tests(asked.baseline, asked)
+    table.add_fault_counts()
+    return table.grid
+
+
+def _default_columns(results: list[Result], metric: str) -> list[str]:
+    """BLEU and ROUGE would crowd out accuracy, so they stand in only where no run has it."""
+    scores = present_fields(results, metric) or present_fields(results, *_OVERLAP_MEASURES)
+    return scores + present_fields(results, "forgetting", "train_seconds")
+
+
+def factors_table(asked: TableArguments) -> Grid:
+    """Table 4: a row for each setup, and a column for each factor's coefficient."""
+    records, fields = [], {}
+    for record in asked.results.typed(FactorRecord):
+        value, error = record.get("coefficient"), record.get("standard_error")
+        if asked.standardised:
+            value, error = record.get("standardised"), record.get("standardised_error")
+        # A run may have a field of its own that is named like a factor, such as "size".
+        field = fields[str(record["factor"])] = f"{record['factor']}_coefficient"
+        records.append(located({**record, field: value, f"{field}_se": error}, record))
+    measures = [field + suffix for field in fields.values() for suffix in ("", "_se")]
+    table = ScoreTable(join_results(records, measures), asked.rows)
+    for factor, field in fields.items():
+        table.add_field(field, asked.intervals, ".2f" if asked.standardised else ".4f", factor)
+    table.add_field("r_squared")
+    table.add_field("tasks", style="g")
+    kind = "Standardised" if asked.standardised else "Raw"
+    spread = ", with a single seed's standard errors in parentheses" if asked.intervals else ""
+    table.grid.notes.insert(0, f"{kind} coefficients of each task's final accuracy{spread}.")
+    return table.grid
 
 
 class ScoreTable:
@@ -72,7 +143,7 @@ class ScoreTable:
         figures = [[_figure(runs, field, intervals, style) for runs in row] for row in self.cells]
         if field in _BEST:
             self._mark_best(field, figures)
-        self.add(name or field, title_of(name or field), figures)
+        self._add(name or field, title_of(name or field), figures)
         shown = [figure for row in figures for figure in row if figure]
         notes = []
         if any(figure.low is not None for figure in shown):
@@ -84,6 +155,27 @@ class ScoreTable:
         self.grid.notes += [note for note in notes if note not in self.grid.notes]
         return figures
 
+    def add_tests(self, baseline: str, asked: TableArguments) -> None:
+        """Add each cell's gain in accuracy over the runs called `baseline`, and its p-value."""
+        # A run on neither stream has one list of runs in all the cells of its row.
+        distinct = {id(runs): runs for row in self.cells for runs in row if runs}
+        tests, notes = against_baseline(distinct, self.labels, baseline, asked)
+
+        def add(name: str, title: str, values: list[Numeric]) -> None:
+            figures = dict(zip(tests, values, strict=True))
+            self._add(name, title, [[figures.get(id(runs)) for runs in row] for row in self.cells])
+
+        gains = [Numeric(test.gain, "+.2f") for test in tests.values()]
+        for gain, test in zip(gains, tests.values(), strict=True):
+            if test.interval and asked.intervals:
+                gain.ci_low, gain.ci_high = test.interval
+        add(f"{asked.metric}_gain", f"Δ {title_of(asked.metric).lower()}", gains)
+        ps = [test.p for test in tests.values()]
+        add("p", "p", [Numeric(p, "p") for p in ps])
+        if len(ps) > 1:
+            add("p_holm", "p (Holm)", [Numeric(p, "p") for p in holm(ps)])
+        self.grid.notes += notes
+
     def add_fault_counts(self) -> None:
         """Add each count that bears on the scores, if any run has some and it is not shown yet."""
         titles = {column.title for column in self.grid.columns}
@@ -93,7 +185,7 @@ class ScoreTable:
                     self.add_field(field, style="g")
                 self.grid.notes.append(note)
 
-    def add(self, name: str, title: str, figures: Sequence[Sequence[Cell]]) -> None:
+    def _add(self, name: str, title: str, figures: Sequence[Sequence[Cell]]) -> None:
         """Add a measure: a figure for each row and stream."""
         for stream in self.streams:
             part = STREAMS[stream] if len(self.streams) > 1 else ""
@@ -148,7 +240,7 @@ class ScoreTable:
             counts |= {"orders": _count_orders, "runs": len}
         for name, count in counts.items():
             sizes = [[cell_of(count(runs) or None) for runs in row] for row in self.cells]
-            self.add(name, title_of(name), sizes)
+            self._add(name, title_of(name), sizes)
         over = "runs" if "runs" in counts else "seeds"
         self.grid.notes.append(f"Figures are means ± standard deviations over {over}.")
 
