@@ -32,7 +32,7 @@ from .nice.finding import find as find
 from .nice.measuring import measure as measure
 from .nice.mining.pipeline import mine_nice as mine_nice
 from .nice.mining.ranking import score_ranking as score_ranking
-from .nice.substitution.substituting import substitute as substitute
+from .nice.substituting import substitute as substitute
 from .nice.tagging import tag as tag
 from .records.jsonl import read_records as read_records
 from .records.jsonl import write_records as write_records

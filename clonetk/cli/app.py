@@ -34,7 +34,7 @@ COMMANDS: dict[str, tuple[Callable[..., None], str | Callable[[], Iterable[Param
     "evaluate": (scores.evaluate, "clonetk.scoring.evaluation:EvaluateArguments"),
     "forget": (scores.forget, "clonetk.scoring.forgetting:ForgetArguments"),
     "factors": (scores.factors, "clonetk.scoring.factors:FactorsArguments"),
-    "mine-nice": (corpora.mine_nice, "clonetk.nice.mining.settings:MineNiceArguments"),
+    "mine-nice": (corpora.mine_nice, "clonetk.nice.settings:MineNiceArguments"),
     "substitute": (corpora.substitute, "clonetk.nice.settings:SubstituteArguments"),
     "find": (corpora.find, "clonetk.nice.settings:FindArguments"),
     "tag": (corpora.tag, "clonetk.idioms.heads:TagArguments"),

@@ -154,8 +154,8 @@ def _substitutions(
 ) -> list[list[str]]:
     """Each one's commonest form with a word replaced by another of its kind; commonest first."""
     from clonetk.nice.settings import NEIGHBOURS
-    from clonetk.nice.substitution.naturalness import commonest_phrase, substitutions
-    from clonetk.nice.substitution.word_kinds import WordKinds
+    from clonetk.nice.substituting import commonest_phrase, substitutions
+    from clonetk.nice.word_kinds import WordKinds
 
     phrases = [
         commonest_phrase(index, uses) if uses else index.encode(index.forms(record["expression"]))

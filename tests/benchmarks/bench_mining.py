@@ -15,10 +15,9 @@ from grown_corpus import write_grown
 from measure import CLONETK, data, measure, report
 
 from clonetk.corpus.index import Index
-from clonetk.nice.mining.settings import MiningSettings
 from clonetk.nice.mining.vectors import WORD2VEC
-from clonetk.nice.settings import NEIGHBOURS
-from clonetk.nice.substitution.naturalness import substitutions
+from clonetk.nice.settings import NEIGHBOURS, MiningSettings
+from clonetk.nice.substituting import substitutions
 
 PEERS = [sys.executable, Path(__file__).with_name("mining_peers.py")]
 COUNTS = ("--vectors", "counts")

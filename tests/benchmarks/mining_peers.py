@@ -28,11 +28,10 @@ def before_vectors(folder, index, segmented=None):
     from clonetk.cli.jobs import tune_for_mining
     from clonetk.corpus.sources import open_corpus
     from clonetk.corpus.store import index_of
-    from clonetk.nice.mining.pipeline import segment, segmented_corpus
-    from clonetk.nice.mining.repeats import repeated_spans
-    from clonetk.nice.mining.settings import MiningSettings
-    from clonetk.nice.mining.text import ShardedText
-    from clonetk.nice.mining.vectors import write_segmented
+    from clonetk.nice.mining.pipeline import segment
+    from clonetk.nice.mining.text import ShardedText, repeated_spans
+    from clonetk.nice.mining.vectors import segmented_corpus, write_segmented
+    from clonetk.nice.settings import MiningSettings
 
     def mine(index, workers):
         text, settings = (

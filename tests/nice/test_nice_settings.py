@@ -11,7 +11,7 @@ from clonetk import UsageError
 from clonetk.cli.app import app
 from clonetk.core.settings import flag
 from clonetk.corpus.settings import CorpusOptions
-from clonetk.nice.mining.settings import MiningSettings
+from clonetk.nice.settings import MiningSettings
 
 COMMANDS = ["mine-nice", "find", "measure", "substitute"]
 

@@ -89,6 +89,10 @@ class Matcher:
                     found = Matches.joined([found, more])
         return found
 
+    def matches_of(self, pattern: str) -> Matches:
+        """The same for a pattern that needs no checking, and has no record."""
+        return self.matches(Entry({"expression": pattern}, (), "", parse(pattern)))
+
     def places(self, entry: Entry) -> list[FixedWord]:
         """What may stand in each of an expression's places. Slots and choices leave none fixed."""
         text, lexicon = entry.record["expression"], self._lexicon

@@ -7,7 +7,7 @@ merging passes over, such as "so that" and "and so on". `pooling` makes the tabl
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +28,12 @@ from clonetk.nice.mining.neighbours import NEIGHBOURS_TRIED, Substitutions, near
 from clonetk.nice.mining.pairs import PairTable, found_rows, take_ids
 from clonetk.nice.mining.ranking import residuals
 from clonetk.nice.mining.text import ShardedText, TextShard
-from clonetk.nice.mining.types import MAY_BE_NOUNS, types_of, word_classes
+from clonetk.nice.mining.types import shapes_of, types_of, word_classes
 from clonetk.nice.mining.vectors import Vectors, one_blas_thread
 from clonetk.text.function_words import INFINITIVE_MARKS, WordClass
 
 SLOT = "X"
+NO_CANDIDATES = "no candidate was found", "Give more text, or lower --min-count or --theta."
 
 _BEFORE_NOUNS = (WordClass.ARTICLE, WordClass.POSSESSIVE, WordClass.PREPOSITION)
 
@@ -61,6 +62,10 @@ class Candidates:
     @cached_property
     def phrases(self) -> Phrases:
         return Phrases(self.arrays["words"], self.arrays["edges"])
+
+    @cached_property
+    def listed(self) -> list[Phrase]:
+        return self.phrases.unpacked()
 
     def capitals(self, number: int) -> Floats:
         """For each of a candidate's words, the share of uses with a capital."""
@@ -140,24 +145,10 @@ class MinedText(ShardedText):
         """The class of each word, as a letter."""
         return "".join(map(self.classes.__getitem__, phrase))
 
-    def shapes(self, phrases: Phrases, capitals: Floats) -> list[str]:
-        """The same for many, with the share of capitals of each word, which tells German nouns."""
-        letters = np.array(self.classes)[phrases.words]
-        if self.language == "de":
-            letters[np.isin(letters, MAY_BE_NOUNS) & (capitals > 0.5)] = WordClass.OPEN
-        joined = "".join(letters.tolist())
-        return [joined[start:end] for start, end in pairwise(phrases.edges.tolist())]
-
     def nearest(self, words: Ids) -> Ids:
         """The words that `resistance` puts in the place of each."""
         threads = self.workers.threads
         return nearest_words(self.index, words, self.word_counts, NEIGHBOURS_TRIED, threads)
-
-    def boundness(self, phrases: Phrases, counts: Floats) -> Floats:
-        """The share of its rarest word's uses that each phrase takes."""
-        rarest = np.minimum.reduceat(self.word_counts[phrases.words], phrases.edges[:-1])
-        shares: Floats = np.minimum(counts / rarest, 1)
-        return shares
 
 
 def plain_table(text: MinedText, max_words: int) -> Arrays:
@@ -172,8 +163,7 @@ def plain_table(text: MinedText, max_words: int) -> Arrays:
     for phrase in merged:
         runs.pop(phrase, None)
     if not merged and not runs:
-        fix = "Give more text, or lower --min-count or --theta."
-        raise DataError("no candidate was found", fix)
+        raise DataError(*NO_CANDIDATES)
     # A run was never a unit, so it lacks some of a unit's signals.
     columns: Arrays = {
         "pmi": np.array(list(runs.values())),
@@ -184,10 +174,10 @@ def plain_table(text: MinedText, max_words: int) -> Arrays:
         columns = {name: np.append(index[f"candidate_{name}"], c) for name, c in columns.items()}
     phrases = Phrases.of([*merged, *runs])
     columns |= _scanned_signals(text, phrases)
-    counts, as_noun = columns["count"], columns.pop("as_noun")
-    columns["boundness"] = text.boundness(phrases, counts)
-    shapes = text.shapes(phrases, columns["capitals"])
-    columns["type"] = types_of(shapes, columns, as_noun, text.language)
+    rarest = np.minimum.reduceat(text.word_counts[phrases.words], phrases.edges[:-1])
+    columns["boundness"] = np.minimum(columns["count"] / rarest, 1)
+    shapes = shapes_of(phrases, text.classes, columns["capitals"], text.language)
+    columns["type"] = types_of(shapes, columns, columns.pop("as_noun"), text.language)
     return columns | {"words": phrases.words, "edges": phrases.edges}
 
 
@@ -225,8 +215,8 @@ def frequent_runs(text: ShardedText, least: int, max_words: int) -> dict[Phrase,
 def _counted_runs(text: ShardedText, least: int, max_words: int) -> Iterator[tuple[Phrase, int]]:
     """The runs with `least` uses, shortest first. Only such a run can begin a longer one."""
     workers, common = text.workers, text.common_ids(least)
-    paths = text.tallied(partial(_count_pairs, common), _COUNTING)
-    longest = tallies.frequent(workers, paths, least, _COUNTING).in_order()
+    longest = text.frequent(partial(_count_pairs, common), least, _COUNTING).in_order()
+    paths: list[Path] = []
     runs = np.stack([longest.lefts, longest.rights], axis=1)
     while len(runs):
         yield from zip(map(tuple, runs.tolist()), longest.counts.tolist(), strict=True)
@@ -234,8 +224,8 @@ def _counted_runs(text: ShardedText, least: int, max_words: int) -> Iterator[tup
             break
         table = PairTable(longest.lefts, longest.rights)
         task = partial(_count_longer, table, table.numbers(), runs.shape[1], common)
-        earlier, paths = paths, workers.new_paths(len(paths))
-        workers.run(task, list(zip(text.shards, earlier, paths, strict=True)), _COUNTING)
+        earlier, paths = paths, workers.new_paths(len(text.shards))
+        workers.run(task, list(zip_longest(text.shards, earlier, paths)), _COUNTING)
         workers.discard(earlier)
         longest = tallies.frequent(workers, paths, least, _COUNTING)
         runs = np.column_stack([runs[longest.lefts], longest.rights])

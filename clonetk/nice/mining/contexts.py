@@ -215,14 +215,12 @@ class ContextVectors:
 
     def of_words(self, words: Ids) -> tuple[Vectors, Ids]:
         """Words' vectors, made as the phrases' are, and each token id's row in them, or -1."""
-        text, words, description = self._text, np.unique(words), "reading surroundings"
-        rows = np.full(text.types, -1, dtype=np.int32)
+        words, rows = np.unique(words), np.full(self._text.types, -1, dtype=np.int32)
         rows[words] = np.arange(len(words))
-        paths = text.tallied(partial(_count_beside, rows, self._rows), description)
-        of_words, finish = self.zeros(len(words)), partial(_sum_beside, self._vectors)
-        for first, sums in tallies.summed(text.workers, paths, finish, description):
+        of_words, count = self.zeros(len(words)), partial(_count_beside, rows, self._rows)
+        finish = partial(_sum_beside, self._vectors)
+        for first, sums in self._text.summed(count, finish, "reading surroundings"):
             of_words[first : first + len(sums)] = sums
-        text.workers.discard(paths)
         return of_words, rows
 
 

@@ -9,13 +9,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
-from itertools import islice, product
+from itertools import chain, islice, product
 
 import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Ids, Longs, Phrase
 from clonetk.corpus.index import Index
-from clonetk.nice.expressions import Entry
 from clonetk.nice.matching import Matcher
 from clonetk.text.function_words import (
     CLOSED_CLASSES,
@@ -26,7 +25,7 @@ from clonetk.text.function_words import (
     WordClass,
 )
 from clonetk.text.lemmas import has_lemmas, infinitive, is_known, lemmas, respelled, usual_lemma
-from clonetk.text.patterns.notation import has_query, parse
+from clonetk.text.patterns.notation import has_query
 from clonetk.text.tags import is_german_name, is_only_german_name, possible_tags, tag
 
 CATEGORIES = ("named_entity", "idiom", "nominal_compound", "compound_verb", "heading")
@@ -80,7 +79,9 @@ class Filters:
         self._idioms = listed - frames
         if not english:
             self._idioms |= {index.forms(" ".join(idiom)) for idiom in self._idioms}
-        self._frame_uses = _frame_uses(index, frames, english)
+        matcher = Matcher(index, "inflect", "en" if english else None)
+        uses = (matcher.matches_of(" ".join(frame)).phrases(index) for frame in frames)
+        self._frame_uses = set(chain.from_iterable(uses))
         if english:
             entries = [[_SAME_SLOT.get(word, word) for word in idiom] for idiom in self._idioms]
             self._idioms.update(map(_without_leading_word, entries))
@@ -225,17 +226,6 @@ class Filters:
             window = [*before, *phrase, *after]
             words = [vocabulary[token] if token >= FIRST_WORD else "," for token in window]
             yield tag([*words, "."])[len(before) : len(before) + len(phrase)]
-
-
-def _frame_uses(index: Index, frames: Iterable[tuple[str, ...]], english: bool) -> set[Phrase]:
-    """The tokens of every use of the idioms that have slots."""
-    matcher = Matcher(index, "inflect", "en" if english else None)
-    uses: set[Phrase] = set()
-    for forms in frames:
-        text = " ".join(forms)
-        found = matcher.matches(Entry({"expression": text}, forms, "", parse(text)))
-        uses.update(found.phrases(index))
-    return uses
 
 
 def _tag_letter(word: str, word_tag: str) -> str:

@@ -12,9 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clonetk.core import DataError, counted, digest, excerpt, fold, log
-from clonetk.corpus.arrays import Floats, Mask
+from clonetk.corpus.arrays import Floats, Mask, Phrase
+from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Expressions, first_few, lexicon_forms
+from clonetk.nice.mining.candidates import SLOT, Candidates
 from clonetk.nice.mining.filters import WILDCARDS
+from clonetk.nice.mining.ranking import SIGNALS
 from clonetk.nice.mining.vectors import one_blas_thread
 from clonetk.records import where
 from clonetk.records.schemas.expressions import COMPARISON_GROUPS
@@ -52,6 +55,27 @@ class Likeness(NamedTuple):
     is_rejected: Mask
     digest: str
     """Of the examples that were used, for a signature."""
+
+
+def likeness_to(
+    examples: Expressions, index: Index, table: Candidates, default: Floats
+) -> Likeness:
+    """An example may name a pooled candidate by its citation form, or by any of its forms."""
+
+    def spelled(phrase: Phrase) -> Forms:
+        return tuple([index.vocabulary[word] for word in phrase])
+
+    words = list(map(spelled, table.listed))
+    forms = {}
+    for number, citation in table.citations.items():
+        if table.is_frame(number):
+            cut = [(w,) if w == SLOT else index.forms(w) for w in citation.split(" ")]
+            words[number] = sum(cut, ())
+        else:
+            words[number] = index.forms(citation)
+            forms[number] = list(map(spelled, table.forms(number)))
+    signals = {name: table.arrays[name] for name in (*SIGNALS, "type")}
+    return like_scores(signals, words, default, examples, tokenise=index.forms, forms=forms)
 
 
 def like_scores(

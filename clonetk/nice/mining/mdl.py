@@ -44,7 +44,7 @@ def prune(counts: Longs, lexicon: UnitLexicon, word_counts: Longs, min_count: in
     parts = np.zeros((len(lexicon), 2), dtype=np.int32)
     parts[lexicon.types :] = np.fromiter(chain.from_iterable(lexicon.parts), int).reshape(-1, 2)
     lengths = np.ones(len(lexicon), dtype=np.int32)
-    lengths[lexicon.types :] = np.diff(lexicon.packed().edges)
+    lengths[lexicon.types :] = np.diff(lexicon.packed.edges)
     spelling, longest = spelling_bits(lexicon, word_counts), int(lengths.max())
     gains = _drop_units(counts, kept, parts, spelling, lexicon.types, min_count, longest)
     return Pruned(counts, gains, kept, parts, lengths)
@@ -54,7 +54,7 @@ def spelling_bits(lexicon: UnitLexicon, word_counts: Longs) -> Floats:
     """The cost of each unit's entry: -log2 P(word) for its words, and a bit each for "more?"."""
     bits = np.zeros(len(lexicon))
     if lexicon.words:
-        words, edges = lexicon.packed()
+        words, edges = lexicon.packed
         per_word = 1 - np.log2(word_counts[words] / word_counts.sum())
         bits[lexicon.types :] = np.add.reduceat(per_word, edges[:-1])
     return bits

@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -79,16 +79,14 @@ class UnitLexicon:
     parts: list[tuple[int, int]] = field(default_factory=list)
     pmi: list[float] = field(default_factory=list)
     _ids: dict[tuple[int, ...], int] = field(default_factory=dict)
-    _packed: Phrases = field(default_factory=lambda: Phrases.of([]))
 
     def __len__(self) -> int:
         return self.types + len(self.words)
 
+    @cached_property
     def packed(self) -> Phrases:
-        """`words`, laid end to end."""
-        if self._packed.size != len(self.words):
-            self._packed = Phrases.of(self.words)
-        return self._packed
+        """`words`, laid end to end, for use once merging is over."""
+        return Phrases.of(self.words)
 
     def spelling(self, unit: int) -> tuple[int, ...]:
         """The words of any unit."""
@@ -141,7 +139,7 @@ def merge(
     shards: Sequence[TextShard | StoredUnits] = text.shards
     # A rare word is in no frequent pair, so leaving it out loses nothing.
     words = text.common_ids(min_count)
-    rules: list[_PairRule | _TripleRule] = []
+    rules: list[_Rule] = []
     count: Callable[[Ids], Tally] = _all_pairs
     uncounted = Tally.of(words[:0], words[:0])
     for number in range(1, PASSES + 1):
@@ -154,9 +152,9 @@ def merge(
         chosen, pmi = _pairs_to_merge(pairs, counts, lexicon, theta, max_words)
         joined = map(lexicon.join, chosen.lefts.tolist(), chosen.rights.tolist(), pmi.tolist())
         formed = np.fromiter(joined, np.int32)
-        rules = [_PairRule(chosen.lefts, chosen.rights, pmi, formed)]
+        rules = [_Rule(chosen[:2], pmi, formed)]
         if number == 1 and triples:
-            rules.append(_TripleRule(find_triples(text, pairs, theta, min_count), lexicon))
+            rules.append(_triple_rule(*find_triples(text, pairs, theta, min_count), lexicon))
         elif 1 < number < PASSES:
             bounds = Tally.joined([pairs, uncounted])
             to_count, uncounted = _PairsToCount.after(bounds, chosen, formed, counts, theta)
@@ -178,37 +176,31 @@ def _pairs_to_merge(
     return pairs.rows(chosen), np.log2(ratio[chosen])
 
 
-class Triples(NamedTuple):
-    """A row of three word ids for each triple, and the PMI of its weaker cut, in bits."""
-
-    words: Ids
-    pmi: Floats
-
-
-def find_triples(text: ShardedText, pairs: Tally, theta: float, min_count: int) -> Triples:
+def find_triples(
+    text: ShardedText, pairs: Tally, theta: float, min_count: int
+) -> tuple[Ids, Floats]:
     """The triples abc in which neither ab nor bc passes θ, but both ab|c and a|bc do.
 
     Merging by pairs can never reach "now and then": "and" is too common for "now and" or "and then"
     to pass θ. But "now and" followed by "then" passes it easily, and so does "now" followed by
     "and then".
 
-    `pairs` are all the pairs of words that occur `min_count` times or more.
+    `pairs` are all the pairs of words that occur `min_count` times or more. The result is a row of
+    three words for each triple, and the PMI of its weaker cut.
     """
     counts = text.word_counts.astype(np.float64)
     total, pairs = counts.sum(), pairs.in_order()
     weak = pairs.rows(pairs.counts <= theta / total * counts[pairs.lefts] * counts[pairs.rights])
     table = PairTable(weak.lefts, weak.rights)
-    task = partial(_count_after_pairs, table, table.numbers(), text.common_ids(min_count))
-    paths = text.tallied(task, "counting triples")
-    numbers, thirds, abc = tallies.frequent(text.workers, paths, min_count, "counting triples")
-    text.workers.discard(paths)
+    count = partial(_count_after_pairs, table, table.numbers(), text.common_ids(min_count))
+    numbers, thirds, abc = text.frequent(count, min_count, "counting triples")
     firsts, seconds, ab = weak.rows(numbers)
     bc = pairs.counts[pair_keys(*pairs[:2]).searchsorted(pair_keys(seconds, thirds))]
     words = np.stack([firsts, seconds, thirds], axis=1)
     a, b, c = counts[words].T
     weaker = abc * total / np.maximum(ab * c, a * bc)
     chosen = (weaker > theta) & (bc * total / (b * c) <= theta)
-    return Triples(words[chosen], np.log2(weaker[chosen]))
+    return words[chosen], np.log2(weaker[chosen])
 
 
 def _count_after_pairs(table: PairTable, numbers: Ids, counted: Ids, shard: TextShard) -> Tally:
@@ -217,44 +209,38 @@ def _count_after_pairs(table: PairTable, numbers: Ids, counted: Ids, shard: Text
     return Tally.of(pairs, take_ids(counted, tokens[2:]))
 
 
-class _PairRule:
-    """Merges from the left, unless the next pair is stronger."""
-
-    def __init__(self, lefts: Ids, rights: Ids, strength: Floats, merged: Ids) -> None:
-        self._pairs = PairTable(lefts, rights)
-        self._strength, self._merged = self._pairs.by_slot(strength), self._pairs.by_slot(merged)
-
-    def applied(self, units: Ids) -> Ids:
-        slots, result = self._pairs.find(units[:-1], units[1:]), np.empty_like(units)
-        return result[: _merge_pairs(read_only(units), slots, self._strength, self._merged, result)]
-
-
-class _TripleRule:
+def _triple_rule(triples: Ids, pmi: Floats, lexicon: UnitLexicon) -> "_Rule":
     """A triple's first two words get an id, so that it has two parts, but never stand as a unit."""
+    merged = [
+        lexicon.join(lexicon.join(first, second, math.nan), third, bits)
+        for (first, second, third), bits in zip(triples.tolist(), pmi.tolist(), strict=True)
+    ]
+    return _Rule(list(triples.T), np.zeros(len(merged)), np.array(merged, dtype=np.int32))
 
-    def __init__(self, triples: Triples, lexicon: UnitLexicon) -> None:
-        firsts, seconds, thirds = triples.words.T
-        merged = [
-            lexicon.join(lexicon.join(first, second, math.nan), third, pmi)
-            for (first, second, third), pmi in zip(
-                triples.words.tolist(), triples.pmi.tolist(), strict=True
-            )
-        ]
-        self._pairs = PairTable(firsts, seconds)
-        self._wholes = PairTable(self._pairs.slots, thirds)
-        self._merged = self._wholes.by_slot(np.array(merged, dtype=np.int32))
+
+class _Rule:
+    """Merges pairs or triples from the left, unless the next one is stronger.
+
+    `columns` has their first units, their second, and perhaps their third.
+    """
+
+    def __init__(self, columns: Sequence[Ids], strength: Floats, merged: Ids) -> None:
+        self._tables = [table := PairTable(columns[0], columns[1])]
+        if len(columns) == 3:
+            self._tables.append(table := PairTable(table.slots, columns[2]))
+        self._strength, self._merged = table.by_slot(strength), table.by_slot(merged)
 
     def applied(self, units: Ids) -> Ids:
-        pairs = self._pairs.find(units[:-2], units[1:-1])
-        starts = np.flatnonzero(pairs >= 0)
-        merged, result = pairs, np.empty_like(units)
-        merged[starts] = self._merged[self._wholes.find(pairs[starts], units[starts + 2])]
-        return result[: _merge_triples(read_only(units), merged, result)]
+        slots, result, length = units, np.empty_like(units), len(self._tables) + 1
+        for offset, table in enumerate(self._tables, 1):
+            slots = table.find(slots[:-1], units[offset:])
+        size = _merge(read_only(units), slots, self._strength, self._merged, length, result)
+        return result[:size]
 
 
 @compiled
-def _merge_pairs(units: Ids, slots: Ids, strength: Floats, merged: Ids, result: Ids) -> int:
-    """`slots` has the slot of the pair that starts at each place, or -1. Gives the new length."""
+def _merge(units: Ids, slots: Ids, strength: Floats, merged: Ids, length: int, result: Ids) -> int:
+    """`slots` has the slot of what starts at each place, or -1. Gives the size of the result."""
     size = at = 0
     while at < len(units):
         result[size] = units[at]
@@ -263,20 +249,8 @@ def _merge_pairs(units: Ids, slots: Ids, strength: Floats, merged: Ids, result: 
             ahead = slots[at + 1] if at + 1 < len(slots) else -1
             if ahead < 0 or strength[here] >= strength[ahead]:
                 result[size] = merged[here]
-                at += 1
+                at += length - 1
         size, at = size + 1, at + 1
-    return size
-
-
-@compiled
-def _merge_triples(units: Ids, merged: Ids, result: Ids) -> int:
-    """`merged` has the triple that starts at each place, or -1. Gives the new length."""
-    size = at = 0
-    while at < len(units):
-        is_triple = at < len(merged) and merged[at] >= 0
-        result[size] = merged[at] if is_triple else units[at]
-        size += 1
-        at += 3 if is_triple else 1
     return size
 
 
@@ -284,7 +258,7 @@ def _merge_triples(units: Ids, merged: Ids, result: Ids) -> int:
 class _MergingPass:
     """The task that applies one pass's rules to a shard, and counts for the next pass."""
 
-    rules: Sequence[_PairRule | _TripleRule]
+    rules: Sequence[_Rule]
     unit_ids: int
     words: Ids
     """Each word's id, or -1 if its pairs do not count."""

@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, Arrays, Floats, Ids, Longs, Mask, Phrase, Phrases
-from clonetk.nice.expressions import Entry
 from clonetk.nice.matching import Matcher
 from clonetk.nice.mining.candidates import Candidates, MinedText, form_arrays
 from clonetk.nice.mining.contexts import PARTS, example_among, signals_of_uses
@@ -32,7 +31,6 @@ from clonetk.nice.mining.types import (
 from clonetk.nice.mining.vectors import Vectors
 from clonetk.text.function_words import CLOSED_CLASSES, GRAMMARS, WordClass
 from clonetk.text.lemmas import infinitive, lemmas, other_persons, respelled
-from clonetk.text.patterns.notation import parse
 from clonetk.text.tokens import spelled
 
 _LEAST_FILLERS = 3
@@ -51,32 +49,30 @@ _OBJECTS = ("me", "you", "him", "her", "us", "them")
 # A citation form keeps a word that hardly ever varies, as in "had better".
 _FIXED_SHARE, _LEAST_USES_TO_BE_FIXED = 0.9, 20
 
-_UNIT_SIGNALS = ("pmi", "mdl_gain", "distance", "residual")
+_OF_COMMONEST = ("pmi", "mdl_gain", "distance", "residual", "type", "boundness")
 _LONGEST_TAIL = 3
 _VOWELS = "aeiouyàâéèêîô"
 
 
 def pooled_table(text: MinedText, plain: Candidates) -> Arrays:
     """The arrays of `Candidates`. One that is a form of a pooled entry loses its own row."""
-    listed = plain.phrases.unpacked()
     inflector = _Inflector(text, str(text.language or text.index.language))
-    pools = list(_pooled_rows(text, plain, listed, inflector))
-    frames: list[_PooledRow | None] = list(_repeating_frames(text))
+    pools = list(_pooled_rows(text, plain, inflector))
+    rows = [*pools, *_repeating_frames(text)]
     # A German dictionary puts the verb last, where it stands beside its phrase.
     if text.language in ("en", "fr"):
-        frames += _verb_frames(text, plain, listed, inflector)
+        rows += _verb_frames(text, plain, inflector)
     absorbed = {form for row in pools for form in row.forms}
     if text.language == "fr":
         absorbed |= {form[1:] for form in absorbed if text.classes[form[0]] == WordClass.REFLEXIVE}
     absorbed.update(text.index.encode(text.index.forms(row.citation)) for row in pools)
-    kept = [number for number, phrase in enumerate(listed) if phrase not in absorbed]
-    rows = pools + [row for row in frames if row]
+    kept = [number for number, phrase in enumerate(plain.listed) if phrase not in absorbed]
     columns = {
         name: np.append(plain.arrays[name][kept], [row.values.get(name, np.nan) for row in rows])
         for name in (*SIGNALS, "type", "example")
         if name in plain.arrays
     }
-    unpooled = [listed[number] for number in kept]
+    unpooled = [plain.listed[number] for number in kept]
     phrases = Phrases.of(unpooled + [row.phrase for row in rows])
     vectors = text.contexts_of(Phrases.of(unpooled))[1] if kept else text.context_vectors.zeros(0)
     vectors = np.vstack([vectors, *(row.vector for row in rows)])
@@ -289,14 +285,12 @@ class _Inflector:
         return tuple(word for word in self._text.index.encode(words) if word >= 0)
 
 
-def _pooled_rows(
-    text: MinedText, plain: Candidates, listed: list[Phrase], inflector: _Inflector
-) -> Iterator[_PooledRow]:
+def _pooled_rows(text: MinedText, plain: Candidates, inflector: _Inflector) -> Iterator[_PooledRow]:
     """An entry for each set of forms. Signals that need a unit are its commonest candidate's."""
-    types, number_of = plain.arrays["type"], {phrase: n for n, phrase in enumerate(listed)}
+    types, number_of = plain.arrays["type"], {phrase: n for n, phrase in enumerate(plain.listed)}
     pools: dict[_Layout, tuple[_Pool, int]] = {}
     for number in np.argsort(-plain.arrays["count"], kind="stable").tolist():
-        if not inflector.may_vary(listed[number], types[number]):
+        if not inflector.may_vary(plain.listed[number], types[number]):
             continue
         pool = inflector.pool(plain, number)
         if any(place.name or len(place.words) > 1 for place in pool.layouts[0]):
@@ -318,22 +312,18 @@ def _pooled_rows(
         if citation in cited:
             continue
         cited.add(citation)
-        values, vector = _signals_of_forms(text, forms)
-        substituted = 0
+        uses, substituted = sum(forms.values()), 0
         for layout, own in by_layout.items():
             packed = Phrases.of(list(own))
             others = nearest[nearest_rows[packed.words]]
             substituted += _substitution_uses(text, packed, layout, others)
         members = [number_of[form] for form in forms if form in number_of]
-        values |= {
-            name: plain.arrays[name][number] for name in (*_UNIT_SIGNALS, "type", "boundness")
-        }
-        values |= {
-            "resistance": values["count"] / (values["count"] + substituted),
-            "segmented_count": plain.arrays["segmented_count"][members].sum(),
-        }
-        phrase = next(iter(forms)) if text.language == "en" else listed[number]
-        yield _PooledRow(citation, forms, values, vector, phrase, plain.capitals(number))
+        values = {name: plain.arrays[name][number] for name in _OF_COMMONEST}
+        values["resistance"] = uses / (uses + substituted)
+        values["segmented_count"] = plain.arrays["segmented_count"][members].sum()
+        row = _row(text, citation, forms, values, *_uses_of(text, forms))
+        phrase = row.phrase if text.language == "en" else plain.listed[number]
+        yield row._replace(phrase=phrase, capitals=plain.capitals(number))
 
 
 def _substitution_uses(text: MinedText, forms: Phrases, places: _Layout, nearest: Ids) -> int:
@@ -375,9 +365,9 @@ def _repeating_frames(text: MinedText) -> Iterator[_PooledRow]:
             phrases = [(*before, word, middle, word) for word in own]
             counts = text.ngrams.counts(Phrases.of(phrases)).tolist()
             forms = dict(Counter(dict(zip(phrases, counts, strict=True))).most_common())
-            values, vector = _signals_of_forms(text, forms)
             frame = " ".join([*(vocabulary[word] for word in before), "X", vocabulary[middle], "X"])
-            yield _frame_row(frame, forms, values | {"type": ADVERBIAL, "resistance": 1}, vector)
+            known = {"type": ADVERBIAL, "resistance": 1}
+            yield _row(text, frame, forms, known, *_uses_of(text, forms))
 
 
 def _repetitions(is_filler: Mask, is_preposition: Mask, shard: TextShard) -> Ids:
@@ -389,20 +379,25 @@ def _repetitions(is_filler: Mask, is_preposition: Mask, shard: TextShard) -> Ids
     return rows
 
 
-def _verb_frames(
-    text: MinedText, plain: Candidates, listed: list[Phrase], inflector: _Inflector
-) -> Iterator[_PooledRow | None]:
+def _verb_frames(text: MinedText, plain: Candidates, inflector: _Inflector) -> Iterator[_PooledRow]:
+    """The matcher finds a frame's uses, so that `find` will agree with its count."""
     matcher = Matcher(text.index, "inflect", text.language)
     for number in np.flatnonzero(plain.arrays["type"] == ADVERBIAL).tolist():
-        tail = listed[number]
+        tail = plain.listed[number]
         if len(tail) > _LONGEST_TAIL or text.classes[tail[0]] != WordClass.PREPOSITION:
             continue
         if plain.capitals(number).max() > 0.5:
             continue
         if verb := _verb_before(text, tail, inflector.infinitives):
             frame = f"{verb} X {text.index.spell(tail)}"
-            of_tail = {name: plain.arrays[name][number] for name in ("resistance", "pmi")}
-            yield _matched_frame(text, matcher, frame, {"type": VERBAL, **of_tail})
+            found = matcher.matches_of(frame)
+            found = found[np.searchsorted(text.skipped.ravel(), found.first, "right") % 2 == 0]
+            if len(found) >= text.min_count:
+                forms = dict(found.phrases(text.index).most_common())
+                known = {name: plain.arrays[name][number] for name in ("resistance", "pmi")}
+                yield _row(
+                    text, frame, forms, known | {"type": VERBAL}, found.first, found.last + 1
+                )
 
 
 def _verb_before(text: MinedText, tail: Phrase, infinitives: Mapping[int, str]) -> str | None:
@@ -425,39 +420,24 @@ def _verb_before(text: MinedText, tail: Phrase, infinitives: Mapping[int, str]) 
     )
 
 
-def _matched_frame(
-    text: MinedText, matcher: Matcher, frame: str, known: dict[str, float]
-) -> _PooledRow | None:
-    """A frame's row. The matcher finds its uses, so that `find` will agree with its count."""
-    index = text.index
-    found = matcher.matches(Entry({"expression": frame}, (), "", parse(frame)))
-    found = found[np.searchsorted(index["repeated_spans"].ravel(), found.first, "right") % 2 == 0]
-    if len(found) < text.min_count:
-        return None
-    forms = dict(found.phrases(index).most_common())
-    values, vector = _signals_and_vector(text, found.first, found.last + 1)
-    return _frame_row(frame, forms, values | known, vector)
+def _uses_of(text: MinedText, forms: Iterable[Phrase]) -> tuple[Longs, Longs]:
+    """Where in the index the uses of some forms start, and where they stop."""
+    starts = {form: text.ngrams.positions(form) for form in forms}
+    ends = [own + len(form) for form, own in starts.items()]
+    return np.concatenate(list(starts.values())), np.concatenate(ends)
 
 
-def _frame_row(
-    frame: str, forms: dict[Phrase, int], values: dict[str, float], vector: Vectors
+def _row(
+    text: MinedText,
+    citation: str,
+    forms: dict[Phrase, int],
+    known: Mapping[str, float],
+    starts: Longs,
+    ends: Longs,
 ) -> _PooledRow:
-    values, phrase = values | {"segmented_count": 0, "boundness": 0}, next(iter(forms))
-    return _PooledRow(frame, forms, values, vector, phrase, np.zeros(len(phrase)))
-
-
-def _signals_of_forms(text: MinedText, forms: Iterable[Phrase]) -> tuple[dict[str, float], Vectors]:
-    uses = {form: text.ngrams.positions(form) for form in forms}
-    starts = np.concatenate(list(uses.values()))
-    ends = np.concatenate([own + len(form) for form, own in uses.items()])
-    return _signals_and_vector(text, starts, ends)
-
-
-def _signals_and_vector(
-    text: MinedText, starts: Longs, ends: Longs
-) -> tuple[dict[str, float], Vectors]:
-    """An entry's signals and vector, from where in the index its uses start and stop."""
+    """An entry with the signals that its uses give, and others that are `known`."""
     before, after = text.index.tokens[np.stack([starts - 1, ends])]
-    parts = text.from_index(starts) * PARTS // text.size
-    values = signals_of_uses(before, after, parts) | {"example": example_among(text.index, starts)}
-    return values, text.context_vectors.of_uses(before, after)
+    values = signals_of_uses(before, after, text.from_index(starts) * PARTS // text.size)
+    values |= {"example": example_among(text.index, starts), "segmented_count": 0, "boundness": 0}
+    vector, phrase = text.context_vectors.of_uses(before, after), next(iter(forms))
+    return _PooledRow(citation, forms, {**values, **known}, vector, phrase, np.zeros(len(phrase)))

@@ -10,13 +10,13 @@ off every clause. So the rules say less there, and a type is reliable only in so
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clonetk.corpus.arrays import FIRST_WORD, Floats, Longs, Mask
+from clonetk.corpus.arrays import FIRST_WORD, Floats, Longs, Mask, Phrases
 from clonetk.nice.mining.text import ShardedText, TextShard
 from clonetk.text.function_words import (
     CLOSED_CLASSES,
@@ -64,7 +64,7 @@ _LEAST_VERB_SHARE = 0.05
 _COMMONEST = 50
 _MOST_CLOSURE_CLASSES = 0.03
 
-MAY_BE_NOUNS = (WordClass.OPEN, WordClass.VERB, WordClass.PARTICLE, WordClass.AUXILIARY)
+_MAY_BE_NOUNS = (WordClass.OPEN, WordClass.VERB, WordClass.PARTICLE, WordClass.AUXILIARY)
 """With a capital, a word of these classes is a noun: "Wissen", "Weg", "Würde"."""
 
 # Patterns for German, with N for a noun.
@@ -119,6 +119,17 @@ def types_of(
     ]
     codes, conditions = zip(*rules, strict=True)
     return np.asarray(np.select(conditions, codes, OTHER), dtype=np.int8)
+
+
+def shapes_of(
+    phrases: Phrases, classes: Sequence[str], capitals: Floats, language: str | None
+) -> list[str]:
+    """The classes of each phrase's words. The share of capitals of each tells German nouns."""
+    letters = np.array(classes)[phrases.words]
+    if language == "de":
+        letters[np.isin(letters, _MAY_BE_NOUNS) & (capitals > 0.5)] = WordClass.OPEN
+    joined = "".join(letters.tolist())
+    return [joined[start:end] for start, end in pairwise(phrases.edges.tolist())]
 
 
 def word_classes(text: ShardedText, language: str | None, least: int = 1) -> list[str]:
@@ -195,7 +206,7 @@ class VerbPhrase(NamedTuple):
 def german_shape(words: Sequence[str], capitals: Sequence[float]) -> str:
     def letter(word: str, share: float) -> str:
         closed = CLOSED_CLASSES["de"]
-        if share > 0.5 and closed.get(word, WordClass.OPEN) in MAY_BE_NOUNS:
+        if share > 0.5 and closed.get(word, WordClass.OPEN) in _MAY_BE_NOUNS:
             return "N"
         if word in closed:
             return closed[word]

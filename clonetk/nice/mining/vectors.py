@@ -1,7 +1,7 @@
 """Vectors for the words and merged units of the segmented corpus (NICE, section 3.1).
 
-`train` makes them with word2vec, as the paper does. The other way is from counts of each unit's
-neighbours, and takes three steps. `choose_axes` fixes the table's rows and columns for the whole
+`train` makes them with word2vec, as the paper does. `from_counts` makes them from counts of each
+unit's neighbours, in three steps. `choose_axes` fixes the table's rows and columns for the whole
 corpus, `count_contexts` fills it for one shard, and `reduce_table` turns the sum of the shards'
 tables into vectors, by positive PMI and a truncated SVD.
 """
@@ -9,8 +9,11 @@ tables into vectors, by positive PMI and a truncated SVD.
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial, reduce
+from itertools import accumulate
+from operator import add
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,15 +24,19 @@ from clonetk.corpus.arrays import (
     FIRST_WORD,
     PAUSE,
     SENTENCE_END,
-    Arrays,
     Floats,
     Ids,
+    Joined,
     Longs,
     Phrases,
     compiled,
+    count_ids,
     in_parts,
 )
 from clonetk.corpus.sources import nameless_file
+from clonetk.corpus.workers import Workers
+from clonetk.nice.mining.mdl import Pruned
+from clonetk.nice.mining.merging import Merged, StoredUnits
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -49,7 +56,6 @@ POSITIONS = 4
 COLUMNS = POSITIONS * CONTEXTS
 """Context c at position p is column `p * CONTEXTS + c`."""
 _NO_CONTEXT, _NO_WORD = -1, -2
-_UNITS_PER_BLOCK = 2**16
 
 DIMENSIONS = 100
 SAMPLE = 8000
@@ -58,6 +64,7 @@ _SPARE_DIMENSIONS = 20
 _ITERATIONS = 2
 _NEGLIGIBLE = 1e-3
 _ROWS_PER_BLOCK = 1024
+_MOST_SHARDS_SUMMED = 4
 
 
 class UnitVectors(NamedTuple):
@@ -69,11 +76,6 @@ class UnitVectors(NamedTuple):
     """For `residual`."""
     rows: Ids
     """Each unit's row in both, or -1 if it is too rare. Rows are in the order of the units' ids."""
-
-    def of_words(self, types: int) -> Arrays:
-        """What an index keeps: the vectors of the first `types` units, which are the words."""
-        rows = self.rows[:types]
-        return {"vectors": self.inputs[: rows.max() + 1], "vector_rows": rows}
 
 
 def unit_length(vectors: Vectors) -> Vectors:
@@ -99,6 +101,22 @@ def _units_with_vectors(counts: Longs, min_count: int) -> tuple[Longs, Ids]:
     rows = np.full(len(counts), -1, dtype=np.int32)
     rows[known] = np.arange(len(known))
     return known, rows
+
+
+def segmented_corpus(merged: Merged, pruned: Pruned, workers: Workers) -> Ids:
+    """All units in order, to be read in slices. They stay on disk."""
+    stored = list(map(StoredUnits, workers.new_paths(len(merged.shards))))
+    items = list(zip(merged.shards, stored, strict=True))
+    sizes = list(workers.map(partial(_store_pruned, pruned), items, "pruning"))
+    workers.discard(shard.path for shard in merged.shards)
+    edges = list(accumulate(sizes, initial=0))
+    return cast("Ids", Joined(edges, lambda number: stored[number].tokens()))
+
+
+def _store_pruned(pruned: Pruned, item: tuple[StoredUnits, StoredUnits]) -> int:
+    source, result = item
+    result.save(units := pruned.applied(source.tokens()))
+    return len(units)
 
 
 def train(
@@ -164,6 +182,22 @@ class Axes(NamedTuple):
     """For each unit, its first two words and its last two, as contexts."""
 
 
+def from_counts(merged: Merged, pruned: Pruned, min_count: int, workers: Workers) -> UnitVectors:
+    axes = choose_axes(pruned.counts, merged.lexicon.packed, min_count)
+    # Each task sums a few shards' tables, which leaves this process fewer to add.
+    size = min(len(merged.shards) // (2 * workers.slots) + 1, _MOST_SHARDS_SUMMED)
+    groups = [merged.shards[at : at + size] for at in range(0, len(merged.shards), size)]
+    tables = workers.map(partial(_count_in_shards, pruned, axes), groups, "counting contexts")
+    table = reduce(add, tables)
+    workers.discard(shard.path for shard in merged.shards)
+    with progress("vectors"):
+        return reduce_table(table, axes, workers.threads)
+
+
+def _count_in_shards(pruned: Pruned, axes: Axes, shards: list[StoredUnits]) -> "csr_array":
+    return reduce(add, (count_contexts(pruned.applied(shard.tokens()), axes) for shard in shards))
+
+
 def choose_axes(counts: Longs, merged: Phrases, min_count: int) -> Axes:
     """`counts` is by unit id, over the whole corpus. `merged` spells each unit that is no word.
 
@@ -190,13 +224,18 @@ def count_contexts(units: Ids, axes: Axes) -> "csr_array":
     """The table of one shard: a run of whole sentences of the segmented corpus."""
     from scipy.sparse import csr_array
 
-    counts, columns, edges = _tally(*_windows_by_row(units, axes))
+    firsts = np.append(0, count_ids(units, len(axes.rows))[axes.rows >= 0].cumsum())
+    windows = np.empty((firsts[-1], POSITIONS), dtype=np.int16)
+    padded = np.pad(units, 2, constant_values=SENTENCE_END)
+    _fill_windows(padded, axes.rows, axes.ends, firsts.copy(), windows)
+    counts, columns, edges = _tally(windows, firsts)
     # scipy would widen the columns to the type of the edges.
     if edges[-1] < 2**31:
         edges = edges.astype(np.int32)
     table = csr_array((counts, columns, edges), shape=(len(axes.uses), COLUMNS))
     table.sort_indices()
-    return table.astype(_count_type(axes), copy=False)
+    # No cell of the whole corpus's table exceeds its row's uses.
+    return table.astype(np.uint32 if axes.uses.max(initial=0) < 2**32 else np.uint64, copy=False)
 
 
 @one_blas_thread()
@@ -246,47 +285,22 @@ def truncated_svd(matrix: Vectors) -> tuple[Vectors, Floats]:
     return basis @ rotation[:, leading].astype(np.float32), np.sqrt(np.maximum(squares[leading], 0))
 
 
-def _count_type(axes: Axes) -> type[np.unsignedinteger]:
-    """No cell of the whole corpus's table exceeds its row's uses."""
-    return np.uint32 if axes.uses.max(initial=0) < 2**32 else np.uint64
-
-
-def _windows_by_row(units: Ids, axes: Axes) -> tuple[Contexts, Longs]:
-    """The contexts around each use of a unit, grouped by its row, and where each group starts."""
-    # Units with no row form a first group, which is never read.
-    groups = (axes.rows + 1)[units]
-    group_ends = np.bincount(groups, minlength=len(axes.uses) + 1).cumsum()
-    free = np.append(0, group_ends[:-1])
-    padded = np.pad(units, 2, constant_values=SENTENCE_END)
-    # Each window is moved as one 64-bit number.
-    grouped = np.empty(len(units), dtype=np.int64)
-    for low in range(0, len(units), _UNITS_PER_BLOCK):
-        windows = _windows(axes.ends.take(padded[low : low + _UNITS_PER_BLOCK + 4], axis=0))
-        grouped[_places(groups[low : low + _UNITS_PER_BLOCK], free)] = windows.view(
-            np.int64
-        ).ravel()
-    return grouped.view(np.int16).reshape(-1, POSITIONS), group_ends
-
-
-def _windows(ends: Contexts) -> Contexts:
-    """From the `ends` of a run of units, the contexts of all but its first two and last two."""
-    first, second, second_last, last = np.ascontiguousarray(ends.T)
-    before, after = last[1:-3], first[3:-1]
-    far_before = np.where(second_last[1:-3] == _NO_WORD, last[:-4], second_last[1:-3])
-    far_after = np.where(second[3:-1] == _NO_WORD, first[4:], second[3:-1])
-    far_before[before == SENTENCE_END] = _NO_CONTEXT
-    far_after[after == SENTENCE_END] = _NO_CONTEXT
-    return np.column_stack([far_before, before, after, far_after])
-
-
 @compiled
-def _places(groups: Ids, free: Longs) -> Longs:
-    """Give each member of a group the group's next free place."""
-    places = np.empty(len(groups), dtype=np.int64)
-    for at in range(len(groups)):
-        places[at] = free[groups[at]]
-        free[groups[at]] += 1
-    return places
+def _fill_windows(units: Ids, rows: Ids, ends: Contexts, free: Longs, windows: Contexts) -> None:
+    """Write the contexts around each use of a unit at its row's next free place.
+
+    `units` has two more ends of sentences on each side.
+    """
+    for at in range(2, len(units) - 2):
+        row, left, right = rows[units[at]], units[at - 1], units[at + 1]
+        if row >= 0:
+            far_before = ends[units[at - 2], 3] if ends[left, 2] == _NO_WORD else ends[left, 2]
+            far_after = ends[units[at + 2], 0] if ends[right, 1] == _NO_WORD else ends[right, 1]
+            place = free[row]
+            windows[place, 0] = _NO_CONTEXT if left == SENTENCE_END else far_before
+            windows[place, 1], windows[place, 2] = ends[left, 3], ends[right, 0]
+            windows[place, 3] = _NO_CONTEXT if right == SENTENCE_END else far_after
+            free[row] += 1
 
 
 @compiled

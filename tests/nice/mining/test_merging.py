@@ -159,7 +159,7 @@ def test_a_triple_is_found_though_neither_of_its_pairs_passes(indexed, workers):
     text = ShardedText(index, workers)
     pairs = text.shards[0].bigrams()
     pairs = pairs.rows(pairs.rights >= 2).at_least(5)
-    triples = find_triples(text, pairs, 10, 5)
-    assert [index.spell(words) for words in triples.words] == ["now and then"]
-    assert triples.pmi.tolist() == [pytest.approx(math.log2(30))]
-    assert not len(find_triples(text, pairs, 31, 5).words)
+    triples, pmi = find_triples(text, pairs, 10, 5)
+    assert [index.spell(words) for words in triples] == ["now and then"]
+    assert pmi.tolist() == [pytest.approx(math.log2(30))]
+    assert not len(find_triples(text, pairs, 31, 5)[0])

@@ -12,8 +12,8 @@ from clonetk.core.errors import UsageError
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import index_of
 from clonetk.nice.mining.pipeline import segment
-from clonetk.nice.mining.settings import MiningSettings
 from clonetk.nice.mining.text import ShardedText
+from clonetk.nice.settings import MiningSettings
 
 QUICK = ("--epochs", 1, "--workers", 1)
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "index-1"

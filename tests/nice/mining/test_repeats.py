@@ -4,7 +4,7 @@ import random
 import pytest
 
 from clonetk import find
-from clonetk.nice.mining.repeats import repeated_spans
+from clonetk.nice.mining.text import repeated_spans
 
 NOTICE = (
     "Notice. This text may be copied free of charge by anyone who keeps this notice with it. "

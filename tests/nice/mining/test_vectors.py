@@ -62,8 +62,7 @@ def test_the_counts_are_those_worked_out_by_hand():
     }
 
 
-def test_the_counts_are_those_of_a_plain_loop_over_words(corpus, monkeypatch):
-    monkeypatch.setattr(vectors, "_UNITS_PER_BLOCK", 999)
+def test_the_counts_are_those_of_a_plain_loop_over_words(corpus):
     units, merged, axes = corpus
     words, spans = [SENTENCE_END], []
     for unit in units.tolist():

@@ -5,9 +5,9 @@ from clonetk.corpus.arrays import Phrases
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.workers import Workers
 from clonetk.nice.mining.pipeline import mined_index
-from clonetk.nice.mining.settings import MiningSettings
-from clonetk.nice.substitution.naturalness import substitutions
-from clonetk.nice.substitution.word_kinds import WordKinds
+from clonetk.nice.settings import MiningSettings
+from clonetk.nice.substituting import substitutions
+from clonetk.nice.word_kinds import WordKinds
 
 ENGLISH = [
     f"{person} saw {thing} {place}."

@@ -12,9 +12,9 @@ from clonetk import measure, mine_nice, plot, substitute, table
 from clonetk.core.errors import DataError, UsageError
 from clonetk.corpus.index import Index
 from clonetk.models.embedding import load_embedder
+from clonetk.nice import substituting
 from clonetk.nice.mining.ranking import RANKINGS
-from clonetk.nice.substitution import substituting
-from clonetk.nice.substitution.naturalness import naturalness, sample_sentences, semantic_shift
+from clonetk.nice.substituting import naturalness, sample_sentences, semantic_shift
 
 
 @pytest.fixture

@@ -1,1 +1,0 @@
-"""Testing expressions by substitution (NICE, section 5)."""
