@@ -28,15 +28,17 @@ PIECE = 40
 
 _WINDOW = 20_000
 _WIDTHS = (30, 200)
-_ABBREVIATION = regex.compile(
-    "mr|mrs|ms|messrs|dr|prof|rev|st|sr|jr|hon|capt|col|gen|lt|lieut|sgt|maj|gov|sen|mt|vs|cf|viz|"
-    "vol|pp|fig|mme|mlle|mm|hr|fr|nr|bzw|ca|vgl"
-)
+_ABBREVIATIONS = """
+    mr mrs ms messrs dr prof rev st sr jr hon capt col gen lt lieut sgt maj gov sen mt vs cf viz
+    vol pp fig mme mlle mm hr fr nr bzw ca vgl
+"""
 # These may end a sentence, but not if a number follows.
-_BEFORE_NUMBER = regex.compile(
-    "no|nos|al|p|art|ch|chap|sec|sect|eq|eqs|figs|tab|vols|op|para|ref|approx|c|ed|"
-    "jan|feb|mar|apr|jun|jul|aug|sep|sept|oct|nov|dec"
-)
+_BEFORE_NUMBER = """
+    no nos al p art ch chap sec sect eq eqs figs tab vols op para ref approx c ed
+    jan feb mar apr jun jul aug sep sept oct nov dec
+"""
+_BEFORE_FULL_STOP = dict.fromkeys(_ABBREVIATIONS.split(), 0)
+_BEFORE_FULL_STOP |= dict.fromkeys(_BEFORE_NUMBER.split(), ENDS | BEFORE_NUMBER)
 _CLOSERS = "\"'’”»«›)]}_*“」』）》】"
 _STOPS = ".!?…।॥؟۔。！？｡។။"
 _CITATION_ENDS = "]⁰¹²³⁴⁵⁶⁷⁸⁹"
@@ -87,9 +89,7 @@ def _ending(chunk: str, start: int) -> int:
     if chunk[-1] != ".":
         return ENDS
     stem = bare[start:-1]
-    if _ABBREVIATION.fullmatch(stem.lower()) or _INITIALS.fullmatch(stem):
-        return 0
-    return ENDS | BEFORE_NUMBER if _BEFORE_NUMBER.fullmatch(stem.lower()) else ENDS
+    return 0 if _INITIALS.fullmatch(stem) else _BEFORE_FULL_STOP.get(stem.lower(), ENDS)
 
 
 def window_edges(chunks: int) -> NDArray[np.int64]:
@@ -112,13 +112,15 @@ def window_starts(
     ends[1:] |= ends[:-1] & closers[1:]
     starts = np.zeros(len(flags), dtype=np.bool_)
     starts[1:] = ends[:-1] & ~closers[1:]
-    if _is_cased(flags, ends):
+    # A lower-cased corpus may still hold a few capitals.
+    is_cased = np.count_nonzero(starts & (flags & STARTS_UPPER > 0)) > np.count_nonzero(starts) / 4
+    if is_cased:
         starts &= flags & STARTS_LOWER == 0
     hard = breaks > 0
     if lines == "wrapped":
         hard = breaks > 1
     elif lines == "auto":
-        hard[_wrapping_breaks(flags, breaks, widths, ends)] = False
+        hard[_wrapping_breaks(flags, breaks, widths, ends, is_cased)] = False
         if (flags & STARTS_UPPER).any():
             broken = (flags[:-1] & HYPHEN > 0) & (flags[1:] & STARTS_LOWER > 0)
             hard[1:] &= ~broken | (breaks[1:] > 1)
@@ -137,31 +139,25 @@ def _thai_starts(flags: NDArray[np.uint16]) -> NDArray[np.bool_]:
     return starts
 
 
-def _is_cased(flags: NDArray[np.uint16], ends: NDArray[np.bool_]) -> bool:
-    """Whether sentences begin with capitals. A lower-cased corpus may still hold a few."""
-    after_ends = flags[1:][ends[:-1] & (flags[1:] & CLOSER == 0)] & STARTS_UPPER > 0
-    return bool(after_ends.sum() > 0.25 * len(after_ends))
-
-
 def _wrapping_breaks(
     flags: NDArray[np.uint16],
     breaks: NDArray[np.uint8],
     widths: NDArray[np.uint8],
     ends: NDArray[np.bool_],
+    is_cased: bool,
 ) -> NDArray[np.intp]:
     """The chunks whose line break is there only because the line before was full."""
-    firsts = np.flatnonzero(breaks[1:]) + 1
+    firsts = np.flatnonzero(breaks[1:] > 0) + 1
     single = breaks[firsts] == 1
     unfinished = single & ~ends[firsts - 1]
     if unfinished.sum() <= 0.3 * single.sum():
         return firsts[:0]
-    lengths = np.diff(
-        np.cumsum(widths + (flags & UNSPACED == 0).astype(np.int64))[firsts - 1], prepend=0
-    )
+    spaced_widths = np.add(widths, flags & UNSPACED == 0, dtype=np.int32)
+    lengths = np.add.reduceat(spaced_widths, np.append(0, firsts))[:-1]
     margin = np.quantile(lengths[single], 0.9)
     fill = (lengths + widths[firsts]) / margin
     lower = flags[firsts] & STARTS_LOWER > 0
-    if _is_cased(flags, ends):
+    if is_cased:
         wrapped = lower[unfinished].mean() > 0.5
     else:
         wrapped = _WIDTHS[0] <= margin <= _WIDTHS[1] and (fill[unfinished] > 0.95).mean() > 0.8

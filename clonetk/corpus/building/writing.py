@@ -183,20 +183,22 @@ def _expand(
     three times the time, and takes 240 MB more for a shard of 7 million words.
     """
     size = sentence = 0
+    is_after_word = False
     for at in range(len(chunks) + 1):
         if size and (at == len(chunks) or begins[at]):
-            if tokens[size - 1] >= FIRST_WORD:  # Closing punctuation is overwritten instead.
-                size += 1
-            tokens[size - 1] = SENTENCE_END
+            size += is_after_word  # Closing punctuation is overwritten instead.
+            tokens[size - 1], is_after_word = SENTENCE_END, False
         if at == len(chunks):
             break
         if sentence < len(starts) and starts[sentence] == at:
             firsts[sentence] = size
             sentence += 1
-        for place in range(code_edges[chunks[at]], code_edges[chunks[at] + 1]):
-            token = codes[place] >> 1
-            if token >= FIRST_WORD or (size and tokens[size - 1] >= FIRST_WORD):
-                tokens[size] = token
-                capitals[size] = codes[place] & 1
+        chunk = np.uint32(chunks[at])  # An unsigned index needs no test of its sign.
+        for place in range(code_edges[chunk], code_edges[chunk + 1]):
+            code = codes[np.uint64(place)]
+            is_word = code >> 1 >= FIRST_WORD
+            if is_word or is_after_word:
+                tokens[np.uint64(size)], capitals[np.uint64(size)] = code >> 1, code & 1
                 size += 1
+            is_after_word = is_word
     firsts[sentence] = size
