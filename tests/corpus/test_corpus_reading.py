@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clonetk.core.errors import DataError
-from clonetk.corpus.building.pieces import LONGEST_CHUNK, pieces_of
+from clonetk.corpus.building.chunks import LONGEST_CHUNK
+from clonetk.corpus.building.pieces import pieces_of
 from clonetk.corpus.formats.reading import Document, Passage
 from clonetk.records.rows import BadRows
 from clonetk.text.tokens import phrase_forms

@@ -2,7 +2,7 @@
 
 import pytest
 
-from clonetk.corpus.building.pieces import LONGEST_CHUNK
+from clonetk.corpus.building.chunks import LONGEST_CHUNK
 
 FRENCH = "Je crois qu’il y a un chat. Elle rit parce qu'il dort, et parce que c'est l'été."
 

@@ -1,17 +1,19 @@
-"""Numbering a text's chunks, and tokenising each distinct one.
+"""Chunks: parting a text into them, numbering them, and tokenising each distinct one.
 
 A *chunk* is whatever stands between two spaces. A corpus has about thirty times fewer distinct
 chunks than chunks, so the slow work of tokenising is done once for each distinct one.
 """
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from string import ascii_letters, digits, punctuation
 from typing import NamedTuple
 
 import numpy as np
+import regex
 
+from clonetk.core import DataError
 from clonetk.corpus.arrays import (
     PAUSE,
     SENTENCE_END,
@@ -23,7 +25,28 @@ from clonetk.corpus.arrays import (
     compiled,
     read_only,
 )
-from clonetk.text.tokens import ELIDED, NO_SPACE, PUNCTUATION, Token, normalise, tokenise
+from clonetk.corpus.formats.reading import Passage
+from clonetk.text.tokens import (
+    ELIDED,
+    NO_SPACE,
+    PUNCTUATION,
+    Token,
+    has_unspaced,
+    mark_words,
+    normalise,
+    tokenise,
+)
+
+LONGEST_CHUNK = 1 << 20
+
+_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000"
+_ZERO_WIDTH = "\u200b\ufeff"
+_BESIDE_WORD = regex.compile(rf"[{_ZERO_WIDTH}](?:(?<![\w{_ZERO_WIDTH}].)|(?![\w{_ZERO_WIDTH}]))")
+"""Such a sign is a space, but inside a word it only says where a line may break."""
+_PLAIN = dict.fromkeys(_SPACES, " ") | {"\x85": "\n", "\u2028": "\n", "\u2029": "\n\n"}
+_ASCII = bytes(range(128))
+_BOUNDARIES = " \n\t"
+_UNSPACED_STOPS = ("。", "，")
 
 # No word takes these in at its edges, as it may an apostrophe.
 _EDGE_MARKS = '.,;:!?"“”()-—'
@@ -34,6 +57,54 @@ _IS_SPACE = np.isin(np.arange(256), list(b" \t\n\v\f\r"))
 _EXACT, _HASHED = 7, 1 << 62
 _SPREAD = 0x4F1BBCDCBFA53E0B
 """Multiplying by this moves a code's differences into its high bits (Fibonacci hashing)."""
+
+
+def blocks_of(passage: Passage, size: int, name: str) -> Iterator[bytes]:
+    """The prepared text in blocks of about `size` characters, cut only between words.
+
+    A passage that comes with its words is one block.
+    """
+    texts, rest = passage.text, ""
+    if isinstance(texts, str) and (len(texts) <= size or passage.words):
+        yield _prepared(texts, (form for form, _ in passage.words))
+        return
+    for text in [texts] if isinstance(texts, str) else texts:
+        for start in range(0, len(text), size):
+            block = rest + text[start : start + size]
+            cut = max(map(block.rfind, _BOUNDARIES)) + 1
+            if len(block) - cut > LONGEST_CHUNK:
+                cut = _cut_unspaced(block, name)
+            is_unspaced = block.endswith(_UNSPACED_STOPS, 0, cut)
+            yield _prepared(block[:cut]) + (f"{NO_SPACE} ".encode() if is_unspaced else b"")
+            rest = block[cut:]
+    yield _prepared(rest)
+
+
+def _cut_unspaced(block: str, name: str) -> int:
+    """Where to cut a long text that has no plain space: after another kind of space, or a stop."""
+    cut = max(map(block.rfind, [*_PLAIN, *_ZERO_WIDTH, *_UNSPACED_STOPS])) + 1
+    if len(block) - cut > LONGEST_CHUNK:
+        cause = f"more than the limit of {LONGEST_CHUNK:,} characters pass without a space"
+        raise DataError(cause, "Give text with spaces between its words.", name)
+    return cut
+
+
+def _prepared(text: str, forms: Iterable[str] = ()) -> bytes:
+    """UTF-8 with plain white space, in which the words of unspaced scripts stand apart too."""
+    text = text.replace("\x1e", " ").replace(NO_SPACE, " ")
+    data = text.encode(errors="replace")
+    if text.isascii():
+        return data
+    # English has few characters outside ASCII, so looking at those alone is much quicker.
+    others = data.translate(None, _ASCII).decode()
+    if has_unspaced(others):
+        data = mark_words(text, forms).encode(errors="replace")
+    if any(sign in others for sign in _ZERO_WIDTH):
+        data = _BESIDE_WORD.sub(" ", data.decode()).encode()
+    for odd, plain in _PLAIN.items():
+        if odd in others:
+            data = data.replace(odd.encode(), plain.encode())
+    return data
 
 
 def packed(texts: Sequence[str]) -> Bytes:

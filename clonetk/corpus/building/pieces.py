@@ -1,7 +1,7 @@
-"""Reading files into pieces: runs of numbered chunks, which may end anywhere in a sentence.
+"""A corpus as pieces: runs of numbered chunks, which may end anywhere in a sentence.
 
-A plan gives each task a group of files. The task gathers their text in blocks of UTF-8, and stores
-a piece whenever it has enough.
+A plan gives each task a group of files. The task gathers their text, and stores a piece whenever it
+has enough. `Pieces` then finds the sentences, and moves each cut to where one begins.
 """
 
 import io
@@ -11,32 +11,41 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import orjson
-import regex
+from numpy.typing import NDArray
 
 from clonetk.core import DataError
 from clonetk.core.encodings import reading_as, stated_encoding
 from clonetk.core.files import COMPRESSED_SUFFIXES
 from clonetk.core.json_text import dumps
-from clonetk.corpus.arrays import Arrays, is_whole, open_bundle, save_bundle
-from clonetk.corpus.building.annotations import Annotations
-from clonetk.corpus.building.chunks import numbered, unpacked
+from clonetk.corpus.arrays import (
+    Arrays,
+    Bytes,
+    Ids,
+    Longs,
+    Mask,
+    is_whole,
+    open_bundle,
+    overlaps,
+    save_bundle,
+)
+from clonetk.corpus.building.annotations import Annotations, shard_columns
+from clonetk.corpus.building.chunks import blocks_of, numbered, unpacked
 from clonetk.corpus.formats.reading import Document, Passage
 from clonetk.corpus.sources import Corpus, CorpusReader
 from clonetk.corpus.workers import Workers, stop_if_unwanted
 from clonetk.records import BadRows, reject
-from clonetk.text.sentences import traits
-from clonetk.text.tokens import NO_SPACE, has_unspaced, mark_words
+from clonetk.text.sentences import Lines, cut_run_ons, traits, window_edges, window_starts
+from clonetk.text.tokens import NO_SPACE
 
 SHARD_BYTES = 64 * 2**20
 """Of UTF-8 text. In English that is about 12 million words."""
-
-LONGEST_CHUNK = 1 << 20
 
 NEW_PASSAGE = 3
 """Stands for the line breaks before a passage's first chunk. Any others count as 2 at most."""
@@ -47,14 +56,8 @@ _COMPRESSION_RATIO = 2.7
 _LEEWAY = 1.25
 _WIDEST = 255
 _BLOCK = 1 << 20
-_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000"
-_ZERO_WIDTH = "\u200b\ufeff"
-_BESIDE_WORD = regex.compile(rf"[{_ZERO_WIDTH}](?:(?<![\w{_ZERO_WIDTH}].)|(?![\w{_ZERO_WIDTH}]))")
-"""Such a sign is a space, but inside a word it only says where a line may break."""
-_PLAIN = dict.fromkeys(_SPACES, " ") | {"\x85": "\n", "\u2028": "\n", "\u2029": "\n\n"}
-_ASCII = bytes(range(128))
-_BOUNDARIES = " \n\t"
-_UNSPACED_STOPS = ("。", "，")
+_SAMPLES, _SAMPLE_CHUNKS = 20, 80
+_CONTEXT = 2
 
 Lemmas = Counter[tuple[str, str]]
 """How often the corpus gives each form each lemma."""
@@ -230,7 +233,7 @@ def pieces_of(
             if passage.words:
                 lemmas.update(passage.words)
             line, is_first = passage.line, True
-            for block in _blocks(passage, size, names[document.file]):
+            for block in blocks_of(passage, size, names[document.file]):
                 stop_if_unwanted()
                 if piece.text and len(piece.text) + len(block) > most:
                     yield piece.finish()
@@ -240,49 +243,123 @@ def pieces_of(
     yield piece.finish()
 
 
-def _blocks(passage: Passage, size: int, name: str) -> Iterator[bytes]:
-    """The prepared text in blocks of about `size` characters, cut only between words.
+@dataclass(frozen=True)
+class CutText:
+    """A shard as a sequence of chunks."""
 
-    A passage that comes with its words is one block.
-    """
-    texts, rest = passage.text, ""
-    if isinstance(texts, str) and (len(texts) <= size or passage.words):
-        yield _prepared(texts, (form for form, _ in passage.words))
-        return
-    for text in [texts] if isinstance(texts, str) else texts:
-        for start in range(0, len(text), size):
-            block = rest + text[start : start + size]
-            cut = max(map(block.rfind, _BOUNDARIES)) + 1
-            if len(block) - cut > LONGEST_CHUNK:
-                cut = _cut_unspaced(block, name)
-            is_unspaced = block.endswith(_UNSPACED_STOPS, 0, cut)
-            yield _prepared(block[:cut]) + (f"{NO_SPACE} ".encode() if is_unspaced else b"")
-            rest = block[cut:]
-    yield _prepared(rest)
+    distinct: list[str]
+    """The chunks by id."""
+    traits: NDArray[np.uint16]
+    """The traits of each of those."""
+    chunks: Ids
+    breaks: Bytes
+    """The line breaks before each chunk."""
+    begins: Mask
+    """Whether each chunk begins a sentence."""
+    starts: Longs
+    """The first chunk of each sentence that is shown. Run-on text is shown in pieces."""
+    arrays: Arrays
+    """What the index stores about sentences and documents."""
 
 
-def _cut_unspaced(block: str, name: str) -> int:
-    """Where to cut a long text that has no plain space: after another kind of space, or a stop."""
-    cut = max(map(block.rfind, [*_PLAIN, *_ZERO_WIDTH, *_UNSPACED_STOPS])) + 1
-    if len(block) - cut > LONGEST_CHUNK:
-        cause = f"more than the limit of {LONGEST_CHUNK:,} characters pass without a space"
-        raise DataError(cause, "Give text with spaces between its words.", name)
-    return cut
+class Pieces:
+    """A corpus's stored pieces. Chunks are numbered through them all."""
+
+    def __init__(self, paths: Sequence[Path], lines: Lines) -> None:
+        self._paths, self._lines = paths, lines
+        self._edges = [0]
+        file_ends: dict[int, int] = {}
+        for number in range(len(paths)):
+            piece = self._open(number)
+            files, ends = piece["document_files"], piece["document_ends"] + self._edges[-1]
+            file_ends.update(zip(files.tolist(), ends.tolist(), strict=True))
+            self._edges.append(self._edges[-1] + len(piece["chunks"]))
+        self._file_edges = [0, *file_ends.values()]
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def _open(self, number: int) -> Arrays:
+        return open_bundle(self._paths[number]).arrays
+
+    def sample(self) -> str:
+        """Stretches from all over the corpus."""
+        total, chunks = self._edges[-1], []
+        for start in range(0, total, max(total // _SAMPLES, _SAMPLE_CHUNKS)):
+            for number, own in overlaps(self._edges, start, start + _SAMPLE_CHUNKS):
+                piece = self._open(number)
+                chunks += unpacked(piece["text"], piece["chunks"][own])
+        return " ".join(chunks).replace(f"{NO_SPACE} ", "")
+
+    def shard(self, number: int) -> CutText:
+        """The sentences that begin in a piece. The last of them may end in a later piece."""
+        low, begins = self._begins(*self._edges[number : number + 2])
+        starts = cut_run_ons(np.flatnonzero(begins), len(begins))
+        piece = self._open(number)
+        distinct, traits = unpacked(piece["text"]), [piece["traits"]]
+        chunks, breaks, lines = [piece["chunks"][:0]], [piece["breaks"][:0]], [starts[:0]]
+        parts = []
+        for other, own in overlaps(self._edges, low, low + len(begins)):
+            part = self._open(other)
+            parts.append((part, own))
+            ids = part["chunks"][own]
+            if other != number:
+                used, places = np.unique(ids, return_inverse=True)
+                ids = (places + len(distinct)).astype(np.int32)
+                distinct += unpacked(part["text"], used)
+                traits.append(part["traits"][used])
+            chunks.append(ids)
+            breaks.append(part["breaks"][own])
+            firsts = starts + low - self._edges[other]
+            firsts = firsts[(firsts >= own.start) & (firsts < own.stop)]
+            lines.append(
+                part["line_numbers"][part["line_chunks"].searchsorted(firsts, "right") - 1]
+            )
+        ends = piece["document_ends"] + self._edges[number] - low
+        arrays: Arrays = {
+            "sentence_chunks": np.append(starts, len(begins)).astype(np.int32),
+            "sentence_lines": np.concatenate(lines),
+            "document_sentences": np.append(0, np.searchsorted(starts, ends)).astype(np.int32),
+            **{name: piece[name] for name in ("document_files", "metadata_text", "metadata_edges")},
+            **shard_columns(parts, starts),
+        }
+        columns = np.concatenate(traits), np.concatenate(chunks), np.concatenate(breaks)
+        return CutText(distinct, *columns, begins, starts, arrays)
+
+    def _begins(self, start: int, end: int) -> tuple[int, Mask]:
+        """The first chunk from `start` that begins a sentence, and whether each from there does.
+
+        That goes on up to the first one from `end` that does.
+        """
+        own = np.concatenate([np.zeros(0, dtype=np.bool_), *self._windows(start, end)])
+        if not own.any():
+            return end, own[:0]
+        found = [own[own.argmax() :]]
+        for begins in self._windows(end, self._edges[-1]):
+            if begins.any():
+                found.append(begins[: begins.argmax()])
+                break
+            found.append(begins)
+        return start + int(own.argmax()), np.concatenate(found)
+
+    def _windows(self, start: int, end: int) -> Iterator[Mask]:
+        """Whether each chunk from `start` up to `end` begins a sentence, a window at a time."""
+        opened = lru_cache(maxsize=2)(self._open)
+        for file, own in overlaps(self._file_edges, start, end):
+            first, last = self._file_edges[file : file + 2]
+            edges = (first + window_edges(last - first)).tolist()
+            for window, wanted in overlaps(edges, first + own.start, first + own.stop):
+                low, high = edges[window : window + 2]
+                context = min(low - first, _CONTEXT)
+                parts = overlaps(self._edges, low - context, high)
+                rows = [_sentence_cues(opened(number), part) for number, part in parts]
+                flags, breaks, widths, given = map(np.concatenate, zip(*rows, strict=True))
+                begins: Mask = breaks == NEW_PASSAGE
+                if not given.all():
+                    begins |= window_starts(flags, breaks, widths, self._lines) & ~given
+                yield begins[context:][wanted]
 
 
-def _prepared(text: str, forms: Iterable[str] = ()) -> bytes:
-    """UTF-8 with plain white space, in which the words of unspaced scripts stand apart too."""
-    text = text.replace("\x1e", " ").replace(NO_SPACE, " ")
-    data = text.encode(errors="replace")
-    if text.isascii():
-        return data
-    # English has few characters outside ASCII, so looking at those alone is much quicker.
-    others = data.translate(None, _ASCII).decode()
-    if has_unspaced(others):
-        data = mark_words(text, forms).encode(errors="replace")
-    if any(sign in others for sign in _ZERO_WIDTH):
-        data = _BESIDE_WORD.sub(" ", data.decode()).encode()
-    for odd, plain in _PLAIN.items():
-        if odd in others:
-            data = data.replace(odd.encode(), plain.encode())
-    return data
+def _sentence_cues(piece: Arrays, part: slice) -> tuple[NDArray[Any], ...]:
+    flags, widths = (piece[name].take(piece["chunks"][part]) for name in ("traits", "widths"))
+    return flags, piece["breaks"][part], widths, piece["in_given_sentence"][part]

@@ -27,7 +27,7 @@ from clonetk.corpus.arrays import (
     save_bundle,
 )
 from clonetk.corpus.building.chunks import ChunkWords, packed, unpacked
-from clonetk.corpus.building.cutting import CutText, Pieces
+from clonetk.corpus.building.pieces import CutText, Pieces
 from clonetk.corpus.tallies import pair_keys
 from clonetk.text.folding import usual_spellings
 from clonetk.text.sentences import HYPHEN, HYPHENS

@@ -1,9 +1,8 @@
 """Write a corpus's shards. Each step has a task for each, and keeps what an earlier run finished.
 
-1. `pieces.py` reads groups of files, and stores their text as numbered chunks.
-2. `cutting.py` finds the sentences, and so where each shard begins.
-3. `vocabulary.py` counts each shard's words, by `chunks.py`, and numbers those of the whole corpus.
-4. Each shard is written here, with those numbers and with what `annotations.py` has carried along.
+1. `pieces.py` stores groups of files as numbered chunks, and finds where each shard begins.
+2. `vocabulary.py` counts each shard's words, by `chunks.py`, and numbers those of the whole corpus.
+3. Each shard is written here, with those numbers and with what `annotations.py` has carried along.
 """
 
 import zlib
@@ -30,8 +29,7 @@ from clonetk.corpus.arrays import (
     save_bundle,
 )
 from clonetk.corpus.building.annotations import shard_annotations
-from clonetk.corpus.building.cutting import Pieces
-from clonetk.corpus.building.pieces import Plan, read_pieces
+from clonetk.corpus.building.pieces import Pieces, Plan, read_pieces
 from clonetk.corpus.building.vocabulary import TokenisingTask, Vocabulary
 from clonetk.corpus.layout import VOCABULARY, save_arrays
 from clonetk.corpus.ngrams import Ngrams
