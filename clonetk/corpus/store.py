@@ -9,8 +9,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,20 +32,10 @@ from clonetk.corpus.sources import Corpus, read_through
 from clonetk.corpus.workers import Workers
 from clonetk.records import BadRows
 
-_PLAN = "plan.json"
+_PLAN, _SCRATCH, _INDEX = "plan.json", "scratch", "index"
 
 Mine = Callable[[Index, Workers], Arrays]
 """Makes further arrays from the index of a corpus's text."""
-
-
-@dataclass(frozen=True)
-class _Stage:
-    """The folders of one build, and its plan."""
-
-    index: Path
-    """Becomes the index."""
-    drafts: Path
-    plan: Plan
 
 
 def index_of(
@@ -78,39 +67,9 @@ def index_of(
     return _reuse(stored, corpus, bad, "Reusing")
 
 
-def _build(
-    corpus: Corpus,
-    place: Path,
-    wanted: Mapping[str, Any],
-    mine: Mine | None,
-    workers: Workers,
-    bad: BadRows | None,
-) -> None:
-    text = _text_settings(corpus) | {"names": digest(corpus.names)}
-    with _staged(place, text, Plan.of(corpus, workers.slots), workers) as stage:
-        index = _unmined(corpus, stage, workers, bad)
-        if mine:
-            index.manifest["layers"]["mining"] = save_arrays(stage.index, mine(index, workers))
-            INDEX.write(stage.index, {**index.manifest, **wanted})
-        del index
-
-
 def has_index(folder: PathLike, corpus: Corpus, settings: Mapping[str, Any]) -> bool:
     """Whether `folder` has the corpus's index under these settings."""
     return _matching(Path(folder), {**_text_settings(corpus), "settings": settings}) is not None
-
-
-def _unmined(corpus: Corpus, stage: _Stage, workers: Workers, bad: BadRows | None) -> Index:
-    """The corpus's text as an index in the stage, where an interrupted run may have left it."""
-    wanted = {**_text_settings(corpus), "settings": None}
-    if index := _matching(stage.index, wanted):
-        _report_skipped(index, corpus, bad)
-    else:
-        fields = write_text(corpus, stage.plan, stage.index, stage.drafts, workers, bad)
-        INDEX.write(stage.index, wanted | fields)
-        index = Index(stage.index, is_new=True)
-    workers.discard(stage.drafts.iterdir())
-    return index
 
 
 def any_index_of(corpus: Corpus, hint: PathLike | None = None, bad: BadRows | None = None) -> Index:
@@ -257,92 +216,112 @@ def _refuse_if_not_ours(place: Path) -> None:
         )
 
 
-@contextmanager
-def _staged(place: Path, text: Mapping[str, Any], plan: Plan, workers: Workers) -> Iterator[_Stage]:
+def _build(
+    corpus: Corpus,
+    place: Path,
+    wanted: Mapping[str, Any],
+    mine: Mine | None,
+    workers: Workers,
+    bad: BadRows | None,
+) -> None:
     """Build beside `place` and move in at the end, so that no one opens half an index.
 
-    `text` is what decides the shards. If an unfinished build had the same, its files and its plan
-    are taken over. A build that is refused for its input or flags leaves nothing of its own.
-    The caller holds the index's lock.
+    A build that is refused for its input or flags leaves nothing of its own. The caller holds the
+    index's lock.
     """
-    with _unfinished(place) as folder:
-        earlier = _resumed_plan(folder, text)
-        plan = earlier or _start_afresh(folder, text, plan)
-        # A cluster cannot stop the running tasks of an interrupted build. Those of another text or
-        # plan must find their folders gone, or their files would pass for this build's.
-        own = _stage_name(text, plan)
-        stage = _Stage(folder / f"new-{own}", folder / f"drafts-{own}", plan)
-        scratch = folder / "scratch"
-        shutil.rmtree(scratch, ignore_errors=True)
-        for part in (stage.index, stage.drafts, scratch):
-            part.mkdir(exist_ok=True)
+    with _unfinished(place, workers) as folder:
+        earlier = _resumed_plan(folder, corpus)
+        plan = earlier or _new_plan(folder, corpus, workers.slots)
+        stage = _stage(folder, corpus, plan)
         try:
-            with workers.working_in(scratch):
-                yield stage
+            index = _unmined(corpus, plan, stage, workers, bad)
+            if mine:
+                mined = save_arrays(index.folder, mine(index, workers))
+                index.manifest["layers"]["mining"] = mined
+                INDEX.write(index.folder, {**index.manifest, **wanted})
+            del index
         except (DataError, UsageError):
             if not earlier:
                 (folder / _PLAN).unlink()
             raise
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
         (folder / _PLAN).unlink()
-        for leftover in stage.index.glob(".*"):
+        for leftover in (stage / _INDEX).glob(".*"):
             leftover.unlink()
         if place.exists():
             place.rename(folder / "old")
-        stage.index.rename(place)
+        (stage / _INDEX).rename(place)
+
+
+def _unmined(
+    corpus: Corpus, plan: Plan, stage: Path, workers: Workers, bad: BadRows | None
+) -> Index:
+    """The corpus's text as an index in the stage, where an interrupted run may have left it."""
+    wanted = {**_text_settings(corpus), "settings": None}
+    folder, drafts = stage / _INDEX, stage / "drafts"
+    for part in (folder, drafts):
+        part.mkdir(parents=True, exist_ok=True)
+    if index := _matching(folder, wanted):
+        _report_skipped(index, corpus, bad)
+    else:
+        INDEX.write(folder, wanted | write_text(corpus, plan, folder, drafts, workers, bad))
+        index = Index(folder, is_new=True)
+    workers.discard(drafts.iterdir())
+    return index
+
+
+def _stage(folder: Path, corpus: Corpus, plan: Plan) -> Path:
+    """The folder of one build, named by all that decides its shards.
+
+    A cluster cannot stop the running tasks of an interrupted build. Those of another text or plan
+    must find their folder gone, or their files would pass for this build's.
+    """
+    return folder / f"stage-{digest([_text_settings(corpus), corpus.names, list(plan)])}"
+
+
+def _resumed_plan(folder: Path, corpus: Corpus) -> Plan | None:
+    """The plan of an unfinished build of this text. A damaged plan names no stage."""
+    with suppress(OSError, ValueError, TypeError):
+        plan = Plan(*json.loads((folder / _PLAN).read_bytes()))
+        if _stage(folder, corpus, plan).is_dir():
+            log.info("Going on from the unfinished index in %s", folder)
+            return plan
+    return None
+
+
+def _new_plan(folder: Path, corpus: Corpus, slots: int) -> Plan:
+    """Start afresh."""
+    for part in folder.iterdir():
+        if part.is_dir() and part.name != _SCRATCH:
+            shutil.rmtree(part)
+    plan = Plan.of(corpus, slots)
+    with atomic_write(folder / _PLAN) as file:
+        file.write(json.dumps(plan).encode())
+    return plan
 
 
 @contextmanager
 def scratch_beside(place: Path | None, workers: Workers) -> Iterator[None]:
-    """Give workers a folder for passes over a finished index: beside it, if that may be written.
-
-    The caller holds the lock of `place`, so it can delete what a killed run left there.
-    """
-    with ExitStack() as stack:
-        if place and os.access(place.parent, os.W_OK):
-            scratch = stack.enter_context(_unfinished(place)) / "scratch"
-            shutil.rmtree(scratch, ignore_errors=True)
-            scratch.mkdir()
-            stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        else:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        with workers.working_in(scratch):
+    """Give workers a folder for passes over a finished index: beside it, if that may be written."""
+    if place and os.access(place.parent, os.W_OK):
+        with _unfinished(place, workers):
+            yield
+    else:
+        with tempfile.TemporaryDirectory() as scratch, workers.working_in(Path(scratch)):
             yield
 
 
 @contextmanager
-def _unfinished(place: Path) -> Iterator[Path]:
-    """The folder in which to work. It stays if it has a plan."""
+def _unfinished(place: Path, workers: Workers) -> Iterator[Path]:
+    """The folder in which to work, which stays if it has a plan. The workers get one inside it.
+
+    The caller holds the lock of `place`, so it can delete what a killed run left there.
+    """
     folder = place.with_name(f".{place.name}.unfinished")
-    folder.mkdir(parents=True, exist_ok=True)
+    scratch = folder / _SCRATCH
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True, exist_ok=True)
     try:
-        yield folder
+        with workers.working_in(scratch):
+            yield folder
     finally:
-        if not (folder / _PLAN).exists():
-            shutil.rmtree(folder, ignore_errors=True)
-
-
-def _stage_name(text: Mapping[str, Any], plan: Plan) -> str:
-    return digest([text, plan._asdict()], 8)
-
-
-def _resumed_plan(folder: Path, text: Mapping[str, Any]) -> Plan | None:
-    try:
-        stored = json.loads((folder / _PLAN).read_bytes())
-        plan = Plan(**stored["plan"]) if stored["text"] == text else None
-    except (OSError, ValueError, LookupError, TypeError):
-        return None
-    # A plan that is damaged names no folder.
-    if not plan or not (folder / f"drafts-{_stage_name(text, plan)}").is_dir():
-        return None
-    log.info("Going on from the unfinished index in %s", folder)
-    return plan
-
-
-def _start_afresh(folder: Path, text: Mapping[str, Any], plan: Plan) -> Plan:
-    for part in filter(Path.is_dir, folder.iterdir()):
-        shutil.rmtree(part)
-    with atomic_write(folder / _PLAN) as file:
-        file.write(json.dumps({"text": text, "plan": plan._asdict()}).encode())
-    return plan
+        shutil.rmtree(scratch if (folder / _PLAN).exists() else folder, ignore_errors=True)

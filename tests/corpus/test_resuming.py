@@ -51,7 +51,7 @@ def test_only_unfinished_and_damaged_shards_are_made_again(build, watch, tmp_pat
     with pytest.raises(KeyboardInterrupt):
         build()
     assert not (tmp_path / "index").exists()
-    kept = sorted(tmp_path.glob(".index.unfinished/new-*/shard-*"))
+    kept = sorted(tmp_path.glob(".index.unfinished/*/index/shard-*"))
     assert (len(kept), len(read)) == (3, 5)
     kept[1].write_bytes(kept[1].read_bytes()[:-8])
     assert build(threads=3).manifest == expected
