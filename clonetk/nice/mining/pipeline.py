@@ -21,12 +21,11 @@ from clonetk.core import DataError, UsageError, counted, digest, log, signature,
 from clonetk.core.files import PathLike
 from clonetk.core.settings import called_with, recorded_in
 from clonetk.corpus.arrays import Arrays, Longs, Mask, Phrases
-from clonetk.corpus.cluster import open_workers
 from clonetk.corpus.index import Index
 from clonetk.corpus.settings import CorpusOptions
 from clonetk.corpus.sources import Corpus, open_corpus
 from clonetk.corpus.store import has_index, index_of, mined_from, scratch_beside
-from clonetk.corpus.workers import Workers
+from clonetk.corpus.workers import Workers, open_workers
 from clonetk.nice.expressions import checked_entries, expression_id, lexicon_forms
 from clonetk.nice.indexes import lemma_language, reading_settings
 from clonetk.nice.matching.senses import Attributes

@@ -16,9 +16,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from clonetk.core import ClonetkError
-from clonetk.corpus import cluster
-from clonetk.corpus.cluster import Cluster, open_workers
+from clonetk.core import VERSION, ClonetkError
+from clonetk.corpus.workers import Cluster, in_order, open_workers
 
 FLAGS = ("--vectors", "counts", "--top", 0, "--keep-all")
 
@@ -60,12 +59,12 @@ def test_a_worker_with_another_release_is_refused(cli, client, story, tmp_path):
             with pytest.raises(ClonetkError, match=r"a worker has clonetk 0\.0\.1"):
                 workers.run(abs, [1], "joined later")
         finally:
-            client.run(claim, cluster.VERSION)
+            client.run(claim, VERSION)
     assert "has clonetk 0.0.1, and this is" in message(result)
 
 
 def test_a_scheduler_that_does_not_answer_is_an_error(cli, story, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("clonetk.corpus.workers.CONNECT_SECONDS", 0.2)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         result = cli("mine-nice", story, "--scheduler", f"127.0.0.1:{ours.getsockname()[1]}")
@@ -111,7 +110,7 @@ def test_the_slurm_recipe_mines_and_lets_no_one_else_in(cli, story, tmp_path, mo
         ):
             if not secured.recv(1):  # The scheduler greets those whom it lets in.
                 raise ConnectionResetError
-        monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
+        monkeypatch.setattr("clonetk.corpus.workers.CONNECT_SECONDS", 0.5)
         assert "same keys" in message(cli("mine-nice", story, "--scheduler", address))
         unencrypted = cli("mine-nice", story, "--scheduler", f"tcp://127.0.0.1:{port}")
         assert "no Dask scheduler answered" in message(unencrypted)
@@ -159,7 +158,7 @@ def test_threads_and_a_cluster_that_loses_a_worker_give_the_same(
     shard_bytes(25_000)
     assert mined("two", "--workers", 2) == expected
 
-    victim, in_order, passes = min(client.run(os.getpid).values()), cluster.in_order, []
+    victim, passes = min(client.run(os.getpid).values()), []
 
     def killing_in_the_second_merge(futures, slots):
         passes.append(slots)
@@ -168,7 +167,7 @@ def test_threads_and_a_cluster_that_loses_a_worker_give_the_same(
                 os.kill(victim, signal.SIGKILL)
             yield result
 
-    monkeypatch.setattr(cluster, "in_order", killing_in_the_second_merge)
+    monkeypatch.setattr("clonetk.corpus.workers.in_order", killing_in_the_second_merge)
     assert mined("cluster", "--scheduler", client.scheduler.address) == expected
     assert passes[0] == 2
     assert victim not in client.run(os.getpid, on_error="ignore").values()
