@@ -54,9 +54,7 @@ class Index:
         while True:
             self.manifest = layout.checked_manifest(self.folder)
             try:
-                files, self._arrays, self.vocabulary = layout.load(
-                    self.folder, self.manifest, is_new
-                )
+                contents = layout.load(self.folder, self.manifest, is_new)
             except DataError:
                 if layout.current_manifest(self.folder, self.manifest):
                     raise
@@ -64,7 +62,7 @@ class Index:
                 if layout.current_manifest(self.folder, self.manifest):
                     break
             # A writer replaced the folder meanwhile, so the files may have been of two indexes.
-        self.shards = Shards(files)
+        self.shards, self._arrays, self.vocabulary = contents
         self.tokens, self.capitals = self.shards.joined("tokens"), self.shards.joined("capitals")
         self.sentence_count = self.shards.first_sentences[-1]
         self.document_count = self.shards.first_documents[-1]
@@ -324,12 +322,12 @@ class Index:
         """The `length` tokens at a position, or None if they straddle a cut in run-on text."""
         part, own = part_of(self.shards.starts, position)
         shard = self.shards[part]
-        if not (use := shard.use(own, length)):
+        [number] = numbers = shard.sentence_numbers(np.array([own]))
+        if not (use := shard.use(number, own, length)):
             return None
-        before = int(shard.documents_before(np.array([use.number]))[0])
-        document = self.shards.first_documents[part] + before
-        line = int(shard["sentence_lines"][use.number])
-        return Occurrence(use.sentence, use.span, document, None if line == NO_LINE else line)
+        document = self.shards.first_documents[part] + int(shard.documents_before(numbers)[0])
+        line = int(shard["sentence_lines"][number])
+        return Occurrence(*use, document, None if line == NO_LINE else line)
 
 
 class Stretches:

@@ -1,11 +1,19 @@
-"""How an index lies on disk, and the checks that it is whole.
+"""How an index lies on disk in each format, and the checks that it is whole.
 
 The manifest lists `shards`, which hold the text, and `layers`, the arrays that belong to the whole
 corpus, such as the lemmas and what was mined. Each is listed with its CRC-32. A shard is one file,
-and so is each array of a layer. To change any of this, raise the version and extend `upgrade.py`.
+and so is each array of a layer. To change any of this, raise the version and extend `_upgraded`.
 
 Writers take turns, by a lock outside the folder. Readers need none: no file that the manifest lists
 is ever changed, and an open index holds its files, so it stays whole if the folder is replaced.
+
+An earlier format is upgraded only in memory. Its folder is never written to, and may be read-only.
+
+- Format 3 has no metadata of passages and no annotations of tokens, which any shard may lack. Each
+  spelling of a word has its own id there, so a search must look for them all.
+- Format 2 has, besides, one shard, with a file for each array.
+- Format 1 lacks, besides, checksums, the spans of words, line numbers and metadata. Each of its
+  files is one document, and it was tokenised by simpler rules.
 """
 
 import re
@@ -13,10 +21,12 @@ import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from clonetk.core import DataError, digest
@@ -28,9 +38,10 @@ from clonetk.core.folders import (
     cache_folder,
     locked,
 )
-from clonetk.corpus.arrays import Arrays, cores, is_whole, open_bundle
-from clonetk.corpus.shards import IndexContents, ShardFile, open_shard_limit
-from clonetk.corpus.upgrade import upgraded
+from clonetk.core.strings import normalize
+from clonetk.corpus.arrays import Arrays, cores, is_whole, open_bundle, read_only
+from clonetk.corpus.shards import NO_LINE, ShardFile, Shards, open_shard_limit, words_at_ends
+from clonetk.text.tokens import PUNCTUATION
 
 VOCABULARY = "vocabulary.txt"
 _REMAKE = "Run `clonetk mine-nice` on the corpus again, or name the corpus."
@@ -47,12 +58,65 @@ _FIELDS = {
     "shards": list,
     "layers": dict,
 }
-INDEX = FolderFormat("index", 4, upgraded, checksummed_from=4, fix=_REMAKE, fields=_FIELDS)
 
 _MOST_TOKENS_CHECKED = 2**27
 """A larger index is read through once, and again whenever a shard has been written to or copied."""
 _UNLISTED = re.compile(r"(plain|pooled)_[a-z_]+\.npy|\..+\.partial|\.DS_Store")
 """What may lie in an index though its manifest does not list it, as when `add_layer` is killed."""
+
+_EDGES = {
+    "chunk_edges": "chunk_text",
+    "sentence_chunks": "chunks",
+    "sentence_tokens": "tokens",
+    "bigram_edges": "followers",
+    "posting_edges": "postings",
+}
+_SHARD_ARRAYS = (
+    *_EDGES,
+    *_EDGES.values(),
+    "capitals",
+    "chunk_words",
+    "word_spans",
+    "sentence_lines",
+    "document_sentences",
+    "document_files",
+    "metadata_text",
+    "metadata_edges",
+)
+
+# The rules by which format 1 was tokenised. They must never change.
+_LETTERS = r"[\p{L}\p{N}](?:[\p{L}\p{M}\p{N}\u00ad\u200c\u200d])*"
+_WORD = regex.compile(rf"{_LETTERS}(?:(?:['’‘´\-‐‑]|_+|(?<=\d)[.,:](?=\d)){_LETTERS})*")
+_TOKEN = regex.compile(rf"({_WORD.pattern})|[^\s\p{{L}}\p{{N}}\p{{Cf}}]+")
+_PLAIN = str.maketrans("’‘´ʼ‐‑", "''''--", "\u00ad")
+
+
+def _upgraded(folder: Path, manifest: Manifest) -> Manifest:
+    """A manifest of any format with today's fields. It may gain more, which are never stored.
+
+    `tokenise` gives an expression's tokens, if today's rules would give others.
+    `keeps_spellings_apart` is true if a word may have several ids.
+    """
+    version = manifest["format_version"]
+    if version <= 3:
+        manifest = manifest | {"keeps_spellings_apart": True}
+    if version == 1:
+        manifest = {"options": {}, "language": None, "vocabulary": None, "shards": []} | manifest
+        manifest["layers"] = {"all": dict.fromkeys(manifest["arrays"])}
+        manifest["tokenise"] = _forms_of_format_1
+    if version == 2:
+        [shard] = manifest["shards"]
+        manifest["layers"] |= {"text": dict(shard["arrays"])}
+        manifest["shards"] = []
+    settings = manifest["settings"] or {}
+    if "repeatable" in settings:
+        # Only word2vec has that setting, which a signature lists last.
+        settings.setdefault("vectors", "word2vec")
+        settings["repeatable"] = settings.pop("repeatable")
+    return manifest
+
+
+INDEX = FolderFormat("index", 4, _upgraded, checksummed_from=4, fix=_REMAKE, fields=_FIELDS)
 
 
 def checked_manifest(folder: Path) -> Manifest:
@@ -63,8 +127,8 @@ def checked_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def load(folder: Path, manifest: Manifest, is_new: bool = False) -> IndexContents:
-    """Map an index's files into memory. A damaged index is refused.
+def load(folder: Path, manifest: Manifest, is_new: bool) -> tuple[Shards, Arrays, list[str]]:
+    """An index's shards, the arrays of all its layers, and its vocabulary. Damage is refused.
 
     The shards of an index that `is_new`, just written by this process, are not read through.
     """
@@ -73,11 +137,10 @@ def load(folder: Path, manifest: Manifest, is_new: bool = False) -> IndexContent
         words = (folder / VOCABULARY).read_bytes()
         if manifest["vocabulary"] not in (None, zlib.crc32(words)):
             raise ValueError(f"{VOCABULARY} has changed")
-        shards = _shard_files(folder, manifest, is_new)
-        contents = IndexContents(shards, arrays, words.decode().split("\n"))
-        if convert := manifest.get("convert"):
-            contents = convert(folder, manifest, contents)
-        if not contents.shards:
+        vocabulary = words.decode().split("\n")
+        if manifest["format_version"] <= 2:
+            files = [_shard_of_arrays(folder, manifest, arrays, len(vocabulary))]
+        elif not (files := _shard_files(folder, manifest, is_new)):
             raise ValueError("its manifest lists no shard")
         if "vectors" in arrays and not manifest["settings"]:
             raise ValueError("its manifest lacks the settings")
@@ -85,7 +148,7 @@ def load(folder: Path, manifest: Manifest, is_new: bool = False) -> IndexContent
         raise _damaged(folder, f"its manifest lacks {error}") from None
     except (OSError, ValueError, IndexError, TypeError) as error:
         raise _damaged(folder, str(error)) from None
-    return contents
+    return Shards(files), arrays, vocabulary
 
 
 def save_arrays(folder: Path, arrays: Arrays) -> dict[str, int]:
@@ -217,3 +280,73 @@ def _checked_marker(paths: list[Path]) -> Path:
 
 def _damaged(folder: Path, how: str) -> DataError:
     return DataError(f"the index is damaged ({how})", _REMAKE, str(folder))
+
+
+def _shard_of_arrays(folder: Path, manifest: Manifest, arrays: Arrays, types: int) -> ShardFile:
+    """The one shard of format 1 or 2. `types` is the size of the vocabulary."""
+    if manifest["format_version"] == 1:
+        _check_format_1(arrays, types, manifest)
+        arrays = arrays | _missing_in_format_1(arrays, len(manifest["sources"]))
+    own = {name: arrays[name] for name in _SHARD_ARRAYS}
+    if (own["document_files"][-1:] >= len(manifest["sources"])).any():
+        raise ValueError("its manifest lacks some of the sources")
+    own["leaders"] = read_only(np.arange(types, dtype=np.int32))
+    own["capitalised"] = np.array([np.count_nonzero(own["capitals"])])
+    own["words_at_ends"] = words_at_ends(own)
+    sentences, documents = len(own["sentence_lines"]), len(own["document_files"])
+    return ShardFile(folder, len(own["tokens"]), sentences, documents, arrays=own)
+
+
+def _missing_in_format_1(arrays: Arrays, documents: int) -> Arrays:
+    text = arrays["chunk_text"].tobytes()
+    chunks = (text[start:end].decode() for start, end in pairwise(arrays["chunk_edges"].tolist()))
+    spans = [[word.span() for word in _WORD.finditer(chunk)] for chunk in chunks]
+    return {
+        "chunk_words": np.cumsum([0, *map(len, spans)]),
+        "word_spans": np.array([span for own in spans for span in own]),
+        "sentence_lines": np.broadcast_to(NO_LINE, len(arrays["sentence_tokens"]) - 1),
+        "document_files": np.arange(documents),
+        "metadata_text": np.empty(0, dtype=np.uint8),
+        "metadata_edges": np.zeros(documents + 1, dtype=np.int64),
+    }
+
+
+def _forms_of_format_1(phrase: str) -> tuple[str, ...]:
+    """The normalised tokens of an expression, less any punctuation at its ends."""
+    found: list[str] = []
+    for word in _TOKEN.findall(phrase):
+        if word:
+            found.append(normalize("NFC", word.translate(_PLAIN).lower()))
+        elif found and found[-1] != PUNCTUATION:
+            found.append(PUNCTUATION)
+    return tuple(found[:-1] if found[-1:] == [PUNCTUATION] else found)
+
+
+def _check_format_1(arrays: Arrays, types: int, manifest: Manifest) -> None:
+    """Raise ValueError unless the arrays, which have no checksums, agree with one another."""
+    tokens, postings = arrays["tokens"], arrays["postings"]
+    bigram_edges, posting_edges = arrays["bigram_edges"], arrays["posting_edges"]
+    size, documents = len(tokens), arrays["document_sentences"]
+    ends = {name: len(arrays[items]) for name, items in _EDGES.items()}
+    ends["document_sentences"] = len(arrays["sentence_tokens"]) - 1
+    if "vectors" in arrays:
+        ends["candidate_edges"] = len(arrays["candidate_words"])
+    for name, end in ends.items():
+        if arrays[name][-1] != end or (np.diff(arrays[name]) < 0).any():
+            raise ValueError(f"{name}.npy is out of order")
+    if types + 1 != len(bigram_edges):
+        raise ValueError("the vocabulary does not fit the tokens")
+    if len(documents) != len(manifest["sources"]) + 1:
+        raise ValueError("the sources do not fit the documents")
+    if postings.sum(dtype=np.int64) != size * (size - 1) // 2:
+        raise ValueError("postings.npy does not hold each position once")
+    counts = np.diff(posting_edges[bigram_edges]).astype(np.int64)
+    if tokens.sum(dtype=np.int64) != counts @ np.arange(types):
+        raise ValueError("tokens.npy does not agree with the counts of the words")
+    firsts = postings[posting_edges[:-1]]
+    if not np.array_equal(tokens[(firsts + 1) % size], arrays["followers"]):
+        raise ValueError("followers.npy does not agree with the tokens")
+    is_used = np.zeros(len(arrays["chunk_edges"]) - 1, dtype=np.bool_)
+    is_used[arrays["chunks"]] = True
+    if not is_used.all() or (arrays["chunk_text"][arrays["chunk_edges"][1:] - 1] != ord(" ")).any():
+        raise ValueError("some of the text is missing")

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import orjson
@@ -74,23 +74,6 @@ class ShardFile:
         raise DataError(cause, "Give each corpus an --index of its own.", str(self.path.parent))
 
 
-class IndexContents(NamedTuple):
-    """What an index holds besides its manifest."""
-
-    shards: list[ShardFile]
-    arrays: Arrays
-    """Those of all its layers."""
-    vocabulary: list[str]
-
-
-class _InSentence(NamedTuple):
-    """Some tokens in their sentence, which has this number in its shard."""
-
-    sentence: str
-    span: tuple[int, int]
-    number: int
-
-
 class Shard:
     """An open shard. `shard["tokens"]` is one of its arrays."""
 
@@ -127,9 +110,8 @@ class Shard:
         """A sentence as written, with each run of white space as one space."""
         return b"".join(self._written(self._chunks(number))).decode().removesuffix(" ")
 
-    def use(self, position: int, length: int) -> _InSentence | None:
-        """The `length` tokens at a position, or None if they straddle a cut in run-on text."""
-        number = int(self.sentence_numbers(np.array([position]))[0])
+    def use(self, number: int, position: int, length: int) -> tuple[str, tuple[int, int]] | None:
+        """A sentence, and the span of the tokens at a position in it. None if they pass its end."""
         start, end = self["sentence_tokens"][number : number + 2]
         if position + length > end:
             return None
@@ -146,7 +128,7 @@ class Shard:
             in_chunk = self["word_spans"][ends[at] - (words_so_far[at] - word), side]
             return len(b"".join(written[:at]).decode()) + int(in_chunk)
 
-        return _InSentence(sentence, (offset(first, 0), offset(last, 1)), number)
+        return sentence, (offset(first, 0), offset(last, 1))
 
     def _chunks(self, number: int) -> Ids:
         start, end = self["sentence_chunks"][number : number + 2]
