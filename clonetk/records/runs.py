@@ -202,34 +202,34 @@ def _runs_with_one_label(
 
 
 def _blocks(rows: Predictions) -> list[Predictions]:
-    """One file's rows, cut where a field shows that several runs were concatenated."""
+    """One file's rows, cut where a field shows that they are of several runs."""
     for field in filter(is_own_field, {**rows[0], **rows[-1]}):
-        blocks = _rows_by_value(rows, field)
-        if len(blocks) > 1 and (names_a_run(field) or _hold_same_examples(blocks)):
+        blocks = grouped(rows, field)
+        if len(blocks) > 1 and _are_runs(blocks, field, rows):
             log.info("Predictions that differ in %s are scored apart.", excerpt(field))
             return [inner for block in blocks for inner in _blocks(block)]
     return [rows]
 
 
-def _rows_by_value(rows: Predictions, field: str) -> list[Predictions]:
-    """The rows of each value of a field, if they may be those of runs.
+def _are_runs(blocks: list[Predictions], field: str, rows: Predictions) -> bool:
+    """Whether the rows of each value of a field are a run, and not a part of one test set.
 
-    A field whose values alternate describes examples, as `dataset` does in a mixed test set. But
-    systems and their settings alternate too, in a table that is sorted by example.
+    Runs predict the same examples, though one may lack some. Their rows may alternate, in a table
+    that is sorted by example. But so does `dataset` in a mixed test set.
     """
-    may_alternate = names_a_run(field) and field != "dataset"
-    blocks: dict[str, Predictions] = {}
-    for value, stretch in groupby(rows, key=lambda row: row.get(field)):
-        if repr(value) in blocks and not may_alternate:
-            return []
-        blocks.setdefault(repr(value), []).extend(stretch)
-    return list(blocks.values())
-
-
-def _hold_same_examples(blocks: list[Predictions]) -> bool:
-    """Counts must agree too, since two parts of one test set may have the same targets."""
-    first, *rest = (Counter((r.get("step"), example_content(r)) for r in rows) for rows in blocks)
-    return len(first) > 1 and all(examples == first for examples in rest)
+    do_alternate = list(chain.from_iterable(blocks)) != rows
+    if names_a_run(field) and not (field == "dataset" and do_alternate):
+        return True
+    if 2 * len(blocks) > len(rows):
+        return False
+    examples = [Counter((r.get("step"), *example_content(r)) for r in block) for block in blocks]
+    most = max(examples, key=Counter.total)
+    if len(most) == 1:
+        return False
+    if all(sentence for *_, sentence in most):
+        return all(2 * (own & most).total() > most.total() for own in examples)
+    # Two parts of one test set may have the same targets, so without sentences all must agree.
+    return not do_alternate and all(own == most for own in examples)
 
 
 def _joined_pieces(pieces: list[Predictions]) -> list[Predictions]:

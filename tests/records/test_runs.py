@@ -228,6 +228,28 @@ def test_systems_stay_apart_when_sorted_by_example(field):
     assert [(score[field], score["accuracy"]) for score in scores] == [("a", 1), ("b", 0)]
 
 
+@pytest.mark.parametrize("is_sorted_by_example", [False, True])
+def test_systems_stay_apart_though_one_lacks_an_example(is_sorted_by_example):
+    rows = [
+        {"input": f"{n} <mask>.", "target": "at sea", "prediction": answer, "prompt": answer}
+        for answer, size in (("at sea", 5), ("no", 4))
+        for n in range(size)
+    ]
+    if is_sorted_by_example:
+        rows.sort(key=lambda row: row["input"])
+    scores = clonetk.evaluate(row | {"id": number} for number, row in enumerate(rows))
+    assert [(score["n"], score["accuracy"]) for score in scores] == [(5, 1), (4, 0)]
+
+
+def test_parts_of_one_test_set_may_share_a_few_sentences():
+    rows = [
+        {"input": f"{n} <mask>.", "target": "at sea", "prediction": "at sea", "genre": genre}
+        for genre, numbers in (("news", range(5)), ("talk", range(3, 8)))
+        for n in numbers
+    ]
+    assert [score["n"] for score in clonetk.evaluate(rows)] == [10]
+
+
 def test_parts_of_one_test_set_with_the_same_targets_are_one_run():
     parts = {"news": ["cut corners", "lose face"] * 2, "talk": ["cut corners", "lose face"]}
     predictions = [
