@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from clonetk.core import DataError, UsageError, counted, excerpt, fold, log, track
@@ -54,6 +55,7 @@ _WRITTEN_LATER = (
 )
 _PREDICTED = "predicted_usage"
 _DETECTED = {_PREDICTED, "label_predicted", "detected_only", "detection_signature"}
+_ANNOTATOR = re.compile(r"(annotator|worker|judge|rater|coder|participant|user)_?(id|name)?")
 _EXPRESSION_KINDS = (ExpressionRecord, MeasureRecord, AssociationRecord)
 _USUAL_LABELS = Labels()
 _STRAIGHT = str.maketrans("’‘", "''", "\u200b\ufeff")
@@ -94,6 +96,7 @@ class _RowLayout:
             if kind in (ScoreRecord, ForgettingRecord):
                 raise DataError(cause, "These are results: check the order of the pipe.")
             raise DataError(cause, columns.advice(lacking))
+        self.fields = fields
         self.roles = columns.among(field for field in fields if field not in not_labels)
         self.is_example = kind in (ExampleRecord, StreamRecord)
         is_occurrence = kind in (OccurrenceRecord, TranslationRecord)
@@ -109,6 +112,10 @@ class _RowLayout:
         # A translation's `language` is not that of its sentence.
         languages = (field for field in fields if fold(field) in ("language", "lang"))
         self.language = None if kind is TranslationRecord else next(languages, None)
+        named = [field for role, field in self.roles.items() if role != "label"]
+        self.identity = itemgetter(*named, *([self.offsets] if self.offsets else []))
+        """Gives the cells that tell one use from another: id, idiom, sentence, span and split."""
+        self.has_annotators = any(_ANNOTATOR.fullmatch(fold(field)) for field in fields)
         self.others = _passed_through(fields, {*self.roles.values(), self.offsets})
         if asked.keep_literal and "usage" in self.others:
             self.others["usage"] = unused_name("usage", fields)
@@ -158,6 +165,8 @@ class UseReader:
         self._task = lru_cache(maxsize=2**14)(self._name_task)
         self._tasks: dict[str, str] = {}
         self._seen: set[int] = set()
+        self._first_labels: dict[int, str] = {}
+        """In a table that names annotators, the first label of each use, by the use's hash."""
         # The rest is for `_finish`.
         self._beside_no_label, self._beside_no_split = ColumnValues(), ColumnValues()
         self._unlabelled = self._predicted = self._repeats = 0
@@ -181,13 +190,15 @@ class UseReader:
 
     def _use(self, row: _Row, number: int, layout: _RowLayout) -> Use | None:
         """None for a row that has been read before, or whose label is not one to keep."""
-        if self._is_repeat(row, layout):
-            self._repeats += 1
-            return None
         roles = layout.roles
+        given_id = row[roles["id"]] if "id" in roles else None
+        use_id = "" if given_id is None else str(given_id).strip()
         task = self._task(text_field(row, roles["idiom"]))
         label = self._label(row, layout, task)
         usage = label or FIGURATIVE
+        if self._is_repeat(row, layout, usage, has_id=bool(use_id)):
+            self._repeats += 1
+            return None
         if usage != FIGURATIVE and not (self._asked.keep_literal and usage == LITERAL):
             self.counts[task, usage] += 1
             return None
@@ -200,8 +211,7 @@ class UseReader:
             others["usage"] = None
         for name in layout.counts:
             others[name] = whole_number(others[name], name)
-        given_id = row[roles["id"]] if "id" in roles else None
-        use_id = ("" if given_id is None else str(given_id).strip()) or str(number)
+        use_id = use_id or str(number)
         split = split_named(row[roles["split"]]) if "split" in roles else None
         if not (split or self._asked.split or self._asked.resplit):
             self._beside_no_split.add(row, layout.others, task)
@@ -216,15 +226,28 @@ class UseReader:
         is_found = layout.is_found and (is_predicted or layout.label is None)
         return Use(use_id, task, sentence, span, split, others, usage, is_predicted, is_found)
 
-    def _is_repeat(self, row: _Row, layout: _RowLayout) -> bool:
-        """Without ids, a data set as published may have two rows that are alike."""
-        if self._asked.keep_leaks and "id" not in layout.roles:
-            return False
-        # A tagged file that names no sentence has them numbered as they are read.
-        if layout.is_tagged and str(row.get("sentence_id")).isdecimal():
-            row = {field: row[field] for field in row if field != "sentence_id"}
+    def _is_repeat(self, row: _Row, layout: _RowLayout, usage: str, has_id: bool) -> bool:
+        """Whether an earlier row has this use and label. With no id, all its cells must be alike.
+
+        In a table with a row for each annotator, any one of them could make a use figurative.
+        """
+        if has_id or layout.has_annotators:
+            use = hash((layout.fields, dumps(layout.identity(row), default=str)))
+            first = self._first_labels.setdefault(use, usage) if layout.has_annotators else usage
+            if first != usage:
+                cause = f"this use is {usage} here, and {first} in an earlier row"
+                raise DataError(cause, "Give it one row, with the label that was agreed.")
+            key = hash((use, usage))
+        elif self._asked.keep_leaks:
+            return False  # A data set as published may have two rows that are alike.
+        else:
+            cells = dict(row)
+            # A tagged file that names no sentence has them numbered as they are read.
+            if layout.is_tagged and str(cells.get("sentence_id")).isdecimal():
+                del cells["sentence_id"]
+            key = hash(dumps(cells, default=str))
         known = len(self._seen)
-        self._seen.add(hash(dumps(row if isinstance(row, dict) else dict(row), default=str)))
+        self._seen.add(key)
         return len(self._seen) == known
 
     def _name_task(self, idiom: str) -> str:

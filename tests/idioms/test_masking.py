@@ -134,6 +134,19 @@ def test_rows_that_differ_in_their_id_are_no_repeats():
     assert len(list(mask([{**ROW, "id": 1}, {**ROW, "id": 2}]))) == 2
 
 
+@pytest.mark.parametrize(("named", "column"), [({"id": 1}, "who"), ({}, "WorkerId")])
+def test_a_row_for_each_annotator_is_one_use(named, column):
+    rows = [ROW | named | {column: name, "label": "I"} for name in "abc"]
+    assert [(e["set_size"], e["figurative_uses"]) for e in mask(rows)] == [(1, 1)]
+
+
+@pytest.mark.parametrize("named", [{"id": 1}, {}])
+def test_a_use_on_which_annotators_disagree_is_refused(named):
+    rows = [ROW | named | {"annotator": name, "label": label} for name, label in ("aL", "bI")]
+    with pytest.raises(DataError, match="figurative here, and literal in an earlier row"):
+        list(mask(rows))
+
+
 def test_a_loose_match_draws_a_warning(cli):
     loose = {**ROW, "sentence": "We broke six big old green glass jugs of ice."}
     assert "many words" in cli("mask", stdin=[loose]).stderr

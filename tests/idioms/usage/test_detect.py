@@ -74,7 +74,7 @@ def test_any_encoder_learns(kind, tmp_path, tiny):
 
 
 def test_records_keep_their_order_and_fields_and_only_filters(cli, head):
-    given = [record | {"mine": number} for number, record in enumerate(TEST * 3)]
+    given = [record | {"id": number, "mine": number} for number, record in enumerate(TEST * 3)]
     found = cli("detect", "--model", head, stdin=given).records
     assert [{key: record[key] for key in given[0]} for record in found] == given
     for record in found:
