@@ -1,5 +1,6 @@
 """Testing each cell of a table of runs against a baseline, by example and by order."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -88,11 +89,21 @@ def _confounder(ours: _CellAnswers, theirs: _CellAnswers) -> str | None:
 
 
 def _runs_called(cells: list[list[Result]], name: str) -> list[list[Result]]:
-    """The runs with this `run`, `setup`, `strategy`, `model` or `file`, or with it in `run`."""
+    """The runs with this `run`, `setup`, `strategy`, `model` or `file`, or with it in `run`.
+
+    Only whole words count, so "er" is not in "roberta-base der++", nor "memory=1" in "memory=10".
+    """
+
+    def is_in_label(run: Result) -> bool:
+        label = str(run.get("run") or "")
+        # clonetk joins a label's words with spaces. A user may join them with any punctuation.
+        letter = r"\S" if label.startswith(str(run.get("setup"))) else r"[^\W_]"
+        return bool(re.search(rf"(?<!{letter}){re.escape(name)}(?!{letter}|\.\d)", label))
+
     for matches in (
         lambda run: run.get("run") == name,
         lambda run: name in (run.get("setup"), run.get("strategy"), run.get("model")),
-        lambda run: name == label_of(run, "model") or name in str(run.get("run") or ""),
+        lambda run: name == label_of(run, "model") or is_in_label(run),
         lambda run: name == run.get("file"),
     ):
         if found := [chosen for runs in cells if (chosen := list(filter(matches, runs)))]:

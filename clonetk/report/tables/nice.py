@@ -208,25 +208,23 @@ def collocates_table(asked: TableArguments) -> Grid:
     words = [name for name in ("collocate", "filler") if any(name in r for r in records)]
     totals = [f"{name}_count" for name in words]
     usual = ["count", *totals, *_RANKING_MEASURES]
-    lists = grouped(records, *labels)
-    shown = [record for same in lists for record in _top_collocates(same, asked.build_limit)]
-    notes = []
-    if len(shown) < len(records):
-        rare = (
-            f", without counts below {_RARE} if it has others" if asked.build_limit is None else ""
-        )
-        notes.append(f"The top of each list{rare}; --limit 0 shows all {len(records):,}.")
-    grid = listing(shown, labels + words, asked.columns or usual, notes, _STYLES)
+    fields, limit = asked.columns or usual, asked.build_limit
+    grid = listing([], labels + words, fields)
     grid.columns = [Column(c.name, "In corpus") if c.name in totals else c for c in grid.columns]
+    sorted_by = grid.place_of(asked.sort) if asked.sort else None
+    most = _COLLOCATES_SHOWN if limit is None else limit or None
+    for own in grouped(records, *labels):
+        if limit is None and len(own) > _COLLOCATES_SHOWN:
+            # Beside a rare expression, words that occur once in the corpus would fill the list.
+            own = [record for record in own if record.get("count", 0) >= _RARE] or own
+        top = listing(own if asked.sort else own[:most], labels + words, fields, styles=_STYLES)
+        if sorted_by is not None:
+            top.sort(sorted_by, asked.ascending)
+        grid.rows += top.rows[:most]
+    if len(grid.rows) < len(records):
+        rare = f", without counts below {_RARE} if it has others" if limit is None else ""
+        grid.notes.append(f"The top of each list{rare}; --limit 0 shows all {len(records):,}.")
     return grid
-
-
-def _top_collocates(records: Sequence[AnyRecord], limit: int | None) -> Sequence[AnyRecord]:
-    """Beside a rare expression, words that occur once in the corpus would fill the default."""
-    if limit is not None or len(records) <= _COLLOCATES_SHOWN:
-        return records[: limit or None]
-    common = [record for record in records if record.get("count", 0) >= _RARE]
-    return (common or records)[:_COLLOCATES_SHOWN]
 
 
 def language_totals(records: Sequence[RatingRecord]) -> list[RatingRecord]:

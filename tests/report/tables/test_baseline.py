@@ -134,3 +134,17 @@ def test_rows_with_no_id_and_no_sentence_are_paired_by_their_input():
         rows = rows_of(base + system("b", range(4, 20), order), baseline="a")
         assert float(rows[1]["p"]) == pytest.approx(expected)
     assert rows_of(base + system("b", range(50), range(30, 50)), baseline="a")[1]["p"] == ""
+
+
+def test_a_baseline_is_named_by_whole_words():
+    def labelled(strategy, memory, count):
+        setup = f"roberta-base {strategy} memory={memory}"
+        return run([[count] * 3], strategy, memory=memory, setup=setup, run=f"{setup} seed=0")
+
+    runs = labelled("er-mir", 10, 1) + labelled("er-mir", 100, 2) + labelled("der++", 100, 4)
+    gains = [row["accuracy_gain"] for row in rows_of(runs, baseline="memory=10")]
+    assert gains == ["", "0.25", "0.75"]
+    with pytest.raises(clonetk.UsageError, match='no run is called "er"'):
+        rows_of(runs, baseline="er")
+    others = run([[1] * 3], "a", run="bert_v1.jsonl") + run([[3] * 3], "b", run="roberta_v1.jsonl")
+    assert [row["accuracy_gain"] for row in rows_of(others, baseline="bert")] == ["", "0.5"]

@@ -36,3 +36,15 @@ def test_a_missing_column_is_refused():
     assert "word, count" in raised.value.fix
     with pytest.raises(UsageError, match="needs a column"):
         table(COUNTS, ascending=True)
+
+
+@pytest.mark.parametrize("sort", ["count", "In corpus"])
+def test_each_list_of_collocates_shows_its_top_by_the_sorted_column(sort):
+    records = [
+        {"expression": word, "collocate": f"w{n}", "count": n, "collocate_count": 2 * n}
+        for word in ("by", "hand")
+        for n in range(1, 51)
+    ]
+    top = shown(records, "count", sort=sort)
+    assert top == [(str(n),) for n in range(50, 30, -1) for _ in range(2)]
+    assert shown(records, "count", sort=sort, ascending=True)[0] == ("3",)
