@@ -23,7 +23,7 @@ from .learning.learner import State as State
 from .learning.predicting import predict as predict
 from .learning.settings import ReplaySettings as ReplaySettings
 from .learning.settings import TuningSettings as TuningSettings
-from .learning.sweeps.running import sweep as sweep
+from .learning.sweeping import sweep as sweep
 from .learning.training import train as train
 from .models.chat.api import ApiChat as ApiChat
 from .models.translation.translating import translate as translate

@@ -21,9 +21,9 @@ import clonetk
 from clonetk.core import ClonetkError, DataError, UsageError
 from clonetk.idioms.sets import sentence_letters
 from clonetk.models.blanks import Blank
-from clonetk.models.devices import repeatable
+from clonetk.models.devices import pick_device, repeatable
 from clonetk.models.encoder import MASKS, MaskEncoder
-from clonetk.models.loading import load_config, pick_device
+from clonetk.models.loading import load_config
 from clonetk.records import parts, require, text_field
 from clonetk.records.grouping import group_by
 from clonetk.records.schemas.examples import ExampleRecord

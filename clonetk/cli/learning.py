@@ -19,7 +19,7 @@ from clonetk.core.settings import own_settings
 
 def train_flags() -> Iterator[Parameter]:
     """The settings of all the strategies, with any default in which one differs, and the rest."""
-    from clonetk.learning.arguments import SweepArguments, TrainArguments
+    from clonetk.learning.settings import SweepArguments, TrainArguments
     from clonetk.learning.strategies import STRATEGIES, declared_settings
 
     declared = {strategy: declared_settings(strategy) for strategy in STRATEGIES}
@@ -71,8 +71,8 @@ def train(
         raise UsageError("--run would give all of a sweep's runs one label", "Leave it out.")
     with stop_requests(enabled=bool(out or results)) as signals:
         from clonetk.learning.distributed import launched_processes
-        from clonetk.learning.loop import Stopped
-        from clonetk.learning.sweeps.plan import strategy_list
+        from clonetk.learning.sweep_plan import strategy_list
+        from clonetk.learning.training import Stopped
 
         strategies = strategy_list(settings.get("strategy"))
         if results is None and ("orders" in settings or len(strategies) > 1):
@@ -131,7 +131,7 @@ def predict(
       echo 'The plan finally <mask>.' | clonetk predict --model run/ --top-k 3
       clonetk predict examples.jsonl --api http://localhost:8000/v1 --model NAME
     """
-    from clonetk.learning.questions import read_questions
+    from clonetk.learning.predicting import read_questions
 
     idioms = settings.pop("idioms", None)
     if idioms == "-" and "-" in (files or "-"):

@@ -18,14 +18,13 @@ from torch import Tensor
 
 from clonetk.core import DataError, digest, log, progress, signature
 from clonetk.core.settings import called_with
-from clonetk.learning.arguments import AttentionArguments
-from clonetk.learning.questions import questions_of
+from clonetk.learning.predicting import questions_of
 from clonetk.learning.saved.saved_run import open_run
-from clonetk.learning.settings import setting_fields
+from clonetk.learning.settings import AttentionArguments, setting_fields
+from clonetk.models.devices import memory_advice, pick_device
 from clonetk.models.families import family_of, load_filler
 from clonetk.models.filler import Filler
-from clonetk.models.loading import local_run, pick_device
-from clonetk.models.memory import memory_advice
+from clonetk.models.loading import local_run
 from clonetk.models.prompts import BasePrompter, Source
 from clonetk.records import MASK, extended, require, text_field
 from clonetk.records.schemas.examples import ExampleRecord, usage_of

@@ -16,8 +16,9 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from clonetk.core import ClonetkError, DataError, UsageError
+from clonetk.models.devices import pick_device
 from clonetk.models.filler import Filler
-from clonetk.models.loading import drops_layers, pick_device
+from clonetk.models.loading import drops_layers
 
 T = TypeVar("T")
 # The others wait while the first process writes tens of gigabytes; NCCL allows ten minutes.
@@ -143,10 +144,15 @@ def local(tensor: Tensor) -> Tensor:
     return tensor.to_local() if hasattr(tensor, "to_local") else tensor
 
 
+def full(tensor: Tensor) -> Tensor:
+    """The whole tensor, in every process."""
+    return (tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor).detach()
+
+
 def whole(tensor: Tensor, world: World) -> Tensor:
     """The whole tensor on the CPU, in the first process. The others get an empty one."""
-    full = tensor.full_tensor() if hasattr(tensor, "full_tensor") else tensor
-    return full.detach().cpu() if world.is_main else torch.empty(0)
+    tensor = full(tensor)
+    return tensor.cpu() if world.is_main else torch.empty(0)
 
 
 def make_whole(model: nn.Module, world: World) -> None:

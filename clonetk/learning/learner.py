@@ -14,7 +14,6 @@ import orjson
 
 from clonetk.learning.settings import TrainingSettings
 from clonetk.models.blanks import Blank, Example, Guess
-from clonetk.records.schemas.results import PredictionRecord
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -28,6 +27,9 @@ class State:
 
     tensors: dict[str, Tensor] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
+
+    def __or__(self, other: State) -> State:
+        return State(self.tensors | other.tensors, self.values | other.values)
 
     def write(self, folder: Path, name: str) -> None:
         from safetensors.torch import save_file
@@ -43,6 +45,17 @@ class State:
 
         values = json.loads((folder / f"{name}.json").read_bytes(), object_hook=_untagged)
         return cls(load_file(folder / f"{name}.safetensors"), values)
+
+
+def prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A group of tensors under the names that they have in a `State`."""
+    return {prefix + name: tensor for name, tensor in tensors.items()}
+
+
+def take_prefixed(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Remove from `tensors` the group that `prefixed` named, and give it back as it was."""
+    names = [name for name in tensors if name.startswith(prefix)]
+    return {name.removeprefix(prefix): tensors.pop(name) for name in names}
 
 
 def _tagged(value: Any) -> Any:
@@ -103,16 +116,6 @@ class BufferedLearner(Protocol):
 
     def estimate(self, blanks: Sequence[Blank], top_k: int = 1) -> list[list[Guess]]:
         """Like `predict`, but it may be approximate. It serves checkpoints that are not full."""
-
-
-def answer_fields(guesses: Sequence[Guess], top_k: int) -> PredictionRecord:
-    """What a prediction says of a blank's guesses: the answer and, past `top_k` 1, a ranking."""
-    fields = guesses[0].fields()
-    if top_k > 1:
-        ranked = sorted(guesses, key=lambda guess: -(guess.score or 0.0))
-        fields["alternatives"] = [guess.phrase for guess in ranked]
-        fields["alternative_scores"] = [guess.score and round(guess.score, 4) for guess in ranked]
-    return fields
 
 
 class Strategy(Protocol):

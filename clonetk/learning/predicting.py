@@ -1,32 +1,56 @@
-"""`predict`: filling blanks with a saved run, an untuned model, or a chat model."""
+"""`predict`: reading blanks, and filling them with a saved run, an untuned or a chat model."""
 
-import functools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, digest, log, signature, track
+from clonetk.core.files import Paths, open_inputs
+from clonetk.core.folders import MANIFEST
 from clonetk.core.settings import called_with
-from clonetk.learning.arguments import PredictArguments
-from clonetk.learning.learner import answer_fields
-from clonetk.learning.questions import idiom_names, questions_of
+from clonetk.idioms.sets import find_leaks, kept_leaks, missing_examples
 from clonetk.learning.saved.manifest import run_manifest
-from clonetk.learning.saved.saved_run import find_run
-from clonetk.learning.settings import TuningSettings, abridged, label_words, setting_fields
+from clonetk.learning.saved.saved_run import count_learned, find_run
+from clonetk.learning.settings import (
+    PredictArguments,
+    QuestionArguments,
+    abridged,
+    label_words,
+    setting_fields,
+)
 from clonetk.learning.strategies import choose_settings
-from clonetk.models.blanks import CHAT_PROMPT, Blank, around_sentence, without_masks
-from clonetk.models.chat.api import ApiChat, Chat
-from clonetk.models.chat.reply import with_refused_parameters
-from clonetk.models.chat.settings import ChatSettings
-from clonetk.models.memory import memory_advice
+from clonetk.models.blanks import (
+    CHAT_PROMPT,
+    Blank,
+    answer_fields,
+    around_sentence,
+    is_prediction,
+    without_masks,
+)
+from clonetk.models.chat import Chat, ChatSettings, with_refused_parameters
+from clonetk.models.chat.api import ApiChat
 from clonetk.models.prompts import check_targets
 from clonetk.models.recover import recover_phrase
-from clonetk.records import MASK, Record, extended
+from clonetk.records import (
+    MASK,
+    Record,
+    Row,
+    extended,
+    parts,
+    records_of,
+    require,
+    text_field,
+    where,
+)
+from clonetk.records.runs import data_digest
+from clonetk.records.schemas.examples import ExampleRecord
 from clonetk.records.schemas.results import PredictionRecord, ResultFields
 
 _AT_ONCE, _AT_ONCE_ON_A_GPU = 512, 8192
+_LESS_MEMORY = "Give fewer --beams, a lower --top-k, or --device cpu."
 _ONLY_ANALYTIC = "--idioms needs a saved analytic run", "Make one with `train --strategy analytic`."
 
 _AnswerBatch = Callable[[Sequence[Blank]], list[PredictionRecord]]
@@ -57,7 +81,7 @@ def predict(asked: PredictArguments) -> Iterator[PredictionRecord]:
 
         folder = local_run(model)
         asked = replace(asked, model=str(folder)) if run_manifest(folder) else asked
-    idioms = None if asked.idioms is None else idiom_names(asked.idioms)
+    idioms = None if asked.idioms is None else _idiom_names(asked.idioms)
     questions, data_fields = questions_of(asked, None if asked.api else Path(asked.model))
     blanks = [blank for _, blank in questions]
     if asked.api or _is_chat_model(str(asked.model)):
@@ -163,42 +187,31 @@ def _model_answers(
     blanks: Sequence[Blank],
     targets: Sequence[str],
 ) -> _ModelOutput:
-    from clonetk.learning.hardware import with_precision
-    from clonetk.models.loading import pick_device
+    from clonetk.models.devices import in_batches, memory_advice, pick_device
 
-    model, top_k = str(asked.model), asked.top_k
-    saved, place = find_run(model), pick_device(asked.device)
+    saved, device = find_run(asked.model), pick_device(asked.device)
     given = {"beams": asked.beams, "prompt": asked.prompt, "precision": asked.precision}
     # An untuned model may answer with the phrase or with the sentence; this target reads both.
-    usual: Record = {"model": model, "target": "sentence"}
+    usual: Record = {"model": str(asked.model), "target": "sentence"}
     if saved:
         # Whatever strategy trained the weights, using them needs none of its code.
         usual = {**saved.settings, "strategy": "vanilla" if saved.fine_tuned else "analytic"}
-    settings = with_precision(choose_settings(given, usual), place)
-    advice = functools.partial(
-        memory_advice, "Give fewer --beams, a lower --top-k, or --device cpu."
-    )
+    settings = choose_settings(given, usual).with_precision(device)
     listed: Record = {}
-    with advice():
-        if isinstance(settings, TuningSettings):
-            if idioms:
-                raise UsageError(*_ONLY_ANALYTIC)
-            answer_batch = _generator(asked, settings, place, targets)
-        else:
+    with memory_advice(_LESS_MEMORY):
+        if saved and not saved.fine_tuned:
             from clonetk.learning.analytic.learner import SavedAnalytic
 
-            assert saved
-            analytic_run = SavedAnalytic(settings, place, saved)
+            analytic_run = SavedAnalytic(settings, device, saved)
             if idioms:
                 listed["idioms"] = digest(analytic_run.restrict_to(idioms, asked.partial), 6)
-            answer_batch = functools.partial(analytic_run.answers, top_k=top_k)
-
-    def answers() -> Iterator[PredictionRecord]:
-        size = _AT_ONCE_ON_A_GPU if place.type == "cuda" else _AT_ONCE
-        for start in range(0, len(blanks), size):
-            with advice():
-                found = answer_batch(blanks[start : start + size])
-            yield from found
+            answer_batch: _AnswerBatch = partial(analytic_run.answers, top_k=asked.top_k)
+        elif idioms:
+            raise UsageError(*_ONLY_ANALYTIC)
+        else:
+            answer_batch = _generator(asked, settings, device, targets)
+    size = _AT_ONCE_ON_A_GPU if device.type == "cuda" else _AT_ONCE
+    answers = in_batches(answer_batch, blanks, size, _LESS_MEMORY)
 
     now, before = settings.recorded(), choose_settings({}, usual).recorded()
     used: Record = {k: now[k] for k in ("precision", "beams", "prompt") if k in now}
@@ -206,11 +219,11 @@ def _model_answers(
     fields = saved.fields if saved else _zero_shot_fields(asked)
     if saved and "prompt" in changed:
         used["trained_prompt"] = abridged(before)["prompt"]
-    return _ModelOutput(answers(), fields, used | listed, changed | listed)
+    return _ModelOutput(answers, fields, used | listed, changed | listed)
 
 
 def _generator(
-    asked: PredictArguments, settings: TuningSettings, device: Any, targets: Sequence[str]
+    asked: PredictArguments, settings: Any, device: Any, targets: Sequence[str]
 ) -> _AnswerBatch:
     import torch
 
@@ -220,5 +233,91 @@ def _generator(
     filler = load_filler(str(asked.model), settings.prompt, settings.target, dtype=dtype)
     check_targets(filler.prompter, targets, asked.keep_unwritable)
     filler.place(device)
-    generate = functools.partial(filler.generate, beams=settings.beams, top_k=asked.top_k)
+    generate = partial(filler.generate, beams=settings.beams, top_k=asked.top_k)
     return lambda blanks: [answer_fields(guesses, asked.top_k) for guesses in generate(blanks)]
+
+
+def read_questions(paths: Paths) -> Iterator[Record]:
+    """Records as they are, and each plain line as the `input` of one."""
+    count = 0
+    for source in open_inputs(paths):
+        if source.is_json:
+            yield from records_of(source)
+            continue
+        for number, line in enumerate(source.lines(), 1):
+            if line.strip():
+                count += 1
+                yield Row({"id": str(count), "input": line.strip()}, source.name, number)
+
+
+def _idiom_names(idioms: Iterable[str | Record]) -> list[str]:
+    """The entries of a list: text, expressions, or examples, which are named by their task."""
+    names = []
+    for entry in idioms:
+        record = {"expression": entry} if isinstance(entry, str) else entry
+        field = "task" if "task" in record else "expression"
+        if field not in record:
+            cause = "an entry of --idioms has neither an expression nor a task"
+            raise DataError(cause, "Give one idiom a line.", where(record))
+        names.append(text_field(record, field))
+    if not names:
+        raise DataError("the list of --idioms is empty", "Give one idiom a line.")
+    return names
+
+
+def _blank_of(record: Record) -> Blank:
+    if is_prediction(record):
+        cause = "these are predictions, and this command reads examples"
+        raise DataError(cause, "Give it what `clonetk mask` wrote.", where(record))
+    if "span" in record or "input" not in record:
+        require(record, ("sentence", "span"), ExampleRecord)
+        left, _, right = parts(record)
+        return Blank(left, right)
+    sides = text_field(record, "input").split(MASK)
+    if len(sides) != 2:
+        cause = f"the text holds {MASK} {counted(len(sides) - 1, 'time')}"
+        fix = "It needs exactly one. A data set goes through `clonetk mask` first."
+        raise DataError(cause, fix, where(record))
+    return Blank(*sides)
+
+
+def questions_of(
+    asked: QuestionArguments, model: Path | None
+) -> tuple[list[tuple[Record, Blank]], ResultFields]:
+    """The records of a split with their blanks, and the fields that identify them in results.
+
+    Examples whose answer the `model` has seen are refused, unless `keep_leaks`.
+    """
+    rows, keep_leaks = list(asked.records), asked.keep_leaks
+    questions = _of_split(rows, asked.split)
+    chosen = [record for record, _ in questions]
+    fields = ResultFields(test_data=data_digest(chosen))
+    if missing := missing_examples(rows):
+        fields["missing_examples"] = missing
+    # A saved run is likely to have learned the input's training split.
+    is_run = model is not None and (model / MANIFEST).is_file()
+    examples = [record for record in (rows if is_run else chosen) if "target" in record]
+    leaks = len(find_leaks(examples)) if keep_leaks else kept_leaks(examples)
+    if model:
+        leaks = max(leaks, count_learned(chosen, model, keep_leaks))
+    if leaks:
+        fields["leaks"] = leaks
+    return questions, fields
+
+
+def _of_split(records: Iterable[Record], split: str) -> list[tuple[Record, Blank]]:
+    """The records of a split, or of "all", with their blanks. Those with no split are kept."""
+    kept, others = [], Counter[str]()
+    for record in records:
+        blank = _blank_of(record)
+        if split == "all" or record.get("split") in (split, None):
+            kept.append((record, blank))
+        else:
+            others[str(record["split"])] += 1
+    passed = ", ".join(f"{count:,} {name}" for name, count in others.items())
+    if not kept:
+        cause = f"there are no {split} examples" + (f", only {passed}" if others else "")
+        raise DataError(cause, "Choose others with --split, such as --split all.")
+    if others:
+        log.info("Taking the %s split, and passing over %s.", split, passed)
+    return kept

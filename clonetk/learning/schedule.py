@@ -10,8 +10,7 @@ from typing import cast
 
 from clonetk.core import DataError, UsageError, digest, excerpt
 from clonetk.idioms.sets import BOOKKEEPING_FIELDS
-from clonetk.learning.questions import is_prediction
-from clonetk.models.blanks import Example
+from clonetk.models.blanks import Example, is_prediction
 from clonetk.records import SPLITS, Record, checked, located, where
 from clonetk.records.runs import group_name, is_grouped, largest_group, unit_of
 from clonetk.records.schemas.examples import StreamRecord

@@ -1,13 +1,23 @@
-"""The settings of a run. Each is one field here or in a strategy's file, and gives one flag."""
+"""The settings of a run, and the arguments of `train`, `sweep`, `predict` and `attention`.
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Literal, Self, cast
+Each is one field, here or in a strategy's file, and gives one flag. They stand apart from the
+commands so that --help need not import torch.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 
 from clonetk.core import UsageError, digest
-from clonetk.core.settings import setting
+from clonetk.core.files import PathLike
+from clonetk.core.settings import CheckedSettings, device_setting, setting
 from clonetk.models.blanks import PROMPT
+from clonetk.models.chat import ChatArguments
+from clonetk.records import Record
 from clonetk.records.schemas.results import SETTING_PREFIX, ResultFields
+
+if TYPE_CHECKING:
+    import torch
 
 CODE = "code"
 """Among a run's settings, the hash of a strategy that is not built in."""
@@ -56,6 +66,23 @@ class TrainingSettings:
                 "--strategy analytic.",
             )
         return self
+
+    def with_precision(self, device: "torch.device") -> Self:
+        """Settle `--precision auto`: bf16 on a GPU that has it, or for a frozen model such a CPU.
+
+        fp16 is never used, because T5 overflows in it.
+        """
+        import torch
+
+        has_bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        if device.type == "cpu" and not self.fine_tunes:
+            has_bf16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        if self.precision == "bf16" and device.type == "cuda" and not has_bf16:
+            raise UsageError("this GPU has no bf16", "Give --precision fp32.")
+        if self.recorded().get("precision") != "auto":
+            return self
+        settled: dict[str, Any] = {"precision": "bf16" if has_bf16 else "fp32"}
+        return replace(self, **settled)
 
     def recorded(self) -> dict[str, Any]:
         """The settings that decide the result."""
@@ -161,3 +188,106 @@ def label_words(values: Mapping[str, Any]) -> list[str]:
 def setting_fields(values: Mapping[str, Any]) -> ResultFields:
     known = {SETTING_PREFIX + k: v for k, v in abridged(values).items() if v is not None}
     return cast(ResultFields, known)
+
+
+def _label_setting() -> Any:
+    return setting(None, "Label of the run; by default, its settings.", metavar="LABEL")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(CheckedSettings):
+    """What a sweep passes on to each of its runs, unchanged."""
+
+    from_run: PathLike | None = setting(
+        None, "Teach this saved run more.", flag="--from", metavar="RUN"
+    )
+    checkpoints: int | None = setting(
+        None,
+        "Times that all held-out examples are predicted, evenly spaced, the last at the stream's "
+        "end.",
+        shown="5; with groups, at each one's end, up to 20",
+        least=1,
+    )
+    eval_split: Literal["test", "dev"] = setting("test", "The held-out split to predict.")
+    top_k: int = setting(
+        1, "Above 1, also write this many alternatives, with their scores.", least=1
+    )
+    timed: bool = setting(False, "Add the time spent learning, as train_seconds.")
+    keep_leaks: bool = setting(False, "Accept held-out sentences that are trained on.")
+    device: str = device_setting()
+
+
+@dataclass(frozen=True)
+class _TrainingArguments(RunOptions):
+    records: Iterable[Record]
+    _: KW_ONLY
+    out: PathLike | None = setting(
+        None, "Save the run here, or each run of a sweep.", metavar="DIR"
+    )
+    force: bool = setting(False, "Replace the run in --out, or a sweep's unfinished ones.")
+    log_file: PathLike | None = setting(
+        None, "Write each update's step, task and loss here.", flag="--log", metavar="FILE"
+    )
+    options: Mapping[str, str] | None = None
+    should_stop: Callable[[], bool] = lambda: False
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainArguments(_TrainingArguments):
+    run: str | None = _label_setting()
+    resume: bool = setting(False, "Go on from the last checkpoint in --out, if any.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepArguments(_TrainingArguments):
+    results: PathLike
+    strategy: str | type | Sequence[str | type] | None = None
+    orders: int | None = setting(
+        None, "Sweep: run on so many distinct orders of tasks.", shown="1", least=1
+    )
+
+
+@dataclass(frozen=True)
+class QuestionArguments(CheckedSettings):
+    """What `predict` and `attention` share: which examples to ask which model about."""
+
+    records: Iterable[Record]
+    model: PathLike
+    _: KW_ONLY
+    split: Literal["train", "dev", "test", "all"] = setting(
+        "test", "The examples to take. One with no split is always taken."
+    )
+    keep_leaks: bool = setting(False, "Take examples whose answer the model has seen.")
+    device: str = device_setting()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictArguments(QuestionArguments, ChatArguments):
+    top_k: int = setting(
+        1,
+        "Above 1, add this many ranked alternatives, with scores. Untuned chat models give none.",
+        least=1,
+    )
+    idioms: Iterable[str | Record] | None = setting(
+        None, "An analytic run ranks only these, and says when none fits.", metavar="FILE"
+    )
+    partial: bool = setting(False, "Pass over --idioms that the run was not taught.")
+    beams: int | None = setting(None, "Width of the beam search.", shown="the run's, or 1", least=1)
+    prompt: str | None = setting(
+        None, "Text around {sentence}.", shown="run's or paper's", metavar="TEXT"
+    )
+    run: str | None = _label_setting()
+    precision: Literal["auto", "fp32", "bf16"] = setting(
+        "auto",
+        "auto is bf16 on a GPU that has it. bf16 halves the weights' memory, and a few answers may "
+        "differ from train's.",
+    )
+    keep_unwritable: bool = setting(False, "Take targets that the model cannot write.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttentionArguments(QuestionArguments):
+    beams: int = setting(5, "Width of the beam search.", least=1)
+    top_words: int = setting(3, "Most attended words to name.", least=0)
+    summary: bool = setting(False, "Write only the means: correct, wrong and all.")

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from clonetk.records import MASK, parts
+from clonetk.records import MASK, kind_of, parts
 from clonetk.records.runs import is_grouped, unit_of
-from clonetk.records.schemas.results import PredictionRecord
+from clonetk.records.schemas.results import AttentionMapRecord, PredictionRecord
 
 PROMPT = "Fill in the mask in the given sentence with an idiom: {sentence}"
 """Appendix B's prompt for fine-tuned models."""
@@ -64,12 +64,23 @@ class Guess:
     cut_off: bool = False
     """The model reached its limit before it had ended the answer."""
 
-    def fields(self) -> PredictionRecord:
-        """What a prediction record says of it."""
-        fields = PredictionRecord(prediction=self.phrase)
-        if self.cut_off:
-            fields["cut_off"] = True
-        return fields | {"predicted_task": self.task} if self.task else fields
+
+def answer_fields(guesses: Sequence[Guess], top_k: int) -> PredictionRecord:
+    """What a prediction says of a blank's guesses: the answer and, past `top_k` 1, a ranking."""
+    fields = PredictionRecord(prediction=guesses[0].phrase)
+    if guesses[0].cut_off:
+        fields["cut_off"] = True
+    if guesses[0].task:
+        fields["predicted_task"] = guesses[0].task
+    if top_k > 1:
+        ranked = sorted(guesses, key=lambda guess: -(guess.score or 0.0))
+        fields["alternatives"] = [guess.phrase for guess in ranked]
+        fields["alternative_scores"] = [guess.score and round(guess.score, 4) for guess in ranked]
+    return fields
+
+
+def is_prediction(record: Mapping[str, object]) -> bool:
+    return kind_of(record) in (PredictionRecord, AttentionMapRecord)
 
 
 def without_masks(text: str) -> str:

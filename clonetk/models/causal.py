@@ -26,16 +26,9 @@ from clonetk.models.blanks import (
     without_masks,
 )
 from clonetk.models.encoder import WINDOW, BlankEncoder
-from clonetk.models.filler import HIDDEN, SAMPLE_BLANK, Filler, padded
+from clonetk.models.filler import HIDDEN, SAMPLE_BLANK, Filler, best_sequences, padded
 from clonetk.models.loading import drops_layers, load_model, load_tokenizer
-from clonetk.models.prompts import (
-    MAX_TOKENS,
-    BasePrompter,
-    Source,
-    around_question,
-    control_tokens,
-    end_of_turn,
-)
+from clonetk.models.prompts import MAX_TOKENS, BasePrompter, Source
 from clonetk.models.recover import recover_phrase
 from clonetk.records import MASK
 
@@ -82,12 +75,11 @@ class CausalPrompter(BasePrompter):
         self, tokenizer: Any, prompt: str, positions: int, repeats: bool, most: int = MAX_TOKENS
     ) -> None:
         super().__init__(tokenizer)
-        self.control = control_tokens(tokenizer)
         self.is_chat = bool(tokenizer.chat_template)
         self.head, self.tail = "", ANSWER_CUE
         if self.is_chat:
             self.opening = []
-            self.head, self.tail = around_question(tokenizer)
+            self.head, self.tail = self.around_question()
         self.before, self.after = around_sentence(prompt)
         self._own_controls = self._controls(self._marked_up(self.head + MASK + self.tail))
         self._room = 0  # `source` reads it, and with an empty sentence any value will do.
@@ -107,7 +99,7 @@ class CausalPrompter(BasePrompter):
         else:
             # The user's text spells a control token, so it is encoded apart from the template.
             head = self._marked_up(self.head)
-            ids = head + self.text(question) + self._encode(self.tail, as_text=False)
+            ids = head + self.text(question) + self.markup(self.tail)
             starts = [head + self.text(text.rstrip(" ")) for text in marks]
         start, mask, after_mask, end = map(len, starts)
         return Source(ids, start, mask, end, after_mask - mask, shown)
@@ -116,28 +108,6 @@ class CausalPrompter(BasePrompter):
         """The ids of an answer, without the token that ends it."""
         text = text.replace("\n", " ").strip()
         return self.text(text if self.is_chat else f" {text}")
-
-    def decode(self, ids: list[int]) -> str:
-        """Text without special tokens. Other added tokens are part of what the model said."""
-        options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
-        return str(self.tokenizer.decode(ids, **options))
-
-    def ends(self, declared: list[int]) -> list[int]:
-        """The tokens that end an answer, with those `declared`. The usual one comes first."""
-        if self.is_chat:
-            first, others = end_of_turn(self.tokenizer), []
-        else:
-            spelled = self.tokenizer.get_vocab().items()
-            marks = ("\n", "Ċ", "<0x0A>")
-            suspects = sorted(n for token, n in spelled if any(mark in token for mark in marks))
-            others = [n for n in suspects if "\n" in self.decode([n])]
-            first = [n for n in self.text("a\n")[-1:] if n in others]
-        found = [*first, self.tokenizer.eos_token_id, *declared, *others]
-        if not (ends := [n for n in dict.fromkeys(found) if n is not None]):
-            cause = "it has no token that could end an answer"
-            fix = "Give its tokenizer an eos_token."
-            raise DataError(cause, fix, f"model {self.tokenizer.name_or_path}")
-        return ends
 
     def _window(self, blank: Blank) -> Blank:
         """The sentence on one line, less the tokens farthest from the blank if it is too long."""
@@ -151,7 +121,7 @@ class CausalPrompter(BasePrompter):
         return Blank(left.lstrip(), right.rstrip())
 
     def _marked_up(self, text: str) -> list[int]:
-        return self.opening + self._encode(text, as_text=False)
+        return self.opening + self.markup(text)
 
     def _controls(self, ids: list[int]) -> list[int]:
         return [token for token in ids if token in self.control]
@@ -202,8 +172,7 @@ class CausalFiller(Filler):
         self.prompter = CausalPrompter(
             load_tokenizer(name), prompt, positions, target == "sentence"
         )
-        declared = model.generation_config.eos_token_id
-        declared = declared if isinstance(declared, list) else [declared]
+        declared = declared_ends(model)
         self.ends = self.prompter.ends(declared)
         """The tokens that end an answer. Training teaches the first."""
         # Beam search widens with each token that the generation config names, so only one of a
@@ -326,6 +295,12 @@ class CausalFiller(Filler):
         return MAX_PHRASE_TOKENS + (context if self.target == "sentence" else 0)
 
 
+def declared_ends(model: Any) -> list[int]:
+    """The tokens at which the checkpoint's own settings end an answer."""
+    ends = model.generation_config.eos_token_id
+    return ends if isinstance(ends, list) else [ends]
+
+
 def padded_logits(model: Any, sources: Ids, labels: Ids) -> Tensor:
     rows = [[*source, *label[:-1]] for source, label in zip(sources, labels, strict=True)]
     ids = padded(rows, -1, model.device)
@@ -392,10 +367,7 @@ def packing_width(model: Any) -> int:
 def search(
     model: Any, prompts: Ids, limits: Sequence[int], ends: Sequence[int], beams: int
 ) -> list[Written]:
-    """Greedy or beam search, with a limit for each prompt.
-
-    Gives what each prompt's beams wrote, up to and with the first of `ends`, as one flat list.
-    """
+    """`best_sequences` for a causal model, which writes on from the end of each prompt."""
     width = max(map(len, prompts))
     takes_positions = "position_ids" in inspect.signature(model.forward).parameters
     if not takes_positions and any(len(ids) < width for ids in prompts):
@@ -403,42 +375,7 @@ def search(
         alone = zip(prompts, limits, strict=True)
         return [found for ids, n in alone for found in search(model, [ids], [n], ends, beams)]
     ids = torch.tensor([[-1] * (width - len(row)) + list(row) for row in prompts]).to(model.device)
-    last_places, end_ids = ids.new_tensor(limits) + width, ids.new_tensor(ends)
-    steps = []
-
-    def finished(so_far: Tensor, *_: Any, **__: Any) -> Tensor:
-        full = so_far.shape[1] >= last_places.repeat_interleave(len(so_far) // len(prompts))
-        return full | torch.isin(so_far[:, -1], end_ids)
-
-    def note_best(_: Tensor, logits: Tensor) -> Tensor:
-        steps.append(logits.log_softmax(1).amax(1))
-        return logits
-
-    # With no length penalty, a beam's score is its log probability.
-    options: dict[str, Any] = {"length_penalty": 0.0, "num_return_sequences": beams}
-    options |= {"output_scores": True}
-    if beams == 1:
-        options = {"logits_processor": transformers.LogitsProcessorList([note_best])}
-    output = model.generate(
-        input_ids=ids.where(ids >= 0, ends[0]),
-        attention_mask=(ids >= 0).long(),
-        max_new_tokens=max(limits),
-        stopping_criteria=transformers.StoppingCriteriaList([finished]),
-        num_beams=beams,
-        do_sample=False,
-        use_cache=True,
-        synced_gpus=False,
-        return_dict_in_generate=True,
-        **options,
-    )
-    written, ending = [], set(ends)
-    for place, row in enumerate(output.sequences[:, width:].tolist()):
-        length = next((at + 1 for at, token in enumerate(row) if token in ending), len(row))
-        written.append(row[: min(length, limits[place // beams])])
-    if beams > 1:
-        return list(zip(written, output.sequences_scores.tolist(), strict=True))
-    scores = torch.stack(steps, 1).cpu()
-    return [(row, float(own[: len(row)].sum())) for row, own in zip(written, scores, strict=True)]
+    return best_sequences(model, ids, ends[0], limits, ends, beams)
 
 
 @torch.no_grad()

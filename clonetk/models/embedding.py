@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clonetk.core import progress
-from clonetk.models.memory import memory_advice
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -21,7 +20,8 @@ def load_embedder(name: str = DEFAULT_MODEL, device: str = "auto") -> Embed:
     """Load a model by hub name or folder. Its vectors are scaled to length 1."""
     from sentence_transformers import SentenceTransformer
 
-    from clonetk.models.loading import loading_errors, pick_device
+    from clonetk.models.devices import memory_advice, pick_device
+    from clonetk.models.loading import loading_errors
 
     place = str(pick_device(device))
     with memory_advice(_LESS_MEMORY), loading_errors(name):

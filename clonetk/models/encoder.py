@@ -14,8 +14,8 @@ from torch import Tensor
 
 from clonetk.core import DataError, digest
 from clonetk.models.blanks import Blank
+from clonetk.models.devices import batch_tokens, in_halves
 from clonetk.models.loading import load_config, load_model, load_tokenizer
-from clonetk.models.memory import batch_tokens, in_halves
 from clonetk.models.prompts import BasePrompter, Prompter, Source
 
 MASKS = 3
@@ -125,13 +125,9 @@ class BlankEncoder(ABC):
 
     def _inputs(self, sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
         """The ids, padded on the right, and which of them are real."""
-        padding = self.prompter.tokenizer.pad_token_id or 0
-        ids = torch.full((len(sources), self._padded(sources[0])), padding)
-        real = torch.zeros_like(ids)
-        for row, source in enumerate(sources):
-            ids[row, : len(source.ids)] = torch.tensor(source.ids)
-            real[row, : len(source.ids)] = 1
-        return ids.to(self.device), real.to(self.device)
+        padding, width = self.prompter.tokenizer.pad_token_id or 0, self._padded(sources[0])
+        ids = torch.tensor([s.ids + [-1] * (width - len(s.ids)) for s in sources]).to(self.device)
+        return ids.where(ids >= 0, padding), (ids >= 0).long()
 
     def _run(self, ids: Tensor, real: Tensor, **inputs: Any) -> tuple[Any, Tensor]:
         """The model's output and its head's input. No logits are made: they cost 30% of a pass."""

@@ -16,8 +16,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from clonetk.core import DataError
 from clonetk.models.blanks import Blank, Example, Guess, Ids, Written
+from clonetk.models.devices import batch_tokens, in_halves
 from clonetk.models.encoder import BlankEncoder, MaskEncoder
-from clonetk.models.memory import batch_tokens, in_halves
 from clonetk.models.prompts import BasePrompter, Source
 
 SAMPLE_BLANK = Blank("After years of talk, the idea finally ", ".")
@@ -152,6 +152,52 @@ class Filler(nn.Module, ABC):
             for row, place in enumerate(batch):
                 results[place] = written[row * beams : (row + 1) * beams]
         return results
+
+
+def best_sequences(
+    model: Any, ids: Tensor, padding: int, limits: Sequence[int], ends: Sequence[int], beams: int
+) -> list[Written]:
+    """Greedy or beam search, with a limit for each row of `ids`, in which -1 stands for `padding`.
+
+    Gives what each row's beams wrote, up to and with the first of `ends`, as one flat list.
+    """
+    start = 1 if model.config.is_encoder_decoder else ids.shape[1]
+    last_places, end_ids = ids.new_tensor(limits) + start, ids.new_tensor(ends)
+    steps = []
+
+    def finished(so_far: Tensor, *_: Any, **__: Any) -> Tensor:
+        full = so_far.shape[1] >= last_places.repeat_interleave(len(so_far) // len(ids))
+        return full | torch.isin(so_far[:, -1], end_ids)
+
+    def note_best(_: Tensor, logits: Tensor) -> Tensor:
+        steps.append(logits.log_softmax(1).amax(1))
+        return logits
+
+    # With no length penalty, a beam's score is its log probability.
+    options: dict[str, Any] = {"length_penalty": 0.0, "num_return_sequences": beams}
+    options |= {"output_scores": True}
+    if beams == 1:
+        options = {"logits_processor": transformers.LogitsProcessorList([note_best])}
+    output = model.generate(
+        input_ids=ids.where(ids >= 0, padding),
+        attention_mask=(ids >= 0).long(),
+        max_new_tokens=max(limits),
+        stopping_criteria=transformers.StoppingCriteriaList([finished]),
+        num_beams=beams,
+        do_sample=False,
+        use_cache=True,
+        synced_gpus=False,
+        return_dict_in_generate=True,
+        **options,
+    )
+    written, ending = [], set(ends)
+    for place, row in enumerate(output.sequences[:, start:].tolist()):
+        length = next((at + 1 for at, token in enumerate(row) if token in ending), len(row))
+        written.append(row[: min(length, limits[place // beams])])
+    if beams > 1:
+        return list(zip(written, output.sequences_scores.tolist(), strict=True))
+    scores = torch.stack(steps, 1).cpu()
+    return [(row, float(own[: len(row)].sum())) for row, own in zip(written, scores, strict=True)]
 
 
 def padded(sequences: Ids, fill: int, device: torch.device) -> Tensor:

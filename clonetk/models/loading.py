@@ -16,7 +16,7 @@ from accelerate.utils import patch_environment
 from huggingface_hub import hf_hub_download, snapshot_download
 from safetensors import SafetensorError
 
-from clonetk.core import DataError, UsageError, digest
+from clonetk.core import DataError, digest
 from clonetk.core.folders import MANIFEST, checksums
 
 _WELL_KNOWN = (
@@ -151,24 +151,6 @@ def load_model(name: str, auto_class: Any, dtype: Any = torch.float32, **options
 def drops_layers(config: Any) -> bool:
     """Whether training skips layers at random (LayerDrop)."""
     return any(value for name, value in config.to_dict().items() if name.endswith("layerdrop"))
-
-
-def pick_device(name: str = "auto") -> torch.device:
-    """The device that `--device` names; "auto" is a GPU when there is one."""
-    present = torch.accelerator.current_accelerator(check_available=True)
-    if name == "auto":
-        return present or torch.device("cpu")
-    try:
-        device = torch.device(name)
-    except RuntimeError:
-        raise UsageError(f"{name!r} is no device", "Give auto, cpu, cuda, cuda:N or mps.") from None
-    if device.type != "cpu" and not (
-        present
-        and present.type == device.type
-        and (device.index or 0) < torch.accelerator.device_count()
-    ):
-        raise UsageError(f"torch finds no device {name} here", "Give --device auto or cpu.")
-    return device
 
 
 def _diagnose_weights(error: Exception) -> tuple[str, str]:

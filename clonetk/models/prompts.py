@@ -33,29 +33,74 @@ class Source:
     """The two sides as text, where they were not encoded apart."""
 
 
-class BasePrompter(ABC):
-    """What all families do with a tokenizer. `control` holds the tokens that no text may become."""
-
-    control: set[int]
+class SafeTokenizer:
+    """A tokenizer that never makes one of the `control` tokens out of a user's text."""
 
     def __init__(self, tokenizer: Any) -> None:
-        self.tokenizer = tokenizer
-        self.opening, self.closing = enclosing_tokens(tokenizer)
+        self.tokenizer, self.control = tokenizer, _control_tokens(tokenizer)
+        bare, wrapped = self._encode("a", as_text=True), tokenizer("a")["input_ids"]
+        start = wrapped.index(bare[0])
+        self.opening: list[int] = wrapped[:start]
+        self.closing: list[int] = wrapped[start + len(bare) :]
+        """The ids that the tokenizer puts before a text, and after it."""
 
+    def text(self, text: str) -> list[int]:
+        """The ids of plain text. A control token's spelling is encoded as its characters."""
+        ids = []
+        for token in self._encode(text, as_text=True):
+            if token in self.control:
+                name = self.tokenizer.convert_ids_to_tokens(token).lstrip("▁")
+                pieces = self._encode(name[:1], as_text=True) + self._encode(name[1:], as_text=True)
+                ids += [piece for piece in pieces if piece not in self.control]
+            else:
+                ids.append(token)
+        return ids
+
+    def markup(self, text: str) -> list[int]:
+        """The ids of a template's text, in which control tokens are meant."""
+        return self._encode(text, as_text=False)
+
+    def decode(self, ids: list[int]) -> str:
+        """Text without special tokens, and with the spacing that the model wrote."""
+        options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
+        return str(self.tokenizer.decode(ids, **options))
+
+    def around_question(self) -> tuple[str, str]:
+        """The chat template's text before a user's message, and from there to the answer."""
+        head, _, tail = _rendered(self.tokenizer, _QUESTION).partition(_QUESTION)
+        return head, tail
+
+    def ends(self, declared: list[int]) -> list[int]:
+        """The tokens that end an answer, with those `declared`. The usual one comes first."""
+        if self.tokenizer.chat_template:
+            first, others = self._end_of_turn(), []
+        else:
+            spelled = self.tokenizer.get_vocab().items()
+            marks = ("\n", "Ċ", "<0x0A>")
+            suspects = sorted(n for token, n in spelled if any(mark in token for mark in marks))
+            others = [n for n in suspects if "\n" in self.decode([n])]
+            first = [n for n in self.text("a\n")[-1:] if n in others]
+        found = [*first, self.tokenizer.eos_token_id, *declared, *others]
+        if not (ends := [n for n in dict.fromkeys(found) if n is not None]):
+            cause = "it has no token that could end an answer"
+            fix = "Give its tokenizer an eos_token."
+            raise DataError(cause, fix, f"model {self.tokenizer.name_or_path}")
+        return ends
+
+    def _end_of_turn(self) -> list[int]:
+        """The control token with which the chat template closes an answer, if it has one."""
+        closing = _rendered(self.tokenizer, _QUESTION, _ANSWER).partition(_ANSWER)[2]
+        return [token for token in self.markup(closing) if token in self.control][:1]
+
+    def _encode(self, text: str, as_text: bool) -> list[int]:
+        options = {"add_special_tokens": False, "split_special_tokens": as_text, "verbose": False}
+        return list(self.tokenizer(text, **options)["input_ids"]) if text else []
+
+
+class BasePrompter(SafeTokenizer, ABC):
     @abstractmethod
     def source(self, blank: Blank) -> Source:
         """The model's input for this blank."""
-
-    def text(self, text: str) -> list[int]:
-        return text_ids(self.tokenizer, text, self.control)
-
-    def decode(self, ids: list[int]) -> str:
-        """Text without control tokens, and with the spacing that the model wrote."""
-        options = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
-        return str(self.tokenizer.decode([i for i in ids if i not in self.control], **options))
-
-    def _encode(self, text: str, as_text: bool = True) -> list[int]:
-        return _encode(self.tokenizer, text, as_text)
 
 
 class Prompter(BasePrompter):
@@ -96,6 +141,9 @@ class Prompter(BasePrompter):
         start = len(self._before)
         return Source(ids, start, start + len(left), len(ids) - len(self._after), masks)
 
+    def decode(self, ids: list[int]) -> str:
+        return super().decode([token for token in ids if token not in self.control])
+
 
 def check_targets(prompter: BasePrompter, phrases: Sequence[str], keep: bool) -> None:
     """Unless `keep`, refuse a model whose score would measure its tokenizer, not its learning."""
@@ -119,15 +167,8 @@ def check_targets(prompter: BasePrompter, phrases: Sequence[str], keep: bool) ->
     log.warning("T%s. They count as its mistakes.", cause[1:])
 
 
-def enclosing_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
-    """The ids that the tokenizer puts before a text, and after it."""
-    bare, wrapped = _encode(tokenizer, "a"), tokenizer("a")["input_ids"]
-    start = wrapped.index(bare[0])
-    return wrapped[:start], wrapped[start + len(bare) :]
-
-
-def control_tokens(tokenizer: Any) -> set[int]:
-    """A causal model's special tokens, and added ones such as <think> that are not marked so.
+def _control_tokens(tokenizer: Any) -> set[int]:
+    """The special tokens, and added ones such as <think> that are not marked so.
 
     An added word, lone character or run of spaces is ordinary text.
     """
@@ -139,33 +180,6 @@ def control_tokens(tokenizer: Any) -> set[int]:
     if tokenizer.unk_token_id not in (tokenizer.bos_token_id, tokenizer.eos_token_id):
         control.discard(tokenizer.unk_token_id)
     return control
-
-
-def text_ids(tokenizer: Any, text: str, control: set[int]) -> list[int]:
-    """The ids of plain text. A control token's spelling is encoded as its characters."""
-    ids = []
-    for token in _encode(tokenizer, text):
-        if token in control:
-            name = tokenizer.convert_ids_to_tokens(token).lstrip("▁")
-            pieces = _encode(tokenizer, name[:1]) + _encode(tokenizer, name[1:])
-            ids += [piece for piece in pieces if piece not in control]
-        else:
-            ids.append(token)
-    return ids
-
-
-def around_question(tokenizer: Any) -> tuple[str, str]:
-    """The chat template's text before a user's message, and from there to the answer."""
-    head, _, tail = _rendered(tokenizer, _QUESTION).partition(_QUESTION)
-    return head, tail
-
-
-def end_of_turn(tokenizer: Any) -> list[int]:
-    """The control token with which the chat template closes an answer, if it has one."""
-    closing = _rendered(tokenizer, _QUESTION, _ANSWER).partition(_ANSWER)[2]
-    ids = tokenizer(closing, add_special_tokens=False, split_special_tokens=False)["input_ids"]
-    control = control_tokens(tokenizer)
-    return [token for token in ids if token in control][:1]
 
 
 def _rendered(tokenizer: Any, *turns: str) -> str:
@@ -189,8 +203,3 @@ def _rendered(tokenizer: Any, *turns: str) -> str:
     if _QUESTION not in text:
         raise DataError(cause, "Mend or remove the template.", f"model {tokenizer.name_or_path}")
     return str(text)
-
-
-def _encode(tokenizer: Any, text: str, as_text: bool = True) -> list[int]:
-    options = {"add_special_tokens": False, "split_special_tokens": as_text, "verbose": False}
-    return list(tokenizer(text, **options)["input_ids"]) if text else []

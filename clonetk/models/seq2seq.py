@@ -9,7 +9,7 @@ import transformers
 from torch import Tensor
 
 from clonetk.models.blanks import MAX_PHRASE_TOKENS, Blank, Example, Ids, Written
-from clonetk.models.filler import HIDDEN, SAMPLE_BLANK, Filler, padded
+from clonetk.models.filler import HIDDEN, SAMPLE_BLANK, Filler, best_sequences, padded
 from clonetk.models.loading import load_model, load_tokenizer
 from clonetk.models.packed import Packed, checked_packed, is_plain_t5_or_bart
 from clonetk.models.prompts import Prompter, Source
@@ -104,27 +104,10 @@ class Seq2SeqFiller(Filler):
         ids, limits = [source.ids for source in sources], list(map(self._limit, sources))
         if beams == 1 and self.packed:
             return self.packed.greedy(ids, limits)
-        # With no length penalty, a beam's score is its log probability.
-        options = {"length_penalty": 0.0, "num_return_sequences": beams} if beams > 1 else {}
-        output = self.model.generate(
-            **model_inputs(self.model, ids),
-            max_new_tokens=max(limits),
-            num_beams=beams,
-            do_sample=False,
-            synced_gpus=False,
-            output_scores=True,
-            return_dict_in_generate=True,
-            **options,
-        )
-        end = self.model.config.eos_token_id
-        rows = [row[1:] for row in output.sequences.tolist()]
-        rows = [row[: row.index(end) + 1] if end in row else row for row in rows]
-        if beams > 1:
-            return list(zip(rows, output.sequences_scores.tolist(), strict=True))
-        rows = [row[:limit] for row, limit in zip(rows, limits, strict=True)]
-        # The written token is the likeliest, and a step at a time needs no copy of all the scores.
-        steps = torch.stack([step.log_softmax(1).amax(1) for step in output.scores], 1).cpu()
-        return [(row, float(step[: len(row)].sum())) for row, step in zip(rows, steps, strict=True)]
+        limits = [max(limits)] * len(ids) if beams > 1 else limits
+        rows, config = padded(ids, -1, self.model.device), self.model.config
+        ends = [config.eos_token_id]
+        return best_sequences(self.model, rows, config.pad_token_id, limits, ends, beams)
 
     def phrase(self, source: Source, written: list[int]) -> str:
         prompter = self.prompter

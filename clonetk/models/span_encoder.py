@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from clonetk.core import DataError
+from clonetk.models.devices import in_halves, memory_advice, pick_device
 from clonetk.models.encoder import batches_of_one_length, encoding_tokens
-from clonetk.models.loading import load_model, load_tokenizer, pick_device
-from clonetk.models.memory import in_halves, memory_advice
-from clonetk.models.prompts import control_tokens, enclosing_tokens, text_ids
+from clonetk.models.loading import load_model, load_tokenizer
+from clonetk.models.prompts import SafeTokenizer
 
 WINDOW = 32
 """The most tokens that are read of the phrase, and on each side of it."""
@@ -41,7 +41,7 @@ class _LowerLayers:
     """A model's encoder, up to a `share` of its layers."""
 
     def __init__(self, name: str, device: str, share: float) -> None:
-        self._device, self._tokenizer = pick_device(device), load_tokenizer(name)
+        self._device, self._safe = pick_device(device), SafeTokenizer(load_tokenizer(name))
         with memory_advice(_LESS_MEMORY):
             model = load_model(name, transformers.AutoModel)
             if model.config.is_encoder_decoder:
@@ -50,8 +50,8 @@ class _LowerLayers:
             _drop_layers_above(self._top, model)
             self._model = model.to(self._device)
         self._batch_tokens = encoding_tokens(model)
-        self._control = control_tokens(self._tokenizer)
-        self._opening, self._closing = enclosing_tokens(self._tokenizer)
+        self._opening, self._closing = self._safe.opening, self._safe.closing
+        self._unknown = self._safe.tokenizer.unk_token_id or 0
         # Leave room for control tokens, and for RoBERTa's positions, which start at 2.
         positions = getattr(model.config, "max_position_embeddings", None)
         self._room = min(positions - 4, _MOST_TOKENS) if positions else _MOST_TOKENS
@@ -103,16 +103,12 @@ class SpanEncoder(_LowerLayers):
         """The tokens nearest to the phrase. Line breaks and runs of spaces count as one space."""
         gap = " " if after[:1].isspace() and after.strip() else ""
         # No word has less than one token, so the far ones need not be tokenised.
-        left = self._ids(" ".join(before.split()[-self._window - 1 :]))[-self._window :]
-        right = self._ids(gap + " ".join(after.split()[: self._window]))[: self._window]
-        middle = self._ids(" " + " ".join(phrase.split()))[: self._window]
-        middle = middle or [self._tokenizer.unk_token_id or 0]
+        left = self._safe.text(" ".join(before.split()[-self._window - 1 :]))[-self._window :]
+        right = self._safe.text(gap + " ".join(after.split()[: self._window]))[: self._window]
+        middle = self._safe.text(" " + " ".join(phrase.split()))[: self._window] or [self._unknown]
         start = len(self._opening) + len(left)
         ids = self._opening + left + middle + right + self._closing
         return Window(ids, start, start + len(middle))
-
-    def _ids(self, text: str) -> list[int]:
-        return text_ids(self._tokenizer, text, self._control)
 
 
 class WordEncoder(_LowerLayers):
@@ -143,13 +139,12 @@ class WordEncoder(_LowerLayers):
     def _tokens(self, text: str) -> tuple[list[int], Spans]:
         """Ids and their spans. Text that spells a control token is read as an unknown word."""
         plain = " " + text.translate(_STRAIGHT_QUOTES)
-        found = self._tokenizer(
+        found = self._safe.tokenizer(
             plain, add_special_tokens=False, return_offsets_mapping=True, verbose=False
         )
-        unknown = self._tokenizer.unk_token_id or 0
-        ids = [unknown if token in self._control else token for token in found["input_ids"]]
+        ids = [self._unknown if n in self._safe.control else n for n in found["input_ids"]]
         spans = [(start - 1, end - 1) for start, end in found["offset_mapping"]]
-        return ids or [unknown], spans or [(0, 0)]
+        return ids or [self._unknown], spans or [(0, 0)]
 
     def _pool(self, states: Tensor, tokens: Spans, words: Spans) -> Tensor:
         starts, ends = zip(*tokens, strict=True)

@@ -40,7 +40,7 @@ def loss_after(learner, train):
 
 
 def ours(stream, lora):
-    from clonetk.learning.hardware import keep_freed_memory
+    from clonetk.models.devices import keep_freed_memory
 
     keep_freed_memory()
     learner, train = learner_and_examples(stream, lora)

@@ -28,8 +28,8 @@ def learner_of(model):
     import torch
 
     from clonetk.learning.distributed import World
-    from clonetk.learning.hardware import keep_freed_memory
     from clonetk.learning.strategies import choose_settings, strategy_named
+    from clonetk.models.devices import keep_freed_memory
 
     keep_freed_memory()
     settings = choose_settings({"model": model, "batch_size": BATCH, "precision": "fp32"})

@@ -18,8 +18,8 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 import clonetk
-from clonetk.learning.hardware import keep_freed_memory
 from clonetk.models.blanks import Blank, Example
+from clonetk.models.devices import keep_freed_memory
 from clonetk.models.families import load_filler
 
 MODEL, REPLAY, BATCH = "google/flan-t5-small", 4, 8

@@ -19,8 +19,7 @@ from measure import data
 import clonetk
 from clonetk.learning.analytic.encoding import VectorCache
 from clonetk.learning.analytic.forms import Form
-from clonetk.learning.analytic.lda import WEIGHTS, Discriminant, Smoothing
-from clonetk.learning.analytic.sums import FormSums
+from clonetk.learning.analytic.lda import WEIGHTS, Discriminant, FormSums, Smoothing
 from clonetk.models.blanks import Example
 from clonetk.models.families import load_encoder
 

@@ -14,8 +14,7 @@ import torch
 import clonetk
 from clonetk.learning.analytic.encoding import VectorCache
 from clonetk.learning.analytic.forms import Form
-from clonetk.learning.analytic.lda import MANY_WEIGHTS, WEIGHTS, Discriminant
-from clonetk.learning.analytic.sums import FormSums
+from clonetk.learning.analytic.lda import MANY_WEIGHTS, WEIGHTS, Discriminant, FormSums
 from clonetk.models.blanks import Example
 from clonetk.models.families import load_encoder
 

@@ -9,11 +9,11 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-# transformers itself brings filelock, httpx2, numpy, regex, rich, safetensors and typer,
-# and torch brings jinja2.
+# transformers itself brings filelock, httpx2, huggingface-hub, numpy, regex, rich, safetensors
+# and typer, and torch brings jinja2.
 PRESENT = {"accelerate", "filelock", "lazy-loader", "numpy", "orjson", "peft", "regex", "rich"}
 PRESENT |= {"httpx2", "lemminflect", "safetensors", "scipy", "torch", "transformers", "typer"}
-PRESENT |= {"conllu", "jinja2"}
+PRESENT |= {"conllu", "huggingface-hub", "jinja2"}
 PROGRAM = """
 import runpy, sys
 sys.modules.update(dict.fromkeys(sys.argv[1].split()))

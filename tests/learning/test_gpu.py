@@ -13,8 +13,8 @@ import torch
 import clonetk
 from clonetk.learning.distributed import World
 from clonetk.learning.finetune import graphs
-from clonetk.learning.loop import Stopped
 from clonetk.learning.strategies import choose_settings, strategy_named
+from clonetk.learning.training import Stopped
 from frozen_models import FILLER, cued_examples, save_frozen_model
 from graph_stand_in import StandIn
 from tiny_models import FINE_TUNING, saved_tensors, tiny_stream

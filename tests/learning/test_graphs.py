@@ -13,11 +13,9 @@ import transformers
 from clonetk import DataError, FineTuner, cross_entropy
 from clonetk.learning.distributed import World
 from clonetk.learning.finetune import graphs
-from clonetk.learning.hardware import foreach_groups
 from clonetk.learning.strategies import choose_settings, strategy_named
 from clonetk.models.blanks import Blank
-from clonetk.models.devices import repeatable
-from clonetk.models.memory import batch_tokens
+from clonetk.models.devices import batch_tokens, foreach_groups, repeatable
 from frozen_models import cued_examples
 from graph_stand_in import Reads, StandIn
 from tiny_models import FINE_TUNING

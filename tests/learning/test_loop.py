@@ -4,17 +4,21 @@ from types import SimpleNamespace
 import pytest
 
 import clonetk
-from clonetk.learning import loop
+from clonetk.learning import training
 from clonetk.learning.analytic.encoding import StreamVectors
-from clonetk.learning.loop import Stopped
+from clonetk.learning.training import Stopped
 from frozen_models import save_frozen_model
 from tiny_models import QUICK, tiny_stream
+
+
+def set_clock(monkeypatch, clock):
+    monkeypatch.setattr(training, "time", SimpleNamespace(perf_counter=clock, monotonic=float))
 
 
 @pytest.fixture
 def train(tiny, monkeypatch):
     """Each batch of 4 takes three seconds on a made-up clock."""
-    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=itertools.count(0, 3).__next__))
+    set_clock(monkeypatch, itertools.count(0, 3).__next__)
     usual = {**QUICK, "model": tiny("t5"), "batch_size": 4, "checkpoints": 2}
     return lambda **options: list(clonetk.train(tiny_stream(), **usual, **options))
 
@@ -47,7 +51,7 @@ def test_the_encoding_that_analytic_puts_off_is_timed(monkeypatch, tmp_path, is_
         return of_training(self, blanks)
 
     monkeypatch.setattr(StreamVectors, "of_training", counting)
-    monkeypatch.setattr(loop, "time", SimpleNamespace(perf_counter=lambda: len(encoded)))
+    set_clock(monkeypatch, lambda: len(encoded))
     save_frozen_model("roberta", tmp_path / "model")
     options = {"strategy": "analytic", "model": str(tmp_path / "model")}
     options |= {"batch_size": 4, "checkpoints": 2, "device": "cpu", "timed": True}

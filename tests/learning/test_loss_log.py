@@ -3,7 +3,7 @@ import json
 import pytest
 
 import clonetk
-from clonetk.learning.loop import Stopped
+from clonetk.learning.training import Stopped
 from tiny_models import QUICK, tiny_stream
 
 

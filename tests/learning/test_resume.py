@@ -12,7 +12,7 @@ import safetensors.torch
 import torch
 
 import clonetk
-from clonetk.learning import loop
+from clonetk.learning import training
 from tiny_models import FINE_TUNING, QUICK, saved_tensors, tiny_stream
 
 STREAM = tiny_stream()
@@ -40,7 +40,7 @@ def train_until_killed(stream, options, moment):
         return call
 
     safetensors.torch.save_file = fatal(safetensors.torch.save_file, halve=True)
-    loop.Loop._predict = fatal(loop.Loop._predict)
+    training.Loop._predict = fatal(training.Loop._predict)
     os.fsync, os.replace, os.unlink = map(fatal, (os.fsync, os.replace, os.unlink))
     list(clonetk.train(stream, resume=True, **options))
 
@@ -94,14 +94,14 @@ def test_a_full_disk_leaves_the_last_checkpoint_usable(tiny, tmp_path, last_good
 def test_a_signal_saves_before_leaving(cli, tiny, tmp_path, monkeypatch, number):
     command = ["train", "--model", tiny("flan", 0.1), "--batch-size", 4, "--checkpoints", 1]
     unbroken = cli(*command, stdin=STREAM).records
-    predict = loop.Loop._predict
+    predict = training.Loop._predict
 
     def signalled(self, step):
         if step == 16:
             signal.raise_signal(number)
         return predict(self, step)
 
-    monkeypatch.setattr(loop.Loop, "_predict", signalled)
+    monkeypatch.setattr(training.Loop, "_predict", signalled)
     stopped = cli(*command, "--out", tmp_path, stdin=STREAM)
     assert stopped.code == 128 + number
     assert "step 16 of 33" in stopped.stderr
@@ -169,7 +169,7 @@ def test_damaged_predictions_are_named_and_none_is_written(stopped, tmp_path):
 def test_a_run_goes_on_in_another_precision_under_one_name(tiny, tmp_path, caplog, strategy):
     options = options_for(strategy, tiny("flan"), out=tmp_path, resume=True)
     stops = iter([False, False, False, True])
-    with pytest.raises(loop.Stopped):
+    with pytest.raises(training.Stopped):
         list(clonetk.train(STREAM, precision="bf16", should_stop=stops.__next__, **options))
     # On a CPU, auto is fp32 for fine-tuning, but may be bf16 for a frozen model.
     options["precision"] = "auto" if strategy == "er" else "fp32"

@@ -12,10 +12,9 @@ import torch
 from filelock import FileLock
 
 import clonetk
-from clonetk.learning import loop
+from clonetk.learning import sweep_plan, sweeping, training
 from clonetk.learning.strategies.vanilla import Vanilla
-from clonetk.learning.sweeps import plan, running
-from clonetk.learning.sweeps.plan import plan_streams
+from clonetk.learning.sweep_plan import plan_streams
 from tiny_models import QUICK, tiny_stream
 
 EXAMPLES = [
@@ -81,7 +80,7 @@ def faked(monkeypatch, tmp_path, publish):
             for row in records[-2:]:
                 yield {"id": row["id"], "step": 1, "total_steps": 1, "held_out": 2}
 
-        monkeypatch.setattr(running, "train", train)
+        monkeypatch.setattr(sweeping, "train", train)
         clonetk.sweep(examples, results=tmp_path / "runs", **options)
         return calls
 
@@ -218,7 +217,7 @@ def test_outdated_results_are_set_aside_and_come_back(faked, tmp_path, change):
 
 def test_another_release_outdates_every_result(faked, tmp_path, monkeypatch):
     faked(strategy="vanilla,er")
-    monkeypatch.setattr(plan, "VERSION", "99.0")
+    monkeypatch.setattr(sweep_plan, "VERSION", "99.0")
     assert len(faked(strategy="er")) == 1
     assert (len(slots(tmp_path / "runs")), len(slots(tmp_path / "runs/earlier"))) == (1, 2)
 
@@ -285,7 +284,7 @@ def sweep_in_a_process(options, moment=None, barrier=None):
     """SIGKILL this process at its n-th batch or disk operation. Note each run that it trains."""
     torch.set_num_threads(1)
     gc.freeze()
-    moments, train = itertools.count(), running.train
+    moments, train = itertools.count(), sweeping.train
 
     def fatal(function):
         def call(*arguments, **keywords):
@@ -303,7 +302,7 @@ def sweep_in_a_process(options, moment=None, barrier=None):
             barrier.wait(120)
         return train(records, **arguments)
 
-    running.train, loop.Loop._predict = noted, fatal(loop.Loop._predict)
+    sweeping.train, training.Loop._predict = noted, fatal(training.Loop._predict)
     os.fsync, os.replace, os.unlink = map(fatal, (os.fsync, os.replace, os.unlink))
     clonetk.sweep(EXAMPLES, **options)
 
@@ -341,7 +340,7 @@ def test_a_job_waits_for_another_s_run_and_tries_it_if_that_gives_up(faked, tmp_
     result.unlink()
     lock = FileLock(tmp_path / "runs/.work" / f"{result.stem}.lock")
     lock.acquire()
-    monkeypatch.setattr(running.time, "sleep", lambda seconds: lock.release())
+    monkeypatch.setattr(sweeping.time, "sleep", lambda seconds: lock.release())
     assert [call["strategy"] for call in faked(strategy="vanilla,er")] == ["er", "vanilla"]
 
 

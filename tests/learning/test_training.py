@@ -9,8 +9,8 @@ import transformers
 
 import clonetk
 from clonetk.learning.finetune.trainee import Trainee
-from clonetk.learning.loop import BestEpoch
 from clonetk.learning.schedule import Schedule, Stream
+from clonetk.learning.training import BestEpoch
 from frozen_models import save_frozen_model
 from tiny_models import FINE_TUNING, QUICK, saved_tensors, tiny_stream
 

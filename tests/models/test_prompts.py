@@ -2,8 +2,9 @@ import pytest
 
 from clonetk import DataError, UsageError
 from clonetk.models.blanks import PROMPT, Blank, around_sentence
+from clonetk.models.devices import pick_device
 from clonetk.models.families import load_filler
-from clonetk.models.loading import load_config, load_tokenizer, pick_device
+from clonetk.models.loading import load_config, load_tokenizer
 from clonetk.models.prompts import Prompter
 
 REAL = [

@@ -278,3 +278,12 @@ def test_a_command_must_be_told_which_of_several_languages_to_write(cli):
 def test_expressions_must_be_found_first(cli):
     result = cli("translate", "--to", "fr", "--command", "cat", stdin=[{"expression": "at last"}])
     assert result.code == 1 and "clonetk find" in result.stderr
+
+
+def test_the_language_of_the_sentences_is_detected_unless_it_is_given(models):
+    french = [{"sentence": "Hier soir, il m'a posé un lapin devant le cinéma."}]
+    for given, told in (({}, "fr"), ({"source": "pt"}, "pt")):
+        [record] = clonetk.translate(french, "de", command="echo {from}", **given)
+        assert record["translation"] == told
+    with pytest.raises(clonetk.UsageError, match="cannot read French"):
+        next(clonetk.translate(french, "de", model=str(models / "t5")))

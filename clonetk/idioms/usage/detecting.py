@@ -241,7 +241,7 @@ def fitted(
     language: str | None = None,
 ) -> tuple[Head, Sums]:
     """A head and its sums. An `earlier` head without `sums` gives the weights to start from."""
-    from clonetk.models.loading import pick_device
+    from clonetk.models.devices import pick_device
     from clonetk.models.span_encoder import SpanEncoder
 
     by_idiom = sorted((str(idiom_of(use)), use["sentence"]) for use in uses)

@@ -20,7 +20,7 @@ from torch import Tensor
 
 from clonetk.core import UsageError, log
 from clonetk.core.folders import atomic_write, cache_folder, clear_leftovers, one_at_a_time
-from clonetk.learning.analytic.sums import GRID, on_grid
+from clonetk.learning.analytic.lda import GRID, on_grid
 from clonetk.learning.distributed import World
 from clonetk.learning.learner import State
 from clonetk.models.blanks import Blank

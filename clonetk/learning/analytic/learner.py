@@ -19,6 +19,7 @@ from clonetk.learning.analytic.encoding import FeatureExtractor, StreamVectors
 from clonetk.learning.analytic.lda import (
     FEW_IDIOMS,
     Discriminant,
+    FormSums,
     OutputVectors,
     Scorer,
     SharedStatistics,
@@ -26,12 +27,11 @@ from clonetk.learning.analytic.lda import (
     log_odds,
     weights_for,
 )
-from clonetk.learning.analytic.sums import FormSums
 from clonetk.learning.distributed import World
-from clonetk.learning.hardware import return_freed_memory
-from clonetk.learning.learner import State, answer_fields
+from clonetk.learning.learner import State
 from clonetk.learning.saved.saved_run import SavedRun
-from clonetk.models.blanks import Blank, Example, Guess
+from clonetk.models.blanks import Blank, Example, Guess, answer_fields
+from clonetk.models.devices import return_freed_memory
 from clonetk.records.schemas.results import PredictionRecord
 
 _GROWTH = 1.25
@@ -84,7 +84,7 @@ class AnalyticLearner:
 
     def state(self) -> State:
         self.flush()
-        return _joined(self.sums.state(), self._features.state(), self._scorers.state())
+        return self.sums.state() | self._features.state() | self._scorers.state()
 
     def restore(self, state: State) -> None:
         self._features.restore(state)
@@ -97,7 +97,7 @@ class AnalyticLearner:
         if self.world.is_main:
             self.encoder.save(folder)
             scorer = self._scorers.exact().state() if self.sums.totals else State()
-            _joined(self.sums.state(), self._features.state(), scorer).write(folder, "analytic")
+            (self.sums.state() | self._features.state() | scorer).write(folder, "analytic")
 
     def _guesses(
         self, blanks: Sequence[Blank], top_k: int, build: Callable[[], list[Scorer]]
@@ -242,11 +242,6 @@ def _named_tasks(scorer: Scorer, names: Sequence[str], partial: bool) -> set[str
             raise DataError(cause, "Take them off the list, or give --partial to rank the rest.")
         log.info("Ranking the rest, since %s", cause)
     return tasks
-
-
-def _joined(*states: State) -> State:
-    tensors = {name: tensor for state in states for name, tensor in state.tensors.items()}
-    return State(tensors, {name: value for state in states for name, value in state.values.items()})
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from peft.tuners.lora import LoraLayer
 from torch import Tensor
 from transformers.pytorch_utils import Conv1D
 
-from clonetk.learning.distributed import sliced_like
+from clonetk.learning.distributed import full, sliced_like
 
 _A, _B = ".lora_A.default.weight", ".lora_B.default.weight"
 _SCALE = 2
@@ -40,12 +40,7 @@ class Adapter:
 
     def matrices(self) -> Matrices:
         """A copy of the present adapter, whole in every process."""
-        return {
-            name: (weight.full_tensor() if hasattr(weight, "full_tensor") else weight)
-            .detach()
-            .clone()
-            for name, weight in self._parameters().items()
-        }
+        return {name: full(weight).clone() for name, weight in self._parameters().items()}
 
     def projections(self) -> Matrices:
         """The A matrices alone."""

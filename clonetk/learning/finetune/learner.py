@@ -1,7 +1,7 @@
 """The base of every fine-tuning strategy, which supplies `gradient` and perhaps extra state."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, replace
 from itertools import groupby
@@ -15,7 +15,7 @@ import orjson
 from clonetk.core import DataError
 from clonetk.core.folders import verify
 from clonetk.learning.finetune.losses import Item, Logits
-from clonetk.learning.learner import State
+from clonetk.learning.learner import State, prefixed, take_prefixed
 from clonetk.learning.saved.manifest import MEMORY_FILE, run_manifest
 from clonetk.learning.settings import TrainingSettings, TuningSettings
 from clonetk.models.blanks import Blank, Example, Guess
@@ -177,31 +177,25 @@ class FineTuner:
 
     def state(self) -> State:
         model, extra = self.trainee.state(), self.extra_state()
-        tensors = self.trainee.whole({_EXTRA + name: t for name, t in extra.tensors.items()})
+        tensors = self.trainee.whole(prefixed(_EXTRA, extra.tensors))
         values: dict[str, Any] = {
-            "memory": _memory_as_json(self.memory),
+            "task": self._task,
+            "memory": self._stored_memory(),
             "optimizer": model.values,
             "extra": extra.values,
         }
         if self._average:
-            averaged = self._average.weights
-            tensors |= self.trainee.whole({_AVERAGE + name: t for name, t in averaged.items()})
+            tensors |= self.trainee.whole(prefixed(_AVERAGE, self._average.weights))
             values["averaged_updates"] = self._average.updates
-        return State(model.tensors | tensors, values | {"task": self._task})
+        return State(model.tensors | tensors, values)
 
     def restore(self, state: State) -> None:
-        tensors, extra, averaged = {}, {}, {}
-        for name, tensor in state.tensors.items():
-            if name.startswith(_EXTRA):
-                extra[name.removeprefix(_EXTRA)] = tensor
-            elif name.startswith(_AVERAGE):
-                averaged[name.removeprefix(_AVERAGE)] = tensor
-            else:
-                tensors[name] = tensor
+        tensors = dict(state.tensors)
+        extra, averaged = take_prefixed(_EXTRA, tensors), take_prefixed(_AVERAGE, tensors)
         self.trainee.restore(State(tensors, state.values["optimizer"]))
         if self._average:
             self._average.restore(averaged, state.values["averaged_updates"])
-        _restore_memory(self.memory, state.values["memory"], self.item, self.settings.seed)
+        self._restore_memory(state.values["memory"])
         self._task = state.values["task"]
         self.restore_extra(State(extra, state.values["extra"]))
 
@@ -214,7 +208,7 @@ class FineTuner:
             self._average.swap()
         self.trainee.export(folder)
         if self.world.is_main:
-            (folder / MEMORY_FILE).write_bytes(orjson.dumps(_memory_as_json(self.memory)))
+            (folder / MEMORY_FILE).write_bytes(orjson.dumps(self._stored_memory()))
             if tensors or extra.values:
                 State(tensors, extra.values).write(folder, f"clonetk-{type(self).__name__}")
 
@@ -223,8 +217,7 @@ class FineTuner:
         assert run
         if self.settings.memory and run["settings"].get("memory"):
             with _reading(saved, [MEMORY_FILE], run):
-                stored = orjson.loads((saved / MEMORY_FILE).read_bytes())
-                _restore_memory(self.memory, stored, self.item, self.settings.seed)
+                self._restore_memory(orjson.loads((saved / MEMORY_FILE).read_bytes()))
         name = f"clonetk-{type(self).__name__}"
         files = [f"{name}.json", f"{name}.safetensors"]
         has_state = files[0] in run["files"] or (saved / files[0]).exists()
@@ -234,34 +227,30 @@ class FineTuner:
                 state = State.read(saved, name)
             self.restore_extra(state)
 
+    def _stored_memory(self) -> dict[str, Any]:
+        """Examples are kept as text, since a later run may have another prompt."""
+        items = [
+            {
+                **asdict(item.example.blank),
+                "phrase": item.example.phrase,
+                "task": item.example.task,
+                "logits": item.logits and asdict(item.logits),
+            }
+            for item in self.memory.items
+        ]
+        return {"seen": self.memory.seen, "items": items}
 
-def _memory_as_json(memory: Reservoir[Item]) -> dict[str, Any]:
-    """The memory as JSON. Examples are kept as text, since a later run may have another prompt."""
-    items = [
-        {
-            **asdict(item.example.blank),
-            "phrase": item.example.phrase,
-            "task": item.example.task,
-            "logits": item.logits and asdict(item.logits),
-        }
-        for item in memory.items
-    ]
-    return {"seen": memory.seen, "items": items}
-
-
-def _restore_memory(
-    memory: Reservoir[Item], stored: dict[str, Any], encode: Callable[[Example], Item], seed: int
-) -> None:
-    """Take up what `_memory_as_json` gave. A smaller memory gets a random sample of it."""
-    rows = stored["items"]
-    if len(rows) > memory.capacity:
-        rows = Random(seed).sample(rows, memory.capacity)
-    memory.items, memory.seen = [], stored["seen"] if rows else 0
-    for row in rows:
-        item = encode(Example(Blank(row["left"], row["right"]), row["phrase"], row["task"]))
-        if row["logits"] and len(row["logits"]["ids"]) == len(item.labels):
-            item = replace(item, logits=Logits(**row["logits"]))
-        memory.items.append(item)
+    def _restore_memory(self, stored: dict[str, Any]) -> None:
+        """Take up what `_stored_memory` gave. A smaller memory gets a random sample of it."""
+        memory, rows = self.memory, stored["items"]
+        if len(rows) > memory.capacity:
+            rows = Random(self.settings.seed).sample(rows, memory.capacity)
+        memory.items, memory.seen = [], stored["seen"] if rows else 0
+        for row in rows:
+            item = self.item(Example(Blank(row["left"], row["right"]), row["phrase"], row["task"]))
+            if row["logits"] and len(row["logits"]["ids"]) == len(item.labels):
+                item = replace(item, logits=Logits(**row["logits"]))
+            memory.items.append(item)
 
 
 def file_of(cls: type) -> str | None:

@@ -24,11 +24,10 @@ from clonetk.learning.finetune.optimizers import (
     optimizer_state,
     restore_optimizer,
 )
-from clonetk.learning.hardware import foreach_groups
-from clonetk.learning.learner import State
+from clonetk.learning.learner import State, prefixed, take_prefixed
 from clonetk.learning.settings import TuningSettings
 from clonetk.models.blanks import Blank, Guess
-from clonetk.models.devices import repeatable, seeded, sent
+from clonetk.models.devices import foreach_groups, repeatable, seeded, sent
 from clonetk.models.families import load_filler
 from clonetk.models.packed import flatten
 
@@ -57,7 +56,12 @@ class Trainee:
         self.filler = filler = load_filler(name, settings.prompt, settings.target)
         self.lr = learning_rate(settings, filler.default_lr)
         self.ledger = Ledger(world.device, self.lr)
-        self._adapter = self._add_lora() if settings.lora else None
+        self._adapter: Adapter | None = None
+        if settings.lora:
+            from clonetk.learning.finetune import adapter
+
+            with self.seeded(settings.seed):
+                self._adapter = adapter.Adapter(filler.model, settings.lora)
         if world.sharded:
             distributed.shard(filler, world, settings.precision == "bf16")
         else:
@@ -236,20 +240,19 @@ class Trainee:
         optimizer = optimizer_state(self.optimizer, self.named, self.world)
         tensors = self.whole(self.named) | optimizer.tensors
         for place, matrices in enumerate(self._adapter.merged if self._adapter else []):
-            tensors |= {f"merged-{place}/{name}": matrix for name, matrix in matrices.items()}
+            tensors |= prefixed(f"merged-{place}/", matrices)
         return State(tensors, optimizer.values)
 
     @torch.no_grad()
     def restore(self, state: State) -> None:
+        rest = dict(state.tensors)
         for name, weight in self.named.items():
-            weight.copy_(distributed.sliced_like(state.tensors[name], weight))
-        moments = {name: tensor for name, tensor in state.tensors.items() if name not in self.named}
+            weight.copy_(distributed.sliced_like(rest.pop(name), weight))
         for place in count():
-            names = {name: f"merged-{place}/{name}" for name in self.named}
-            if not moments.keys() & names.values():
+            if not (matrices := take_prefixed(f"merged-{place}/", rest)):
                 break
-            self.adapter.merge({name: moments.pop(key) for name, key in names.items()})
-        restore_optimizer(self.optimizer, self.named, State(moments, state.values))
+            self.adapter.merge(matrices)
+        restore_optimizer(self.optimizer, self.named, State(rest, state.values))
 
     def export(self, folder: Path) -> None:
         self.ledger.read()
@@ -278,7 +281,7 @@ class Trainee:
                 log.warning("An operation is not deterministic, so this seed may not repeat.")
                 self._is_strict = False
 
-    def _passes(self, terms: Sequence[Term], learns: bool, keep_logits: int) -> list["_Pass"]:
+    def _passes(self, terms: Sequence[Term], learns: bool, keep_logits: int) -> list[_Pass]:
         """This process's micro-batches. If it `learns`, their gradients replace the last one."""
         batches = self._micro_batches(terms)
         if learns:
@@ -287,7 +290,7 @@ class Trainee:
             self._graphs.prepare(batches, learns, bool(keep_logits))
         return [self._pass(batch, learns, keep_logits) for batch in batches]
 
-    def _pass(self, batch: Sequence[Term], learns: bool, keep_logits: int) -> "_Pass":
+    def _pass(self, batch: Sequence[Term], learns: bool, keep_logits: int) -> _Pass:
         found = self._graphs.run(batch, learns, bool(keep_logits)) if self._graphs else None
         if found is None:
             with self.filler.mode(learns):
@@ -311,7 +314,7 @@ class Trainee:
             own.copy_(torch.cat(list(mine))[: len(own)])
         return values
 
-    def _read_logits(self, passes: Sequence["_Pass"], terms: Sequence[Term]) -> list[Logits]:
+    def _read_logits(self, passes: Sequence[_Pass], terms: Sequence[Term]) -> list[Logits]:
         parts = [own.largest for own in passes if own.largest is not None]
         values, found = iter(self.ledger.read(*parts)), []
         for term in terms:
@@ -338,12 +341,6 @@ class Trainee:
             norm = squares.sum(dtype=torch.float32 if squares.is_mps else torch.float64).sqrt()
             if self._reads_wait or norm > most:
                 torch._foreach_mul_(gradient, (most / norm).clamp(max=1).float())
-
-    def _add_lora(self) -> "Adapter":
-        from clonetk.learning.finetune.adapter import Adapter
-
-        with self.seeded(self.settings.seed):
-            return Adapter(self.filler.model, self.settings.lora)
 
     @torch.no_grad()
     def _set_weights(self, weights: dict[str, Tensor]) -> None:

@@ -39,8 +39,8 @@ class ReleaseRules:
     """What the run had for settings and options that it does not store. None matches anything."""
     resolved: Mapping[str, Any] = field(default_factory=dict)
     """What the run trains with for settings that it left to the model."""
-    unsaved: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """For a part of a checkpoint, the values that it may lack."""
+    unsaved: Mapping[str, Any] = field(default_factory=dict)
+    """The values that the learner's checkpoint may lack."""
     analytic_state: Callable[[State, Any], State] = lambda state, features: state
     """Completes what a finished analytic run stored, given its `FeatureExtractor`."""
     rewrite: Callable[[Path, Manifest], Manifest] = lambda folder, manifest: {}
@@ -106,7 +106,7 @@ def _upgrade(folder: Path, manifest: Manifest) -> Manifest:
         not_inherited=list(defaults) if strategy == "ewc" else (),
         unrecorded=unrecorded,
         resolved={"lr": 1e-3} if left_lora_rate and release != "0.4.0" else {},
-        unsaved={"learner": {"task": None, "extra": {}}},
+        unsaved={"task": None, "extra": {}},
         analytic_state=_with_scorer,
     )
     return manifest | {"rules": rules}
@@ -121,8 +121,7 @@ def _add_checksums(folder: Path, manifest: Manifest) -> Manifest:
 
 def _with_scorer(state: State, features: Any) -> State:
     """A run that stores only its sums was scored with `WEIGHTS`, however many its idioms."""
-    from clonetk.learning.analytic.lda import SCORER, WEIGHTS, Discriminant
-    from clonetk.learning.analytic.sums import FormSums
+    from clonetk.learning.analytic.lda import SCORER, WEIGHTS, Discriminant, FormSums
 
     if SCORER in state.values:
         return state

@@ -134,7 +134,7 @@ class RunFolder:
         with open(self.losses, "ab") as file:
             file.truncate(min(self._manifest["loss_bytes"], file.tell()))
 
-    def release(self) -> None:
+    def close(self) -> None:
         self._lock.close()
 
     def fields(self) -> ResultFields:
@@ -173,14 +173,10 @@ class RunFolder:
     def load(self, step: int, name: str) -> State:
         folder = self._checkpoint(step)
         try:
-            state = State.read(folder, name)
+            return State.read(folder, name)
         except (OSError, ValueError, SafetensorError) as error:
             fix = "Several machines must share the folder. If it is damaged, give --force."
             raise DataError(f"the checkpoint cannot be read ({error})", fix, str(folder)) from None
-        # Only the first process has claimed the folder, so each reads the manifest here.
-        manifest = run_manifest(self.path)
-        assert manifest
-        return State(state.tensors, {**manifest["rules"].unsaved.get(name, {}), **state.values})
 
     def stage(self) -> None:
         """Make `staging`. This may fail, so it comes before the processes export together."""

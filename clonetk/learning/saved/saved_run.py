@@ -1,12 +1,14 @@
-"""A saved run, as `train --from`, `predict` and `attention` read it."""
+"""A saved run, as `train --from`, `predict` and `attention` read it, and what it has learned."""
 
+import hashlib
 import os
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
-from clonetk.core import DataError, UsageError, excerpt
+from clonetk.core import DataError, UsageError, counted, excerpt
 from clonetk.core.files import PathLike
 from clonetk.core.folders import MANIFEST, verify
 from clonetk.core.settings import value_type
@@ -19,12 +21,15 @@ from clonetk.learning.saved.manifest import (
 )
 from clonetk.learning.settings import CODE, TrainingSettings, TuningSettings, setting_fields
 from clonetk.learning.strategies import STRATEGIES, declared_settings, strategy_named
-from clonetk.records import Record
+from clonetk.records import MASK, Record, where
 from clonetk.records.schemas.results import ResultFields
 from clonetk.records.upgrade import upgraded
 
 _TUNED_SETTINGS = ("target", "beams", "prompt", "lora")
 _FIELDS = {"run": str, "setup": str, "model": str, "signature": str, "total_steps": int}
+_LEARNED = "learned-hashes.bin"
+"""A saved run's file with a hash of each sentence that it learned, one after another."""
+_HASH_BYTES = 8
 
 
 @dataclass(frozen=True)
@@ -112,6 +117,37 @@ def verify_model(folder: PathLike, manifest: Mapping[str, Any]) -> None:
         if not (is_card(name) or name.startswith(("clonetk-", "adapter/")))
     }
     verify(folder, used, "Restore it from a copy, or train the run again.")
+
+
+def count_learned(examples: Iterable[Mapping[str, Any]], run: Path, keep_leaks: bool) -> int:
+    """How many held-out examples have a sentence that the run learned. Any is refused unasked."""
+    learned = _learned(run)
+    held_out = (row for row in examples if "target" in row and row.get("split") != "train")
+    seen = [row for row in held_out if learned and _hash(row) in learned]
+    if seen and not keep_leaks:
+        cause = f"the run was trained on the sentence of {counted(len(seen), 'held-out example')}"
+        fix = "Give the examples with the split that it was trained on, or --keep-leaks."
+        raise DataError(cause, fix, where(seen[0]))
+    return len(seen)
+
+
+def save_learned(folder: Path, training: Iterable[Mapping[str, Any]], start: Path) -> None:
+    """Note the sentences of a run, and of the one in `start`. Leaks kept on purpose are not."""
+    hashes = _learned(start) | {_hash(row) for row in training if not row.get("kept_leak")}
+    (folder / _LEARNED).write_bytes(b"".join(sorted(hashes)))
+
+
+def _learned(run: Path) -> set[bytes]:
+    data = (run / _LEARNED).read_bytes() if (run / _LEARNED).is_file() else b""
+    return {data[start : start + _HASH_BYTES] for start in range(0, len(data), _HASH_BYTES)}
+
+
+def _hash(example: Mapping[str, Any]) -> bytes:
+    """Of the sentence's letters and digits. Saved runs hold these, so it must never change."""
+    sentence = example.get("sentence") or example["input"].replace(MASK, str(example["target"]))
+    folded = unicodedata.normalize("NFKC", str(sentence)).casefold()
+    letters = "".join(letter for letter in folded if unicodedata.category(letter)[0] in "LMN")
+    return hashlib.blake2b(letters.encode(), digest_size=_HASH_BYTES).digest()
 
 
 def _fine_tunes(settings: Mapping[str, Any]) -> bool:

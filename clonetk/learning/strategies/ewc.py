@@ -68,7 +68,7 @@ class OnlineEwc(FineTuner):
         import torch
 
         from clonetk.learning.distributed import local
-        from clonetk.learning.hardware import foreach_groups
+        from clonetk.models.devices import foreach_groups
 
         settings = self.settings
         every = settings.fisher_every or (0 if self.has_boundaries else _UPDATES_AS_A_TASK)

@@ -14,7 +14,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import astuple, replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
+from typing import TYPE_CHECKING, Any, BinaryIO
 from urllib.parse import quote
 
 import httpx2
@@ -24,8 +24,7 @@ from clonetk.core import VERSION, DataError, UsageError, counted, digest, excerp
 from clonetk.core.files import MAX_LINE
 from clonetk.core.folders import cache_folder
 from clonetk.core.outputs import write_all
-from clonetk.models.chat.reply import Reply, without_reasoning
-from clonetk.models.chat.settings import ChatSettings
+from clonetk.models.chat import ChatSettings, Reply, without_reasoning
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -43,11 +42,6 @@ _UNSUPPORTED = re.compile("unsupported|not support|unknown name|not permitted", 
 _FALLBACKS = {"max_tokens": "max_completion_tokens", "temperature": None, "seed": None}
 _MOST_CHECKED = 3
 """How many of an interrupted run's replies are asked for again, at one for every twenty."""
-
-
-class Chat(Protocol):
-    def replies(self, prompts: Sequence[str]) -> Iterator[Reply]:
-        """One reply for each prompt, in order, asked for only a little ahead of being read."""
 
 
 class ApiChat:

@@ -11,9 +11,9 @@ import torch
 import transformers
 
 from clonetk.core import DataError, UsageError, excerpt, log
-from clonetk.models.chat.reply import Reply
-from clonetk.models.loading import load_config, load_model, load_tokenizer, pick_device
-from clonetk.models.memory import batch_rows, in_halves, memory_advice
+from clonetk.models.chat import Reply
+from clonetk.models.devices import batch_rows, in_batches, memory_advice, pick_device
+from clonetk.models.loading import load_config, load_model, load_tokenizer
 from clonetk.models.translation.languages import Language
 
 _BATCH = 16
@@ -130,15 +130,12 @@ class HubTranslator:
         write = partial(self._write, first_token=self._directions[target].first_token)
         longest = max(map(len, encoded), default=0) + self._max_tokens
         size = batch_rows(self._model, _BATCH, self._beams * longest)
-        for start in range(0, len(encoded), size):
-            with memory_advice(_LESS_MEMORY):
-                written = in_halves(write, encoded[start : start + size])
-            for ids in written:
-                said = [token for token in ids if token not in self._unspoken]
-                text = self._tokenizer.decode(said, clean_up_tokenization_spaces=False)
-                # A character that the model cannot spell leaves a mark for the judges to see.
-                text = text.replace(self._tokenizer.unk_token, "\ufffd")
-                yield Reply.of(text, truncated=self._tokenizer.eos_token_id not in ids)
+        for ids in in_batches(write, encoded, size, _LESS_MEMORY):
+            said = [token for token in ids if token not in self._unspoken]
+            text = self._tokenizer.decode(said, clean_up_tokenization_spaces=False)
+            # A character that the model cannot spell leaves a mark for the judges to see.
+            text = text.replace(self._tokenizer.unk_token, "\ufffd")
+            yield Reply.of(text, truncated=self._tokenizer.eos_token_id not in ids)
 
     @torch.inference_mode()
     def _write(self, batch: Sequence[list[int]], first_token: int | None) -> list[list[int]]:

@@ -10,12 +10,12 @@ from typing import Any
 
 from clonetk.core import DataError, UsageError, counted, digest, excerpt, log, signature, track
 from clonetk.core.settings import called_with, device_setting, setting
-from clonetk.models.chat.api import ApiChat, Chat
-from clonetk.models.chat.reply import Reply, with_refused_parameters
-from clonetk.models.chat.settings import ChatArguments, ChatSettings
+from clonetk.models.chat import Chat, ChatArguments, ChatSettings, Reply, with_refused_parameters
+from clonetk.models.chat.api import ApiChat
 from clonetk.models.translation.languages import Language
 from clonetk.records import checked, extended, where
 from clonetk.records.schemas.expressions import OccurrenceRecord, TranslationRecord
+from clonetk.text.languages import language_of
 
 DEFAULT_MODEL = "google-t5/t5-small"
 _PROMPT = "Translate this {} sentence into {}. Reply with the translation alone.\n\n{}"
@@ -29,7 +29,9 @@ class TranslateArguments(ChatArguments):
     occurrences: Iterable[Mapping[str, Any]]
     to: str | Sequence[str]
     _: KW_ONLY
-    source: str = setting("en", "Language of the sentences.", flag="--from", metavar="CODE")
+    source: str | None = setting(
+        None, "Language of the sentences.", flag="--from", shown="detected, or en", metavar="CODE"
+    )
     model: str | None = setting(
         None, "A Marian, NLLB, M2M-100, T5 or chat model.", shown=DEFAULT_MODEL, metavar="NAME"
     )
@@ -67,10 +69,12 @@ def translate(asked: TranslateArguments) -> Iterator[TranslationRecord]:
     if asked.command is not None and (asked.model or chat):
         raise UsageError("--command takes the place of --model and --api", "Give one or the other.")
     names = asked.to.split(",") if isinstance(asked.to, str) else asked.to
-    source, targets = Language.named(asked.source), list(dict.fromkeys(map(Language.named, names)))
+    targets = list(dict.fromkeys(map(Language.named, names)))
     records = list(map(_as_occurrence, asked.occurrences))
     if not records:
         raise DataError("there are no occurrences", "Give what `clonetk find` writes.")
+    sentences = (record["sentence"] for record in records)
+    source = Language.named(asked.source or language_of(sentences) or "en")
     settings: dict[str, object] = {"from": source.code}
     if (command := asked.command) is not None:
         if len(targets) > 1 and "{to}" not in command:

@@ -3,8 +3,14 @@ import pytest
 import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from clonetk.learning.analytic.lda import MANY_WEIGHTS, WEIGHTS, Discriminant, Smoothing, log_odds
-from clonetk.learning.analytic.sums import FormSums
+from clonetk.learning.analytic.lda import (
+    MANY_WEIGHTS,
+    WEIGHTS,
+    Discriminant,
+    FormSums,
+    Smoothing,
+    log_odds,
+)
 from clonetk.models.blanks import Blank, Example
 
 WIDTH = 6

@@ -9,7 +9,7 @@ import clonetk
 from clonetk.learning.analytic import encoding, lda
 from clonetk.learning.analytic import learner as analytic
 from clonetk.learning.distributed import World
-from clonetk.learning.loop import Stopped
+from clonetk.learning.training import Stopped
 from clonetk.models.blanks import Blank
 from frozen_models import FILLER, IDIOMS, save_frozen_model
 

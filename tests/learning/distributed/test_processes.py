@@ -17,7 +17,7 @@ from safetensors.torch import load_file, save_file
 import clonetk
 from clonetk.learning import training
 from clonetk.learning.distributed import World
-from clonetk.learning.loop import Stopped
+from clonetk.learning.training import Stopped
 from tiny_models import FINE_TUNING, saved_tensors, tiny_stream
 
 # 33 examples in batches of 4 leave a last batch of one, so the second process gets nothing.

@@ -11,7 +11,7 @@ import torch
 import clonetk
 from benchmarks.measure import ROOT
 from clonetk.learning.analytic.encoding import VectorCache
-from clonetk.learning.loop import Stopped
+from clonetk.learning.training import Stopped
 from clonetk.models.encoder import MaskEncoder
 from frozen_models import cued_examples, save_frozen_model
 from tiny_models import QUICK, tiny_stream

@@ -12,11 +12,11 @@ from safetensors.torch import load_file
 import clonetk
 from clonetk.core.settings import setting
 from clonetk.learning.finetune.optimizers import learning_rate
-from clonetk.learning.loop import Stopped
 from clonetk.learning.saved.manifest import run_manifest
 from clonetk.learning.schedule import Stream
 from clonetk.learning.settings import TuningSettings
 from clonetk.learning.strategies import choose_settings
+from clonetk.learning.training import Stopped
 from tiny_models import saved_tensors
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -144,7 +144,7 @@ def test_a_run_that_an_earlier_release_began_is_not_refused_for_its_leaks():
 
 
 def test_a_run_that_an_earlier_release_began_is_not_refused_for_its_language(monkeypatch):
-    monkeypatch.setattr("clonetk.learning.training.language_of", lambda sentences: "fr")
+    monkeypatch.setattr("clonetk.learning.run_plan.language_of", lambda sentences: "fr")
     Path("google").mkdir()
     shutil.copytree("model", "google/flan-t5-small")
     path = Path("er/clonetk.json")

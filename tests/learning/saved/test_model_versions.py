@@ -7,7 +7,7 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 import clonetk
-from clonetk.learning.loop import Stopped
+from clonetk.learning.training import Stopped
 from tiny_models import QUICK, tiny_stream
 
 STREAM = tiny_stream(train=3, test=1, dev=0)

@@ -20,7 +20,7 @@ def save_run(path, export):
     folder.begin()
     folder.stage()
     folder.finish(export, {"total_steps": 1})
-    folder.release()
+    folder.close()
 
 
 @pytest.mark.parametrize("notes", [False, True])

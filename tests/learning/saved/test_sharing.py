@@ -15,7 +15,7 @@ from peft import PeftConfig, PeftModel
 
 import clonetk
 from benchmarks.measure import ROOT
-from clonetk.learning.loop import Stopped
+from clonetk.learning.training import Stopped
 from clonetk.models.filler import SAMPLE_BLANK
 from tiny_models import QUICK, tiny_stream
 

@@ -11,9 +11,9 @@ from peft import PeftModel
 
 import clonetk
 from clonetk.learning.distributed import World
-from clonetk.learning.loop import Stopped
 from clonetk.learning.saved.saved_run import open_run
 from clonetk.learning.strategies import choose_settings, load_strategy
+from clonetk.learning.training import Stopped
 from tiny_models import QUICK, tiny_stream
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "runs-1"

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import clonetk
-from clonetk.learning.loop import Stopped
 from clonetk.learning.strategies import STRATEGIES
+from clonetk.learning.training import Stopped
 from tiny_models import QUICK, saved_tensors, tiny_stream
 
 STREAM = tiny_stream()

@@ -13,9 +13,9 @@ import pytest
 import torch
 
 import clonetk
-from clonetk.learning.loop import Stopped
 from clonetk.learning.strategies import load_strategy
 from clonetk.learning.strategies.plugins import StrategyError
+from clonetk.learning.training import Stopped
 from tiny_models import QUICK, saved_tensors, tiny_stream
 
 ROOT = Path(__file__).parents[3]

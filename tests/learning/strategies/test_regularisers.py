@@ -12,10 +12,10 @@ import clonetk
 from clonetk.idioms.streams import STREAMS
 from clonetk.learning.distributed import World
 from clonetk.learning.finetune.trainee import Trainee
-from clonetk.learning.loop import Stopped
 from clonetk.learning.saved.manifest import write_run_manifest
 from clonetk.learning.strategies import STRATEGIES, choose_settings, strategy_named
 from clonetk.learning.strategies.ewc import OnlineEwc
+from clonetk.learning.training import Stopped
 from frozen_models import cued_examples
 from tiny_models import QUICK, saved_tensors, tiny_stream
 

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 
 import clonetk
-from clonetk.learning.loop import Stopped
+from clonetk.learning.training import Stopped
 from tiny_models import tiny_stream
 
 TESTS = Path(__file__).parents[2]

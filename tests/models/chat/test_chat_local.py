@@ -77,10 +77,8 @@ def test_reasoning_is_removed_though_its_marks_are_special_or_in_the_template(
     tokenizer.chat_template += "{{ " + repr(opening) + " }}"
     tokenizer.save_pretrained(folder)
 
-    def generate(model, input_ids, **options):
-        return torch.cat([input_ids, torch.tensor([tokenizer.encode(written)])], 1)
-
-    monkeypatch.setattr(transformers.LlamaForCausalLM, "generate", generate)
+    found = [(tokenizer.encode(written), 0.0)]
+    monkeypatch.setattr("clonetk.models.chat.local.search", lambda *_, **__: found)
     assert next(LocalChat(str(folder), "cpu", 512).replies(["a"])).text == text
 
 

@@ -19,13 +19,12 @@ from clonetk.core.signatures import VERSION
 from clonetk.idioms.sets import BOOKKEEPING_FIELDS
 from clonetk.idioms.streams import STREAMS
 from clonetk.idioms.streams import stream as make_stream
-from clonetk.learning.arguments import SweepArguments
+from clonetk.learning.run_plan import RunPlan
 from clonetk.learning.saved.saved_run import open_run
-from clonetk.learning.schedule import Schedule, Stream
-from clonetk.learning.settings import TrainingSettings
+from clonetk.learning.schedule import Stream
+from clonetk.learning.settings import SweepArguments, TrainingSettings
 from clonetk.learning.strategies import load_strategy, with_options
 from clonetk.learning.strategies.plugins import NamedStrategy
-from clonetk.learning.training import held_out_of, run_settings, with_language
 from clonetk.models.loading import model_version
 from clonetk.records import Record
 from clonetk.records.runs import unit_of
@@ -113,25 +112,19 @@ def plan_runs(streams: Sequence[MakeStream], asked: SweepArguments) -> Iterator[
     digest_of = cache(model_version)
     for make in streams:
         stream = Stream.read(make())
-        held_out_of(stream, asked.eval_split, saving=False)
         data = _data_digest(stream, asked.eval_split)
         fingerprint, (kind, order) = stream.fingerprint(), _names_of(stream)
         for entry, strategy, code, share in zip(listed, strategies, codes, shares, strict=True):
-            if strategy.type.needs_boundaries:
-                stream.require_boundaries(strategy.name)
             own_settings, own_options = share
             given = with_options(own_settings, own_options, strategy)
-            with strategy.tracebacks():
-                chosen = run_settings(given, strategy, base)
-            if not (base or "model" in given):
-                chosen = with_language(chosen, stream)
-            schedule = Schedule(stream, chosen.batch_size, chosen.epochs, asked.checkpoints)
-            model = str(base.folder if base else chosen.model)
+            plan = RunPlan(asked, strategy, given, base, stream)
+            plan.check_held_out(is_saved=False)
+            chosen, model = plan.settings, plan.model
             sources = {digest(strategy.name): code, digest(str(Path(model))): digest_of(model)}
             sources["clonetk"] = VERSION
             setup = [
                 replace(chosen, seed=0).recorded(),
-                [schedule.checkpoints, asked.eval_split, asked.top_k, asked.timed],
+                [plan.schedule.checkpoints, asked.eval_split, asked.top_k, asked.timed],
                 list(sources.values()),
             ]
             method = f"{_file_safe(strategy.name)}.{kind}"

@@ -1,1 +1,0 @@
-"""Sweeps: every strategy on the same task orders, with a file of predictions for each run."""
