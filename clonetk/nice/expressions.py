@@ -25,9 +25,16 @@ from clonetk.text.patterns.notation import (
     variants,
 )
 from clonetk.text.patterns.terms import narrowed
-from clonetk.text.tokens import PUNCTUATION, normalise_phrase, phrase_forms
+from clonetk.text.tokens import (
+    PUNCTUATION,
+    Forms,
+    normalise_phrase,
+    phrase_forms,
+    segment_by_character,
+)
 
 LONGEST_EXPRESSION = 50
+WILDCARDS = frozenset("*XY")
 _INFINITIVE_MARK = re.compile(r"(?i)^(?:to |se |s['’]|sich )(?=\w)")
 _COLUMNS = ("expression", "expressions", "idiom", "idioms", "phrase", "phrases", "mwe")
 
@@ -111,7 +118,7 @@ def first_few(records: Sequence[ExpressionRecord]) -> str:
     return f"{shown}, ..." if len(records) > 5 else shown
 
 
-def lexicon_forms(expressions: Expressions) -> set[tuple[str, ...]]:
+def lexicon_forms(expressions: Expressions) -> set[Forms]:
     """The normalised tokens of each variant of each entry of a lexicon, with `*` for a slot.
 
     A slot that has a letter keeps it, and a query is one form. Repeats are not reported.
@@ -123,7 +130,14 @@ def lexicon_forms(expressions: Expressions) -> set[tuple[str, ...]]:
     return {_variant_forms(variant) for variant in spelled_out if has_words(variant)}
 
 
-def _variant_forms(variant: Variant) -> tuple[str, ...]:
+def same_slots(forms: Forms) -> Forms:
+    """With `*` for each wildcard, whatever its letter."""
+    if WILDCARDS.isdisjoint(forms):
+        return forms
+    return tuple("*" if form in WILDCARDS else form for form in forms)
+
+
+def _variant_forms(variant: Variant) -> Forms:
     if is_plain(variant):
         return phrase_forms(" ".join(part.written for part in variant))
     forms: list[str] = []
@@ -160,7 +174,7 @@ def _entry(record: ExpressionRecord) -> Entry:
         parts: Parts = (Choice(tuple((Text(form),) for form in pooled)),)
     else:
         parts = _notation(text, record)
-    entry = Entry(record, forms, where(record), parts, pooled, _earlier_name(record, forms, pooled))
+    entry = Entry(record, forms, where(record), parts, pooled, _earlier_name(record, pooled))
     with_id: ExpressionRecord = {"id": expression_id(entry.key), **record, "expression": text}
     return entry._replace(record=with_id)
 
@@ -184,21 +198,32 @@ def _is_mined_frame(text: str, record: ExpressionRecord) -> bool:
     return record.get("id", own) == own
 
 
-def _earlier_name(
-    record: ExpressionRecord, forms: tuple[str, ...], pooled: tuple[str, ...]
-) -> tuple[Entry, ...]:
+def _earlier_name(record: ExpressionRecord, pooled: tuple[str, ...]) -> tuple[Entry, ...]:
     """What a corrected entry was called, if that finds uses of it that its forms do not.
 
     Plain words that gain or lose some at an end make another expression, with other uses.
     """
-    text = record.get("original_expression")
-    if not isinstance(text, str) or not (earlier := entry_named(text)):
+    old, new = record.get("original_expression"), record["expression"]
+    if not isinstance(old, str) or not (earlier := entry_named(old)):
         return ()
-    old, new = (f" {' '.join(words)} " for words in (phrase_forms(text), forms))
     if pooled:
-        return (earlier._replace(pooled=pooled),) if _is_mined_frame(text, {}) else ()
-    is_resized = new in old or (old in new and is_plain(earlier.parts))
-    return () if is_resized or adds_words(text, record["expression"]) else (earlier,)
+        return (earlier._replace(pooled=pooled),) if _is_mined_frame(old, {}) else ()
+    is_resized = is_within(new, old) or (is_within(old, new) and is_plain(earlier.parts))
+    return () if is_resized or adds_words(old, new) else (earlier,)
+
+
+def is_within(part: str, whole: str) -> bool:
+    """Whether an expression's words stand side by side in another.
+
+    >>> is_within("une part", "d'une part"), is_within("一举", "一举两得"), is_within("art", "part")
+    (True, True, False)
+    """
+    return f" {' '.join(_words(part))} " in f" {' '.join(_words(whole))} "
+
+
+def _words(text: str) -> Forms:
+    """In any language: an elided word stands apart, as does each Chinese or Japanese character."""
+    return phrase_forms(segment_by_character(text), None)
 
 
 def adds_words(old: str, new: str, forms: Sequence[str] = ()) -> bool:
@@ -222,7 +247,7 @@ def _fewest_words(text: str) -> int:
     def words(part: Text | Slot) -> int:
         if isinstance(part, Slot):
             return bool(part.owner or part.query)
-        return sum(form != PUNCTUATION for form in phrase_forms(part.written))
+        return sum(form != PUNCTUATION for form in _words(part.written))
 
     return min(sum(map(words, variant)) for variant in variants(parts))
 

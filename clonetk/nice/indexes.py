@@ -6,13 +6,12 @@ true when it is counted again.
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from clonetk.core import DataError, UsageError, excerpt, signature
+from clonetk.core import DataError, UsageError, excerpt
 from clonetk.core.files import PathLike
 from clonetk.core.settings import flag
 from clonetk.corpus.arrays import Longs, Mask
@@ -202,15 +201,12 @@ def refuse_if_replaced(index: Index, records: Iterable[Mapping[str, Any]], fix: 
 
 def _was_plain_count(record: ExpressionRecord, index: Index) -> bool:
     """Whether the record's signature tells of such a count, in the same text."""
-    signed, manifest = signed_settings(record), index.manifest
+    signed, options = signed_settings(record), index.options
     if "by" in signed or signed.get("inflect") == "yes":
         return False
-    part = ",".join(index.options.get("where", ()))
-    if signed.get("corpus") != manifest["corpus"] or signed.get("where", "") != part:
-        return False
-    current = {"lines": manifest["lines"], **index.options}
-    names = {option.name for option in fields(CorpusOptions)} - {"where", "language"}
-    shared = sorted(names & signed.keys())
-    # As signatures, so that a number or a truth value is compared as the record spells it.
-    then, now = ({name: values.get(name) for name in shared} for values in (signed, current))
-    return signature(**then) == signature(**now)
+    return (
+        signed.get("corpus") == index.manifest["corpus"]
+        and signed.get("lines") in (None, index.manifest["lines"])
+        and signed.get("where", "") == ",".join(options.get("where", ()))
+        and all(signed.get(name) == options.get(name) for name in ("corpus_format", "text_column"))
+    )

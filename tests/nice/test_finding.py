@@ -311,3 +311,19 @@ def test_corrections_of_frames_of_bounds_and_to_one_name(corpus):
     reordered = {"expression": "end", "forms": ["end of it", "it was over"], "form_counts": [1, 1]}
     [measured] = measure([reordered], corpus)
     assert (measured["count"], measured["mi"]) == (2, None)
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "old", "new"),
+    [
+        ("fr", "D'une part, il prend une part du gâteau.", "une part", "d'une part"),
+        ("fr", "D'autre part, il prend une part du gâteau.", "une part", "d'autre part"),
+        ("fr", "Il part parce qu'il pleut.", "parce qu'il", "parce qu'"),
+        ("zh", "他一举两得。这是一举成名。", "一举", "一举两得"),
+    ],
+)
+def test_a_correction_may_add_or_drop_a_word_that_has_no_space(tmp_path, language, text, old, new):
+    (tmp_path / "corpus.txt").write_text(text)
+    entry = {"expression": new, "original_expression": old}
+    found = marked(find([entry], tmp_path / "corpus.txt", language=language))
+    assert [use.lower() for use in found] == [new]

@@ -256,3 +256,13 @@ def test_find_takes_records_that_were_counted_in_another_way(mined):
     given = [record for record in mined if record["expression"] == "by and large"]
     recounted = [record | {"count": 1} for record in measure(given, by="file", inflect=True)]
     assert [use["id"] for use in find(recounted)] == [use["id"] for use in find(given)]
+
+
+def test_signals_from_another_column_are_dropped(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("title,text\nHome at last,At last it rained at last.\n")
+    [first] = measure(["at last"], path, language="en")
+    signed = {"expression": "at last", "pmi": 3.0, "signature": first["signature"]}
+    [same] = measure([signed], path, language="en")
+    [other] = measure([signed], path, language="en", text_column="title")
+    assert [(r["count"], r.get("pmi")) for r in (same, other)] == [(2, 3.0), (1, None)]

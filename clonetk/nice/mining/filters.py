@@ -15,6 +15,7 @@ import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, SENTENCE_END, Ids, Longs, Phrase
 from clonetk.corpus.index import Index
+from clonetk.nice.expressions import WILDCARDS
 from clonetk.nice.matching import Matcher
 from clonetk.text.function_words import (
     CLOSED_CLASSES,
@@ -55,7 +56,6 @@ _SLOTS = {
     "it": ("something",),
 }
 _SAME_SLOT = {"someone's": "one's", "somebody's": "one's", "somebody": "someone"}
-WILDCARDS = frozenset("*XY")
 _LEADING = frozenset(("a", "an", "the", "to", "be"))
 _MOST_READINGS = 512
 

@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 from clonetk.core import DataError, counted, digest, excerpt, fold, log
 from clonetk.corpus.arrays import Floats, Mask, Phrase
 from clonetk.corpus.index import Index
-from clonetk.nice.expressions import Expressions, first_few, lexicon_forms
+from clonetk.nice.expressions import Expressions, first_few, lexicon_forms, same_slots
 from clonetk.nice.mining.candidates import SLOT, Candidates
-from clonetk.nice.mining.filters import WILDCARDS
 from clonetk.nice.mining.ranking import SIGNALS
 from clonetk.nice.mining.vectors import one_blas_thread
 from clonetk.records import where
@@ -205,13 +204,13 @@ def _find_examples(
     One that was both accepted and rejected counts as neither.
     """
     number_of = {form: number for number, own in forms.items() for form in own}
-    number_of |= {_same_slots(candidate): number for number, candidate in enumerate(words)}
+    number_of |= {same_slots(candidate): number for number, candidate in enumerate(words)}
 
     def named_by(record: Mapping[str, Any]) -> list[int]:
         variants = lexicon_forms([record])
         if variants == {phrase_forms(record["expression"])}:
             variants = {tokenise(record["expression"])}
-        return [number_of[key] for key in map(_same_slots, variants) if key in number_of]
+        return [number_of[key] for key in map(same_slots, variants) if key in number_of]
 
     accepted, rejected, judged = np.zeros((3, len(words)), dtype=bool)
     verdicts: dict[str, bool] = {}
@@ -244,12 +243,6 @@ def _find_examples(
     if accepted.all():
         raise DataError("every candidate is an example, so none is left to rank", "Give fewer.")
     return accepted, rejected, judged
-
-
-def _same_slots(words: Forms) -> Forms:
-    if WILDCARDS.isdisjoint(words):
-        return words
-    return tuple("*" if word in WILDCARDS else word for word in words)
 
 
 def _verdict(record: Mapping[str, Any]) -> bool | None:

@@ -12,11 +12,13 @@ import numpy as np
 
 from clonetk.corpus.arrays import Arrays, Floats, Ids, Longs, Phrases
 from clonetk.corpus.index import Index
-from clonetk.nice.expressions import Expressions, lexicon_forms
+from clonetk.nice.expressions import Expressions, lexicon_forms, same_slots
 from clonetk.nice.mining.types import ADVERBIAL, BINOMIAL, FORMULA, LINKING, OTHER, VERBAL
 from clonetk.nice.mining.vectors import UnitVectors, Vectors, one_blas_thread, unit_length
 from clonetk.records import Record
-from clonetk.text.tokens import phrase_forms
+from clonetk.records.upgrade import signed_settings
+from clonetk.text.folding import folded
+from clonetk.text.tokens import Forms, phrase_forms, segment, without_spaces
 
 Signals = Mapping[str, Floats]
 
@@ -194,15 +196,24 @@ def _distance(cosines: Vectors) -> Floats:
 def score_ranking(ranked: Iterable[Mapping[str, Any]], gold: Expressions) -> list[Record]:
     """Precision at k and average precision: of the whole list, and of its longer expressions.
 
-    An expression is right if its words are exactly an entry's, apart from case. Average precision
-    is the mean of the precision at each rank that holds an entry.
+    An expression is right if its words are an entry's, in any spelling that `find` takes for the
+    same. Average precision is the mean of the precision at each rank that holds an entry.
     """
-    lexicon = lexicon_forms(gold)
-    phrases = [phrase_forms(record["expression"]) for record in ranked]
-    return [
-        {"min_words": least, **_precisions([p in lexicon for p in phrases if len(p) >= least])}
-        for least in (2, 3)
-    ]
+    lexicon = set(map(_gold_key, lexicon_forms(gold)))
+    every, longer = [], []
+    for record in ranked:
+        text = record["expression"]
+        readings = lexicon_forms([text]) if "X" in text.split(" ") else [phrase_forms(text)]
+        every.append(not lexicon.isdisjoint(map(_gold_key, readings)))
+        # "tout d'abord" has three words, as for --min-words.
+        language = None if signed_settings(record).get("english") == "no" else "en"
+        if len(phrase_forms(segment(text), language)) >= 3:
+            longer.append(every[-1])
+    return [{"min_words": 2, **_precisions(every)}, {"min_words": 3, **_precisions(longer)}]
+
+
+def _gold_key(forms: Forms) -> str:
+    return without_spaces(list(map(folded, same_slots(forms))) or [""])
 
 
 def _precisions(right: Sequence[bool]) -> Record:

@@ -74,6 +74,26 @@ def test_gold_by_hand():
     assert (longer["n"], longer["average_precision"]) == (2, 1)
 
 
+@pytest.mark.parametrize(
+    ("expression", "entry", "is_long"),
+    [
+        ("d'abord", "D’abord", False),
+        ("tout d'abord", "tout d'abord", True),
+        ("因为我们", "因为 我们", False),
+        ("so daß", "so dass", False),
+        ("في الواقع", "فِي الوَاقِع", False),
+        ("take X for granted", "take sth for granted", True),
+        ("from X to X", "from X to X", True),
+    ],
+)
+def test_gold_scores_every_record(expression, entry, is_long):
+    signature = "clonetk:0.7.0|english:no"
+    ranked = [{"expression": text, "signature": signature} for text in (expression, "l'eau")]
+    every, longer = score_ranking(ranked, [entry])
+    assert every["precision_at"] == {"2": 0.5}
+    assert longer["n"] == longer["entries"] == is_long
+
+
 def test_a_new_signal_works_with_a_stored_index(story, mined, monkeypatch):
     def length(index, candidates):
         return np.diff(candidates["edges"]).astype(float)
