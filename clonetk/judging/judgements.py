@@ -15,7 +15,7 @@ from clonetk.core.files import Input
 from clonetk.core.settings import CheckedSettings, setting
 from clonetk.core.strings import normalize
 from clonetk.judging.predictions import CarriedPredictions, share_in
-from clonetk.judging.sheets import CORRECTION, Kind, Question, question_in
+from clonetk.judging.sheets import CORRECTION, Question, SheetKind, question_in
 from clonetk.nice.expressions import checked_entries
 from clonetk.records import BadRows, reject
 from clonetk.records.spreadsheet import one_line, unpack
@@ -93,7 +93,7 @@ class FilledSheet(NamedTuple):
     """The rows that `sheet` wrote, those that the judge added, and any predictions they carry."""
 
     name: str
-    kind: Kind
+    kind: SheetKind
     written: list[Judgement]
     added: list[Judgement]
     predictions: CarriedPredictions

@@ -26,7 +26,7 @@ from clonetk.records.schemas.expressions import (
 )
 from clonetk.records.spreadsheet import pack, to_csv
 
-Kind = Literal["candidates", "occurrences", "predictions", "translations"]
+SheetKind = Literal["candidates", "occurrences", "predictions", "translations"]
 
 CORRECTION = "citation form"
 """The heading of the column in which a judge corrects an expression."""
@@ -44,7 +44,7 @@ class Question(NamedTuple):
     `cells` show it to a judge, by their headings. A filled row must still have them.
     """
 
-    kind: Kind
+    kind: SheetKind
     record: Record
     key: str
     expression: str

@@ -17,7 +17,7 @@ from clonetk.idioms.columns import unused_name
 from clonetk.judging.evidence import forms_of
 from clonetk.judging.judgements import FilledSheet, MarkMeanings, read_sheet
 from clonetk.judging.predictions import CarriedPredictions, with_accepted_answers
-from clonetk.judging.sheets import Kind, refuse_shared_names
+from clonetk.judging.sheets import SheetKind, refuse_shared_names
 from clonetk.judging.votes import (
     JudgedItem,
     agreement,
@@ -109,7 +109,7 @@ def tally(asked: TallyArguments) -> list[Record]:
     return list(map(dict, records))
 
 
-def _kind_of_all(sheets: list[FilledSheet]) -> Kind:
+def _kind_of_all(sheets: list[FilledSheet]) -> SheetKind:
     first, *others = sheets
     for sheet in others:
         if sheet.kind != first.kind:
@@ -309,6 +309,11 @@ def _tally_ratings(
     """The scores of each language and then of each expression, or each row with its ratings."""
     if not keep_all:
         refuse_shared_names(item.question for item in items)
+        # The sentences that a system failed on must count against it.
+        failed = [i for i in items if not (i.given or i.question.record["translation"].strip())]
+        if failed and not partial:
+            cause = f"no judge rated {counted(len(failed), 'empty translation')}"
+            raise DataError(cause, "Rate each 0, or give --partial to score the rest.")
     groups = group_by(items, lambda item: key_of(item.question.record, ("language", "system")))
     has_unsure = any(item.unsure for item in items)
     scores = [score for group in groups.values() for score in _language_scores(group, has_unsure)]

@@ -196,6 +196,16 @@ def test_a_translation_that_was_cut_off_is_shown_and_counted_as_such(save):
     assert clonetk.tally(save(rows))[0].items() >= {"score": 50, "cut_off": 1}.items()
 
 
+@pytest.mark.parametrize("answer", ["", "?"])
+def test_a_failed_translation_does_not_drop_out_of_the_score(save, answer):
+    records = [TRANSLATIONS[1] | {"translation": "", "status": "refused"}, TRANSLATIONS[2]]
+    unrated = save(filled(records, [answer, "2"]))
+    with pytest.raises(clonetk.DataError, match="1 empty translation"):
+        clonetk.tally(unrated)
+    assert clonetk.tally(unrated, partial=True)[0]["score"] == 100
+    assert clonetk.tally(save(filled(records, "02")))[0]["score"] == 50
+
+
 def test_translation_scores(cli, save):
     first = save(filled(TRANSLATIONS, ["2", "1,0", "२", "0"]))
     second = save(filled(TRANSLATIONS, ["2E+00", "", "2.0", ""]))
