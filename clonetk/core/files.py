@@ -53,11 +53,11 @@ class Input:
         """The first mebibyte, unpacked."""
         self._declared = None if stated else declared_encoding(name, self.head)
         self._encoding = self._declared or detected_encoding(self.head)
-        self._preview = self._decoded_head()
+        self._head_text = self._decoded_head()
         # JSON in Unicode stays so, since it may come from another command in the pipe.
         if stated and not (self.is_json and self._encoding.startswith("utf")):
             self._encoding = stated
-            self._preview = self._decoded_head()
+            self._head_text = self._decoded_head()
 
     @property
     def is_zip(self) -> bool:
@@ -69,15 +69,16 @@ class Input:
 
         Records under a comment or a code fence count too, so that they are never read as text.
         """
-        opening = self._preview[:4096]
+        opening = self.preview(4096)
         if any(line.startswith('{"') for line in opening.split("\n", 3)[1:3]):
             return True
         start = "".join(opening.split())
         return start.startswith(('{"', "{}", "{'", "[{")) or start == "[]"
 
-    def preview(self) -> str:
-        r"""`head` as text with `\n` endings, good enough to recognise a format by."""
-        return self._preview
+    def preview(self, most: int = BLOCK_SIZE) -> str:
+        r"""The first characters of `head`, with `\n` endings: enough to recognise a format by."""
+        text = self._head_text[: 2 * most]
+        return text.replace("\r\n", "\n").replace("\r", "\n")[:most]
 
     def blocks(self) -> Iterator[bytes]:
         """The unpacked bytes."""
@@ -86,7 +87,7 @@ class Input:
     def require_text(self) -> None:
         """Refuse a binary file, by its kind where that is known."""
         kind = next((kind for mark, kind in _NOT_TEXT.items() if self.head.startswith(mark)), None)
-        if kind or "\0" in self._preview[:4096]:
+        if kind or "\0" in self.preview(4096):
             cause = f"this is {kind or 'a binary file'}, not text"
             fix = "Unpack it, or export it as UTF-8 text. If it is text, give its --encoding."
             raise DataError(cause, fix, self.name)
@@ -140,8 +141,7 @@ class Input:
             raise DataError(f"cannot be read ({error})", fix, self.name) from None
 
     def _decoded_head(self) -> str:
-        text = self.head.decode(self._encoding, "replace").removeprefix("\ufeff")
-        return text.replace("\r\n", "\n").replace("\r", "\n")
+        return self.head.decode(self._encoding, "replace").removeprefix("\ufeff")
 
     def _undecodable(self, error: UnicodeError, line: int) -> DataError:
         what = "the text"

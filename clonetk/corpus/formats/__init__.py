@@ -62,7 +62,7 @@ def format_by_suffix(name: str) -> str | None:
 
 def format_of(source: Input) -> str:
     """The format that a file's opening shows, or else its suffix, or else plain text."""
-    opening = source.preview()[:_OPENING]
+    opening = source.preview(_OPENING)
     if text.unread_format(opening):
         return "text"  # Its reader refuses the file.
     by_suffix = format_by_suffix(source.name)

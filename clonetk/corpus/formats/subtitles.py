@@ -138,7 +138,7 @@ def is_transcript(source: Input, opening: str) -> bool:
 
 
 def read(source: Input, reading: Reading) -> Iterator[Document]:
-    lines = source.preview()[: 2**16].split("\n")
+    lines = source.preview(2**16).split("\n")
     speakers = _Speakers(line for line in lines if "-->" not in line and not line.isdigit())
     yield Document(_passages(_without_repeats(_cues(source, reading)), speakers))
 
@@ -149,7 +149,7 @@ def read_transcript(source: Input, reading: Reading) -> Iterator[Document]:
 
 def _turns(source: Input, reading: Reading) -> Iterator[Passage]:
     """Each turn is plain text. Only a sound's brackets go, since others may mark overlap."""
-    speakers = _Speakers(_WRAP.sub(" ", source.preview()[: 2**16]).split("\n"))
+    speakers = _Speakers(_WRAP.sub(" ", source.preview(2**16)).split("\n"))
     said: list[str] = []
     speaker, first = "", 1
     for number, line in enumerate(source.lines(), 1):

@@ -76,12 +76,13 @@ def unread_format(opening: str) -> tuple[str, str] | None:
 
 
 def read(source: Input, reading: Reading) -> Iterator[Document]:
+    sample = source.preview(_SAMPLE)
     try:
         source.require_text()
-        if not reading.options.corpus_format and (unread := unread_format(source.preview())):
+        if not reading.options.corpus_format and (unread := unread_format(sample)):
             name, fix = unread
             raise DataError(f"this is {name}, which clonetk does not read", fix, source.name)
-        if not reading.options.corpus_format and (kind := _not_prose(source.preview())):
+        if not reading.options.corpus_format and (kind := _not_prose(sample)):
             fix = "Name its format with --corpus-format; --corpus-format text reads it as it is."
             raise DataError(f"this is {kind}, not prose, in no known format", fix, source.name)
     except DataError as error:
@@ -90,9 +91,8 @@ def read(source: Input, reading: Reading) -> Iterator[Document]:
     yield Document([Passage(without_gutenberg(source.chunks(), reading), spans_lines=True)])
 
 
-def _not_prose(opening: str) -> str | None:
+def _not_prose(sample: str) -> str | None:
     """What a text plainly is, if not prose: "markup", "columns" or "tagged words"."""
-    sample = opening[:_SAMPLE]
     lines = list(islice(filter(None, map(str.strip, sample.split("\n"))), _LINES))
     marked = [bool(_STRUCTURE.search(line)) for line in lines]
     root = root_name(sample)
