@@ -11,7 +11,6 @@ import mmap
 import os
 import secrets
 import struct
-import zlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +21,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 import numba
 import numpy as np
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32  # zlib's own takes eight times as long.
 
 Bytes = NDArray[np.uint8]
 Ids = NDArray[np.int32]
@@ -130,7 +130,7 @@ def save_bundle(path: Path, arrays: Arrays, about: Any = None, *, summed: bool =
     checksum = 0
     if summed:
         for part in (header, *parts):
-            checksum = zlib.crc32(part, checksum)
+            checksum = crc32(part, checksum)
     # A cluster may run a task twice at once, if it takes a worker for dead.
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
@@ -172,7 +172,7 @@ def is_whole(path: Path) -> bool:
     with open(path, "rb") as file:
         start, checksum = file.read(_START.size), 0
         while block := file.read(_BLOCK):
-            checksum = zlib.crc32(block, checksum)
+            checksum = crc32(block, checksum)
     return len(start) == _START.size and _START.unpack(start)[1] == checksum != 0
 
 

@@ -17,7 +17,6 @@ An earlier format is upgraded only in memory. Its folder is never written to, an
 """
 
 import re
-import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
@@ -28,6 +27,7 @@ from typing import Any
 import numpy as np
 import regex
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32
 
 from clonetk.core import DataError, digest
 from clonetk.core.folders import (
@@ -135,7 +135,7 @@ def load(folder: Path, manifest: Manifest, is_new: bool) -> tuple[Shards, Arrays
     try:
         arrays = load_layer(folder, _listed(manifest))
         words = (folder / VOCABULARY).read_bytes()
-        if manifest["vocabulary"] not in (None, zlib.crc32(words)):
+        if manifest["vocabulary"] not in (None, crc32(words)):
             raise ValueError(f"{VOCABULARY} has changed")
         vocabulary = words.decode().split("\n")
         if manifest["format_version"] <= 2:
@@ -203,7 +203,7 @@ def checksums(arrays: Arrays) -> dict[str, int]:
     """The CRC-32 of each array, with its type and shape."""
 
     def checksum(values: NDArray[Any]) -> int:
-        return zlib.crc32(values.data, zlib.crc32(f"{values.dtype.str}{values.shape}".encode()))
+        return crc32(values.data, crc32(f"{values.dtype.str}{values.shape}".encode()))
 
     with ThreadPoolExecutor(cores()) as pool:
         return dict(zip(arrays, pool.map(checksum, arrays.values()), strict=True))
