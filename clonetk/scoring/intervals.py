@@ -49,20 +49,24 @@ def mean_interval(orders: Sequence[Sequence[float]], n: float) -> Interval:
 
 
 def mean_interval_from_errors(
-    orders: Sequence[Sequence[float]], errors: Sequence[float]
+    orders: Sequence[Sequence[float]], errors: Sequence[float], freedom: float | None = None
 ) -> Interval:
-    """As `mean_interval`, for a measure of which each run gives a standard error over examples.
+    """As `mean_interval`, for a measure of which each run gives a standard error.
 
-    The normal margin of that error and Student's margin over the runs add in quadrature.
+    The margin of that error and Student's margin over the runs add in quadrature. The first is
+    normal, unless the errors were estimated with so many degrees of `freedom`.
     """
     runs = run_means(orders)
-    margin = _Z * fmean(errors)
+    margin = (_student(freedom) if freedom else _Z) * fmean(errors)
     if len(runs) > 1:
-        from scipy.special import stdtrit
-
-        student = float(stdtrit(len(runs) - 1, TAILS[1]))
-        margin = math.hypot(margin, student * stdev(runs) / math.sqrt(len(runs)))
+        margin = math.hypot(margin, _student(len(runs) - 1) * stdev(runs) / math.sqrt(len(runs)))
     return fmean(runs) - margin, fmean(runs) + margin
+
+
+def _student(freedom: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, TAILS[1]))
 
 
 def run_means(orders: Sequence[Sequence[float]]) -> Sequence[float]:

@@ -283,11 +283,22 @@ def interval_of(runs: list[Result], field: str) -> Interval | None:
         errors = [e for run in runs if (e := number_field(run, f"{field}_se")) is not None]
         if len(errors) < len(runs):
             return None
-        low, high = mean_interval_from_errors(orders, errors)
+        freedom = _residual_freedom(runs[0]) if field.endswith("_coefficient") else None
+        low, high = mean_interval_from_errors(orders, errors, freedom)
         if field in _CHANGES:
             low, high = max(low, -1.0), min(high, 1.0)
     # The interval weighs orders alike, and the mean weighs runs alike.
     return min(low, fmean(values)), max(high, fmean(values))
+
+
+def _residual_freedom(run: Result) -> float | None:
+    """A regression's degrees of freedom, which are what adjusts its R²."""
+    tasks, plain, adjusted = (
+        number_field(run, field) for field in ("tasks", "r_squared", "adjusted_r_squared")
+    )
+    if tasks is None or plain is None or adjusted is None or adjusted == 1:
+        return None
+    return round((tasks - 1) * (1 - plain) / (1 - adjusted))
 
 
 def _count_orders(runs: list[Result]) -> int:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import clonetk
 from clonetk.report.tables.scores import interval_of
@@ -98,3 +99,12 @@ def test_intervals_over_runs_move_no_other_csv_column():
         *("accuracy", "accuracy_sd", "phrase_bleu", "phrase_bleu_sd"),
         *("accuracy_ci_low", "accuracy_ci_high", "phrase_bleu_ci_low", "phrase_bleu_ci_high"),
     ]
+
+
+def test_a_coefficient_over_seeds_that_agree_has_the_interval_of_its_regression():
+    right = [1, 0, 2, 4, 3]
+    predictions = [row for seed in range(3) for row in run([right], seed=seed, tasks="abcde")]
+    [row] = rows_of(clonetk.factors(predictions))
+    fit = stats.linregress(range(1, 6), [count / 4 for count in right])
+    expected = stats.t.interval(0.95, 3, fit.slope, fit.stderr)
+    assert figures(row, "position_ci_low", "position_ci_high") == pytest.approx(expected)
