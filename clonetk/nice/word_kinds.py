@@ -54,8 +54,10 @@ class WordKinds:
     def __init__(self, index: Index, english: bool) -> None:
         self._index = index
         self._english = english
-        self._contexts = WordContexts(index)
         self._names = Names(index)
+        self._counts = index.ngrams.token_counts()
+        self._common = np.argsort(-self._counts, kind="stable")[:_COMMON_TOKENS].astype(np.int32)
+        self._has_capital = cache(self._mostly_has_capital)
 
     def spell(self, phrase: Sequence[int]) -> str:
         """A phrase as it is written, outside English with the capitals that its words have."""
@@ -67,7 +69,7 @@ class WordKinds:
         """Whether each word mostly has a capital there: "im Leben", but "zu leben"."""
         starts = self._index.ngrams.positions(phrase)[:_USES_FOR_CAPITALS]
         inner = (self._index.capitals[starts + at].sum() for at in range(1, len(phrase)))
-        return [self._contexts.has_capital(phrase[0]), *(bool(2 * n > len(starts)) for n in inner)]
+        return [self._has_capital(phrase[0]), *(bool(2 * n > len(starts)) for n in inner)]
 
     def nearest(self, phrases: Phrases, k: int) -> Ids:
         """For each word of each phrase, the `k` nearest of its kind; -1 where there are fewer."""
@@ -88,39 +90,36 @@ class WordKinds:
 
     def is_plausible(self, phrase: Sequence[int], changed: Sequence[int], uses: int) -> bool:
         """Whether a substitution with so many uses is likely to be a grammatical whole."""
-        contexts = self._contexts
         at = next(at for at, word in enumerate(phrase) if word != changed[at])
         # "one the" occurs, but only as a fragment, so it is no substitute for "one another".
-        may_be_cut = at == len(phrase) - 1 and contexts.closure(changed[at:]) < _HARDLY_CLOSES
+        may_be_cut = at == len(phrase) - 1 and self._closure(changed[at:]) < _HARDLY_CLOSES
         if not self._english:
             # Only the corpus can vouch for gender, case and number, and chance joins any two words.
             if uses < _LEAST_USES or self._capitals(phrase) != self._capitals(changed):
                 return False
-            may_be_cut = contexts.closure(changed) < _HARDLY_CLOSES
-        if may_be_cut and contexts.closure(phrase) >= _OFTEN_CLOSES:
+            may_be_cut = self._closure(changed) < _HARDLY_CLOSES
+        if may_be_cut and self._closure(phrase) >= _OFTEN_CLOSES:
             return False
         if uses:
             return True
-        if contexts.overlap(phrase[at], np.array([changed[at]]))[0] < _LEAST_OVERLAP:
+        if self._overlap(phrase[at], np.array([changed[at]]))[0] < _LEAST_OVERLAP:
             return False
-        return all(
-            contexts.can_adjoin(*pair) for pair in pairwise(changed[max(at - 1, 0) : at + 2])
-        )
+        return all(self._can_adjoin(*pair) for pair in pairwise(changed[max(at - 1, 0) : at + 2]))
 
     def _alike(self, word: int, kind: str | None, neighbours: Ids) -> Iterator[int]:
         """The words of `word`'s kind, nearest first. With no tagger, `kind` is None."""
-        contexts, vocabulary = self._contexts, self._index.vocabulary
+        vocabulary = self._index.vocabulary
         near = neighbours[neighbours >= 0]
-        if kind in _FUNCTION_WORDS or (kind is None and word in contexts.common):
+        if kind in _FUNCTION_WORDS or (kind is None and word in self._common):
             # Vectors say little of function words: the nearest preposition to "at" is "opposite".
-            near = np.union1d(near, contexts.common)
+            near = np.union1d(near, self._common)
             near = near[(near >= FIRST_WORD) & (near != word)]
-            near = near[np.argsort(-contexts.overlap(word, near), kind="stable")]
-        near = near[_MOST_TIMES_RARER * contexts.counts[near] >= contexts.counts[word]]
+            near = near[np.argsort(-self._overlap(word, near), kind="stable")]
+        near = near[_MOST_TIMES_RARER * self._counts[near] >= self._counts[word]]
         # The tagger knows no contractions, and has one tag for both "he" and "him".
         is_contraction = "'" in vocabulary[word]
         if kind in (None, "PNP") or is_contraction:
-            near = near[contexts.overlap(word, near) >= _LEAST_OVERLAP]
+            near = near[self._overlap(word, near) >= _LEAST_OVERLAP]
         for other in near.tolist():
             if kind and ("'" in vocabulary[other]) != is_contraction:
                 continue
@@ -128,12 +127,12 @@ class WordKinds:
                 continue
             if not kind and not self._is_other_word_of_class(word, other):
                 continue
-            if contexts.has_capital(word) or not contexts.has_capital(other):
+            if self._has_capital(word) or not self._has_capital(other):
                 yield other
 
     def _is_other_word_of_class(self, word: int, other: int) -> bool:
         """Outside English: not the word in another form or spelling, nor a name for a noun."""
-        language, has_capital = self._index.language or UNDETERMINED, self._contexts.has_capital
+        language, has_capital = self._index.language or UNDETERMINED, self._has_capital
         one, two = (self._index.vocabulary[token] for token in (word, other))
         closed = CLOSED_CLASSES.get(language, {})
         if closed.get(one) != closed.get(two) or has_capital(word) != has_capital(other):
@@ -167,22 +166,7 @@ class WordKinds:
             return self._index.vocabulary[token]
         return "." if token == SENTENCE_END else ","
 
-
-@cache
-def _usual_kinds(word: str) -> frozenset[str]:
-    return frozenset(_KIND_OF_TAG.get(name, name) for name in likeliest_tags(word))
-
-
-class WordContexts:
-    """What stands beside an index's words, and whether they have a capital. It needs no tagger."""
-
-    def __init__(self, index: Index) -> None:
-        self._index = index
-        self.counts = index.ngrams.token_counts()
-        self.common = np.argsort(-self.counts, kind="stable")[:_COMMON_TOKENS].astype(np.int32)
-        self.has_capital = cache(self._mostly_has_capital)
-
-    def overlap(self, word: int, others: Ids) -> Floats:
+    def _overlap(self, word: int, others: Ids) -> Floats:
         """How far the same common tokens stand beside `word` and each of `others`, from 0 to 1.
 
         It is the Bhattacharyya coefficient, on the side of the words where that is less.
@@ -191,19 +175,19 @@ class WordContexts:
         overlaps: Floats = np.minimum(before, after)
         return overlaps
 
-    def closure(self, phrase: Sequence[int]) -> float:
+    def _closure(self, phrase: Sequence[int]) -> float:
         """The share of a phrase's uses that punctuation follows; 0 if it has no uses."""
         uses, *closed = self._index.counts([phrase, [*phrase, PAUSE], [*phrase, SENTENCE_END]])
         return float(sum(closed) / max(uses, 1))
 
-    def can_adjoin(self, first: int, second: int) -> bool:
+    def _can_adjoin(self, first: int, second: int) -> bool:
         """False for a pair that is far rarer than by chance, such as "a hour" or "le maison".
 
         Only the absence of a pair with a very common word tells anything.
         """
-        if first not in self.common and second not in self.common:
+        if first not in self._common and second not in self._common:
             return True
-        by_chance = int(self.counts[first]) * int(self.counts[second]) / len(self._index.tokens)
+        by_chance = int(self._counts[first]) * int(self._counts[second]) / len(self._index.tokens)
         return bool(self._index.counts([(first, second)])[0] > _LEAST_SHARE_OF_CHANCE * by_chance)
 
     def _mostly_has_capital(self, word: int) -> bool:
@@ -217,9 +201,9 @@ class WordContexts:
     @cached_property
     def _root_shares(self) -> list[Floats]:
         """For each side of each word, the roots of the shares of the common tokens and the rest."""
-        columns = np.full(len(self.counts), -1)
-        columns[self.common] = np.arange(len(self.common))
-        before, after = np.zeros((2, len(self.counts), len(self.common)), dtype=np.uint32)
+        columns = np.full(len(self._counts), -1)
+        columns[self._common] = np.arange(len(self._common))
+        before, after = np.zeros((2, len(self._counts), len(self._common)), dtype=np.uint32)
         for shard in self._index.shards.in_turn():
             firsts, seconds, uses = shard.ngrams.bigrams()
             for beside, words, others in ((before, seconds, firsts), (after, firsts, seconds)):
@@ -227,6 +211,11 @@ class WordContexts:
                 beside[words[kept], columns[others[kept]]] += uses[kept].astype(np.uint32)
         sides = []
         for beside in (before, after):
-            counts = np.column_stack([beside, self.counts - beside.sum(axis=1, dtype=np.int64)])
-            sides.append(np.sqrt(counts / np.maximum(self.counts, 1)[:, None], dtype=np.float32))
+            counts = np.column_stack([beside, self._counts - beside.sum(axis=1, dtype=np.int64)])
+            sides.append(np.sqrt(counts / np.maximum(self._counts, 1)[:, None], dtype=np.float32))
         return sides
+
+
+@cache
+def _usual_kinds(word: str) -> frozenset[str]:
+    return frozenset(_KIND_OF_TAG.get(name, name) for name in likeliest_tags(word))

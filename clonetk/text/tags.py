@@ -60,13 +60,8 @@ def tag(words: list[str], language: str = "en") -> list[str]:
     return tags
 
 
-def tags_of(word: str, language: str) -> list[str]:
-    """Every tag that a word can be given, however unlikely."""
-    return [name for name, _ in _tagger(language).tag_word(_plain(word), cutoff=math.inf)]
-
-
 @lru_cache(maxsize=2**16)
-def lemma_as(word: str, name: str, language: str) -> str:
+def _lemma_as(word: str, name: str, language: str) -> str:
     """The lemma of a word that has this tag."""
     return str(_tagger(language).analyze(_plain(word), pos=name)[0])
 
@@ -177,8 +172,8 @@ def possible_classes(word: str, language: str) -> frozenset[str]:
     """Every class that the tagger may give a word, in any sentence."""
     if _CLITIC.search(word):
         return frozenset(UPOS)
-    found = [classes_of(name, TAGGERS[language]) or {"X"} for name in tags_of(word, language)]
-    return frozenset().union(*found)
+    scored = _tagger(language).tag_word(_plain(word), cutoff=math.inf)
+    return frozenset().union(*(classes_of(name, TAGGERS[language]) or {"X"} for name, _ in scored))
 
 
 def class_at(sentence: str, offset: int, language: str) -> str:
@@ -199,7 +194,7 @@ def lemma_at(sentence: str, offset: int, language: str) -> str:
 
         # The tagger takes "leaves" for the plural of "leave".
         return str(min(lemminflect.getLemma(normalise(words[at]), "NOUN"), key=len, default=""))
-    return normalise(lemma_as(words[at], tags[at], language))
+    return normalise(_lemma_as(words[at], tags[at], language))
 
 
 @lru_cache(maxsize=2**14)

@@ -1,9 +1,4 @@
-"""Interrupted and passive uses: the index proposes stretches, and the locator judges them.
-
-`mask` is told that a sentence holds the idiom, and takes the best match at any cost. A search of a
-corpus must leave out words that merely happen to stand near each other. The fewer content words an
-idiom has, the likelier that is, and so the less it may vary.
-"""
+"""Interrupted and passive uses: the index proposes stretches, and the locator judges them."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
@@ -12,31 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from clonetk.corpus.arrays import FIRST_WORD, PAUSE, SENTENCE_END, Longs
-from clonetk.nice.matching.senses import Attributes, Senses
+from clonetk.nice.matching.senses import Senses
 from clonetk.nice.matching.sequences import Lexicon, Matches
-from clonetk.text.function_words import (
-    ARTICLES,
-    AUXILIARIES,
-    COMMON_WORDS,
-    GRAMMARS,
-    POSSESSIVES,
-    PRONOUNS,
-    SUBJECTS,
-    grammar_of,
-)
-from clonetk.text.languages import is_english
-from clonetk.text.lemmas import readings, word_classes
+from clonetk.text.lemmas import readings
 from clonetk.text.patterns.locate import (
-    COORDINATORS,
-    WIDEST_GAP,
-    Match,
     best_match,
+    cost_limit,
     extent,
-    fills_edge_slots,
     inserted,
+    keeps_its_phrases,
+    widest_gap,
 )
 from clonetk.text.patterns.notation import Slot, Variant
-from clonetk.text.patterns.terms import VERB_LAST, Order, Pattern, PatternTerm, Word, words_of
+from clonetk.text.patterns.terms import Order, Pattern, PatternTerm, Word, words_of
 
 # Tokens on each side of a stretch, for the idiom's optional words at its ends.
 _MARGIN = 2
@@ -45,19 +28,8 @@ _LONGEST_STRETCH = 200
 # More than any stretch's length, so that its start and length make one number.
 _KEY_BASE = 1024
 
-# By the number of content words: none, one, two, more. One inserted word costs 1.
-_VERBAL_LIMITS = (0.25, 1.5, 2.5, 3.9)
-_OTHER_LIMITS = (0.25, 1.3, 1.5, 3.9)
-_SLOT_WORDS = 4
-_NEAR = 2
 # "lui avait-il pas tendu"
 _CLITIC_REACH = 4
-# "far too" costs less than one word does.
-_DEGREE_WORDS = 2
-_DETERMINERS = ARTICLES | (POSSESSIVES - {"'s"})
-_PREDETERMINERS = frozenset(("all", "both", "such", "quite", "half", "not", "n't"))
-_BEFORE_DETERMINERS = (PRONOUNS - {"it"}) | _PREDETERMINERS
-_GRADED = frozenset(("better", "best", "worse", "worst", "more", "most", "less", "least"))
 
 
 class _Found(NamedTuple):
@@ -84,32 +56,22 @@ def can_vary(pattern: Pattern, variants: Sequence[Variant]) -> bool:
 
 
 def match_loosely(
-    lexicon: Lexicon,
-    pattern: Pattern,
-    known: Matches,
-    senses: Senses,
-    classes: dict[str, str],
-    attributes: Attributes,
+    senses: Senses, pattern: Pattern, known: Matches, classes: dict[str, str]
 ) -> Matches:
     """The matches that the locator finds, apart from those that overlap `known` ones."""
-    limit = _cost_limit(pattern)
+    lexicon, terms = senses.lexicon, pattern.orders[0].terms
     # Only the last order may have other terms: the two parts of a separable verb.
-    term_tokens = _term_tokens(lexicon, pattern.orders[-1].terms)
-    term_tokens |= _term_tokens(lexicon, pattern.orders[0].terms)
-    terms = pattern.orders[0].terms
+    term_tokens = _term_tokens(lexicon, pattern.orders[-1].terms) | _term_tokens(lexicon, terms)
     for term in terms:
-        term_tokens[term.form] |= attributes.step(term.query).ids if term.query else frozenset()
+        term_tokens[term.form] |= senses.queried(term.query).ids if term.query else frozenset()
     aliases = _aliases(lexicon, pattern)
     for token, form in aliases.items():
         term_tokens[form] |= {token}
     renamed = {lexicon.index.vocabulary[token]: form for token, form in aliases.items()}
+    limit = cost_limit(pattern)
     stretches = np.concatenate([_stretches(lexicon, o, term_tokens, limit) for o in pattern.orders])
-    stretches = stretches[~known.overlap(stretches[:, 0], stretches[:, 1])]
-    slots = sum(term.slot + _is_open(term) for term in terms)
-    merged = _merged(stretches)
-    others = (
-        _other_senses(lexicon, senses, classes, term_tokens, merged) if senses.can_tell else set()
-    )
+    merged = _merged(stretches[~known.overlap(stretches[:, 0], stretches[:, 1])])
+    others = _other_senses(senses, classes, term_tokens, merged) if senses.can_tell else set()
     found: list[_Found] = []
     for first, last in merged:
         words = _renamed(_words(lexicon, first, last), renamed)
@@ -120,6 +82,7 @@ def match_loosely(
         located = _located(lexicon, pattern, renamed, words)
         found += sorted(match for match in located if match.span[0] > reached)
     spans = np.array([match.span for match in found], dtype=np.int64).reshape(-1, 2)
+    slots = sum(term.slot + _is_open(term) for term in terms)
     fillers = _padded([match.fillers for match in found], slots)
     gaps = _padded([match.gaps for match in found], max((len(m.gaps) for m in found), default=0))
     matches = Matches(spans[:, 0], spans[:, 1], fillers, gaps)
@@ -132,7 +95,6 @@ def _padded(rows: list[list[tuple[int, int]]], size: int) -> Longs:
 
 
 def _other_senses(
-    lexicon: Lexicon,
     senses: Senses,
     classes: dict[str, str],
     term_tokens: dict[str, frozenset[int]],
@@ -140,7 +102,7 @@ def _other_senses(
 ) -> set[int]:
     """The positions in some stretches at which a word only looks like one of the idiom's."""
     around = [at for first, last in stretches for at in range(first - _MARGIN, last + _MARGIN + 1)]
-    positions = np.array(around, dtype=np.int64)
+    lexicon, positions = senses.lexicon, np.array(around, dtype=np.int64)
     tokens = lexicon.at(positions)
     right, wrong = set(), set()
     for form, ids in term_tokens.items():
@@ -155,9 +117,9 @@ def _other_senses(
 def _term_tokens(lexicon: Lexicon, terms: Sequence[PatternTerm]) -> dict[str, frozenset[int]]:
     """For each term's form, the tokens of which one must be there."""
     term_tokens: dict[str, frozenset[int]] = {}
+    # "onboard" stands for both words of "on board".
+    solid = [one.form + other.form for one, other in pairwise(terms)]
     for at, term in enumerate(terms):
-        # "onboard" stands for both words of "on board".
-        solid = [one.form + other.form for one, other in pairwise(terms)]
         wanted = term.readings.union(solid[max(at - 1, 0) : at + 1])
         found = term_tokens.get(term.form, frozenset()).union(*map(lexicon.tokens_with, wanted))
         term_tokens[term.form] = found.union(_split_compounds(lexicon, term.form))
@@ -200,7 +162,7 @@ def _stretches(
         if not len(rows):
             break
         side, way = (1, 1) if at > rarest else (0, -1)
-        gap = _widest_gap(order, at if at > rarest else at + 1, limit)
+        gap = widest_gap(order, at if at > rarest else at + 1, limit)
         # Punctuation is a token too, and one token may hold two terms.
         positions = rows[:, side, None] + way * np.arange(2 * gap + 3)
         tokens = lexicon.at(positions)
@@ -233,7 +195,7 @@ def _located(
     lexicon: Lexicon, pattern: Pattern, renamed: dict[str, str], stretch: list[Word]
 ) -> Iterator[_Found]:
     """Each match among the words of a stretch."""
-    limit = _cost_limit(pattern)
+    limit = cost_limit(pattern)
     pending = [stretch]
     while pending:
         words = pending.pop()
@@ -243,9 +205,8 @@ def _located(
         start, end = extent(words, pattern, order, match)
         pending += [s for s in (words[:start], words[end:]) if len(s) >= len(order.terms)]
         span = (words[start].start, words[end - 1].start)
-        if not _keeps_its_phrases(words, pattern, order, match) or _cuts_compound(
-            lexicon, words, start, end
-        ):
+        is_whole = not _cuts_compound(lexicon, words, start, end)
+        if not (is_whole and keeps_its_phrases(words, pattern, order, match)):
             continue
         if pattern.clitics and not _has_its_object(lexicon, pattern, *span):
             continue
@@ -330,111 +291,3 @@ def _words(lexicon: Lexicon, first: int, last: int) -> list[Word]:
 def _written_words(lexicon: Lexicon, first: int, last: int) -> list[Word]:
     found = lexicon.index.occurrence(first, last - first + 1)
     return words_of(found.sentence[slice(*found.span)], lexicon.language) if found else []
-
-
-def _cost_limit(pattern: Pattern) -> float:
-    content_words = _content_words(pattern)
-    return (_VERBAL_LIMITS if pattern.verbal else _OTHER_LIMITS)[min(content_words, 3)]
-
-
-def _widest_gap(order: Order, k: int, limit: float) -> int:
-    """The most words that may stand before term k."""
-    term = order.terms[k]
-    if k == order.verb:
-        return _SLOT_WORDS
-    if term.after_middle_field:
-        return WIDEST_GAP
-    inserted_words = int(limit) + (_DEGREE_WORDS if limit > 2 else 0)
-    return max(len(term.optional) + inserted_words, _SLOT_WORDS if term.slot else 0)
-
-
-def _keeps_its_phrases(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) -> bool:
-    """Whether an idiom has kept the shape of its phrases. A long English one need not."""
-    if pattern.language in VERB_LAST:
-        return _is_one_clause(words, pattern, order, match)
-    content_words = _content_words(pattern)
-    if not is_english(pattern.language) or content_words > 2:
-        return True
-    edges = match.places[0][0], match.places[-1][1]
-    if content_words < 2 and order.verb is None and not fills_edge_slots(words, order, *edges):
-        return False
-    for k in range(1, len(order.terms)):
-        if k == order.verb:
-            continue
-        term, start = order.terms[k], match.places[k][0]
-        gap = [word.form for word in words[match.places[k - 1][1] : start]]
-        owned = not POSSESSIVES.isdisjoint(gap)
-        # "made a day" is not "make someone's day".
-        if term.slot and not POSSESSIVES.isdisjoint(term.optional) and not owned:
-            return False
-        # "turned his head" is not "turn heads".
-        if owned and words[start].form != term.form and not term.optional and not term.slot:
-            return False
-        head = words[start].form
-        # "get a good view of" is not "get the better of".
-        if (term.form in _GRADED and head != term.form) or _starts_a_clause(gap):
-            return False
-        if not pattern.verbal and not _stays_in_its_phrase(term, gap, head):
-            return False
-        if content_words < 2 and not _is_noun_phrase(term, gap, head, order.terms[k - 1]):
-            return False
-    return True
-
-
-def _is_one_clause(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) -> bool:
-    """In German and Dutch, a verb's prefix, and the words far from a verb, must close its clause.
-
-    So "gab den Ton an [ihn]" has no "angeben". Nor is "hat es [mit] Mut" a use of "Mut haben".
-    """
-    prepositions = grammar_of(pattern.language).prepositions
-    must_close = len(order.terms) > len(pattern.orders[0].terms)
-    for term, ((_, start), (end, _)) in zip(order.terms[1:], pairwise(match.places), strict=True):
-        if term.after_middle_field and start < end:
-            if words[end - 1].form in prepositions and term.form not in prepositions:
-                return False
-            must_close |= end - start > (_SLOT_WORDS if term.slot else _NEAR)
-    end = match.places[-1][1]
-    if not must_close or end == len(words):
-        return True
-    return bool(words[end].before.strip()) or words[end].form in COORDINATORS
-
-
-def _starts_a_clause(gap: list[str]) -> bool:
-    """As in "for [I] kept" and "saw [that the] light"."""
-    has_that = any(one == "that" and other in _DETERMINERS for one, other in pairwise(gap))
-    return has_that or not SUBJECTS.isdisjoint(gap)
-
-
-def _stays_in_its_phrase(term: PatternTerm, gap: list[str], head: str) -> bool:
-    """Unlike "to [him a] letter", "in [her veins the] blood" and "for a time [was]"."""
-    if term.form.endswith("ing") and head in AUXILIARIES and head != term.form:
-        return False
-    return not any(
-        other in ARTICLES and one not in _PREDETERMINERS and one not in term.optional
-        for one, other in pairwise(gap)
-    )
-
-
-def _is_noun_phrase(term: PatternTerm, gap: list[str], head: str, previous: PatternTerm) -> bool:
-    """Unlike "to [be turned]", "to [write a letter]", "to [turn]" and "had [left word]"."""
-    if term.slot:
-        return True
-    if term.optional and head != term.form and head.endswith(("ed", "ing")):
-        return False
-    determiner = next((at for at, form in enumerate(gap) if form in _DETERMINERS), None)
-    if determiner is not None:
-        return _BEFORE_DETERMINERS.issuperset(gap[:determiner])
-    if not gap:
-        return not term.optional or previous.form != "to"
-    # These two are also followed by verbs.
-    return previous.form not in ("to", "have") or "VERB" not in word_classes(gap[0])
-
-
-def _content_words(pattern: Pattern) -> int:
-    return sum(_is_content_word(term, pattern.language) for term in pattern.orders[0].terms)
-
-
-def _is_content_word(term: PatternTerm, language: str | None) -> bool:
-    if language in VERB_LAST and (own := GRAMMARS.get(language)):
-        return term.form not in own.nominals | own.prepositions
-    return term.form not in COMMON_WORDS if is_english(language) else len(term.form) > 2

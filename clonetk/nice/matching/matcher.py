@@ -11,7 +11,7 @@ from clonetk.corpus.arrays import PAUSE
 from clonetk.corpus.index import Index
 from clonetk.nice.expressions import Entry, entry_named
 from clonetk.nice.matching.loose import can_vary, match_loosely
-from clonetk.nice.matching.senses import Attributes, Senses
+from clonetk.nice.matching.senses import Senses
 from clonetk.nice.matching.sequences import FixedWord, Lexicon, Matches, Step, match_sequence
 from clonetk.text.function_words import grammar_of
 from clonetk.text.languages import UNDETERMINED
@@ -48,7 +48,6 @@ class Matcher:
         self._strictness = strictness
         self._lexicon = Lexicon(index, language or index.language or UNDETERMINED)
         self._senses = Senses(self._lexicon)
-        self._attributes = Attributes(self._lexicon)
 
     def matches(self, entry: Entry) -> Matches:
         """An expression's matches in corpus order. `len` of them is its count.
@@ -83,9 +82,7 @@ class Matcher:
             spelled_out = [narrowed(v, language) for parts in readings for v in variants(parts)]
             for pattern in (pattern_of(wording, language) for wording in reversed(texts)):
                 if can_vary(pattern, spelled_out):
-                    more = match_loosely(
-                        self._lexicon, pattern, found, self._senses, classes, self._attributes
-                    )
+                    more = match_loosely(self._senses, pattern, found, classes)
                     found = Matches.joined([found, more])
         return found
 
@@ -144,7 +141,7 @@ class Matcher:
         steps: list[Step] = []
         for part, following in zip(variant, (*variant[1:], None), strict=True):
             if isinstance(part, Slot) and part.query:
-                steps.append(self._attributes.step(part.query))
+                steps.append(self._senses.queried(part.query))
                 continue
             if isinstance(part, Slot) and _is_open(part, variant, exact):
                 steps.append(part)

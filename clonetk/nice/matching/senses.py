@@ -1,11 +1,11 @@
 """Which word a token is where it stands: "Reden" or "reden", a form of "leaf" or of "leave".
 
-The vocabulary says which tokens can be a word of an expression. `Senses` checks those of a plain
-word, by the corpus's own lemma and tag, or in German by the capital.
+The vocabulary says which tokens can be a word of an expression. `Senses.check` tests those of a
+plain word, by the corpus's own lemma and tag, or in German by the capital.
 
-`Attributes` does so for a query by part of a word, by lemma or by class. The corpus's lemma or tag
-decides, or else a tagger, which reads only the sentences in which the rest of the pattern stands.
-With no tagger, the word before tells a verb from a noun of the same form.
+`Senses.queried` does so for a query by part of a word, by lemma or by class. The corpus's lemma or
+tag decides, or else a tagger, which reads only the sentences in which the rest of the pattern
+stands. With no tagger, the word before tells a verb from a noun of the same form.
 """
 
 import re
@@ -70,24 +70,25 @@ _FRENCH_SUBJECTS = "je tu il elle on ils elles qui"
 
 
 class Senses:
-    """Checks the tokens that were found for an expression's words."""
+    """Tests the tokens of an expression's words. Make one for a whole list: it keeps its tests."""
 
     def __init__(self, lexicon: Lexicon) -> None:
-        self._lexicon, self._index = lexicon, lexicon.index
+        self.lexicon, self._index, self._language = lexicon, lexicon.index, lexicon.language
         self._function_words = lexicon.grammar.function_words or _ENGLISH_FUNCTION_WORDS
         # Each is made once, so that a caller can keep what it has counted with it.
         self._checks: dict[tuple[str, str], Check] = {}
+        self._queried: dict[Query, FixedWord] = {}
         self.can_tell = self._index.is_annotated or lexicon.language == "de"
 
     def classes(self, expression: str) -> dict[str, str]:
         """NOUN or VERB for those of an expression's words whose class its spelling shows."""
         if not self.can_tell:
             return {}
-        if self._lexicon.language == "de":
+        if self._language == "de":
             return self._german_classes(expression)
         first, second, *_ = [word.form for word in words_of(expression)] + ["", ""]
         has_object = second in ARTICLES_AND_POSSESSIVES and "VERB" in word_classes(first)
-        return {first: "VERB"} if has_object and is_english(self._lexicon.language) else {}
+        return {first: "VERB"} if has_object and is_english(self._language) else {}
 
     def _german_classes(self, expression: str) -> dict[str, str]:
         words = words_of(expression, "de")
@@ -118,24 +119,24 @@ class Senses:
 
         The word as the expression spells it always is, unless it must be a German noun.
         """
-        fits = np.ones(len(positions), dtype=bool)
-        is_same = np.isin(self._lexicon.at(positions), list(self._lexicon.ids([form])))
-        untagged = fits.copy()
+        agrees = np.ones(len(positions), dtype=bool)
+        is_same = np.isin(self.lexicon.at(positions), list(self.lexicon.ids([form])))
+        untagged = agrees.copy()
         if self._index.is_annotated:
             tags = self._index.classes_at(positions)
             untagged = np.asarray(tags == "")
-            fits &= untagged | (tags == wanted) | (not wanted)
-        if wanted and self._lexicon.language == "de":
-            fits[untagged] = self._has_its_case(wanted, positions[untagged])
+            agrees &= untagged | (tags == wanted) | (not wanted)
+        if wanted and self._language == "de":
+            agrees[untagged] = self._has_its_case(wanted, positions[untagged])
         if wanted == "VERB":
-            fits |= is_same
+            agrees |= is_same
         if self._index.is_lemmatised:
-            fits &= is_same | self._has_its_lemma(form, positions)
-        return fits
+            agrees &= is_same | self._has_its_lemma(form, positions)
+        return agrees
 
     def _has_its_lemma(self, form: str, positions: Longs) -> Mask:
-        given = (own for token in self._lexicon.ids([form]) for own in self._index.lemmas_of(token))
-        lemmas = readings(form, self._lexicon.language).union(*map(parts_of, given))
+        given = (own for token in self.lexicon.ids([form]) for own in self._index.lemmas_of(token))
+        lemmas = readings(form, self._language).union(*map(parts_of, given))
         wanted = {"", *(folded(spelling) for lemma in lemmas for spelling in spellings(lemma))}
         found = (parts_of(folded(lemma)) for lemma in self._index.lemmas_at(positions))
         return np.array([not wanted.isdisjoint(each) for each in found], dtype=bool)
@@ -143,24 +144,16 @@ class Senses:
     def _has_its_case(self, wanted: str, positions: Longs) -> Mask:
         """A sentence that is so far all in lower case, or all in capitals, says nothing."""
         before = np.maximum(positions[:, None] - np.arange(1, _LOOK_BACK), -1)
-        tokens = self._lexicon.at(before)
+        tokens = self.lexicon.at(before)
         is_word = (tokens >= FIRST_WORD) & (np.cumsum(tokens == SENTENCE_END, axis=1) == 0)
         earlier, own = self._index.capitals[before], self._index.capitals[positions]
         if wanted == "NOUN":
             return np.asarray(own | ~(is_word & earlier).any(axis=1))
         return np.asarray(~own | ~is_word[:, 0] | ~(is_word & ~earlier).any(axis=1))
 
-
-class Attributes:
-    """Turns queries into steps. Make one for a whole list, since it keeps them."""
-
-    def __init__(self, lexicon: Lexicon) -> None:
-        self._lexicon, self._index = lexicon, lexicon.index
-        self._language = str(lexicon.language)
-        self._steps: dict[Query, FixedWord] = {}
-
-    def step(self, query: Query) -> FixedWord:
-        if query not in self._steps:
+    def queried(self, query: Query) -> FixedWord:
+        """The tokens that may fit a query, with their test."""
+        if query not in self._queried:
             vocabulary = self._index.vocabulary
             ids = frozenset(range(FIRST_WORD, len(vocabulary)))
             checks: list[Check] = []
@@ -176,14 +169,14 @@ class Attributes:
                 cuts = (self._index.forms(word) for word in query.word if "*" not in word)
                 words = (*query.word, *(forms[0] for forms in cuts if len(forms) == 1))
                 fitting = (t for t in ids if fits(words, vocabulary[t], self._language))
-                ids = ids.intersection(self._lexicon.ids(words)).union(fitting)
+                ids = ids.intersection(self.lexicon.ids(words)).union(fitting)
             check = partial(_passes_all, checks) if checks else None
-            self._steps[query] = FixedWord(ids, check, is_open=not query.headword)
-        return self._steps[query]
+            self._queried[query] = FixedWord(ids, check, is_open=not query.headword)
+        return self._queried[query]
 
     def _forms_of(self, lemmas: tuple[str, ...]) -> frozenset[int]:
         """The tokens that have one of the lemmas somewhere in the corpus, or by the dictionary."""
-        index, language, lexicon = self._index, self._language, self._lexicon
+        index, language, lexicon = self._index, self._language, self.lexicon
         is_lemmatised = self._index.is_lemmatised
         if not (is_lemmatised or knows_forms(language)):
             cause = f"the corpus gives no lemmas, and there are none for its language ({language})"
@@ -211,7 +204,7 @@ class Attributes:
             given = self._index.lemmas_at(positions)
             found = np.isin(given, [each for each in set(given) if self._any(lemmas, each)])
             unknown = np.flatnonzero(given == "")
-        tokens = self._lexicon.at(positions[unknown])
+        tokens = self.lexicon.at(positions[unknown])
         options = {token: self._headwords(token) for token in np.unique(tokens).tolist()}
         others = {t: {w for w in own if not self._any(lemmas, w)} for t, own in options.items()}
         if self._index.is_lemmatised:
@@ -227,7 +220,7 @@ class Attributes:
 
     def _by_word_before(self, lemmas: tuple[str, ...], ids: frozenset[int], at: Longs) -> Mask:
         """Tells "il porte" from "la porte". The dictionary gives only one of the two lemmas."""
-        lexicon, words, language = self._lexicon, self._index.vocabulary, self._language
+        lexicon, words, language = self.lexicon, self._index.vocabulary, self._language
         tokens, before = lexicon.at(at), lexicon.at(at - 1)
         after_article, after_pronoun, after_auxiliary = (cue[before] for cue in self._cues)
         usual = {token: dictionary_form(words[token], language) for token in ids}
@@ -250,7 +243,7 @@ class Attributes:
     @cached_property
     def _cues(self) -> list[Mask]:
         """The articles, with other words before nouns; a verb's pronouns; and the auxiliaries."""
-        lexicon, grammar = self._lexicon, self._lexicon.grammar
+        lexicon, grammar = self.lexicon, self.lexicon.grammar
         articles = lexicon.ids(grammar.articles | grammar.prepositions | grammar.possessives)
         subjects = _FRENCH_SUBJECTS.split() if self._language == "fr" else ()
         pronouns = lexicon.ids([*subjects, *grammar.clitics, *grammar.negations]) - articles
@@ -290,7 +283,7 @@ class Attributes:
         found = _have_any(given, tags)
         if self._language in TAGGERS:
             untagged = np.flatnonzero((given == "") | (given == "_"))
-            tokens, words = self._lexicon.at(positions[untagged]), self._index.vocabulary
+            tokens, words = self.lexicon.at(positions[untagged]), self._index.vocabulary
             distinct = track(np.unique(tokens).tolist(), "looking words up")
             classes = {token: possible_classes(words[token], self._language) for token in distinct}
             found[untagged] = np.isin(tokens, [t for t, own in classes.items() if own & wanted])

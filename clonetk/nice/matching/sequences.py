@@ -308,13 +308,12 @@ def _extended(lexicon: Lexicon, edges: Longs, steps: Sequence[Step], at: int, wa
     for length, rows in enumerate(grown, 1):
         rows[:, new] = rows[:, known] + way * length
     edges = np.concatenate(grown)
-    if isinstance(step, Slot) and not step.letter:
+    slots = [other for other in steps if isinstance(other, Slot)]
+    if isinstance(step, Slot) and len(slots) > 2 and not any(slot.letter for slot in slots):
         # Ways of filling earlier slots that have come to the same place need not all go on.
-        lettered = any(isinstance(other, Slot) and other.letter for other in steps)
-        if not lettered and sum(isinstance(other, Slot) for other in steps) > 2:
-            ends = np.where(edges > 0, edges, edges.max(axis=1, keepdims=True, initial=0))
-            reached = np.stack([ends.min(axis=1), ends.max(axis=1)], axis=1)
-            edges = edges[np.unique(reached, axis=0, return_index=True)[1]]
+        ends = np.where(edges > 0, edges, edges.max(axis=1, keepdims=True, initial=0))
+        reached = np.stack([ends.min(axis=1), ends.max(axis=1)], axis=1)
+        edges = edges[np.unique(reached, axis=0, return_index=True)[1]]
     return edges
 
 

@@ -28,7 +28,7 @@ from clonetk.corpus.store import has_index, index_of, mined_from, scratch_beside
 from clonetk.corpus.workers import Workers, open_workers
 from clonetk.nice.expressions import checked_entries, expression_id, lexicon_forms
 from clonetk.nice.indexes import lemma_language, reading_settings
-from clonetk.nice.matching.senses import Attributes
+from clonetk.nice.matching.senses import Senses
 from clonetk.nice.matching.sequences import Lexicon
 from clonetk.nice.mining import vectors
 from clonetk.nice.mining.candidates import NO_CANDIDATES, SLOT, Candidates, MinedText, plain_table
@@ -296,7 +296,7 @@ class _Output:
         index, table = self._index, self._table
         if query := _listed_forms(word):
             lexicon = Lexicon(index, index.language or UNDETERMINED)
-            wanted = [Attributes(lexicon).step(query).ids]
+            wanted = [Senses(lexicon).queried(query).ids]
         else:
             instead = f"give the forms, as in --containing '{word}*' or '[word={word}|...]'"
             # --no-english turns off English filters, but the word is in the corpus's language.

@@ -2,6 +2,10 @@
 
 By the rules, every word of the idiom must be there in some form, articles and possessives aside. Of
 the ways to match them, the one nearest the dictionary form wins, and the first of equals.
+
+`mask` is told that a sentence holds the idiom, so `locate` takes the best match at any cost. A
+search of a corpus must leave out words that merely happen to stand near each other, by `cost_limit`
+and `keeps_its_phrases`. The fewer content words an idiom has, the less it may vary.
 """
 
 import math
@@ -16,17 +20,22 @@ from clonetk.text.function_words import (
     ARTICLES,
     ARTICLES_AND_POSSESSIVES,
     AUXILIARIES,
+    COMMON_WORDS,
     CONJUNCTIONS,
     CONTRACTED,
     DETERMINERS,
     FUNCTION_WORDS,
+    GRAMMARS,
     POSSESSIVES,
     PREPOSITIONS,
     PRONOUNS,
     SUBJECTS,
+    grammar_of,
 )
+from clonetk.text.languages import is_english
 from clonetk.text.lemmas import readings, word_classes
 from clonetk.text.patterns.terms import (
+    VERB_LAST,
     Order,
     Pattern,
     PatternTerm,
@@ -37,7 +46,7 @@ from clonetk.text.patterns.terms import (
 )
 from clonetk.text.tokens import has_unspaced
 
-WIDEST_GAP = 10
+_WIDEST_GAP = 10
 """Words that may stand between two words of the idiom."""
 
 _LONGEST_COORDINATION = 5
@@ -59,6 +68,14 @@ _DEGREE_WORD = 0.3
 _IN_THE_MIDDLE_FIELD = 0.2
 _IN_ANOTHER_CLAUSE = 4.0
 
+# By the number of content words: none, one, two, more.
+_VERBAL_LIMITS = (0.25, 1.5, 2.5, 3.9)
+_OTHER_LIMITS = (0.25, 1.3, 1.5, 3.9)
+_SLOT_WORDS = 4
+_NEAR = 2
+# "far too" costs less than one word does.
+_DEGREE_WORDS = 2
+
 # "What did you say" is a question, and no passive of "say what".
 _PASSIVE_AUXILIARIES = AUXILIARIES - {"do", "does", "did"}
 _CLAUSE_ADVERBS = frozenset(("not", "n't", "then", "there", "now", "again"))
@@ -68,7 +85,11 @@ _NEVER_OPEN_OBJECTS = (
 _DEGREES = frozenset(["so", "too", "very", "much", "more", "most", "less", "least", "enough"])
 _INTENSIFIERS = frozenset(["so", "too", "very", "far", "much", "way", "quite", "rather"])
 _QUANTITIES = frozenset(["many", "much", "few", "little", "more", "fewer", "less"])
-COORDINATORS = frozenset(["und", "oder", "sondern", "en", "of"])
+_COORDINATORS = frozenset(["und", "oder", "sondern", "en", "of"])
+_BEFORE_NOUNS = ARTICLES | (POSSESSIVES - {"'s"})
+_PREDETERMINERS = frozenset(("all", "both", "such", "quite", "half", "not", "n't"))
+_BEFORE_DETERMINERS = (PRONOUNS - {"it"}) | _PREDETERMINERS
+_GRADED = frozenset(("better", "best", "worse", "worst", "more", "most", "less", "least"))
 
 
 class Match(NamedTuple):
@@ -136,10 +157,10 @@ def _match(words: Sequence[Word], order: Order, language: str | None, limit: flo
         for start, end, taken, cost in _candidates(words, terms, k, order.verb or 0, language):
             places += 1
             # One word says little alone: "they own a car" has no "one's own".
-            if len(terms) == 1 and not fills_edge_slots(words, order, start, end):
+            if len(terms) == 1 and not _fills_edge_slots(words, order, start, end):
                 continue
             best = Match(order.cost + cost, ()) if k == 0 else None
-            for previous in range(start, max(start - WIDEST_GAP, 0) - 1, -1) if k else ():
+            for previous in range(start, max(start - _WIDEST_GAP, 0) - 1, -1) if k else ():
                 if not (before := reached[k].get(previous)):
                     continue
                 least = before.cost + cost + least_per_word * (start - previous)
@@ -157,7 +178,7 @@ def _match(words: Sequence[Word], order: Order, language: str | None, limit: flo
     return min(reached[-1].values(), default=None)
 
 
-def fills_edge_slots(words: Sequence[Word], order: Order, start: int, end: int) -> bool:
+def _fills_edge_slots(words: Sequence[Word], order: Order, start: int, end: int) -> bool:
     """Whether words[start:end] has the owner before it, and the object after it, that it needs.
 
     The object may have come earlier if the clause ends here, as in "a friend to count on".
@@ -251,7 +272,7 @@ def _middle_field(words: Sequence[Word], start: int, end: int) -> float | None:
     breaks = 0 if is_insertion else len(marked)
     # "ließ Weib und Kind im Stich" is one clause, but a longer stretch with "und" is seldom so.
     inner = range(start + 1, end - 1) if end - start <= _LONGEST_COORDINATION else ()
-    breaks += sum(words[at].form in COORDINATORS and at not in inner for at in range(start, end))
+    breaks += sum(words[at].form in _COORDINATORS and at not in inner for at in range(start, end))
     return _IN_THE_MIDDLE_FIELD * (end - start) + _IN_ANOTHER_CLAUSE * breaks
 
 
@@ -311,6 +332,113 @@ def extent(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) 
             if pattern.clitics:
                 break
     return first, last
+
+
+def cost_limit(pattern: Pattern) -> float:
+    """The most that a match may cost where the idiom is not known to be."""
+    return (_VERBAL_LIMITS if pattern.verbal else _OTHER_LIMITS)[min(_content_words(pattern), 3)]
+
+
+def widest_gap(order: Order, k: int, limit: float) -> int:
+    """The most words that may stand before term k."""
+    term = order.terms[k]
+    if k == order.verb:
+        return _SLOT_WORDS
+    if term.after_middle_field:
+        return _WIDEST_GAP
+    inserted_words = int(limit) + (_DEGREE_WORDS if limit > 2 else 0)
+    return max(len(term.optional) + inserted_words, _SLOT_WORDS if term.slot else 0)
+
+
+def keeps_its_phrases(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) -> bool:
+    """Whether an idiom has kept the shape of its phrases. A long English one need not."""
+    if pattern.language in VERB_LAST:
+        return _is_one_clause(words, pattern, order, match)
+    content_words = _content_words(pattern)
+    if not is_english(pattern.language) or content_words > 2:
+        return True
+    edges = match.places[0][0], match.places[-1][1]
+    if content_words < 2 and order.verb is None and not _fills_edge_slots(words, order, *edges):
+        return False
+    for k in range(1, len(order.terms)):
+        if k == order.verb:
+            continue
+        term, start = order.terms[k], match.places[k][0]
+        gap = [word.form for word in words[match.places[k - 1][1] : start]]
+        owned = not POSSESSIVES.isdisjoint(gap)
+        # "made a day" is not "make someone's day".
+        if term.slot and not POSSESSIVES.isdisjoint(term.optional) and not owned:
+            return False
+        # "turned his head" is not "turn heads".
+        if owned and words[start].form != term.form and not term.optional and not term.slot:
+            return False
+        head = words[start].form
+        # "get a good view of" is not "get the better of".
+        if (term.form in _GRADED and head != term.form) or _starts_a_clause(gap):
+            return False
+        if not pattern.verbal and not _stays_in_its_phrase(term, gap, head):
+            return False
+        if content_words < 2 and not _is_noun_phrase(term, gap, head, order.terms[k - 1]):
+            return False
+    return True
+
+
+def _is_one_clause(words: Sequence[Word], pattern: Pattern, order: Order, match: Match) -> bool:
+    """In German and Dutch, a verb's prefix, and the words far from a verb, must close its clause.
+
+    So "gab den Ton an [ihn]" has no "angeben". Nor is "hat es [mit] Mut" a use of "Mut haben".
+    """
+    prepositions = grammar_of(pattern.language).prepositions
+    must_close = len(order.terms) > len(pattern.orders[0].terms)
+    for term, ((_, start), (end, _)) in zip(order.terms[1:], pairwise(match.places), strict=True):
+        if term.after_middle_field and start < end:
+            if words[end - 1].form in prepositions and term.form not in prepositions:
+                return False
+            must_close |= end - start > (_SLOT_WORDS if term.slot else _NEAR)
+    end = match.places[-1][1]
+    if not must_close or end == len(words):
+        return True
+    return bool(words[end].before.strip()) or words[end].form in _COORDINATORS
+
+
+def _starts_a_clause(gap: list[str]) -> bool:
+    """As in "for [I] kept" and "saw [that the] light"."""
+    has_that = any(one == "that" and other in _BEFORE_NOUNS for one, other in pairwise(gap))
+    return has_that or not SUBJECTS.isdisjoint(gap)
+
+
+def _stays_in_its_phrase(term: PatternTerm, gap: list[str], head: str) -> bool:
+    """Unlike "to [him a] letter", "in [her veins the] blood" and "for a time [was]"."""
+    if term.form.endswith("ing") and head in AUXILIARIES and head != term.form:
+        return False
+    return not any(
+        other in ARTICLES and one not in _PREDETERMINERS and one not in term.optional
+        for one, other in pairwise(gap)
+    )
+
+
+def _is_noun_phrase(term: PatternTerm, gap: list[str], head: str, previous: PatternTerm) -> bool:
+    """Unlike "to [be turned]", "to [write a letter]", "to [turn]" and "had [left word]"."""
+    if term.slot:
+        return True
+    if term.optional and head != term.form and head.endswith(("ed", "ing")):
+        return False
+    determiner = next((at for at, form in enumerate(gap) if form in _BEFORE_NOUNS), None)
+    if determiner is not None:
+        return _BEFORE_DETERMINERS.issuperset(gap[:determiner])
+    if not gap:
+        return not term.optional or previous.form != "to"
+    # These two are also followed by verbs.
+    return previous.form not in ("to", "have") or "VERB" not in word_classes(gap[0])
+
+
+def _content_words(pattern: Pattern) -> int:
+    forms = [term.form for term in pattern.orders[0].terms]
+    if is_english(pattern.language):
+        return sum(form not in COMMON_WORDS for form in forms)
+    if pattern.language in VERB_LAST and (own := GRAMMARS.get(pattern.language)):
+        return sum(form not in own.nominals and form not in own.prepositions for form in forms)
+    return sum(len(form) > 2 for form in forms)
 
 
 def locate_with_nltk(
