@@ -101,6 +101,8 @@ def declared_encoding(name: str, head: bytes) -> str | None:
 def _mostly_fits(head: bytes, encoding: str) -> bool:
     """Whether two in three of the characters beyond ASCII are valid. The last may be cut off."""
     text = codecs.getincrementaldecoder(encoding)("replace").decode(head, len(head) < HEAD_SIZE)
+    if "\ufffd" not in text:
+        return True
     invalid = text.count("\ufffd") - head.count("\ufffd".encode())
     return 3 * invalid <= len(text) - len(text.encode("ascii", "ignore"))
 
