@@ -27,7 +27,7 @@ from clonetk.judging.votes import (
     spelling_key,
     translation_score,
 )
-from clonetk.nice.expressions import adds_words, entry_named, expression_id
+from clonetk.nice.expressions import adds_words, entry_named, expression_id, is_within
 from clonetk.records import BadRows, Record, extended
 from clonetk.records.grouping import group_by, key_of
 from clonetk.records.schemas.examples import FIGURATIVE, LITERAL, JudgedUseRecord
@@ -206,14 +206,10 @@ def _corrected(record: ExpressionRecord, corrections: Sequence[str]) -> Expressi
         kept.pop("id", None)
     uses = _uses_of(record)
     # A name that is part of every form finds more than their uses, and a longer one finds fewer.
-    is_shorter = all(_is_within(chosen, form) for form in uses.get("forms", ()))
+    is_shorter = all(is_within(chosen, form) for form in uses.get("forms", ()))
     if is_shorter or adds_words(record["expression"], chosen, uses.get("forms", ())):
         return extended(kept, renamed)
     return extended(kept, renamed | uses)
-
-
-def _is_within(part: str, whole: str) -> bool:
-    return f" {spelling_key(part)} " in f" {spelling_key(whole)} "
 
 
 def _uses_of(record: ExpressionRecord) -> ExpressionRecord:
@@ -258,7 +254,7 @@ def _with_forms_of(group: Sequence[ExpressionRecord]) -> ExpressionRecord:
     if forms and None not in counts.values():
         merged["form_counts"] = [counts[form] or 0 for form in forms]
         # A use of "in spite of" is one of "spite of" too.
-        if not any(starmap(_is_within, permutations(forms, 2))):
+        if not any(starmap(is_within, permutations(forms, 2))):
             merged["count"] = sum(merged["form_counts"])
     return extended(entry, merged)
 

@@ -119,6 +119,13 @@ def test_rows_corrected_to_one_name_become_one_entry_with_all_their_forms(save):
     assert len(clonetk.tally(sheet, keep_all=True)) == 4
 
 
+@pytest.mark.parametrize("forms", [("une part", "d'une part"), ("一举", "一举两得")])
+def test_the_counts_of_forms_within_each_other_are_not_added(save, forms):
+    mined = [{"expression": form, "count": 5, "signature": "s"} for form in forms]
+    [record] = clonetk.tally(save(judged("yy", ["autre"] * 2, records=mined)))
+    assert record["form_counts"] == [5, 5] and "count" not in record
+
+
 def test_a_corrected_record_keeps_its_uses_and_an_added_one_is_counted(save, candidate):
     measured = clonetk.substitute([candidate | {"mine": 1}], semantic=False)
     rows = judged("y", ["(in) spite of sth"], [("take sth for granted", "")], records=measured)
