@@ -171,6 +171,8 @@ class UseReader:
         self._beside_no_label, self._beside_no_split = ColumnValues(), ColumnValues()
         self._unlabelled = self._predicted = self._repeats = 0
         self._has_labels = False
+        self._first_blind = ""
+        """Where the first row stands that is held out and has no label."""
         self._loose_spans: list[str] = []
         self._overruled: Counter[str | None] = Counter()
         """Rows whose prediction is not used, by their column of labels. Examples may have none."""
@@ -215,6 +217,8 @@ class UseReader:
         split = split_named(row[roles["split"]]) if "split" in roles else None
         if not (split or self._asked.split or self._asked.resplit):
             self._beside_no_split.add(row, layout.others, task)
+        if label is None and split in ("dev", "test") and not layout.is_example:
+            self._first_blind = self._first_blind or _place(row, number)
         if span is None:
             span = self._located(task, sentence, row[layout.language] if layout.language else None)
             if (
@@ -312,6 +316,11 @@ class UseReader:
         if self._unlabelled and self._labels.are_named and not self._has_labels:
             cause = "labels are named, but no column has a label's header"
             raise UsageError(cause, "Name theirs with --label-column.")
+        has_literal = any(usage == LITERAL for _, usage in self.counts)
+        if self._first_blind and has_literal and not self._asked.keep_literal:
+            cause = "this held-out row has no label, and the labelled rows include literal uses"
+            fix = "Join its file with the gold labels. If all are figurative, mask it on its own."
+            raise DataError(cause, fix, self._first_blind)
         refuse_unread_splits(self._beside_no_split)
         if self._loose_spans:
             log.warning(

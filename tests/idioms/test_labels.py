@@ -1,6 +1,6 @@
 import pytest
 
-from clonetk import Columns, UsageError, mask
+from clonetk import Columns, DataError, UsageError, mask
 
 
 def table(header, *labels):
@@ -148,6 +148,15 @@ def test_splits_under_an_unusual_header_are_not_drawn_anew():
     examples = mask(rows, columns=Columns(split="set"))
     assert [example["split"] for example in examples] == ["train", "test", "train", "dev"]
     assert len(list(mask(rows, resplit=True))) == len(list(mask(rows, split="train"))) == 4
+
+
+def test_a_blind_test_file_is_not_taken_as_figurative():
+    train = [row | {"split": "train"} for row in rows_with("label", "IL")]
+    blind = rows_with("split", ["train", "train", "test"])[2:]
+    with pytest.raises(DataError, match="row 3: this held-out row has no label"):
+        list(mask(train + blind))
+    assert [e["usage"] for e in mask(train + blind, keep_literal=True)][2] is None
+    assert len(list(mask(train[:1] + blind))) == 2
 
 
 def test_columns_that_are_not_labels_stop_nothing(cli):

@@ -50,7 +50,7 @@ def read_dataset(options: DatasetOptions) -> Iterator[Row]:
     """
     paths, options = options.paths, replace(options, tag_names=checked_tag_names(options.tag_names))
     listed = [paths] if isinstance(paths, str | os.PathLike) else list(paths or ())
-    if splits := splits_of_files(map(os.fspath, listed)):
+    if splits := splits_of_files(os.fspath(path) for path in listed):
         log.info("Rows without a split take the one in their file's path.")
     for source in open_inputs(listed):
         for row in _rows_of(source, options):
