@@ -5,6 +5,7 @@ depends only on the chunks on its two sides, so each distinct chunk is examined 
 document is then an array of their traits.
 """
 
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -61,6 +62,7 @@ def traits(chunk: str) -> int:
     return _opening(chunk[start]) | _ending(chunk, start)
 
 
+@cache
 def _opening(letter: str) -> int:
     if letter.islower():
         return STARTS_LOWER
