@@ -25,6 +25,7 @@ from clonetk.learning.strategies import choose_settings
 from clonetk.models.blanks import (
     CHAT_PROMPT,
     Blank,
+    Example,
     answer_fields,
     around_sentence,
     is_prediction,
@@ -39,7 +40,7 @@ from clonetk.records import (
     Record,
     Row,
     extended,
-    parts,
+    located,
     records_of,
     require,
     text_field,
@@ -271,8 +272,7 @@ def _blank_of(record: Record) -> Blank:
         raise DataError(cause, "Give it what `clonetk mask` wrote.", where(record))
     if "span" in record or "input" not in record:
         require(record, ("sentence", "span"), ExampleRecord)
-        left, _, right = parts(record)
-        return Blank(left, right)
+        return Example.of(record).blank
     sides = text_field(record, "input").split(MASK)
     if len(sides) != 2:
         cause = f"the text holds {MASK} {counted(len(sides) - 1, 'time')}"
@@ -290,19 +290,30 @@ def questions_of(
     """
     rows, keep_leaks = list(asked.records), asked.keep_leaks
     questions = _of_split(rows, asked.split)
-    chosen = [record for record, _ in questions]
-    fields = ResultFields(test_data=data_digest(chosen))
+    fields = ResultFields(test_data=data_digest(record for record, _ in questions))
+    chosen = [_with_sentence(record) for record, _ in questions]
     if missing := missing_examples(rows):
         fields["missing_examples"] = missing
     # A saved run is likely to have learned the input's training split.
     is_run = model is not None and (model / MANIFEST).is_file()
-    examples = [record for record in (rows if is_run else chosen) if "target" in record]
+    examples = [row for row in (map(_with_sentence, rows) if is_run else chosen) if "target" in row]
     leaks = len(find_leaks(examples)) if keep_leaks else kept_leaks(examples)
     if model:
         leaks = max(leaks, count_learned(chosen, model, keep_leaks))
     if leaks:
         fields["leaks"] = leaks
     return questions, fields
+
+
+def _with_sentence(record: Record) -> Record:
+    """A record that has only an `input` and its answer, as the checks for leaks read examples."""
+    target = record.get("target")
+    phrase = target[0] if isinstance(target, list) and target else target
+    if record.get("sentence") or not (phrase and isinstance(phrase, str)):
+        return record
+    left, right = record["input"].split(MASK)
+    span = [len(left), len(left + phrase)]
+    return located({**record, "sentence": left + phrase + right, "span": span}, record)
 
 
 def _of_split(records: Iterable[Record], split: str) -> list[tuple[Record, Blank]]:

@@ -205,3 +205,24 @@ def test_predictions_identify_their_data_and_say_when_it_is_short(cli, run):
     short = cli("predict", "--model", run[0], stdin=whole[:-2])
     assert short.records[0]["missing_examples"] == 2
     assert "lacks 2 of" in short.stderr
+
+
+def test_a_span_that_an_edit_has_moved_off_its_target_is_refused(run):
+    example = STREAM[-1]
+    moved = example | {"sentence": "so so " + example["sentence"]}
+    for command, records in ((clonetk.predict, [moved]), (clonetk.train, [STREAM[0], moved])):
+        with pytest.raises(clonetk.DataError, match="the target stands elsewhere"):
+            next(command(records, model=run[0]))
+    for target in (example["target"].upper(), "took root here", example["sentence"][:2]):
+        assert next(clonetk.predict([example | {"target": target}], run[0]))["target"] == target
+
+
+def test_leaks_are_found_in_records_that_have_only_an_input(run):
+    shown = {"input": "so take root <mask> .", "target": "take root"}
+    with pytest.raises(clonetk.DataError, match="input holds the answer"):
+        next(clonetk.predict([shown], run[0]))
+    assert next(clonetk.predict([shown], run[0], keep_leaks=True))["leaks"] == 1
+    sentence, target = STREAM[0]["sentence"], STREAM[0]["target"]
+    learned = {"input": sentence.replace(target, "<mask>"), "target": [target, "so"]}
+    with pytest.raises(clonetk.DataError, match="trained on the sentence"):
+        next(clonetk.predict([learned], run[0]))

@@ -58,7 +58,7 @@ def test_predict_counts_such_targets_too(tiny):
     plain = {**STREAM[0], "split": "test"}
     odd = {**plain, "id": "odd", "sentence": "so naïve", "span": [3, 8], "target": "naïve"}
     with pytest.raises(clonetk.DataError, match='cannot write 1 of 2 targets, such as "naïve"'):
-        list(clonetk.predict([plain | {"target": "so"}, odd], tiny("t5"), device="cpu"))
+        list(clonetk.predict([plain, odd], tiny("t5"), device="cpu"))
 
 
 def test_top_k_writes_what_predict_would(train, tmp_path):

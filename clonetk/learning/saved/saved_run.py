@@ -21,7 +21,7 @@ from clonetk.learning.saved.manifest import (
 )
 from clonetk.learning.settings import CODE, TrainingSettings, TuningSettings, setting_fields
 from clonetk.learning.strategies import STRATEGIES, declared_settings, strategy_named
-from clonetk.records import MASK, Record, where
+from clonetk.records import Record, where
 from clonetk.records.schemas.results import ResultFields
 from clonetk.records.upgrade import upgraded
 
@@ -144,8 +144,7 @@ def _learned(run: Path) -> set[bytes]:
 
 def _hash(example: Mapping[str, Any]) -> bytes:
     """Of the sentence's letters and digits. Saved runs hold these, so it must never change."""
-    sentence = example.get("sentence") or example["input"].replace(MASK, str(example["target"]))
-    folded = unicodedata.normalize("NFKC", str(sentence)).casefold()
+    folded = unicodedata.normalize("NFKC", str(example.get("sentence"))).casefold()
     letters = "".join(letter for letter in folded if unicodedata.category(letter)[0] in "LMN")
     return hashlib.blake2b(letters.encode(), digest_size=_HASH_BYTES).digest()
 
