@@ -95,13 +95,9 @@ def shares(
     own, cross = own[list(phrase)].mean(0), cross[list(phrase)].mean(0)
     before, within = float(own[skip : phrase[0] + 1].sum()), float(own[phrase[0] + 1 :].sum())
     sentence, mask = float(cross[source.start : source.end].sum()), float(cross[source.mask])
-    in_phrase = within / (before + within) if before + within else None
-    return {
-        "decoder_context": None if in_phrase is None else 1 - in_phrase,
-        "decoder_phrase": in_phrase,
+    return _decoder_shares(before, within) | {
         "cross_context": 1 - mask / sentence,
         "cross_mask": mask / sentence,
-        "decoder_left_out": 1 - before - within,
         "cross_left_out": 1 - sentence,
     }
 
@@ -112,7 +108,10 @@ def causal_shares(
     """The decoder's shares. Its context is the sentence in the prompt, and any that it rewrote."""
     own, on_prompt = own[list(phrase)].mean(0), on_prompt[list(phrase)].mean(0)
     context = float(on_prompt[source.start : source.end].sum() + own[1 : phrase[0] + 1].sum())
-    within = float(own[phrase[0] + 1 :].sum())
+    return _decoder_shares(context, float(own[phrase[0] + 1 :].sum()))
+
+
+def _decoder_shares(context: float, within: float) -> AttentionMapRecord:
     in_phrase = within / (context + within) if context + within else None
     return {
         "decoder_context": None if in_phrase is None else 1 - in_phrase,

@@ -162,6 +162,7 @@ class CausalEncoder(BlankEncoder):
 class CausalFiller(Filler):
     description = "a causal model"
     has_encoder = False
+    mask_token = MASK
     prompter: CausalPrompter
 
     def __init__(self, name: str, prompt: str, target: str, **options: Any) -> None:
@@ -206,10 +207,6 @@ class CausalFiller(Filler):
     @staticmethod
     def frozen(name: str, device: torch.device, dtype: torch.dtype) -> BlankEncoder:
         return CausalEncoder(name, device, dtype)
-
-    @property
-    def mask_token(self) -> str:
-        return MASK
 
     def encode(self, example: Example) -> tuple[list[int], list[int]]:
         source, answer = self.prompter.source(example.blank), example.phrase

@@ -39,16 +39,13 @@ class Filler(nn.Module, ABC):
     model: Any
     prompter: BasePrompter
     default_lr: float
+    mask_token: str
+    """The text that stands for the blank in the model's input."""
 
     @staticmethod
     @abstractmethod
     def accepts(config: Any) -> bool:
         """Whether the model with this transformers config is of the family."""
-
-    @property
-    @abstractmethod
-    def mask_token(self) -> str:
-        """The text that stands for the blank in the model's input."""
 
     @abstractmethod
     def usage_example(self, folder_name: str, beams: int = 1) -> str:

@@ -46,7 +46,9 @@ class Seq2SeqFiller(Filler):
             pad_token_id=config.pad_token_id,
         )
         room = min(512, getattr(config, "max_position_embeddings", 1024) - MAX_PHRASE_TOKENS)
-        self.prompter = Prompter(load_tokenizer(name), prompt, room)
+        tokenizer = load_tokenizer(name)
+        self.prompter = Prompter(tokenizer, prompt, room)
+        self.mask_token = tokenizer.convert_ids_to_tokens(self.prompter.mask_id).lstrip("▁")
         # The rate for small T5s wrecks BART, and is too high for large T5s.
         self.default_lr = 5e-5
         if "t5" in config.model_type:
@@ -59,10 +61,6 @@ class Seq2SeqFiller(Filler):
     @staticmethod
     def accepts(config: Any) -> bool:
         return bool(config.is_encoder_decoder)
-
-    @property
-    def mask_token(self) -> str:
-        return str(self.prompter.tokenizer.convert_ids_to_tokens(self.prompter.mask_id)).lstrip("▁")
 
     def place(self, device: torch.device) -> None:
         super().place(device)

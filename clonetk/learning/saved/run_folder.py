@@ -167,8 +167,10 @@ class RunFolder:
             folder.mkdir()
             for name, state in states.items():
                 state.write(folder, name)
-            _sync(*folder.iterdir(), folder, self._predictions, self.losses, self._state)
-            self._commit(step=step, checkpoint=_checksums_in(folder), **self._written_so_far())
+            files = sorted(folder.iterdir())
+            _sync(*files, folder, self._predictions, self.losses, self._state)
+            sums = checksums(folder, (file.name for file in files))
+            self._commit(step=step, checkpoint=sums, **self._written_so_far())
 
     def load(self, step: int, name: str) -> State:
         folder = self._checkpoint(step)
@@ -310,10 +312,6 @@ def _differences(old: Record, new: Record) -> list[str]:
 def _change(spelling: str, before: object, now: object) -> str:
     shown = ["not given" if value is None else excerpt(value) for value in (before, now)]
     return f"{spelling} was {shown[0]} and is {shown[1]}"
-
-
-def _checksums_in(folder: Path) -> dict[str, str]:
-    return checksums(folder, sorted(path.name for path in folder.glob("*")))
 
 
 def _sync(*paths: Path) -> None:

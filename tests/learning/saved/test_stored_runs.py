@@ -169,3 +169,18 @@ def test_a_run_of_format_2_opens_and_resumes(cli):
     resumed = clonetk.train(stream, out="stopped-2", resume=True, **options)
     for predictions in (clonetk.predict(stream, "finished-2", device="cpu"), resumed):
         assert [p["prediction"] for p in predictions] == [p["prediction"] for p in stored]
+
+
+def test_a_run_of_format_3_resumes_on_its_own_model_alone():
+    """runs-3 has the stopped run of runs-2, made again with a record of its model's version."""
+    for name in ("runs-2", "runs-3"):
+        shutil.copytree(FIXTURES.with_name(name), ".", dirs_exist_ok=True)
+    stored = clonetk.read_records("finished-2/clonetk-state/predictions.jsonl")
+    options = json.loads(Path("options-2.json").read_text()) | {"out": "stopped-3", "resume": True}
+    stream, added = list(clonetk.read_records("stream.jsonl")), Path("model/added_tokens.json")
+    added.write_text("{}")
+    with pytest.raises(clonetk.DataError, match="the model has changed"):
+        next(clonetk.train(stream, **options))
+    added.unlink()
+    resumed = clonetk.train(stream, **options)
+    assert [p["prediction"] for p in resumed] == [p["prediction"] for p in stored]
