@@ -25,7 +25,7 @@ from clonetk.models.devices import memory_advice, pick_device
 from clonetk.models.families import family_of, load_filler
 from clonetk.models.filler import Filler
 from clonetk.models.loading import local_run
-from clonetk.models.prompts import BasePrompter, Source
+from clonetk.models.prompts import Prompter, Source
 from clonetk.records import MASK, extended, require, text_field
 from clonetk.records.schemas.examples import ExampleRecord, usage_of
 from clonetk.records.schemas.results import (
@@ -152,7 +152,7 @@ def _map(
     }
 
 
-def _words(prompter: BasePrompter, ids: list[int], start: int, end: int) -> list[Word]:
+def _words(prompter: Prompter, ids: list[int], start: int, end: int) -> list[Word]:
     groups: list[list[int]] = []
     for place in range(start, end):
         if ids[place] not in prompter.control:
@@ -166,9 +166,7 @@ def _words(prompter: BasePrompter, ids: list[int], start: int, end: int) -> list
     return [word for word in words if word[0]]
 
 
-def _phrase_places(
-    prompter: BasePrompter, source: Source, ids: list[int], phrase: str
-) -> list[int]:
+def _phrase_places(prompter: Prompter, source: Source, ids: list[int], phrase: str) -> list[int]:
     """The tokens that spell the phrase, where it stands nearest to the blank."""
     pattern = r"\s*".join(map(re.escape, phrase.split()))
     blank = len(prompter.decode(source.ids[source.start : source.mask]))

@@ -28,7 +28,7 @@ from clonetk.models.blanks import (
 from clonetk.models.encoder import WINDOW, BlankEncoder
 from clonetk.models.filler import HIDDEN, SAMPLE_BLANK, Filler, best_sequences, padded
 from clonetk.models.loading import drops_layers, load_model, load_tokenizer
-from clonetk.models.prompts import MAX_TOKENS, BasePrompter, Source
+from clonetk.models.prompts import MAX_TOKENS, Prompter, Source
 from clonetk.models.recover import recover_phrase
 from clonetk.records import MASK
 
@@ -64,7 +64,7 @@ The end-of-turn token of SmolLM2-135M is 0.016 from another, and that of its cha
 _ENCODER_PROMPT = "Repeat this with an idiom for the mask: {sentence}"
 
 
-class CausalPrompter(BasePrompter):
+class CausalPrompter(Prompter):
     """Reads `head`, the prompt with the sentence in it, and `tail`, encoded as one text.
 
     `positions` is how many tokens the model can hold. With `repeats`, the answer holds the

@@ -16,7 +16,7 @@ from clonetk.core import DataError, digest
 from clonetk.models.blanks import Blank
 from clonetk.models.devices import batch_tokens, in_halves
 from clonetk.models.loading import load_config, load_model, load_tokenizer
-from clonetk.models.prompts import BasePrompter, Prompter, Source
+from clonetk.models.prompts import MaskPrompter, Prompter, Source
 
 MASKS = 3
 """How many masks a masked model is shown. An encoder-decoder's one mask spans any length."""
@@ -32,7 +32,7 @@ class BlankEncoder(ABC):
     The features are four hidden states, each scaled to mean 0 and variance 1.
     """
 
-    def __init__(self, model: Any, prompter: BasePrompter, device: torch.device) -> None:
+    def __init__(self, model: Any, prompter: Prompter, device: torch.device) -> None:
         self.model, self.prompter, self.device = model.to(device), prompter, device
         self._head = model.get_output_embeddings()
         # Padding lets more sentences share a batch, but in fp32 a CPU gains less than it costs.
@@ -153,7 +153,7 @@ class MaskEncoder(BlankEncoder):
     phrase); and the last layer's mean over the sentence.
     """
 
-    prompter: Prompter
+    prompter: MaskPrompter
 
     def __init__(self, name: str, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
         config = load_config(name)
@@ -167,7 +167,7 @@ class MaskEncoder(BlankEncoder):
         window = min(WINDOW, (positions - 2) // _LENGTH_STEP * _LENGTH_STEP)
         self.masks = 1 if self._decodes else MASKS
         model = load_model(name, getattr(transformers, auto), dtype)
-        super().__init__(model, Prompter(load_tokenizer(name), max_tokens=window), device)
+        super().__init__(model, MaskPrompter(load_tokenizer(name), max_tokens=window), device)
 
     def _source(self, blank: Blank) -> Source:
         return self.prompter.source(blank, self.masks)

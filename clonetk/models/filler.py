@@ -18,7 +18,7 @@ from clonetk.core import DataError
 from clonetk.models.blanks import Blank, Example, Guess, Ids, Written
 from clonetk.models.devices import batch_tokens, in_halves
 from clonetk.models.encoder import BlankEncoder, MaskEncoder
-from clonetk.models.prompts import BasePrompter, Source
+from clonetk.models.prompts import Prompter, Source
 
 SAMPLE_BLANK = Blank("After years of talk, the idea finally ", ".")
 HIDDEN = -1e9
@@ -37,7 +37,7 @@ class Filler(nn.Module, ABC):
     description: ClassVar[str]
     has_encoder: ClassVar[bool] = True
     model: Any
-    prompter: BasePrompter
+    prompter: Prompter
     default_lr: float
     mask_token: str
     """The text that stands for the blank in the model's input."""

@@ -10,10 +10,10 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+import huggingface_hub as hub
 import torch
 import transformers
 from accelerate.utils import patch_environment
-from huggingface_hub import hf_hub_download, snapshot_download
 from safetensors import SafetensorError
 
 from clonetk.core import DataError, digest
@@ -74,20 +74,25 @@ def model_version(name: str) -> str:
         names = (path.relative_to(folder).as_posix() for path in model_files(folder))
         return digest(checksums(folder, names))
     with loading_errors(name):
-        return Path(hf_hub_download(name, "config.json", revision=_revision_of(name))).parent.name
+        config = hub.hf_hub_download(name, "config.json", revision=_revision_of(name))
+    return Path(config).parent.name
 
 
 def local_run(name: str) -> Path:
     """The folder in which a model of this name may be a saved run. One on the hub is downloaded."""
-    commit = None
+    revision, is_on_hub = _revision_of(name), False
     if not os.path.isdir(name):
-        # Most models have no manifest, and loading one names any other fault.
-        with suppress(OSError, ValueError):
-            commit = Path(hf_hub_download(name, MANIFEST, revision=_revision_of(name))).parent.name
-    if commit is None:
+        # The cache answers where the hub does not. A download would wait and try again, though most
+        # models have no manifest. Loading the model names any fault of its name or of the network.
+        with suppress(Exception):
+            is_on_hub = isinstance(
+                hub.try_to_load_from_cache(name, MANIFEST, revision=revision), str
+            )
+            is_on_hub = hub.file_exists(name, MANIFEST, revision=revision)
+    if not is_on_hub:
         return Path(name)
     with loading_errors(name):
-        return Path(snapshot_download(name, revision=commit))
+        return Path(hub.snapshot_download(name, revision=revision))
 
 
 @contextmanager

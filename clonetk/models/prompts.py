@@ -97,13 +97,13 @@ class SafeTokenizer:
         return list(self.tokenizer(text, **options)["input_ids"]) if text else []
 
 
-class BasePrompter(SafeTokenizer, ABC):
+class Prompter(SafeTokenizer, ABC):
     @abstractmethod
     def source(self, blank: Blank) -> Source:
         """The model's input for this blank."""
 
 
-class Prompter(BasePrompter):
+class MaskPrompter(Prompter):
     """Encodes the two sides of a blank apart, and puts the model's own mask between them.
 
     An input too long for the model loses the tokens farthest from the mask.
@@ -145,7 +145,7 @@ class Prompter(BasePrompter):
         return super().decode([token for token in ids if token not in self.control])
 
 
-def check_targets(prompter: BasePrompter, phrases: Sequence[str], keep: bool) -> None:
+def check_targets(prompter: Prompter, phrases: Sequence[str], keep: bool) -> None:
     """Unless `keep`, refuse a model whose score would measure its tokenizer, not its learning."""
     ids = {phrase: prompter.text(" " + phrase) for phrase in set(phrases)}
     unknown = prompter.tokenizer.unk_token_id

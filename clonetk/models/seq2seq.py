@@ -12,7 +12,7 @@ from clonetk.models.blanks import MAX_PHRASE_TOKENS, Blank, Example, Ids, Writte
 from clonetk.models.filler import HIDDEN, SAMPLE_BLANK, Filler, best_sequences, padded
 from clonetk.models.loading import load_model, load_tokenizer
 from clonetk.models.packed import Packed, checked_packed, is_plain_t5_or_bart
-from clonetk.models.prompts import Prompter, Source
+from clonetk.models.prompts import MaskPrompter, Source
 from clonetk.models.recover import recover_phrase
 
 _USAGE = """\
@@ -31,7 +31,7 @@ print(tokenizer.decode(output[0], skip_special_tokens=True).strip())
 
 class Seq2SeqFiller(Filler):
     description = "an encoder-decoder"
-    prompter: Prompter
+    prompter: MaskPrompter
 
     def __init__(self, name: str, prompt: str, target: str, **options: Any) -> None:
         super().__init__()
@@ -47,7 +47,7 @@ class Seq2SeqFiller(Filler):
         )
         room = min(512, getattr(config, "max_position_embeddings", 1024) - MAX_PHRASE_TOKENS)
         tokenizer = load_tokenizer(name)
-        self.prompter = Prompter(tokenizer, prompt, room)
+        self.prompter = MaskPrompter(tokenizer, prompt, room)
         self.mask_token = tokenizer.convert_ids_to_tokens(self.prompter.mask_id).lstrip("▁")
         # The rate for small T5s wrecks BART, and is too high for large T5s.
         self.default_lr = 5e-5

@@ -5,7 +5,7 @@ from clonetk.models.blanks import PROMPT, Blank, around_sentence
 from clonetk.models.devices import pick_device
 from clonetk.models.families import load_filler
 from clonetk.models.loading import load_config, load_tokenizer
-from clonetk.models.prompts import Prompter
+from clonetk.models.prompts import MaskPrompter
 
 REAL = [
     pytest.param(name, marks=pytest.mark.pretrained)
@@ -16,7 +16,7 @@ REAL = [
 @pytest.fixture(params=["t5", "bart", *REAL])
 def prompter(request, tiny):
     name = request.param if "/" in request.param else tiny(request.param)
-    return Prompter(load_tokenizer(name), PROMPT, max_tokens=128)
+    return MaskPrompter(load_tokenizer(name), PROMPT, max_tokens=128)
 
 
 def test_a_plain_sentence_is_encoded_as_the_tokenizer_would(prompter):

@@ -61,7 +61,7 @@ def spelling(example: Example) -> str:
     return phrase
 
 
-def fitted(phrase: str, blank: Blank) -> str:
+def with_opening_capital(phrase: str, blank: Blank) -> str:
     """The phrase, with a capital if it opens a sentence."""
     return phrase[:1].upper() + phrase[1:] if _opens(blank) else phrase
 

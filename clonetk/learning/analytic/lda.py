@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 
 from clonetk.core import DataError
-from clonetk.learning.analytic.forms import Form, candidates, fitted, spelling
+from clonetk.learning.analytic.forms import Form, candidates, spelling, with_opening_capital
 from clonetk.learning.learner import State
 from clonetk.models.blanks import Blank, Example, Guess
 from clonetk.models.devices import CPU, float64_device
@@ -404,7 +404,9 @@ def best_guesses(
     guesses = []
     for blank, scores, places in zip(blanks, *(part.tolist() for part in best), strict=True):
         ranked = zip(scores, places, strict=True)
-        guesses.append([Guess(fitted(phrases[at], blank), s, tasks[at]) for s, at in ranked])
+        guesses.append(
+            [Guess(with_opening_capital(phrases[at], blank), s, tasks[at]) for s, at in ranked]
+        )
     return guesses
 
 

@@ -140,7 +140,7 @@ class FineTuner:
             with repeatable(self.world.device):
                 self._update(part, step)
             step += len(part)
-            self.updates.append(Update(step, part, self.trainee.ledger.batch_loss()))
+            self.updates.append(Update(step, part, self.trainee.deferred.batch_loss()))
 
     def _end_task(self) -> None:
         with self._seeded(f"end of {self._task}"):
@@ -154,7 +154,7 @@ class FineTuner:
         # Every draw follows from the seed and the step, so these two are the whole random state.
         random = Random(f"{self.settings.seed} {step}")
         items = list(map(self.item, batch))
-        self.trainee.ledger.begin(items)
+        self.trainee.deferred.begin(items)
         with self.trainee.seeded(random.getrandbits(31) + self.world.rank):
             kept = self.gradient(list(items), random)
         if not isinstance(kept, list):

@@ -59,7 +59,7 @@ def logit_distance(items: Sequence[Item], scale: float = 1.0) -> list[Term]:
     return [Term(term.item, term.weight, anchor=term.item.logits) for term in anchored]
 
 
-class Ledger:
+class DeferredLosses:
     """The losses of backward passes, which stay on the device until something has to be read.
 
     A read waits for all the work that the device was given, so an update should make only one.

@@ -17,7 +17,7 @@ from clonetk.core import UsageError, log
 from clonetk.learning import distributed
 from clonetk.learning.distributed import World
 from clonetk.learning.finetune.graphs import RECORDERS, GraphError, Graphs
-from clonetk.learning.finetune.losses import Item, Ledger, Logits, Term
+from clonetk.learning.finetune.losses import DeferredLosses, Item, Logits, Term
 from clonetk.learning.finetune.optimizers import (
     learning_rate,
     make_optimizer,
@@ -55,7 +55,7 @@ class Trainee:
         self.settings, self.world = settings, world
         self.filler = filler = load_filler(name, settings.prompt, settings.target)
         self.lr = learning_rate(settings, filler.default_lr)
-        self.ledger = Ledger(world.device, self.lr)
+        self.deferred = DeferredLosses(world.device, self.lr)
         self._adapter: Adapter | None = None
         if settings.lora:
             from clonetk.learning.finetune import adapter
@@ -113,18 +113,18 @@ class Trainee:
         loss = sum((own.values.sum() for own in passes), torch.zeros(1, device=self.world.device))
         losses = torch.cat([loss, self._spread([own.entropies for own in passes], len(terms))])
         self.world.sum_([losses])
-        self.ledger.add(losses, [term.item for term in terms])
+        self.deferred.add(losses, [term.item for term in terms])
         if not keep_logits:
             return []
         return self.world.join(self._read_logits(passes, self.world.share(terms)))
 
     def losses(self, items: Sequence[Item]) -> list[float]:
         """Each item's mean cross-entropy, without dropout."""
-        return self.ledger.read(self.unread_losses(items))
+        return self.deferred.read(self.unread_losses(items))
 
     @torch.no_grad()
     def unread_losses(self, items: Sequence[Item]) -> Tensor:
-        """`losses` on the device, so that `ledger.read` can take several at once."""
+        """`losses` on the device, so that `deferred.read` can take several at once."""
         terms = [Term(item, 1 / len(item.labels)) for item in items]
         passes = self._retrying(partial(self._passes, terms, False, 0))
         if self.world.sharded:
@@ -162,13 +162,13 @@ class Trainee:
         """Several inner products. A GPU takes all in one read, and a CPU each when it is needed."""
         for group in [pairs] if self._reads_wait else [(pair,) for pair in pairs]:
             parts = [self._products(*pair) for pair in group]
-            values = iter(self.ledger.read(*parts))
+            values = iter(self.deferred.read(*parts))
             yield from (sum(islice(values, len(part))) for part in parts)
 
     def largest(self, tensors: dict[str, Tensor]) -> float:
         """The largest entry of tensors that are placed as the weights are."""
         parts = [distributed.local(tensor) for tensor in tensors.values()]
-        mine = self.ledger.read(*(part.max() for part in parts if part.numel()))
+        mine = self.deferred.read(*(part.max() for part in parts if part.numel()))
         return max(self.world.gather(max(mine, default=-torch.inf)))
 
     def copy_weights(self) -> dict[str, Tensor]:
@@ -226,7 +226,7 @@ class Trainee:
         self.optimizer.zero_grad()
 
     def predict(self, blanks: Sequence[Blank], top_k: int) -> list[list[Guess]]:
-        self.ledger.read()
+        self.deferred.read()
         mine = self.world.share(blanks)
         with distributed.gathered(self.filler), self.autocast():
             generate = partial(self.filler.generate, mine, self.settings.beams, top_k)
@@ -236,7 +236,7 @@ class Trainee:
         return {name: distributed.whole(tensor, self.world) for name, tensor in tensors.items()}
 
     def state(self) -> State:
-        self.ledger.read()
+        self.deferred.read()
         optimizer = optimizer_state(self.optimizer, self.named, self.world)
         tensors = self.whole(self.named) | optimizer.tensors
         for place, matrices in enumerate(self._adapter.merged if self._adapter else []):
@@ -255,7 +255,7 @@ class Trainee:
         restore_optimizer(self.optimizer, self.named, State(rest, state.values))
 
     def export(self, folder: Path) -> None:
-        self.ledger.read()
+        self.deferred.read()
         if self.world.sharded:
             distributed.make_whole(self.filler.model, self.world)
         if self.world.is_main:
@@ -316,7 +316,7 @@ class Trainee:
 
     def _read_logits(self, passes: Sequence[_Pass], terms: Sequence[Term]) -> list[Logits]:
         parts = [own.largest for own in passes if own.largest is not None]
-        values, found = iter(self.ledger.read(*parts)), []
+        values, found = iter(self.deferred.read(*parts)), []
         for term in terms:
             count = parts[0].shape[2]
             rows = [list(islice(values, count)) for _ in range(2 * len(term.item.labels))]

@@ -68,7 +68,7 @@ class MaximallyInterfered(FineTuner):
         return candidates if before is None else self._most_interfered(candidates, before)
 
     def _most_interfered(self, candidates: list[Item], earlier: "Tensor") -> list[Item]:
-        losses = self.trainee.ledger.read(earlier, self.trainee.unread_losses(candidates))
+        losses = self.trainee.deferred.read(earlier, self.trainee.unread_losses(candidates))
         before, after = losses[: len(candidates)], losses[len(candidates) :]
         by_rise = sorted(range(len(candidates)), key=lambda place: before[place] - after[place])
         return [candidates[place] for place in sorted(by_rise[: self.settings.replay_size])]

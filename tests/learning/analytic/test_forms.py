@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from clonetk.learning.analytic.forms import Form, candidates, fitted, spelling
+from clonetk.learning.analytic.forms import Form, candidates, spelling, with_opening_capital
 from clonetk.models.blanks import Blank, Example
 
 
@@ -76,4 +76,6 @@ def test_only_a_capital_owed_to_the_sentence_is_dropped(left, phrase, task, stor
 
 def test_a_phrase_that_opens_a_sentence_gets_a_capital():
     lefts = ("", "‘", "No. ", "Well, ", "It is ")
-    assert [fitted("as a rule", Blank(left, ""))[0] for left in lefts] == list("AAAaa")
+    assert [with_opening_capital("as a rule", Blank(left, ""))[0] for left in lefts] == list(
+        "AAAaa"
+    )
