@@ -193,12 +193,13 @@ class UseReader:
     def _use(self, row: _Row, number: int, layout: _RowLayout) -> Use | None:
         """None for a row that has been read before, or whose label is not one to keep."""
         roles = layout.roles
-        given_id = row[roles["id"]] if "id" in roles else None
-        use_id = "" if given_id is None else str(given_id).strip()
+        cell = row[roles["id"]] if "id" in roles else None
+        given_id = "" if cell is None else str(cell).strip()
+        use_id = given_id or str(number)
         task = self._task(text_field(row, roles["idiom"]))
         label = self._label(row, layout, task)
         usage = label or FIGURATIVE
-        if self._is_repeat(row, layout, usage, has_id=bool(use_id)):
+        if self._is_repeat(row, layout, usage, has_id=bool(given_id)):
             self._repeats += 1
             return None
         if usage != FIGURATIVE and not (self._asked.keep_literal and usage == LITERAL):
@@ -213,7 +214,6 @@ class UseReader:
             others["usage"] = None
         for name in layout.counts:
             others[name] = whole_number(others[name], name)
-        use_id = use_id or str(number)
         split = split_named(row[roles["split"]]) if "split" in roles else None
         if not (split or self._asked.split or self._asked.resplit):
             self._beside_no_split.add(row, layout.others, task)
@@ -221,10 +221,8 @@ class UseReader:
             self._first_blind = self._first_blind or _place(row, number)
         if span is None:
             span = self._located(task, sentence, row[layout.language] if layout.language else None)
-            if (
-                _count_parts(phrase := sentence[slice(*span)])
-                > _count_parts(task) + _MOST_EXTRA_WORDS
-            ):
+            phrase = sentence[slice(*span)]
+            if _count_parts(phrase) - _count_parts(task) > _MOST_EXTRA_WORDS:
                 self._loose_spans.append(f"{_place(row, number)}: {excerpt(phrase)}")
         self.counts[task, usage] += 1
         is_found = layout.is_found and (is_predicted or layout.label is None)
@@ -238,9 +236,9 @@ class UseReader:
         if has_id or layout.has_annotators:
             use = hash((layout.fields, dumps(layout.identity(row), default=str)))
             first = self._first_labels.setdefault(use, usage) if layout.has_annotators else usage
-            if first != usage:
+            if first != usage:  # It is no bad row: to skip it would let the first annotator decide.
                 cause = f"this use is {usage} here, and {first} in an earlier row"
-                raise DataError(cause, "Give it one row, with the label that was agreed.")
+                raise UsageError(cause, "Give it one row, with the agreed label.", where(row))
             key = hash((use, usage))
         elif self._asked.keep_leaks:
             return False  # A data set as published may have two rows that are alike.
@@ -306,9 +304,8 @@ class UseReader:
         if span := span or self._locator(sentence, task):
             return span
         cause = f"{excerpt(task)} was not found in {excerpt(sentence, 200)}"
-        raise DataError(
-            cause, "Check the idiom and --language, or give its place in a `span` column."
-        )
+        fix = "Check the idiom and --language, or give its place in a `span` column."
+        raise DataError(cause, fix)
 
     def _finish(self) -> None:
         """Refuse labels and splits that were not read. Say what was passed over or assumed."""

@@ -13,7 +13,6 @@ from typing import Any
 from clonetk.core import DataError, counted, digest, excerpt, log
 from clonetk.judging.evidence import marked
 from clonetk.records import MASK, Record, located, parts, where
-from clonetk.records.schemas.expressions import ExpressionRecord
 from clonetk.records.spreadsheet import pack
 from clonetk.scoring.accuracy import ScoringSettings, is_correct, phrases_in, targets_of
 from clonetk.scoring.checkpoints import group_runs
@@ -24,12 +23,6 @@ _NO_QUESTION = "(Nothing to judge. Keep this row: it holds predictions.)"
 
 _Prediction = Mapping[str, Any]
 _Numbered = Sequence[tuple[int, _Prediction]]
-
-
-class PredictionQuestion(ExpressionRecord, total=False):
-    """Does `expression` fit in place of what is marked in `blank`?"""
-
-    blank: str
 
 
 @dataclass
@@ -79,7 +72,7 @@ def prediction_rows(predictions: Sequence[_Prediction]) -> list[list[str]]:
     numbered = sorted(enumerate(predictions), key=lambda pair: _blank(pair[1]))
     name = digest(predictions)
 
-    def cells(position: int, question: PredictionQuestion, share: _Numbered) -> Iterator[str]:
+    def cells(position: int, question: Record, share: _Numbered) -> Iterator[str]:
         """The question's cell, and more cells with no question if its share does not fit."""
         record = {**question, _SHARE: [name, len(numbered), share]}
         try:
@@ -89,7 +82,7 @@ def prediction_rows(predictions: Sequence[_Prediction]) -> list[list[str]]:
                 place = where(share[0][1]) if share else ""
                 raise DataError(error.cause, error.fix, place) from None
             yield from cells(position, question, share[: len(share) // 2])
-            yield from cells(position, PredictionQuestion(), share[len(share) // 2 :])
+            yield from cells(position, {}, share[len(share) // 2 :])
 
     rows, overflow = [["sentence", "prediction", "verdict", "comment", "record"]], []
     for position, question in enumerate(questions):
@@ -127,7 +120,8 @@ def with_accepted_answers(
     return records
 
 
-def _questions(predictions: Sequence[_Prediction]) -> list[PredictionQuestion]:
+def _questions(predictions: Sequence[_Prediction]) -> list[Record]:
+    """Each asks whether `expression` fits in place of what is marked in `blank`."""
     wrong = set()
     for run in group_runs(predictions, ScoringSettings(partial=True)):
         for row in run.final:
@@ -136,7 +130,7 @@ def _questions(predictions: Sequence[_Prediction]) -> list[PredictionQuestion]:
             if answer.strip() and not any(is_correct(phrase, answer) for phrase in right):
                 wrong.add((_blank(row), answer))
     # Sorting also hides which run gave an answer.
-    return [PredictionQuestion(expression=answer, blank=blank) for blank, answer in sorted(wrong)]
+    return [{"expression": answer, "blank": blank} for blank, answer in sorted(wrong)]
 
 
 def _labelled_by_file(predictions: Sequence[_Prediction]) -> Sequence[_Prediction]:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.measure import ROOT
-from clonetk import DataError, mask
+from clonetk import BadRows, DataError, UsageError, mask
 
 SAMPLE = ROOT / "samples" / "vnc.csv"
 ROW = {"idiom": "break the ice", "sentence": "Zoé broke the ice."}
@@ -143,8 +143,8 @@ def test_a_row_for_each_annotator_is_one_use(named, column):
 @pytest.mark.parametrize("named", [{"id": 1}, {}])
 def test_a_use_on_which_annotators_disagree_is_refused(named):
     rows = [ROW | named | {"annotator": name, "label": label} for name, label in ("aL", "bI")]
-    with pytest.raises(DataError, match="figurative here, and literal in an earlier row"):
-        list(mask(rows))
+    with pytest.raises(UsageError, match="figurative here, and literal in an earlier row"):
+        list(mask(rows, bad=BadRows(skip=True)))
 
 
 def test_a_loose_match_draws_a_warning(cli):
