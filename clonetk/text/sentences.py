@@ -115,7 +115,8 @@ def window_starts(
     starts = np.zeros(len(flags), dtype=np.bool_)
     starts[1:] = ends[:-1] & ~closers[1:]
     # A lower-cased corpus may still hold a few capitals.
-    is_cased = np.count_nonzero(starts & (flags & STARTS_UPPER > 0)) > np.count_nonzero(starts) / 4
+    capitalised = flags[starts] & STARTS_UPPER > 0
+    is_cased = int(capitalised.sum()) > len(capitalised) / 4
     if is_cased:
         starts &= flags & STARTS_LOWER == 0
     hard = breaks > 0

@@ -43,14 +43,15 @@ _SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000"
 _ZERO_WIDTH = "\u200b\ufeff"
 _BESIDE_WORD = regex.compile(rf"[{_ZERO_WIDTH}](?:(?<![\w{_ZERO_WIDTH}].)|(?![\w{_ZERO_WIDTH}]))")
 """Such a sign is a space, but inside a word it only says where a line may break."""
-_PLAIN = dict.fromkeys(_SPACES, " ") | {"\x85": "\n", "\u2028": "\n", "\u2029": "\n\n"}
+_PLAIN = dict.fromkeys(_SPACES, " ") | {"\x85": "\v", "\u2028": "\v", "\u2029": "\v\v"}
+"""A vertical tab stands for a line break that begins no new line of the file."""
 _ASCII = bytes(range(128))
 _BOUNDARIES = " \n\t"
 _UNSPACED_STOPS = ("。", "，")
 
 # No word takes these in at its edges, as it may an apostrophe.
 _EDGE_MARKS = '.,;:!?"“”()-—'
-_SPACE, _LINE_FEED, _APOSTROPHE = b" \n'"
+_SPACE, _LINE_FEED, _VERTICAL_TAB, _APOSTROPHE = b" \n\v'"
 # The kinds of bytes that the compiled tokeniser tells apart. The last two make words.
 _OTHER, _MARK, _NUMBER_JOINER, _JOINER, _LETTER, _DIGIT = range(6)
 _IS_SPACE = np.isin(np.arange(256), list(b" \t\n\v\f\r"))
@@ -91,7 +92,7 @@ def _cut_unspaced(block: str, name: str) -> int:
 
 def _prepared(text: str, forms: Iterable[str] = ()) -> bytes:
     """UTF-8 with plain white space, in which the words of unspaced scripts stand apart too."""
-    text = text.replace("\x1e", " ").replace(NO_SPACE, " ")
+    text = text.replace("\v", " ").replace("\x1e", " ").replace(NO_SPACE, " ")
     data = text.encode(errors="replace")
     if text.isascii():
         return data
@@ -126,27 +127,31 @@ class Numbered(NamedTuple):
     distinct: Bytes
     """The chunks by id, `packed`."""
     ids: Ids
-    line_ends: Ids
-    """The number of chunks before each line feed."""
+    breaks: Ids
+    """The number of chunks before each line feed or vertical tab."""
+    is_line_feed: Mask
 
 
 def numbered(text: Bytes) -> Numbered:
     """Split UTF-8 text, which ends in white space, with no Python string for each chunk.
 
-    Arrow's splitting and dictionary encoding take twice the time.
+    Arrow's splitting and dictionary encoding take nearly twice the time.
     """
     distinct = np.empty_like(text)
     ids = np.empty(np.count_nonzero(text <= _SPACE), dtype=np.int32)
-    line_ends = np.empty_like(ids)
-    letters, chunks, lines = _number(read_only(text), distinct, ids, line_ends)
-    return Numbered(distinct[:letters], ids[:chunks], line_ends[:lines])
+    breaks, is_feed = np.empty_like(ids), np.empty(len(ids), dtype=np.bool_)
+    letters, chunks, lines = _number(read_only(text), distinct, ids, breaks, is_feed)
+    return Numbered(distinct[:letters], ids[:chunks], breaks[:lines], is_feed[:lines])
 
 
 @compiled
-def _number(text: Bytes, distinct: Bytes, ids: Ids, line_ends: Ids) -> tuple[int, int, int]:
+def _number(
+    text: Bytes, distinct: Bytes, ids: Ids, breaks: Ids, is_feed: Mask
+) -> tuple[int, int, int]:
     """A hash table with chains. Gives how much of each array is filled.
 
     A chunk's code is its bytes as digits in base 257: exact for a short one, and else a hash.
+    Common chunks appear early, so they head their chains.
     """
     buckets = len(text) // 64 + 1
     # Link b is the first chunk in bucket b, and link `buckets + c` the chunk after chunk c.
@@ -163,7 +168,7 @@ def _number(text: Bytes, distinct: Bytes, ids: Ids, line_ends: Ids) -> tuple[int
             length = at - start
             code = code if length <= _EXACT else code | _HASHED
             link = (code * _SPREAD >> 33 & 0x7FFFFFFF) * buckets >> 31
-            chunk = links[link] + 0
+            chunk = links[link]
             while chunk >= 0:
                 if codes[chunk] == code:
                     if length <= _EXACT:
@@ -185,8 +190,8 @@ def _number(text: Bytes, distinct: Bytes, ids: Ids, line_ends: Ids) -> tuple[int
                 edges[known] = first + length + 1
             ids[chunks] = chunk
             chunks += 1
-        if text[at] == _LINE_FEED:
-            line_ends[lines] = chunks
+        if _LINE_FEED <= text[at] <= _VERTICAL_TAB:
+            breaks[lines], is_feed[lines] = chunks, text[at] == _LINE_FEED
             lines += 1
         start, code = at + 1, 0
     return edges[known], chunks, lines

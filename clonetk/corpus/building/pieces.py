@@ -164,22 +164,23 @@ class _Piece:
 
     def __init__(self, breaks: int) -> None:
         self.breaks = breaks
-        """The line breaks since the last chunk of the piece before, and at the end its own."""
+        """The line breaks after the last chunk: of the piece before, or once finished its own."""
         self.text, self.annotations = bytearray(), Annotations()
         self._lines = 0
         self._blocks = array("q")
+        """Five numbers for each block, as `add` lists them."""
         self._document_lines, self._document_files = array("q"), array("i")
         self._metadata_text, self._metadata_edges = bytearray(), array("q", [0])
 
     def add(self, block: bytes, passage: Passage, line: int, is_first: bool) -> int:
         """Add a passage's block that starts at a line of its file. Gives the line of its end."""
-        breaks = block.count(b"\n")
-        self._blocks.extend((breaks + 1, line, is_first, passage.spans_lines, passage.is_sentence))
-        self._lines += breaks + 1
+        feeds = block.count(b"\n")
+        self._blocks.extend((feeds + 1, line, is_first, passage.spans_lines, passage.is_sentence))
+        self._lines += feeds + 1
         self.text += block
         self.text += b"\n"
         self.annotations.add(passage, block)
-        return line + breaks * passage.spans_lines
+        return line + feeds * passage.spans_lines
 
     def end_document(self, document: Document) -> None:
         self._document_lines.append(self._lines)
@@ -190,20 +191,20 @@ class _Piece:
 
     def finish(self) -> Arrays:
         """The distinct chunks and their traits, each use of them, and their lines and documents."""
-        text, chunks, line_ends = numbered(np.frombuffer(self.text, dtype=np.uint8))
+        text, chunks, places, is_feed = numbered(np.frombuffer(self.text, dtype=np.uint8))
         self.text = bytearray()
         distinct = unpacked(text)
         widths = np.fromiter(map(len, distinct), dtype=np.int64)
         lines, in_file, is_first, spans_lines, is_sentence = np.array(self._blocks).reshape(-1, 5).T
-        line_chunks, first_lines = np.append(0, line_ends), np.cumsum(lines) - lines
-        in_block = np.arange(self._lines) - np.repeat(first_lines, lines)
-        block_chunks = line_chunks[np.append(first_lines, self._lines)]
+        line_chunks, block_lines = np.append(0, places[is_feed]), np.append(0, np.cumsum(lines))
+        in_block = np.arange(self._lines) - np.repeat(block_lines[:-1], lines)
+        block_chunks = line_chunks[block_lines]
 
+        broken = np.delete(places, np.flatnonzero(is_feed)[block_lines[1:] - 1])
         breaks = np.zeros(len(chunks) + 1, dtype=np.uint8)
-        broken = line_chunks[:-1][in_block > 0]
         breaks[broken] = 1
         breaks[broken[1:][np.diff(broken) == 0]] = 2
-        breaks[0] = max(min(breaks[0] + self.breaks, 2), self.breaks)
+        breaks[0] = NEW_PASSAGE if self.breaks == NEW_PASSAGE else min(breaks[0] + self.breaks, 2)
         breaks[block_chunks[:-1][is_first > 0]] = NEW_PASSAGE
         self.breaks = int(breaks[-1])
         return {

@@ -36,12 +36,19 @@ def test_chunks_whose_codes_collide_are_told_apart():
     """In base 257, a Thue-Morse word and its opposite are equal in their lowest 64 bits."""
     one = "".join("ab"[at.bit_count() % 2] for at in range(1024))
     other = one.translate(str.maketrans("ab", "ba"))
-    distinct, ids, _ = numbered(packed([one, other, "a", "\x00a", one, other]))
+    distinct, ids, *_ = numbered(packed([one, other, "a", "\x00a", one, other]))
     assert (unpacked(distinct), ids.tolist()) == ([one, other, "a", "\x00a"], [0, 1, 2, 3, 0, 1])
 
 
 PARTS = [*"aZ.é\x00\x1c \t\r\n\n", "Mr. ", " \n ", "x" * 260]
 TEXTS = st.lists(st.sampled_from(PARTS), max_size=12).map("".join)
+
+
+def test_unicode_line_breaks_end_a_sentence_but_not_a_line_of_the_file(indexed):
+    index = indexed("one\u2028two\u2029three\x85four\vfive\nsix", lines="sentences")
+    found = [index.occurrence(at, 1) for at in (0, 2, 4, 6, 9)]
+    expected = [("one", 1), ("two", 1), ("three", 1), ("four five", 1), ("six", 2)]
+    assert [(use.sentence, use.line) for use in found] == expected
 
 
 @settings(max_examples=200)
