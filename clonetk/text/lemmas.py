@@ -6,12 +6,20 @@ the verbs that only a known idiom makes likely.
 """
 
 import re
+from collections.abc import Container
 from functools import lru_cache
 
 import regex
 
 from clonetk.text.folding import folded
-from clonetk.text.function_words import FUNCTION_WORDS, OBJECTS, OWNERS, SELVES, grammar_of
+from clonetk.text.function_words import (
+    AUXILIARIES,
+    FUNCTION_WORDS,
+    OBJECTS,
+    OWNERS,
+    SELVES,
+    grammar_of,
+)
 from clonetk.text.languages import UNINFLECTED, is_english
 from clonetk.text.tags import german_verbs
 from clonetk.text.tokens import normalise
@@ -65,6 +73,8 @@ INFINITIVE_ENDINGS = {
 }
 # An unknown word is guessed at only if it looks inflected.
 _ENDINGS = {"NOUN": ("s",), "VERB": ("s", "ed", "ing"), "ADJ": ("er", "est")}
+# lemminflect gives the lemmas of these, but does not list them among the forms.
+_UNLISTED_PARTICIPLES = {"lie": "lain", "prove": "proven", "shave": "shaven", "thrive": "thriven"}
 _SHORT_FORMS = {
     "n't": "not",
     "ca": "can",
@@ -260,8 +270,11 @@ def verb_readings(form: str, language: str) -> frozenset[str]:
     return frozenset(found)
 
 
-def other_forms(word: str) -> set[str]:
+def other_forms(word: str, attested: Container[str] = ()) -> set[str]:
     """A word, its inflections, and for a pronoun the same one of any other person.
+
+    lemminflect's tables lack some forms, such as "leaped" and "chickened". Guessing at those is
+    slow, so only the spellings that are `attested` are tried.
 
     >>> sorted(other_forms("took") - {"took"})
     ['take', 'taken', 'takes', 'taking']
@@ -277,18 +290,25 @@ def other_forms(word: str) -> set[str]:
     graded = {lemma for part in ("ADJ", "ADV") for lemma in readings.get(part, ())} - {word}
     forms = set(lemmas(word) - graded)
     for lemma in lemmas(word) - graded:
-        known = lemminflect.getAllInflections(lemma)
-        for tag, inflected in known.items():
+        for tag, inflected in lemminflect.getAllInflections(lemma).items():
             if not tag.startswith(("JJ", "RB")):
                 forms.update(map(str.lower, inflected))
-        if (
-            not known
-            and not word_classes(lemma)
-            and f"{lemma}s" != word
-            and lemma in lemmas(f"{lemma}s")
-        ):
-            forms.add(f"{lemma}s")
+        tried = (form for form in possible_forms(lemma) - forms if form in attested)
+        forms.update([form for form in tried if _is_inflection(form, lemma)])
     return forms
+
+
+def _is_inflection(form: str, lemma: str) -> bool:
+    """Whether a form is that noun's or verb's, unlike "willing", "Harding" and "Barnes"."""
+    import lemminflect
+
+    if listed := lemminflect.getAllLemmas(form):
+        parts = ("NOUN",) if lemma in AUXILIARIES else ("NOUN", "VERB")
+        return any(lemma in listed.get(part, ()) for part in parts)
+    classes = word_classes(lemma)
+    is_regular = form == f"{lemma}s" or re.search("(?:[sxzhoi]es|ed|ing)$", form) is not None
+    can_inflect = not classes or bool(classes & {"NOUN", "VERB"})
+    return is_regular and can_inflect and lemma in lemmas(form)
 
 
 def possible_forms(lemma: str) -> set[str]:
@@ -298,6 +318,7 @@ def possible_forms(lemma: str) -> set[str]:
     forms = {short for short, full in _SHORT_FORMS.items() if full == lemma}
     for base in spellings(lemma):
         forms.update(*lemminflect.getAllInflections(base).values(), [base])
+        forms.add(_UNLISTED_PARTICIPLES.get(base, base))
         for stem in (base, base[:-1], base + base[-1:], base[:-1] + "i"):
             forms.update(stem + ending for ending in ("s", "es", "ed", "ing", "in", "er", "est"))
     return forms

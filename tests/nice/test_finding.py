@@ -226,6 +226,24 @@ def test_a_data_sets_labels_stay_behind_and_a_lists_columns_come_along(cli, stor
     assert second["category"] == "mine"
 
 
+@pytest.mark.parametrize(
+    ("expression", "use", "other"),
+    [
+        ("dare say", "dared say", "darer say"),
+        ("leap to mind", "leaped to mind", "leaper to mind"),
+        ("lie low", "lain low", "lie lower"),
+        ("chicken out", "chickened out", "chicken outer"),
+        ("tar and feather", "tarred and feathered", "tares and feathers"),
+        ("home county", "home counties", "home count"),
+        ("can of worms", "cans of worms", "canning of worms"),
+        ("hard by", "hard by", "Harding by"),
+    ],
+)
+def test_inflection_finds_forms_that_the_tables_lack(saved, expression, use, other):
+    corpus = saved(f"Well, {use}. Well, {other}.\n")
+    assert marked(find([expression], corpus, inflect=True, language="en")) == [use]
+
+
 def test_inflection_leaves_degree_alone():
     assert not {"good", "better", "well"} & other_forms("best")
 

@@ -159,7 +159,7 @@ class Lexicon:
             own = self.ids([form])
             wanted = {form}.union(*map(self.index.lemmas_of, own))
             if is_english(self.language):
-                own |= self.ids(other_forms(form))
+                own |= self.ids(other_forms(form, self.index.ids))
             else:
                 wanted |= readings(form, self.language)
                 own |= self.ids(past_forms(form, self.language))
