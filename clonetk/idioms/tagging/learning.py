@@ -47,7 +47,7 @@ from clonetk.text.languages import language_of
 PARTS = 4
 _SCALING_WORDS, _SENTENCES_AT_ONCE = 10_000, 64
 _THRESHOLDS = (0.2, 0.5)
-_FEW_EXPRESSIONS = 300
+_FEW_EXPRESSIONS = 900
 
 _HeldOut = tuple[list[LinkNetwork], list[tuple[Words, Sentence]]]
 """Networks, and the sentences of a part that none of them has learnt."""
