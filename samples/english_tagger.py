@@ -18,7 +18,7 @@ from clonetk.idioms.settings import DatasetOptions
 from clonetk.idioms.tagging.features import OWNER, HashedLexicon, lemma_key
 from clonetk.idioms.tagging.learning import TrainingSentence, fitted, read_training
 from clonetk.models.span_encoder import WordEncoder
-from clonetk.nice.tagging import words_of
+from clonetk.nice.tagging import treebank_words
 
 CREDIT = (
     "CC BY-SA 4.0. Fitted on the reviews of DiMSUM 2016 (Schneider, Hovy, Johannsen and Carpuat), "
@@ -48,7 +48,7 @@ def keys_of(words, owners=False):
 
 def listed_phrases(paths):
     lines = (line for path in paths for line in Path(path).read_text("utf-8").splitlines())
-    written = [words_of(line, "en") for line in lines]
+    written = [treebank_words(line, "en") for line in lines]
     phrases = {keys_of(words, owners) for words in written for owners in (False, True)}
     return {phrase for phrase in phrases if len(phrase) > 1}
 
@@ -77,8 +77,8 @@ def reviews(dimsum, phrases):
 
 def magpie_lesson(row):
     """MAGPIE marks one idiom's lexical words. Its other words are found by their lemmas."""
-    words = words_of(row["context"][2], "en")
-    keys = keys_of(words_of(row["idiom"], "en"))
+    words = treebank_words(row["context"][2], "en")
+    keys = keys_of(treebank_words(row["idiom"], "en"))
     starts = {start for start, _ in row["offsets"]}
     lexical = {at for at, word in enumerate(words) if word.span[0] in starts}
     matches = HashedLexicon.of_phrases([keys]).matches(

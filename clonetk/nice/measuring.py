@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from clonetk.core import UsageError, counted, log, signature, track
+from clonetk.core import counted, log, signature, track
 from clonetk.core.settings import called_with
 from clonetk.corpus.arrays import FIRST_WORD, Ids, Longs, compiled
 from clonetk.corpus.index import Index
@@ -48,7 +48,6 @@ def measure(asked: MeasureArguments) -> Iterator[AssociationRecord]:
     fills each slot. With no `corpus`, the folder `index` is used, or else the index that the
     records name.
     """
-    _check_flags(asked)
     window = parse_window(asked.window) if asked.collocates else None
     search = Search(asked, "measure")
     parts = Subcorpora(search.index, asked.by, search.kept, asked.bin)
@@ -63,15 +62,6 @@ def measure(asked: MeasureArguments) -> Iterator[AssociationRecord]:
         yield from _collocate_records(search, parts, window, stamp)
     else:
         yield from _expression_records(search, parts, asked.by, stamp)
-
-
-def _check_flags(asked: MeasureArguments) -> None:
-    if asked.collocates and asked.fillers:
-        raise UsageError("--collocates and --fillers make different lists", "Give one of them.")
-    if asked.window is not None and not asked.collocates:
-        raise UsageError("--window is for --collocates", "Add --collocates, or leave it out.")
-    if asked.bin and asked.by is None:
-        raise UsageError("--bin groups the numbers of --by", "Name their key, as in --by year.")
 
 
 def _expression_records(
@@ -109,7 +99,18 @@ def _expression_records(
     log.info(
         "Measured %s in %s%s.", counted(len(given), "expression"), counted(words, "word"), divided
     )
-    _report_nulls(missing, unmeasured)
+    if missing:
+        found = counted(len(missing), "expression")
+        log.warning(
+            "The count is 0 and the measures are null for %s: %s", found, first_few(missing)
+        )
+    if unmeasured:
+        log.warning(
+            "Association needs two or more words in fixed places (no slot, choice or --loose), "
+            "so it is null for %s: %s",
+            counted(len(unmeasured), "expression"),
+            first_few(unmeasured),
+        )
 
 
 def _collocate_records(
@@ -169,21 +170,6 @@ def _keyness(count: int, words: int, other_count: int, other_words: int) -> Asso
         # Beside a count of 0, a ratio of 0 only says that that side is too small to tell.
         log_ratio=ratio if ratio or (count and other_count) else None,
     )
-
-
-def _report_nulls(missing: list[ExpressionRecord], unmeasured: list[ExpressionRecord]) -> None:
-    if missing:
-        found = counted(len(missing), "expression")
-        log.warning(
-            "The count is 0 and the measures are null for %s: %s", found, first_few(missing)
-        )
-    if unmeasured:
-        log.warning(
-            "Association needs two or more words in fixed places (no slot, choice or --loose), "
-            "so it is null for %s: %s",
-            counted(len(unmeasured), "expression"),
-            first_few(unmeasured),
-        )
 
 
 def _is_word(place: FixedWord) -> bool:

@@ -194,6 +194,15 @@ class MeasureArguments(SearchArguments):
     )
     fillers: bool = setting(False, "Rank what stands in each pattern's slots.")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.collocates and self.fillers:
+            raise UsageError("--collocates and --fillers make different lists", "Give one of them.")
+        if self.window is not None and not self.collocates:
+            raise UsageError("--window is for --collocates", "Add --collocates, or leave it out.")
+        if self.bin and self.by is None:
+            raise UsageError("--bin groups the numbers of --by", "Name their key, as in --by year.")
+
 
 @dataclass(frozen=True)
 class SubstituteArguments(CorpusOptions):

@@ -60,10 +60,10 @@ def tag(asked: TagArguments) -> Iterator[OccurrenceRecord]:
     return _occurrences(index, tagger, language, asked)
 
 
-def words_of(text: str, language: str) -> list[TaggedWord]:
+def treebank_words(text: str, language: str) -> list[TaggedWord]:
     """Words and punctuation marks, with clitics apart as treebanks have them.
 
-    >>> [word.form for word in words_of("Don't re-read it!?", "en")]
+    >>> [word.form for word in treebank_words("Don't re-read it!?", "en")]
     ['Do', "n't", 're-read', 'it', '!', '?']
     """
     segmented, forms = segment(text), []
@@ -104,7 +104,7 @@ def _sentences(index: Index, language: str) -> Iterator[_CorpusSentence]:
         for first, shard in zip(index.shards.starts, index.shards.in_turn(), strict=False):
             for number, line in enumerate(shard["sentence_lines"]):
                 text, position = shard.sentence(number), first + shard["sentence_tokens"][number]
-                if any(map(str.isalnum, text)) and (words := words_of(text, language)):
+                if any(map(str.isalnum, text)) and (words := treebank_words(text, language)):
                     yield _CorpusSentence(int(position), int(line), text, words)
                 advance(1)
 

@@ -17,7 +17,7 @@ from measure import CLONETK, data, measure, report
 
 from clonetk.corpus.sources import open_corpus
 from clonetk.corpus.store import index_of
-from clonetk.nice.tagging import words_of
+from clonetk.nice.tagging import treebank_words
 
 WORDS = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
 ENCODER_ALONE = """
@@ -34,7 +34,7 @@ with open(sys.argv[1], "rb") as file:
 def sentences_of(path):
     with open_corpus(path) as corpus:
         index = index_of(corpus)
-    sentences = (words_of(index.sentence(at), "en") for at in range(index.sentence_count))
+    sentences = (treebank_words(index.sentence(at), "en") for at in range(index.sentence_count))
     return list(filter(None, sentences))
 
 
