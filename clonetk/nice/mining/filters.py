@@ -87,12 +87,12 @@ class Filters:
             self._idioms.update(map(_without_leading_word, entries))
 
     def category(
-        self, phrase: Phrase, capitals: Sequence[float], is_formula: bool = False
+        self, phrase: Phrase, capitals: Sequence[float], is_formula: bool = False, cited: str = ""
     ) -> str | None:
         """The first of `CATEGORIES` that fits. `capitals` is each word's share of capitals.
 
         A formula is no compound ("good night"), nor a name if it opens with a preposition, as an
-        oath does ("by Jove").
+        oath does ("by Jove"). A list of idioms may have a pooled entry as it is `cited`.
         """
         words = [self._index.vocabulary[word] for word in phrase]
         closed = CLOSED_CLASSES.get("en" if self._english else self._index.language or "", {})
@@ -100,7 +100,8 @@ class Filters:
             capitals = [0] * len(words)
         if self._is_named_entity(words, capitals):
             return "named_entity"
-        if phrase in self._frame_uses or (self._idioms and self._is_listed_idiom(words)):
+        is_cited = bool(cited) and self._index.forms(cited) in self._idioms
+        if is_cited or phrase in self._frame_uses or self._is_listed_idiom(words):
             return "idiom"
         return None if is_formula else self._compound(phrase, words)
 
@@ -195,7 +196,7 @@ class Filters:
 
     def _is_listed_idiom(self, words: list[str]) -> bool:
         """Whether it is an entry, in English also when inflected or with a slot filled."""
-        if tuple(words) in self._idioms or not self._english:
+        if tuple(words) in self._idioms or not (self._english and self._idioms):
             return tuple(words) in self._idioms
         readings = [sorted({word, *lemmas(word), *_SLOTS.get(word, ())}) for word in words]
         return any(

@@ -325,7 +325,9 @@ class _Output:
             phrase, capitals = table.phrases.phrase(number), table.capitals(number).tolist()
             # The paper's filters spare no formula.
             is_formula = asked.rank == DEFAULT_RANKING and table.arrays["type"][number] == FORMULA
-            category = filters.category(phrase, capitals, is_formula)
+            category = filters.category(
+                phrase, capitals, is_formula, table.citations.get(number, "")
+            )
             sides = table.opening_and_closure(number)
             category = category or filters.category_by_uses(phrase, *sides)
             if category and not asked.keep_all:

@@ -233,11 +233,13 @@ def test_french_citation_forms(tmp_path):
             ]
         )
 
-    found = miner(write_books(tmp_path, sentence, ["Début."], 300), "fr")(lemmas=True)
+    mine = miner(write_books(tmp_path, sentence, ["Début."], 300), "fr")
+    found = mine(lemmas=True)
     assert set(found["se diriger vers"]["forms"]) == {"se dirigea vers", "se dirigeait vers"}
     assert found["à son tour"]["forms"] == ["à mon tour", "à son tour"]
     assert "se hâter de" in found
     assert found.keys().isdisjoint(["diriger vers", "dirigea vers", "je se"])
+    assert "se diriger vers" not in mine(lemmas=True, idioms=["se diriger vers"])
 
 
 def test_a_french_form_that_never_varies_or_is_negated_stays_as_it_is(tmp_path):
