@@ -277,9 +277,6 @@ class Pieces:
             self._edges.append(self._edges[-1] + len(piece["chunks"]))
         self._file_edges = [0, *file_ends.values()]
 
-    def __len__(self) -> int:
-        return len(self._paths)
-
     def _open(self, number: int) -> Arrays:
         return open_bundle(self._paths[number]).arrays
 

@@ -7,7 +7,6 @@ whole corpus's counts, so a draft only lists such *pairs*, and the vocabulary de
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 
@@ -52,45 +51,38 @@ _IDEOGRAPHIC = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー]")
 _CONTRACTION_STARTS = f"nN{APOSTROPHES}"
 
 
-@dataclass(frozen=True)
-class TokenisingTask:
-    """The task that makes a shard's draft: all but what depends on the whole corpus's counts."""
-
-    pieces: Pieces
-    language: str | None
-    folder: Path
-
-    def __call__(self, number: int) -> Path:
-        path = self.folder / f"draft-{number}"
-        if is_whole(path):
-            return path
-        text = self.pieces.shard(number)
-        words = ChunkWords(self.language)
-        new_ids = words.add_many(text.distinct)
-        places = _joinable_places(text, self.language)
-        keys = pair_keys(text.chunks[places], text.chunks[places + 1])
-        distinct, pair_numbers = np.unique(keys, return_inverse=True)
-        pairs = np.stack(np.divmod(distinct, 1 << 32), axis=1)
-        pair_counts = np.bincount(pair_numbers, minlength=len(pairs))
-        counts = count_ids(text.chunks, len(text.distinct))
-        np.subtract.at(counts, pairs, pair_counts[:, None])
-        in_capitals = counts * np.fromiter(map(str.isupper, text.distinct), dtype=np.bool_)
-        counts[new_ids], in_capitals[new_ids] = counts.copy(), in_capitals.copy()
-        arrays = {
-            **text.arrays,
-            **words.arrays(),
-            "chunks": new_ids[text.chunks],
-            "begins": text.begins,
-            "forms": packed(list(words.ids)),
-            "form_counts": words.token_counts(counts),
-            "in_capitals": words.token_counts(in_capitals),
-            "pair_places": places,
-            "pair_numbers": pair_numbers,
-            "pair_chunks": packed([text.distinct[chunk] for chunk in pairs.ravel().tolist()]),
-            "pair_counts": pair_counts,
-        }
-        save_bundle(path, arrays)
+def write_draft(pieces: Pieces, language: str | None, folder: Path, number: int) -> Path:
+    """Store a shard's draft: all but what depends on the whole corpus's counts."""
+    path = folder / f"draft-{number}"
+    if is_whole(path):
         return path
+    text = pieces.shard(number)
+    words = ChunkWords(language)
+    new_ids = words.add_many(text.distinct)
+    places = _joinable_places(text, language)
+    keys = pair_keys(text.chunks[places], text.chunks[places + 1])
+    distinct, pair_numbers = np.unique(keys, return_inverse=True)
+    pairs = np.stack(np.divmod(distinct, 1 << 32), axis=1)
+    pair_counts = np.bincount(pair_numbers, minlength=len(pairs))
+    counts = count_ids(text.chunks, len(text.distinct))
+    np.subtract.at(counts, pairs, pair_counts[:, None])
+    in_capitals = counts * np.fromiter(map(str.isupper, text.distinct), dtype=np.bool_)
+    counts[new_ids], in_capitals[new_ids] = counts.copy(), in_capitals.copy()
+    arrays = {
+        **text.arrays,
+        **words.arrays(),
+        "chunks": new_ids[text.chunks],
+        "begins": text.begins,
+        "forms": packed(list(words.ids)),
+        "form_counts": words.token_counts(counts),
+        "in_capitals": words.token_counts(in_capitals),
+        "pair_places": places,
+        "pair_numbers": pair_numbers,
+        "pair_chunks": packed([text.distinct[chunk] for chunk in pairs.ravel().tolist()]),
+        "pair_counts": pair_counts,
+    }
+    save_bundle(path, arrays)
+    return path
 
 
 class Vocabulary:

@@ -6,7 +6,7 @@
 """
 
 import zlib
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ from clonetk.corpus.arrays import (
 )
 from clonetk.corpus.building.annotations import shard_annotations
 from clonetk.corpus.building.pieces import Pieces, Plan, read_pieces
-from clonetk.corpus.building.vocabulary import TokenisingTask, Vocabulary
+from clonetk.corpus.building.vocabulary import Vocabulary, write_draft
 from clonetk.corpus.layout import VOCABULARY, save_arrays
 from clonetk.corpus.listing import first_bytes
 from clonetk.corpus.ngrams import Ngrams
@@ -64,15 +64,14 @@ def write_text(
         paths, given_lemmas = read_pieces(corpus, plan, drafts, workers, bad)
     pieces = Pieces(paths, corpus.options.lines)
     language = corpus.options.language or detect_language(pieces.sample())
-    paths = list(
-        workers.map(TokenisingTask(pieces, language, drafts), range(len(paths)), "tokenising")
-    )
+    drafting = partial(write_draft, pieces, language, drafts)
+    paths = list(workers.map(drafting, range(len(paths)), "tokenising"))
     vocabulary = Vocabulary(paths, language)
     if len(vocabulary.words) == FIRST_WORD:
         fix = "If it comes from a pipe, the command before this one failed."
         raise DataError("the corpus holds no words", fix, corpus.names[0])
     additions = enumerate(map(vocabulary.additions, paths))
-    finishing = _FinishingTask(paths, folder, language)
+    finishing = partial(_write_shard, paths, folder, language)
     shards = list(workers.map(finishing, additions, "indexing", len(paths)))
     words = "\n".join(vocabulary.words).encode()
     (folder / VOCABULARY).write_bytes(words)
@@ -87,32 +86,27 @@ def write_text(
     }
 
 
-@dataclass(frozen=True)
-class _FinishingTask:
-    """The task that stores a shard, and gives its entry in the manifest."""
-
-    drafts: list[Path]
-    folder: Path
-    language: str | None
-
-    def __call__(self, item: tuple[int, Arrays]) -> dict[str, Any]:
-        number, additions = item
-        path = self.folder / f"shard-{number:05}.arrays"
-        if not is_whole(path):
-            draft = open_bundle(self.drafts[number]).arrays
-            arrays = _finished(draft, additions)
-            arrays |= shard_annotations(draft, arrays, self.language)
-            about = {
-                "documents": len(arrays["document_files"]),
-                "sentences": len(arrays["sentence_lines"]),
-                "tokens": len(arrays["tokens"]),
-                "number": number,
-                "is_last": number == len(self.drafts) - 1,
-            }
-            save_bundle(path, arrays, about)
-        _, about, checksum = open_bundle(path)
-        sizes = {name: about[name] for name in ("documents", "sentences", "tokens")}
-        return {"file": path.name, **sizes, "checksum": checksum}
+def _write_shard(
+    drafts: list[Path], folder: Path, language: str | None, item: tuple[int, Arrays]
+) -> dict[str, Any]:
+    """Store a shard, given its number and its additions, and give its entry in the manifest."""
+    number, additions = item
+    path = folder / f"shard-{number:05}.arrays"
+    if not is_whole(path):
+        draft = open_bundle(drafts[number]).arrays
+        arrays = _finished(draft, additions)
+        arrays |= shard_annotations(draft, arrays, language)
+        about = {
+            "documents": len(arrays["document_files"]),
+            "sentences": len(arrays["sentence_lines"]),
+            "tokens": len(arrays["tokens"]),
+            "number": number,
+            "is_last": number == len(drafts) - 1,
+        }
+        save_bundle(path, arrays, about)
+    _, about, checksum = open_bundle(path)
+    sizes = {name: about[name] for name in ("documents", "sentences", "tokens")}
+    return {"file": path.name, **sizes, "checksum": checksum}
 
 
 def _finished(draft: Arrays, additions: Arrays) -> Arrays:
