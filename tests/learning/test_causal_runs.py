@@ -16,7 +16,7 @@ import transformers
 import clonetk
 from clonetk.learning.attention import causal_shares
 from clonetk.learning.strategies import STRATEGIES
-from clonetk.models.blanks import PROMPT, Blank, Example
+from clonetk.models.blanks import PROMPT, Blank, Example, answer_fields
 from clonetk.models.families import load_filler
 from clonetk.models.prompts import Source
 from tiny_models import QUICK, saved_tensors, tiny_stream
@@ -93,7 +93,7 @@ def test_an_answer_that_never_ends_is_marked(tiny, tmp_path):
     filler = load_filler(model, "", "phrase")
     filler.model.lm_head.weight.data[0] = 0
     ((guess,),) = filler.generate([Blank("so ", " .")], 1)
-    assert guess.fields()["cut_off"] is True
+    assert answer_fields([guess], 1)["cut_off"] is True
 
 
 def test_attention_gives_the_decoders_shares_alone(cli, run, tmp_path):
