@@ -244,6 +244,17 @@ def test_inflection_finds_forms_that_the_tables_lack(saved, expression, use, oth
     assert marked(find([expression], corpus, inflect=True, language="en")) == [use]
 
 
+def test_an_owner_may_end_in_an_apostrophe(saved):
+    corpus = saved(
+        "He pulled the boys' legs. She pulls James’ leg. We pulled the ropes, legs and all. "
+        "They pulled at the boys' legs. 'I pulled the ropes', legs said. Legs, legs, legs.\n"
+    )
+    found = list(find(["pull one's leg"], corpus, inflect=True, language="en"))
+    assert marked(found) == ["pulled the boys' legs", "pulls James’ leg"]
+    assert [use["fillers"] for use in found] == [["the boys"], ["James"]]
+    assert marked(find(["sb's legs"], corpus, language="en")) == ["boys' legs"] * 2
+
+
 def test_inflection_leaves_degree_alone():
     assert not {"good", "better", "well"} & other_forms("best")
 

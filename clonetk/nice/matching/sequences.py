@@ -295,7 +295,7 @@ def _extended(lexicon: Lexicon, edges: Longs, steps: Sequence[Step], at: int, wa
     if isinstance(step, Slot):
         positions = nearest[:, None] + way * np.arange(_MOST_TOKENS)
         is_outer = at in (0, len(steps) - 1)
-        fitting = list(_fits(lexicon, step, lexicon.at(positions), way, is_outer))
+        fitting = list(_fits(lexicon, step, positions, way, is_outer))
         if lexicon.language in GRAMMARS and not step.wildcard and (is_outer or step.owner):
             nominal = _is_nominal(lexicon, step, positions, way)
             fitting = [fits & nominal[:, length] for length, fits in enumerate(fitting)]
@@ -317,8 +317,9 @@ def _extended(lexicon: Lexicon, edges: Longs, steps: Sequence[Step], at: int, wa
     return edges
 
 
-def _fits(lexicon: Lexicon, slot: Slot, tokens: Longs, way: int, outer: bool) -> Iterator[Mask]:
+def _fits(lexicon: Lexicon, slot: Slot, positions: Longs, way: int, outer: bool) -> Iterator[Mask]:
     """For each length from 1 up, whether that many of each row's tokens can fill the slot."""
+    tokens = lexicon.at(positions)
     if slot.only:
         yield lexicon.among(slot.only)[tokens[:, 0]]
         return
@@ -335,12 +336,25 @@ def _fits(lexicon: Lexicon, slot: Slot, tokens: Longs, way: int, outer: bool) ->
         if not punctuated:
             fits &= words == length
         if slot.owner and (english or lexicon.language in GRAMMARS):
-            noun = lexicon.possessive_nouns[filler[:, -1]] & ~breaks[filler].any(axis=1)
+            is_phrase = ~breaks[filler].any(axis=1)
+            noun = lexicon.possessive_nouns[filler[:, -1]] & is_phrase
             fits &= noun | (lexicon.possessive_pronouns[filler[:, 0]] & (length == 1))
+            if english and length > 1:
+                rows = is_phrase & (filler[:, -1] == PAUSE) & (words == length - 1)
+                fits[rows] = _are_plural_owners(lexicon, positions[rows, :length][:, ::way][:, -2])
         elif outer and way > 0 and not slot.letter:
             # A last slot does not stop at "the", unless nothing follows, as after "her".
             fits &= ~determiners[filler[:, -1]] | (tokens[:, length] < FIRST_WORD)
         yield fits
+
+
+def _are_plural_owners(lexicon: Lexicon, positions: Longs) -> list[bool]:
+    """Whether each word is written as "boys'" is. The index has that apostrophe as a pause."""
+    index, found = lexicon.index, []
+    for position, token in zip(positions.tolist(), lexicon.at(positions).tolist(), strict=True):
+        use = index.occurrence(position, 1) if index.vocabulary[token].endswith("s") else None
+        found.append(bool(use and re.match(r"['’] \w", use.sentence[use.span[1] :])))
+    return found
 
 
 def _is_nominal(lexicon: Lexicon, slot: Slot, positions: Longs, way: int) -> Mask:
