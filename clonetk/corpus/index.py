@@ -23,7 +23,6 @@ from clonetk.corpus.metadata import overlaid
 from clonetk.corpus.ngrams import NO_SPANS, counts, occurrences, spans_within
 from clonetk.corpus.shards import NO_LINE, Shards, part_of
 from clonetk.text.folding import bare, by_bare_form, folded, same_word
-from clonetk.text.languages import COMMONEST_ENGLISH
 from clonetk.text.lemmas import respelled
 from clonetk.text.tags import word_class
 from clonetk.text.tokens import APOSTROPHES, has_unspaced, spelled, tokenisations, without_spaces
@@ -31,6 +30,7 @@ from clonetk.text.tokens import APOSTROPHES, has_unspaced, spelled, tokenisation
 _WORD = regex.compile(r"\w[\w-]+")
 _USES_FOR_SPELLING = 5
 _MOST_SPELLINGS = 4096
+_COMMONEST_ENGLISH = "the of and to in that is was it he she his her they we for with you"
 
 
 class Occurrence(NamedTuple):
@@ -138,7 +138,7 @@ class Index:
         """By its language, or else by whether a few very common words make up a twelfth of it."""
         if language := self.manifest["language"]:
             return bool(language == "en")
-        known = [self.ids[word] for word in COMMONEST_ENGLISH.split() if word in self.ids]
+        known = [self.ids[word] for word in _COMMONEST_ENGLISH.split() if word in self.ids]
         return bool(12 * self.word_counts[known].sum() >= self.word_count)
 
     @cached_property

@@ -141,7 +141,7 @@ class Listing:
             summed = list(map(CorpusFile, names.values(), names, pool.map(checksum, names)))
         alike: dict[int, list[CorpusFile]] = defaultdict(list)
         for file in summed:
-            if opening := first_bytes(file.path):
+            if opening := _opening(file.path):
                 alike[hash(opening)].append(file)
         copies: dict[CorpusFile, CorpusFile] = {}
         for group in (group for group in alike.values() if len(group) > 1):
@@ -206,7 +206,7 @@ class Listing:
             # The shell makes the file for a pipe's output before any command starts.
             # An empty file in a binary format is damaged, which its reader reports.
             return None if format_by_suffix(name) in ("docx", "parquet") else _EMPTY
-        opening = first_bytes(path)
+        opening = _opening(path)
         # Without its zero bytes, UTF-16 is near enough to ASCII for these tests.
         text = opening.replace(b"\0", b"").decode(errors="ignore").replace("\r\n", "\n")
         text = text.removeprefix("\ufeff")
@@ -262,7 +262,7 @@ def _is_readable_file(name: str) -> bool:
     return os.path.isfile(name) and os.access(name, os.R_OK)
 
 
-def first_bytes(path: Path) -> bytes:
+def _opening(path: Path) -> bytes:
     """A file's first bytes, unpacked. A damaged one has none, and is reported when it is read."""
     try:
         with open(path, "rb") as raw, xopen(raw, "rb", threads=0) as file:
@@ -306,4 +306,4 @@ def _is_our_binary(path: Path, opening: bytes) -> bool:
 def _is_dataset(folder: Path) -> bool:
     """Whether `export --to dataset` made the folder."""
     card = folder / "README.md"
-    return card.is_file() and b"\ntags:\n- clonetk\n" in first_bytes(card)
+    return card.is_file() and b"\ntags:\n- clonetk\n" in _opening(card)

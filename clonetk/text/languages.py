@@ -1,6 +1,5 @@
 """Naming a language, and telling which one a text is in."""
 
-from collections import Counter
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
@@ -11,7 +10,6 @@ UNDETERMINED = "und"
 """The code for a language that is not known, and so has no lemmas."""
 UNINFLECTED = ("zh", "th", "lo", "km", "my", "vi")
 """Languages whose words have one form, and so need no lemmas."""
-COMMONEST_ENGLISH = "the of and to in that is was it he she his her they we for with you"
 
 _SAMPLES, _SAMPLE_LENGTH = 20, 500
 _NO_LANGUAGE = "zxx"
@@ -53,9 +51,7 @@ def is_english(language: str | None) -> bool:
 
 def detect_language(text: str) -> str | None:
     """The code of the language that most of a text is in, or None if it cannot be told."""
-    if _is_plainly_english(sample := _sample(text)):
-        return "en"
-    code, probability = _identifier().classify(sample)
+    code, probability = _identifier().classify(_sample(text))
     return code if code != _NO_LANGUAGE and probability >= _LEAST_PROBABILITY else None
 
 
@@ -70,17 +66,6 @@ def _sample(text: str) -> str:
         return text
     starts = range(0, len(text), len(text) // _SAMPLES)
     return " ".join(text[start : start + _SAMPLE_LENGTH] for start in starts)
-
-
-def _is_plainly_english(sample: str) -> bool:
-    """Such a text needs no model, whose loading takes half a second and 90 MB.
-
-    In 1,000 characters, English prose has 40 to 50 of its commonest words, and about 10 of them
-    are "the". Dutch shares several of the others.
-    """
-    counts, thousands = Counter(sample.lower().split()), len(sample) / 1000
-    common = sum(counts[word] for word in COMMONEST_ENGLISH.split())
-    return thousands >= 2 and common >= 40 * thousands and counts["the"] >= 5 * thousands
 
 
 @cache

@@ -37,14 +37,6 @@ def test_an_english_preface_does_not_decide():
     assert detect_language(f"{TEXTS['en']} " * 200 + f"{TEXTS['fr']} " * 3000) == "fr"
 
 
-def test_only_a_long_text_that_is_plainly_english_needs_no_model(monkeypatch):
-    english = "It was the end of a long day, and she walked home to the farm with her dog. "
-    assert detect_language(english * 10 + f"{TEXTS['de']} " * 40) == "de"
-    assert detect_language("Het was in de herfst, of we waren er al, en hij is weg. " * 50) == "nl"
-    monkeypatch.setattr("clonetk.text.languages._identifier", None)
-    assert detect_language(english * 30) == "en"
-
-
 @pytest.mark.parametrize("name", ["de", "DE", "deu", "German", " german ", "de-AT"])
 def test_a_language_is_named_by_code_or_name(name):
     assert language_code(name) == "de"

@@ -32,7 +32,6 @@ from clonetk.corpus.building.annotations import shard_annotations
 from clonetk.corpus.building.pieces import Pieces, Plan, read_pieces
 from clonetk.corpus.building.vocabulary import Vocabulary, write_draft
 from clonetk.corpus.layout import VOCABULARY, save_arrays
-from clonetk.corpus.listing import first_bytes
 from clonetk.corpus.ngrams import Ngrams
 from clonetk.corpus.shards import words_at_ends
 from clonetk.corpus.sources import Corpus
@@ -58,9 +57,8 @@ def write_text(
 ) -> dict[str, Any]:
     """Write an unmined index but for its manifest, and give the fields that describe it there."""
     skipped_before = bad.count if bad else 0
-    # If the opening needs the language model, so will the corpus. It loads beside the reading.
-    opening = first_bytes(corpus.paths[0]).decode(errors="ignore")
-    with workers.in_background(lambda: corpus.options.language or detect_language(opening)):
+    # Loading the identifier takes a second.
+    with workers.in_background(lambda: corpus.options.language or detect_language("")):
         paths, given_lemmas = read_pieces(corpus, plan, drafts, workers, bad)
     pieces = Pieces(paths, corpus.options.lines)
     language = corpus.options.language or detect_language(pieces.sample())
