@@ -102,7 +102,7 @@ class _Job:
         if self.asked.should_stop():
             raise Stopped(f"stopped with {counted(len(self._missing()), 'run')} to do", _GO_ON)
         self.folder.require_current(run)
-        with suppress(BusyError), self.folder.claim(run):
+        with suppress(BusyError), self.folder.claim(run.name):
             try:
                 if not self._is_done(run):
                     self._train(run)
@@ -211,12 +211,12 @@ class SweepFolder:
                 if not self.result(run).exists():
                     _move(run.name, self._earlier, self.path)
         for name in outdated:
-            with suppress(BusyError), self._run_lock(name):
+            with suppress(BusyError), self.claim(name):
                 shutil.rmtree(self._work / name, ignore_errors=True)
 
-    def claim(self, run: SweepRun) -> AbstractContextManager[None]:
-        """Have the run alone, or raise `BusyError`."""
-        return self._run_lock(run.name)
+    def claim(self, name: str) -> AbstractContextManager[None]:
+        """Have a run alone, or raise `BusyError`."""
+        return locked(self._work / name, self._work / f"{name}.lock", wait=False)
 
     def require_current(self, run: SweepRun) -> None:
         if not self._is_current(run):
@@ -249,9 +249,6 @@ class SweepFolder:
 
     def _locked(self) -> AbstractContextManager[None]:
         return locked(self.path, self._work / "folder.lock")
-
-    def _run_lock(self, name: str) -> AbstractContextManager[None]:
-        return locked(self._work / name, self._work / f"{name}.lock", wait=False)
 
 
 def _outdates(run: SweepRun, name: str, entry: Manifest) -> bool:

@@ -213,6 +213,7 @@ class FineTuner:
                 State(tensors, extra.values).write(folder, f"clonetk-{type(self).__name__}")
 
     def _take_over(self, saved: Path) -> None:
+        """Take up the memory and the strategy's state from the run that --from names."""
         run = run_manifest(saved)
         assert run
         if self.settings.memory and run["settings"].get("memory"):

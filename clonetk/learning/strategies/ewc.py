@@ -8,7 +8,6 @@ ten updates count as a task. F only grows, so a weight that an early task needs 
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Self
 
 from clonetk.core import log
 from clonetk.core.settings import setting
@@ -16,10 +15,6 @@ from clonetk.learning.finetune.learner import FineTuner
 from clonetk.learning.finetune.losses import Item, cross_entropy
 from clonetk.learning.learner import State
 from clonetk.learning.settings import TuningSettings
-
-if TYPE_CHECKING:
-    from clonetk.learning.distributed import World
-
 
 _UPDATES_AS_A_TASK = 10
 
@@ -45,18 +40,16 @@ class OnlineEwc(FineTuner):
     settings_type = EwcSettings
     settings: EwcSettings
 
-    @classmethod
-    def build(cls, settings: TuningSettings, world: "World", saved: Path | None) -> Self:
-        learner = super().build(settings, world, saved)
-        if learner.steps:
-            learner.consolidate()
-        if saved and not learner.largest:
+    def _take_over(self, saved: Path) -> None:
+        super()._take_over(saved)
+        if self.steps:
+            self.consolidate()
+        if not self.largest:
             log.warning(
                 "%s has no Fisher for the weights that are trained, so ewc protects the tasks of "
                 "this stream alone.",
                 saved,
             )
-        return learner
 
     def setup(self) -> None:
         self.anchor = self.trainee.copy_weights()

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from clonetk.core import UsageError
 from clonetk.core.settings import setting
@@ -21,8 +21,6 @@ from clonetk.learning.settings import TuningSettings
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-    from clonetk.learning.distributed import World
 
 
 @dataclass(frozen=True)
@@ -46,13 +44,11 @@ class OrthogonalLora(FineTuner):
     settings: OLoraSettings
     needs_boundaries = True
 
-    @classmethod
-    def build(cls, settings: TuningSettings, world: "World", saved: Path | None) -> Self:
-        learner = super().build(settings, world, saved)
+    def _take_over(self, saved: Path) -> None:
+        super()._take_over(saved)
         # With the same seed, the first adapter would start where the earlier run's first did.
-        if learner.earlier:
-            learner.start_adapter()
-        return learner
+        if self.earlier:
+            self.start_adapter()
 
     def setup(self) -> None:
         self.earlier: dict[str, Tensor] = {}
