@@ -226,10 +226,13 @@ def _are_runs(blocks: list[Predictions], field: str, rows: Predictions) -> bool:
     most = max(examples, key=Counter.total)
     if len(most) == 1:
         return False
-    if all(sentence for *_, sentence in most):
-        return all(2 * (own & most).total() > most.total() for own in examples)
-    # Two parts of one test set may have the same targets, so without sentences all must agree.
-    return not do_alternate and all(own == most for own in examples)
+    if not all(sentence for *_, sentence in most):
+        # Two parts of one test set may have the same targets, so all must agree.
+        return not do_alternate and all(own == most for own in examples)
+    if do_alternate:
+        # So do right and wrong answers to the same examples. A run has nearly all, each once.
+        return all(len(own.keys() & most.keys()) >= 0.9 * most.total() for own in examples)
+    return all(2 * (own & most).total() > most.total() for own in examples)
 
 
 def _joined_pieces(pieces: list[Predictions]) -> list[Predictions]:

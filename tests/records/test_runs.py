@@ -232,13 +232,28 @@ def test_systems_stay_apart_when_sorted_by_example(field):
 def test_systems_stay_apart_though_one_lacks_an_example(is_sorted_by_example):
     rows = [
         {"input": f"{n} <mask>.", "target": "at sea", "prediction": answer, "prompt": answer}
-        for answer, size in (("at sea", 5), ("no", 4))
+        for answer, size in (("at sea", 20), ("no", 19))
         for n in range(size)
     ]
     if is_sorted_by_example:
         rows.sort(key=lambda row: row["input"])
     scores = clonetk.evaluate(row | {"id": number} for number, row in enumerate(rows))
-    assert [(score["n"], score["accuracy"]) for score in scores] == [(5, 1), (4, 0)]
+    assert [(score["n"], score["accuracy"]) for score in scores] == [(20, 1), (19, 0)]
+
+
+def marked_answer(number, is_right, **fields):
+    answer = "at sea" if is_right else "no"
+    row = {"input": f"{number} <mask>.", "target": "at sea", "prediction": answer}
+    return row | {"is_correct": is_right, **fields}
+
+
+def test_a_field_that_marks_right_answers_makes_no_runs():
+    good = [marked_answer(n, n % 5 > 0, prompt="good") for n in range(20)]
+    poor = [marked_answer(n, n % 5 == 1, prompt="poor") for n in range(20)]
+    scores = clonetk.evaluate(good + poor)
+    assert [(s["prompt"], s["accuracy"]) for s in scores] == [("good", 0.8), ("poor", 0.2)]
+    samples = [marked_answer(n // 4, n % 2 == 0, id=n) for n in range(20)]
+    assert [(s["n"], s["accuracy"]) for s in clonetk.evaluate(samples)] == [(20, 0.5)]
 
 
 def test_parts_of_one_test_set_may_share_a_few_sentences():
