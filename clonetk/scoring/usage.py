@@ -140,6 +140,8 @@ def _was_learnt(use: DetectionRecord) -> bool:
 def _refuse_repeats(uses: Sequence[Mapping[str, Any]]) -> None:
     """Refuse the uses of several systems, or copies of one's. A data set may repeat a few."""
     alike = grouped(uses, "id", "sentence", "span", "task", "expression", "idiom")
+    if any(differ_in(same, "usage") for same in alike if not same[0].get("sentence")):
+        return  # Other uses share an id, as where ids start again in each fold.
     named = [same for same in alike if same[0].get("id") is not None]
     repeats = [same for same in named if differ_in(same, "predicted_usage")]
     if len(alike) > 1 and math.gcd(*map(len, alike)) > 1:

@@ -157,6 +157,11 @@ def test_uses_that_are_judged_twice_are_refused_unless_by_tells_them_apart(ident
     assert clonetk.evaluate(uses[::2] + uses[:1])[0]["n"] == 5
 
 
+def test_ids_may_start_again_in_each_fold():
+    uses = [use | {"id": n % 2, "fold": n // 2} for n, use in enumerate(detected("flll", "fllf"))]
+    assert [(score["n"], score["accuracy"]) for score in clonetk.evaluate(uses)] == [(4, 0.75)]
+
+
 def test_a_second_system_that_judged_only_some_uses_is_refused():
     with pytest.raises(clonetk.DataError, match="judged 2 times"):
         clonetk.evaluate(two_systems("prompt")[:-1])
