@@ -15,7 +15,7 @@ from typing import Any
 from clonetk.core import UsageError, excerpt, fold, log
 from clonetk.core.files import Input
 from clonetk.core.settings import setting
-from clonetk.idioms.labels import FIGURATIVE_WORDS, LITERAL_WORDS, YES_AND_NO, Labels, label_key
+from clonetk.idioms.labels import YES_AND_NO, Labels, label_key
 from clonetk.idioms.splits import SPLIT_NAMES
 from clonetk.records.tables import has_header
 
@@ -39,8 +39,8 @@ _LITERAL_IN_ANY_LANGUAGE = re.compile(
     r"no[nt]_?idiomatic|(sens(o|e)?_|sentido_|used_)?"
     r"(litt?[eé]ral(e|ly)?|propre|letterale|wörtlich|letterlijk)"
 )
-_FIGURATIVE_OR_YES = {*FIGURATIVE_WORDS, "i", "f", *YES_AND_NO}
-_LITERAL_OR_NO = {*LITERAL_WORDS, "l", *YES_AND_NO.values()}
+_PAIRS_OF_LABELS = (("i", "l"), ("f", "l"), ("fig", "lit"), *YES_AND_NO.items())
+_ONLY_LABELS = {"idiomatic", "idiomatically", "figurative", "figuratively"}
 _LONGEST_LABEL = 20
 _ROWS_SAMPLED = 1000
 _MOST_LABELS = 8
@@ -209,7 +209,7 @@ def refuse_unread_labels(columns: ColumnValues, labels: Labels) -> None:
         # pandas numbers the rows in a column with no header.
         is_index = list(values) == ["0", "1"] and _rows_with(values, values) == 2
         if _are_labels(values, labels) and (fold(column).isalpha() or not is_index):
-            raise _unread_labels(column, next(iter(values)))
+            raise _unread_labels(column, max(values, key=labels.knows))
 
 
 def refuse_unread_splits(columns: ColumnValues) -> None:
@@ -222,16 +222,19 @@ def refuse_unread_splits(columns: ColumnValues) -> None:
 
 
 def _are_labels(values: _Values, labels: Labels) -> bool:
-    """Whether all are labels, or most are, or a word such as "idiomatic" parts an idiom's uses."""
+    """Whether all are labels, or a pair such as I and L or a word such as "idiomatic" is.
+
+    Beside other values, they must tell one idiom's uses apart. A property of idioms does not.
+    """
     if len(values) > 1 and all(map(labels.knows, values)):
         return True
-    yes, no = values.keys() & _FIGURATIVE_OR_YES, values.keys() & _LITERAL_OR_NO
-    if any(re.fullmatch(r"-?[\d.]+", value) for value in values.keys() - {"0", "1", "-1"}):
-        return False  # These are counts or scores. -1 often marks a row with no label.
-    if yes and no and _fill_most_rows(yes | no, values):
-        return True
+    if any(re.fullmatch(r"-?[\d.]+", value) for value in values.keys() - {"0", "1"}):
+        return False  # These are counts or scores.
+    for yes, no in _PAIRS_OF_LABELS:
+        if yes in values and no in values and _fill_most_rows((yes, no), values):
+            return not values[yes].keys().isdisjoint(values[no])
     values_of_task = Counter(task for tasks in values.values() for task in tasks)
-    words = values.keys() & {*FIGURATIVE_WORDS, *LITERAL_WORDS}
+    words = values.keys() & _ONLY_LABELS
     return any(values_of_task[task] > 1 for word in words for task in values[word])
 
 

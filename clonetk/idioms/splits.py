@@ -29,20 +29,23 @@ def split_named(value: object) -> str | None:
 
 def split_in_name(name: str) -> str | None:
     """The split that a name such as `idioms_train.txt`, `IdiomsDev` or `testset.csv` shows."""
-    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", PurePath(name).name)
-    stems = (re.sub("(set|data|split)$", "", word.lower()) for word in reversed(words))
-    return next((SPLIT_NAMES[stem] for stem in stems if stem in SPLIT_NAMES), None)
+    name = PurePath(name).name
+    parts = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    stems = [re.sub("(set|data|split)$", "", part.lower()) for part in parts]
+    # The last counts, and a whole word before any part: test_NoTrainOverlap.csv is a test set.
+    words = stems + re.findall("[a-z]+", name.lower())
+    return next((SPLIT_NAMES[word] for word in reversed(words) if word in SPLIT_NAMES), None)
 
 
 def splits_of_files(paths: Iterable[str]) -> dict[str, str | None]:
-    """Each file's split, if the files' names show several, or else those of all their folders.
+    """Each file's split, if their names show several, or if each is in a folder such as `train`.
 
     A lone test.csv is more often a trial than a test set; beside train.csv it is a test set.
     """
     by_file = {path: split_in_name(path) for path in paths}
     if len(set(by_file.values()) - {None}) > 1:
         return by_file
-    by_folder = {path: split_in_name(PurePath(path).parent.name) for path in by_file}
+    by_folder = {path: SPLIT_NAMES.get(PurePath(path).parent.name.lower()) for path in by_file}
     return by_folder if all(by_folder.values()) and len(set(by_folder.values())) > 1 else {}
 
 

@@ -55,7 +55,7 @@ _WRITTEN_LATER = (
 )
 _PREDICTED = "predicted_usage"
 _DETECTED = {_PREDICTED, "label_predicted", "detected_only", "detection_signature"}
-_ANNOTATOR = re.compile(r"(annotator|worker|judge|rater|coder|participant|user)_?(id|name)?")
+_ANNOTATOR = re.compile(r"(annotator|worker|judge|rater|coder|participant)_?(id|name)?")
 _EXPRESSION_KINDS = (ExpressionRecord, MeasureRecord, AssociationRecord)
 _USUAL_LABELS = Labels()
 _STRAIGHT = str.maketrans("’‘", "''", "\u200b\ufeff")
@@ -316,7 +316,7 @@ class UseReader:
         has_literal = any(usage == LITERAL for _, usage in self.counts)
         if self._first_blind and has_literal and not self._asked.keep_literal:
             cause = "this held-out row has no label, and the labelled rows include literal uses"
-            fix = "Join its file with the gold labels. If all are figurative, mask it on its own."
+            fix = "Add the gold labels. If all are figurative, mask its file alone, with --split."
             raise DataError(cause, fix, self._first_blind)
         refuse_unread_splits(self._beside_no_split)
         if self._loose_spans:

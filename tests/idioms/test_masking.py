@@ -140,6 +140,11 @@ def test_a_row_for_each_annotator_is_one_use(named, column):
     assert [(e["set_size"], e["figurative_uses"]) for e in mask(rows)] == [(1, 1)]
 
 
+def test_two_users_who_post_one_sentence_are_no_annotators():
+    rows = [ROW | {"user": name, "label": label} for name, label in ("aI", "bI", "cL")]
+    assert [(e["figurative_uses"], e["literal_uses"]) for e in mask(rows)] == [(2, 1)] * 2
+
+
 @pytest.mark.parametrize("named", [{"id": 1}, {}])
 def test_a_use_on_which_annotators_disagree_is_refused(named):
     rows = [ROW | named | {"annotator": name, "label": label} for name, label in ("aL", "bI")]

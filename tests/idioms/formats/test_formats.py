@@ -80,6 +80,8 @@ def test_files_named_for_splits(cli, tmp_path):
         (["dev/train.csv", "train/test.csv"], ["train", "test"]),
         (["dev/a.csv", "dev/test.csv"], [None, None]),
         (["dev/a.csv", "other/b.csv"], [None, None]),
+        (["training_materials/a.csv", "dev/b.csv"], [None, None]),
+        (["train_TestSuite.csv", "test_NoTrainOverlap.csv"], ["train", "test"]),
         (["constraints.csv", "latest.csv"], [None, None]),
     ],
 )
