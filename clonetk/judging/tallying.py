@@ -206,8 +206,9 @@ def _corrected(record: ExpressionRecord, corrections: Sequence[str]) -> Expressi
         kept.pop("id", None)
     uses = _uses_of(record)
     # A name that is part of every form finds more than their uses, and a longer one finds fewer.
-    is_shorter = all(is_within(chosen, form) for form in uses.get("forms", ()))
-    if is_shorter or adds_words(record["expression"], chosen, uses.get("forms", ())):
+    forms = uses.get("forms", ())
+    is_shorter = all(len(chosen) <= len(form) and is_within(chosen, form) for form in forms)
+    if is_shorter or adds_words(record["expression"], chosen, forms):
         return extended(kept, renamed)
     return extended(kept, renamed | uses)
 

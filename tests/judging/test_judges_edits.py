@@ -126,6 +126,16 @@ def test_the_counts_of_forms_within_each_other_are_not_added(save, forms):
     assert record["form_counts"] == [5, 5] and "count" not in record
 
 
+@pytest.mark.parametrize(
+    ("form", "correction", "count"),
+    [("for god's sake", "for god's sake!", 5), ("d'une part", "une part", None)],
+)
+def test_a_count_survives_added_punctuation_but_no_dropped_word(save, form, correction, count):
+    mined = [{"expression": form, "count": 5, "signature": "s"}]
+    [record] = clonetk.tally(save(judged("y", [correction], records=mined)))
+    assert record.get("count") == count
+
+
 def test_a_corrected_record_keeps_its_uses_and_an_added_one_is_counted(save, candidate):
     measured = clonetk.substitute([candidate | {"mine": 1}], semantic=False)
     rows = judged("y", ["(in) spite of sth"], [("take sth for granted", "")], records=measured)
