@@ -34,7 +34,7 @@ _AS_IN_BROWSERS = {
     "x-mac-cyrillic": "mac-cyrillic",
 }
 _LONG_ASCII_STRETCH = re.compile(rb"([\0-\x7f]{24})[\0-\x7f]+([\0-\x7f]{24})")
-_SAME_IN_WINDOWS_PAGES = {*range(128), *"‘’“”–—…".encode("cp1252")}
+_SAME_IN_WINDOWS_PAGES = bytes(range(128)) + "‘’“”–—…".encode("cp1252")
 _XML_ENCODING = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 
 
@@ -121,11 +121,11 @@ def detected_encoding(head: bytes) -> str:
     if 0 not in head:
         # English is the same in every code page, and in bulk it outvotes the letters that differ.
         sample = _LONG_ASCII_STRETCH.sub(rb"\1 \2", head)
-        letters = set(sample) - _SAME_IN_WINDOWS_PAGES
+        letters = sample.translate(None, _SAME_IN_WINDOWS_PAGES)
         if not letters:
             return "cp1252"
-        # One or two accents in a longer text are loan words, and fit any alphabet by chance.
-        if len(letters) < 3 and len(head) > 200:
+        # One or two rare accents in a longer text are loan words, and fit any alphabet by chance.
+        if len(set(letters)) < 3 and len(head) > max(200, 100 * len(letters)):
             candidates = ["cp1252", "mac-roman"]
     name = chardet.detect(
         sample, max_bytes=2**14, include_encodings=candidates, compat_names=False

@@ -78,6 +78,15 @@ def test_an_english_list_may_have_one_entry_beyond_ascii(saved, entry, repeats):
     assert text_of(saved(text.encode("cp1252"))) == text
 
 
+def test_a_list_whose_few_accents_are_common_is_not_taken_for_english(saved):
+    text = (
+        "vreči puško v koruzo\nimeti mačka\niskati iglo v kopici sena\nkupiti mačka v vreči\n"
+        "hoditi kot mačka okoli vrele kaše\nizgubiti rdečo nit\nbiti na trnih\n"
+        "delati iz muhe slona\npriti z dolgim nosom\nšteti ovce\nnaliti čistega vina\n"
+    )
+    assert text_of(saved(text.encode("cp1250"))) == text
+
+
 @pytest.mark.parametrize(
     ("foreign", "encoding"),
     [
