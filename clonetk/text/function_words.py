@@ -170,6 +170,7 @@ CONTRACTED = frozenset(word[:-2] for word in CLOSED_CLASSES["en"] if word.endswi
 OWNERS = (POSSESSIVES - {"thy", "whose", "'s"}) | {"one's", "someone's", "somebody's"}
 OBJECTS = OBJECT_PRONOUNS | {"someone", "somebody"}
 SELVES = _english(WordClass.REFLEXIVE)
+GRADED = frozenset(("better", "best", "worse", "worst", "more", "most", "less", "least"))
 
 
 class Grammar:

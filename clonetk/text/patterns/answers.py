@@ -14,6 +14,7 @@ from clonetk.text.function_words import (
     ARTICLES_AND_POSSESSIVES,
     AUXILIARIES,
     CONJUNCTIONS,
+    GRADED,
     PREPOSITIONS,
     Grammar,
     grammar_of,
@@ -25,6 +26,7 @@ from clonetk.text.patterns.terms import LONGEST_IDIOM, VERB_LAST, pattern_of, wo
 Readings = frozenset[str]
 
 _NEGATIONS = frozenset(("no", "not", "n't", "never"))
+_IRREGULAR_ADJECTIVES = frozenset(("good", "well", "bad", "badly", "ill", "little", "much", "many"))
 _POSSESSIVE, _CLITIC, _NOUN = "<possessive>", "<clitic>", "<noun>"
 
 
@@ -76,6 +78,11 @@ def _is_whole_match(
     if any(word.form not in ARTICLES_AND_POSSESSIVES for word in (*words[:first], *words[last:])):
         return False
     known = {word.form for word in words_of(example, language)} | ARTICLES_AND_POSSESSIVES
+    for term, (place, _) in zip(order.terms, match.places, strict=True):
+        # "Closer to home" is "close to home", but "for better" is not "for good".
+        pair = {term.form, words[place].form}
+        if pair & GRADED and pair & _IRREGULAR_ADJECTIVES and words[place].form not in known:
+            return False
     gaps = zip(order.terms[1:], match.places, match.places[1:], strict=False)
     for term, (_, start), (end, _) in gaps:
         added = {word.form for word in words[start:end]} - known - set(term.optional)

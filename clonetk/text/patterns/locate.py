@@ -25,6 +25,7 @@ from clonetk.text.function_words import (
     CONTRACTED,
     DETERMINERS,
     FUNCTION_WORDS,
+    GRADED,
     GRAMMARS,
     POSSESSIVES,
     PREPOSITIONS,
@@ -89,7 +90,6 @@ _COORDINATORS = frozenset(["und", "oder", "sondern", "en", "of"])
 _BEFORE_NOUNS = ARTICLES | (POSSESSIVES - {"'s"})
 _PREDETERMINERS = frozenset(("all", "both", "such", "quite", "half", "not", "n't"))
 _BEFORE_DETERMINERS = (PRONOUNS - {"it"}) | _PREDETERMINERS
-_GRADED = frozenset(("better", "best", "worse", "worst", "more", "most", "less", "least"))
 
 
 class Match(NamedTuple):
@@ -374,7 +374,7 @@ def keeps_its_phrases(words: Sequence[Word], pattern: Pattern, order: Order, mat
             return False
         head = words[start].form
         # "get a good view of" is not "get the better of".
-        if (term.form in _GRADED and head != term.form) or _starts_a_clause(gap):
+        if (term.form in GRADED and head != term.form) or _starts_a_clause(gap):
             return False
         if not pattern.verbal and not _stays_in_its_phrase(term, gap, head):
             return False

@@ -129,6 +129,13 @@ def test_an_english_verb_may_have_auxiliaries(idiom, target, answer, expected):
         ("in the deep end", "in the end", "in the end", False),
         ("break the ice and run", "break_ice", "broke the ice", False),
         ("break the bank", "break_ice", "broke the ice", False),
+        ("for better", "for good", "for good", False),
+        ("at bad", "at worst", "at worst", False),
+        ("make better", None, "made good", False),
+        ("got the best of", "get the better of", "gets the better of", True),
+        ("bettered himself", "better oneself", "better herself", True),
+        ("closer to home", "close to home", "close to home", True),
+        ("looked better", "look good", "looks better", True),
         ("", "break_ice", "broke the ice", False),
     ],
 )
