@@ -85,11 +85,9 @@ def find(asked: FindArguments) -> Iterator[OccurrenceRecord]:
 
 
 def _usable(index: Index, matches: Matches, least: int, most: int) -> Matches:
-    """The matches whose sentence is of the length asked for. `least` also wants another word."""
+    """The matches whose sentence is of the length asked for."""
     words = index.sentence_lengths(index.sentence_numbers(matches.first))
-    fits = np.ones(len(matches), dtype=bool)
-    if least:
-        fits &= words >= np.maximum(least, matches.last - matches.first + 2)
+    fits = words >= least
     if most:
         fits &= words <= most
     return matches[fits]

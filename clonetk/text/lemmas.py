@@ -293,18 +293,22 @@ def other_forms(word: str, attested: Container[str] = ()) -> set[str]:
         for tag, inflected in lemminflect.getAllInflections(lemma).items():
             if not tag.startswith(("JJ", "RB")):
                 forms.update(map(str.lower, inflected))
-        tried = (form for form in possible_forms(lemma) - forms if form in attested)
-        forms.update([form for form in tried if _is_inflection(form, lemma)])
+        # "can" may be a noun, but "could" has no form "cans".
+        if lemma == word or word not in AUXILIARIES:
+            tried = [form for form in possible_forms(lemma) - forms if form in attested]
+            forms.update(form for form in tried if _is_inflection(form, lemma))
     return forms
 
 
 def _is_inflection(form: str, lemma: str) -> bool:
-    """Whether a form is that noun's or verb's, unlike "willing", "Harding" and "Barnes"."""
+    """Whether a form is that noun's or verb's, unlike "willing", "Harding" and "Bing"."""
     import lemminflect
 
     if listed := lemminflect.getAllLemmas(form):
         parts = ("NOUN",) if lemma in AUXILIARIES else ("NOUN", "VERB")
         return any(lemma in listed.get(part, ()) for part in parts)
+    if lemma in FUNCTION_WORDS or lemma in AUXILIARIES:
+        return False
     classes = word_classes(lemma)
     is_regular = form == f"{lemma}s" or re.search("(?:[sxzhoi]es|ed|ing)$", form) is not None
     can_inflect = not classes or bool(classes & {"NOUN", "VERB"})

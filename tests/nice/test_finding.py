@@ -64,6 +64,12 @@ def test_sentences_are_passed_over_for_their_length_only_on_request(cli, corpus)
         list(find(["at last"], corpus, min_words=4, max_words=5))
 
 
+def test_a_sentence_of_only_the_expression_is_judged_by_its_length(saved):
+    corpus = saved("Better late than never. Well, better late than never.\n")
+    found = [list(find(["better late than never"], corpus, min_words=n)) for n in (4, 5)]
+    assert list(map(len, found)) == [2, 1]
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("how", [{}, {"inflect": True}, {"loose": True}])
 def test_find_writes_as_many_as_measure_counts(tmp_path, seed, how):
@@ -237,6 +243,9 @@ def test_a_data_sets_labels_stay_behind_and_a_lists_columns_come_along(cli, stor
         ("home county", "home counties", "home count"),
         ("can of worms", "cans of worms", "canning of worms"),
         ("hard by", "hard by", "Harding by"),
+        ("be on", "was on", "Bing on"),
+        ("could be", "can be", "cans are"),
+        ("until now", "until now", "untilled now"),
     ],
 )
 def test_inflection_finds_forms_that_the_tables_lack(saved, expression, use, other):
@@ -253,6 +262,14 @@ def test_an_owner_may_end_in_an_apostrophe(saved):
     assert marked(found) == ["pulled the boys' legs", "pulls James’ leg"]
     assert [use["fillers"] for use in found] == [["the boys"], ["James"]]
     assert marked(find(["sb's legs"], corpus, language="en")) == ["boys' legs"] * 2
+
+
+def test_a_closing_quote_makes_no_owner(saved):
+    corpus = saved(
+        "It was the ‘last orders’ time. 'Business' time was over. I said 'yes' time and again. "
+        "'In three days' time he will be here.'\n"
+    )
+    assert marked(find(["sb's time"], corpus, language="en")) == ["days' time"]
 
 
 def test_inflection_leaves_degree_alone():

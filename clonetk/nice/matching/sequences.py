@@ -35,6 +35,8 @@ from clonetk.text.patterns.terms import words_of
 _LONGEST_FILLER = 4
 _MOST_TOKENS = 2 * _LONGEST_FILLER + 1
 _MOST_LOOKED_UP = 1000
+# A quotation that opens within a clause or on the last word, as in "say 'yes" and "'Bliss".
+_OPEN_QUOTATION = re.compile(r"\w ['‘][^'‘’]*$|(?<!\w)['‘]\S+$")
 
 
 Check = Callable[[Longs], Mask]
@@ -341,7 +343,8 @@ def _fits(lexicon: Lexicon, slot: Slot, positions: Longs, way: int, outer: bool)
             fits &= noun | (lexicon.possessive_pronouns[filler[:, 0]] & (length == 1))
             if english and length > 1:
                 rows = is_phrase & (filler[:, -1] == PAUSE) & (words == length - 1)
-                fits[rows] = _are_plural_owners(lexicon, positions[rows, :length][:, ::way][:, -2])
+                last_word = length - 2 if way > 0 else 1
+                fits[rows] = _are_plural_owners(lexicon, positions[rows, last_word])
         elif outer and way > 0 and not slot.letter:
             # A last slot does not stop at "the", unless nothing follows, as after "her".
             fits &= ~determiners[filler[:, -1]] | (tokens[:, length] < FIRST_WORD)
@@ -350,11 +353,15 @@ def _fits(lexicon: Lexicon, slot: Slot, positions: Longs, way: int, outer: bool)
 
 def _are_plural_owners(lexicon: Lexicon, positions: Longs) -> list[bool]:
     """Whether each word is written as "boys'" is. The index has that apostrophe as a pause."""
-    index, found = lexicon.index, []
-    for position, token in zip(positions.tolist(), lexicon.at(positions).tolist(), strict=True):
-        use = index.occurrence(position, 1) if index.vocabulary[token].endswith("s") else None
-        found.append(bool(use and re.match(r"['’] \w", use.sentence[use.span[1] :])))
-    return found
+    index = lexicon.index
+
+    def is_owner(position: int, token: int) -> bool:
+        if not (index.vocabulary[token].endswith("s") and (use := index.occurrence(position, 1))):
+            return False
+        before, after = use.sentence[: use.span[1]], use.sentence[use.span[1] :]
+        return bool(re.match(r"['’] \w", after)) and not _OPEN_QUOTATION.search(before)
+
+    return list(map(is_owner, positions.tolist(), lexicon.at(positions).tolist()))
 
 
 def _is_nominal(lexicon: Lexicon, slot: Slot, positions: Longs, way: int) -> Mask:
