@@ -14,6 +14,7 @@ from clonetk.core.settings import called_with
 from clonetk.idioms.sets import find_leaks, kept_leaks, missing_examples
 from clonetk.learning.saved.manifest import run_manifest
 from clonetk.learning.saved.saved_run import count_learned, find_run
+from clonetk.learning.schedule import check_span
 from clonetk.learning.settings import (
     PredictArguments,
     QuestionArguments,
@@ -272,6 +273,7 @@ def _blank_of(record: Record) -> Blank:
         raise DataError(cause, "Give it what `clonetk mask` wrote.", where(record))
     if "span" in record or "input" not in record:
         require(record, ("sentence", "span"), ExampleRecord)
+        check_span(record)
         return Example.of(record).blank
     sides = text_field(record, "input").split(MASK)
     if len(sides) != 2:
@@ -306,14 +308,16 @@ def questions_of(
 
 
 def _with_sentence(record: Record) -> Record:
-    """A record that has only an `input` and its answer, as the checks for leaks read examples."""
+    """A record with an `input` and its answer but no span, in the form that leak checks read."""
     target = record.get("target")
     phrase = target[0] if isinstance(target, list) and target else target
-    if record.get("sentence") or not (phrase and isinstance(phrase, str)):
+    if "span" in record or not (phrase and isinstance(phrase, str)):
         return record
     left, right = record["input"].split(MASK)
-    span = [len(left), len(left + phrase)]
-    return located({**record, "sentence": left + phrase + right, "span": span}, record)
+    sentence, span = left + phrase + right, [len(left), len(left + phrase)]
+    if (record.get("sentence") or sentence) != sentence:
+        return record
+    return located({**record, "sentence": sentence, "span": span}, record)
 
 
 def _of_split(records: Iterable[Record], split: str) -> list[tuple[Record, Blank]]:

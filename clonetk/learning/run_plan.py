@@ -12,7 +12,7 @@ from clonetk.idioms.sets import kept_leaks, missing_examples
 from clonetk.learning.distributed import World
 from clonetk.learning.saved.manifest import ReleaseRules
 from clonetk.learning.saved.saved_run import SavedRun, count_learned
-from clonetk.learning.schedule import Schedule, Stream
+from clonetk.learning.schedule import Schedule, Stream, check_span
 from clonetk.learning.settings import (
     CODE,
     RunOptions,
@@ -50,6 +50,8 @@ class RunPlan:
             settings = self.rules.with_defaults(_checked_settings(given, strategy, base), given)
         self.stream = stream = records if isinstance(records, Stream) else Stream.read(records)
         # A run that has begun keeps its model, and its data was checked then.
+        for example in () if resumed else chain(*stream.splits.values()):
+            check_span(example)
         is_begun_with_model = resumed and resumed["settings"].get("model") == settings.model
         if not (base or "model" in given or is_begun_with_model):
             settings = _with_language(settings, stream)

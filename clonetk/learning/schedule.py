@@ -2,22 +2,36 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from random import Random
-from typing import cast
+from typing import Any, cast
 
 from clonetk.core import DataError, UsageError, digest, excerpt
-from clonetk.idioms.sets import BOOKKEEPING_FIELDS
+from clonetk.idioms.sets import BOOKKEEPING_FIELDS, holds_answer
 from clonetk.models.blanks import Example, is_prediction
-from clonetk.records import SPLITS, Record, checked, located, where
+from clonetk.records import SPLITS, Record, checked, located, parts, where
 from clonetk.records.runs import group_name, is_grouped, largest_group, unit_of
 from clonetk.records.schemas.examples import StreamRecord
 from clonetk.records.schemas.results import TaskFields
 
 _PASSED_PERCENT = 98
 _CHECKPOINTS, _MOST_GROUP_CHECKPOINTS = 5, 20
+
+
+def check_span(example: Mapping[str, Any]) -> None:
+    """Refuse a span that has slipped off its target, as when the sentence was edited.
+
+    A target may be wider or narrower than the span, or be another wording than the sentence has.
+    """
+    phrase, target = parts(example)[1], example.get("target")
+    if not isinstance(target, str) or target.lower() in phrase.lower():
+        return
+    is_on_target = holds_answer(phrase, target, "") or holds_answer(target, phrase, "")
+    if not is_on_target and holds_answer(example["sentence"], target, ""):
+        cause = f"the span covers {excerpt(phrase)}, and the target stands elsewhere"
+        raise DataError(cause, "An edit of the sentence must move the span too.", where(example))
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from clonetk.core import DataError, excerpt
-from clonetk.records import MASK, kind_of, parts, where
-from clonetk.records.fields import cuts_a_word
+from clonetk.records import MASK, kind_of, parts
 from clonetk.records.runs import is_grouped, unit_of
 from clonetk.records.schemas.results import AttentionMapRecord, PredictionRecord
 
@@ -51,13 +49,7 @@ class Example:
 
     @classmethod
     def of(cls, record: Mapping[str, Any]) -> Self:
-        """Refuses a span that has slipped off its target, as when the sentence was edited."""
         left, phrase, right = parts(record)
-        target = record.get("target")
-        if isinstance(target, str) and _stands_elsewhere(target, phrase, record["sentence"]):
-            cause = f"the span covers {excerpt(phrase)}, and the target stands elsewhere"
-            fix = "An edit of the sentence must move the span too."
-            raise DataError(cause, fix, where(record))
         group = unit_of(record) if is_grouped(record) else ""
         return cls(Blank(left, right), phrase, str(record.get("task", "")), group)
 
@@ -103,10 +95,3 @@ def around_sentence(prompt: str) -> tuple[str, str]:
             before, _, after = prompt.partition(mark)
             return before, after
     return f"{prompt.rstrip()} ".lstrip(), ""
-
-
-def _stands_elsewhere(target: str, phrase: str, sentence: str) -> bool:
-    if (target := target.lower()) in phrase.lower():
-        return False
-    start = sentence.lower().find(target)
-    return start >= 0 and not cuts_a_word(sentence.lower(), (start, start + len(target)))

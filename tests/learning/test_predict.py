@@ -1,5 +1,6 @@
 import json
 import shutil
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -7,6 +8,7 @@ import transformers
 
 import clonetk
 from clonetk.learning.attention import shares
+from clonetk.learning.schedule import check_span
 from clonetk.models.filler import Filler
 from clonetk.models.prompts import Source
 from clonetk.records.runs import data_digest
@@ -217,10 +219,30 @@ def test_a_span_that_an_edit_has_moved_off_its_target_is_refused(run):
         assert next(clonetk.predict([example | {"target": target}], run[0]))["target"] == target
 
 
+@pytest.mark.parametrize(
+    ("sentence", "phrase", "target", "is_refused"),
+    [
+        ("so it took root.", "took root", "took root.", False),
+        ("so it took root.", "took root", " took root", False),
+        ("so it took root.", "took root", "It took root", False),
+        ("so don’t ask, so", "don’t ask", "don't ask", False),
+        ("so it took root.", "ook root", "took root", True),
+        ("it mistook roots, so it took root.", "so it too", "took root", True),
+        ("so, so don’t ask", "so don’t", "don't ask", True),
+    ],
+)
+def test_a_span_may_differ_from_its_target_but_not_miss_it(sentence, phrase, target, is_refused):
+    start = sentence.index(phrase)
+    example = {"sentence": sentence, "span": [start, start + len(phrase)], "target": target}
+    with pytest.raises(clonetk.DataError) if is_refused else nullcontext():
+        check_span(example)
+
+
 def test_leaks_are_found_in_records_that_have_only_an_input(run):
     shown = {"input": "so take root <mask> .", "target": "take root"}
-    with pytest.raises(clonetk.DataError, match="input holds the answer"):
-        next(clonetk.predict([shown], run[0]))
+    for record in (shown, shown | {"sentence": "so take root take root ."}):
+        with pytest.raises(clonetk.DataError, match="input holds the answer"):
+            next(clonetk.predict([record], run[0]))
     assert next(clonetk.predict([shown], run[0], keep_leaks=True))["leaks"] == 1
     sentence, target = STREAM[0]["sentence"], STREAM[0]["target"]
     learned = {"input": sentence.replace(target, "<mask>"), "target": [target, "so"]}
