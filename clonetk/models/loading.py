@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from accelerate.utils import patch_environment
 from safetensors import SafetensorError
 
 from clonetk.core import DataError, digest
-from clonetk.core.folders import MANIFEST, checksums
+from clonetk.core.folders import MANIFEST, checksum
 
 _WELL_KNOWN = (
     "google/flan-t5-small",
@@ -42,9 +43,12 @@ _WHILE_LOADING = {
 _MODEL_FILES = """
     *.safetensors *.safetensors.index.json pytorch_model*.bin config.json generation_config.json
     tokenizer.json tokenizer_config.json special_tokens_map.json added_tokens.json vocab.json
-    vocab.txt merges.txt tokenizer.model spiece.model sentencepiece.bpe.model *.spm tekken.json
-    chat_template.* adapter_config.json adapter/adapter_* analytic.json clonetk-memory.json
+    vocab.txt merges.txt tokenizer.model spiece.model spm.model sentencepiece*.model *.spm
+    bpe.codes tekken.json chat_template.* adapter_config.json adapter/adapter_* analytic.json
+    clonetk-memory.json
 """
+# A strategy's state, which for ewc is larger than the model, and an adapter that is merged in.
+_NOT_TO_PREDICT = ["clonetk-*", "adapter/*"]
 _REVISION: ContextVar[tuple[str, str]] = ContextVar("revision", default=("", "main"))
 
 
@@ -71,11 +75,22 @@ def model_files(folder: Path) -> list[Path]:
 def model_version(name: str) -> str:
     """A hash of a folder's model files, or the commit at which a hub model would be loaded."""
     if (folder := Path(name)).is_dir():
-        names = (path.relative_to(folder).as_posix() for path in model_files(folder))
-        return digest(checksums(folder, names))
+        files = {path.relative_to(folder).as_posix(): path for path in model_files(folder)}
+        return digest({name: _checksum(path, _stamp(path)) for name, path in files.items()})
     with loading_errors(name):
         config = hub.hf_hub_download(name, "config.json", revision=_revision_of(name))
     return Path(config).parent.name
+
+
+@cache
+def _checksum(path: Path, stamp: object) -> str:
+    """A sweep asks before each of its runs, and weights may take minutes to read."""
+    return checksum(path)
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def local_run(name: str) -> Path:
@@ -85,14 +100,12 @@ def local_run(name: str) -> Path:
         # The cache answers where the hub does not. A download would wait and try again, though most
         # models have no manifest. Loading the model names any fault of its name or of the network.
         with suppress(Exception):
-            is_on_hub = isinstance(
-                hub.try_to_load_from_cache(name, MANIFEST, revision=revision), str
-            )
-            is_on_hub = hub.file_exists(name, MANIFEST, revision=revision)
+            found = hub.try_to_load_from_cache(name, MANIFEST, revision=revision)
+            is_on_hub = isinstance(found, str) or hub.file_exists(name, MANIFEST, revision=revision)
     if not is_on_hub:
         return Path(name)
     with loading_errors(name):
-        return Path(hub.snapshot_download(name, revision=revision))
+        return Path(hub.snapshot_download(name, revision=revision, ignore_patterns=_NOT_TO_PREDICT))
 
 
 @contextmanager

@@ -4,10 +4,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from huggingface_hub.utils import filter_repo_objects
 from safetensors.torch import load_file, save_file
 
 import clonetk
 from clonetk.learning.training import Stopped
+from clonetk.models import loading
 from tiny_models import QUICK, tiny_stream
 
 STREAM = tiny_stream(train=3, test=1, dev=0)
@@ -110,3 +112,42 @@ def test_a_run_that_is_shared_on_the_hub_is_still_a_run(tiny, options):
     for command in (clonetk.predict, clonetk.train):
         with pytest.raises(clonetk.DataError, match="trained on the sentence of 1 held-out"):
             next(command(resplit, model="me/idioms"))
+
+
+def test_only_what_predicts_is_downloaded_of_a_shared_run(tiny, monkeypatch):
+    trained = train(model=tiny("t5"), out="run", strategy="ewc", **LORA)
+    names = [path.relative_to("run").as_posix() for path in Path("run").rglob("*.*")]
+
+    def download(name, revision, ignore_patterns):
+        for file in filter_repo_objects(names, ignore_patterns=ignore_patterns):
+            shutil.copy(Path("run", file), "fetched")
+        return "fetched"
+
+    Path("fetched").mkdir()
+    monkeypatch.setattr(loading.hub, "file_exists", lambda *_, **__: True)
+    monkeypatch.setattr(loading.hub, "snapshot_download", download)
+    predicted = clonetk.predict(STREAM, "me/idioms", top_k=2, precision="fp32")
+    assert scores(predicted) == scores(trained)
+    assert [path.name for path in Path("fetched").glob("*.safetensors")] == ["model.safetensors"]
+
+
+def test_a_model_s_files_are_read_once_until_they_change(tiny, monkeypatch):
+    folder, read, checksum = shutil.copytree(tiny("t5"), "model"), [], loading.checksum
+    monkeypatch.setattr(loading, "checksum", lambda path: read.append(path.name) or checksum(path))
+    first = loading.model_version(folder)
+    assert (loading.model_version(folder), read.count("model.safetensors")) == (first, 1)
+    Path("model/spm.model").write_text("a tokenizer")
+    second = loading.model_version(folder)
+    change_weights(folder)
+    assert len({first, second, loading.model_version(folder)}) == 3
+
+
+def test_a_run_that_has_begun_is_not_refused_for_its_spans(tiny, monkeypatch):
+    stream = [STREAM[0] | {"sentence": "so so " + STREAM[0]["sentence"]}, *STREAM[1:]]
+    options = QUICK | {"model": tiny("t5"), "out": "run", "resume": True, "checkpoints": 1}
+    with monkeypatch.context() as unchecked, pytest.raises(Stopped):
+        unchecked.setattr("clonetk.learning.run_plan.check_span", lambda example: None)
+        list(clonetk.train(stream, should_stop=lambda: True, **options))
+    assert list(clonetk.train(stream, **options))[-1]["step"] == 9
+    with pytest.raises(clonetk.DataError, match="the target stands elsewhere"):
+        next(clonetk.train(stream, **options | {"out": "another"}))
