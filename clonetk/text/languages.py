@@ -14,6 +14,8 @@ UNINFLECTED = ("zh", "th", "lo", "km", "my", "vi")
 _SAMPLES, _SAMPLE_LENGTH = 20, 500
 _NO_LANGUAGE = "zxx"
 _LEAST_PROBABILITY = 0.5
+_ODDS_AGAINST_ENGLISH = 100
+"""A few words prove little: "By my word!" is three times as likely to be Afrikaans."""
 
 
 def language_code(name: str) -> str:
@@ -58,6 +60,14 @@ def detect_language(text: str) -> str | None:
 def language_of(sentences: Iterable[str]) -> str | None:
     """The language of a set of sentences, whatever their order."""
     return detect_language(" ".join(sorted(set(sentences))))
+
+
+def language_or_english(sentences: Iterable[str]) -> str:
+    """Their language if it is plainly not English, and else "en"."""
+    ranked = _identifier().rank(_sample(" ".join(sorted(set(sentences)))))
+    code, probability = ranked[0]
+    least = max(_LEAST_PROBABILITY, _ODDS_AGAINST_ENGLISH * dict(ranked)["en"])
+    return str(code) if code != _NO_LANGUAGE and probability >= least else "en"
 
 
 def _sample(text: str) -> str:

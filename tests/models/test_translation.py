@@ -287,3 +287,18 @@ def test_the_language_of_the_sentences_is_detected_unless_it_is_given(models):
         assert record["translation"] == told
     with pytest.raises(clonetk.UsageError, match="cannot read French"):
         next(clonetk.translate(french, "de", model=str(models / "t5")))
+
+
+@pytest.mark.parametrize(
+    ("sentence", "language"),
+    [
+        ("By my word!", "en"),
+        ("He wondered.", "en"),
+        ("It is de rigueur.", "en"),
+        ("Das ist mir Wurst.", "de"),
+        ("Он бьёт баклуши.", "ru"),
+    ],
+)
+def test_a_few_words_are_english_unless_they_plainly_are_not(sentence, language):
+    [record] = clonetk.translate([{"sentence": sentence}], "fr", command="echo {from}")
+    assert record["translation"] == language

@@ -15,7 +15,7 @@ from clonetk.models.chat.api import ApiChat
 from clonetk.models.translation.languages import Language
 from clonetk.records import checked, extended, where
 from clonetk.records.schemas.expressions import OccurrenceRecord, TranslationRecord
-from clonetk.text.languages import language_of
+from clonetk.text.languages import language_or_english
 
 DEFAULT_MODEL = "google-t5/t5-small"
 _PROMPT = "Translate this {} sentence into {}. Reply with the translation alone.\n\n{}"
@@ -74,7 +74,9 @@ def translate(asked: TranslateArguments) -> Iterator[TranslationRecord]:
     if not records:
         raise DataError("there are no occurrences", "Give what `clonetk find` writes.")
     sentences = (record["sentence"] for record in records)
-    source = Language.named(asked.source or language_of(sentences) or "en")
+    source = Language.named(asked.source or language_or_english(sentences))
+    if not asked.source:
+        log.info("The sentences are taken to be %s; --from names another language.", source.name)
     settings: dict[str, object] = {"from": source.code}
     if (command := asked.command) is not None:
         if len(targets) > 1 and "{to}" not in command:
