@@ -76,7 +76,9 @@ class MaskArguments(_RowSettings):
     keep_literal: bool = setting(False, "Write literal uses too, each with its `usage`.")
     keep_leaks: bool = setting(False, "Keep examples that give an answer away.")
     min_words: int | None = _count(
-        None, "Leave out shorter sentences; 0 for no limit.", shown="4 for occurrences"
+        None,
+        "Leave out shorter sentences, and any that is only the idiom; 0 for no limit.",
+        shown="4 for occurrences",
     )
     max_words: int | None = _count(
         None, "Leave out longer sentences; 0 for no limit.", shown="80 for occurrences"
