@@ -56,8 +56,9 @@ def pipe(magpie, copies, folder):
     costs = {"mask": measure([*CLONETK, "-q", "mask", rows], examples)}
     costs["stream"] = measure([*CLONETK, "-q", "stream", "--no-boundary", examples], stream)
     write_predictions(stream, predictions)
-    for command in ("evaluate", "forget"):
-        costs[command] = measure([*CLONETK, "-q", command, predictions])
+    costs["evaluate"] = measure([*CLONETK, "-q", "evaluate", predictions])
+    # The made-up run predicts only at its checkpoints, and not at each task's end.
+    costs["forget"] = measure([*CLONETK, "-q", "forget", "--partial", predictions])
     return costs
 
 
