@@ -1,4 +1,4 @@
-"""BLEU from sacrebleu and ROUGE-L F1 from rouge-score, over tokens in any script.
+"""BLEU from sacrebleu, and ROUGE-L F1 (Lin 2004), over tokens in any script.
 
 BLEU has effective order, so that short phrases can score 100.
 """
@@ -6,17 +6,12 @@ BLEU has effective order, so that short phrases can score 100.
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import islice, zip_longest
-from types import SimpleNamespace
 from typing import Any
-
-from clonetk.core import DataError
 
 Tokens = Sequence[str]
 
 _BATCH = 500
 _JOINS = str.maketrans("'-_:", "    ")
-# rouge-score fills a table with a cell for each pair of words.
-_MAX_CELLS = 10**7
 
 
 def rouge_l(target: Sequence[str], prediction: Sequence[str]) -> float:
@@ -26,50 +21,14 @@ def rouge_l(target: Sequence[str], prediction: Sequence[str]) -> float:
     first, second = _words(target), _words(prediction)
     if not first or not second:
         return 0.0
-    # Words shared at the two ends are always in a longest common subsequence, and they are
-    # nearly all of a sentence.
-    head = _shared_start(first, second)
-    tail = _shared_start(first[head:][::-1], second[head:][::-1])
-    middle = _longest_common(first[head : len(first) - tail], second[head : len(second) - tail])
-    return 200 * (head + middle + tail) / (len(first) + len(second))
+    from rapidfuzz.distance import LCSseq
+
+    return 200 * LCSseq.similarity(first, second) / (len(first) + len(second))
 
 
 def _words(tokens: Sequence[str]) -> tuple[str, ...]:
     pieces = " ".join(tokens).translate(_JOINS).split()
     return tuple(piece for piece in pieces if piece[0].isalnum())
-
-
-def _shared_start(first: Sequence[str], second: Sequence[str]) -> int:
-    differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(differences, min(len(first), len(second)))
-
-
-@lru_cache(maxsize=2**14)
-def _longest_common(target: tuple[str, ...], prediction: tuple[str, ...]) -> int:
-    # rouge-score takes seconds to import, and is needed only if shared words differ in order.
-    shared = set(target).intersection(prediction)
-    first, second = ([word for word in words if word in shared] for words in (target, prediction))
-    if _is_subsequence(first, second) or _is_subsequence(second, first):
-        return min(len(first), len(second))
-    if len(target) * len(prediction) > _MAX_CELLS:
-        cause = f"a target of {len(target):,} words and a prediction of {len(prediction):,} are "
-        cause += f"past the limit of {_MAX_CELLS:,} pairs of words"
-        raise DataError(cause, "Each should be the phrase alone.")
-    recall: float = _rouge().score(" ".join(target), " ".join(prediction))["rougeL"].recall
-    return round(recall * len(target))
-
-
-def _is_subsequence(part: Sequence[str], whole: Sequence[str]) -> bool:
-    remaining = iter(whole)
-    return all(word in remaining for word in part)
-
-
-@cache
-def _rouge() -> Any:
-    from rouge_score.rouge_scorer import RougeScorer
-
-    # Its own tokeniser drops every letter outside ASCII.
-    return RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=str.split))
 
 
 def sentence_bleu(targets: Sequence[Tokens], prediction: Tokens) -> float:

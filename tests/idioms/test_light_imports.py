@@ -37,4 +37,4 @@ def test_help_imports_no_command_and_a_command_no_other():
     assert not imported_by("--help") & {"clonetk.idioms", "clonetk.records", "clonetk.learning"}
     modules = imported_by("evaluate", "tests/fixtures/records-0.1.0/predictions.jsonl")
     assert "clonetk.scoring.evaluation" in modules
-    assert not modules & {"clonetk.learning", "clonetk.models", "rouge_score"}
+    assert not modules & {"clonetk.learning", "clonetk.models", "nltk"}

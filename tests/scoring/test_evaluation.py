@@ -99,15 +99,14 @@ def test_corpus_bleu_is_the_same_over_many_batches():
 
 
 @given(*[st.lists(st.sampled_from(["aa", "bb", "cc", "dd"]), min_size=1, max_size=7)] * 2)
-def test_rouge_takes_no_shortcut_that_changes_a_score(target, prediction):
+def test_rouge_agrees_with_rouge_score(target, prediction):
     expected = RougeScorer(["rougeL"]).score(" ".join(target), " ".join(prediction))["rougeL"]
     assert rouge_l(target, prediction) == pytest.approx(100 * expected.fmeasure)
 
 
-def test_rouge_reads_any_script_and_has_a_limit():
+def test_rouge_reads_any_script_and_long_texts():
     assert rouge_l(["नाक", "कटना"], ["नाक", "रखना"]) == 50
-    with pytest.raises(DataError, match="limit"):
-        rouge_l(["aa", "bb"] * 2000, ["bb", "aa"] * 2000)
+    assert rouge_l(["aa", "bb"] * 2000, ["bb", "aa"] * 2000) == pytest.approx(100 * 3999 / 4000)
 
 
 def test_the_interval_has_a_width_when_every_answer_is_right():
