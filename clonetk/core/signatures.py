@@ -6,14 +6,14 @@ import orjson
 
 from clonetk.core.json_text import dumps
 
-VERSION = "0.7.0"
+VERSION = "0.8.0"
 
 
 def signature(**settings: object) -> str:
     """Name the version and the settings that are not None, in the order given.
 
     >>> signature(seed=1, case_sensitive=False, prompt=None)
-    'clonetk:0.7.0|seed:1|case_sensitive:no'
+    'clonetk:0.8.0|seed:1|case_sensitive:no'
     """
     parts = [f"clonetk:{VERSION}"]
     for name, value in settings.items():

@@ -52,4 +52,4 @@ def test_every_command_gives_the_same(cli, rows, tmp_path, monkeypatch, shard_by
     monkeypatch.setattr("clonetk.corpus.tallies.MOST_ROWS", 1000)
     monkeypatch.setattr("clonetk.nice.mining.neighbours.MOST_WORDS", 20_000)
     assert outputs() == whole
-    assert len(Index(folder).shards) >= 9
+    assert len(Index(folder).shards) == 18
