@@ -116,6 +116,7 @@ def test_the_map_names_every_package_and_only_real_files():
     section = page.partition("## Where things live")[2].partition("\n## ")[0]
     rows = dict(re.findall(r"^\| `(\w+)` \| (.*)", section, re.M))
     assert set(rows) == {path.parent.name for path in ROOT.glob("clonetk/*/__init__.py")}
+    rows["nice/mining"] = section.partition("In `nice/mining/`")[2]
     for package, row in rows.items():
         for name in re.findall(r"`([\w/]+(?:\.py|/))`", row):
             path = ROOT / "clonetk" / package / name
