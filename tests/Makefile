@@ -43,8 +43,8 @@ newest: VERSIONS = --upgrade --upgrade-strategy eager
 oldest newest:
 	$(INTERPRETER) -m venv ../build/$@
 	../build/$@/bin/python -m pip install --quiet $(VERSIONS) --editable '..[dev]'
-	cd .. && build/$@/bin/python -m pytest --quiet -m 'not pretrained' $(PYTEST_FLAGS) \
-	  tests/learning tests/models
+	cd .. && OMP_NUM_THREADS=1 build/$@/bin/python -m pytest --quiet -m 'not pretrained' \
+	  $(PYTEST_FLAGS) tests/learning tests/models
 
 # After upgrading packages in the environment and passing the tests, record their versions.
 constraints:

@@ -35,6 +35,7 @@ def test_the_tiny_gpu_job_runs_with_no_other_dependency():
         if absent & set(map(normal, packages))
     ]
     assert {"gensim", "numba", "nltk", "HanTa", "icu4py", "lxml", "chardet"} <= set(blocked)
+    blocked.append("sklearn")  # Older transformers imports it if it is there, and it needs others.
     command = [sys.executable, "-c", PROGRAM, " ".join(blocked), "--tiny"]
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     result = subprocess.run(

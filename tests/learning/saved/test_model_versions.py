@@ -51,6 +51,11 @@ def scores(predictions):
     return [(one["prediction"], one["alternative_scores"]) for one in predictions]
 
 
+def nearly(predictions):
+    """Merging an adapter into the weights may move a score's last digit."""
+    return [(answer, pytest.approx(own, abs=1e-3)) for answer, own in scores(predictions)]
+
+
 @pytest.mark.parametrize("options", [LORA, ANALYTIC], ids=["lora", "analytic"])
 def test_a_run_keeps_to_the_revision_that_it_began_with(tiny, options):
     options = options | {"model": "me/model"}
@@ -59,7 +64,7 @@ def test_a_run_keeps_to_the_revision_that_it_began_with(tiny, options):
     stop(out="run", **options)
     change_weights(publish(tiny("t5"), "b"))
     assert train(out="run", resume=True, **options) == unbroken
-    assert scores(train(out="run", force=True, **options)) != scores(unbroken)
+    assert scores(train(out="run", force=True, **options)) != nearly(unbroken)
 
 
 @pytest.mark.parametrize("options", [LORA, ANALYTIC], ids=["lora", "analytic"])
@@ -68,7 +73,7 @@ def test_a_finished_run_needs_nothing_from_the_hub(tiny, options):
     publish(tiny("t5"), "a")
     trained, later = train(**options), train(from_run="run")
     shutil.rmtree("hub")
-    assert scores(clonetk.predict(STREAM, "run", top_k=2, precision="fp32")) == scores(trained)
+    assert scores(clonetk.predict(STREAM, "run", top_k=2, precision="fp32")) == nearly(trained)
     assert train(from_run="run") == later
     assert train(resume=True, **options) == trained
 
@@ -106,7 +111,7 @@ def test_a_run_that_is_shared_on_the_hub_is_still_a_run(tiny, options):
     trained = train(model=tiny("t5"), out="run", **options)
     publish("run", "a", "me/idioms")
     predicted = list(clonetk.predict(STREAM, "me/idioms", top_k=2, precision="fp32"))
-    assert scores(predicted) == scores(trained)
+    assert scores(predicted) == nearly(trained)
     assert predicted[0]["strategy"] == trained[0]["strategy"]
     resplit = [*STREAM[1:], STREAM[0] | {"split": "test"}]
     for command in (clonetk.predict, clonetk.train):
@@ -127,7 +132,7 @@ def test_only_what_predicts_is_downloaded_of_a_shared_run(tiny, monkeypatch):
     monkeypatch.setattr(loading.hub, "file_exists", lambda *_, **__: True)
     monkeypatch.setattr(loading.hub, "snapshot_download", download)
     predicted = clonetk.predict(STREAM, "me/idioms", top_k=2, precision="fp32")
-    assert scores(predicted) == scores(trained)
+    assert scores(predicted) == nearly(trained)
     assert [path.name for path in Path("fetched").glob("*.safetensors")] == ["model.safetensors"]
 
 
