@@ -178,7 +178,7 @@ def _sentence(
 
 def layout_of(source: Input, options: DatasetOptions) -> BioLayout | None:
     """Which columns hold the word and its tag, told from the first lines. None if none do."""
-    lines = source.preview()[: 2**16].split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED]
+    lines = source.preview(2**16).split("\n", _LINES_SAMPLED)[:_LINES_SAMPLED]
     has_tabs = _mostly(["\t" in line for line in lines if line.strip()])
     candidates = "\t" if has_tabs else SEPARATORS.replace("\t", "\t ")
     return next(filter(None, (_layout_by(lines, mark, options) for mark in candidates)), None)

@@ -34,7 +34,7 @@ _CODE = re.compile(r"\s*([0-9]{1,9})(?::(.+?))?\s*")
 
 def recognises(source: Input, options: DatasetOptions) -> bool:
     """Plain CoNLL-U is recognised too, so that the error can say what it lacks."""
-    return bool(_OPENING.search(source.preview()[: 2**14])) and not options.columns.are_in(source)
+    return bool(_OPENING.search(source.preview(2**14))) and not options.columns.are_in(source)
 
 
 def read(source: Input, options: DatasetOptions) -> Iterator[Row]:
